@@ -1,0 +1,199 @@
+"""The job contract: how long work reports, pauses, stops and ends."""
+
+import copy
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from seqstudio.core.errors import Question, UserError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    fraction: float
+    detail: str = ""
+    seconds_left: float | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Point:
+    """One point on a loss curve. `best` marks the weights that would be kept."""
+
+    curve: str
+    step: int
+    epoch: float
+    seconds: float
+    loss: float
+    best: bool = False
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What the model in training makes of a fixed input."""
+
+    step: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Partial:
+    """A piece of the result, ahead of the whole."""
+
+    value: Any
+
+
+Event = Phase | Progress | Notice | Point | Sample | Partial
+
+
+class Cancelled(Exception):  # noqa: N818 - a request, not an error
+    """Unwinds a job that was asked to stop."""
+
+
+class Monitor:
+    """The link between a job and whoever started it. Any thread may pause or stop it."""
+
+    REPORT_SECONDS = 0.1
+
+    def __init__(self, listener: Callable[[Event], None] = lambda _event: None) -> None:
+        self.report = listener
+        self._stop = threading.Event()
+        self._running = threading.Event()
+        self._running.set()
+        self._paused_seconds = [0.0]  # In a list, so that `quiet` copies share it.
+
+    def quiet(self) -> "Monitor":
+        """A monitor for a step inside this job: it pauses and stops with it, and says nothing."""
+        inner = copy.copy(self)
+        inner.report = lambda _event: None
+        return inner
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._running.set()
+
+    def pause(self) -> None:
+        if not self.stopping:
+            self._running.clear()
+
+    def resume(self) -> None:
+        self._running.set()
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop.is_set()
+
+    @property
+    def paused(self) -> bool:
+        return not self._running.is_set()
+
+    def clock(self) -> float:
+        """Seconds that do not advance during a pause."""
+        return time.monotonic() - self._paused_seconds[0]
+
+    def check(self) -> None:
+        """Wait out a pause; raise `Cancelled` after a stop. Call it often."""
+        if self.paused:
+            began = time.monotonic()
+            self._running.wait()
+            self._paused_seconds[0] += time.monotonic() - began
+        if self.stopping:
+            raise Cancelled
+
+    def phase(self, name: str) -> None:
+        self.check()
+        self.report(Phase(name))
+
+    def notice(self, text: str) -> None:
+        self.report(Notice(text))
+
+    def track(self, items: Sequence[T], phase: str) -> Iterator[T]:
+        """Yield `items` as a phase with progress, checking for pause and stop before each."""
+        self.phase(phase)
+        began = reported = self.clock()
+        for done, item in enumerate(items):
+            self.check()
+            now = self.clock()
+            if done and now - reported >= self.REPORT_SECONDS:
+                reported = now
+                left = (now - began) / done * (len(items) - done)
+                self.report(Progress(done / len(items), seconds_left=left))
+            yield item
+
+    def wait_for(self, call: Callable[[], T]) -> T:
+        """Make a call that cannot be interrupted, such as a network read, and still answer Stop.
+
+        After a stop the call is left to end by itself, so it must not write anything.
+        """
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(call())
+            except BaseException as error:
+                future.set_exception(error)
+
+        self.check()
+        threading.Thread(target=run, daemon=True).start()
+        while not wait([future], timeout=self.REPORT_SECONDS).done:
+            self.check()
+        return future.result()
+
+
+@dataclass(frozen=True)
+class Done:
+    value: Any
+
+
+@dataclass(frozen=True)
+class Stopped:
+    pass
+
+
+@dataclass(frozen=True)
+class Failed:
+    """`report` holds the traceback when the cause is a bug and not the user's input."""
+
+    message: str
+    report: str = ""
+    question: Question | None = None
+
+
+Outcome = Done | Stopped | Failed
+Work = Callable[[Monitor], Any]
+
+
+def run_job(work: Work, monitor: Monitor) -> Outcome:
+    """Run `work` to exactly one ending."""
+    try:
+        monitor.check()
+        return Done(work(monitor))
+    except Cancelled:
+        return Stopped()
+    except UserError as error:
+        return Failed(str(error), question=error.question)
+    except MemoryError:
+        return Failed("This computer ran out of memory. Try less data or a smaller model.")
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        return Failed(f"{subject}{error.strerror or error}.")
+    except Exception as error:
+        logging.getLogger("seqstudio").exception("A job failed")
+        summary = f"{type(error).__name__}: {str(error)[:300]}"
+        return Failed(f"SeqStudio hit a bug ({summary}).", traceback.format_exc())

@@ -1,0 +1,24 @@
+"""The log that bugs are written to."""
+
+import logging
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from seqstudio.core.paths import home
+
+
+def log_file() -> Path:
+    return home() / "seqstudio.log"
+
+
+def start_logging() -> None:
+    home().mkdir(parents=True, exist_ok=True)
+    handler = RotatingFileHandler(
+        log_file(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True
+    )
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logger = logging.getLogger("seqstudio")
+    for earlier in logger.handlers:
+        earlier.close()
+    logger.handlers = [handler]
+    logger.propagate = False

@@ -1,0 +1,47 @@
+"""Where things are stored, and how they are written."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def home() -> Path:
+    chosen = os.environ.get("SEQSTUDIO_HOME")
+    return Path(chosen).expanduser() if chosen else user_data_path("SeqStudio", appauthor=False)
+
+
+def stored(*parts: str) -> Path:
+    """A folder under the SeqStudio home, created on first use."""
+    folder = home().joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def resource(*parts: str) -> Path:
+    return Path(str(files("seqstudio.resources").joinpath(*parts)))
+
+
+def scratch_beside(path: Path) -> Path:
+    """A hidden, unused name on the same disk as `path`, so that a rename onto it is atomic."""
+    return path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch file that replaces `path` only if the block finishes."""
+    scratch = scratch_beside(path)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(text.encode())

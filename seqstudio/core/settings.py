@@ -1,0 +1,159 @@
+"""Typed settings: the one source of forms, `--set`, recipes and their checks."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from seqstudio.core.errors import UserError
+
+
+def setting(title: str, description: str, blank: str = "", **limits: Any) -> Any:
+    """Label, help text and range, for use inside `Annotated`.
+
+    A form shows `blank` for an empty text, or for the lowest number.
+    """
+    return Field(title=title, description=description, json_schema_extra={"blank": blank}, **limits)
+
+
+def blank_of(field: FieldInfo) -> str:
+    extra = field.json_schema_extra
+    return str(extra["blank"]) if isinstance(extra, dict) else ""
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate what a user typed, and say in their words what is wrong with it."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            raise UserError(" ".join(map(cls._explain, error.errors()))) from error
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        if not problem["loc"]:
+            return f"{reason}."
+        key = str(problem["loc"][0])
+        if key in cls.model_fields:
+            return f"“{key}” cannot be {problem['input']!r}: {reason}."
+        close = difflib.get_close_matches(key, cls.model_fields, n=1)
+        hint = f"Did you mean “{close[0]}”?" if close else f"Use: {', '.join(cls.model_fields)}."
+        return f"There is no setting “{key}”. {hint}"
+
+
+class Reading(Settings):
+    """How to read a task's files. These describe the files, so a model never imposes its own."""
+
+    encoding: Annotated[
+        str, setting("Text encoding", "For example cp1251. Leave empty to detect it.", "Automatic")
+    ] = ""
+
+
+Minutes = Annotated[
+    float,
+    setting(
+        "Minutes",
+        "The longest that training may take; 0 for no limit.",
+        "No limit",
+        ge=0,
+        le=10_080,
+    ),
+]
+LearningRate = Annotated[
+    float, setting("Learning rate", "The size of each update, at its peak.", gt=0, le=100)
+]
+WarmupSteps = Annotated[
+    int, setting("Warm-up steps", "Steps over which the learning rate rises.", ge=0, le=100_000)
+]
+Dropout = Annotated[
+    float, setting("Dropout", "The share of units silenced, against overfitting.", ge=0, le=0.9)
+]
+BatchSize = Annotated[int, setting("Batch size", "Examples in each step.", ge=1, le=4096)]
+Width = Annotated[int, setting("Width", "Units in each layer.", ge=8, le=4096)]
+Layers = Annotated[int, setting("Layers", "How many layers are stacked.", ge=1, le=8)]
+EmbeddingSize = Annotated[
+    int, setting("Embedding size", "Numbers that stand for each token.", ge=4, le=2048)
+]
+VocabularySize = Annotated[
+    int,
+    setting("Vocabulary size", "The most words or word pieces to learn.", ge=100, le=60_000),
+]
+LabelSmoothing = Annotated[
+    float, setting("Label smoothing", "Discourages overconfidence.", ge=0, le=0.5)
+]
+TestShare = Annotated[
+    float, setting("Test share", "Data held out for the final score.", gt=0, le=0.4)
+]
+ValidationShare = Annotated[
+    float, setting("Validation share", "Data held out to choose the best weights.", gt=0, le=0.4)
+]
+
+
+class TrainingSettings(Reading):
+    """The options that the training loop gives to every network."""
+
+    minutes: Minutes = 10
+    epochs: Annotated[
+        int,
+        setting(
+            "Epochs", "The most passes over the data; 0 for no limit.", "No limit", ge=0, le=100_000
+        ),
+    ] = 0
+    steps: Annotated[
+        int,
+        setting(
+            "Steps", "The most updates to make; 0 for no limit.", "No limit", ge=0, le=100_000_000
+        ),
+    ] = 0
+    optimizer: Annotated[
+        Literal["adamw", "adam", "rmsprop", "sgd"],
+        setting("Optimiser", "The rule that turns gradients into updates."),
+    ] = "adamw"
+    learning_rate: LearningRate = 0.003
+    schedule: Annotated[
+        Literal["linear", "cosine", "constant"],
+        setting("Schedule", "How the learning rate falls as the time or steps run out."),
+    ] = "linear"
+    warmup_steps: WarmupSteps = 20
+    clip_norm: Annotated[
+        float,
+        setting("Gradient clipping", "The largest gradient norm; 0 for off.", "Off", ge=0, le=1000),
+    ] = 1.0
+    dropout: Dropout = 0.1
+    weight_decay: Annotated[
+        float, setting("Weight decay", "How strongly AdamW shrinks weights.", ge=0, le=1)
+    ] = 0.05
+    l1: Annotated[float, setting("L1 penalty", "Pushes weights to zero.", ge=0, le=1)] = 0.0
+    l2: Annotated[float, setting("L2 penalty", "Keeps weights small.", ge=0, le=1)] = 0.0
+    average_weights: Annotated[
+        bool, setting("Average weights", "Validate and keep a running average of the weights.")
+    ] = True
+    early_stopping: Annotated[
+        bool, setting("Early stopping", "End when the validation loss stops falling.")
+    ] = True
+    patience: Annotated[
+        int, setting("Patience", "Validation checks without gain before ending.", ge=1, le=1000)
+    ] = 12
+    restore_best: Annotated[
+        bool, setting("Keep best weights", "Keep the best weights rather than the last.")
+    ] = True
+    validation_share: ValidationShare = 0.1
+    test_share: TestShare = 0.1
+    half_precision: Annotated[
+        bool, setting("Half-size weights", "Store the weights as float16.")
+    ] = False
+    random_seed: Annotated[
+        int, setting("Random seed", "Fixes the split, first weights and order.", ge=0, lt=2**31)
+    ] = 0
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if not (self.minutes or self.epochs or self.steps):
+            raise ValueError("Training would never end: set minutes, epochs or steps above 0")
+        return self

@@ -1,0 +1,146 @@
+"""The task contract: all that the trainer, the library and the two front ends know of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.settings import Reading, TrainingSettings
+
+PRESETS = ("quick", "balanced", "thorough")
+
+Batch = tuple[Any, ...]
+Scores = dict[str, Any]
+Parts = Mapping[str, str]
+"""What a model needs beside its weights (tokenizer, scaler): JSON text by file name."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Data as it was understood."""
+
+    summary: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    preparation_seconds: float = 0
+
+
+class Data(Protocol):
+    @property
+    def repairs(self) -> Sequence[str]:
+        """All that was changed or left out while reading."""
+
+    def preview(self) -> Preview: ...
+
+    def fingerprint(self) -> str: ...
+
+    def size(self) -> str:
+        """How much there is, in words: "120 photos"."""
+
+
+D = TypeVar("D", bound=Data)
+S = TypeVar("S", bound=TrainingSettings)
+
+
+@dataclass(frozen=True)
+class Split(Generic[D]):
+    train: D
+    validation: D
+    test: D
+
+
+@dataclass(frozen=True)
+class Course:
+    """Data made ready for the training loop."""
+
+    epoch: Callable[[Any], Iterable[Batch]]
+    """One pass over the training data, in an order drawn from the given NumPy generator."""
+    steps_per_epoch: int
+    validation: Callable[[], Iterable[Batch]]
+    sample: Callable[[Monitor], str]
+    unit: str
+    """What the loss is counted over, in the plural."""
+
+
+class Method(ABC, Generic[D]):
+    """Anything that does a task's job, whether or not it was trained."""
+
+    @abstractmethod
+    def apply(self, request: Any, monitor: Monitor) -> Any:
+        """Requests and results are plain objects."""
+
+    @abstractmethod
+    def evaluate(self, data: D, monitor: Monitor) -> Scores: ...
+
+
+class Model(Method[D]):
+    network: Any
+    """A `seqstudio.nn.network.Network`."""
+
+    @abstractmethod
+    def course(self, split: Split[D], monitor: Monitor) -> Course: ...
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How to show a score to people."""
+
+    key: str
+    label: str
+    digits: int = 3
+
+    def format(self, scores: Scores) -> str:
+        value = scores.get(self.key)
+        return "" if value is None else f"{self.label} {value:,.{self.digits}f}"
+
+
+@dataclass(frozen=True)
+class Preset:
+    description: str
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Task(ABC, Generic[S, D]):
+    """Importing a task must not import TensorFlow or pandas: its methods do that."""
+
+    name: ClassVar[str]
+    settings_type: type[S]
+    reading_type: ClassVar[type[Reading]] = Reading
+    presets: ClassVar[Mapping[str, Preset]]
+    main_settings: ClassVar[Sequence[str]] = ()
+    """The few settings that are shown outside the Advanced form."""
+    metrics: ClassVar[Sequence[Metric]]
+    starter: ClassVar[str]
+    """The model or method that works at first launch."""
+
+    @abstractmethod
+    def read(self, paths: Sequence[Path], reading: Any, monitor: Monitor) -> D: ...
+
+    @abstractmethod
+    def split(self, data: D, settings: S, monitor: Monitor) -> Split[D]:
+        """Divide the data so that nothing leaks, or refuse if there is too little."""
+
+    @abstractmethod
+    def fit(self, split: Split[D], settings: S, monitor: Monitor) -> Parts:
+        """Learn the tokenizer or scaler, from the training part alone."""
+
+    @abstractmethod
+    def assemble(self, settings: S, parts: Parts) -> Model[D]:
+        """Build a model with untrained weights."""
+
+    @abstractmethod
+    def footprint(self, settings: S) -> tuple[int, int]:
+        """Rough counts of the network's weights, and of the numbers that a step holds."""
+
+    @abstractmethod
+    def write_sample(self, folder: Path) -> list[Path]:
+        """Put example training data into `folder`, with no network, and return what to read."""
+
+    def method(self, name: str) -> Method[D]:
+        """One of the task's ready methods in the catalogue, which have no model folder."""
+        raise NotImplementedError
+
+    def headline(self, scores: Scores) -> str:
+        return ", ".join(filter(None, (metric.format(scores) for metric in self.metrics)))

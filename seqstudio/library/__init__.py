@@ -1,0 +1,1 @@
+"""Model folders, ready models and downloads."""

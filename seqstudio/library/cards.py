@@ -1,0 +1,63 @@
+"""`model.json`: what a model is, where its data came from and how good it is."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.settings import Settings
+
+FORMAT_VERSION = 1
+CARD_FILE = "model.json"
+
+
+class About(Settings):
+    """The part of a card that people write, in a recipe's `[about]` table."""
+
+    description: str = ""
+    data: str = ""
+    credit: str = ""
+    terms: str = ""
+    limits: str = ""
+
+
+class Training(BaseModel):
+    finished: str
+    ending: str
+    steps: int
+    epochs: float
+    seconds: float
+    validation_loss: float | None
+    data_size: str
+    data_fingerprint: str
+
+
+class Card(BaseModel):
+    format_version: int = FORMAT_VERSION
+    task: str
+    settings: dict[str, Any]
+    scores: dict[str, float | int | str | None]
+    """On the test part of the data; empty if training was stopped."""
+    parameters: int
+    training: Training
+    about: About = About()
+
+
+def read_card(folder: Path, name: str) -> Card:
+    try:
+        content = json.loads((folder / CARD_FILE).read_bytes())
+        version = content["format_version"]
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"“{name}” was saved by a newer SeqStudio (model format {version}; "
+                f"this one reads up to {FORMAT_VERSION}). Update SeqStudio to open it."
+            )
+        return Card.model_validate(content)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, ValidationError) as error:
+        raise damaged(name, f"its {CARD_FILE} cannot be read") from error
+
+
+def damaged(name: str, cause: str) -> UserError:
+    return UserError(f"The model “{name}” is damaged: {cause}. Import or train it again.")

@@ -1,0 +1,130 @@
+"""Pretrained weights from the Hugging Face hub: pinned, verified, cancellable and resumable."""
+
+import functools
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor, Progress
+
+CHUNK_BYTES = 1 << 20
+SILENCE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Download:
+    title: str
+    repository: str
+    revision: str
+    file: str
+    size: int
+    sha256: str
+    licence: str
+
+    @property
+    def path(self) -> Path:
+        """Its place in the hub's own cache, so that other programs share the one copy."""
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        folder = "models--" + self.repository.replace("/", "--")
+        return Path(HF_HUB_CACHE, folder, "snapshots", self.revision, self.file)
+
+    @property
+    def on_disk(self) -> bool:
+        return self.path.is_file() and self.path.stat().st_size == self.size
+
+    @property
+    def offer(self) -> str:
+        return (
+            f"{self.title} ({self.size / 1e6:,.0f} MB, {self.licence} licence, "
+            f"from {self.repository} on Hugging Face)"
+        )
+
+
+VGG16 = Download(
+    title="VGG16 photo encoder",
+    repository="timm/vgg16.tv_in1k",
+    revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    file="model.safetensors",
+    size=553_432_986,
+    sha256="57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+    licence="BSD 3-Clause",
+)
+
+
+def fetch(download: Download, monitor: Monitor) -> Path:
+    """Return the file, downloading it first if need be. A file on disk costs no network call."""
+    if download.on_disk:
+        return download.path
+    monitor.phase(f"Downloading the {download.offer}")
+    download.path.parent.mkdir(parents=True, exist_ok=True)
+    partial = download.path.with_name(f".{download.file}.partial")
+    lock = FileLock(partial.with_suffix(".lock"))
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            monitor.check()
+    try:
+        if not download.on_disk:
+            _receive(download, partial, monitor)
+            _verify(download, partial, monitor)
+            partial.replace(download.path)
+    finally:
+        lock.release()
+    return download.path
+
+
+def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
+    # `hf_hub_download` throws a cancelled download away, so it could not resume.
+    import requests
+    from huggingface_hub import constants, hf_hub_url
+
+    if constants.HF_HUB_OFFLINE:
+        raise UserError(
+            f"The {download.title} is not on this computer, and HF_HUB_OFFLINE forbids "
+            "downloading it. Unset that variable and try again."
+        )
+    have = partial.stat().st_size if partial.exists() else 0
+    if have >= download.size:
+        return
+    url = hf_hub_url(download.repository, download.file, revision=download.revision)
+    request = functools.partial(
+        requests.get,
+        url,
+        headers={"Range": f"bytes={have}-"} if have else {},
+        stream=True,
+        timeout=max(SILENCE_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT),
+    )
+    try:
+        response = monitor.wait_for(request)
+        response.raise_for_status()
+        resumed = response.status_code == requests.codes.partial_content
+        chunks = response.iter_content(CHUNK_BYTES)
+        with partial.open("ab" if resumed else "wb") as file:
+            while chunk := monitor.wait_for(lambda: next(chunks, b"")):
+                file.write(chunk)
+                detail = f"{file.tell() / 1e6:,.0f} of {download.size / 1e6:,.0f} MB"
+                monitor.report(Progress(file.tell() / download.size, detail))
+    except requests.RequestException as error:
+        cause = (
+            f"the server answered {error.response.status_code} {error.response.reason}"
+            if error.response is not None
+            else "the connection failed"
+        )
+        raise UserError(
+            f"The {download.title} could not be downloaded: {cause}. Check your internet "
+            "connection and try again; the download resumes where it stopped."
+        ) from error
+
+
+def _verify(download: Download, partial: Path, monitor: Monitor) -> None:
+    monitor.phase("Checking the download")
+    with partial.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if digest != download.sha256:
+        partial.unlink()
+        raise UserError(f"The {download.title} arrived damaged. Try the download again.")

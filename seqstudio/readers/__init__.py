@@ -1,0 +1,1 @@
+"""Tables, text and photos as people really save them."""

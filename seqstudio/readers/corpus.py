@@ -1,0 +1,89 @@
+"""Running text from files, folders and Word documents."""
+
+import hashlib
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import Preview
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.files import TEXT_SUFFIXES, expand_folders, require_file
+from seqstudio.readers.text import MAX_TEXT_MB, read_text
+
+_GUTENBERG_START = re.compile(r"^\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG.*\n", re.M | re.I)
+_GUTENBERG_END = re.compile(
+    r"^(?:\*{3} ?END OF TH(?:E|IS) PROJECT GUTENBERG|End of (?:the )?Project Gutenberg)",
+    re.M | re.I,
+)
+_LICENCE_REACH = 50_000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    text: str
+    repairs: Sequence[str] = ()
+
+    def size(self) -> str:
+        return counted(len(self.text), "character")
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+    def preview(self) -> Preview:
+        lines = counted(self.text.count("\n"), "line")
+        opening = [[line[:200]] for line in self.text[:8000].splitlines() if line.strip()]
+        return Preview(f"{self.size()} in {lines}", ["Opening lines"], opening[:50])
+
+
+def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpus:
+    files = expand_folders(paths, TEXT_SUFFIXES)
+    megabytes = sum(file.stat().st_size for file in files if file.exists()) / 1e6
+    if megabytes > MAX_TEXT_MB:
+        raise UserError(
+            f"That is {megabytes:,.0f} MB of text and the limit is {MAX_TEXT_MB} MB. "
+            "Use a part of it."
+        )
+    repairs: list[str] = []
+    texts, licensed = [], []
+    for file in monitor.track(files, "Reading the text"):
+        try:
+            text = read_document(file, encoding, repairs)
+        except UserError as error:
+            if file in paths:
+                raise
+            repairs.append(f"A file was left out. {error}")
+            continue
+        body = _without_licence(text)
+        if len(body) < len(text):
+            licensed.append(file.name)
+        texts.append(body.strip("\n"))
+    if not texts:
+        raise UserError(f"None of the files could be read. {repairs[0]}")
+    if licensed:
+        repairs.append(f"The Project Gutenberg licence was left out of {listed(licensed)}.")
+    return Corpus("\n\n".join(texts) + "\n", repairs)
+
+
+def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
+    if path.suffix.lower() != ".docx":
+        read = read_text(path, encoding)
+        repairs += read.repairs(path)
+        return read.text
+    import docx
+    from docx.opc.exceptions import OpcError
+
+    require_file(path)
+    try:
+        return "\n".join(paragraph.text for paragraph in docx.Document(str(path)).paragraphs)
+    except (OpcError, zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise UserError(f"{path.name} is not a Word document, or it is damaged.") from error
+
+
+def _without_licence(text: str) -> str:
+    start = _GUTENBERG_START.search(text, 0, _LICENCE_REACH)
+    end = _GUTENBERG_END.search(text, max(0, len(text) - _LICENCE_REACH))
+    return text[start.end() if start else 0 : end.start() if end else None]

@@ -1,0 +1,56 @@
+"""Checks that every reader makes before it opens a file."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from seqstudio.core.errors import UserError
+
+TEXT_SUFFIXES = (".txt", ".md", ".text", ".docx")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+PHOTO_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp"),
+    *(".tif", ".tiff", ".heic", ".heif", ".avif"),
+)
+
+
+def require_file(path: Path, limit_mb: int | None = None) -> None:
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the name and the folder.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Choose a file.")
+    size = path.stat().st_size
+    if size == 0 and path.is_file():
+        raise UserError(f"{path.name} is empty. Choose a file with something in it.")
+    if limit_mb and size > limit_mb * 1e6:
+        raise UserError(
+            f"{path.name} is {size / 1e6:,.0f} MB and the limit is {limit_mb:,} MB. "
+            "Use a part of it."
+        )
+
+
+def expand_folders(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
+    """Replace each folder by the files of the given kinds below it, hidden ones left out."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.is_dir():
+            found.append(path)
+            continue
+        inside = [
+            file
+            for file in sorted(path.rglob("*"))
+            if file.suffix.lower() in suffixes
+            and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+            and file.is_file()
+        ]
+        if not inside:
+            kinds = ", ".join(list(suffixes)[:4])
+            raise UserError(f"The folder {path} holds no files of the right kind ({kinds}).")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def content_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,123 @@
+"""CSV, TSV and workbooks as rows of text cells, before any meaning is given to them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.readers.files import WORKBOOK_SUFFIXES, require_file
+from seqstudio.readers.text import read_text
+
+MAX_TABLE_MB = 1000
+
+# In the order that wins a tie: prose and numbers hold commas, but seldom the others.
+_DELIMITERS = "\t;|,"
+_SAMPLE_CHARACTERS = 200_000
+_CHUNK_ROWS = 20_000
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+
+csv.field_size_limit(2**31 - 1)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows that hold something, each with its line number. Cells are stripped."""
+
+    rows: list[list[str]]
+    lines: list[int]
+    delimiter: str
+    """Empty for a workbook."""
+    repairs: list[str]
+    sheets: tuple[str, ...] = ()
+
+
+def read_grid(path: Path, monitor: Monitor, encoding: str = "", sheet: str = "") -> Grid:
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        grid = _read_workbook(path, sheet, monitor)
+    else:
+        read = read_text(path, encoding, MAX_TABLE_MB)
+        grid = _read_delimited(read.text, monitor)
+        grid.repairs.extend(read.repairs(path))
+    if not grid.rows:
+        raise UserError(f"{path.name} is empty. Choose a file with something in it.")
+    return grid
+
+
+def _read_delimited(text: str, monitor: Monitor) -> Grid:
+    if hint := _EXCEL_HINT.match(text):
+        delimiter, text = hint[1], "\n" + text[hint.end() :]
+    else:
+        delimiter = _delimiter(text[:_SAMPLE_CHARACTERS])
+    try:
+        return _split(text, delimiter, csv.QUOTE_MINIMAL, monitor)
+    except csv.Error:
+        # Quotes that break CSV's rules are part of the text, as in: "Go," she said.
+        return _split(text, delimiter, csv.QUOTE_NONE, monitor)
+
+
+def _split(text: str, delimiter: str, quoting: Any, monitor: Monitor) -> Grid:
+    if quoting == csv.QUOTE_MINIMAL and '" ' in text:
+        text = re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    grid = Grid([], [], delimiter, [])
+    for number, row in enumerate(reader):
+        if not number % _CHUNK_ROWS:
+            monitor.check()
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            grid.rows.append(cells)
+            grid.lines.append(reader.line_num)
+    return grid
+
+
+def _delimiter(sample: str) -> str:
+    def share_of_rows_split(delimiter: str) -> float:
+        rows = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+        widths = Counter(len(row) > 1 for row in islice(rows, 500) if row)
+        return widths[True] / max(widths.total(), 1)
+
+    shares = {delimiter: share_of_rows_split(delimiter) for delimiter in _DELIMITERS}
+    best = max(shares.values())
+    if best < 0.5:
+        return "\t"
+    return next(delimiter for delimiter, share in shares.items() if share >= 0.8 * best)
+
+
+def _read_workbook(path: Path, sheet: str, monitor: Monitor) -> Grid:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    require_file(path, MAX_TABLE_MB)
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except CalamineError as error:
+        raise UserError(
+            f"{path.name} is not a workbook, or it is damaged or locked. Save it again as CSV."
+        ) from error
+    if sheet and sheet not in sheets:
+        raise UserError(f"{path.name} has no sheet “{sheet}”. It has: {', '.join(sheets)}.")
+    name = sheet or max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
+    grid = Grid([], [], "", [], tuple(name for name in sheets if sheets[name].height))
+    if not sheet and len(grid.sheets) > 1:
+        grid.repairs.append(f"The largest sheet, “{name}”, was read. You can choose another.")
+    for line, row in enumerate(sheets[name].to_python(skip_empty_area=False), start=1):
+        monitor.check()
+        cells = [_cell_text(value) for value in row]
+        if any(cells):
+            grid.rows.append(cells)
+            grid.lines.append(line)
+    return grid
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()

@@ -1,0 +1,217 @@
+"""Calendars: the link between times and the evenly spaced positions that models work on."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqstudio.core.wording import counted
+
+SECOND, MINUTE, HOUR, DAY, WEEK = 1000, 60_000, 3_600_000, 86_400_000, 604_800_000
+_MONDAY = 4 * DAY  # 1970 began on a Thursday.
+_LAST_DAY = 31
+
+
+class Calendar(ABC):
+    """Times are `datetime64[ms]`, except in `Steps`, where they are plain numbers."""
+
+    @abstractmethod
+    def positions(self, times: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def times(self, positions: np.ndarray) -> np.ndarray: ...
+
+    @property
+    @abstractmethod
+    def step(self) -> str:
+        """In words: "1 month"."""
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        """The cycles to expect, in steps, shortest first."""
+        return ()
+
+    @property
+    def usual_horizon(self) -> int:
+        first = self.seasons[0] if self.seasons else 10
+        return 2 * first if first < 10 else min(first, 144)
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        """ISO 8601."""
+        return np.datetime_as_string(self.times(positions), unit="D").tolist()
+
+
+@dataclass(frozen=True)
+class Steps(Calendar):
+    origin: float = 1
+    size: float = 1
+
+    def positions(self, times: np.ndarray) -> np.ndarray:
+        return np.rint((times - self.origin) / self.size).astype(np.int64)
+
+    def times(self, positions: np.ndarray) -> np.ndarray:
+        return self.origin + positions * self.size
+
+    @property
+    def step(self) -> str:
+        return "1 row"
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        return [f"{time:.12g}" for time in self.times(positions)]
+
+
+@dataclass(frozen=True)
+class Months(Calendar):
+    size: int
+    phase: int = 0
+    day: int = 1
+
+    def positions(self, times: np.ndarray) -> np.ndarray:
+        return (times.astype("datetime64[M]").astype(np.int64) - self.phase) // self.size
+
+    def times(self, positions: np.ndarray) -> np.ndarray:
+        months = (positions * self.size + self.phase).astype("datetime64[M]")
+        last = (months + 1).astype("datetime64[D]") - 1
+        return np.minimum(months.astype("datetime64[D]") + self.day - 1, last).astype("M8[ms]")
+
+    @property
+    def step(self) -> str:
+        if self.size % 12 == 0:
+            return counted(self.size // 12, "year")
+        return "1 quarter" if self.size == 3 else counted(self.size, "month")
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        return (12 // self.size,) if self.size < 12 and 12 % self.size == 0 else ()
+
+    @property
+    def usual_horizon(self) -> int:
+        return super().usual_horizon if self.seasons else 5
+
+
+@dataclass(frozen=True)
+class Fixed(Calendar):
+    """Steps of `size` milliseconds. With an `offset`, times are wall-clock times at that offset."""
+
+    size: int
+    phase: int = 0
+    offset_minutes: int | None = None
+    slack: int = 0
+    """How early a reading may be and still belong to a step."""
+
+    def positions(self, times: np.ndarray) -> np.ndarray:
+        return (times.astype(np.int64) - self.phase + self.slack) // self.size
+
+    def times(self, positions: np.ndarray) -> np.ndarray:
+        return (positions * self.size + self.phase).astype("datetime64[ms]")
+
+    @property
+    def step(self) -> str:
+        units = {WEEK: "week", DAY: "day", HOUR: "hour", MINUTE: "minute", SECOND: "second"}
+        unit = next((unit for unit in units if self.size % unit == 0), 1)
+        return counted(self.size // unit, units.get(unit, "millisecond"))
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        if self.size >= DAY:
+            return {DAY: (7, 365), WEEK: (52,), 2 * WEEK: (26,)}.get(self.size, ())
+        cycles = (cycle // self.size for cycle in (DAY, WEEK) if cycle % self.size == 0)
+        return tuple(steps for steps in cycles if steps <= 1440)
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        offset = self.offset_minutes
+        if offset is None and self.size % DAY == 0 and self.phase % DAY == 0:
+            return super().labels(positions)
+        whole_seconds = self.size % SECOND == 0 and self.phase % SECOND == 0
+        texts = np.datetime_as_string(self.times(positions), unit="s" if whole_seconds else "ms")
+        if offset is None:
+            return texts.tolist()
+        zone = f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
+        return [text + zone for text in texts.tolist()]
+
+
+@dataclass(frozen=True)
+class Weekdays(Calendar):
+    """Only some days of each week, such as Monday to Friday: "1111100"."""
+
+    mask: str
+
+    def positions(self, times: np.ndarray) -> np.ndarray:
+        return np.busday_count("1000-01-01", times.astype("datetime64[D]"), self.mask)
+
+    def times(self, positions: np.ndarray) -> np.ndarray:
+        return np.busday_offset("1000-01-01", positions, "forward", self.mask).astype("M8[ms]")
+
+    @property
+    def step(self) -> str:
+        return f"1 day, {self.mask.count('1')} days a week"
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        return (self.mask.count("1"),)
+
+
+def period_calendar(name: str, offset_minutes: int | None) -> Calendar:
+    """The calendar whose positions are whole hours, days, weeks and so on."""
+    months = {"month": 1, "quarter": 3, "year": 12}
+    if name in months:
+        return Months(months[name])
+    size, phase = {"hour": (HOUR, 0), "day": (DAY, 0), "week": (WEEK, _MONDAY)}[name]
+    return Fixed(size, phase, offset_minutes)
+
+
+def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | None:
+    """The calendar that these times follow, gaps allowed. None if they follow none."""
+    if times.dtype.kind != "M":
+        distinct = np.unique(times)
+        return Steps(
+            float(distinct[0]), float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1
+        )
+    distinct = np.unique(times)
+    if len(distinct) < 2:
+        return Fixed(DAY)
+    gaps = np.diff(distinct).astype(np.int64)
+    usual = _commonest(gaps)
+    if gaps.min() >= 25 * DAY and not (
+        usual % WEEK == 0 and (gaps % usual == 0).all() and len(gaps) > 1
+    ):
+        return _months(distinct)
+    if usual == DAY and not (distinct.astype(np.int64) % DAY).any():
+        seen = np.bincount((distinct.astype(np.int64) - _MONDAY) // DAY % 7, minlength=7)
+        if not seen.all() and distinct[-1] - distinct[0] >= np.timedelta64(9, "D"):
+            return Weekdays("".join("1" if days else "0" for days in seen))
+    return _fixed(distinct.astype(np.int64), gaps, usual, offset_minutes)
+
+
+def _months(times: np.ndarray) -> Calendar | None:
+    months = times.astype("datetime64[M]")
+    steps = np.diff(months).astype(np.int64)
+    if not steps.all():
+        return None
+    size = int(np.gcd.reduce(steps))
+    days = (times.astype("datetime64[D]") - months.astype("datetime64[D]")).astype(np.int64) + 1
+    at_end = (times + np.timedelta64(4, "D")).astype("datetime64[M]") > months
+    day = _LAST_DAY if at_end.all() and len(set(days)) > 1 else _commonest(days)
+    on_last_day = (times + np.timedelta64(1, "D")).astype("datetime64[M]") > months
+    return Months(
+        size, int(months[0].astype(np.int64)) % size, _LAST_DAY if on_last_day.all() else day
+    )
+
+
+def _fixed(times: np.ndarray, gaps: np.ndarray, usual: int, offset: int | None) -> Calendar | None:
+    if np.mean(gaps % usual == 0) < 0.9:
+        # A logger's clock jitters: look for a round step near the typical gap.
+        typical = float(np.median(gaps))
+        unit = next((u for u in (WEEK, DAY, HOUR, MINUTE, SECOND) if typical >= 0.9 * u), 1)
+        usual = round(typical / unit) * unit
+    phase = _commonest(times % usual)
+    calendar = Fixed(usual, phase, offset, slack=usual // 2)
+    positions = calendar.positions(times)
+    drift = np.abs(times - (positions * usual + phase)) / usual
+    filled = len(np.unique(positions)) / (positions[-1] - positions[0] + 1)
+    return calendar if np.quantile(drift, 0.9) <= 0.2 and filled >= 0.2 else None
+
+
+def _commonest(values: np.ndarray) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])

@@ -1,0 +1,98 @@
+"""Telling values to forecast from row numbers, codes, totals and series names."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.tables.numbers import decimal_marks, is_missing, is_number, parse_numbers
+from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.sheet import TOTAL, Sheet, sample_of
+
+_CODE_NAME = re.compile(
+    r"(?i:(.*[\s_.-])?(id|index|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0))|.*[a-z]I[Dd]"
+)
+_LABEL_NAME = re.compile(r"store|shop|item|dept|product|region|branch|site|series", re.IGNORECASE)
+_MOST_LABEL_COLUMNS = 6
+
+
+def number_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
+    def mostly_numbers(cells: Sequence[str]) -> bool:
+        sample = sample_of(cells)
+        return sum(map(is_number, sample)) > 0.6 * len(sample)
+
+    return [name for name in names if mostly_numbers(sheet.columns[name])]
+
+
+def series_columns(sheet: Sheet, names: Sequence[str], times: np.ndarray | None) -> list[str]:
+    """The fewest columns that tell apart rows with the same time. Empty if none can."""
+    numeric = number_columns(sheet, names)
+    labels = [
+        name
+        for name in names
+        if name not in numeric or _CODE_NAME.fullmatch(name) or _LABEL_NAME.fullmatch(name)
+    ][:_MOST_LABEL_COLUMNS]
+    if times is None or not labels or not pd.Index(times).has_duplicates:
+        return []
+    frame = pd.DataFrame({index: sheet.columns[name] for index, name in enumerate(labels)})
+    frame["time"] = times
+    for size in (1, 2, 3):
+        for chosen in map(list, combinations(range(len(labels)), size)):
+            # An order number tells rows apart too, into series of one value each.
+            long_enough = len(frame) >= 3 * len(frame[chosen].drop_duplicates())
+            if long_enough and not frame.duplicated([*chosen, "time"]).any():
+                return [labels[index] for index in chosen]
+    return []
+
+
+def read_values(
+    sheet: Sheet, names: Sequence[str], options: TableReading, delimiter: str, monitor: Monitor
+) -> dict[str, np.ndarray]:
+    """The column that was asked for, or else every column among `names` worth forecasting."""
+    numeric = number_columns(sheet, names)
+    wanted = [sheet.find(options.column)] if options.column else numeric
+    if not wanted or wanted[0] not in numeric:
+        subject = f"“{wanted[0]}” is not a column of values" if wanted else "No column holds values"
+        others = (
+            f"These are: {listed(numeric, most=20)}." if numeric else "Add one beside the times."
+        )
+        raise UserError(f"{subject} to forecast. {others}")
+    proven = decimal_marks(cell for name in numeric for cell in sample_of(sheet.columns[name]))
+    likely = next(iter(proven)) if len(proven) == 1 else "." if delimiter in ("", ",") else ""
+    told = {"auto": "", "point": ".", "comma": ","}[options.decimal]
+    values = {
+        name: parse_numbers(name, sheet.columns[name], told, likely)
+        for name in monitor.track(wanted, "Reading the numbers")
+    }
+    if skipped := _not_measures(values):
+        sheet.repairs.append(
+            f"Not taken for series (row numbers, codes or totals): {listed(skipped)}."
+        )
+    for name in skipped:
+        del values[name]
+    for name, numbers in values.items():
+        cells = sheet.columns[name]
+        empty = np.flatnonzero(np.isnan(numbers)).tolist()
+        if odd := [row for row in empty if not is_missing(cells[row])]:
+            sheet.repairs.append(
+                f"In “{name}”, {counted(len(odd), 'cell')} held no number and counted as missing "
+                f"(line {sheet.lines[odd[0]]}: “{cells[odd[0]]}”)."
+            )
+    return values
+
+
+def _not_measures(values: dict[str, np.ndarray]) -> list[str]:
+    first = next(iter(values))
+    steps = np.diff(values[first])
+    counts_rows = len(steps) > 1 and abs(steps[0]) == 1 and (steps == steps[0]).all()
+    skipped = [n for n in values if _CODE_NAME.fullmatch(n) or (n == first and counts_rows)]
+    for total in (name for name in values if TOTAL.fullmatch(name)):
+        parts = [each for name, each in values.items() if name != total and name not in skipped]
+        if len(parts) > 1 and np.allclose(np.nansum(parts, 0), np.nan_to_num(values[total]), 1e-3):
+            skipped.append(total)
+    return skipped if len(skipped) < len(values) else skipped[:-1]

@@ -1,0 +1,157 @@
+"""Finding the time of each row: in one column, or split over several."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqstudio.core.errors import UserError
+from seqstudio.readers.tables.numbers import is_number
+from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.sheet import Sheet, month_heading, sample_of
+from seqstudio.readers.tables.times import Times, looks_like_time, parse_times, times_from_numbers
+
+_TIME_NAME = re.compile(
+    r"(.*[\s_])?(date|time|timestamp|datetime|year|month|period|day|week|epoch|unix\w*|ts|ds"
+    r"|datum|zeit|jahr|monat|fecha|année|año)([\s_].*)?",
+    re.IGNORECASE,
+)
+_PART_NAMES = {
+    "year": ("year", "yr", "jahr", "année", "año", "anno", "ano"),
+    "quarter": ("quarter", "qtr", "quartal"),
+    "month": ("month", "mon", "mo", "monat", "mois", "mes", "mese"),
+    "week": ("week", "wk", "kw", "woche"),
+    "day": ("day", "tag", "jour", "día", "dia", "giorno"),
+    "hour": ("hour", "hr", "stunde", "heure", "hora"),
+    "minute": ("minute",),
+}
+_CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times: Times
+    columns: tuple[str, ...]
+    cells: Sequence[str]
+
+
+def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
+    """None if the rows have no times."""
+    if options.time.casefold() == "none":
+        return None
+    if options.time:
+        name = sheet.find(options.time)
+        found = _written(sheet, name, options) or _numeric(sheet, name, told=True)
+        if not found:
+            example = next(iter(sample_of(sheet.columns[name])), "")
+            raise UserError(f"“{name}” does not hold times that can be read, such as “{example}”.")
+        return found
+    names = [name for name in sheet.columns if name.casefold() != options.column.casefold()]
+    # Of an order date and a delivery date, or a year and a date, the first written one is meant.
+    for name in names:
+        if found := _written(sheet, name, options):
+            return found
+    if found := _assembled(sheet):
+        return found
+    if len(sheet.columns) > 1:
+        for name in names:
+            named = _TIME_NAME.fullmatch(name)
+            if (named or name == names[0]) and (found := _numeric(sheet, name, told=bool(named))):
+                return found
+    for name in names:
+        sample = sample_of(sheet.columns[name])
+        dated = _TIME_NAME.fullmatch(name) and _mostly(sample, lambda c: any(map(str.isdigit, c)))
+        if dated and not _mostly(sample, is_number):
+            sheet.repairs.append(
+                f"“{name}” could not be read as dates (“{sample[0]}”), so rows were counted."
+            )
+    return None
+
+
+def _mostly(sample: Sequence[str], test: Callable[[str], object]) -> bool:
+    return sum(bool(test(cell)) for cell in sample) > 0.6 * len(sample)
+
+
+def _part_columns(sheet: Sheet) -> dict[str, str]:
+    return {
+        part: name
+        for part, spellings in _PART_NAMES.items()
+        for name in sheet.columns
+        if name.casefold() in spellings
+    }
+
+
+def _written(sheet: Sheet, name: str, options: TableReading) -> Timeline | None:
+    cells = sheet.columns[name]
+    sample = sample_of(cells)
+    # 01.2024 is a month under a heading that says so, and a number anywhere else.
+    named = _TIME_NAME.fullmatch(name)
+    if not _mostly(sample, lambda cell: (named or not is_number(cell)) and looks_like_time(cell)):
+        return None
+    parts = _part_columns(sheet)
+    used = [name, *(column for column in parts.values() if column != name)]
+    if not any(":" in cell for cell in sample):
+        clocks = [
+            n for n, c in sheet.columns.items() if _mostly(sample_of(c), _CLOCK_ALONE.fullmatch)
+        ]
+        if clocks and len(set(cells)) < len(cells):
+            cells = [
+                f"{day} {clock}" for day, clock in zip(cells, sheet.columns[clocks[0]], strict=True)
+            ]
+            used.append(clocks[0])
+        elif "hour" in parts:
+            hours = sheet.columns[parts["hour"]]
+            cells = [f"{day} {hour}:00" for day, hour in zip(cells, hours, strict=True)]
+    times = parse_times(cells, options.date_order)
+    return None if np.isnat(times.local).all() else Timeline(times, tuple(used), cells)
+
+
+def _assembled(sheet: Sheet) -> Timeline | None:
+    parts = _part_columns(sheet)
+    if "year" not in parts or not parts.keys() & {"month", "quarter", "week"}:
+        return None
+
+    def joined(row: dict[str, str]) -> str:
+        if "week" in row and "day" not in row:
+            return f"{row['year']}-W{row['week'].lstrip('Ww')}"
+        if "month" not in row:
+            return f"{row['year']}-Q{row.get('quarter', '').lstrip('Qq')}"
+        month = month_heading(row["month"]) or row["month"]
+        day = row["day"] if row.get("day", "").isdigit() else "1"
+        clock = f" {row['hour']}:{row.get('minute', '0'):0>2}" if "hour" in row else ""
+        return f"{row['year']}-{month:0>2}-{day:0>2}{clock}"
+
+    columns = {part: sheet.columns[name] for part, name in parts.items()}
+    columns["year"] = _filled_down(columns["year"])
+    cells = [
+        joined(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
+    ]
+    times = parse_times(cells)
+    return None if np.isnat(times.local).all() else Timeline(times, tuple(parts.values()), cells)
+
+
+def _filled_down(cells: Sequence[str]) -> list[str]:
+    """A year is often written once, beside its first month."""
+    last = ""
+    return [last := cell or last for cell in cells]
+
+
+def _numeric(sheet: Sheet, name: str, told: bool) -> Timeline | None:
+    cells = sheet.columns[name]
+    if not _mostly(sample_of(cells), is_number):
+        return None
+    numbers = np.array([float(c) if re.fullmatch(r"\d+(\.\d+)?", c) else np.nan for c in cells])
+    present = numbers[~np.isnan(numbers)]
+    steps = np.diff(np.unique(present))
+    even = len(steps) > 0 and np.mean(np.isclose(steps, np.median(steps))) >= 0.8
+    if not even and not told:
+        return None
+    dates = times_from_numbers(numbers, named_as_time=told)
+    if dates is not None:
+        return Timeline(Times(dates), (name,), cells)
+    # A counter that starts again (day 1 to 7) is no timeline, unless an id column explains it.
+    restarts = len(steps) + 1 < len(present) and len(sheet.columns) < 3
+    if told and even and not restarts:
+        return Timeline(Times(numbers), (name,), cells)
+    return None

@@ -1,0 +1,239 @@
+"""Dates and times as people write them, with one reading for a whole column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.core.errors import Question, UserError
+
+NO_TIME = np.datetime64("NaT", "ms")
+
+# English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTH_NAMES = (
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février fevrier febrero febbraio fevereiro februari",
+    "march märz mrz maerz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre decembre diciembre dicembre dezembro",
+)
+MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, start=1)
+    for name in names.split()
+    for length in (3, 4, len(name))
+    if name[:length] != "jui"
+}
+_FILLER = re.compile(
+    r"\b(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:of|de|at)\b"
+    r"|\b(?:mon|diens|donners|frei|sams|sonn)tag\b|\bmittwoch\b|(?<=\d)(?:st|nd|rd|th|er)\b|^'"
+)
+_CLOCK = re.compile(
+    r"(?:^|[\s,t_]+)(\d{1,2})(?::(\d{2})(?::(\d{2}(?:[.,]\d+)?))?|(?=\s*[ap]\.?m))\s*(?:([ap])\.?m\.?)?"
+    r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?$"
+)
+_QUARTER = re.compile(r"(\d{4})[\s/_-]*q([1-4])|q([1-4])[\s/_'-]*(\d{4}|\d{2})")
+_WEEK = re.compile(r"(\d{4})[\s/_-]*k?w(\d{1,2})|k?w\s?(\d{1,2})[\s/_-]+(\d{4})")
+_FIELD = re.compile(r"\d+|[^\W\d_]+")
+_DATE_SHAPE = re.compile(r"[\w\s./,'-]{4,40}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?")
+_ORDERS = {"auto": ("dmy", "mdy"), "day-first": ("dmy",), "month-first": ("mdy",)}
+
+
+@dataclass(frozen=True)
+class Times:
+    """Wall-clock times, NaT where a cell holds none, and their UTC offsets if the file has any."""
+
+    local: np.ndarray
+    offset_minutes: np.ndarray | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class _Written:
+    """One cell taken apart. `month_at` says which field was a month's name."""
+
+    fields: tuple[str, ...]
+    month_at: int | None = None
+    milliseconds: int = 0
+    offset: int | None = None
+
+
+def looks_like_time(cell: str) -> bool:
+    return _take_apart(cell) is not None
+
+
+def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
+    codes, distinct = pd.factorize(np.array(cells, dtype=object))
+    if all(map(_ISO.fullmatch, distinct)):
+        try:
+            return Times(np.array(list(distinct), "datetime64[ms]")[codes])
+        except ValueError:
+            pass  # An impossible date: the slow way finds out which.
+    written = [_take_apart(cell) for cell in distinct]
+    found = [each for each in written if each]
+    days, chosen = _best_reading(written, distinct, order)
+    clock = np.array([each.milliseconds if each else 0 for each in written], "timedelta64[ms]")
+    offsets = None
+    if any(each.offset is not None for each in found):
+        offsets = np.array([(each and each.offset) or 0 for each in written])[codes]
+    note = ""
+    if any(len(each.fields[_order_of(each, chosen).index("y")]) < 3 for each in found[:50]):
+        years = days[~np.isnat(days)].astype("datetime64[Y]")
+        note = f"Short years were read as {years.min()} to {years.max()}." if len(years) else ""
+    return Times((days + clock)[codes], offsets, note)
+
+
+def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray | None:
+    """Bare years, 20240131, 202401, Unix times and spreadsheet day numbers."""
+    present = ~np.isnan(numbers)
+    values = numbers[present]
+    if not len(values):
+        return None
+    low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
+    read: np.ndarray
+    if whole and low >= 1000 and high <= 2200:
+        read = (values - 1970).astype(np.int64).astype("datetime64[Y]")
+    elif whole and (15e6 < low <= high < 23e6 or 15e4 < low <= high < 23e4):
+        layout = "%Y%m%d" if low > 15e6 else "%Y%m"
+        parsed = pd.to_datetime(values.astype(np.int64).astype(str), format=layout, errors="coerce")
+        if parsed.isna().any():
+            return None
+        read = parsed.to_numpy()
+    elif 1e8 < low <= high < 5e9 or 1e11 < low <= high < 5e12:
+        read = (values * (1000 if high < 5e9 else 1)).round().astype("datetime64[ms]")
+    elif named_as_time and 10_000 < low <= high < 80_000:
+        read = np.datetime64("1899-12-30") + (values * 86_400).round().astype("timedelta64[s]")
+    else:
+        return None
+    times = np.full(len(numbers), NO_TIME)
+    times[present] = read
+    return times
+
+
+def _take_apart(cell: str) -> _Written | None:
+    text, milliseconds, offset = _FILLER.sub("", cell[:80].lower()).strip(" ,"), 0, None
+    if clock := _CLOCK.search(text):
+        hour, minute, second, half, zone, sign, offset_hours, offset_minutes = clock.groups()
+        hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+        if hours > 24 or int(minute or 0) > 59:
+            return None
+        seconds = hours * 3600 + int(minute or 0) * 60 + float((second or "0").replace(",", "."))
+        text, milliseconds = text[: clock.start()], round(seconds * 1000)
+        if sign or zone:
+            size = int(offset_hours or 0) * 60 + int(offset_minutes or 0)
+            offset = -size if sign == "-" else size
+    if quarter := _QUARTER.fullmatch(text):
+        month = 3 * int(quarter[2] or quarter[3]) - 2
+        return _Written((quarter[1] or quarter[4], str(month)), month_at=1)
+    if week := _WEEK.fullmatch(text):
+        try:
+            monday = date.fromisocalendar(int(week[1] or week[4]), int(week[2] or week[3]), 1)
+        except ValueError:
+            return None
+        return _Written(tuple(monday.isoformat().split("-")))
+    if not _DATE_SHAPE.fullmatch(text) or text[0] == "-":
+        return None
+    fields = _FIELD.findall(re.sub(r"(?<=^\d{4})m(?=\d)", "-", text))
+    names = [index for index, field in enumerate(fields) if not field.isdecimal()]
+    if len(fields) not in (2, 3) or len(names) > 1 or any(fields[i] not in MONTHS for i in names):
+        return None
+    if (
+        not names
+        and len(fields) == 2
+        and not re.fullmatch(r"\d{4}m\d+|\d+[-/]\d+|\d\d\.\d{4}", text)
+    ):
+        return None
+    for index in names:
+        fields[index] = str(MONTHS[fields[index]])
+    if any(len(field) in (3, *range(5, 41)) for field in fields):
+        return None
+    return _Written(tuple(fields), names[0] if names else None, milliseconds, offset)
+
+
+def _order_of(written: _Written, assumed: str) -> str:
+    """The cell's own order where its form shows one, and otherwise `assumed`."""
+    fields = written.fields
+    if len(fields) == 2:
+        if written.month_at is not None:
+            return "ym" if written.month_at else "my"
+        if len(fields[0]) == 4 or len(fields[1]) == 4:
+            return "ym" if len(fields[0]) == 4 else "my"
+        return "ym" if assumed == "ymd" else "my"
+    if len(fields[0]) == 4:
+        return "ymd"
+    if written.month_at is not None:
+        return "dmy" if written.month_at else "mdy"
+    return "dmy" if assumed == "ymd" and len(fields[2]) == 4 else assumed
+
+
+def _day(written: _Written | None, assumed: str) -> date | None:
+    if not written:
+        return None
+    parts = dict(zip(_order_of(written, assumed), written.fields, strict=True))
+    year = int(parts["y"])
+    if len(parts["y"]) < 3:
+        year += 2000 if 2000 + year <= date.today().year + 5 else 1900
+    try:
+        return date(year, int(parts["m"]), int(parts.get("d", 1)))
+    except ValueError:
+        return None
+
+
+def _best_reading(
+    written: Sequence[_Written | None], cells: Sequence[str], order: str
+) -> tuple[np.ndarray, str]:
+    """The order that reads the most cells; then the one with the most even steps; or ask."""
+    shapes = {(each.month_at, *map(len, each.fields)): each for each in written if each}.values()
+    candidates = {
+        tuple(_order_of(each, assumed) for each in shapes): assumed
+        for assumed in reversed((*_ORDERS[order], "ymd"))
+    }
+    if order != "auto" and any(len(each.fields) == 3 for each in shapes):
+        candidates = {(): _ORDERS[order][0]}
+    readings = {
+        assumed: np.array([_day(each, assumed) for each in written], "datetime64[D]")
+        for assumed in reversed(candidates.values())
+    }
+    merit = {
+        assumed: (np.count_nonzero(~np.isnat(days)), _evenness(days), assumed != "ymd")
+        for assumed, days in readings.items()
+    }
+    best = max(merit, key=merit.__getitem__)
+    if best != "ymd" and {"dmy", "mdy"} <= merit.keys():
+        day_first, month_first = readings["dmy"], readings["mdy"]
+        differing = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))
+        (read, even, _), (other_read, other_even, _) = merit["dmy"], merit["mdy"]
+        if (
+            read == other_read
+            and len(differing)
+            and not (min(even, other_even) < 0.95 <= max(even, other_even))
+        ):
+            at = differing[0]
+            one, other = (
+                f"{days[at].item():%d %B %Y}".lstrip("0") for days in (day_first, month_first)
+            )
+            raise UserError(
+                f"The date {cells[at]} could be {one} or {other}, and nothing in the file "
+                "settles it.",
+                Question("date_order", {"day-first": one, "month-first": other}),
+            )
+    return readings[best].astype("datetime64[ms]"), best
+
+
+def _evenness(days: np.ndarray) -> float:
+    """How much of the time spanned is covered by steps of about the usual length."""
+    steps = np.diff(np.unique(days[~np.isnat(days)])).astype(np.int64)
+    if not len(steps):
+        return 0.0
+    return float(steps[steps <= 4 * np.median(steps)].sum() / steps.sum())
