@@ -1,0 +1,1 @@
+"""Network blocks, tokenizers and decoding, written once for all tasks."""

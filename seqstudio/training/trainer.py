@@ -1,0 +1,161 @@
+"""From files to a scored model in the library, the same way for every task."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Cancelled, Monitor, Point, Sample
+from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.task import Data, Model, Parts, Scores, Split, Task
+from seqstudio.library import store
+from seqstudio.library.cards import Card, Training
+from seqstudio.nn.engine import start_engine
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.runs import Run
+
+CHECKPOINT_SECONDS = 30
+# Each weight has a gradient, two optimiser slots, an average and a best copy.
+_COPIES_OF_EACH_WEIGHT = 6
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str
+    card: Card
+    summary: str
+
+    @property
+    def diverged(self) -> bool:
+        return self.card.training.ending == "diverged"
+
+
+def require_memory(task: Task[Any, Any], settings: TrainingSettings, training: bool) -> None:
+    weights, activations = task.footprint(settings)
+    needed = 4 * (weights * _COPIES_OF_EACH_WEIGHT + activations if training else 2 * weights)
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise UserError(
+            f"These settings need about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB "
+            "is free. Lower the width, the layers or the batch size."
+        )
+
+
+def untrained(
+    task: Task[Any, Any], split: Split[Any], settings: TrainingSettings, monitor: Monitor
+) -> tuple[Model[Any], Parts]:
+    require_memory(task, settings, training=True)
+    parts = task.fit(split, settings, monitor)
+    start_engine(monitor)
+    monitor.phase("Building the network")
+    return task.assemble(settings, parts), parts
+
+
+def train(
+    task: Task[Any, Any], paths: Sequence[Path], name: str, recipe: Recipe, monitor: Monitor
+) -> Trained:
+    """Train and store a model. A stop after the first step still stores the best weights."""
+    settings = task.settings_type.parse(recipe.settings)
+    require_memory(task, settings, training=True)
+    with store.reserved(name) as folder:
+        monitor.phase("Reading the data")
+        data = task.read(paths, settings, monitor)
+        for repair in data.repairs:
+            monitor.notice(repair)
+        split = task.split(data, settings, monitor)
+        recipe = replace(recipe, settings=settings.model_dump())
+        run = Run(name, recipe, paths, data.fingerprint())
+        try:
+            trained = _Attempt(task, settings, recipe, data, split, run, monitor).train(folder)
+        except BaseException as error:
+            run.mark("stopped" if isinstance(error, Cancelled) else "failed")
+            raise
+        run.finish(trained.card.training.ending)
+        return trained
+
+
+class _Attempt:
+    def __init__(
+        self,
+        task: Task[Any, Any],
+        settings: TrainingSettings,
+        recipe: Recipe,
+        data: Data,
+        split: Split[Any],
+        run: Run,
+        monitor: Monitor,
+    ) -> None:
+        self._task, self._settings, self._recipe = task, settings, recipe
+        self._split, self._run, self._monitor = split, run, monitor
+        self._fingerprint = data.fingerprint()
+        self._model, self._parts = untrained(task, split, settings, monitor)
+        self._course = self._model.course(split, monitor)
+        from seqstudio.training.loop import TrainingLoop
+
+        self._loop = TrainingLoop(
+            self._model.network, self._course, settings, monitor, self._record
+        )
+        self._checkpoint_seconds = 0.0
+
+    def train(self, folder: Path) -> Trained:
+        from seqstudio.training.loop import DIVERGED
+
+        ending = self._loop.run()
+        self._model.network.restore(self._weights())  # So that scores are of what is stored.
+        scores: Scores = {}
+        with suppress(Cancelled):
+            self._monitor.phase("Scoring on the test data")
+            sample = self._course.sample(self._monitor.quiet())
+            self._monitor.report(Sample(self._loop.step, sample))
+            scores = self._model.evaluate(self._split.test, self._monitor)
+        card = self._write(folder, ending, scores)
+        opening = {
+            "finished": "Training finished.",
+            "converged": "Training ended early, as the validation loss had stopped falling.",
+            "stopped": "Training was stopped.",
+            "diverged": DIVERGED.format(step=self._loop.step),
+        }[ending]
+        which = "best" if self._settings.restore_best else "last"
+        score = f" On test data: {self._task.headline(scores)}." if scores else ""
+        summary = f"{opening} The {which} weights are saved as “{folder.name}”.{score}"
+        return Trained(folder.name, card, summary)
+
+    def _record(self, point: Point) -> None:
+        self._run.append(point)
+        due = point.seconds - self._checkpoint_seconds >= CHECKPOINT_SECONDS
+        if point.curve == "validation" and due:
+            self._checkpoint_seconds = point.seconds
+            self._run.checkpoint(point.step, lambda folder: self._write(folder, "stopped", {}))
+
+    def _weights(self) -> dict[str, Any]:
+        assert self._loop.kept
+        kind = "float16" if self._settings.half_precision else "float32"
+        return {name: array.astype(kind) for name, array in self._loop.kept.weights.items()}
+
+    def _write(self, folder: Path, ending: str, scores: Scores) -> Card:
+        assert self._loop.kept
+        weights = self._weights()
+        card = Card(
+            task=self._task.name,
+            settings=self._recipe.settings,
+            scores=scores,
+            parameters=sum(array.size for array in weights.values()),
+            about=self._recipe.about,
+            training=Training(
+                finished=datetime.now(UTC).isoformat(timespec="seconds"),
+                ending=ending,
+                steps=self._loop.step,
+                epochs=round(self._loop.epochs, 2),
+                seconds=round(self._loop.seconds, 1),
+                validation_loss=self._loop.kept.loss,
+                data_size=self._split.train.size(),
+                data_fingerprint=self._fingerprint,
+            ),
+        )
+        store.write_model(folder, card, self._parts, weights)
+        return card
