@@ -1,0 +1,26 @@
+"""The `seqstudio` command: the window, or one of the terminal commands."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from seqstudio.cli.arguments import COMMANDS, build_parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    first = words[0] if words else ""
+    # A bare word that is neither a command nor a file is more likely a mistyped command.
+    is_file = Path(first).exists() or Path(first).suffix
+    if first not in COMMANDS and not first.startswith("-") and is_file:
+        from seqstudio.ui.app import run_window
+
+        return run_window([Path(word) for word in words])
+    options = build_parser().parse_args(words)
+    from seqstudio.cli.terminal import run_command
+
+    return run_command(options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,135 @@
+"""The command line's grammar. It imports nothing heavy, so `--help` is instant."""
+
+import argparse
+from pathlib import Path
+
+from seqstudio import __version__
+
+COMMANDS = (
+    "generate",
+    "caption",
+    "translate",
+    "forecast",
+    "train",
+    "evaluate",
+    "models",
+    "settings",
+)
+_TASKS = COMMANDS[:4]
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="seqstudio",
+        usage="seqstudio [FILE]\n       seqstudio COMMAND ...",
+        description="With no command, opens the window, with FILE in the panel that suits it.",
+    )
+    parser.add_argument("--version", action="version", version=f"SeqStudio {__version__}")
+    commands = parser.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, prog="seqstudio"
+    )
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    generate = command("generate", "continue a seed text")
+    generate.add_argument("seed", metavar="SEED", help='the opening words; may be ""')
+    _model(generate, "shakespeare")
+    generate.add_argument("--length", type=int, metavar="N", help="tokens to add (default: 500)")
+    generate.add_argument("--temperature", type=float, metavar="T", help="0 to 3 (default: 0.7)")
+    generate.add_argument("--random-seed", type=int, metavar="N", help="makes the text repeatable")
+
+    caption = command("caption", "describe photos")
+    caption.add_argument("photos", metavar="PHOTO_OR_FOLDER", nargs="+", type=Path)
+    _model(caption, "vgg16-flickr8k")
+    caption.add_argument("--beam", type=int, metavar="N", help="candidates kept (default: 3)")
+
+    translate = command("translate", "translate text, a file or standard input")
+    source = translate.add_mutually_exclusive_group()
+    source.add_argument("text", metavar="TEXT", nargs="?")
+    source.add_argument("--file", type=Path, metavar="F")
+    translate.add_argument("--from", dest="source", metavar="LANGUAGE", help="a code such as de")
+    translate.add_argument("--to", dest="target", metavar="LANGUAGE", help="a code such as en")
+    translate.add_argument("--model", metavar="M", help="default: one for the languages given")
+    translate.add_argument("--beam", type=int, metavar="N", help="candidates kept (default: 4)")
+    _encoding(translate)
+
+    forecast = command("forecast", "forecast the series in a table")
+    forecast.add_argument("table", metavar="TABLE", type=Path)
+    _model(forecast, "auto")
+    _data_options(forecast)
+
+    train = command("train", "train a model and add it to the library")
+    train.add_argument("task", metavar="TASK", choices=_TASKS, help=", ".join(_TASKS))
+    train.add_argument("data", metavar="DATA", nargs="+", type=Path)
+    train.add_argument("--name", required=True, help="the new model's name")
+    train.add_argument("--minutes", type=float, metavar="M", help="the longest it may train")
+    train.add_argument("--preset", choices=("quick", "balanced", "thorough"), default="balanced")
+    train.add_argument("--recipe", type=Path, metavar="FILE", help="settings as TOML")
+    _data_options(train)
+
+    evaluate = command("evaluate", "score a model on data")
+    evaluate.add_argument("model", metavar="MODEL")
+    evaluate.add_argument("data", metavar="DATA", nargs="+", type=Path)
+    evaluate.add_argument(
+        "--held-out", action="store_true", help="score only the test part of its training data"
+    )
+    _data_options(evaluate)
+
+    _model_actions(command("models", "manage the model library"))
+    settings = command("settings", "list what --set accepts for a task")
+    settings.add_argument("task", metavar="TASK", choices=_TASKS, help=", ".join(_TASKS))
+    return parser
+
+
+def _model(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument("--model", metavar="M", default=default, help="default: %(default)s")
+
+
+def _encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", help="the text encoding (default: detected)")
+
+
+def _data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="KEY=VALUE",
+        help="any setting that `seqstudio settings TASK` lists",
+    )
+    _encoding(parser)
+    tables = parser.add_argument_group("tables")
+    tables.add_argument("--horizon", type=int, metavar="H", help="steps ahead (default: by step)")
+    tables.add_argument("--column", metavar="C", help="the values (default: every number column)")
+    tables.add_argument("--time", metavar="C", help="the column of times (default: detected)")
+    tables.add_argument("--id", metavar="C", help="the column that tells series apart")
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key.strip().replace("-", "_"), value.strip()
+
+
+def _model_actions(models: argparse.ArgumentParser) -> None:
+    actions = models.add_subparsers(dest="action", metavar="ACTION", required=True)
+    actions.add_parser("list", help="list all models and methods")
+
+    def action(name: str, summary: str) -> argparse.ArgumentParser:
+        parser = actions.add_parser(name, help=summary)
+        parser.add_argument("model", metavar="M")
+        return parser
+
+    action("show", "print a model's card as JSON")
+    action("download", "fetch what a model needs, for use with no network")
+    action("remove", "delete a model")
+    action("rename", "rename a model").add_argument("name", metavar="NEW_NAME")
+    export = action("export", "write a model to one .seqmodel file")
+    export.add_argument("file", metavar="FILE", type=Path)
+    export.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    importing = actions.add_parser("import", help="add a .seqmodel file to the library")
+    importing.add_argument("file", metavar="FILE", type=Path)
+    importing.add_argument("--name", help="default: the name it was exported with")

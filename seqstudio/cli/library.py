@@ -1,0 +1,51 @@
+"""`seqstudio models ...`"""
+
+from argparse import Namespace
+
+from seqstudio.cli.terminal import Terminal
+from seqstudio.core.errors import UserError
+from seqstudio.library import archive, store
+from seqstudio.library.catalogue import DOWNLOADS_BY_TASK, METHODS
+from seqstudio.library.downloads import fetch
+from seqstudio.tasks.models import import_model, task_of
+from seqstudio.tasks.registry import get_task
+
+
+def models(options: Namespace, terminal: Terminal) -> None:
+    match options.action:
+        case "list":
+            terminal.print(_listing())
+        case "show":
+            terminal.print(store.find(options.model).card().model_dump_json(indent=2))
+        case "download":
+            if download := DOWNLOADS_BY_TASK.get(task_of(options.model)):
+                fetch(download, terminal.monitor)
+            terminal.say(f"“{options.model}” is ready, and needs no network.")
+        case "export":
+            if options.file.exists() and not options.force:
+                raise UserError(f"{options.file} exists. Choose another name, or add --force.")
+            archive.export_model(options.model, options.file)
+            terminal.say(f"Exported “{options.model}” to {options.file}.")
+        case "import":
+            name = import_model(options.file, lambda own: options.name or own, terminal.monitor)
+            terminal.print(name)
+        case "rename":
+            store.rename(options.model, options.name)
+            terminal.say(f"Renamed “{options.model}” to “{options.name}”.")
+        case "remove":
+            store.remove(options.model)
+            terminal.say(f"Deleted “{options.model}”.")
+
+
+def _listing() -> str:
+    rows = [("NAME", "TASK", "SOURCE", "TEST SCORE")]
+    for model in store.all_models():
+        source = "shipped" if model.shipped else "yours"
+        try:
+            card = model.card()
+            rows.append((model.name, card.task, source, get_task(card.task).headline(card.scores)))
+        except UserError as error:
+            rows.append((model.name, "?", source, str(error)))
+    rows += [(method.name, method.task, "method", "") for method in METHODS]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

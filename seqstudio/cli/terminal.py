@@ -1,0 +1,142 @@
+"""Running a command as a job: results on standard output, everything else on standard error."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from seqstudio.core.jobs import (
+    Done,
+    Event,
+    Failed,
+    Monitor,
+    Notice,
+    Partial,
+    Phase,
+    Point,
+    Progress,
+    Sample,
+    run_job,
+)
+from seqstudio.core.logs import log_file, start_logging
+from seqstudio.core.wording import duration
+
+INTERRUPTED = 130
+_LOG_SECONDS = 10
+
+
+class Terminal:
+    """A progress bar on a terminal; an occasional line in a log."""
+
+    def __init__(self) -> None:
+        self.monitor = Monitor(self._show)
+        self.on_partial: Callable[[Any], None] = lambda _value: None
+        self._bar: Any = None
+        self._phase = ""
+        self._validation = ""
+        self._logged = self._sampled = time.monotonic()
+
+    def print(self, text: str, end: str = "\n") -> None:
+        self.close_bar()
+        print(text, end=end, flush=True)
+
+    def say(self, text: str) -> None:
+        self.close_bar()
+        print(text, file=sys.stderr, flush=True)
+
+    def close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    def _show(self, event: Event) -> None:
+        match event:
+            case Phase(name):
+                self.close_bar()
+                self._phase, self._validation = name, ""
+            case Progress():
+                self._progress(event)
+            case Notice(text):
+                self.say(text)
+            case Point(curve="validation"):
+                self._validation = f"validation loss {event.loss:.3f}"
+            case Sample(step, text) if time.monotonic() - self._sampled > 6 * _LOG_SECONDS:
+                self._sampled = time.monotonic()
+                self.say(f"At step {step:,}:\n{text}")
+            case Partial(value):
+                self.on_partial(value)
+
+    def _progress(self, progress: Progress) -> None:
+        left = f"{duration(progress.seconds_left)} left" if progress.seconds_left else ""
+        detail = " · ".join(filter(None, [progress.detail, self._validation, left]))
+        if sys.stderr and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            if self._bar is None:
+                layout = "{desc} {percentage:3.0f}% |{bar}| {unit}"
+                self._bar = tqdm(desc=self._phase, total=1, leave=False, bar_format=layout)
+            self._bar.n, self._bar.unit = progress.fraction, detail
+            self._bar.refresh()
+        elif time.monotonic() - self._logged > _LOG_SECONDS:
+            self._logged = time.monotonic()
+            self.say(f"{self._phase}: {progress.fraction:.0%} · {detail}")
+
+
+def run_command(options: argparse.Namespace) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    terminal = Terminal()
+
+    def work(_monitor: Monitor) -> int:
+        from seqstudio.cli import library, tasks
+
+        start_logging()
+        command = getattr(library if options.command == "models" else tasks, options.command)
+        try:
+            return command(options, terminal) or 0
+        except BrokenPipeError:
+            # The reader, such as `head`, has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+
+    with _stopping_on_signals(terminal.monitor):
+        outcome = run_job(work, terminal.monitor)
+    terminal.close_bar()
+    if isinstance(outcome, Done):
+        return outcome.value
+    if isinstance(outcome, Failed):
+        terminal.say(f"seqstudio: {outcome.message}{_way_out(outcome)}")
+        return 1
+    terminal.say("Stopped.")
+    return INTERRUPTED
+
+
+def _way_out(failure: Failed) -> str:
+    if failure.report:
+        return f" The details are in {log_file()}."
+    if question := failure.question:
+        choices = (f"--set {question.setting}={answer}" for answer in question.answers)
+        return f" Add {' or '.join(choices)}."
+    return ""
+
+
+@contextmanager
+def _stopping_on_signals(monitor: Monitor) -> Iterator[None]:
+    """The first Ctrl+C stops the job, which keeps its best weights. The second kills it."""
+
+    def stop(number: int, _frame: object) -> None:
+        monitor.stop()
+        signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""One package a task. Tasks do not import each other."""

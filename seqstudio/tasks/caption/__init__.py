@@ -1,0 +1,1 @@
+"""Describe photos with VGG16 and an LSTM that attends to its map."""

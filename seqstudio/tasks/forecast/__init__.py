@@ -1,0 +1,1 @@
+"""Forecast series, with bands and a walk-forward error."""

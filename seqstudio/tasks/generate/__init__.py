@@ -1,0 +1,1 @@
+"""Continue a seed with a recurrent character or word model."""

@@ -1,0 +1,1 @@
+"""Translate with a subword Transformer."""
