@@ -1,0 +1,1 @@
+"""Icons and starter models, shipped as `seqstudio.resources`."""

@@ -1,0 +1,83 @@
+"""The few things that are asked in a dialog."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from seqstudio.core.jobs import Failed, Monitor, run_job
+from seqstudio.core.paths import atomic
+from seqstudio.ui.memory import recall, remember
+from seqstudio.ui.widgets.banner import Banner
+
+
+def file_filter(kind: str, suffixes: Iterable[str]) -> str:
+    return f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
+
+
+def choose_files(parent: QWidget, title: str, kinds: str = "") -> list[Path]:
+    names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), kinds)
+    return _remembered(names)
+
+
+def choose_folder(parent: QWidget, title: str) -> list[Path]:
+    return _remembered([QFileDialog.getExistingDirectory(parent, title, _last_folder())])
+
+
+def choose_target(parent: QWidget, suggestion: str) -> Path | None:
+    """Where to save. The dialog adds the suffix before it asks about replacing a file."""
+    suffix = Path(suggestion).suffix
+    dialog = QFileDialog(parent, "Save", _last_folder(), f"*{suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix)
+    dialog.selectFile(suggestion)
+    chosen = _remembered(dialog.selectedFiles()) if dialog.exec() else []
+    dialog.deleteLater()
+    return chosen[0] if chosen else None
+
+
+def save_file(banner: Banner, suggestion: str, write: Callable[[Path], object]) -> None:
+    """Ask where, write the file whole or not at all, and report in `banner`."""
+    if not (target := choose_target(banner.window(), suggestion)):
+        return
+
+    def save(_monitor: Monitor) -> None:
+        with atomic(target) as scratch:
+            write(scratch)
+
+    outcome = run_job(save, Monitor())
+    if isinstance(outcome, Failed):
+        banner.show_failure(outcome)
+    else:
+        banner.show_note(f"Saved {target.name}.")
+
+
+def save_text(banner: Banner, suggestion: str, text: str) -> None:
+    # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
+    encoding = "utf-8-sig" if suggestion.endswith(".csv") else "utf-8"
+    save_file(banner, suggestion, lambda file: file.write_text(text, encoding))
+
+
+def confirm(parent: QWidget, question: str, detail: str, action: str) -> bool:
+    box = QMessageBox(
+        QMessageBox.Icon.NoIcon, "SeqStudio", f"{question}\n\n{detail}", parent=parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    accept = box.addButton(action, QMessageBox.ButtonRole.AcceptRole)
+    box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
+    box.exec()
+    accepted = box.clickedButton() is accept
+    box.deleteLater()
+    return accepted
+
+
+def _last_folder() -> str:
+    return recall("folder", str(Path.home()))
+
+
+def _remembered(names: Iterable[str]) -> list[Path]:
+    paths = [Path(name) for name in names if name]
+    if paths:
+        remember("folder", str(paths[0].parent))
+    return paths

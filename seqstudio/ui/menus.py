@@ -1,0 +1,64 @@
+"""The menu bar."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QActionGroup, QDesktopServices, QKeySequence
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from seqstudio import __version__
+from seqstudio.core.paths import stored
+from seqstudio.ui.dialogs import choose_files
+from seqstudio.ui.memory import remember
+from seqstudio.ui.panels.panel import ENTRIES
+from seqstudio.ui.theme import MODES, theme
+
+if TYPE_CHECKING:
+    from seqstudio.ui.window import MainWindow
+
+Keys = QKeySequence.StandardKey
+
+
+def add_menus(window: "MainWindow") -> None:
+    bar = window.menuBar()
+    file = bar.addMenu("&File")
+    file.addAction("&Open…", Keys.Open, lambda: window.open_paths(choose_files(window, "Open")))
+    library = QUrl.fromLocalFile(stored())
+    file.addAction("Show &library folder", lambda: QDesktopServices.openUrl(library))
+    file.addSeparator()
+    file.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
+
+    edit = bar.addMenu("&Edit")
+    for title in ("Undo", "Redo", "Cut", "Copy", "Paste"):
+        edit.addAction(title, getattr(Keys, title), partial(_edit, window, title.lower()))
+
+    view = bar.addMenu("&View")
+    for number, name in enumerate(ENTRIES, start=1):
+        view.addAction(
+            name.title(), QKeySequence(f"Ctrl+{number}"), partial(window.show_panel, name)
+        )
+    view.addSeparator()
+    view.addAction("Switch Use and &Train", QKeySequence("Ctrl+T"), window.switch_page)
+    view.addAction("Training &dock", QKeySequence("Ctrl+D"), window.toggle_dock)
+    appearance, modes = view.addMenu("&Appearance"), QActionGroup(window)
+    for mode in MODES:
+        action = modes.addAction(appearance.addAction(mode.title(), partial(_set_mode, mode)))
+        action.setCheckable(True)
+        action.setChecked(mode == theme().mode)
+
+    about = f"SeqStudio {__version__}\n\nText and sequence models that run on your own computer."
+    bar.addMenu("&Help").addAction("&About", lambda: QMessageBox.about(window, "SeqStudio", about))
+
+
+def _edit(window: "MainWindow", action: str) -> None:
+    """The field in focus gets the action; failing that, the page."""
+    for target in (QApplication.focusWidget(), window.page):
+        if callable(method := getattr(target, action, None)):
+            method()
+            return
+
+
+def _set_mode(mode: str) -> None:
+    remember("appearance", mode)
+    theme().set_mode(mode)

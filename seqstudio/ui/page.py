@@ -1,0 +1,65 @@
+"""What every page has: a banner on top, a background runner, and a row of actions below."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QLayout, QWidget
+
+from seqstudio.core.jobs import Event, Failed, Notice, Outcome
+from seqstudio.library.catalogue import DOWNLOADS_BY_TASK
+from seqstudio.library.downloads import fetch
+from seqstudio.ui.widgets.activity import Activity
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import column, row
+from seqstudio.ui.workers import Runner
+
+
+class Page(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.banner = Banner()
+        self.runner = Runner(self)
+        self.activity = Activity(self.runner)
+        self.downloading = False
+        self._download_again: Callable[[], None] = lambda: None
+        self.runner.started.connect(self._job_started)
+        self.runner.reported.connect(self._job_reported)
+        self.runner.ended.connect(self._job_ended)
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """Take files that were dropped or opened."""
+        raise NotImplementedError
+
+    def lay_out(self, body: QLayout, *actions: QWidget) -> None:
+        self.setLayout(column(self.banner, (body, 1), row((self.activity, 1), *actions), gap=10))
+
+    def offer_download(self, task: str, then: Callable[[], None]) -> bool:
+        """If the task needs a download, offer it and return true; `then` runs once it is done."""
+        download = DOWNLOADS_BY_TASK.get(task)
+        if not download or download.on_disk:
+            return False
+
+        def accept() -> None:
+            self.runner.run(lambda monitor: fetch(download, monitor), lambda _path: then())
+            self.downloading = True
+
+        self._download_again = accept
+        self.banner.show_note(
+            f"This needs the {download.offer}. It is downloaded once, and your photos never "
+            "leave this computer.",
+            {"Download": accept, "Not now": self.banner.clear},
+        )
+        return True
+
+    def _job_started(self) -> None:
+        self.downloading = False
+
+    def _job_reported(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.banner.add_note(event.text)
+
+    def _job_ended(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed) and self.downloading:
+            self.banner.show_error(outcome.message, {"Try again": self._download_again})
+        elif isinstance(outcome, Failed):
+            self.banner.show_failure(outcome)

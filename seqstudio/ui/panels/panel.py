@@ -1,0 +1,101 @@
+"""A panel: a title, and its pages. A task's panel switches between Use and Train."""
+
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+
+from PySide6.QtWidgets import QButtonGroup, QPushButton, QStackedWidget, QWidget
+
+from seqstudio.tasks.registry import get_task
+from seqstudio.ui.page import Page
+from seqstudio.ui.training.page import Invitation, TrainPage
+from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, row
+
+
+@dataclass(frozen=True)
+class Entry:
+    icon: str
+    purpose: str
+    invitation: Invitation | None = None
+
+
+ENTRIES = {
+    "generate": Entry(
+        "text-long",
+        "Start a text and let a model carry on.",
+        Invitation(
+            "Drop a text file to learn its style",
+            "Plain text, Markdown or Word; one file, several or a folder. "
+            "A book’s worth works best.",
+            takes_folders=True,
+        ),
+    ),
+    "caption": Entry(
+        "image-outline",
+        "Describe a photo in a sentence.",
+        Invitation(
+            "Drop a folder of photos and a captions file",
+            "Each line of the file has a photo’s name and a caption, "
+            "with a tab or comma between them.",
+            takes_folders=True,
+            needs_folder=True,
+        ),
+    ),
+    "translate": Entry(
+        "translate",
+        "Translate text, with nothing leaving this computer.",
+        Invitation(
+            "Drop a file of sentence pairs",
+            "Two columns in any two languages (tab-separated, CSV or Excel), "
+            "or two files with a sentence on each line.",
+        ),
+    ),
+    "forecast": Entry(
+        "chart-line",
+        "See where a series is heading, and how far to trust that.",
+        Invitation(
+            "Drop a CSV or Excel file to train an LSTM",
+            "It learns from the older values and is tested on the newest.",
+        ),
+    ),
+    "models": Entry("package-variant-closed", "The shipped models, and those you trained."),
+}
+
+
+class Panel(QWidget):
+    def __init__(self, name: str, queue: TrainingQueue) -> None:
+        super().__init__()
+        entry = ENTRIES[name]
+        # Imported here, so that the first paint waits for one panel only.
+        module = import_module(f"seqstudio.ui.panels.{name}")
+        self.pages: dict[str, Page] = {"use": getattr(module, f"{name.title()}Page")()}
+        if entry.invitation:
+            self.pages["train"] = TrainPage(get_task(name), entry.invitation, queue)
+        self.mode = "use"
+        self.switches: dict[str, QPushButton] = {}
+        self._stack = QStackedWidget()
+        group = QButtonGroup(self)
+        for mode, page in self.pages.items():
+            self._stack.addWidget(page)
+            self.switches[mode] = button(mode.title(), partial(self.show_page, mode), "segment")
+            self.switches[mode].setCheckable(True)
+            group.addButton(self.switches[mode])
+        self.switches["use"].setChecked(True)
+        segments = frame(row(*self.switches.values(), gap=0, margin=2), "segments")
+        header = row(
+            label(name.title(), "title"), label(entry.purpose, "muted"), STRETCH, segments, gap=14
+        )
+        layout = column(header, (self._stack, 1))
+        layout.setContentsMargins(20, 14, 20, 12)
+        self.setLayout(layout)
+        segments.setVisible(len(self.pages) > 1)
+        # A text field would take a dropped file's address as text. The window takes all drops.
+        for child in self.findChildren(QWidget):
+            child.setAcceptDrops(False)
+
+    def show_page(self, mode: str) -> Page:
+        self.mode = mode
+        self.switches[mode].setChecked(True)
+        self._stack.setCurrentWidget(self.pages[mode])
+        return self.pages[mode]

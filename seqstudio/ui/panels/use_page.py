@@ -1,0 +1,108 @@
+"""What the four Use pages share: the model picker, and running the chosen model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QLayout, QWidget
+
+from seqstudio.core.jobs import Event, Monitor, Partial
+from seqstudio.core.task import Task
+from seqstudio.library.cards import Card
+from seqstudio.library.catalogue import METHODS, title_of
+from seqstudio.tasks.models import cards_for, open_model
+from seqstudio.tasks.registry import get_task
+from seqstudio.ui.memory import recall, remember
+from seqstudio.ui.page import Page
+from seqstudio.ui.widgets.basics import STRETCH, column, combo, label, row, side_card
+
+
+class ModelPicker(QWidget):
+    changed = Signal()
+
+    def __init__(self, task: Task[Any, Any]) -> None:
+        super().__init__()
+        self._task = task
+        self._cards: dict[str, Card] = {}
+        self.choices = combo("Model")
+        self.about = label(role="muted", wrap=True)
+        self.setLayout(column(label("Model", "heading"), self.choices, gap=6))
+        self.choices.currentIndexChanged.connect(self._chosen)
+        self.refresh()
+
+    @property
+    def name(self) -> str:
+        return self.choices.currentData() or self._task.starter
+
+    @property
+    def card(self) -> Card | None:
+        return self._cards.get(self.name)
+
+    def refresh(self) -> None:
+        before = self.choices.currentData() or recall(f"{self._task.name}/model", "")
+        self._cards = cards_for(self._task.name)
+        methods = [method.name for method in METHODS if method.task == self._task.name]
+        with QSignalBlocker(self.choices):
+            self.choices.clear()
+            for name in (*methods, *self._cards):
+                self.choices.addItem(title_of(name), name)
+            self.choices.setCurrentIndex(max(0, self.choices.findData(before)))
+        if self.name != before:
+            self.changed.emit()
+        self._describe()
+
+    def select(self, name: str) -> None:
+        self.refresh()
+        self.choices.setCurrentIndex(max(0, self.choices.findData(name)))
+
+    def _chosen(self) -> None:
+        remember(f"{self._task.name}/model", self.name)
+        self._describe()
+        self.changed.emit()
+
+    def _describe(self) -> None:
+        lines = []
+        if card := self.card:
+            score = self._task.headline(card.scores)
+            lines = [
+                card.about.description or f"Trained on {card.training.data_size}.",
+                f"On test data: {score}." if score else "It has no test score, as it was stopped.",
+                card.about.limits,
+            ]
+        self.about.setText("\n\n".join(filter(None, lines)))
+
+
+class UsePage(Page):
+    def __init__(self, task: str) -> None:
+        super().__init__()
+        self.task = get_task(task)
+        self.picker = ModelPicker(self.task)
+        self.runner.reported.connect(self._relay_partial)
+        for keys in ("Ctrl+Return", "Ctrl+Enter"):
+            QShortcut(QKeySequence(keys), self).activated.connect(self.run)
+
+    def run(self) -> None:
+        """Do the page's job with what is on it now."""
+        raise NotImplementedError
+
+    def show_partial(self, value: Any) -> None:
+        pass
+
+    def lay_out_with_options(
+        self, body: QLayout, options: list[QWidget], *actions: QWidget
+    ) -> None:
+        side = side_card(column(self.picker, *options, self.picker.about, STRETCH), 270)
+        self.lay_out(row((body, 1), side, gap=12), *actions)
+
+    def apply(self, request: Any, on_done: Callable[[Any], None] = lambda _value: None) -> None:
+        name, task = self.picker.name, self.task.name
+
+        def work(monitor: Monitor) -> Any:
+            return open_model(name, task, monitor).apply(request, monitor)
+
+        self.runner.run(work, on_done)
+
+    def _relay_partial(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self.show_partial(event.value)

@@ -1,0 +1,83 @@
+"""Which page a dropped file belongs on."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData
+
+from seqstudio.library.archive import SUFFIX
+from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES
+
+Place = tuple[str, str]
+"""A panel's name, and "use" or "train"."""
+
+_HOME_OF = {
+    "model": ("models", "use"),
+    "photos": ("caption", "use"),
+    "captions": ("caption", "train"),
+    "pairs": ("translate", "train"),
+    "numbers": ("forecast", "use"),
+    "prose": ("generate", "train"),
+}
+# What a page keeps when it is the one on show. Its reader then says if the file is unfit.
+_KEEPS = {
+    ("generate", "train"): {"prose", "pairs", "unknown"},
+    ("caption", "use"): {"unknown"},
+    ("caption", "train"): {"photo folder", "prose", "pairs", "numbers", "unknown"},
+    ("translate", "use"): {"prose", "unknown"},
+    ("translate", "train"): {"prose", "numbers", "unknown"},
+    ("forecast", "use"): {"unknown"},
+    ("forecast", "train"): {"numbers", "unknown"},
+    ("models", "use"): {"unknown"},
+}
+_PHOTO_NAME = re.compile("|".join(map(re.escape, PHOTO_SUFFIXES)), re.IGNORECASE)
+_TWO_TEXTS = re.compile(r"[^\d\t;,]{2,}[\t;,][^\d\t;,]{2,}")
+
+
+def local_paths(mime: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in mime.urls() if url.isLocalFile()]
+
+
+def route(paths: Sequence[Path], current: Place) -> Place:
+    kinds = [_kind(path) for path in paths[:20]]
+    kind = "captions" if "captions" in kinds else kinds[0]
+    if kind in _KEEPS.get(current, ()):
+        return current
+    if kind == "unknown":
+        return _HOME_OF["numbers" if paths[0].suffix.lower() in TABLE_SUFFIXES else "prose"]
+    return _HOME_OF["photos" if kind == "photo folder" else kind]
+
+
+def _kind(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        inside = (file.suffix.lower() for file in islice(path.rglob("*"), 200))
+        return "photo folder" if any(each in PHOTO_SUFFIXES for each in inside) else "prose"
+    if suffix in (SUFFIX, ".docx", *PHOTO_SUFFIXES):
+        return {SUFFIX: "model", ".docx": "prose"}.get(suffix, "photos")
+    try:
+        with path.open("rb") as file:
+            opening = file.read(4000)
+    except OSError:
+        return "unknown"
+    # Only ASCII marks matter here, and without its zero bytes UTF-16 shows them too.
+    lines = [line for line in opening.replace(b"\0", b"").decode("latin-1").splitlines() if line]
+    if not lines or suffix not in ("", ".txt", ".text", ".md", ".csv", ".tsv"):
+        return "numbers" if suffix in TABLE_SUFFIXES else "unknown"
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        return sum(bool(test(line)) for line in lines) > len(lines) / 2
+
+    if mostly(_PHOTO_NAME.search):
+        return "captions"
+    if mostly(
+        lambda line: (
+            (suffix in TABLE_SUFFIXES or "\t" in line.strip()) and _TWO_TEXTS.fullmatch(line)
+        )
+    ):
+        return "pairs"
+    if suffix in TABLE_SUFFIXES or mostly(lambda line: 3 * sum(map(str.isdigit, line)) > len(line)):
+        return "numbers"
+    return "prose"

@@ -1,0 +1,38 @@
+"""The list of panels."""
+
+from functools import partial
+
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel
+
+from seqstudio.core.paths import resource
+from seqstudio.ui.panels.panel import ENTRIES
+from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row, styled
+
+
+def app_icon() -> QIcon:
+    return QIcon(str(resource("icons", "seqstudio.svg")))
+
+
+class Sidebar(QFrame):
+    chosen = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        styled(self, "sidebar")
+        self.setFixedWidth(172)
+        logo = QLabel()
+        logo.setPixmap(app_icon().pixmap(QSize(26, 26), self.devicePixelRatio()))
+        brand = row(logo, label("SeqStudio", "brand"), STRETCH, gap=9)
+        brand.setContentsMargins(8, 8, 0, 14)
+        group = QButtonGroup(self)
+        self.buttons = {}
+        for name, entry in ENTRIES.items():
+            item = button(f" {name.title()}", partial(self.chosen.emit, name), "nav", entry.icon)
+            item.setIconSize(QSize(20, 20))
+            item.setCheckable(True)
+            group.addButton(item)
+            self.buttons[name] = item
+        *tasks, models = self.buttons.values()
+        self.setLayout(column(brand, *tasks, STRETCH, models, gap=2, margin=10))

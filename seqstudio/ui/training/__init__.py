@@ -1,0 +1,1 @@
+"""Training in the window: the Train page, the queue and the dock."""

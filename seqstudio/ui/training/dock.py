@@ -1,0 +1,135 @@
+"""The training dock: curves, a sample, speed, Pause, Stop and the queue."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QDockWidget, QMenu, QWidget
+
+from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample
+from seqstudio.core.wording import figure
+from seqstudio.ui.theme import set_glyph
+from seqstudio.ui.training.loss_plot import LossPlot
+from seqstudio.ui.training.queue import Order, TrainingQueue
+from seqstudio.ui.widgets.activity import ProgressLine
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    frame,
+    icon_button,
+    label,
+    row,
+    text_box,
+)
+
+# A small model reports hundreds of points a second; they are drawn together.
+_DRAW_MILLISECONDS = 200
+
+
+class TrainingDock(QDockWidget):
+    use_requested = Signal(str)
+
+    def __init__(self, queue: TrainingQueue) -> None:
+        super().__init__("Training")
+        self._queue = queue
+        self._undrawn: list[Point] = []
+        self._draw_timer = QTimer(self, singleShot=True, interval=_DRAW_MILLISECONDS)
+        self._draw_timer.timeout.connect(self._draw)
+        self.title = label("Nothing has been trained yet", "heading")
+        self.progress = ProgressLine()
+        self.state = label(role="heading")
+        self.queue_button = button("Queue", lambda: None)
+        self.queue_button.setMenu(QMenu(self))
+        self.pause_button = button("Pause", queue.toggle_pause, icon="pause")
+        self.stop_button = button("Stop", queue.stop, icon="stop")
+        self.stop_button.setToolTip("Stop, and keep the best weights so far")
+        self.banner = Banner()
+        self.plot = LossPlot(self.banner)
+        self.sample_title = label("Sample", "muted")
+        self.best_loss = label(role="muted")
+        self.sample = text_box(
+            "Sample", "The model’s output appears here.", "sample", read_only=True
+        )
+
+        header = row(
+            self.title,
+            (self.progress, 100),
+            STRETCH,
+            self.state,
+            self.queue_button,
+            self.pause_button,
+            self.stop_button,
+            icon_button("Hide the training dock", self.hide, "chevron-down"),
+            gap=10,
+        )
+        aside = column(row(self.sample_title, STRETCH, self.best_loss), (self.sample, 1), gap=5)
+        layout = column(header, self.banner, (row((self.plot, 3), (aside, 2), gap=16), 1), gap=6)
+        layout.setContentsMargins(16, 8, 16, 8)
+        self.setWidget(frame(layout, "dock"))
+        self.setTitleBarWidget(QWidget())
+        self.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetClosable)
+        queue.began.connect(self._begin)
+        queue.reported.connect(self._report)
+        queue.ended.connect(self._end)
+        queue.changed.connect(self._show_controls)
+        self._show_controls()
+
+    def _begin(self, order: Order) -> None:
+        self.title.setText(order.name)
+        self.progress.show_event(Phase("Starting"))
+        self._undrawn.clear()
+        self.plot.clear()
+        self.sample.clear()
+        self.sample_title.setText("Sample")
+        self.best_loss.clear()
+        self.show()
+
+    def _report(self, event: Event) -> None:
+        self.progress.show_event(event)
+        if isinstance(event, Point):
+            self._undrawn.append(event)
+            if not self._draw_timer.isActive():
+                self._draw_timer.start()
+        elif isinstance(event, Sample):
+            self.sample_title.setText(f"Sample at step {event.step:,}")
+            self.sample.setPlainText(event.text)
+        elif isinstance(event, Notice):
+            self.banner.add_note(event.text)
+
+    def _draw(self) -> None:
+        points, self._undrawn = self._undrawn, []
+        self.plot.add(points)
+        if best := [point for point in points if point.best]:
+            self.best_loss.setText(f"Best validation loss {figure(best[-1].loss)}")
+
+    def _end(self, order: Order, outcome: Outcome) -> None:
+        self._draw()
+        self.show()
+        if isinstance(outcome, Done):
+            show = self.banner.show_error if outcome.value.diverged else self.banner.show_note
+            show(outcome.value.summary, {"Use it": partial(self.use_requested.emit, order.name)})
+        elif isinstance(outcome, Failed):
+            message = f"“{order.name}” was not trained. {outcome.message}"
+            self.banner.show_failure(Failed(message, outcome.report))
+        else:
+            self.banner.show_note(
+                f"“{order.name}” was stopped before its first step, so no model was saved."
+            )
+
+    def _show_controls(self) -> None:
+        queue = self._queue
+        for widget in (self.progress, self.pause_button, self.stop_button):
+            widget.setVisible(queue.current is not None)
+            widget.setEnabled(not queue.stopping)
+        self.state.setText("Stopping…" if queue.stopping else "Paused" if queue.paused else "")
+        self.pause_button.setText(" Resume" if queue.paused else " Pause")
+        self.pause_button.setAccessibleName(self.pause_button.text())
+        set_glyph(self.pause_button, "play" if queue.paused else "pause")
+        self.queue_button.setVisible(bool(queue.waiting))
+        self.queue_button.setText(f"{len(queue.waiting)} waiting")
+        menu = self.queue_button.menu()
+        menu.clear()
+        for order in queue.waiting:
+            text = f"Remove “{order.name.replace('&', '&&')}” from the queue"
+            menu.addAction(text, partial(queue.withdraw, order.name))

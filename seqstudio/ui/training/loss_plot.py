@@ -1,0 +1,56 @@
+"""Live training and validation loss."""
+
+import pyqtgraph as pg
+
+from seqstudio.core.export import to_csv
+from seqstudio.core.jobs import Point
+from seqstudio.core.wording import figure
+from seqstudio.ui.theme import Colours
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.plot import Plot
+
+
+class LossPlot(Plot):
+    def __init__(self, banner: Banner) -> None:
+        super().__init__("Loss curves", banner)
+        self.points: dict[str, list[Point]] = {"training": [], "validation": []}
+        self.curves = {name: pg.PlotCurveItem(antialias=True) for name in self.points}
+        self.best = pg.ScatterPlotItem(size=10, symbol="d")
+        for name, item in {**self.curves, "best": self.best}.items():
+            self.item.addItem(item)
+            self.legend.addItem(item, name.capitalize())
+        self.item.setLabels(left="Loss", bottom="Epoch")
+        self.restyle()
+
+    def clear(self) -> None:
+        for points in self.points.values():
+            points.clear()
+        self.add([])
+        self.reset_zoom()
+
+    def add(self, new: list[Point]) -> None:
+        for point in new:
+            self.points[point.curve].append(point)
+        for name, points in self.points.items():
+            self.curves[name].setData([p.epoch for p in points], [p.loss for p in points])
+        best = [point for point in self.points["validation"] if point.best][-1:]
+        self.best.setData([point.epoch for point in best], [point.loss for point in best])
+
+    def paint_with(self, colours: Colours) -> None:
+        self.curves["training"].setPen(pg.mkPen(colours.accent, width=1.5))
+        self.curves["validation"].setPen(pg.mkPen(colours.contrast, width=2))
+        self.best.setBrush(colours.contrast)
+        self.best.setPen(colours.text)
+
+    def read_at(self, x: float) -> tuple[float, str] | None:
+        nearest = [min(ps, key=lambda p: abs(p.epoch - x)) for ps in self.points.values() if ps]
+        if not nearest:
+            return None
+        losses = " · ".join(f"{point.curve} {figure(point.loss)}" for point in nearest)
+        return nearest[0].epoch, f"Epoch {nearest[0].epoch:.2f} · {losses}"
+
+    def csv(self) -> str:
+        rows = [
+            (p.curve, p.step, p.epoch, p.seconds, p.loss) for ps in self.points.values() for p in ps
+        ]
+        return to_csv([("curve", "step", "epoch", "seconds", "loss"), *rows])

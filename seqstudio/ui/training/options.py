@@ -1,0 +1,89 @@
+"""The Train page's choices: a preset, the main settings, and the folded Advanced form."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QButtonGroup, QWidget
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.task import Task
+from seqstudio.core.wording import duration
+from seqstudio.ui.memory import recall, remember
+from seqstudio.ui.widgets.basics import Fold, button, column, label, row
+from seqstudio.ui.widgets.form import SettingsForm
+
+
+class TrainingOptions(QWidget):
+    changed = Signal()
+
+    def __init__(self, task: Task[Any, Any]) -> None:
+        super().__init__()
+        self._task = task
+        fields = task.settings_type.model_fields
+        # These describe the user's data or wishes, so a preset leaves them alone.
+        self._personal = {*task.main_settings, *task.reading_type.model_fields}
+        own = [key for key in fields if key not in TrainingSettings.model_fields]
+        order = dict.fromkeys(["minutes", *own, *fields])
+        self.main = SettingsForm(task.settings_type, task.main_settings)
+        self.advanced = SettingsForm(
+            task.settings_type, [k for k in order if k not in task.main_settings]
+        )
+        self.fold = Fold("Advanced", self.advanced)
+        self._description = label(role="muted", wrap=True)
+        self.presets = {}
+        group = QButtonGroup(self)
+        for name in task.presets:
+            limit = duration(self._values_of(name)["minutes"] * 60)
+            choice = button(f"{name.capitalize()}\n{limit}", partial(self._choose, name), "choice")
+            choice.setCheckable(True)
+            group.addButton(choice)
+            self.presets[name] = choice
+        presets = row(*((choice, 1) for choice in self.presets.values()), gap=6)
+        self.setLayout(
+            column(
+                label("Effort", "heading"), presets, self._description, self.main, self.fold, gap=8
+            )
+        )
+        self.main.setVisible(bool(task.main_settings))
+        self._restore()
+        for form in (self.main, self.advanced):
+            form.changed.connect(self.changed)
+
+    def values(self) -> dict[str, Any]:
+        return self.main.values() | self.advanced.values()
+
+    def set_values(self, values: dict[str, Any]) -> None:
+        for form in (self.main, self.advanced):
+            form.set_values(values)
+
+    def forget_reading(self) -> None:
+        """A new file needs its own answers."""
+        self.set_values(self._task.reading_type().model_dump())
+
+    def remember(self) -> None:
+        remember(f"{self._task.name}/training", self.values())
+        remember(f"{self._task.name}/preset", self._preset)
+
+    def _values_of(self, preset: str) -> dict[str, Any]:
+        return self._task.settings_type(**self._task.presets[preset].values).model_dump()
+
+    def _choose(self, preset: str) -> None:
+        self._preset = preset
+        self.presets[preset].setChecked(True)
+        self._description.setText(self._task.presets[preset].description)
+        self.set_values(
+            {k: v for k, v in self._values_of(preset).items() if k not in self._personal}
+        )
+        self.changed.emit()
+
+    def _restore(self) -> None:
+        preset = recall(f"{self._task.name}/preset", "")
+        self._choose(preset if preset in self.presets else "balanced")
+        try:
+            last = self._task.settings_type.parse(recall(f"{self._task.name}/training", {}))
+        except UserError:
+            return
+        self.set_values(last.model_dump(exclude_unset=True))
+        self.forget_reading()

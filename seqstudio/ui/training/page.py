@@ -1,0 +1,213 @@
+"""The Train page, the same for every task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QLineEdit, QStackedWidget
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.paths import stored
+from seqstudio.core.task import Data, Preview, Task
+from seqstudio.core.wording import counted, duration, listed
+from seqstudio.library import store
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import untrained
+from seqstudio.ui.dialogs import choose_files, choose_folder
+from seqstudio.ui.page import Page
+from seqstudio.ui.training.options import TrainingOptions
+from seqstudio.ui.training.queue import Order, TrainingQueue
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    Fold,
+    button,
+    column,
+    frame,
+    label,
+    row,
+    side_card,
+)
+from seqstudio.ui.widgets.drop_zone import DropZone
+from seqstudio.ui.widgets.table import TextTable
+
+_SETTLE_MILLISECONDS = 400
+
+
+@dataclass(frozen=True)
+class Invitation:
+    """What a task's empty Train page says."""
+
+    headline: str
+    detail: str
+    takes_folders: bool = False
+    needs_folder: bool = False
+    """The data is a folder and some files, which may be dropped one after the other."""
+
+
+class TrainPage(Page):
+    def __init__(self, task: Task[Any, Any], invitation: Invitation, queue: TrainingQueue) -> None:
+        super().__init__()
+        self._task, self._invitation, self._queue = task, invitation, queue
+        self.paths: list[Path] = []
+        self._data: Data | None = None
+        self._read_with: Any = None
+        self._preparation_seconds = 0.0
+        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
+        self._settle.timeout.connect(self._refresh)
+
+        self.files = label(role="heading", wrap=True)
+        self.summary = label(role="muted", wrap=True)
+        self.preview = TextTable("The data as it was read")
+        self.layers = TextTable("The network’s layers")
+        self.network = Fold("Network", self.layers)
+        self.network.toggled.connect(self.preview.setHidden)
+        self.sample_button = button("Use sample data", self._load_sample)
+        about = row((column(self.files, self.summary, gap=2), 1), *self._choosers())
+        self._stack = QStackedWidget()
+        self._stack.addWidget(
+            DropZone(
+                "tray-arrow-down",
+                invitation.headline,
+                invitation.detail,
+                *self._choosers(),
+                self.sample_button,
+            )
+        )
+        self._stack.addWidget(
+            frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")
+        )
+
+        self.options = TrainingOptions(task)
+        self.name = QLineEdit(placeholderText="Model name")
+        self.name.setAccessibleName("Model name")
+        self.name.setFixedWidth(200)
+        self.name.returnPressed.connect(self.start)
+        self.estimate = label(role="muted")
+        self.start_button = button("Start training", self.start, "primary", "play")
+        self.start_button.setEnabled(False)
+        self.lay_out(
+            row((self._stack, 1), side_card(column(self.options, STRETCH), 300), gap=12),
+            self.estimate,
+            self.name,
+            self.start_button,
+        )
+        self.options.changed.connect(self._settle.start)
+        self.banner.answered.connect(self._answer)
+        self.runner.ended.connect(self._ended)
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        kept: list[Path] = []
+        if self._invitation.needs_folder:
+            kinds = {path.is_dir() for path in paths}
+            kept = [path for path in self.paths if path.is_dir() not in kinds]
+        self.paths = sorted([*kept, *paths], key=lambda path: not path.is_dir())
+        self._data = None
+        self.options.forget_reading()
+        self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
+        self._refresh()
+
+    def start(self) -> None:
+        if not self.start_button.isEnabled():
+            return
+        name = self.name.text().strip()
+        try:
+            self._task.settings_type.parse(self.options.values())
+            store.check_name(name)
+            if name.casefold() in map(str.casefold, self._queue.names):
+                raise UserError(f"“{name}” is already being trained. Choose another name.")
+        except UserError as error:
+            self.banner.show_error(str(error))
+            return
+        if not self.offer_download(self._task.name, self.start):
+            self.options.remember()
+            self.banner.clear()
+            self._queue.add(Order(name, self.paths, Recipe(self._task.name, self.options.values())))
+            self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
+
+    def _choosers(self) -> list[Any]:
+        def choose(folder: bool) -> None:
+            if paths := (choose_folder if folder else choose_files)(self, "Choose training data"):
+                self.open_paths(paths)
+
+        buttons = [button("Choose files…", lambda: choose(folder=False))]
+        if self._invitation.takes_folders:
+            buttons.append(button("Choose folder…", lambda: choose(folder=True)))
+        return buttons
+
+    def _load_sample(self) -> None:
+        self.runner.run(
+            lambda _monitor: self._task.write_sample(stored("samples")), self.open_paths
+        )
+
+    def _answer(self, setting: str, value: str) -> None:
+        self.options.set_values({setting: value})
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Read the data if its options changed, then work out the network that it would get."""
+        self._settle.stop()
+        if not self.paths:
+            return
+        self.banner.clear()
+        try:
+            settings = self._task.settings_type.parse(self.options.values())
+        except UserError as error:
+            self.banner.show_error(str(error))
+            return
+        task, paths = self._task, self.paths
+        reading = settings.model_dump(include=set(task.reading_type.model_fields))
+        if self._data is None or reading != self._read_with:
+            self._data, self._read_with = None, reading
+            self.start_button.setEnabled(False)
+            self.estimate.clear()
+
+            def read(monitor: Monitor) -> tuple[Data, Preview]:
+                data = task.read(paths, settings, monitor)
+                return data, data.preview()
+
+            self.runner.run(read, self._show_data)
+            return
+        data = self._data
+        for repair in data.repairs:
+            self.banner.add_note(repair)
+        self._show_estimate(settings.minutes)
+        self.start_button.setEnabled(True)
+
+        def plan(monitor: Monitor) -> list[Any]:
+            model, _ = untrained(task, task.split(data, settings, monitor), settings, monitor)
+            return model.network.layer_summaries()
+
+        self.runner.run(plan, self._show_network)
+
+    def _show_data(self, read: tuple[Data, Preview]) -> None:
+        self._data, preview = read
+        self._preparation_seconds = preview.preparation_seconds
+        self.files.setText(listed((path.name for path in self.paths), most=3))
+        self.summary.setText(preview.summary)
+        self.preview.fill(preview.columns, preview.rows)
+        self.layers.setRowCount(0)
+        self.network.heading.setText(" Network")
+        self._stack.setCurrentIndex(1)
+        self._refresh()
+
+    def _show_network(self, layers: list[Any]) -> None:
+        rows = [(each.name, each.kind, each.shapes, f"{each.parameters:,}") for each in layers]
+        self.layers.fill(["Layer", "Kind", "Weight shapes", "Parameters"], rows, (0, 2), (3,))
+        total = counted(sum(each.parameters for each in layers), "parameter")
+        self.network.heading.setText(f" Network: {counted(len(layers), 'layer')}, {total}")
+
+    def _show_estimate(self, minutes: float) -> None:
+        text = f"Up to {duration(minutes * 60)}" if minutes else "No time limit"
+        if self._preparation_seconds >= 10:
+            text += f", after up to {duration(self._preparation_seconds)} of preparation"
+        self.estimate.setText(text)
+
+    def _ended(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed) and not self.downloading:
+            self.start_button.setEnabled(False)
+            self.estimate.clear()
+            if self._data is None:
+                self._stack.setCurrentIndex(0)

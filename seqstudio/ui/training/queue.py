@@ -1,0 +1,82 @@
+"""The training lane: one run at a time, the rest waiting their turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from seqstudio.core.jobs import Outcome
+from seqstudio.tasks.registry import get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
+from seqstudio.ui.workers import Job
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    paths: Sequence[Path]
+    recipe: Recipe
+
+
+class TrainingQueue(QObject):
+    began = Signal(object)
+    reported = Signal(object)
+    ended = Signal(object, object)
+    """The order, and its outcome."""
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.current: Order | None = None
+        self.waiting: list[Order] = []
+        self._job: Job | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(order.name for order in (self.current, *self.waiting) if order)
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._job and self._job.monitor.paused)
+
+    @property
+    def stopping(self) -> bool:
+        return bool(self._job and self._job.monitor.stopping)
+
+    def add(self, order: Order) -> None:
+        self.waiting.append(order)
+        self._advance()
+
+    def withdraw(self, name: str) -> None:
+        self.waiting = [order for order in self.waiting if order.name != name]
+        self.changed.emit()
+
+    def toggle_pause(self) -> None:
+        if self._job:
+            (self._job.monitor.resume if self.paused else self._job.monitor.pause)()
+            self.changed.emit()
+
+    def stop(self) -> None:
+        if self._job:
+            self._job.monitor.stop()
+            self.changed.emit()
+
+    def _advance(self) -> None:
+        if not self._job and self.waiting:
+            order = self.current = self.waiting.pop(0)
+            task = get_task(order.recipe.task)
+            self._job = Job(
+                lambda monitor: train(task, order.paths, order.name, order.recipe, monitor)
+            )
+            self._job.reported.connect(self.reported)
+            self._job.ended.connect(self._end)
+            self.began.emit(order)
+            self._job.launch()
+        self.changed.emit()
+
+    def _end(self, outcome: Outcome) -> None:
+        order, self.current, self._job = self.current, None, None
+        self.ended.emit(order, outcome)
+        self._advance()

@@ -1,0 +1,89 @@
+"""Inline messages: errors, notes, and questions with a button for each answer."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QApplication, QFrame, QPushButton
+
+from seqstudio.core.jobs import Failed
+from seqstudio.ui.theme import set_glyph
+from seqstudio.ui.widgets.basics import button, glyph, icon_button, label, row
+
+Actions = Mapping[str, Callable[[], object]]
+
+_MOST_NOTES = 4
+
+
+class Banner(QFrame):
+    answered = Signal(str, str)
+    """A setting, and the value that the user chose for it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = label(wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.buttons: list[QPushButton] = []
+        self._notes: list[str] = []
+        self._icon = glyph("information-outline", 20)
+        self._actions = row()
+        close = icon_button("Dismiss", self.clear, "close")
+        layout = row(self._icon, (self.text, 1), self._actions, close, gap=10)
+        layout.setContentsMargins(12, 7, 6, 7)
+        self.setLayout(layout)
+        self.hide()
+
+    def clear(self) -> None:
+        self._notes = []
+        self.text.clear()
+        self.hide()
+
+    def show_note(self, text: str, actions: Actions | None = None) -> None:
+        self._show("info", text, actions or {})
+
+    def add_note(self, text: str) -> None:
+        """Like `show_note`, but earlier added notes stay."""
+        notes = list(dict.fromkeys([*self._notes, text]))
+        more = f" And {len(notes) - _MOST_NOTES:,} more." if len(notes) > _MOST_NOTES else ""
+        self.show_note(" ".join(notes[:_MOST_NOTES]) + more)
+        self._notes = notes
+
+    def show_error(self, text: str, actions: Actions | None = None) -> None:
+        self._show("error", text, actions or {})
+
+    def show_failure(self, failure: Failed) -> None:
+        if question := failure.question:
+            answers = {
+                text: partial(self.answered.emit, question.setting, value)
+                for value, text in question.answers.items()
+            }
+            self.show_note(failure.message, answers)
+        elif failure.report:
+            copy = partial(QApplication.clipboard().setText, failure.report)
+            self.show_error(failure.message, {"Copy report": copy})
+        else:
+            self.show_error(failure.message)
+
+    def _show(self, role: str, text: str, actions: Actions) -> None:
+        self._notes = []
+        self.text.setText(text)
+        self.setAccessibleName(text)
+        self.setProperty("role", role)
+        self.style().polish(self)
+        icon = (
+            ("alert-circle-outline", "error")
+            if role == "error"
+            else ("information-outline", "accent")
+        )
+        set_glyph(self._icon, *icon)
+        for old in self.buttons:
+            old.hide()
+            old.deleteLater()
+        self.buttons = [button(name, partial(self._act, act)) for name, act in actions.items()]
+        for new in self.buttons:
+            self._actions.addWidget(new)
+        self.show()
+
+    def _act(self, action: Callable[[], object]) -> None:
+        self.clear()
+        action()

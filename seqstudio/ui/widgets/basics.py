@@ -1,0 +1,155 @@
+"""Short ways to make the widgets and layouts that every page uses."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPlainTextEdit,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from seqstudio.ui.theme import set_glyph
+
+GAP = 12
+STRETCH = None
+
+Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None
+"""A widget or layout, one with its share of spare room, or `STRETCH`."""
+
+W = TypeVar("W", bound=QWidget)
+B = TypeVar("B", bound=QBoxLayout)
+
+
+def styled(widget: W, role: str) -> W:
+    widget.setProperty("role", role)
+    return widget
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Always plain text, so that nothing a user wrote is taken for HTML."""
+    made = styled(QLabel(), role)
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setWordWrap(wrap)
+    if wrap:
+        made.setMinimumWidth(40)  # One long word must not widen the window.
+    return made
+
+
+def glyph(name: str, size: int, colour: str = "muted") -> QLabel:
+    made = QLabel()
+    made.setFixedSize(size, size)
+    set_glyph(made, name, colour)
+    return made
+
+
+def button(text: str, action: Callable[[], object], role: str = "", icon: str = "") -> QPushButton:
+    made = styled(QPushButton(f" {text}" if icon and text else text), role)
+    made.setAccessibleName(text)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: action())
+    if icon:
+        made.setIconSize(QSize(17, 17))
+        set_glyph(made, icon, "on_button" if role == "primary" else "muted")
+    return made
+
+
+def icon_button(name: str, action: Callable[[], object], icon: str) -> QPushButton:
+    made = button("", action, "quiet", icon)
+    made.setAccessibleName(name)
+    made.setToolTip(name)
+    return made
+
+
+def combo(name: str) -> QComboBox:
+    made = QComboBox()
+    made.setAccessibleName(name)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.setMinimumContentsLength(6)
+    return made
+
+
+def text_box(
+    name: str, placeholder: str, role: str = "prose", read_only: bool = False
+) -> QPlainTextEdit:
+    made = styled(QPlainTextEdit(), role)
+    made.setAccessibleName(name)
+    made.setPlaceholderText(placeholder)
+    made.setReadOnly(read_only)
+    made.setTabChangesFocus(True)
+    return made
+
+
+def row(*items: Item, gap: int = 8, margin: int = 0) -> QHBoxLayout:
+    return _filled(QHBoxLayout(), items, gap, margin)
+
+
+def column(*items: Item, gap: int = GAP, margin: int = 0) -> QVBoxLayout:
+    return _filled(QVBoxLayout(), items, gap, margin)
+
+
+def frame(layout: QLayout, role: str = "plain") -> QFrame:
+    made = styled(QFrame(), role)
+    made.setLayout(layout)
+    return made
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(frame(layout))
+    return area
+
+
+def side_card(layout: QLayout, width: int) -> QFrame:
+    """A card of fixed width whose content scrolls when the window is low."""
+    layout.setContentsMargins(14, 12, 14, 12)
+    card = frame(column(scrolling(layout), margin=2), "card")
+    card.setFixedWidth(width)
+    return card
+
+
+class Fold(QWidget):
+    """A heading that shows or hides its content."""
+
+    toggled = Signal(bool)
+
+    def __init__(self, title: str, content: QWidget) -> None:
+        super().__init__()
+        self._content = content
+        self.heading = button(
+            title, lambda: self.set_open(content.isHidden()), "fold", "chevron-right"
+        )
+        self.setLayout(column(self.heading, content, gap=6))
+        content.hide()
+
+    def set_open(self, is_open: bool) -> None:
+        self._content.setVisible(is_open)
+        set_glyph(self.heading, "chevron-down" if is_open else "chevron-right")
+        self.toggled.emit(is_open)
+
+
+def _filled(layout: B, items: tuple[Item, ...], gap: int, margin: int) -> B:
+    layout.setSpacing(gap)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for item in items:
+        part, share = item if isinstance(item, tuple) else (item, 0)
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part, share)
+        else:
+            layout.addWidget(part, share)
+    return layout

@@ -1,0 +1,136 @@
+"""A form made from typed settings, so that no setting is described twice."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
+
+from pydantic.fields import FieldInfo
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QGridLayout,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
+
+from seqstudio.core.settings import Settings, blank_of
+from seqstudio.ui.widgets.basics import combo, label
+
+_EDITOR_WIDTH = 118
+_SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} | {
+    "adamw": "AdamW",
+    "rmsprop": "RMSprop",
+}
+
+
+class _DecimalBox(QDoubleSpinBox):
+    def textFromValue(self, value: float) -> str:  # noqa: N802
+        point = self.locale().decimalPoint()
+        return f"{value:.{self.decimals()}f}".rstrip("0").rstrip(".").replace(".", point)
+
+
+class SettingsForm(QWidget):
+    changed = Signal()
+
+    def __init__(self, settings: type[Settings], keys: Iterable[str]) -> None:
+        super().__init__()
+        self.editors: dict[str, QWidget] = {}
+        self._fields = settings.model_fields
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setVerticalSpacing(6)
+        grid.setColumnStretch(0, 1)
+        for index, key in enumerate(keys):
+            field = self._fields[key]
+            editor = self.editors[key] = self._editor(field)
+            title = label(field.title or key, wrap=True)
+            editor.setAccessibleName(title.text())
+            editor.setFixedWidth(_EDITOR_WIDTH)
+            editor.setMinimumHeight(24)
+            editor.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            editor.installEventFilter(self)
+            for place, widget in enumerate((title, editor)):
+                widget.setToolTip(field.description or "")
+                grid.addWidget(widget, index, place)
+        self.reset()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        # Scrolling the page must not change whichever value passes under the pointer.
+        if (
+            event.type() == QEvent.Type.Wheel
+            and isinstance(watched, QWidget)
+            and not watched.hasFocus()
+        ):
+            event.ignore()
+            return True
+        return False
+
+    def values(self) -> dict[str, Any]:
+        return {key: self._value(editor) for key, editor in self.editors.items()}
+
+    def reset(self) -> None:
+        self.set_values({key: self._fields[key].default for key in self.editors})
+
+    def set_values(self, values: Mapping[str, Any]) -> None:
+        """Sets those that this form has, without firing `changed`."""
+        for key in values.keys() & self.editors.keys():
+            editor, value = self.editors[key], values[key]
+            with QSignalBlocker(editor):
+                if isinstance(editor, QComboBox):
+                    editor.setCurrentIndex(max(0, editor.findData(value)))
+                elif isinstance(editor, QCheckBox):
+                    editor.setChecked(value)
+                elif isinstance(editor, QLineEdit):
+                    editor.setText(value)
+                elif isinstance(editor, QSpinBox | QDoubleSpinBox):
+                    editor.setValue(-1 if value is None else value)
+
+    def _value(self, editor: QWidget) -> Any:
+        if isinstance(editor, QComboBox):
+            return editor.currentData()
+        if isinstance(editor, QCheckBox):
+            return editor.isChecked()
+        if isinstance(editor, QLineEdit):
+            return editor.text().strip()
+        assert isinstance(editor, QSpinBox | QDoubleSpinBox)
+        editor.interpretText()
+        return None if editor.value() < 0 else editor.value()
+
+    def _editor(self, field: FieldInfo) -> QWidget:
+        kind = field.annotation
+        if kind is bool:
+            check = QCheckBox()
+            check.toggled.connect(self.changed)
+            return check
+        if kind is str:
+            line = QLineEdit(placeholderText=blank_of(field))
+            line.editingFinished.connect(self.changed)
+            return line
+        if kind in (int, float, int | None):
+            return self._number_box(field)
+        choices = combo("")
+        for choice in get_args(kind):
+            choices.addItem(_SPELLINGS.get(choice, choice.replace("-", " ").capitalize()), choice)
+        choices.currentIndexChanged.connect(self.changed)
+        return choices
+
+    def _number_box(self, field: FieldInfo) -> QWidget:
+        limits = {
+            name: getattr(rule, name)
+            for rule in field.metadata
+            for name in ("ge", "le")
+            if hasattr(rule, name)
+        }
+        box: Any = QSpinBox()
+        if field.annotation is float:
+            box = _DecimalBox(decimals=8)
+            box.setSingleStep(1 if field.default >= 1 else 0.1 if field.default >= 0.1 else 0.001)
+        box.setRange(
+            -1 if field.default is None else limits.get("ge", 0), limits.get("le", 2**31 - 1)
+        )
+        box.setSpecialValueText(blank_of(field))
+        box.setKeyboardTracking(False)
+        box.valueChanged.connect(self.changed)
+        return box

@@ -1,0 +1,215 @@
+"""The main window: sidebar, panels, training dock and status bar."""
+
+import gc
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QByteArray, QFileSystemWatcher, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.paths import stored
+from seqstudio.core.wording import counted
+from seqstudio.nn.engine import start_engine
+from seqstudio.tasks.models import task_of
+from seqstudio.ui import workers
+from seqstudio.ui.dialogs import confirm
+from seqstudio.ui.memory import recall, remember
+from seqstudio.ui.menus import add_menus
+from seqstudio.ui.page import Page
+from seqstudio.ui.panels.panel import ENTRIES, Panel
+from seqstudio.ui.routing import local_paths, route
+from seqstudio.ui.sidebar import Sidebar, app_icon
+from seqstudio.ui.theme import theme
+from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.widgets.basics import button, frame, label, row
+
+if TYPE_CHECKING:
+    from seqstudio.ui.training.dock import TrainingDock
+
+_DOCK_HEIGHT = 250
+
+
+class MainWindow(QMainWindow):
+    painted = Signal()
+    """The first paint. Whatever is slow waits for it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        theme().set_mode(recall("appearance", "system"))
+        self.setWindowTitle("SeqStudio")
+        self.setWindowIcon(app_icon())
+        self.setAcceptDrops(True)
+        self.queue = TrainingQueue(self)
+        self.sidebar = Sidebar()
+        self.device = label("Starting TensorFlow…", "muted")
+        self._panels: dict[str, Panel] = {}
+        self._dock: TrainingDock | None = None
+        self._stack = QStackedWidget()
+        self._engine = workers.Runner(self)
+        self._was_painted = False
+        self._builder = QTimer(self, singleShot=True)
+        self.setCentralWidget(frame(row(self.sidebar, (self._stack, 1), gap=0)))
+        self._dock_button = button(
+            "Training", self.toggle_dock, "quiet", "chart-bell-curve-cumulative"
+        )
+        self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setContentsMargins(14, 0, 8, 0)
+        self.statusBar().addWidget(self.device)
+        self.statusBar().addPermanentWidget(self._dock_button)
+        add_menus(self)
+
+        self.sidebar.chosen.connect(self.show_panel)
+        self.queue.ended.connect(self.refresh_models)
+        self.queue.changed.connect(self._show_queue)
+        self._builder.timeout.connect(self._build_the_rest)
+        self._engine.ended.connect(self._engine_ended)
+        # The terminal may change the library while the window is open.
+        QFileSystemWatcher([str(stored("models"))], self).directoryChanged.connect(
+            self.refresh_models
+        )
+        self.resize(1240, 720)
+        self.restoreGeometry(QByteArray.fromBase64(recall("geometry", "").encode()))
+        self.current = "generate"
+        self.show_panel(self.current)
+
+    @property
+    def page(self) -> Page:
+        panel = self._panels[self.current]
+        return panel.pages[panel.mode]
+
+    @property
+    def dock(self) -> "TrainingDock":
+        if self._dock is None:
+            from seqstudio.ui.training.dock import TrainingDock
+
+            self._dock = TrainingDock(self.queue)
+            self._dock.use_requested.connect(self.use_model)
+            self.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self._dock)
+            self.resizeDocks([self._dock], [_DOCK_HEIGHT], Qt.Orientation.Vertical)
+            self._dock.hide()
+        return self._dock
+
+    def panel(self, name: str) -> Panel:
+        if name not in self._panels:
+            panel = self._panels[name] = Panel(name, self.queue)
+            self._stack.addWidget(panel)
+            if name == "models":
+                page: Any = panel.pages["use"]
+                page.use_requested.connect(self.use_model)
+                page.library_changed.connect(self.refresh_models)
+        return self._panels[name]
+
+    def show_panel(self, name: str, mode: str = "") -> Any:
+        """Bring a panel forward, and return the page that it shows."""
+        panel = self.panel(name)
+        self.current = name
+        self.sidebar.buttons[name].setChecked(True)
+        self._stack.setCurrentWidget(panel)
+        page = panel.show_page(mode or panel.mode)
+        page.setFocus()
+        return page
+
+    def switch_page(self) -> None:
+        panel = self._panels[self.current]
+        self.show_panel(
+            self.current, next((mode for mode in panel.pages if mode != panel.mode), "")
+        )
+
+    def toggle_dock(self) -> None:
+        self.dock.setVisible(self.dock.isHidden())
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        if paths:
+            place = route(paths, (self.current, self._panels[self.current].mode))
+            self.show_panel(*place).open_paths(paths)
+
+    def use_model(self, name: str) -> None:
+        try:
+            self.show_panel(task_of(name), "use").picker.select(name)
+        except UserError as error:
+            self.page.banner.show_error(str(error))
+
+    def refresh_models(self) -> None:
+        for name, panel in self._panels.items():
+            page: Any = panel.pages["use"]
+            (page if name == "models" else page.picker).refresh()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self._was_painted:
+            self._was_painted = True
+            self._builder.start(0)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if local_paths(event.mimeData()) or event.mimeData().hasImage():
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Always a copy: after a move, a file manager would delete the original.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if paths := local_paths(event.mimeData()):
+            self.open_paths(paths)
+        else:
+            self.show_panel("caption", "use").open_mime(event.mimeData())
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        waiting = len(self.queue.waiting)
+        dropped = f" {counted(waiting, 'waiting run')} will not start." if waiting else ""
+        if self.queue.current and not confirm(
+            self,
+            f"Stop training “{self.queue.current.name}” and quit?",
+            f"The best weights so far are kept as a model.{dropped}",
+            "Stop and quit",
+        ):
+            event.ignore()
+            return
+        self.shut_down()
+
+    def shut_down(self) -> None:
+        """Ask all work to end. Each job saves what it has by itself."""
+        remember("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
+        self.queue.waiting.clear()
+        self.queue.stop()
+        for timer in self.findChildren(QTimer):
+            timer.stop()
+        for runner in self.findChildren(workers.Runner):
+            runner.stop()
+
+    def _build_the_rest(self) -> None:
+        """One piece each turn of the event loop, so that the window answers meanwhile."""
+        if self._dock is None:
+            self.painted.emit()
+            self.dock.hide()
+        elif unbuilt := [name for name in ENTRIES if name not in self._panels]:
+            self.panel(unbuilt[0])
+        else:
+            self._engine.run(_warm_up, self.device.setText)
+            return
+        self._builder.start(0)
+
+    def _engine_ended(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed):
+            self.device.setText("TensorFlow could not start")
+            self.page.banner.show_failure(outcome)
+
+    def _show_queue(self) -> None:
+        running = self.queue.current
+        self._dock_button.setText(" Training in progress" if running else " Training")
+
+
+def _warm_up(monitor: Monitor) -> str:
+    device = start_engine(monitor)
+    # TensorFlow's half a million objects live for good; each full collection would walk them all.
+    gc.freeze()
+    return (
+        f"Running on the CPU ({counted(os.cpu_count() or 1, 'core')})"
+        if device == "CPU"
+        else f"Running on {device}"
+    )
