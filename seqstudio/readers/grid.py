@@ -97,7 +97,10 @@ def _read_workbook(path: Path, sheet: str, monitor: Monitor) -> Grid:
     require_file(path, MAX_TABLE_MB)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise UserError(
             f"{path.name} is not a workbook, or it is damaged or locked. Save it again as CSV."

@@ -22,7 +22,7 @@ DIVERGED = (
     "Lower the learning rate or turn gradient clipping on, and train again."
 )
 _REPORT_SECONDS = 0.5
-_SAMPLE_SECONDS = 8.0
+_SAMPLE_SECONDS = 10.0
 # On tiny data the checks are two steps apart, and a dozen of them prove nothing.
 _LEAST_PATIENT_STEPS = 100
 _BLOWN_UP = 1e6
@@ -139,7 +139,7 @@ class TrainingLoop:
             if improved or not settings.restore_best:
                 self.kept = Kept(self._network.snapshot(), self.step, loss)
             self._point("validation", loss, improved)
-            if self._monitor.clock() - self._sampled > _SAMPLE_SECONDS:
+            if self._monitor.clock() - self._sampled > min(2 + self.seconds / 10, _SAMPLE_SECONDS):
                 self._monitor.report(Sample(self.step, self._course.sample(self._monitor.quiet())))
                 self._sampled = self._monitor.clock()
         self._reported = self._monitor.clock()

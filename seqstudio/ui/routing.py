@@ -33,7 +33,6 @@ _KEEPS = {
     ("models", "use"): {"unknown"},
 }
 _PHOTO_NAME = re.compile("|".join(map(re.escape, PHOTO_SUFFIXES)), re.IGNORECASE)
-_TWO_TEXTS = re.compile(r"[^\d\t;,]{2,}[\t;,][^\d\t;,]{2,}")
 
 
 def local_paths(mime: QMimeData) -> list[Path]:

@@ -110,7 +110,7 @@ def _on_one_clock(timeline: Timeline, kept: np.ndarray) -> tuple[np.ndarray, int
     if offsets is None:
         return local, None
     offsets = offsets[kept]
-    latest = int(offsets[local.argmax()])
+    latest = int(offsets[(local - offsets.astype("timedelta64[m]")).argmax()])
     # Daily readings follow the wall clock, whatever the offset does.
     if len(np.unique(local.astype(np.int64) % DAY)) == 1:
         return local, latest

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget
 
 from seqstudio.core.jobs import Monitor
@@ -24,6 +25,7 @@ from seqstudio.ui.widgets.drop_zone import DropZone
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable
 
+_LEAST_HEIGHT_FOR_TABLE = 420
 _ERROR_HEADINGS = ("Walk-forward error", "MAE", "RMSE", "MASE", "In 80% band", "In 95% band")
 
 
@@ -96,6 +98,10 @@ class ForecastPage(UsePage):
         self.plot.show_forecast(value)
         self.verdict.setText("Testing the method on past windows…")
         self.save_button.setEnabled(True)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        # Beside the training dock the plot needs the room, and the verdict has the main figures.
+        self.errors.setVisible(self.height() >= _LEAST_HEIGHT_FOR_TABLE)
 
     def _show_tested(self, results: list[Forecast]) -> None:
         (forecast,) = results

@@ -56,7 +56,7 @@ class ForecastPlot(Plot):
         self.history.setClipToView(True)
         keys = (self.history, self.line, *self._swatches, self.backtest)
         for item, name in zip(keys, ("History", "Forecast", "80%", "95%", "Backtest"), strict=True):
-            self.legend.addItem(item, name)
+            self.add_key(item, name)
         self.restyle()
 
     def show_series(self, series: Series, calendar: Calendar, time_column: str) -> None:

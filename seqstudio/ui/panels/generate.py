@@ -13,6 +13,7 @@ from seqstudio.ui.theme import theme
 from seqstudio.ui.widgets.basics import button, column, text_box
 from seqstudio.ui.widgets.form import SettingsForm
 
+SAMPLE_SEED = "ROMEO:"
 # Pieces come by the thousand a second; laying them out one by one would hog the window.
 _FLUSH_MILLISECONDS = 30
 
@@ -20,7 +21,7 @@ _FLUSH_MILLISECONDS = 30
 class GeneratePage(UsePage):
     def __init__(self) -> None:
         super().__init__("generate")
-        self.seed = text_box("Seed", "Type the opening words, such as  ROMEO:")
+        self.seed = text_box("Seed", "Type the opening words here.")
         self.seed.setFixedHeight(76)
         self.output = text_box(
             "Generated text",
@@ -32,6 +33,7 @@ class GeneratePage(UsePage):
         self._restore_form()
         self.run_button = button("Generate", self.run, "primary", "creation")
         self.run_button.setToolTip("Ctrl+Enter")
+        self.sample_button = button("Try a sample", self._try_sample)
         self.copy_button = button("Copy", lambda: QApplication.clipboard().setText(self.text()))
         self.save_button = button("Save…", lambda: save_text(self.banner, "text.txt", self.text()))
         self._seed_end = 0
@@ -41,9 +43,13 @@ class GeneratePage(UsePage):
         self.lay_out_with_options(
             column(self.seed, (self.output, 1)),
             [self.form],
+            self.sample_button,
             self.copy_button,
             self.save_button,
             self.run_button,
+        )
+        self.seed.textChanged.connect(
+            lambda: self.sample_button.setVisible(self.seed.document().isEmpty())
         )
         self.runner.ended.connect(self._flush)
         theme().changed.connect(self._colour_seed)
@@ -67,6 +73,11 @@ class GeneratePage(UsePage):
         self._pending.append(value)
         if not self._flush_timer.isActive():
             self._flush_timer.start()
+
+    def _try_sample(self) -> None:
+        self.picker.select(self.task.starter)
+        self.seed.setPlainText(SAMPLE_SEED)
+        self.run()
 
     def _flush(self) -> None:
         bar = self.output.verticalScrollBar()

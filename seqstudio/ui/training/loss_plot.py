@@ -18,7 +18,7 @@ class LossPlot(Plot):
         self.best = pg.ScatterPlotItem(size=10, symbol="d")
         for name, item in {**self.curves, "best": self.best}.items():
             self.item.addItem(item)
-            self.legend.addItem(item, name.capitalize())
+            self.add_key(item, name.capitalize())
         self.item.setLabels(left="Loss", bottom="Epoch")
         self.restyle()
 

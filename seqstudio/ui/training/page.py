@@ -91,6 +91,7 @@ class TrainPage(Page):
         self.lay_out(
             row((self._stack, 1), side_card(column(self.options, STRETCH), 300), gap=12),
             self.estimate,
+            label("  Name"),
             self.name,
             self.start_button,
         )

@@ -5,13 +5,15 @@ from pathlib import Path
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.ui.dialogs import save_file, save_text
 from seqstudio.ui.theme import Colours, theme
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import column, icon_button, label, row
+from seqstudio.ui.widgets.basics import STRETCH, column, icon_button, label, row
+
+_AXIS_WIDTH = 56
 
 
 def tinted(colour: str, alpha: int) -> QColor:
@@ -37,27 +39,34 @@ class Plot(QWidget):
         self.item.showGrid(x=False, y=True, alpha=0.13)
         for side in ("left", "bottom"):
             self.item.getAxis(side).enableAutoSIPrefix(False)
-            self.item.getAxis(side).setStyle(maxTickLevel=1, maxTextLevel=1)
-        self.legend = pg.LegendItem(colCount=6, horSpacing=4, verSpacing=0)
+            self.item.getAxis(side).setStyle(maxTickLevel=1, maxTextLevel=1, tickLength=0)
+        self.legend = pg.LegendItem(colCount=6, horSpacing=6, verSpacing=0)
         self._crosshair = pg.InfiniteLine(angle=90)
         self._crosshair.hide()
         self.item.addItem(self._crosshair, ignoreBounds=True)
         # The legend takes the title's row, where it hides no data and is part of a saved picture.
         self.item.layout.removeItem(self.item.titleLabel)
         self.item.layout.addItem(self.legend, 0, 1, Qt.AlignmentFlag.AlignLeft)
-        self.item.layout.setRowFixedHeight(0, 24)
+        self.item.layout.setRowFixedHeight(0, 28)
         self.legend.layout.setContentsMargins(0, 0, 0, 0)
         self.view.scene().sigMouseMoved.connect(self._point_at)
 
-        self.readout = label(role="muted")
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.readout = label(role="readout")
+        self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.readout.hide()
         self._banner, self._file_name = banner, name.lower().replace(" ", "-")
         self.tools = (
             icon_button("Reset zoom", self.reset_zoom, "fit-to-screen-outline"),
             icon_button("Save as PNG", self.save_png, "image-outline"),
             icon_button("Save as CSV", self.save_csv, "table-arrow-down"),
         )
-        self.setLayout(column((self.view, 1), row((self.readout, 1), *self.tools, gap=0), gap=0))
+        # The tools and the read-out float over the view, which leaves all the height to the data.
+        over = column(row(STRETCH, *self.tools, gap=0), row(self.readout, STRETCH), STRETCH, gap=2)
+        over.setContentsMargins(_AXIS_WIDTH + 8, 0, 0, 0)
+        stack = QGridLayout(self)
+        stack.setContentsMargins(0, 0, 0, 0)
+        stack.addWidget(self.view, 0, 0)
+        stack.addLayout(over, 0, 0)
         theme().changed.connect(self.restyle)
 
     def paint_with(self, colours: Colours) -> None:
@@ -69,6 +78,13 @@ class Plot(QWidget):
 
     def csv(self) -> str:
         raise NotImplementedError
+
+    def add_key(self, item: pg.GraphicsItem, name: str) -> None:
+        self.legend.addItem(item, name)
+        sample, text = self.legend.items[-1]
+        sample.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        sample.setFixedWidth(22)
+        text.setMaximumWidth(text.itemRect().width() + 10)
 
     def restyle(self) -> None:
         colours = theme().colours
@@ -98,10 +114,11 @@ class Plot(QWidget):
 
     def leaveEvent(self, event: QEvent) -> None:
         self._crosshair.hide()
-        self.readout.clear()
+        self.readout.hide()
 
     def _point_at(self, position: QPointF) -> None:
         if found := self.read_at(self.item.vb.mapSceneToView(position).x()):
             self._crosshair.setPos(found[0])
             self._crosshair.show()
             self.readout.setText(found[1])
+            self.readout.show()

@@ -1,0 +1,131 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from seqstudio.__main__ import main
+from seqstudio.library import store
+from seqstudio.tasks.caption.sample import sample_photo
+
+HEAVY = {"tensorflow", "keras", "pandas", "statsforecast", "sklearn", "nltk"}
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words):
+        return main([str(word) for word in words]), *capsys.readouterr()
+
+    return run
+
+
+def sets(settings):
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+def test_generate_prints_the_seed_and_its_continuation(run):
+    status, out, err = run("generate", "Ünseen KING", "--length", 30, "--random-seed", 3)
+    assert (status, out[:11], len(out)) == (0, "Ünseen KING", 42)
+    assert "“Ü”" in err
+
+
+def test_translate_keeps_a_files_layout(run, write):
+    file = write("a.txt", "Ich bin müde.\r\n\r\n  Danke!\r\n", "cp1252")
+    status, out, _ = run("translate", "--file", file, "--from", "de", "--to", "en")
+    assert (status, "tired" in out, out.splitlines()[2][:7]) == (0, True, "  Thank")
+
+
+def test_caption_prints_csv_and_exits_1_for_a_partly_failed_batch(
+    run, vgg_weights, write, tmp_path
+):
+    good = write("good.jpg", sample_photo().read_bytes())
+    write("bad.png", "no")
+    status, out, err = run("caption", tmp_path)
+    [row] = csv.DictReader(out.splitlines())
+    assert (status, row["file"], "bad.png" in err) == (1, str(good), True)
+    assert row["caption"].endswith(".")
+
+
+@pytest.mark.parametrize("model", ["auto", "lstm"])
+def test_forecast_prints_csv_and_says_how_good_it_is(run, sales, model):
+    status, out, err = run("forecast", sales, "--horizon", 3, "--column", "sales", "--model", model)
+    assert (status, out.splitlines()[0]) == (0, "series,time,forecast,lo80,hi80,lo95,hi95")
+    rows = list(csv.DictReader(out.splitlines()))
+    assert [row["time"] for row in rows] == ["2023-01-01", "2023-02-01", "2023-03-01"]
+    assert float(rows[0]["forecast"]) == pytest.approx(213, abs=8)
+    assert "seasonal naive" in err
+
+
+def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
+    status, out, _ = run("train", "generate", poem, "--name", "poet", *sets(tiny("generate")))
+    scored = json.loads(out)["loss_per_character"]
+    held_out = json.loads(run("evaluate", "poet", poem, "--held-out")[1])
+    assert (status, held_out["loss_per_character"]) == (0, pytest.approx(scored))
+    assert "trained on this data" in run("evaluate", "poet", poem)[2]
+
+    file = tmp_path / "poet.seqmodel"
+    assert [run("models", "export", "poet", file)[0] for _ in range(2)] == [0, 1]
+    assert run("models", "import", file)[0] == 1
+    assert run("models", "rename", "poet", "bard")[0] == 0
+    assert run("models", "import", file)[:2] == (0, "poet\n")
+    assert run("models", "remove", "bard")[0] == 0
+    names = {line.split()[0] for line in run("models", "list")[1].splitlines()}
+    assert names >= {"poet", "shakespeare", "auto"}
+    assert "bard" not in names
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["generate", "a", "--model", "nobody"], "no model named “nobody”"),
+        (["generate", "a", "--model", "tatoeba-de-en"], "is a translate model"),
+        (["generate", "a", "--length", "0"], "“length” cannot be 0"),
+        (["translate", "Salut", "--from", "fr"], "No model translates fr"),
+        (["translate", " "], "nothing to translate"),
+        (["caption", "absent.jpg"], "does not exist"),
+        (["forecast", "absent.csv"], "does not exist"),
+    ],
+)
+def test_bad_input_exits_1_with_its_cause(run, words, message):
+    status, out, err = run(*words)
+    assert (status, out, message in err, "Traceback" in err) == (1, "", True, False)
+
+
+def test_an_ambiguous_table_names_the_option_that_settles_it(run, write):
+    file = write("t.csv", "D,V\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n")
+    assert "--set date_order=day-first" in run("forecast", file)[2]
+    assert "V,2024-05-01,3" in run("forecast", file, "--set", "date_order=day-first")[1]
+
+
+@pytest.mark.parametrize(
+    "words", [["genrate"], ["train", "generate"], ["forecast", "a", "--set", "x"]]
+)
+def test_bad_usage_exits_2(words):
+    with pytest.raises(SystemExit, match="2"):
+        main(words)
+
+
+@pytest.mark.parametrize("words", [["--help"], ["models", "list"], ["settings", "forecast"]])
+def test_light_commands_import_nothing_heavy(words):
+    command = [sys.executable, "-X", "importtime", "-m", "seqstudio", *words]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not (HEAVY | {"PySide6"}) & {line.split("|")[-1].strip() for line in log.splitlines()}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_ctrl_c_keeps_the_best_weights_with_no_display_and_an_ascii_locale(poem, tiny):
+    settings = tiny("generate", steps=10**7, early_stopping=False)
+    command = [sys.executable, "-m", "seqstudio", "train", "generate", poem, "--name", "cut"]
+    env = {
+        key: value for key, value in os.environ.items() if key not in ("DISPLAY", "QT_QPA_PLATFORM")
+    }
+    with subprocess.Popen(
+        [*command, *sets(settings)], stderr=subprocess.PIPE, env=env | {"LC_ALL": "C"}
+    ) as process:
+        next(line for line in process.stderr if b"validation loss" in line)
+        process.send_signal(signal.SIGINT)
+        assert "“cut”" in process.stderr.read().decode()
+    assert (process.returncode, store.find("cut").card().training.ending) == (0, "stopped")

@@ -1,0 +1,168 @@
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.library import store
+from seqstudio.library.cards import Card, Training
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+# The smallest networks that still learn something, bounded by steps so that runs repeat.
+TINY = {
+    "generate": {"width": 24, "embedding": 12, "context": 16, "batch_size": 8},
+    "caption": {"width": 16, "embedding": 16, "batch_size": 4},
+    "translate": {
+        "width": 32,
+        "heads": 2,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "feed_forward": 32,
+        "vocabulary_size": 200,
+        "batch_tokens": 256,
+    },
+    "forecast": {"width": 8},
+}
+
+
+class Recorder(Monitor):
+    def __init__(self, on_event=lambda _monitor, _event: None):
+        self.events = []
+
+        def listen(event):
+            self.events.append(event)
+            on_event(self, event)
+
+        super().__init__(listen)
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("höme")
+    monkeypatch.setenv("SEQSTUDIO_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture
+def monitor():
+    return Recorder()
+
+
+@pytest.fixture
+def recorder():
+    return Recorder
+
+
+@pytest.fixture
+def tiny():
+    return lambda task, **more: {**TINY[task], "minutes": 0, "steps": 30, **more}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content, encoding="utf-8"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def poem(write):
+    return write("poem.txt", "the cat sat on the mat,\nthe dog ran in the fog.\n" * 60)
+
+
+@pytest.fixture
+def sales(write):
+    season = [5, 3, 8, 12, 15, 20, 26, 24, 16, 10, 7, 18]
+    rows = [
+        f"{2015 + i // 12}-{i % 12 + 1:02},{100 + i + 3 * season[i % 12] + i * 7 % 5}"
+        for i in range(96)
+    ]
+    return write("sales.csv", "\n".join(["Month,Sales", *rows]))
+
+
+@pytest.fixture
+def shelve():
+    """Put a model folder in the library, for tests of the library that never run it."""
+
+    def shelve(name):
+        import numpy as np
+
+        training = Training(
+            finished="2020-01-01",
+            ending="finished",
+            steps=1,
+            epochs=1,
+            seconds=1,
+            validation_loss=1,
+            data_size="1 line",
+            data_fingerprint="",
+        )
+        card = Card(task="generate", settings={}, scores={}, parameters=2, training=training)
+        with store.reserved(name) as folder:
+            store.write_model(folder, card, {"tokenizer.json": "{}"}, {"w": np.ones(2, "float32")})
+        return folder
+
+    return shelve
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A hub on loopback with an empty cache. It serves `body`, and honours Range."""
+    from huggingface_hub import constants
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            server.starts.append(start)
+            body = server.body[start:]
+            self.send_response(server.status or (206 if start else 200))
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[: server.cut_at])
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.body, server.status, server.cut_at, server.starts = b"", None, None, []
+    server.handle_error = lambda *_: None
+    address = f"http://127.0.0.1:{server.server_port}"
+    template = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+    thread.start()
+    yield server
+    server.shutdown()
+    server.server_close()
+    thread.join()
+
+
+@pytest.fixture(scope="session")
+def vgg_weights():
+    """The real weights, downloaded once into the hub's cache."""
+    from seqstudio.library.downloads import VGG16, fetch
+
+    return fetch(VGG16, Monitor())

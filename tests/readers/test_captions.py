@@ -1,0 +1,51 @@
+import pytest
+
+from seqstudio.core.errors import UserError
+from seqstudio.readers.captions import read_album
+
+
+@pytest.fixture
+def photos(write, tmp_path):
+    for name in ("a.jpg", "my b.PNG"):
+        write(f"photos/{name}", name)
+    return tmp_path / "photos"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a.jpg#0\tA dog , running .\na.jpg#1\ta dog\nmy b.PNG#0\tA cat .\n",
+        'file,caption\na.jpg,"A dog, running."\na.jpg,A dog\nmy b.PNG,A cat\n',
+        "image,caption\na.jpg,A dog, running\na.jpg,A dog\nmy b.png,A cat\n",
+        "A dog, running;1;photos\\a.jpg\r\nA dog;2;photos\\a.jpg\r\nA cat;3;my b.PNG\r\n",
+        "a.jpg A dog, running\na.jpg A dog\nmy b.PNG A cat\n",
+    ],
+)
+def test_any_layout_gives_the_same_captions(write, photos, monitor, content):
+    album = read_album([photos, write("c.txt", content)], "", monitor)
+    assert [(photo.path.name, photo.captions) for photo in album.photos] == [
+        ("a.jpg", ("A dog, running", "A dog")),
+        ("my b.PNG", ("A cat",)),
+    ]
+
+
+def test_missing_photos_and_missing_captions_are_reported(write, photos, monitor):
+    write("photos/c.txt", "a.jpg\tA dog\ngone.jpg\tA ghost\n")
+    repairs = " ".join(read_album([photos], "", monitor).repairs)
+    assert "could not be found: gone.jpg" in repairs
+    assert "no caption: my b.PNG" in repairs
+
+
+def test_equal_names_are_told_apart_by_path_or_refused(write, photos, monitor):
+    for folder in ("x", "y"):
+        write(f"photos/{folder}/same.jpg", folder)
+    album = read_album([photos, write("c.txt", "y/same.jpg\tA dog\n")], "", monitor)
+    assert [photo.path for photo in album.photos] == [photos / "y" / "same.jpg"]
+    with pytest.raises(UserError, match="Several photos"):
+        read_album([photos, write("d.txt", "same.jpg\tA dog\n")], "", monitor)
+
+
+def test_a_split_list_picks_its_photos(write, photos, monitor):
+    files = [write("c.txt", "a.jpg\tA dog\nmy b.PNG\tA cat\n"), write("set.dev.txt", "a.jpg\n")]
+    [photo] = read_album([photos, *files], "", monitor).photos
+    assert (photo.path.name, photo.part) == ("a.jpg", "validation")

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from seqstudio.core.errors import UserError
+from seqstudio.readers import images
+from seqstudio.readers.images import read_photo
+
+
+@pytest.mark.parametrize("suffix", ["JPG", "png", "webp", "tiff", "gif", "bmp", "heic", "avif"])
+def test_every_format_gives_the_same_colour(tmp_path, suffix):
+    Image.new("RGB", (64, 64), (204, 51, 0)).save(tmp_path / f"a.{suffix}")
+    pixel = read_photo(tmp_path / f"a.{suffix}", 224).getpixel((5, 5))
+    assert pixel == pytest.approx((204, 51, 0), abs=6)
+
+
+@pytest.mark.parametrize(
+    ("image", "seen"),
+    [
+        (Image.new("RGBA", (8, 8), (0, 0, 0, 0)), (255, 255, 255)),
+        (Image.new("CMYK", (8, 8), (255, 0, 0, 0)), (0, 255, 255)),
+        (Image.new("L", (8, 8), 90), (90, 90, 90)),
+        (Image.fromarray(np.full((8, 8), 32896, np.uint16)), (128, 128, 128)),
+    ],
+)
+def test_any_mode_is_read_as_the_eye_sees_it(tmp_path, image, seen):
+    image.save(tmp_path / "a.tiff")
+    assert read_photo(tmp_path / "a.tiff", 224).getpixel((0, 0)) == seen
+
+
+def test_a_rotated_photo_comes_out_upright_and_broken_exif_is_ignored(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (40, 20)).save(tmp_path / "turned.jpg", exif=exif)
+    Image.new("RGB", (40, 20)).save(tmp_path / "broken.jpg", exif=b"Exif\0\0nonsense")
+    assert read_photo(tmp_path / "turned.jpg", 224).size == (20, 40)
+    assert read_photo(tmp_path / "broken.jpg", 224).size == (40, 20)
+
+
+def test_a_large_jpeg_is_decoded_small_and_a_larger_one_refused(tmp_path, monkeypatch):
+    Image.new("RGB", (4000, 4000)).save(tmp_path / "big.jpg")
+    assert read_photo(tmp_path / "big.jpg", 224).size == (500, 500)
+    monkeypatch.setattr(images, "MAX_MEGAPIXELS", 10)
+    with pytest.raises(UserError, match="16 megapixels"):
+        read_photo(tmp_path / "big.jpg", 224)
+
+
+def test_a_damaged_photo_is_named(write):
+    with pytest.raises(UserError, match=r"a\.jpg is not a photo"):
+        read_photo(write("a.jpg", "hello"), 224)

@@ -1,0 +1,63 @@
+"""What every task promises, checked the same way on each."""
+
+import math
+
+import pytest
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor, Point, Sample
+from seqstudio.core.task import PRESETS
+from seqstudio.library import archive, store
+from seqstudio.tasks import models
+from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
+
+
+@pytest.fixture(params=TASK_NAMES)
+def task(request):
+    return get_task(request.param)
+
+
+@pytest.fixture
+def sample(task, tmp_path, request):
+    paths = task.write_sample(tmp_path)
+    if task.name == "caption":
+        request.getfixturevalue("vgg_weights")
+        paths[1].write_text("".join(paths[1].read_text().splitlines(keepends=True)[::6]))
+    return paths
+
+
+def test_train_save_reload_and_import_give_the_same_output(task, sample, tiny, tmp_path, monitor):
+    trained = train(task, sample, "mine", Recipe(task.name, tiny(task.name)), monitor)
+    losses = [point.loss for point in monitor.of(Point) if point.curve == "validation"]
+    assert min(losses) < losses[0]
+    assert all(math.isfinite(trained.card.scores[metric.key]) for metric in task.metrics)
+    assert {file.suffix for file in store.find("mine").folder.iterdir()} == {
+        ".json",
+        ".safetensors",
+    }
+
+    archive.export_model("mine", tmp_path / "mine.seqmodel")
+    store.remove("mine")
+    assert models.import_model(tmp_path / "mine.seqmodel", str, Monitor()) == "mine"
+    assert models.evaluate("mine", sample, {}, Monitor(), held_out=True) == pytest.approx(
+        trained.card.scores
+    )
+    model = models.open_model("mine", task.name, Monitor())
+    split = task.split(task.read(sample, model.settings, Monitor()), model.settings, Monitor())
+    assert model.course(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text
+
+
+def test_presets_are_valid_and_every_setting_has_help(task):
+    minutes = [task.settings_type.parse(task.presets[name].values).minutes for name in PRESETS]
+    assert minutes == sorted(minutes)
+    assert all(f.title and f.description for f in task.settings_type.model_fields.values())
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\x89PNG\r\n\x1a\n" + bytes(50), b"Hi\tHallo\n"])
+def test_missing_empty_wrong_and_scant_data_are_refused(task, write, tmp_path, monitor, content):
+    file = tmp_path / "data.txt" if content is None else write("data.txt", content)
+    with pytest.raises(UserError):
+        train(task, [file], "mine", Recipe(task.name), monitor)
+    store.check_name("mine")

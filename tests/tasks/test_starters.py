@@ -1,0 +1,93 @@
+"""The shipped models, as a new user meets them."""
+
+import re
+import socket
+from pathlib import Path
+
+import pytest
+
+from seqstudio.core.jobs import Notice, Partial
+from seqstudio.library import store
+from seqstudio.tasks.generate.settings import GenerateRequest
+from seqstudio.tasks.models import open_model
+from seqstudio.tasks.registry import get_task
+from seqstudio.tasks.translate.settings import TranslateRequest
+from seqstudio.training.recipes import read_recipe
+
+RECIPES = Path(__file__).parents[2] / "recipes"
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("It used the network."))
+
+
+@pytest.fixture
+def generate(monitor):
+    model = open_model("shakespeare", "generate", monitor)
+    return lambda seed, **more: model.apply(GenerateRequest(seed=seed, **more), monitor)
+
+
+@pytest.fixture
+def translate(monitor):
+    model = open_model("tatoeba-de-en", "translate", monitor)
+    return lambda text: model.apply(TranslateRequest(text=text), monitor)
+
+
+@pytest.mark.parametrize("name", ["shakespeare", "vgg16-flickr8k", "tatoeba-de-en"])
+def test_each_has_a_full_card_that_matches_its_recipe(name):
+    model = store.find(name)
+    card = model.card()
+    recipe, task = read_recipe(RECIPES / f"{name}.toml", card.task), get_task(card.task)
+    assert card.about == recipe.about
+    assert all(card.about.model_dump().values())
+    assert recipe.settings.items() <= card.settings.items()
+    assert task.headline(card.scores)
+    assert model.size < 15e6
+
+
+def test_shakespeare_streams_english_and_repeats_for_a_random_seed(generate, monitor):
+    text = generate("ROMEO:", length=600, random_seed=1)
+    assert text == "ROMEO:" + "".join(piece.value for piece in monitor.of(Partial))
+    assert len(text) == 606
+    assert (
+        len({"the", "and", "to", "of", "my", "you", "i"} & set(re.findall(r"\w+", text.lower())))
+        >= 5
+    )
+    assert text == generate("ROMEO:", length=600, random_seed=1)
+    assert text != generate("ROMEO:", length=600, random_seed=2)
+
+
+@pytest.mark.parametrize("seed", ["", "  spaced \n", "long " * 3000, "日本語 😀"])
+def test_any_seed_is_kept_as_typed(generate, monitor, seed):
+    text = generate(seed, length=20)
+    assert (text[:-20], len(text)) == (seed, len(seed) + 20)
+    assert bool(monitor.of(Notice)) == ("😀" in seed)
+
+
+@pytest.mark.parametrize(
+    ("german", "english"),
+    [
+        ("Wo ist der Bahnhof?", r"Where('s| is) the (train |railroad )?station\?"),
+        ("Meine Schwester hat zwei Katzen.", r"My sister has two cats\."),
+        ("ich bin müde", r"I('m| am) tired"),
+        ("Er ist 87 Jahre alt.", r"He('s| is) 87 years old\."),
+    ],
+)
+def test_simple_sentences_are_translated(translate, german, english):
+    assert re.fullmatch(english, translate(german))
+
+
+def test_layout_and_foreign_matter_come_through(translate):
+    text = "# Danke!\n\n  - Ich mag Hunde. Sie mag Katzen. 😀\n\t2. Frag a.b@example.org!\n東京\n"
+    assert re.fullmatch(
+        r"# Thank.*\n\n  - I .*dogs\. She .*cats\. 😀\n\t2\. .*a\.b@example\.org.*\n東京\n",
+        translate(text),
+    )
+
+
+def test_no_part_of_a_long_sentence_is_lost(translate):
+    things = {"Hund": "dog", "Buch": "book", "Auto": "car", "Haus": "house", "Fahrrad": "bi"}
+    clauses = [f"wir haben gestern in der großen Stadt ein neues {noun} gekauft" for noun in things]
+    result = translate(", und ".join(clauses) + ".")
+    assert re.search(".*".join(things.values()), result)

@@ -1,0 +1,121 @@
+import json
+import math
+
+import pytest
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Cancelled, Phase, Point
+from seqstudio.library import store
+from seqstudio.tasks.models import open_model
+from seqstudio.tasks.registry import get_task
+from seqstudio.training import trainer
+from seqstudio.training.recipes import Recipe, read_recipe
+from seqstudio.training.stepper import Scorer
+
+
+@pytest.fixture
+def train(poem, tiny):
+    def train(monitor, name="m", data=poem, **settings):
+        recipe = Recipe("generate", tiny("generate", **settings))
+        return trainer.train(get_task("generate"), [data], name, recipe, monitor)
+
+    return train
+
+
+def checks(monitor):
+    return [point for point in monitor.of(Point) if point.curve == "validation"]
+
+
+def stored_validation_loss(data, monitor):
+    model, task = open_model("m", "generate", monitor), get_task("generate")
+    split = task.split(task.read([data], model.settings, monitor), model.settings, monitor)
+    loss, items = Scorer(model.network).total(model.course(split, monitor).validation(), monitor)
+    return loss / items
+
+
+def test_a_run_is_recorded_and_its_recipe_repeats_it(train, poem, home, monitor, recorder):
+    train(monitor, steps=60)
+    assert sum(point.epoch <= 1 for point in checks(monitor)) >= 3
+    assert checks(monitor)[-1].loss < 0.8 * checks(monitor)[0].loss
+    [run] = (home / "runs").iterdir()
+    assert json.loads((run / "run.json").read_text())["status"] == "finished"
+    assert len((run / "metrics.jsonl").read_text().splitlines()) == len(monitor.of(Point))
+
+    recipe = read_recipe(run / "recipe.toml", "generate")
+    trainer.train(get_task("generate"), [poem], "again", recipe, recorder())
+    first, second = (store.find(name).weights() for name in ("m", "again"))
+    assert all(first[key] == pytest.approx(second[key], abs=1e-5) for key in first)
+
+
+def test_overfitting_ends_early_with_the_best_weights(train, write, monitor):
+    # The held-out end runs backwards, so learning the start can only hurt it.
+    data = write("turn.txt", "abcdefg " * 85 + "gfedcba " * 15)
+    trained = train(monitor, data=data, steps=5000, learning_rate=0.02)
+    lowest = min(point.loss for point in checks(monitor))
+    assert trained.card.training.ending == "converged"
+    assert checks(monitor)[-1].loss > lowest + 0.1
+    assert stored_validation_loss(data, monitor) == pytest.approx(lowest, rel=1e-4)
+
+
+def test_stop_keeps_the_best_weights_and_checkpoints_are_models(
+    train, poem, home, recorder, monkeypatch
+):
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+    saved = []
+
+    def stop_later(job, event):
+        if isinstance(event, Point) and event.step >= 20:
+            saved[:] = [store.StoredModel("c", f).card() for f in home.glob("runs/*/checkpoint-*")]
+            job.stop()
+
+    monitor = recorder(stop_later)
+    trained = train(monitor, steps=10**6)
+    assert (trained.card.training.ending, trained.card.scores) == ("stopped", {})
+    assert [card.task for card in saved] == ["generate"]
+    lowest = min(point.loss for point in checks(monitor))
+    assert stored_validation_loss(poem, recorder()) == pytest.approx(lowest, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "phase",
+    [
+        "Reading the text",
+        "Building the vocabulary",
+        "Turning text into tokens",
+        "Compiling the network",
+    ],
+)
+def test_stop_answers_before_training_and_frees_the_name(train, recorder, phase):
+    monitor = recorder(lambda job, event: event == Phase(phase) and job.stop())
+    with pytest.raises(Cancelled):
+        train(monitor)
+    assert monitor.of(Phase)[-1] == Phase(phase)
+    store.check_name("m")
+
+
+def test_a_loss_that_blows_up_ends_the_run_with_the_reason(train, monitor):
+    wild = {"optimizer": "sgd", "learning_rate": 100, "clip_norm": 0, "warmup_steps": 0, "l2": 1}
+    with pytest.raises(UserError, match=r"NaN.*Lower the learning rate"):
+        train(monitor, cell="rnn", **wild)
+    assert all(math.isfinite(point.loss) for point in monitor.of(Point))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": "adam", "schedule": "cosine", "tokens": "word", "cell": "lstm", "layers": 2},
+        {"optimizer": "rmsprop", "schedule": "constant", "l1": 1e-5, "average_weights": False},
+    ],
+)
+def test_the_other_options_learn_too(train, monitor, settings):
+    train(monitor, steps=0, epochs=5, **settings)
+    assert checks(monitor)[-1].epoch == 5
+    assert checks(monitor)[-1].loss < 0.9 * checks(monitor)[0].loss
+
+
+def test_refusals_come_before_any_work(train, monitor):
+    with pytest.raises(UserError, match="already exists"):
+        train(monitor, name="shakespeare")
+    with pytest.raises(UserError, match="GB of memory"):
+        train(monitor, width=4096, layers=8, batch_size=4096, context=2048)
+    assert monitor.events == []

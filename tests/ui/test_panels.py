@@ -1,0 +1,167 @@
+import csv
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QPlainTextEdit,
+)
+
+from seqstudio.library import store
+from seqstudio.tasks.caption.sample import sample_photo
+from seqstudio.ui.theme import DARK, LIGHT, theme
+
+
+def save_as(user, path):
+    def fill(dialog):
+        dialog.findChild(QLineEdit).setText(str(path))
+        dialog.accept()
+
+    user.answer_dialog(fill)
+
+
+def test_typing_a_seed_streams_text_that_can_be_stopped(user):
+    page = user.go("generate")
+    user.type(page.seed, "<b>KING")
+    page.form.set_values({"length": 40, "random_seed": 5})
+    user.click(page.run_button)
+    first = user.settle().text()
+    assert (first[:7], len(first)) == ("<b>KING", 47)
+
+    page.form.set_values({"length": 100_000})
+    user.click(page.run_button)
+    user.until(lambda: len(page.text()) > 47 and page.activity.isVisible())
+    user.click(page.activity.stop_button)
+    assert user.settle().text().startswith(first)
+    assert len(page.text()) < 100_000
+
+
+def test_german_is_translated_as_it_is_typed(user):
+    page = user.go("translate")
+    assert (page.source_title.text(), page.target_title.text()) == ("German", "English")
+    user.type(page.source, "Ich habe einen Hund.")
+    page.run()
+    user.type(page.source, "Ich habe eine Katze.")
+    user.until(lambda: "cat" in page.text())
+    assert "dog" not in page.text()
+
+
+def test_a_photo_dropped_on_a_text_field_is_captioned_and_so_is_a_pasted_one(
+    user, vgg_weights, write
+):
+    seed = user.go("generate").seed
+    page = user.drop(sample_photo(), onto=seed)
+    dropped = page.caption.text()
+    assert (user.window.current, seed.toPlainText()) == ("caption", "")
+    assert len(dropped.split()) >= 4
+
+    user.drop(write("notes.jpg", "not a photo"))
+    assert "notes.jpg is not a photo" in page.banner.text.text()
+    assert page.caption.text() == dropped
+
+    QApplication.clipboard().setImage(QImage(str(sample_photo().with_name("flower.jpg"))))
+    user.qtbot.keyClick(page, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
+    assert user.settle().caption.text() not in ("", dropped)
+    QApplication.clipboard().clear()
+
+
+def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):
+    hub.status = 503
+    page = user.drop(sample_photo())
+    assert "553 MB, BSD 3-Clause" in page.banner.text.text()
+    assert hub.starts == []
+    user.press("Download")
+    assert "503" in user.settle().banner.text.text()
+    user.press("Try again")
+    user.settle()
+    assert (len(hub.starts), page.photo.image.isNull()) == (2, False)
+
+
+def test_a_dropped_table_is_forecast_beside_seasonal_naive_and_saved(user, sales, write, tmp_path):
+    page = user.drop(sales)
+    assert len(page.plot.history.getOriginalDataset()[0]) == 96
+    assert "lower than seasonal naive" in page.verdict.text()
+    assert page.errors.item(1, 0).text() == "Seasonal naive"
+
+    horizon = page.horizon.editors["horizon"]
+    user.type(horizon, "5\r")
+    assert user.settle().plot.forecast.bands.shape == (5, 5)
+    assert "80%" in page.plot.read_at(float("1e12"))[1]
+
+    user.drop(write("empty.csv", ""))
+    assert "empty.csv is empty" in page.banner.text.text()
+    save_as(user, tmp_path / "out")
+    user.click(page.save_button)
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["time"][:7] for row in rows] == [f"2023-0{month}" for month in range(1, 6)]
+    save_as(user, tmp_path / "plot.png")
+    user.click(page.plot.tools[1])
+    assert QImage(str(tmp_path / "plot.png")).width() > 300
+
+
+def test_an_ambiguous_table_is_settled_with_a_click(user, write):
+    page = user.drop(write("t.csv", "D,A,B\n01/02/2024,1,7\n01/03/2024,5,9\n01/04/2024,3,8\n"))
+    user.press("1 February 2024")
+    user.settle()
+    page.series.setCurrentText("B")
+    assert "B,2024-05-01,8" in user.settle().plot.csv()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "place"),
+    [
+        ("story.txt", "Once upon a time, there was a story.\n" * 9, ("generate", "train")),
+        ("pairs.txt", "Hallo, du\tHello, you\n" * 9, ("translate", "train")),
+        ("captions.csv", "a.jpg,A dog\n" * 9, ("caption", "train")),
+        ("numbers.txt", "12.5\n13.5\n" * 9, ("forecast", "use")),
+        ("odd.seqmodel", "not a zip", ("models", "use")),
+    ],
+)
+def test_a_dropped_file_finds_its_page(user, write, name, content, place):
+    user.drop(write(name, content))
+    assert (user.window.current, user.window.panel(user.window.current).mode) == place
+
+
+def test_models_are_exported_imported_renamed_and_deleted(user, tmp_path):
+    page = user.go("models")
+    assert "Public domain" in page.details.text()
+    assert not page.delete_button.isEnabled()
+    save_as(user, tmp_path / "copy.seqmodel")
+    user.click(page.export_button)
+    user.settle()
+    assert user.drop(tmp_path / "copy.seqmodel").selected.name == "shakespeare-2"
+
+    user.answer_dialog(lambda dialog: (dialog.setTextValue("bard"), dialog.accept()))
+    user.click(page.rename_button)
+    user.settle()
+    user.click(page.use_button)
+    assert (user.window.current, user.window.page.picker.name) == ("generate", "bard")
+
+    user.go("models")
+    for answer, kept in (("Cancel", True), ("Delete", False)):
+        user.answer_dialog(lambda dialog, answer=answer: user.press(answer, dialog))
+        user.click(page.delete_button)
+        user.settle()
+        assert ("bard" in [model.name for model in store.all_models()]) == kept
+    assert user.go("generate").picker.name == "shakespeare"
+
+
+def test_controls_have_names_labels_are_plain_and_both_themes_fit_a_small_screen(user):
+    window = user.window
+    window.toggle_dock()
+    for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QPlainTextEdit):
+        for control in window.centralWidget().findChildren(kind):
+            assert control.accessibleName() or control.focusPolicy() == Qt.FocusPolicy.NoFocus
+    for label in window.findChildren(QLabel):
+        assert label.textFormat() == Qt.TextFormat.PlainText or not label.text()
+    for mode, colours in (("dark", DARK), ("light", LIGHT)):
+        theme().set_mode(mode)
+        assert window.sidebar.grab().toImage().pixelColor(3, 3).name() == colours.sidebar
+        assert window.minimumSizeHint().width() <= 1280
+        assert window.minimumSizeHint().height() <= 720

@@ -1,0 +1,128 @@
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from seqstudio.library import store
+from seqstudio.tasks.registry import TASK_NAMES
+
+ENDLESS = {"steps": 10**7, "early_stopping": False}
+
+
+def start(user, name, settings):
+    page = user.settle()
+    page.options.set_values(settings)
+    user.type(page.name, name)
+    user.click(page.start_button)
+
+
+def test_train_pause_stop_and_train_again_while_another_panel_works(user, poem, tiny):
+    window, dock = user.window, user.window.dock
+    page = user.drop(poem)
+    assert "2,880 characters" in page.summary.text()
+    assert "parameters" in page.network.heading.text()
+    start(user, "first", tiny("generate", **ENDLESS))
+    start(user, "second", tiny("generate"))
+    start(user, "second", {})
+    assert "already being trained" in page.banner.text.text()
+    assert dock.queue_button.text() == "1 waiting"
+    user.until(lambda: len(dock.plot.points["validation"]) > 3 and dock.sample.toPlainText())
+    assert len(dock.plot.curves["training"].getData()[0]) > 3
+
+    translate = user.go("translate")
+    user.type(translate.source, "Danke!")
+    user.until(lambda: "Thank" in translate.text())
+
+    user.press("Pause")
+    assert dock.state.text() == "Paused"
+    user.press("Resume")
+    drawn = len(dock.plot.points["training"])
+    user.until(lambda: len(dock.plot.points["training"]) > drawn)
+    user.press("Pause")
+    user.click(dock.stop_button)
+    assert dock.state.text() == "Stopping…"
+    user.until(lambda: not window.queue.current)
+    endings = [store.find(name).card().training.ending for name in ("first", "second")]
+    assert endings == ["stopped", "finished"]
+    user.press("Use it")
+    assert (window.current, window.page.picker.name) == ("generate", "second")
+
+    user.quit()
+    user.launch()
+    page = user.go("generate")
+    assert page.picker.name == "second"
+    page.picker.choices.setCurrentText("first")
+    user.click(page.run_button)
+    assert set(user.settle().text()) <= set(poem.read_text())
+    assert len(page.text()) == 500
+    assert user.go("models").table.rowCount() == 5
+
+
+@pytest.mark.parametrize("task", TASK_NAMES[1:])
+def test_the_other_panels_train_on_their_samples(user, tiny, request, task):
+    if task == "caption":
+        request.getfixturevalue("vgg_weights")
+    page = user.go(task, "train")
+    user.click(page.sample_button)
+    assert user.settle().preview.rowCount() > 0
+    start(user, "mine", tiny(task, steps=10))
+    user.until(lambda: not user.window.queue.current)
+    assert "saved as “mine”. On test data" in user.window.dock.banner.text.text()
+    assert user.go(task).picker.choices.findData("mine") >= 0
+
+
+def test_too_little_data_and_a_blown_up_loss_are_explained_inline(user, write, poem, tiny):
+    page = user.drop(write("short.txt", "Too short."))
+    assert "too little text" in page.banner.text.text()
+    assert not page.start_button.isEnabled()
+    user.drop(poem)
+    wild = {"optimizer": "sgd", "learning_rate": 100, "clip_norm": 0, "warmup_steps": 0, "l2": 1}
+    start(user, "wild", tiny("generate", **wild))
+    user.until(lambda: not user.window.queue.current)
+    assert "Lower the learning rate" in user.window.dock.banner.text.text()
+
+
+CLOSE_MID_RUN = """
+    import json, sys
+    from pathlib import Path
+    from PySide6.QtCore import QTimer
+    from PySide6.QtWidgets import QApplication
+    from seqstudio.ui import app
+
+    window = app.create_window()
+    app.create_window = lambda: window
+    window.painted.connect(
+        lambda: print(sorted({"tensorflow", "pandas", "sklearn", "nltk"} & set(sys.modules)))
+    )
+
+    def script():
+        while not getattr(window.page, "start_button", None) or window.page.runner.busy:
+            yield
+        window.page.options.set_values(json.loads(sys.argv[2]))
+        window.page.start()
+        while len(window.dock.plot.points["validation"]) < 3:
+            yield
+        for answer in ("Cancel", "Stop and quit"):
+            QTimer.singleShot(0, window.close)
+            while not (box := QApplication.activeModalWidget()):
+                yield
+            print("asked", window.queue.stopping)
+            next(button for button in box.buttons() if button.text() == answer).click()
+            yield
+
+    steps, timer = script(), QTimer(interval=50)
+    timer.timeout.connect(lambda: next(steps, None))
+    timer.start()
+    sys.exit(app.run_window([Path(sys.argv[1])]))
+"""
+
+
+def test_closing_mid_run_asks_keeps_the_weights_and_exits_cleanly(poem, tiny):
+
+    settings = json.dumps(tiny("generate", **ENDLESS))
+    command = [sys.executable, "-c", textwrap.dedent(CLOSE_MID_RUN), poem, settings]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert (ended.returncode, ended.stdout) == (0, "[]\nasked False\nasked False\n"), ended.stderr
+    assert store.find("poem").card().training.ending == "stopped"
