@@ -60,7 +60,7 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
         body = _without_licence(text)
         if len(body) < len(text):
             licensed.append(file.name)
-        texts.append(body.strip("\n"))
+        texts.append(body.replace("\xa0", " ").strip("\n"))
     if not texts:
         raise UserError(f"None of the files could be read. {repairs[0]}")
     if licensed:

@@ -46,7 +46,7 @@ def read_text(path: Path, encoding: str = "", limit_mb: int = MAX_TEXT_MB) -> Te
     text = text.removeprefix("\ufeff").removesuffix("\x1a")
     if not text or text.isspace():
         raise UserError(f"{path.name} is empty. Choose a file with something in it.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     return Text(unicodedata.normalize("NFC", text), encoding)
 
 

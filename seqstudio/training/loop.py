@@ -58,7 +58,7 @@ class TrainingLoop:
         self._stepper = Stepper(network, settings)
         self._scorer = Scorer(network)
         self._lowest, self._lowest_step, self._stale_checks = math.inf, 0, 0
-        self._loss = self._items = self._compiling_seconds = 0.0
+        self._loss = self._items = 0.0
         self._began = self._reported = monitor.clock()
         self._sampled = -math.inf
 
@@ -98,10 +98,11 @@ class TrainingLoop:
                 self.step += 1
                 if not loss / items < _BLOWN_UP:
                     return "diverged"
-                self.seconds = self._monitor.clock() - self._began
                 if self.step == 1:
-                    self._compiling_seconds = self.seconds
+                    # The clock starts here, or compiling would use up a short run's time.
+                    self._began = self._monitor.clock()
                     self._monitor.phase("Training")
+                self.seconds = self._monitor.clock() - self._began
                 progress = self._schedule.progress(self.step, self.seconds)
                 checking = progress >= 1 or self._schedule.checks_at(self.step)
                 self._report_training(loss, items, progress, now=checking or self.step == 1)
@@ -118,7 +119,7 @@ class TrainingLoop:
         self._point("training", self._loss / self._items)
         if self.step > 1:
             speed = f"{self._items / max(elapsed, 1e-6):,.0f} {self._course.unit}/s"
-            pace = (self.seconds - self._compiling_seconds) / (self.step - 1)
+            pace = self.seconds / (self.step - 1)
             left = self._schedule.seconds_left(self.step, self.seconds, pace)
             self._monitor.report(Progress(progress, f"epoch {self.epochs:.1f} · {speed}", left))
         self._loss = self._items = 0.0

@@ -71,12 +71,15 @@ def _kind(path: Path) -> str:
 
     if mostly(_PHOTO_NAME.search):
         return "captions"
-    if mostly(
-        lambda line: (
-            (suffix in TABLE_SUFFIXES or "\t" in line.strip()) and _TWO_TEXTS.fullmatch(line)
-        )
-    ):
+    separators = "[\t;,]" if suffix in TABLE_SUFFIXES else "\t"
+    if mostly(lambda line: _is_pair(re.split(separators, line))):
         return "pairs"
     if suffix in TABLE_SUFFIXES or mostly(lambda line: 3 * sum(map(str.isdigit, line)) > len(line)):
         return "numbers"
     return "prose"
+
+
+def _is_pair(cells: list[str]) -> bool:
+    """Two cells of words, and no number but perhaps a leading id."""
+    wordy = [sum(map(str.isalpha, cell)) > len(cell) / 3 for cell in cells if cell.strip()]
+    return sum(wordy) >= 2 and all(wordy[1:])

@@ -42,9 +42,9 @@ def test_seasonal_naive_and_its_errors_match_a_hand_calculation():
     ("name", "season"), [("ets", 12), ("theta", 12), ("auto", 12), ("auto", 52)]
 )
 def test_classical_methods_follow_trend_and_season(name, season):
-    steps = np.arange(5 * season + 6)
+    steps = np.arange(7 * season + 6)
     truth = 200 + steps + 20 * np.sin(2 * np.pi * steps / season)
-    result = forecast(name, table_of(truth[:-6] + NOISE[: 5 * season], season))
+    result = forecast(name, table_of(truth[:-6] + NOISE[: 7 * season], season))
     assert result.bands[0] == pytest.approx(truth[-6:], rel=0.03)
     assert "lower than seasonal naive" in result.verdict()
 

@@ -68,8 +68,8 @@ class User:
             Qt.KeyboardModifier.NoModifier,
         )
         for event in (
-            QDragEnterEvent(place, *rest),
-            QDragMoveEvent(place, *rest),
+            QDragEnterEvent(QPointF(place), *rest),
+            QDragMoveEvent(QPointF(place), *rest),
             QDropEvent(QPointF(place), *rest),
         ):
             QApplication.sendEvent(self.window.windowHandle(), event)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -66,7 +67,7 @@ def read_values(
     likely = next(iter(proven)) if len(proven) == 1 else "." if delimiter in ("", ",") else ""
     told = {"auto": "", "point": ".", "comma": ","}[options.decimal]
     values = {
-        name: parse_numbers(name, sheet.columns[name], told, likely)
+        name: monitor.wait_for(partial(parse_numbers, name, sheet.columns[name], told, likely))
         for name in monitor.track(wanted, "Reading the numbers")
     }
     if skipped := _not_measures(values):

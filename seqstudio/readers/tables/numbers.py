@@ -1,6 +1,7 @@
 """Numbers as any locale writes them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -62,7 +63,8 @@ def _split(cell: str) -> tuple[float, str] | None:
     """The sign, and the digits with their marks."""
     if _PLAIN.fullmatch(cell):
         return (-1.0, cell[1:]) if cell[0] == "-" else (1.0, cell)
-    found = _NUMBER.fullmatch(_DECORATION.sub("", cell.replace("−", "-").replace("–", "-")).strip())
+    plain = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
+    found = _NUMBER.fullmatch(_DECORATION.sub("", plain).strip())
     if not found or (found[1] == "(") != (found[3] == ")"):
         return None
     return (-1.0 if found[1] in ("-", "(") or found[3] else 1.0), found[2]

@@ -1,6 +1,7 @@
 """The one table reader."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,9 @@ _COMBINE = Question("combine", {"sum": "Add them up", "mean": "Average them"})
 def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
     monitor.phase("Reading the table")
     grid = read_grid(path, monitor, options.encoding, options.sheet)
-    sheet = run_down(find_sheet(grid))
+    sheet = monitor.wait_for(lambda: run_down(find_sheet(grid)))
     monitor.phase("Reading the times")
-    timeline = find_timeline(sheet, options)
+    timeline = monitor.wait_for(partial(find_timeline, sheet, options))
     names = [name for name in sheet.columns if not timeline or name not in timeline.columns]
     kept = _data_rows(sheet, names, timeline)
     if len(kept) < len(sheet.lines):

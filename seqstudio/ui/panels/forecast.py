@@ -25,6 +25,7 @@ from seqstudio.ui.widgets.drop_zone import DropZone
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable
 
+_TESTING = "Testing the method on past windows…"
 _LEAST_HEIGHT_FOR_TABLE = 420
 _ERROR_HEADINGS = ("Walk-forward error", "MAE", "RMSE", "MASE", "In 80% band", "In 95% band")
 
@@ -73,6 +74,7 @@ class ForecastPage(UsePage):
         self.picker.changed.connect(self.run)
         self.reading.changed.connect(self._read)
         self.banner.answered.connect(self._answer)
+        self.runner.ended.connect(self._ended)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         self._paths = paths
@@ -96,7 +98,7 @@ class ForecastPage(UsePage):
 
     def show_partial(self, value: Forecast) -> None:
         self.plot.show_forecast(value)
-        self.verdict.setText("Testing the method on past windows…")
+        self.verdict.setText(_TESTING)
         self.save_button.setEnabled(True)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -114,6 +116,10 @@ class ForecastPage(UsePage):
             }
             for name, errors in rows.items():
                 self.errors.append([name, *_cells(errors)])
+
+    def _ended(self) -> None:
+        if self.verdict.text() == _TESTING:
+            self.verdict.setText("No walk-forward error: the test did not finish.")
 
     def _read(self) -> None:
         if not self._paths:

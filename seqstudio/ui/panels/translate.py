@@ -57,13 +57,21 @@ class TranslatePage(UsePage):
         return self.target.toPlainText()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
+        repairs: list[str] = []
+
         def read(_monitor: Monitor) -> str:
             for path in paths:
                 require_file(path, _MOST_MB_IN_A_PANE)
-            return "\n".join(read_document(path, "", []) for path in paths)
+            return "\n".join(read_document(path, "", repairs) for path in paths)
+
+        def show(text: str) -> None:
+            self._replace_source(text)
+            self.run()
+            for repair in repairs:
+                self.banner.add_note(repair)
 
         self.banner.clear()
-        self.runner.run(read, self._replace_source)
+        self.runner.run(read, show)
 
     def run(self) -> None:
         self._pause.stop()

@@ -6,12 +6,12 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QDockWidget, QMenu, QWidget
 
 from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample
-from seqstudio.core.wording import figure
+from seqstudio.core.wording import counted, figure
 from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.training.loss_plot import LossPlot
 from seqstudio.ui.training.queue import Order, TrainingQueue
 from seqstudio.ui.widgets.activity import ProgressLine
-from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.banner import Actions, Banner, report_action
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
@@ -33,6 +33,10 @@ class TrainingDock(QDockWidget):
     def __init__(self, queue: TrainingQueue) -> None:
         super().__init__("Training")
         self._queue = queue
+        self._more_waiting = False
+        self._earlier_failures = ""
+        self.notes: list[str] = []
+        self.notes_button = button("Notes", self._show_notes, "quiet", "information-outline")
         self._undrawn: list[Point] = []
         self._draw_timer = QTimer(self, singleShot=True, interval=_DRAW_MILLISECONDS)
         self._draw_timer.timeout.connect(self._draw)
@@ -57,6 +61,7 @@ class TrainingDock(QDockWidget):
             (self.progress, 100),
             STRETCH,
             self.state,
+            self.notes_button,
             self.queue_button,
             self.pause_button,
             self.stop_button,
@@ -73,9 +78,15 @@ class TrainingDock(QDockWidget):
         queue.reported.connect(self._report)
         queue.ended.connect(self._end)
         queue.changed.connect(self._show_controls)
+        self.notes_button.hide()
         self._show_controls()
 
     def _begin(self, order: Order) -> None:
+        # How the run before ended stays on show if this one was waiting for it.
+        if not self._more_waiting:
+            self.banner.clear()
+        self.notes.clear()
+        self.notes_button.hide()
         self.title.setText(order.name)
         self.progress.show_event(Phase("Starting"))
         self._undrawn.clear()
@@ -95,7 +106,13 @@ class TrainingDock(QDockWidget):
             self.sample_title.setText(f"Sample at step {event.step:,}")
             self.sample.setPlainText(event.text)
         elif isinstance(event, Notice):
-            self.banner.add_note(event.text)
+            self.notes.append(event.text)
+            self.notes_button.setText(f" {counted(len(self.notes), 'note')} on the data")
+            self.notes_button.show()
+
+    def _show_notes(self) -> None:
+        for note in self.notes:
+            self.banner.add_note(note)
 
     def _draw(self) -> None:
         points, self._undrawn = self._undrawn, []
@@ -106,16 +123,22 @@ class TrainingDock(QDockWidget):
     def _end(self, order: Order, outcome: Outcome) -> None:
         self._draw()
         self.show()
+        actions: Actions = {}
         if isinstance(outcome, Done):
-            show = self.banner.show_error if outcome.value.diverged else self.banner.show_note
-            show(outcome.value.summary, {"Use it": partial(self.use_requested.emit, order.name)})
+            text, wrong = outcome.value.summary, outcome.value.diverged
+            actions = {"Use it": partial(self.use_requested.emit, order.name)}
         elif isinstance(outcome, Failed):
-            message = f"“{order.name}” was not trained. {outcome.message}"
-            self.banner.show_failure(Failed(message, outcome.report))
+            text, wrong = f"“{order.name}” was not trained. {outcome.message}", True
+            actions = report_action(outcome)
         else:
-            self.banner.show_note(
-                f"“{order.name}” was stopped before its first step, so no model was saved."
-            )
+            text = f"“{order.name}” was stopped before its first step, so no model was saved."
+            wrong = False
+        text = f"{self._earlier_failures} {text}".strip()
+        wrong = wrong or bool(self._earlier_failures)
+        (self.banner.show_error if wrong else self.banner.show_note)(text, actions)
+        # A failure must still be there when someone comes back to a finished queue.
+        self._more_waiting = bool(self._queue.waiting)
+        self._earlier_failures = text if wrong and self._more_waiting else ""
 
     def _show_controls(self) -> None:
         queue = self._queue

@@ -15,6 +15,11 @@ Actions = Mapping[str, Callable[[], object]]
 _MOST_NOTES = 4
 
 
+def report_action(failure: Failed) -> Actions:
+    copy = partial(QApplication.clipboard().setText, failure.report)
+    return {"Copy report": copy} if failure.report else {}
+
+
 class Banner(QFrame):
     answered = Signal(str, str)
     """A setting, and the value that the user chose for it."""
@@ -58,11 +63,8 @@ class Banner(QFrame):
                 for value, text in question.answers.items()
             }
             self.show_note(failure.message, answers)
-        elif failure.report:
-            copy = partial(QApplication.clipboard().setText, failure.report)
-            self.show_error(failure.message, {"Copy report": copy})
         else:
-            self.show_error(failure.message)
+            self.show_error(failure.message, report_action(failure))
 
     def _show(self, role: str, text: str, actions: Actions) -> None:
         self._notes = []

@@ -1,0 +1,126 @@
+"""Each job through the window and the command line, and beside what it replaces.
+
+python benchmarks/speed.py --data FOLDER
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from driver import Driver
+from harness import data_folder, print_header, print_row, scratch_library, seconds, warm_seconds
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.tasks.models import open_model
+from seqstudio.tasks.registry import get_task
+
+SENTENCE = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause kam."
+
+
+def beside_peers(data: Path, sentences: str) -> None:
+    import textbook
+    from statsforecast.models import AutoARIMA, AutoCES, AutoETS, AutoTheta
+
+    from seqstudio.tasks.caption.settings import CaptionRequest
+    from seqstudio.tasks.forecast.results import ForecastRequest
+    from seqstudio.tasks.generate.settings import GenerateRequest
+    from seqstudio.tasks.translate.settings import TranslateRequest
+
+    def ours(task: str, request: object) -> Any:
+        return open_model(get_task(task).starter, task, Monitor()).apply(request, Monitor())
+
+    def compare(job: str, peer: str, own: Any, other: Any, repeats: int = 3) -> None:
+        mine, theirs = warm_seconds(own, repeats), warm_seconds(other, repeats)
+        print_row([job, f"{mine:.3f} s", peer, f"{theirs:.3f} s", f"{theirs / mine:.1f}×"])
+
+    print_header("Job", "SeqStudio", "Peer", "Peer's time", "Speed-up")
+    writer: Any = open_model("shakespeare", "generate", Monitor())
+    generate = textbook.generator(len(writer.vocabulary), writer.settings.width)
+    text = GenerateRequest(seed="ROMEO:", length=50)
+    compare("50 characters", "`predict` loop", lambda: ours("generate", text), lambda: generate(50))
+
+    photo, caption = data / "captioning/samples/surfing.jpg", textbook.captioner()
+    request = CaptionRequest(photos=(photo,))
+    words = len(ours("caption", request)[0].caption.split()) + 1
+    compare(
+        "One photo", "merge model", lambda: ours("caption", request), lambda: caption(photo, words)
+    )
+
+    translate = textbook.translator()
+    for job, source in (("One sentence", SENTENCE), ("100 sentences", sentences)):
+        lines, request = len(source.splitlines()), TranslateRequest(text=source)
+        compare(
+            job,
+            "LSTM pair",
+            lambda r=request: ours("translate", r),
+            lambda n=lines: translate(n),
+            1 if lines > 1 else 9,
+        )
+
+    task = get_task("forecast")
+    table = task.read([data / "forecasting/monthly-car-sales.csv"], task.reading_type(), Monitor())
+
+    def ensemble() -> None:
+        for model in (AutoETS, AutoTheta, AutoCES, AutoARIMA):
+            model(season_length=12).forecast(table.series[0].values, 12, level=[80, 95])
+
+    alone = ForecastRequest(table, backtest=False)
+    compare("One monthly series", "four-model ensemble", lambda: ours("forecast", alone), ensemble)
+
+
+def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
+    window = driver.window
+
+    def generate(length: int) -> None:
+        page = window.show_panel("generate", "use")
+        page.form.set_values({"length": length})
+        page.run()
+
+    def opening(panel: str, *paths: Path) -> Any:
+        return lambda: window.show_panel(panel, "use").open_paths(paths)
+
+    photos = sorted((data / "captioning/images").iterdir())[:50]
+    surfing, tables = data / "captioning/samples/surfing.jpg", data / "forecasting"
+    one, many = scratch / "one.txt", data / "translation/multi30k/val.de"
+    one.write_text(SENTENCE, "utf-8")
+    small, large = tables / "monthly-car-sales.csv", tables / "pollution.csv"
+    jobs = {
+        "Generate 500 characters": (lambda: generate(500), ["generate", ""]),
+        "Generate 10,000 characters": (
+            lambda: generate(10_000),
+            ["generate", "", "--length", "10000"],
+        ),
+        "Caption one photo": (opening("caption", surfing), ["caption", surfing]),
+        "Caption 50 photos": (opening("caption", *photos), ["caption", *photos]),
+        "Translate one sentence": (opening("translate", one), ["translate", "--file", one]),
+        "Translate 1,014 sentences": (opening("translate", many), ["translate", "--file", many]),
+        "Forecast 108 months": (opening("forecast", small), ["forecast", small]),
+        "Forecast 43,824 hours": (
+            opening("forecast", large),
+            ["forecast", large, "--column", "pm2.5"],
+        ),
+    }
+    print_header("Job", "Window, first time", "Window, again", "Command")
+    for job, (act, words) in jobs.items():
+        command = [sys.executable, "-m", "seqstudio", *words]
+        times = [seconds(lambda act=act: (act(), driver.settle())) for _ in range(2)]
+        times.append(seconds(lambda c=command: subprocess.run(c, check=True, capture_output=True)))
+        print_row([job, *(f"{took:.2f} s" for took in times)])
+    helping = [sys.executable, "-m", "seqstudio", "--help"]
+    took = warm_seconds(lambda: subprocess.run(helping, check=True, capture_output=True))
+    print_row(["`--help`", "", "", f"{took:.2f} s"])
+
+
+def main() -> None:
+    data = data_folder(__doc__)
+    with scratch_library() as scratch:
+        driver = Driver()
+        through_both_fronts(driver, data, scratch)
+        driver.close()
+        lines = (data / "translation/multi30k/val.de").read_text("utf-8").splitlines()
+        beside_peers(data, "\n".join(lines[:100]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+import pytest
+
+from seqstudio.nn.vgg16 import load_vgg16, to_pixels
+from seqstudio.readers.images import read_photo
+from seqstudio.tasks.caption.sample import sample_photo
+
+# timm's five likeliest ImageNet classes for each photo, from benchmarks/vgg_reference.py.
+REFERENCE = {
+    "china.jpg": {442: 0.71486, 698: 0.16263, 663: 0.03975, 449: 0.03467, 975: 0.01382},
+    "flower.jpg": {985: 0.5958, 947: 0.21674, 996: 0.08395, 991: 0.03835, 108: 0.02986},
+}
+
+
+def test_the_real_weights_give_the_reference_probabilities(vgg_weights):
+    network = load_vgg16(vgg_weights, classifier=True)
+    for name, expected in REFERENCE.items():
+        pixels = to_pixels(read_photo(sample_photo().with_name(name), 224))
+        probabilities = network(pixels[None]).numpy()[0]
+        assert {index: probabilities[index] for index in expected} == pytest.approx(
+            expected, abs=1e-3
+        )
