@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -53,13 +53,21 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """The task's own metrics, on a little of the validation data."""
+
+    step: int
+    scores: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
 class Partial:
     """A piece of the result, ahead of the whole."""
 
     value: Any
 
 
-Event = Phase | Progress | Notice | Point | Sample | Partial
+Event = Phase | Progress | Notice | Point | Sample | Scored | Partial
 
 
 class Cancelled(Exception):  # noqa: N818 - a request, not an error

@@ -60,6 +60,8 @@ class Course:
     steps_per_epoch: int
     validation: Callable[[], Iterable[Batch]]
     sample: Callable[[Monitor], str]
+    score: Callable[[Monitor], Scores]
+    """The task's metrics on so little validation data that they take about a second."""
     unit: str
     """What the loss is counted over, in the plural."""
 
@@ -91,7 +93,7 @@ class Metric:
     label: str
     digits: int = 3
 
-    def format(self, scores: Scores) -> str:
+    def format(self, scores: Mapping[str, Any]) -> str:
         value = scores.get(self.key)
         return "" if value is None else f"{self.label} {value:,.{self.digits}f}"
 
@@ -142,5 +144,5 @@ class Task(ABC, Generic[S, D]):
         """One of the task's ready methods in the catalogue, which have no model folder."""
         raise NotImplementedError
 
-    def headline(self, scores: Scores) -> str:
+    def headline(self, scores: Mapping[str, Any]) -> str:
         return ", ".join(filter(None, (metric.format(scores) for metric in self.metrics)))

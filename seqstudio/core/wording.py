@@ -23,3 +23,9 @@ def duration(seconds: float) -> str:
 def figure(value: float) -> str:
     """About four significant digits, without an exponent at everyday sizes."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def file_size(size: int) -> str:
+    if size < 1e6:
+        return f"{max(size / 1e3, 1):,.0f} kB"
+    return f"{size / 1e6:,.{1 if size < 1e8 else 0}f} MB"

@@ -1,28 +1,46 @@
-"""Pretrained weights from the Hugging Face hub: pinned, verified, cancellable and resumable."""
+"""Downloads that are pinned, verified, cancellable and resumable."""
 
 import functools
 import hashlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Progress
+from seqstudio.core.paths import home
+from seqstudio.core.wording import file_size
 
 CHUNK_BYTES = 1 << 20
-SILENCE_SECONDS = 30
+SILENCE_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Download:
+@dataclass(frozen=True, kw_only=True)
+class Download(ABC):
     title: str
+    size: int
+    sha256: str
+    terms: str
+
+    @property
+    @abstractmethod
+    def path(self) -> Path: ...
+
+    @abstractmethod
+    def address(self) -> str: ...
+
+    @property
+    def on_disk(self) -> bool:
+        return self.path.is_file() and self.path.stat().st_size == self.size
+
+
+@dataclass(frozen=True, kw_only=True)
+class HubFile(Download):
     repository: str
     revision: str
     file: str
-    size: int
-    sha256: str
-    licence: str
 
     @property
     def path(self) -> Path:
@@ -32,26 +50,42 @@ class Download:
         folder = "models--" + self.repository.replace("/", "--")
         return Path(HF_HUB_CACHE, folder, "snapshots", self.revision, self.file)
 
-    @property
-    def on_disk(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size == self.size
+    def address(self) -> str:
+        from huggingface_hub import constants, hf_hub_url
+
+        if constants.HF_HUB_OFFLINE:
+            raise UserError(
+                f"{self.title} is not on this computer, and HF_HUB_OFFLINE forbids "
+                "downloading it. Unset that variable and try again."
+            )
+        return hf_hub_url(self.repository, self.file, revision=self.revision)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebFile(Download):
+    url: str
 
     @property
-    def offer(self) -> str:
-        return (
-            f"{self.title} ({self.size / 1e6:,.0f} MB, {self.licence} licence, "
-            f"from {self.repository} on Hugging Face)"
-        )
+    def path(self) -> Path:
+        return home() / "examples" / (self.title + PurePosixPath(self.url).suffix)
+
+    def address(self) -> str:
+        return self.url
 
 
-VGG16 = Download(
-    title="VGG16 photo encoder",
+def describe(*downloads: Download) -> str:
+    """What a user should know before agreeing: the size and the terms."""
+    return f"{file_size(sum(each.size for each in downloads))}, {downloads[0].terms}"
+
+
+VGG16 = HubFile(
+    title="VGG16",
     repository="timm/vgg16.tv_in1k",
     revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
     file="model.safetensors",
     size=553_432_986,
     sha256="57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
-    licence="BSD 3-Clause",
+    terms="BSD 3-Clause licence, from Hugging Face",
 )
 
 
@@ -59,9 +93,9 @@ def fetch(download: Download, monitor: Monitor) -> Path:
     """Return the file, downloading it first if need be. A file on disk costs no network call."""
     if download.on_disk:
         return download.path
-    monitor.phase(f"Downloading the {download.offer}")
+    monitor.phase(f"Downloading {download.title} ({describe(download)})")
     download.path.parent.mkdir(parents=True, exist_ok=True)
-    partial = download.path.with_name(f".{download.file}.partial")
+    partial = download.path.with_name(f".{download.path.name}.partial")
     lock = FileLock(partial.with_suffix(".lock"))
     while not lock.is_locked:
         try:
@@ -81,23 +115,17 @@ def fetch(download: Download, monitor: Monitor) -> Path:
 def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
     # `hf_hub_download` throws a cancelled download away, so it could not resume.
     import requests
-    from huggingface_hub import constants, hf_hub_url
 
-    if constants.HF_HUB_OFFLINE:
-        raise UserError(
-            f"The {download.title} is not on this computer, and HF_HUB_OFFLINE forbids "
-            "downloading it. Unset that variable and try again."
-        )
     have = partial.stat().st_size if partial.exists() else 0
     if have >= download.size:
         return
-    url = hf_hub_url(download.repository, download.file, revision=download.revision)
     request = functools.partial(
         requests.get,
-        url,
-        headers={"Range": f"bytes={have}-"} if have else {},
+        download.address(),
+        # A range counts bytes as sent, so they must not be compressed on the way.
+        headers={"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {}),
         stream=True,
-        timeout=max(SILENCE_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT),
+        timeout=SILENCE_SECONDS,
     )
     try:
         response = monitor.wait_for(request)
@@ -107,16 +135,16 @@ def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
         with partial.open("ab" if resumed else "wb") as file:
             while chunk := monitor.wait_for(lambda: next(chunks, b"")):
                 file.write(chunk)
-                detail = f"{file.tell() / 1e6:,.0f} of {download.size / 1e6:,.0f} MB"
+                detail = file_size(file.tell())
                 monitor.report(Progress(file.tell() / download.size, detail))
     except requests.RequestException as error:
         cause = (
             f"the server answered {error.response.status_code} {error.response.reason}"
             if error.response is not None
-            else "the connection failed"
+            else "the connection was lost or never made"
         )
         raise UserError(
-            f"The {download.title} could not be downloaded: {cause}. Check your internet "
+            f"The download of {download.title} failed: {cause}. Check your internet "
             "connection and try again; the download resumes where it stopped."
         ) from error
 
@@ -127,4 +155,4 @@ def _verify(download: Download, partial: Path, monitor: Monitor) -> None:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if digest != download.sha256:
         partial.unlink()
-        raise UserError(f"The {download.title} arrived damaged. Try the download again.")
+        raise UserError(f"The download of {download.title} arrived damaged. Try again.")

@@ -1,6 +1,8 @@
 """Bytes to text."""
 
+import gzip
 import unicodedata
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +31,7 @@ def read_text(path: Path, encoding: str = "", limit_mb: int = MAX_TEXT_MB) -> Te
     import chardet
 
     require_file(path, limit_mb)
-    raw = path.read_bytes()
+    raw = _unzipped(path, limit_mb) if path.suffix.lower() == ".gz" else path.read_bytes()
     encoding = (
         encoding
         or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) or 1)["encoding"]
@@ -48,6 +50,17 @@ def read_text(path: Path, encoding: str = "", limit_mb: int = MAX_TEXT_MB) -> Te
         raise UserError(f"{path.name} is empty. Choose a file with something in it.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     return Text(unicodedata.normalize("NFC", text), encoding)
+
+
+def _unzipped(path: Path, limit_mb: int) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            raw = file.read(limit_mb * 1_000_000)
+            if file.read(1):
+                raise UserError(f"{path.name} unpacks to more than the limit of {limit_mb:,} MB.")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path.name} is not a gzip file, or it is damaged.") from error
+    return raw
 
 
 def tidy(sentence: str) -> str:

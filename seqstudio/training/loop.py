@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample
+from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample, Scored
 from seqstudio.core.settings import TrainingSettings
 from seqstudio.core.task import Course
 from seqstudio.nn.network import Network, State
@@ -21,6 +21,7 @@ DIVERGED = (
     "The loss blew up (it became NaN or enormous) at step {step:,}. "
     "Lower the learning rate or turn gradient clipping on, and train again."
 )
+FIRST_SCORE_SECONDS = 5.0
 _REPORT_SECONDS = 0.5
 _SAMPLE_SECONDS = 10.0
 # On tiny data the checks are two steps apart, and a dozen of them prove nothing.
@@ -60,7 +61,7 @@ class TrainingLoop:
         self._lowest, self._lowest_step, self._stale_checks = math.inf, 0, 0
         self._loss = self._items = 0.0
         self._began = self._reported = monitor.clock()
-        self._sampled = -math.inf
+        self._next_sample, self._next_score = -math.inf, FIRST_SCORE_SECONDS
 
     @property
     def epochs(self) -> float:
@@ -140,9 +141,7 @@ class TrainingLoop:
             if improved or not settings.restore_best:
                 self.kept = Kept(self._network.snapshot(), self.step, loss)
             self._point("validation", loss, improved)
-            if self._monitor.clock() - self._sampled > min(2 + self.seconds / 10, _SAMPLE_SECONDS):
-                self._monitor.report(Sample(self.step, self._course.sample(self._monitor.quiet())))
-                self._sampled = self._monitor.clock()
+            self._show_output()
         self._reported = self._monitor.clock()
         if last:
             return "finished"
@@ -151,6 +150,17 @@ class TrainingLoop:
             and self.step - self._lowest_step >= _LEAST_PATIENT_STEPS
         )
         return "converged" if settings.early_stopping and stale else None
+
+    def _show_output(self) -> None:
+        """Samples and scores are for people, so they get a small share of the time."""
+        monitor, quiet = self._monitor, self._monitor.quiet()
+        if monitor.clock() >= self._next_sample:
+            monitor.report(Sample(self.step, self._course.sample(quiet)))
+            self._next_sample = monitor.clock() + min(2 + self.seconds / 10, _SAMPLE_SECONDS)
+        if self.seconds >= self._next_score:
+            began = monitor.clock()
+            monitor.report(Scored(self.step, self._course.score(quiet)))
+            self._next_score = self.seconds + max(_SAMPLE_SECONDS, 30 * (monitor.clock() - began))
 
     def _point(self, curve: str, loss: float, best: bool = False) -> None:
         point = Point(curve, self.step, self.epochs, self.seconds, loss, best)

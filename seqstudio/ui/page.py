@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.jobs import Event, Failed, Notice, Outcome
 from seqstudio.library.catalogue import DOWNLOADS_BY_TASK
-from seqstudio.library.downloads import fetch
+from seqstudio.library.downloads import Download, describe, fetch
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, row
@@ -33,23 +33,29 @@ class Page(QWidget):
     def lay_out(self, body: QLayout, *actions: QWidget) -> None:
         self.setLayout(column(self.banner, (body, 1), row((self.activity, 1), *actions), gap=10))
 
-    def offer_download(self, task: str, then: Callable[[], None]) -> bool:
-        """If the task needs a download, offer it and return true; `then` runs once it is done."""
-        download = DOWNLOADS_BY_TASK.get(task)
-        if not download or download.on_disk:
+    def offer_download(
+        self, downloads: Sequence[Download], purpose: str, then: Callable[[], None]
+    ) -> bool:
+        """If any is not on disk, ask and return true. `then` runs once they all are."""
+        if all(download.on_disk for download in downloads):
             return False
 
         def accept() -> None:
-            self.runner.run(lambda monitor: fetch(download, monitor), lambda _path: then())
+            self.runner.run(lambda job: [fetch(each, job) for each in downloads], lambda _: then())
             self.downloading = True
 
         self._download_again = accept
         self.banner.show_note(
-            f"This needs the {download.offer}. It is downloaded once, and your photos never "
-            "leave this computer.",
+            f"{purpose} needs a one-time download ({describe(*downloads)}).",
             {"Download": accept, "Not now": self.banner.clear},
         )
         return True
+
+    def offer_task_download(self, task: str, then: Callable[[], None]) -> bool:
+        download = DOWNLOADS_BY_TASK.get(task)
+        return bool(
+            download and self.offer_download([download], f"The {download.title} network", then)
+        )
 
     def _job_started(self) -> None:
         self.downloading = False

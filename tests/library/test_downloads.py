@@ -5,11 +5,17 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Progress
-from seqstudio.library.downloads import CHUNK_BYTES, Download, fetch
+from seqstudio.library.downloads import CHUNK_BYTES, HubFile, fetch
 
 BODY = random.Random(0).randbytes(3 * CHUNK_BYTES + 5)
-FILE = Download(
-    "test file", "a/b", "0" * 40, "w.bin", len(BODY), hashlib.sha256(BODY).hexdigest(), "MIT"
+FILE = HubFile(
+    title="test file",
+    repository="a/b",
+    revision="0" * 40,
+    file="w.bin",
+    size=len(BODY),
+    sha256=hashlib.sha256(BODY).hexdigest(),
+    terms="MIT",
 )
 
 
@@ -25,7 +31,7 @@ def test_a_cancelled_download_resumes_and_is_then_never_fetched_again(hub, monit
 
 def test_a_dropped_connection_is_named_and_loses_nothing(hub, monitor):
     hub.body, hub.cut_at = BODY, 2 * CHUNK_BYTES
-    with pytest.raises(UserError, match="connection failed"):
+    with pytest.raises(UserError, match="connection was lost"):
         fetch(FILE, monitor)
     assert fetch(FILE, monitor).read_bytes() == BODY
     assert hub.starts == [0, 2 * CHUNK_BYTES]

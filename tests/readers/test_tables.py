@@ -86,6 +86,8 @@ def test_a_workbook_gives_the_same_series_and_a_choice_of_sheet(tmp_path):
         ("2023-11-30 2023-12-31 2024-01-31", ["2024-02-29", "2024-03-31"]),
         ("2023-Q3 2023-Q4 2024-Q1", ["2024-04-01", "2024-07-01"]),
         ("2024-W50 2024-W51 2024-W52", ["2024-12-30", "2025-01-06"]),
+        ("2010/11 2011/12 2012/13", ["2013-01-01", "2014-01-01"]),
+        ("29-Jan 30-Jan 31-Jan 1-Feb", ["5", "6"]),
         ("1998 1999 2000", ["2001-01-01", "2002-01-01"]),
         ("1700000000 1700003600 1700007200", ["2023-11-15T01:13:20", "2023-11-15T02:13:20"]),
         (
@@ -123,10 +125,18 @@ def test_history_is_never_filled_from_the_future(read):
     assert series.history(3).tolist() == [1, 2, 2]
 
 
-def test_a_label_column_tells_series_apart(read):
-    rows = [f"{d},{shop},{v}" for d in MONTHS for shop, v in (("North", 1), ("South", 2))]
-    table = read("\n".join(["Month,Shop,Sales", *rows]))
-    assert {s.name: s.values.sum() for s in table.series} == {"North": 16, "South": 32}
+@pytest.mark.parametrize("shops", [("North", "South"), ("7", "12")])
+def test_a_label_column_tells_series_apart(read, shops):
+    rows = [f"{d},{shop},{v}" for d in MONTHS for v, shop in enumerate(shops, start=1)]
+    table = read("\n".join(["Month,outlet_nbr,Sales", *rows]))
+    assert {s.name: s.values.sum() for s in table.series} == {shops[0]: 16, shops[1]: 32}
+
+
+def test_a_date_and_a_clock_column_are_one_time_and_kilowatts_are_not_weeks(read):
+    table = read(
+        "Date,Time,kW\n" + "".join(f"1/13/2024,{hour}:00,{hour % 3}\n" for hour in range(9))
+    )
+    assert (table.series[0].name, next_times(table, 1)) == ("kW", ["2024-01-13T09:00:00"])
 
 
 def test_ids_and_totals_are_not_forecast(read):
@@ -182,6 +192,7 @@ def test_a_truly_ambiguous_file_gets_a_question(read, content, setting, answer, 
         ("Month,Sales\n2024-01,1\n2024-02,2\n", {}, "too little data"),
         (CLEAN, {"column": "Profit"}, "no column “Profit”.*Month, Sales"),
         (CLEAN.replace("2022-06-01", "2022-13-01"), {}, "line 7"),
+        (CLEAN.replace("2022-06-01", "2202-06-01"), {}, "line 7 is far"),
         (CLEAN.replace("980.25", "980,25"), {}, "Line 3 has 3 cells"),
     ],
 )

@@ -5,11 +5,12 @@ import math
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Point, Sample
+from seqstudio.core.jobs import Monitor, Point, Sample, Scored
 from seqstudio.core.task import PRESETS
 from seqstudio.library import archive, store
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.training import loop
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -28,10 +29,14 @@ def sample(task, tmp_path, request):
     return paths
 
 
-def test_train_save_reload_and_import_give_the_same_output(task, sample, tiny, tmp_path, monitor):
+def test_train_save_reload_and_import_give_the_same_output(
+    task, sample, tiny, tmp_path, monitor, monkeypatch
+):
+    monkeypatch.setattr(loop, "FIRST_SCORE_SECONDS", 0)
     trained = train(task, sample, "mine", Recipe(task.name, tiny(task.name)), monitor)
     losses = [point.loss for point in monitor.of(Point) if point.curve == "validation"]
     assert min(losses) < losses[0]
+    assert task.headline(monitor.of(Scored)[0].scores)
     assert all(math.isfinite(trained.card.scores[metric.key]) for metric in task.metrics)
     assert {file.suffix for file in store.find("mine").folder.iterdir()} == {
         ".json",

@@ -1,3 +1,5 @@
+import gzip
+import hashlib
 import json
 import subprocess
 import sys
@@ -6,6 +8,8 @@ import textwrap
 import pytest
 
 from seqstudio.library import store
+from seqstudio.library.downloads import WebFile
+from seqstudio.library.examples import Example
 from seqstudio.tasks.registry import TASK_NAMES
 
 ENDLESS = {"steps": 10**7, "early_stopping": False}
@@ -82,6 +86,22 @@ def test_too_little_data_and_a_blown_up_loss_are_explained_inline(user, write, p
     start(user, "wild", tiny("generate", **wild))
     user.until(lambda: not user.window.queue.current)
     assert "Lower the learning rate" in user.window.dock.banner.text.text()
+
+
+def test_example_data_is_offered_downloaded_and_previewed(user, hub):
+    hub.body = gzip.compress(b"All the world is a stage.\n" * 50)
+    file = WebFile(
+        title="stage",
+        url=f"http://127.0.0.1:{hub.server_port}/input.gz",
+        size=len(hub.body),
+        sha256=hashlib.sha256(hub.body).hexdigest(),
+        terms="public domain",
+    )
+    page = user.go("generate", "train")
+    page.get_example(Example("A play", (file,)))
+    assert ("1 kB, public domain" in page.banner.text.text(), hub.starts) == (True, [])
+    user.press("Download")
+    assert "1,300 characters" in user.settle().summary.text()
 
 
 CLOSE_MID_RUN = """

@@ -19,6 +19,7 @@ _CODE_NAME = re.compile(
     r"(?i:(.*[\s_.-])?(id|index|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0))|.*[a-z]I[Dd]"
 )
 _LABEL_NAME = re.compile(r"store|shop|item|dept|product|region|branch|site|series", re.IGNORECASE)
+_LEAST_SHARED_TIMES = 0.1
 _MOST_LABEL_COLUMNS = 6
 
 
@@ -33,13 +34,19 @@ def number_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
 def series_columns(sheet: Sheet, names: Sequence[str], times: np.ndarray | None) -> list[str]:
     """The fewest columns that tell apart rows with the same time. Empty if none can."""
     numeric = number_columns(sheet, names)
-    labels = [
+    # A stray repeat is a mistake to ask about, and no sign of several series.
+    if times is None or pd.Index(times).duplicated().mean() < _LEAST_SHARED_TIMES:
+        return []
+    likely = [
         name
         for name in names
         if name not in numeric or _CODE_NAME.fullmatch(name) or _LABEL_NAME.fullmatch(name)
-    ][:_MOST_LABEL_COLUMNS]
-    if times is None or not labels or not pd.Index(times).has_duplicates:
-        return []
+    ]
+    # Shops and products are often known by number, in a column ahead of the values.
+    numbered = [
+        name for name in numeric[:-1] if all(map(str.isdigit, sample_of(sheet.columns[name])))
+    ]
+    labels = list(dict.fromkeys(likely + numbered[:2]))[:_MOST_LABEL_COLUMNS]
     frame = pd.DataFrame({index: sheet.columns[name] for index, name in enumerate(labels)})
     frame["time"] = times
     for size in (1, 2, 3):
@@ -70,7 +77,7 @@ def read_values(
         name: monitor.wait_for(partial(parse_numbers, name, sheet.columns[name], told, likely))
         for name in monitor.track(wanted, "Reading the numbers")
     }
-    if skipped := _not_measures(values):
+    if skipped := _not_measures(values, next(iter(sheet.columns))):
         sheet.repairs.append(
             f"Not taken for series (row numbers, codes or totals): {listed(skipped)}."
         )
@@ -87,11 +94,10 @@ def read_values(
     return values
 
 
-def _not_measures(values: dict[str, np.ndarray]) -> list[str]:
-    first = next(iter(values))
-    steps = np.diff(values[first])
+def _not_measures(values: dict[str, np.ndarray], first_column: str) -> list[str]:
+    steps = np.diff(values.get(first_column, []))
     counts_rows = len(steps) > 1 and abs(steps[0]) == 1 and (steps == steps[0]).all()
-    skipped = [n for n in values if _CODE_NAME.fullmatch(n) or (n == first and counts_rows)]
+    skipped = [n for n in values if _CODE_NAME.fullmatch(n) or (n == first_column and counts_rows)]
     for total in (name for name in values if TOTAL.fullmatch(name)):
         parts = [each for name, each in values.items() if name != total and name not in skipped]
         if len(parts) > 1 and np.allclose(np.nansum(parts, 0), np.nan_to_num(values[total]), 1e-3):

@@ -22,6 +22,7 @@ from seqstudio.readers.tables.sheet import TOTAL, Sheet, find_sheet
 from seqstudio.readers.tables.timeline import Timeline, find_timeline
 
 LEAST_VALUES = 3
+_LEAST_TIMES_TO_SPOT_A_STRAY = 10
 _MOST_POSITIONS = 50_000_000
 _COMBINE = Question("combine", {"sum": "Add them up", "mean": "Average them"})
 
@@ -50,6 +51,7 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
         calendar: Calendar = Steps()
         rows["position"] = rows.groupby("label").cumcount()
     else:
+        _require_no_stray_time(times, sheet)
         calendar = _calendar(times, offset, options)
         rows["position"] = calendar.positions(times)
         _require_one_row_each(rows, sheet, calendar, options)
@@ -57,7 +59,9 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
             rows = _without_unfinished_period(rows, times, calendar, sheet)
 
     series = _gather(rows, values, options, sheet.repairs, monitor)
-    seasons = calendar.seasons
+    # A second, longer cycle needs three repeats before it is more than noise.
+    longest = max(len(each.values) for each in series)
+    seasons = tuple(s for i, s in enumerate(calendar.seasons) if not i or longest > 3 * s)
     if options.season:
         seasons = (options.season,) if options.season > 1 else ()
     elif isinstance(calendar, Steps):
@@ -116,6 +120,23 @@ def _on_one_clock(timeline: Timeline, kept: np.ndarray) -> tuple[np.ndarray, int
     if len(np.unique(local.astype(np.int64) % DAY)) == 1:
         return local, latest
     return local + (latest - offsets).astype("timedelta64[m]"), latest
+
+
+def _require_no_stray_time(times: np.ndarray, sheet: Sheet) -> None:
+    """One mistyped year would become the end of the series, after a vast gap."""
+    distinct = np.unique(times)
+    if len(distinct) < _LEAST_TIMES_TO_SPOT_A_STRAY:
+        return
+    span = distinct[-2] - distinct[1]
+    for stray, gap in (
+        (distinct[0], distinct[1] - distinct[0]),
+        (distinct[-1], distinct[-1] - distinct[-2]),
+    ):
+        if gap > span:
+            raise UserError(
+                f"The time on line {sheet.lines[np.argmax(times == stray)]} is far from all the "
+                "others. Correct that line or delete it."
+            )
 
 
 def _calendar(times: np.ndarray, offset: int | None, options: TableReading) -> Calendar:

@@ -114,7 +114,10 @@ def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
         if column.count(True) > column.count(False)
     ]
     if not value_columns:
-        raise UserError("There are no numbers in this file. A forecast needs a column of them.")
+        raise UserError(
+            "There are no numbers in this file. A forecast needs a column of them, with commas, "
+            "semicolons or tabs between the columns."
+        )
     usual = Counter(sum(map(bool, row)) for row in sample).most_common(1)[0][0]
 
     def is_data(row: list[str]) -> bool:
@@ -126,11 +129,14 @@ def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
 
     top = rows[: _MOST_TITLE_ROWS + 1]
     start = next((i for i, row in enumerate(top) if is_data(row) and is_full(row)), 1)
-    # The first rows of data may be short of a value, or hold a word such as "closed".
-    while start and (
-        is_data(rows[start - 1])
-        or (usual > 1 and any(not is_number(c) and looks_like_time(c) for c in rows[start - 1][:1]))
-    ):
+
+    def is_partly_data(row: list[str]) -> bool:
+        """Short of a value, or with a word such as "closed" in place of one."""
+        dated = usual > 1 and not is_number(row[0]) and looks_like_time(row[0])
+        measured = any(is_number(cell) and not _YEAR.fullmatch(cell) for cell in row[1:])
+        return is_data(row) or dated or (measured and len(row) == len(rows[start]))
+
+    while start and is_partly_data(rows[start - 1]):
         start -= 1
     candidates = [i for i in (start - 1, start - 2) if i >= 0]
     header = max(candidates, key=lambda i: sum(map(bool, rows[i])), default=None)

@@ -74,12 +74,14 @@ def _mostly(sample: Sequence[str], test: Callable[[str], object]) -> bool:
 
 
 def _part_columns(sheet: Sheet) -> dict[str, str]:
-    return {
+    parts = {
         part: name
         for part, spellings in _PART_NAMES.items()
         for name in sheet.columns
-        if name.casefold() in spellings
+        if name.casefold() in spellings and name != "kW"
     }
+    # Beside no year, a column called "KW" or "mo" is more likely a measure.
+    return {part: name for part, name in parts.items() if "year" in parts or len(name) > 2}
 
 
 def _written(sheet: Sheet, name: str, options: TableReading) -> Timeline | None:
@@ -89,6 +91,12 @@ def _written(sheet: Sheet, name: str, options: TableReading) -> Timeline | None:
     named = _TIME_NAME.fullmatch(name)
     if not _mostly(sample, lambda cell: (named or not is_number(cell)) and looks_like_time(cell)):
         return None
+    if all(map(_is_fiscal_year, filter(looks_like_time, sample))):
+        years = [float(cell[:4]) if _is_fiscal_year(cell) else np.nan for cell in cells]
+        if (starts := times_from_numbers(np.array(years), named_as_time=True)) is not None:
+            return Timeline(
+                Times(starts, note="Each fiscal year was dated by its first year."), (name,), cells
+            )
     parts = _part_columns(sheet)
     used = [name, *(column for column in parts.values() if column != name)]
     if not any(":" in cell for cell in sample):
@@ -105,6 +113,11 @@ def _written(sheet: Sheet, name: str, options: TableReading) -> Timeline | None:
             cells = [f"{day} {hour}:00" for day, hour in zip(cells, hours, strict=True)]
     times = parse_times(cells, options.date_order)
     return None if np.isnat(times.local).all() else Timeline(times, tuple(used), cells)
+
+
+def _is_fiscal_year(cell: str) -> bool:
+    found = re.fullmatch(r"(\d{4})[-/](\d\d|\d{4})", cell)
+    return bool(found and (int(found[2]) - int(found[1])) % 100 == 1)
 
 
 def _assembled(sheet: Sheet) -> Timeline | None:
@@ -145,7 +158,8 @@ def _numeric(sheet: Sheet, name: str, told: bool) -> Timeline | None:
     present = numbers[~np.isnan(numbers)]
     steps = np.diff(np.unique(present))
     even = len(steps) > 0 and np.mean(np.isclose(steps, np.median(steps))) >= 0.8
-    if not even and not told:
+    in_order = not (np.diff(present) < 0).any() or not (np.diff(present) > 0).any()
+    if not told and not (even and in_order):
         return None
     dates = times_from_numbers(numbers, named_as_time=told)
     if dates is not None:

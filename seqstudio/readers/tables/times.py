@@ -45,7 +45,7 @@ _CLOCK = re.compile(
 _QUARTER = re.compile(r"(\d{4})[\s/_-]*q([1-4])|q([1-4])[\s/_'-]*(\d{4}|\d{2})")
 _WEEK = re.compile(r"(\d{4})[\s/_-]*k?w(\d{1,2})|k?w\s?(\d{1,2})[\s/_-]+(\d{4})")
 _FIELD = re.compile(r"\d+|[^\W\d_]+")
-_DATE_SHAPE = re.compile(r"[\w\s./,'-]{4,40}")
+_DATE_SHAPE = re.compile(r"[\w\s./,'-]{3,40}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?")
 _ORDERS = {"auto": ("dmy", "mdy"), "day-first": ("dmy",), "month-first": ("mdy",)}
 
@@ -90,6 +90,9 @@ def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
     note = ""
     if any(len(each.fields[_order_of(each, chosen).index("y")]) < 3 for each in found[:50]):
         years = days[~np.isnat(days)].astype("datetime64[Y]")
+        # Where the "year" changes from row to row, as in 1-Jan, 2-Jan, it is really a day.
+        if len(found[0].fields) == 2 and np.count_nonzero(np.diff(years)) > len(years) / 2:
+            return Times(np.full(len(cells), NO_TIME))
         note = f"Short years were read as {years.min()} to {years.max()}." if len(years) else ""
     return Times((days + clock)[codes], offsets, note)
 

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ from seqstudio.tasks.caption.network import CaptionNetwork
 from seqstudio.tasks.caption.settings import Captioned, CaptionRequest, CaptionSettings
 
 _PHOTOS_AT_ONCE = 32
+_LIVE_SCORE_PHOTOS = 64
 _VALIDATION_CAPTIONS = 1500
 _LEAST_STEPS_PER_EPOCH = 4
 _LENGTH_PENALTY = 0.5
@@ -59,6 +62,7 @@ class Captioner(Model[Album]):
             len(batches),
             lambda: validation.shuffled(np.random.default_rng(0)),
             show,
+            partial(self.evaluate, Album([photo for photo, _ in held_out[:_LIVE_SCORE_PHOTOS]])),
             "tokens",
         )
 
@@ -81,6 +85,7 @@ class Captioner(Model[Album]):
         return results
 
     def evaluate(self, data: Album, monitor: Monitor) -> Scores:
+        monitor.wait_for(lambda: import_module("nltk"))  # It takes seconds.
         from nltk.tokenize import wordpunct_tokenize
         from nltk.translate.bleu_score import corpus_bleu
 

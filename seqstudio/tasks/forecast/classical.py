@@ -43,8 +43,7 @@ class Classical(Forecaster):
 
     def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
         history = series.history(origin)
-        # A second, longer cycle needs three repeats before it is more than noise.
-        seasons = [s for i, s in enumerate(table.seasons) if len(history) > (3 if i else 2) * s]
+        seasons = [season for season in table.seasons if _can_estimate(season, len(history))]
         history = history[-max(_RECENT_VALUES, _RECENT_CYCLES * max(seasons, default=1)) :]
         if len(history) < _LEAST_VALUES or np.ptp(history) == 0:
             return repeat_last(history, 1, horizon)
@@ -76,6 +75,11 @@ class Classical(Forecaster):
         seasonal = min(rms(history[season:] - history[:-season]) for season in seasons)
         floor = normal_bands(bands[POINT], _SHARE_OF_NAIVE_ERROR * np.minimum(naive, seasonal))
         return np.where(abs(floor - bands[POINT]) > abs(bands - bands[POINT]), floor, bands)
+
+
+def _can_estimate(season: int, length: int) -> bool:
+    """Two whole cycles; statsmodels' MSTL wants one value more."""
+    return length >= 2 * season + (season > _LONGEST_DIRECT_SEASON)
 
 
 def _fit(build: Build, history: np.ndarray, season: int, horizon: int) -> Bands:

@@ -133,9 +133,9 @@ def walk_forward_origins(series: Series, horizon: int, season: int, unseen_from:
     if series.scored_from is None:
         windows = min(max(_STEPS_TO_TEST // horizon, _LEAST_WINDOWS), _MOST_WINDOWS)
         enough = max(_LEAST_HISTORY, length // 2, min(2 * season, length * 3 // 4))
+        earliest = max(enough, unseen_from)
     else:
-        windows, enough = _MOST_HELD_OUT_WINDOWS, series.scored_from
-    earliest = max(enough, unseen_from)
+        windows, earliest = _MOST_HELD_OUT_WINDOWS, series.scored_from
     origins = list(range(length - horizon, earliest - 1, -horizon))[:windows][::-1] or [earliest]
     return [o for o in origins if not np.isnan(series.values[o : o + horizon]).all()]
 

@@ -1,6 +1,8 @@
 """A trained forecaster."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +29,7 @@ from seqstudio.tasks.forecast.windows import (
 # Windows overlap almost wholly, so a fresh draw each epoch teaches as much as all of them.
 _NUMBERS_PER_EPOCH = 5_000_000
 _VALIDATION_WINDOWS = 1024
+_LIVE_SCORE_SERIES = 3
 _BAND_ORIGINS = 200
 _LEAST_STEPS_PER_EPOCH = 4
 
@@ -70,7 +73,14 @@ class NetworkForecaster(Forecaster, Model[Table]):
             lines = (f"{t}  forecast {figure(f)}, actual {figure(a)}" for t, f, a in rows if a == a)
             return "\n".join([series.name, *lines])
 
-        return Course(epoch, steps, lambda: [held_out], show, "values")
+        glimpse = [
+            replace(
+                each, scored_from=max(each.scored_from or 0, len(each.values) - 4 * shape.horizon)
+            )
+            for each in split.validation.series[:_LIVE_SCORE_SERIES]
+        ]
+        score = partial(self.evaluate, split.validation.only(glimpse))
+        return Course(epoch, steps, lambda: [held_out], show, score, "values")
 
     def horizon(self, table: Table) -> int:
         return table.horizon or self.shape.horizon

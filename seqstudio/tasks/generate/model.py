@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -19,6 +20,7 @@ from seqstudio.training.stepper import Scorer
 
 # A recurrent state has forgotten whatever lies further back.
 _SEED_CHARACTERS_READ = 1000
+_LIVE_SCORE_CHARACTERS = 10_000
 _VALIDATION_BATCHES = 30
 _LEAST_STEPS_PER_EPOCH = 8
 # Each stream starts without context, so streams are kept long.
@@ -33,6 +35,7 @@ class TextModel(Model[Corpus]):
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.network = LanguageNetwork(settings, len(self.vocabulary))
         state = (floats(1, settings.width),) * self.network.recurrent.state_count
+        self._scorer = Scorer(self.network)
         self._step = graph(self.network.step, integers(1), state)
 
     def course(self, split: Split[Corpus], monitor: Monitor) -> Course:
@@ -58,7 +61,15 @@ class TextModel(Model[Corpus]):
             random_seed=0,
         )
         unit = "characters" if self.settings.tokens == "character" else "tokens"
-        return Course(epoch, steps, lambda: validation, lambda m: self.apply(request, m), unit)
+        glimpse = Corpus(split.validation.text[:_LIVE_SCORE_CHARACTERS])
+        return Course(
+            epoch,
+            steps,
+            lambda: validation,
+            partial(self.apply, request),
+            partial(self.evaluate, glimpse),
+            unit,
+        )
 
     def apply(self, request: GenerateRequest, monitor: Monitor) -> str:
         """The seed as typed and its continuation, each new piece also reported as it comes."""
@@ -91,7 +102,7 @@ class TextModel(Model[Corpus]):
 
     def evaluate(self, data: Corpus, monitor: Monitor) -> Scores:
         batches = list(self._scored_batches(self._tokens(data, monitor.quiet())))
-        loss, tokens = Scorer(self.network).total(monitor.track(batches, "Scoring"), monitor)
+        loss, tokens = self._scorer.total(monitor.track(batches, "Scoring"), monitor)
         per_character = loss / len(data.text)
         return {
             "loss_per_character": per_character,

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from seqstudio.tasks.translate.packing import Encoded, pack
 from seqstudio.tasks.translate.settings import TranslateRequest, TranslateSettings
 
 _SENTENCES_AT_ONCE = 48
+_LIVE_SCORE_PAIRS = 96
 _VALIDATION_BATCHES = 20
 _LEAST_STEPS_PER_EPOCH = 4
 _LETTER = re.compile(r"[^\W\d_]")
@@ -62,7 +64,8 @@ class Translator(Model[Pairs]):
             results = zip(sources, self._translate_texts(sources, 2, monitor), strict=True)
             return "\n".join(f"{source}\n→ {result}" for source, result in results)
 
-        return Course(epoch, steps, lambda: validation, show, "tokens")
+        score = partial(self.evaluate, Pairs(split.validation.pairs[:_LIVE_SCORE_PAIRS]))
+        return Course(epoch, steps, lambda: validation, show, score, "tokens")
 
     def apply(self, request: TranslateRequest, monitor: Monitor) -> str:
         if unseen := [

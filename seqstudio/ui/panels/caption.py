@@ -105,7 +105,7 @@ class CaptionPage(UsePage):
         self.results = []
         self.table.fill(["Photo", "Caption"], [], wide=(1,))
         self._show_caption("")
-        if not self.offer_download("caption", self.run):
+        if not self.offer_task_download("caption", self.run):
             self.apply(CaptionRequest(photos=tuple(self.photos), **self.form.values()))
 
     def show_partial(self, value: Captioned) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QInputDialog
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.wording import counted, duration, listed
+from seqstudio.core.wording import counted, duration, file_size, listed
 from seqstudio.library import archive, store
 from seqstudio.library.cards import Card
 from seqstudio.tasks.models import import_model
@@ -127,7 +127,7 @@ def _row(model: store.StoredModel) -> list[str]:
     try:
         card = model.card()
         score = get_task(card.task).headline(card.scores) or "Not scored"
-        return [model.name, card.task.capitalize(), score, source, f"{model.size / 1e6:,.1f} MB"]
+        return [model.name, card.task.capitalize(), score, source, file_size(model.size)]
     except (UserError, OSError):
         return [model.name, "", "Cannot be opened", source, ""]
 

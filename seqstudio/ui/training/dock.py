@@ -5,8 +5,9 @@ from functools import partial
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QDockWidget, QMenu, QWidget
 
-from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample
+from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample, Scored
 from seqstudio.core.wording import counted, figure
+from seqstudio.tasks.registry import get_task
 from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.training.loss_plot import LossPlot
 from seqstudio.ui.training.queue import Order, TrainingQueue
@@ -51,6 +52,7 @@ class TrainingDock(QDockWidget):
         self.banner = Banner()
         self.plot = LossPlot(self.banner)
         self.sample_title = label("Sample", "muted")
+        self.score = label(role="muted")
         self.best_loss = label(role="muted")
         self.sample = text_box(
             "Sample", "The model’s output appears here.", "sample", read_only=True
@@ -68,7 +70,9 @@ class TrainingDock(QDockWidget):
             icon_button("Hide the training dock", self.hide, "chevron-down"),
             gap=10,
         )
-        aside = column(row(self.sample_title, STRETCH, self.best_loss), (self.sample, 1), gap=5)
+        aside = column(
+            row(self.sample_title, STRETCH, self.best_loss), (self.sample, 1), self.score, gap=5
+        )
         layout = column(header, self.banner, (row((self.plot, 3), (aside, 2), gap=16), 1), gap=6)
         layout.setContentsMargins(16, 8, 16, 8)
         self.setWidget(frame(layout, "dock"))
@@ -94,6 +98,7 @@ class TrainingDock(QDockWidget):
         self.sample.clear()
         self.sample_title.setText("Sample")
         self.best_loss.clear()
+        self.score.clear()
         self.show()
 
     def _report(self, event: Event) -> None:
@@ -105,6 +110,9 @@ class TrainingDock(QDockWidget):
         elif isinstance(event, Sample):
             self.sample_title.setText(f"Sample at step {event.step:,}")
             self.sample.setPlainText(event.text)
+        elif isinstance(event, Scored) and self._queue.current:
+            headline = get_task(self._queue.current.recipe.task).headline(event.scores)
+            self.score.setText(f"On a little validation data: {headline}")
         elif isinstance(event, Notice):
             self.notes.append(event.text)
             self.notes_button.setText(f" {counted(len(self.notes), 'note')} on the data")

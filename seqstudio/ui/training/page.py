@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QLineEdit, QStackedWidget
+from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Outcome
@@ -14,6 +15,7 @@ from seqstudio.core.paths import stored
 from seqstudio.core.task import Data, Preview, Task
 from seqstudio.core.wording import counted, duration, listed
 from seqstudio.library import store
+from seqstudio.library.examples import EXAMPLES, Example
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import untrained
 from seqstudio.ui.dialogs import choose_files, choose_folder
@@ -74,6 +76,7 @@ class TrainPage(Page):
                 invitation.detail,
                 *self._choosers(),
                 self.sample_button,
+                *self._example_menu(),
             )
         )
         self._stack.addWidget(
@@ -122,13 +125,13 @@ class TrainPage(Page):
         except UserError as error:
             self.banner.show_error(str(error))
             return
-        if not self.offer_download(self._task.name, self.start):
+        if not self.offer_task_download(self._task.name, self.start):
             self.options.remember()
             self.banner.clear()
             self._queue.add(Order(name, self.paths, Recipe(self._task.name, self.options.values())))
             self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
 
-    def _choosers(self) -> list[Any]:
+    def _choosers(self) -> list[QPushButton]:
         def choose(folder: bool) -> None:
             if paths := (choose_folder if folder else choose_files)(self, "Choose training data"):
                 self.open_paths(paths)
@@ -137,6 +140,21 @@ class TrainPage(Page):
         if self._invitation.takes_folders:
             buttons.append(button("Choose folder…", lambda: choose(folder=True)))
         return buttons
+
+    def _example_menu(self) -> list[QPushButton]:
+        menu = QMenu(self)
+        for example in EXAMPLES.get(self._task.name, ()):
+            menu.addAction(example.title, partial(self.get_example, example))
+        if menu.isEmpty():
+            return []
+        opener = button("Get example data", lambda: None)
+        opener.setMenu(menu)
+        return [opener]
+
+    def get_example(self, example: Example) -> None:
+        use = partial(self.open_paths, [file.path for file in example.files])
+        if not self.offer_download(example.files, f"“{example.title}”", use):
+            use()
 
     def _load_sample(self) -> None:
         self.runner.run(

@@ -84,6 +84,7 @@ class Banner(QFrame):
         self.buttons = [button(name, partial(self._act, act)) for name, act in actions.items()]
         for new in self.buttons:
             self._actions.addWidget(new)
+            new.show()
         self.show()
 
     def _act(self, action: Callable[[], object]) -> None:
