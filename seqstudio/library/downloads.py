@@ -14,7 +14,8 @@ from seqstudio.core.paths import home
 from seqstudio.core.wording import file_size
 
 CHUNK_BYTES = 1 << 20
-SILENCE_SECONDS = 120
+# A mirror can take minutes to send its first byte. Stop answers meanwhile.
+CONNECT_SECONDS, SILENCE_SECONDS = 30, 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +126,7 @@ def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
         # A range counts bytes as sent, so they must not be compressed on the way.
         headers={"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {}),
         stream=True,
-        timeout=SILENCE_SECONDS,
+        timeout=(CONNECT_SECONDS, SILENCE_SECONDS),
     )
     try:
         response = monitor.wait_for(request)
