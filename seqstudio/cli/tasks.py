@@ -11,6 +11,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import PHOTO_SUFFIXES, expand_folders, require_file
+from seqstudio.readers.text import decode
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import trainer
@@ -68,7 +69,7 @@ def translate(options: Namespace, terminal: Terminal) -> None:
         for repair in repairs:
             terminal.say(repair)
     elif text is None and sys.stdin and not sys.stdin.isatty():
-        text = sys.stdin.read()
+        text = decode(sys.stdin.buffer.read(), "Standard input", options.encoding or "").text
     if not (text or "").strip():
         raise UserError("There is nothing to translate. Give a text, or a file with --file.")
     request = TranslateRequest.parse({"text": text, **_given(options, "beam")})

@@ -17,7 +17,7 @@ def to_csv(rows: Iterable[Iterable[Cell]]) -> str:
 
 def _cell(value: Cell) -> Cell:
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return f"{value:.10g}" if abs(value) < 1e7 else f"{value:.15g}"
     if isinstance(value, str):
         # The apostrophe stops a spreadsheet from running the cell as a formula.
         quoted = "'" + value if value.startswith(_FORMULA_OPENINGS) else value

@@ -25,6 +25,8 @@ class Preview:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     preparation_seconds: float = 0
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For settings that name something in the file, such as a column: what there is."""
 
 
 class Data(Protocol):
@@ -139,6 +141,10 @@ class Task(ABC, Generic[S, D]):
     @abstractmethod
     def write_sample(self, folder: Path) -> list[Path]:
         """Put example training data into `folder`, with no network, and return what to read."""
+
+    def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
+        """What to read once `new` is dropped. Data that comes in parts keeps the other parts."""
+        return list(new)
 
     def method(self, name: str) -> Method[D]:
         """One of the task's ready methods in the catalogue, which have no model folder."""

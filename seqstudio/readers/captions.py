@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -14,13 +15,16 @@ from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES, expand_folders
 from seqstudio.readers.grid import Grid, read_grid
-from seqstudio.readers.text import tidy
+from seqstudio.readers.text import read_text, tidy
 
 SECONDS_TO_ENCODE_A_PHOTO = 0.2
 
 _SUFFIXES = "|".join(map(re.escape, PHOTO_SUFFIXES))
 # Flickr8k writes "name.jpg#0", and once "name.jpg.1#0".
 _PHOTO_NAME = re.compile(rf"(.+?(?:{_SUFFIXES})(?:\.\d)?)(?:#\d+)?(?:\s+(.*))?", re.I | re.S)
+_CAPTION_HEADING = re.compile(
+    r"(caption|description|comment|sentence|(alt.?)?text|alt)[ _]?\d*", re.I
+)
 _PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "test"}
 
 
@@ -130,25 +134,54 @@ def _entries(file: Path, grid: Grid, repairs: list[str]) -> Iterator[tuple[str, 
             "dog.jpg, and a caption, with a tab or comma between them."
         )
     name_at = names.most_common(1)[0][0]
-    letters: Counter[int] = Counter()
-    for row in sample:
-        letters.update(
-            {i: len(re.findall(r"[^\W\d]", c)) for i, c in enumerate(row) if i != name_at}
-        )
-    text_at = max(letters, key=letters.__getitem__, default=name_at + 1)
-    width = min(len(row) for row in sample if len(row) > text_at) if letters else 0
+    header = [] if any(map(_PHOTO_NAME.fullmatch, sample[0])) else sample[0]
+    width = (
+        len(header) if len(header) > 1 else min((len(r) for r in sample if len(r) > 1), default=1)
+    )
+    columns = _caption_columns(sample, header, [i for i in range(width) if i != name_at])
+    if len(columns) < width - 1:
+        used = listed(f"“{header[i]}”" if i < len(header) else f"column {i + 1}" for i in columns)
+        repairs.append(f"The captions in {file.name} were taken from {used}.")
     skipped = []
     for line, row in zip(grid.lines, grid.rows, strict=True):
         named = _PHOTO_NAME.fullmatch(row[name_at]) if len(row) > name_at else None
         if not named:
             skipped.append(line)
             continue
-        # A caption in the last column may hold the delimiter without being quoted.
-        end = None if text_at == width - 1 else text_at + 1
-        cells = filter(None, [named[2], *row[text_at:end]])
-        yield named[1], tidy_caption(f"{grid.delimiter} ".join(cells))
+        # A caption at the end of the line may hold the delimiter without being quoted.
+        join = f"{grid.delimiter} ".join
+        if named[2]:
+            texts = [join([named[2], *row[name_at + 1 :]])]
+        else:
+            texts = [
+                join(filter(None, row[i : None if i == width - 1 else i + 1])) for i in columns
+            ]
+        yield from ((named[1], tidy_caption(text)) for text in texts or [""])
     if skipped and skipped != grid.lines[:1]:
         repairs.append(f"Left out line {listed(skipped)} of {file.name}: no photo is named there.")
+
+
+def _caption_columns(sample: list[list[str]], header: list[str], others: list[int]) -> list[int]:
+    """Those with a heading that says so; otherwise the one with the most words."""
+    if headed := [i for i in others if i < len(header) and _CAPTION_HEADING.fullmatch(header[i])]:
+        return headed
+
+    def words(index: int) -> int:
+        cells = (row[index] for row in sample if index < len(row) and "://" not in row[index])
+        return sum(any(map(str.isalpha, word)) for cell in cells for word in cell.split())
+
+    return [max(others, key=words)] if others else []
+
+
+def role_of(path: Path) -> str:
+    """What a dropped path is: photos, captions, or the part that a split list names."""
+    if path.is_dir():
+        return "photos"
+    with suppress(UserError, OSError):
+        named = _PHOTO_NAME.fullmatch(read_text(path, limit_mb=5).text.strip().split("\n")[0])
+        if named and not named[2]:
+            return _part_named_by(path)
+    return "captions"
 
 
 def _part_named_by(file: Path) -> str:

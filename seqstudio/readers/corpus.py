@@ -65,7 +65,10 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
         raise UserError(f"None of the files could be read. {repairs[0]}")
     if licensed:
         repairs.append(f"The Project Gutenberg licence was left out of {listed(licensed)}.")
-    return Corpus("\n\n".join(texts) + "\n", repairs)
+    distinct = list(dict.fromkeys(texts))
+    if copies := len(texts) - len(distinct):
+        repairs.append(f"Left out {counted(copies, 'copy', 'copies')} of other files.")
+    return Corpus("\n\n".join(distinct) + "\n", repairs)
 
 
 def read_document(path: Path, encoding: str, repairs: list[str]) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -54,11 +55,13 @@ def _read_delimited(text: str, monitor: Monitor) -> Grid:
         delimiter, text = hint[1], "\n" + text[hint.end() :]
     else:
         delimiter = _delimiter(text[:_SAMPLE_CHARACTERS])
-    try:
-        return _split(text, delimiter, csv.QUOTE_MINIMAL, monitor)
-    except csv.Error:
-        # Quotes that break CSV's rules are part of the text, as in: "Go," she said.
-        return _split(text, delimiter, csv.QUOTE_NONE, monitor)
+    # Quotes that break CSV's rules, or swallow whole rows, are part of the text: "Go," she said.
+    with suppress(csv.Error):
+        grid = _split(text, delimiter, csv.QUOTE_MINIMAL, monitor)
+        quoted = (cell for row in grid.rows for cell in row if "\n" in cell)
+        if delimiter != "\t" or '"' not in text or not any("\t" in cell for cell in quoted):
+            return grid
+    return _split(text, delimiter, csv.QUOTE_NONE, monitor)
 
 
 def _split(text: str, delimiter: str, quoting: Any, monitor: Monitor) -> Grid:

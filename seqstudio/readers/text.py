@@ -28,26 +28,30 @@ class Text:
 
 
 def read_text(path: Path, encoding: str = "", limit_mb: int = MAX_TEXT_MB) -> Text:
-    import chardet
-
     require_file(path, limit_mb)
     raw = _unzipped(path, limit_mb) if path.suffix.lower() == ".gz" else path.read_bytes()
+    return decode(raw, path.name, encoding)
+
+
+def decode(raw: bytes, name: str, encoding: str = "") -> Text:
+    import chardet
+
     encoding = (
         encoding
         or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) or 1)["encoding"]
         or ""
     )
     if not encoding:
-        raise UserError(f"{path.name} is not a text file. Save its content as plain text.")
+        raise UserError(f"{name} is not a text file. Save its content as plain text.")
     try:
         text = raw.decode(encoding)
     except LookupError as error:
         raise UserError(f"There is no encoding “{encoding}”. Try utf-8 or cp1252.") from error
     except UnicodeError as error:
-        raise UserError(f"{path.name} is not {encoding} text. Name its encoding.") from error
+        raise UserError(f"{name} is not {encoding} text. Name its encoding.") from error
     text = text.removeprefix("\ufeff").removesuffix("\x1a")
     if not text or text.isspace():
-        raise UserError(f"{path.name} is empty. Choose a file with something in it.")
+        raise UserError(f"{name} is empty. Choose a file with something in it.")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     return Text(unicodedata.normalize("NFC", text), encoding)
 

@@ -1,7 +1,6 @@
 """From files to a scored model in the library, the same way for every task."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -108,12 +107,19 @@ class _Attempt:
         ending = self._loop.run()
         self._model.network.restore(self._weights())  # So that scores are of what is stored.
         scores: Scores = {}
-        with suppress(Cancelled):
+        score = ""
+        try:
             self._monitor.phase("Scoring on the test data")
             sample = self._course.sample(self._monitor.quiet())
             self._monitor.report(Sample(self._loop.step, sample))
             scores = self._model.evaluate(self._split.test, self._monitor)
-        card = self._write(folder, ending, scores)
+            score = f" On test data: {self._task.headline(scores)}."
+        except Cancelled:
+            pass
+        except UserError as error:
+            score = f" They could not be scored. {error}"
+        finally:  # Whatever goes wrong with the score, the training is not lost.
+            card = self._write(folder, ending, scores)
         opening = {
             "finished": "Training finished.",
             "converged": "Training ended early, as the validation loss had stopped falling.",
@@ -121,7 +127,6 @@ class _Attempt:
             "diverged": DIVERGED.format(step=self._loop.step),
         }[ending]
         which = "best" if self._settings.restore_best else "last"
-        score = f" On test data: {self._task.headline(scores)}." if scores else ""
         summary = f"{opening} The {which} weights are saved as “{folder.name}”.{score}"
         return Trained(folder.name, card, summary)
 

@@ -18,6 +18,8 @@ def photos(write, tmp_path):
         'file,caption\na.jpg,"A dog, running."\na.jpg,A dog\nmy b.PNG,A cat\n',
         "image,caption\na.jpg,A dog, running\na.jpg,A dog\nmy b.png,A cat\n",
         "A dog, running;1;photos\\a.jpg\r\nA dog;2;photos\\a.jpg\r\nA cat;3;my b.PNG\r\n",
+        'file,caption1,caption2,url\na.jpg,"A dog, running",A dog,https://example.org/a-long-way\n'
+        "my b.PNG,A cat,,https://example.org/b\n",
         "a.jpg A dog, running\na.jpg A dog\nmy b.PNG A cat\n",
     ],
 )

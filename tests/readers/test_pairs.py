@@ -33,6 +33,11 @@ def test_quotes_in_sentences_are_text(write, monitor):
     ]
 
 
+def test_a_quote_that_spans_lines_does_not_swallow_them(write, monitor):
+    file = write("p.tsv", 'Er sagte:\t"Come here.\nEins\tOne\nJetzt.\tNow."\n')
+    assert len(read_pairs([file], "", False, monitor).pairs) == 3
+
+
 def test_two_files_are_aligned_or_refused_with_both_counts(write, monitor):
     german, english = write("a.de", lines("{0}\n")), write("a.en", lines("{1}\n"))
     assert read_pairs([german, english], "", False, monitor).pairs == PAIRS

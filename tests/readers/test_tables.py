@@ -88,6 +88,19 @@ def test_a_workbook_gives_the_same_series_and_a_choice_of_sheet(tmp_path):
         ("2024-W50 2024-W51 2024-W52", ["2024-12-30", "2025-01-06"]),
         ("2010/11 2011/12 2012/13", ["2013-01-01", "2014-01-01"]),
         ("29-Jan 30-Jan 31-Jan 1-Feb", ["5", "6"]),
+        (
+            "2024-03-06T16:00 2024-03-07T16:00 2024-03-08T16:00 2024-03-11T16:00 "
+            "2024-03-12T16:00 2024-03-14T16:00 2024-03-15T16:00",
+            ["2024-03-18T16:00:00", "2024-03-19T16:00:00"],
+        ),
+        (
+            "2023-10-29T00:00 2023-10-29T01:00 2023-10-29T02:00 2023-10-29T02:00 2023-10-29T03:00",
+            ["2023-10-29T04:00:00", "2023-10-29T05:00:00"],
+        ),
+        (
+            " ".join(f"2024-01-{day:02}" for day in range(1, 13) if day != 6),
+            ["2024-01-13", "2024-01-14"],
+        ),
         ("1998 1999 2000", ["2001-01-01", "2002-01-01"]),
         ("1700000000 1700003600 1700007200", ["2023-11-15T01:13:20", "2023-11-15T02:13:20"]),
         (
@@ -137,6 +150,24 @@ def test_a_date_and_a_clock_column_are_one_time_and_kilowatts_are_not_weeks(read
         "Date,Time,kW\n" + "".join(f"1/13/2024,{hour}:00,{hour % 3}\n" for hour in range(9))
     )
     assert (table.series[0].name, next_times(table, 1)) == ("kW", ["2024-01-13T09:00:00"])
+
+
+def test_week_numbers_that_start_over_are_a_season_and_not_a_series(read):
+    table = read("Week,Sales,Costs\n" + "".join(f"{i % 52 + 1},{i * i},1\n" for i in range(104)))
+    assert [(s.name, len(s.values)) for s in table.series] == [("Sales", 104), ("Costs", 104)]
+    assert table.seasons == (52,)
+
+
+def test_one_repeated_row_does_not_merge_the_shops(read):
+    rows = [f"{d},{shop},1" for d in MONTHS for shop in "AB"]
+    table = read("\n".join(["Month,Shop,Sales", *rows, rows[0]]), combine="sum")
+    assert {s.name: s.values.sum() for s in table.series} == {"A": 17, "B": 16}
+
+
+def test_a_quantity_is_not_taken_for_a_series_name(read):
+    rows = [f"2024-01-{i // 2 + 1:02},{i % 9 + 1},{i}.5" for i in range(56)]
+    with pytest.raises(UserError, match="several rows"):
+        read("\n".join(["date,quantity,amount", *rows]))
 
 
 def test_ids_and_totals_are_not_forecast(read):

@@ -48,6 +48,7 @@ def test_a_folder_is_read_whole_and_its_bad_files_are_reported(write, tmp_path, 
     write("a.txt", "one")
     write("deep/b.MD", "two")
     write("empty.txt", "")
+    write("one again.txt", "one\r\n")
     write(".hidden/c.txt", "never")
     document = docx.Document()
     document.add_paragraph("three")

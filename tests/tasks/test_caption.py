@@ -1,7 +1,10 @@
+import shutil
+
 import numpy as np
 import pytest
 
-from seqstudio.core.jobs import Notice
+from seqstudio.core.jobs import Notice, Phase
+from seqstudio.library import store
 from seqstudio.nn.vocabulary import END, START
 from seqstudio.readers.captions import Album, CaptionedPhoto
 from seqstudio.tasks.caption.features import ENCODER
@@ -10,6 +13,8 @@ from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
 from seqstudio.tasks.models import open_model
 from seqstudio.tasks.registry import get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
 
 
 def test_features_are_cached_by_content(vgg_weights, write, monitor, monkeypatch):
@@ -36,6 +41,25 @@ def test_copies_of_a_photo_stay_on_one_side(write, monitor):
     split = get_task("caption").split(Album(photos), CaptionSettings(), monitor)
     contents = [{photo.path.read_text() for photo in part.photos} for part in vars(split).values()]
     assert list(map(len, contents)) == [8, 1, 1]
+
+
+def test_the_model_is_kept_when_the_photos_vanish_mid_run(vgg_weights, tmp_path, tiny, recorder):
+    task = get_task("caption")
+    photos, captions = task.write_sample(tmp_path)
+    captions.write_text("".join(captions.read_text().splitlines(keepends=True)[:6]))
+    monitor = recorder(lambda _, event: event == Phase("Training") and shutil.rmtree(photos))
+    trained = train(task, [photos, captions], "m", Recipe("caption", tiny("caption")), monitor)
+    assert "could not be scored" in trained.summary
+    assert store.find("m").card().training.steps == 30
+
+
+def test_parts_dropped_one_by_one_add_up(write, tmp_path):
+    task, paths = get_task("caption"), []
+    old, new = (write(name, "a.jpg\tA dog\n") for name in ("old.txt", "train-captions.txt"))
+    lists = [write(f"{part}.txt", "a.jpg\n") for part in ("train", "val")]
+    for dropped in (old, tmp_path, lists[0], new, lists[1]):
+        paths = task.with_paths(paths, [dropped])
+    assert paths == [tmp_path, lists[0], new, lists[1]]
 
 
 def test_word_by_word_decoding_matches_training(tiny):

@@ -49,6 +49,14 @@ def test_classical_methods_follow_trend_and_season(name, season):
     assert "lower than seasonal naive" in result.verdict()
 
 
+@pytest.mark.parametrize("length", [24, 30])
+def test_a_yearly_peak_is_forecast_and_fairly_tested_from_two_years(length):
+    truth = np.where(np.arange(length + 12) % 12 == 11, 450, 100)
+    result = forecast("auto", table_of(truth[:length] + 3 * NOISE[:length], horizon=12))
+    assert result.bands[0] == pytest.approx(truth[length:], rel=0.1)
+    assert "too short" in result.verdict() if length == 24 else result.backtest.errors.mae < 6
+
+
 @pytest.mark.parametrize("name", ["auto", "seasonal-naive"])
 @pytest.mark.parametrize(
     "values",
@@ -92,6 +100,9 @@ def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, 
     assert again.backtest.forecasts[-1] == pytest.approx(result.backtest.forecasts[-1])
     older = table.only([replace(series, values=series.values[:60])])
     assert "trained on all" in forecast("m", older).verdict()
+    renamed = forecast("m", table.only([replace(series, name="Other")]))
+    assert renamed.backtest.origins == result.backtest.origins
+    assert len(forecast("m", table.only([replace(series, first=0)])).backtest.origins) == 3
     further = forecast("m", replace(table, horizon=100)).bands
     assert further.shape == (5, 100)
     assert np.isfinite(further).all()

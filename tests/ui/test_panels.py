@@ -96,6 +96,7 @@ def test_a_dropped_table_is_forecast_beside_seasonal_naive_and_saved(user, sales
 
     user.drop(write("empty.csv", ""))
     assert "empty.csv is empty" in page.banner.text.text()
+    assert horizon.value() == 5
     save_as(user, tmp_path / "out")
     user.click(page.save_button)
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
@@ -130,7 +131,7 @@ def test_a_dropped_file_finds_its_page(user, write, name, content, place):
 
 def test_models_are_exported_imported_renamed_and_deleted(user, tmp_path):
     page = user.go("models")
-    assert "Public domain" in page.details.text()
+    assert "Public domain" in page.facts["Terms"].text()
     assert not page.delete_button.isEnabled()
     save_as(user, tmp_path / "copy.seqmodel")
     user.click(page.export_button)

@@ -77,11 +77,29 @@ def test_the_other_panels_train_on_their_samples(user, tiny, request, task):
     assert user.go(task).picker.choices.findData("mine") >= 0
 
 
+def test_the_column_to_train_on_is_picked_from_a_list(user, write):
+    page = user.go("forecast", "train")
+    user.drop(
+        write(
+            "t.csv",
+            "Year,R&D,Sales\n" + "".join(f"{1980 + i},{i % 3},{i * i}\n" for i in range(40)),
+        )
+    )
+    actions = page.options.main.editors["column"].choices.actions()
+    assert [action.text() for action in actions] == ["All", "R&&D", "Sales"]
+    actions[1].trigger()
+    user.until(lambda: page.preview.rowCount() == 1)
+    assert page.preview.item(0, 0).text() == "R&D"
+
+
 def test_too_little_data_and_a_blown_up_loss_are_explained_inline(user, write, poem, tiny):
     page = user.drop(write("short.txt", "Too short."))
     assert "too little text" in page.banner.text.text()
     assert not page.start_button.isEnabled()
     user.drop(poem)
+    user.drop(write("empty.txt", ""))
+    assert "empty.txt is empty" in page.banner.text.text()
+    assert (page.paths, page.name.text(), page.preview.isVisible()) == ([poem], "poem", True)
     wild = {"optimizer": "sgd", "learning_rate": 100, "clip_norm": 0, "warmup_steps": 0, "l2": 1}
     start(user, "wild", tiny("generate", **wild))
     user.until(lambda: not user.window.queue.current)

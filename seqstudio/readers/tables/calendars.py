@@ -135,12 +135,20 @@ class Weekdays(Calendar):
     """Only some days of each week, such as Monday to Friday: "1111100"."""
 
     mask: str
+    daily: Fixed
+    """All days, at the same time of day."""
 
     def positions(self, times: np.ndarray) -> np.ndarray:
         return np.busday_count("1000-01-01", times.astype("datetime64[D]"), self.mask)
 
     def times(self, positions: np.ndarray) -> np.ndarray:
-        return np.busday_offset("1000-01-01", positions, "forward", self.mask).astype("M8[ms]")
+        return self.daily.times(self._days(positions))
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        return self.daily.labels(self._days(positions))
+
+    def _days(self, positions: np.ndarray) -> np.ndarray:
+        return np.busday_offset("1000-01-01", positions, "forward", self.mask).astype(np.int64)
 
     @property
     def step(self) -> str:
@@ -176,10 +184,14 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
         usual % WEEK == 0 and (gaps % usual == 0).all() and len(gaps) > 1
     ):
         return _months(distinct)
-    if usual == DAY and not (distinct.astype(np.int64) % DAY).any():
+    clocks = np.unique(distinct.astype(np.int64) % DAY)
+    if usual == DAY and len(clocks) == 1:
         seen = np.bincount((distinct.astype(np.int64) - _MONDAY) // DAY % 7, minlength=7)
-        if not seen.all() and distinct[-1] - distinct[0] >= np.timedelta64(9, "D"):
-            return Weekdays("".join("1" if days else "0" for days in seen))
+        mask = "".join("1" if days else "0" for days in seen)
+        # One absence is a gap. A weekday is left out if it is absent twice, or is the weekend.
+        least_days = 7 if mask == "1111100" else 14
+        if "0" in mask and distinct[-1] - distinct[0] >= np.timedelta64(least_days, "D"):
+            return Weekdays(mask, Fixed(DAY, int(clocks[0]), offset_minutes))
     return _fixed(distinct.astype(np.int64), gaps, usual, offset_minutes)
 
 

@@ -51,10 +51,14 @@ def series_columns(sheet: Sheet, names: Sequence[str], times: np.ndarray | None)
     frame["time"] = times
     for size in (1, 2, 3):
         for chosen in map(list, combinations(range(len(labels)), size)):
-            # An order number tells rows apart too, into series of one value each.
-            long_enough = len(frame) >= 3 * len(frame[chosen].drop_duplicates())
-            if long_enough and not frame.duplicated([*chosen, "time"]).any():
-                return [labels[index] for index in chosen]
+            names = [labels[index] for index in chosen]
+            count = len(frame[chosen].drop_duplicates())
+            # An order number tells rows apart too, into series of one value each. So can a
+            # quantity, by chance, but its values do not each turn up at most of the times.
+            least = 3 if set(names) <= set(likely) else max(3, 0.7 * frame["time"].nunique())
+            repeats = frame.duplicated([*chosen, "time"]).mean()
+            if len(frame) >= least * count and repeats < _LEAST_SHARED_TIMES / 2:
+                return names
     return []
 
 

@@ -11,7 +11,8 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import read_grid
-from seqstudio.readers.tables.calendars import DAY, Calendar, Steps, find_calendar, period_calendar
+from seqstudio.readers.tables.calendars import Calendar, Steps, find_calendar, period_calendar
+from seqstudio.readers.tables.clock_changes import on_one_clock
 from seqstudio.readers.tables.columns import number_columns, read_values, series_columns
 from seqstudio.readers.tables.numbers import is_missing, is_number
 from seqstudio.readers.tables.options import TableReading
@@ -38,12 +39,16 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
     if len(kept) < len(sheet.lines):
         columns = {name: [cells[row] for row in kept] for name, cells in sheet.columns.items()}
         sheet = Sheet(dict(columns), sheet.lines[kept], sheet.repairs)
-    times, offset = _on_one_clock(timeline, kept) if timeline else (None, None)
+    times, offset = on_one_clock(timeline.times, kept, sheet.repairs) if timeline else (None, None)
     if timeline and timeline.times.note:
         sheet.repairs.append(timeline.times.note)
 
     ids = [sheet.find(options.id)] if options.id else series_columns(sheet, names, times)
     names = [name for name in names if name not in ids]
+    if timeline and times is not None and times.dtype.kind != "M" and not ids and _restarts(times):
+        sheet.repairs.append(f"“{timeline.columns[0]}” starts over, so rows were counted.")
+        options = options.model_copy(update={"season": options.season or len(np.unique(times))})
+        timeline = times = None
     values = read_values(sheet, names, options, grid.delimiter, monitor)
     labels = [" / ".join(row) for row in zip(*(sheet.columns[name] for name in ids), strict=True)]
     rows = pd.DataFrame({"label": labels or [""] * len(kept)})
@@ -67,7 +72,12 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
     elif isinstance(calendar, Steps):
         seasons = find_season(series[0].history())
     _report_gaps(series, calendar, sheet.repairs, dated=timeline is not None)
-    return Table(series, calendar, seasons, timeline.columns[0] if timeline else "", sheet.repairs)
+    every = list(sheet.columns)
+    choices = {"column": number_columns(sheet, names), "time": every, "id": every}
+    time_column = timeline.columns[0] if timeline else ""
+    return Table(
+        series, calendar, seasons, time_column, sheet.repairs, {**choices, "sheet": grid.sheets}
+    )
 
 
 def _data_rows(sheet: Sheet, names: list[str], timeline: Timeline | None) -> np.ndarray:
@@ -109,17 +119,9 @@ def _is_trailing(row: int, numeric: Sequence[Sequence[str]]) -> bool:
     return not any(is_number(cell) for cells in numeric for cell in cells[row : row + 20])
 
 
-def _on_one_clock(timeline: Timeline, kept: np.ndarray) -> tuple[np.ndarray, int | None]:
-    """Put all times at the latest UTC offset, so that a clock change neither skips nor repeats."""
-    local, offsets = timeline.times.local[kept], timeline.times.offset_minutes
-    if offsets is None:
-        return local, None
-    offsets = offsets[kept]
-    latest = int(offsets[(local - offsets.astype("timedelta64[m]")).argmax()])
-    # Daily readings follow the wall clock, whatever the offset does.
-    if len(np.unique(local.astype(np.int64) % DAY)) == 1:
-        return local, latest
-    return local + (latest - offsets).astype("timedelta64[m]"), latest
+def _restarts(counter: np.ndarray) -> bool:
+    """As week numbers do each year."""
+    return bool(pd.Index(counter).has_duplicates and (np.diff(counter) < 0).any())
 
 
 def _require_no_stray_time(times: np.ndarray, sheet: Sheet) -> None:
@@ -159,8 +161,8 @@ def _require_one_row_each(
     time = calendar.labels(rows["position"].to_numpy()[repeats[:1]])[0]
     if options.combine == "ask":
         raise UserError(
-            f"There are several rows for {time} (see line {sheet.lines[repeats[0]]}), and no "
-            "column tells them apart. Say how to combine them.",
+            f"There are several rows for {time} (see line {sheet.lines[repeats[0]]}). Say how to "
+            "combine them or, if they belong to different series, name the series column.",
             _COMBINE,
         )
     verb = "added up" if options.combine == "sum" else "averaged"

@@ -1,8 +1,8 @@
 """What reading a table gives: evenly spaced series."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Table:
     seasons: tuple[int, ...]
     time_column: str
     repairs: Sequence[str] = ()
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     horizon: int = 0
     """How far ahead the user wants to look, in steps; 0 if they have not said."""
 
@@ -69,4 +70,6 @@ class Table:
         timing = f"by “{self.time_column}”" if self.time_column else "with no times"
         season = f"season {listed(self.seasons)}" if self.seasons else "no season"
         summary = f"{self.size()} {timing}; step {self.calendar.step}; {season}."
-        return Preview(summary, ["Series", "From", "To", "Values", "Missing"], rows)
+        return Preview(
+            summary, ["Series", "From", "To", "Values", "Missing"], rows, choices=self.choices
+        )

@@ -164,8 +164,6 @@ def _numeric(sheet: Sheet, name: str, told: bool) -> Timeline | None:
     dates = times_from_numbers(numbers, named_as_time=told)
     if dates is not None:
         return Timeline(Times(dates), (name,), cells)
-    # A counter that starts again (day 1 to 7) is no timeline, unless an id column explains it.
-    restarts = len(steps) + 1 < len(present) and len(sheet.columns) < 3
-    if told and even and not restarts:
+    if told and even:
         return Timeline(Times(numbers), (name,), cells)
     return None

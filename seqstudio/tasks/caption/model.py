@@ -62,7 +62,7 @@ class Captioner(Model[Album]):
             len(batches),
             lambda: validation.shuffled(np.random.default_rng(0)),
             show,
-            partial(self.evaluate, Album([photo for photo, _ in held_out[:_LIVE_SCORE_PHOTOS]])),
+            partial(self._score, held_out[:_LIVE_SCORE_PHOTOS]),
             "tokens",
         )
 
@@ -85,6 +85,9 @@ class Captioner(Model[Album]):
         return results
 
     def evaluate(self, data: Album, monitor: Monitor) -> Scores:
+        return self._score(_encode(data, "test", monitor), monitor)
+
+    def _score(self, encoded: Encoded, monitor: Monitor) -> Scores:
         monitor.wait_for(lambda: import_module("nltk"))  # It takes seconds.
         from nltk.tokenize import wordpunct_tokenize
         from nltk.translate.bleu_score import corpus_bleu
@@ -92,7 +95,6 @@ class Captioner(Model[Album]):
         def words(caption: str) -> list[str]:
             return [word for word in wordpunct_tokenize(caption.lower()) if word.isalnum()]
 
-        encoded = _encode(data, "test", monitor)
         beam = CaptionRequest.model_fields["beam"].default
         captions: list[str] = []
         for start in monitor.track(range(0, len(encoded), _PHOTOS_AT_ONCE), "Scoring"):

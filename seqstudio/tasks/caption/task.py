@@ -9,7 +9,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import Reading
 from seqstudio.core.task import Metric, Model, Parts, Preset, Split, Task
-from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
+from seqstudio.readers.captions import Album, CaptionedPhoto, read_album, role_of
 from seqstudio.readers.files import content_hash
 from seqstudio.tasks.caption.settings import CaptionSettings
 
@@ -25,12 +25,12 @@ class CaptionTask(Task[CaptionSettings, Album]):
     presets = MappingProxyType(
         {
             "quick": Preset(
-                "A first look",
+                "A first look at whether the data works.",
                 {"minutes": 2, "width": 128, "embedding": 96, "vocabulary_size": 1500},
             ),
-            "balanced": Preset("A few thousand photos"),
+            "balanced": Preset("Suits a few thousand photos."),
             "thorough": Preset(
-                "The best result",
+                "A larger network, for plenty of data.",
                 {"minutes": 30, "width": 384, "embedding": 256, "learning_rate": 0.002},
             ),
         }
@@ -38,6 +38,12 @@ class CaptionTask(Task[CaptionSettings, Album]):
 
     def read(self, paths: Sequence[Path], reading: Reading, monitor: Monitor) -> Album:
         return read_album(paths, reading.encoding, monitor)
+
+    def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
+        roles = {path: role_of(path) for path in (*earlier, *new)}
+        replaced = {roles[path] for path in new}
+        kept = [path for path in earlier if roles[path] not in replaced]
+        return sorted([*kept, *new], key=lambda path: not path.is_dir())
 
     def split(self, data: Album, settings: CaptionSettings, monitor: Monitor) -> Split[Album]:
         """Follow split lists if there are any. Otherwise copies of a photo stay on one side."""

@@ -13,9 +13,12 @@ from seqstudio.tasks.forecast.forecaster import Forecaster, repeat_last, rms
 from seqstudio.tasks.forecast.results import POINT, Bands, normal_bands
 
 Build = Callable[[int], Any]
+Cycles = dict[int, np.ndarray]
 
 # Fewer values than this cannot settle a trend, let alone a season.
 _LEAST_VALUES = 8
+# With less, or under three cycles, ETS and Theta overlook even a glaring season.
+_LEAST_VALUES_TO_FIND_A_SEASON = 16
 # ETS estimates a state for each step of a season. Longer seasons are split off first.
 _LONGEST_DIRECT_SEASON = 24
 # Smoothing forgets, so older history adds time and nothing else.
@@ -43,43 +46,58 @@ class Classical(Forecaster):
 
     def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
         history = series.history(origin)
-        seasons = [season for season in table.seasons if _can_estimate(season, len(history))]
+        seasons = [season for season in table.seasons if len(history) >= 2 * season]
         history = history[-max(_RECENT_VALUES, _RECENT_CYCLES * max(seasons, default=1)) :]
         if len(history) < _LEAST_VALUES or np.ptp(history) == 0:
             return repeat_last(history, 1, horizon)
         # The optimisers expect numbers of an everyday size.
         unit = np.abs(history).max() / 100
         history = history / unit
-        if len(seasons) > 1 or (seasons and seasons[0] > _LONGEST_DIRECT_SEASON):
-            return self._without_seasons(history, seasons, horizon) * unit
-        return self._average(history, seasons[0] if seasons else 1, horizon) * unit
+        first = seasons[0] if seasons else 1
+        if seasons and len(history) < max(3 * first, _LEAST_VALUES_TO_FIND_A_SEASON):
+            cycles = {first: _mean_cycle(history, first)}
+        elif len(seasons) > 1 or first > _LONGEST_DIRECT_SEASON:
+            cycles = _stl_cycles(history, [s for s in seasons if len(history) > 2 * s])
+        else:
+            return self._average(history, first, horizon) * unit
+        return self._without_cycles(history, cycles, horizon) * unit
 
     def _average(self, history: np.ndarray, season: int, horizon: int) -> Bands:
         return np.mean([_fit(build, history, season, horizon) for build in self._builds], axis=0)
 
-    def _without_seasons(self, history: np.ndarray, seasons: list[int], horizon: int) -> Bands:
-        """Take the cycles out with STL, forecast the rest, and put their last turns back."""
-        # Smoothing every tenth of a window, as R does, is many times faster and hardly differs.
-        jump = 1 + seasons[0] // 10
-        fitted = MSTL(
-            history, periods=seasons, stl_kwargs={"trend_jump": jump, "low_pass_jump": jump}
-        )
-        cycles = fitted.fit().seasonal.reshape(len(history), -1).T
-        bands = self._average((history - cycles.sum(axis=0))[-_RECENT_VALUES:], 1, horizon)
-        for cycle, season in zip(cycles, seasons, strict=True):
+    def _without_cycles(self, history: np.ndarray, cycles: Cycles, horizon: int) -> Bands:
+        """Forecast what is left without the cycles, and put their last turns back."""
+        bands = self._average((history - sum(cycles.values()))[-_RECENT_VALUES:], 1, horizon)
+        for season, cycle in cycles.items():
             bands += repeat_last(cycle, season, horizon)[POINT]
         # The cycles soak up noise, which leaves those bands far too narrow. They are widened to
         # what the better of the two naive rules has missed by, that many steps ahead.
         lags = np.minimum(np.arange(1, horizon + 1), len(history) // 2)
         naive = [rms(history[lag:] - history[:-lag]) for lag in lags]
-        seasonal = min(rms(history[season:] - history[:-season]) for season in seasons)
+        seasonal = min(rms(history[season:] - history[:-season]) for season in cycles)
         floor = normal_bands(bands[POINT], _SHARE_OF_NAIVE_ERROR * np.minimum(naive, seasonal))
         return np.where(abs(floor - bands[POINT]) > abs(bands - bands[POINT]), floor, bands)
 
 
-def _can_estimate(season: int, length: int) -> bool:
-    """Two whole cycles; statsmodels' MSTL wants one value more."""
-    return length >= 2 * season + (season > _LONGEST_DIRECT_SEASON)
+def _stl_cycles(history: np.ndarray, seasons: list[int]) -> Cycles:
+    # Smoothing every tenth of a window, as R does, is many times faster and hardly differs.
+    jump = 1 + seasons[0] // 10
+    fit = MSTL(
+        history, periods=seasons, stl_kwargs={"trend_jump": jump, "low_pass_jump": jump}
+    ).fit()
+    return dict(zip(seasons, fit.seasonal.reshape(len(history), -1).T, strict=True))
+
+
+def _mean_cycle(history: np.ndarray, season: int) -> np.ndarray:
+    """The mean of each phase, shrunk by as much of it as noise alone would explain."""
+    steps = np.arange(len(history))
+    level = history - steps * np.mean(history[season:] - history[:-season]) / season
+    phases = steps % season
+    cycle = (np.bincount(phases, level) / np.bincount(phases))[phases]
+    within = np.sum((level - cycle) ** 2) / (len(history) - season)
+    cycle -= cycle.mean()
+    between = np.sum(cycle**2) / (season - 1)
+    return cycle * (1 - within / between if between > within else 0)
 
 
 def _fit(build: Build, history: np.ndarray, season: int, horizon: int) -> Bands:

@@ -132,7 +132,8 @@ def walk_forward_origins(series: Series, horizon: int, season: int, unseen_from:
     length = len(series.values)
     if series.scored_from is None:
         windows = min(max(_STEPS_TO_TEST // horizon, _LEAST_WINDOWS), _MOST_WINDOWS)
-        enough = max(_LEAST_HISTORY, length // 2, min(2 * season, length * 3 // 4))
+        # If the forecast will use the season, the test must have the two cycles that it needs.
+        enough = max(_LEAST_HISTORY, length // 2, 2 * season if length >= 2 * season else 0)
         earliest = max(enough, unseen_from)
     else:
         windows, earliest = _MOST_HELD_OUT_WINDOWS, series.scored_from

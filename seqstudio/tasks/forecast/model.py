@@ -11,6 +11,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Batch, Course, Model, Parts, Split
 from seqstudio.core.wording import figure
 from seqstudio.nn.compiled import floats, graph
+from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Forecaster
 from seqstudio.tasks.forecast.network import ForecastNetwork
@@ -86,12 +87,8 @@ class NetworkForecaster(Forecaster, Model[Table]):
         return table.horizon or self.shape.horizon
 
     def unseen_from(self, table: Table, series: Series) -> int:
-        seen = self.shape.seen_until
-        if series.name in seen:
-            return max(0, seen[series.name] - series.first)
-        # It may be a training series under a new name, so the same dates are avoided if possible.
-        start = max(seen.values(), default=0) - series.first
-        return start if 0 < start < len(series.values) else 0
+        dated = not isinstance(table.calendar, Steps)
+        return max((seen.reach(series, dated) for seen in self.shape.seen), default=0)
 
     def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
         if table.calendar.step != self.shape.step:

@@ -30,10 +30,10 @@ class ForecastTask(Task[ForecastSettings, "Table"]):
     metrics = (Metric("mase", "MASE", 2), Metric("seasonal_naive_mase", "seasonal naive", 2))
     presets = MappingProxyType(
         {
-            "quick": Preset("A first look", {"minutes": 0.5}),
-            "balanced": Preset("Most series", {"patience": 30}),
+            "quick": Preset("A first look at whether the data works.", {"minutes": 0.5}),
+            "balanced": Preset("Suits most series.", {"patience": 30}),
             "thorough": Preset(
-                "Long or many series",
+                "A larger network, for long or many series.",
                 {"minutes": 10, "width": 64, "layers": 2, "learning_rate": 0.003, "patience": 40},
             ),
         }
@@ -76,7 +76,7 @@ class ForecastTask(Task[ForecastSettings, "Table"]):
         return Split(data.only(train), data.only(validation), data.only(test))
 
     def fit(self, split: Split[Table], settings: ForecastSettings, monitor: Monitor) -> Parts:
-        from seqstudio.tasks.forecast.windows import SHAPE_FILE, Shape
+        from seqstudio.tasks.forecast.windows import SHAPE_FILE, Seen, Shape
 
         table = split.train
         horizon = table.horizon or table.calendar.usual_horizon
@@ -87,7 +87,7 @@ class ForecastTask(Task[ForecastSettings, "Table"]):
             horizon=horizon,
             season=table.season,
             step=table.calendar.step,
-            seen_until={s.name: s.first + len(s.values) for s in split.validation.series},
+            seen=list(map(Seen.of, split.validation.series)),
         )
         return {SHAPE_FILE: shape.model_dump_json()}
 

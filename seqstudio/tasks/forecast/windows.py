@@ -1,5 +1,6 @@
 """Cutting series into scaled windows for a network."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,38 @@ SHAPE_FILE = "series.json"
 _WILDEST = 20
 
 
+class Seen(BaseModel):
+    """The stretch of a series that shaped the weights, in calendar positions."""
+
+    name: str
+    first: int
+    until: int
+    opening: str
+    """A hash of its first values, by which it is known under any name."""
+
+    @classmethod
+    def of(cls, series: Series) -> "Seen":
+        until = series.first + len(series.values)
+        return cls(
+            name=series.name, first=series.first, until=until, opening=_opening(series.values)
+        )
+
+    def reach(self, series: Series, dated: bool) -> int:
+        """How many of `series`' first values may have been seen."""
+        start = self.first - series.first
+        if start >= len(series.values):
+            return 0
+        same = start >= 0 and _opening(series.values[start:]) == self.opening
+        # Under its own name and dates it is the same series, even if figures were revised.
+        return (
+            max(0, self.until - series.first) if same or (dated and series.name == self.name) else 0
+        )
+
+
+def _opening(values: np.ndarray) -> str:
+    return hashlib.sha256(values[:12].tobytes()).hexdigest()[:16]
+
+
 class Shape(BaseModel):
     """What a trained forecaster remembers of its data."""
 
@@ -20,8 +53,7 @@ class Shape(BaseModel):
     horizon: int = Field(ge=1, le=MAX_HORIZON)
     season: int = Field(ge=1)
     step: str
-    seen_until: dict[str, int]
-    """For each series, the calendar position after the last value that shaped the weights."""
+    seen: list[Seen]
 
 
 def scaled(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -24,12 +24,12 @@ class GenerateTask(Task[GenerateSettings, Corpus]):
     presets = MappingProxyType(
         {
             "quick": Preset(
-                "A first look",
+                "A first look at whether the data works.",
                 {"minutes": 1, "width": 192, "batch_size": 16, "learning_rate": 0.008},
             ),
-            "balanced": Preset("Real words and the style"),
+            "balanced": Preset("Enough to learn real words and the style."),
             "thorough": Preset(
-                "The best result",
+                "A larger network, for plenty of data.",
                 {
                     "minutes": 30,
                     "width": 512,

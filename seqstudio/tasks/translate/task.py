@@ -29,7 +29,7 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
     presets = MappingProxyType(
         {
             "quick": Preset(
-                "A first look",
+                "A first look at whether the data works.",
                 {
                     "minutes": 3,
                     "width": 96,
@@ -41,9 +41,9 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
                     "warmup_steps": 100,
                 },
             ),
-            "balanced": Preset("Simple sentences"),
+            "balanced": Preset("Enough for simple sentences."),
             "thorough": Preset(
-                "The best result",
+                "A larger network, for plenty of data.",
                 {
                     "minutes": 60,
                     "width": 192,

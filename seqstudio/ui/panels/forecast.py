@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedWidget
 
-from seqstudio.core.jobs import Monitor
+from seqstudio.core.jobs import Failed, Monitor, Outcome
 from seqstudio.core.paths import stored
 from seqstudio.core.wording import figure
 from seqstudio.library.catalogue import title_of
@@ -35,6 +36,7 @@ class ForecastPage(UsePage):
         super().__init__("forecast")
         self.table: Table | None = None
         self._paths: Sequence[Path] = ()
+        self._before_drop: tuple[Sequence[Path], dict[str, Any]] | None = None
         self.plot = ForecastPlot(self.banner)
         self.verdict = label(role="heading", wrap=True)
         self.errors = TextTable("Walk-forward error")
@@ -77,6 +79,8 @@ class ForecastPage(UsePage):
         self.runner.ended.connect(self._ended)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
+        if self.table and not self._before_drop:
+            self._before_drop = self._paths, self.reading.values() | self.horizon.values()
         self._paths = paths
         self.reading.reset()
         self.horizon.reset()
@@ -117,7 +121,12 @@ class ForecastPage(UsePage):
             for name, errors in rows.items():
                 self.errors.append([name, *_cells(errors)])
 
-    def _ended(self) -> None:
+    def _ended(self, outcome: Outcome) -> None:
+        if self._before_drop and isinstance(outcome, Failed) and not outcome.question:
+            # The new file could not be read, so the page goes on with the one on show.
+            (self._paths, values), self._before_drop = self._before_drop, None
+            for form in (self.reading, self.horizon):
+                form.set_values(values)
         if self.verdict.text() == _TESTING:
             self.verdict.setText("No walk-forward error: the test did not finish.")
 
@@ -135,7 +144,9 @@ class ForecastPage(UsePage):
 
     def _take(self, read: tuple[Table, str]) -> None:
         self.table, summary = read
+        self._before_drop = None
         self.summary.setText(summary)
+        self.reading.offer(self.table.choices)
         chosen = self.series.currentText()
         with QSignalBlocker(self.series):
             self.series.clear()

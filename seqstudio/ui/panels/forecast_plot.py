@@ -16,6 +16,7 @@ from seqstudio.ui.widgets.plot import Plot, tinted
 
 # Enough history for context, and not so much that the forecast is a sliver.
 _HORIZONS_IN_VIEW, _LEAST_STEPS_IN_VIEW = 12, 150
+_SECONDS_IN_A_WEEK = 604_800
 
 
 class _TimeAxis(pg.DateAxisItem):
@@ -27,9 +28,13 @@ class _TimeAxis(pg.DateAxisItem):
         return (pg.DateAxisItem if self.dated else pg.AxisItem).tickValues(self, low, high, size)
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
-        if self.dated:
-            return super().tickStrings(values, scale, spacing)
-        return [f"{value:,.10g}" for value in values]
+        if not self.dated:
+            return [f"{value:,.10g}" for value in values]
+        texts = super().tickStrings(values, scale, spacing)
+        if texts and texts[0].isalpha() and spacing > _SECONDS_IN_A_WEEK:
+            # A run of month names would not say which year it is in.
+            texts[0] += f" {np.datetime64(int(values[0]), 's').astype('datetime64[Y]')}"
+        return texts
 
 
 class ForecastPlot(Plot):

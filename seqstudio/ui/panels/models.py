@@ -18,6 +18,8 @@ from seqstudio.ui.page import Page
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, row, side_card
 from seqstudio.ui.widgets.table import TextTable
 
+_FACTS = ("Test score", "Limits", "Data", "Credit", "Terms", "Training")
+
 
 class ModelsPage(Page):
     use_requested = Signal(str)
@@ -28,8 +30,15 @@ class ModelsPage(Page):
         self._models: list[store.StoredModel] = []
         self.table = TextTable("Models", selectable=True)
         self.heading = label(role="lead", wrap=True)
-        self.details = label(wrap=True)
-        self.details.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.description = label(wrap=True)
+        self.facts = {title: label(wrap=True) for title in _FACTS}
+        self._fact_blocks = {
+            title: frame(column(label(title, "muted"), text, gap=2))
+            for title, text in self.facts.items()
+        }
+        for text in self.facts.values():
+            text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        details = column(self.heading, self.description, *self._fact_blocks.values(), STRETCH)
         self.rename_button = button("Rename…", self._rename)
         self.delete_button = button("Delete…", self._delete)
         self.export_button = button("Export…", self._export)
@@ -37,7 +46,7 @@ class ModelsPage(Page):
         self.lay_out(
             row(
                 (frame(column(self.table, margin=8), "card"), 1),
-                side_card(column(self.heading, self.details, STRETCH), 330),
+                side_card(details, 330),
                 gap=12,
             ),
             button("Import…", self._choose),
@@ -79,15 +88,21 @@ class ModelsPage(Page):
         self.runner.run(add, done)
 
     def _show_selected(self) -> None:
-        model, usable = self.selected, False
-        self.heading.setText(model.name if model else "")
+        model, description, facts = self.selected, "", {}
         try:
-            self.details.setText(_describe(model.card()) if model else "")
-            usable = model is not None
+            if model:
+                card = model.card()
+                description, facts = card.about.description, _facts(card)
         except UserError as error:
-            self.details.setText(str(error))
-        self.use_button.setEnabled(usable)
-        self.export_button.setEnabled(usable)
+            description = str(error)
+        self.heading.setText(model.name if model else "")
+        self.description.setText(description)
+        self.description.setVisible(bool(description))
+        for title, text in self.facts.items():
+            text.setText(facts.get(title, ""))
+            self._fact_blocks[title].setVisible(bool(text.text()))
+        self.use_button.setEnabled(bool(facts))
+        self.export_button.setEnabled(bool(facts))
         for action in (self.rename_button, self.delete_button):
             action.setEnabled(bool(model and not model.shipped))
 
@@ -132,17 +147,15 @@ def _row(model: store.StoredModel) -> list[str]:
         return [model.name, "", "Cannot be opened", source, ""]
 
 
-def _describe(card: Card) -> str:
+def _facts(card: Card) -> dict[str, str]:
     about, training = card.about, card.training
-    score = get_task(card.task).headline(card.scores)
-    facts = {
-        "Test score": score or "none, as training was stopped",
-        "Limits": about.limits,
-        "Data": about.data or training.data_size,
-        "Credit": about.credit,
-        "Terms": about.terms,
-        "Training": f"{duration(training.seconds)}, {training.epochs:.1f} epochs, "
+    facts = (
+        get_task(card.task).headline(card.scores) or "Not scored",
+        about.limits,
+        about.data or training.data_size,
+        about.credit,
+        about.terms,
+        f"{duration(training.seconds)}, {training.epochs:.1f} epochs, "
         f"{counted(card.parameters, 'parameter')}, on {training.finished[:10]}",
-    }
-    lines = [about.description, *(f"{title}: {fact}" for title, fact in facts.items() if fact)]
-    return "\n\n".join(filter(None, lines))
+    )
+    return dict(zip(_FACTS, facts, strict=True))

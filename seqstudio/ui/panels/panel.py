@@ -39,7 +39,6 @@ ENTRIES = {
             "Each line of the file has a photo’s name and a caption, "
             "with a tab or comma between them.",
             takes_folders=True,
-            needs_folder=True,
         ),
     ),
     "translate": Entry(

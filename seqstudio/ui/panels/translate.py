@@ -12,7 +12,7 @@ from seqstudio.readers.files import require_file
 from seqstudio.tasks.translate.settings import TranslateRequest
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import button, column, label, row, text_box
+from seqstudio.ui.widgets.basics import button, column, frame, label, row, text_box
 from seqstudio.ui.widgets.form import SettingsForm
 
 SAMPLE = (
@@ -26,9 +26,9 @@ class TranslatePage(UsePage):
     def __init__(self) -> None:
         super().__init__("translate")
         self.source_title, self.target_title = label(role="heading"), label(role="heading")
-        self.source = text_box("Text to translate", "")
+        self.source = text_box("Text to translate", "", "pane")
         self.target = text_box(
-            "Translation", "The translation appears as you type.", read_only=True
+            "Translation", "The translation appears as you type.", "pane", read_only=True
         )
         self.form = SettingsForm(TranslateRequest, ["beam"])
         self.sample_button = button("Try a sample", self._load_sample)
@@ -38,11 +38,9 @@ class TranslatePage(UsePage):
         )
         self.run_button = button("Translate", self.run, "primary", "translate")
         self.run_button.setToolTip("Ctrl+Enter")
-        panes = row(
-            (column(self.source_title, (self.source, 1), gap=6), 1),
-            (column(self.target_title, (self.target, 1), gap=6), 1),
-            gap=12,
-        )
+        source = frame(column(self.source_title, (self.source, 1), gap=4, margin=14), "card")
+        target = frame(column(self.target_title, (self.target, 1), gap=4, margin=14), "card")
+        panes = row((source, 1), (target, 1), gap=12)
         actions = self.sample_button, self.copy_button, self.save_button, self.run_button
         self.lay_out_with_options(panes, [self.form], *actions)
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)

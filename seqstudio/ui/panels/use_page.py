@@ -67,7 +67,7 @@ class ModelPicker(QWidget):
             score = self._task.headline(card.scores)
             lines = [
                 card.about.description or f"Trained on {card.training.data_size}.",
-                f"On test data: {score}." if score else "It has no test score, as it was stopped.",
+                f"On test data: {score}." if score else "It has no test score.",
                 card.about.limits,
             ]
         self.about.setText("\n\n".join(filter(None, lines)))

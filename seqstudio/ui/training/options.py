@@ -1,5 +1,6 @@
 """The Train page's choices: a preset, the main settings, and the folded Advanced form."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -57,6 +58,10 @@ class TrainingOptions(QWidget):
     def set_values(self, values: dict[str, Any]) -> None:
         for form in (self.main, self.advanced):
             form.set_values(values)
+
+    def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
+        for form in (self.main, self.advanced):
+            form.offer(choices)
 
     def forget_reading(self) -> None:
         """A new file needs its own answers."""

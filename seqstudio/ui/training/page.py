@@ -1,6 +1,6 @@
 """The Train page, the same for every task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,8 +45,6 @@ class Invitation:
     headline: str
     detail: str
     takes_folders: bool = False
-    needs_folder: bool = False
-    """The data is a folder and some files, which may be dropped one after the other."""
 
 
 class TrainPage(Page):
@@ -56,6 +54,7 @@ class TrainPage(Page):
         self.paths: list[Path] = []
         self._data: Data | None = None
         self._read_with: Any = None
+        self._fallback: Callable[[], None] | None = None
         self._preparation_seconds = 0.0
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self._settle.timeout.connect(self._refresh)
@@ -103,11 +102,14 @@ class TrainPage(Page):
         self.runner.ended.connect(self._ended)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        kept: list[Path] = []
-        if self._invitation.needs_folder:
-            kinds = {path.is_dir() for path in paths}
-            kept = [path for path in self.paths if path.is_dir() not in kinds]
-        self.paths = sorted([*kept, *paths], key=lambda path: not path.is_dir())
+        merged = self._task.with_paths(self.paths, paths)
+        if len(merged) > len(paths):
+            self._fallback = None  # The next part may be on its way.
+        elif self._data is not None:
+            self._fallback = partial(
+                self._go_back, self.paths, self._data, self._read_with, self.name.text()
+            )
+        self.paths = merged
         self._data = None
         self.options.forget_reading()
         self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
@@ -168,7 +170,7 @@ class TrainPage(Page):
     def _refresh(self) -> None:
         """Read the data if its options changed, then work out the network that it would get."""
         self._settle.stop()
-        if not self.paths:
+        if not self.paths or (self.downloading and self.runner.busy):
             return
         self.banner.clear()
         try:
@@ -203,9 +205,11 @@ class TrainPage(Page):
 
     def _show_data(self, read: tuple[Data, Preview]) -> None:
         self._data, preview = read
+        self._fallback = None
         self._preparation_seconds = preview.preparation_seconds
         self.files.setText(listed((path.name for path in self.paths), most=3))
         self.summary.setText(preview.summary)
+        self.options.offer(preview.choices)
         self.preview.fill(preview.columns, preview.rows)
         self.layers.setRowCount(0)
         self.network.heading.setText(" Network")
@@ -228,5 +232,16 @@ class TrainPage(Page):
         if isinstance(outcome, Failed) and not self.downloading:
             self.start_button.setEnabled(False)
             self.estimate.clear()
-            if self._data is None:
+            if self._fallback and not outcome.question:
+                self._fallback()
+            elif self._data is None:
                 self._stack.setCurrentIndex(0)
+
+    def _go_back(self, paths: list[Path], data: Data, reading: Any, name: str) -> None:
+        """A file that cannot be read does not cost the one that was there."""
+        self.paths, self._data, self._read_with, self._fallback = paths, data, reading, None
+        self.options.set_values(reading)
+        self.name.setText(name)
+        self._stack.setCurrentIndex(1)
+        self._show_estimate(self.options.values()["minutes"])
+        self.start_button.setEnabled(True)

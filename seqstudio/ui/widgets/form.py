@@ -1,20 +1,24 @@
 """A form made from typed settings, so that no setting is described twice."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QIcon, QKeySequence
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDoubleSpinBox,
     QGridLayout,
     QLineEdit,
+    QMenu,
     QSpinBox,
     QWidget,
 )
 
+from seqstudio.core.paths import resource
 from seqstudio.core.settings import Settings, blank_of
 from seqstudio.ui.widgets.basics import combo, label
 
@@ -29,6 +33,34 @@ class _DecimalBox(QDoubleSpinBox):
     def textFromValue(self, value: float) -> str:  # noqa: N802
         point = self.locale().decimalPoint()
         return f"{value:.{self.decimals()}f}".rstrip("0").rstrip(".").replace(".", point)
+
+
+class _TextField(QLineEdit):
+    """Free text, with a list to pick from once the choices are known."""
+
+    def __init__(self, blank: str) -> None:
+        super().__init__(placeholderText=blank)
+        self.choices = QMenu(self)
+        arrow = QIcon(str(resource("icons", "down.svg")))
+        self._opener = self.addAction(arrow, QLineEdit.ActionPosition.TrailingPosition)
+        self._opener.setShortcut(QKeySequence("Alt+Down"))
+        self._opener.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        self._opener.triggered.connect(self._open)
+        self._opener.setVisible(False)
+
+    def offer(self, choices: Sequence[str]) -> None:
+        self.choices.clear()
+        for choice in ("", *choices):
+            text = choice.replace("&", "&&") or self.placeholderText()
+            self.choices.addAction(text, partial(self._pick, choice))
+        self._opener.setVisible(bool(choices))
+
+    def _open(self) -> None:
+        self.choices.popup(self.mapToGlobal(self.rect().bottomLeft()))
+
+    def _pick(self, choice: str) -> None:
+        self.setText(choice)
+        self.editingFinished.emit()
 
 
 class SettingsForm(QWidget):
@@ -70,6 +102,11 @@ class SettingsForm(QWidget):
     def values(self) -> dict[str, Any]:
         return {key: self._value(editor) for key, editor in self.editors.items()}
 
+    def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
+        for key, editor in self.editors.items():
+            if isinstance(editor, _TextField):
+                editor.offer(choices.get(key, ()))
+
     def reset(self) -> None:
         self.set_values({key: self._fields[key].default for key in self.editors})
 
@@ -105,7 +142,7 @@ class SettingsForm(QWidget):
             check.toggled.connect(self.changed)
             return check
         if kind is str:
-            line = QLineEdit(placeholderText=blank_of(field))
+            line = _TextField(blank_of(field))
             line.editingFinished.connect(self.changed)
             return line
         if kind in (int, float, int | None):

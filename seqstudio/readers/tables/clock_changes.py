@@ -1,0 +1,43 @@
+"""Putting times on one clock, so that daylight saving neither skips nor repeats an hour."""
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.readers.tables.calendars import DAY, HOUR
+from seqstudio.readers.tables.times import Times
+
+_SUNDAY = 6
+
+
+def on_one_clock(
+    times: Times, rows: np.ndarray, repairs: list[str]
+) -> tuple[np.ndarray, int | None]:
+    """The rows' times on the clock of the latest one, and its UTC offset if the file gives it."""
+    local, offsets = times.local[rows], times.offset_minutes
+    if offsets is None:
+        return _without_clock_changes(local, repairs), None
+    offsets = offsets[rows]
+    latest = int(offsets[(local - offsets.astype("timedelta64[m]")).argmax()])
+    # Daily readings follow the wall clock, whatever the offset does.
+    if len(np.unique(local.astype(np.int64) % DAY)) == 1:
+        return local, latest
+    return local + (latest - offsets).astype("timedelta64[m]"), latest
+
+
+def _without_clock_changes(local: np.ndarray, repairs: list[str]) -> np.ndarray:
+    """With no offsets, a change shows as an hour repeated or skipped early on a Sunday."""
+    if local.dtype.kind != "M" or len(local) < 3:
+        return local
+    steps, after = np.diff(local).astype(np.int64), pd.DatetimeIndex(local[1:])
+    usual = np.median(steps)
+    if not 0 < usual <= HOUR:
+        return local
+    possible = (
+        (after.dayofweek == _SUNDAY) & (after.hour <= 3) & after.month.isin([3, 4, 9, 10, 11])
+    )
+    jumps = np.where(possible & (abs(steps - usual) == HOUR), steps - usual, 0).astype(np.int64)
+    shifted = local + np.append(jumps[::-1].cumsum()[::-1], 0).astype("timedelta64[ms]")
+    if not (jumps < 0).any() or pd.Index(shifted).has_duplicates:
+        return local
+    repairs.append("The clocks went back, and both readings of the repeated hour were kept.")
+    return shifted
