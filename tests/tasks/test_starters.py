@@ -70,6 +70,8 @@ def test_any_seed_is_kept_as_typed(generate, monitor, seed):
     [
         ("Wo ist der Bahnhof?", r"Where('s| is) the (train |railroad )?station\?"),
         ("Meine Schwester hat zwei Katzen.", r"My sister has two cats\."),
+        ("Milch", "Milk"),
+        ("ICH HABE HUNGER", r"I('m| am) hungry"),
         ("ich bin müde", r"I('m| am) tired"),
         ("Er ist 87 Jahre alt.", r"He('s| is) 87 years old\."),
     ],
@@ -87,7 +89,6 @@ def test_layout_and_foreign_matter_come_through(translate):
 
 
 def test_no_part_of_a_long_sentence_is_lost(translate):
-    things = {"Hund": "dog", "Buch": "book", "Auto": "car", "Haus": "house", "Fahrrad": "bi"}
-    clauses = [f"wir haben gestern in der großen Stadt ein neues {noun} gekauft" for noun in things]
-    result = translate(", und ".join(clauses) + ".")
-    assert re.search(".*".join(things.values()), result)
+    clause = "wir haben gestern in der großen Stadt ein neues {} gekauft"
+    things = ("Buch", "Auto", "Haus", "Fahrrad", "Hemd")
+    assert translate(", und ".join(map(clause.format, things)) + ".").count("bought") == len(things)

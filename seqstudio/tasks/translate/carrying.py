@@ -14,8 +14,8 @@ MARKERS = "\ue000\ue001\ue002\ue003"
 
 _ADDRESS = r"(?:https?://|www\.)\S*[^\s.,;:!?)\]\"'”“»]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
 _NUMBER = r"\d+(?:[.,:/-]\d+)*"
-# Emoji and other symbols, with the joiners and modifiers that bind them.
-_SYMBOLS = r"[\u2190-\u2bff\ufe0f\u200d\ue000-\uf8ff\U0001f000-\U0001faff]+"
+# Currency signs, emoji and other symbols, with the joiners and modifiers that bind them.
+_SYMBOLS = r"[$€£¥\u2190-\u2bff\ufe0f\u200d\ue000-\uf8ff\U0001f000-\U0001faff]+"
 _PIECE = re.compile(rf"(?P<fixed>{_ADDRESS}|{_NUMBER}|{_SYMBOLS})|[^\W\d]+|\S")
 _WORD = re.compile(rf"{_NUMBER}|[^\W\d]+")
 _MARKER = re.compile(f" ?[{MARKERS}]")

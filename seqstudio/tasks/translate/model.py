@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -26,6 +26,7 @@ _SENTENCES_AT_ONCE = 48
 _LIVE_SCORE_PAIRS = 96
 _VALIDATION_BATCHES = 20
 _LEAST_STEPS_PER_EPOCH = 4
+_MOST_WORDS_IN_A_HEADING = 3
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -121,7 +122,9 @@ class Translator(Model[Pairs]):
         ]
 
     def _concealed(self, sentence: str) -> tuple[str, list[str]]:
-        return conceal(tidy(sentence), self.vocabulary.unseen)
+        unseen = self.vocabulary.unseen
+        marked, carried = conceal(tidy(sentence), unseen)
+        return _as_sentence(marked, unseen), carried
 
     def _fits(self, sentence: str) -> bool:
         marked, carried = self._concealed(sentence)
@@ -150,6 +153,15 @@ class Translator(Model[Pairs]):
             for (sentence, carried, _), tokens in zip(batch, found, strict=True):
                 results[sentence] = reveal(self.vocabulary.decode(tokens), carried) or sentence
         return results
+
+
+def _as_sentence(text: str, unseen: Callable[[str], list[str]]) -> str:
+    """Write it as training sentences are written. Given a bare word, a model rambles on."""
+    words = len(text.split())
+    written = text.capitalize() if text.isupper() and words > 1 else text[:1].upper() + text[1:]
+    if words <= _MOST_WORDS_IN_A_HEADING and text[-1:].isalnum():
+        written += "."
+    return text if unseen(written) else written
 
 
 def _in_place(piece: Piece, translation: str) -> str:
