@@ -48,7 +48,7 @@ class Trial:
 
     def stop(self) -> list[str]:
         dock = self.window.dock
-        shown = seconds(lambda: (dock.stop_button.click(), dock.state.repaint()))
+        shown = seconds(lambda: (dock.stop_button.click(), dock.repaint()))
         assert dock.state.text() == "Stopping…"
         done = shown + self.driver.until(lambda: not self.window.queue.current)
         return [f"{shown * 1000:.0f} ms", f"{done:.2f} s"]
@@ -87,6 +87,8 @@ def main() -> None:
             trial.load(task, paths)
             for phase in PHASES_TO_STOP_IN[task]:
                 trial.start_until(phase)
+                if phase.startswith("Compiling"):
+                    driver.pause(0.5)  # Until it is really under way.
                 stops.append([task, phase, *trial.stop()])
             print_row([task, *trial.delays(), *trial.stop()])
         print_header("Task", "Stopped while", "Stop shown", "Done")

@@ -1,6 +1,7 @@
 """Turning network methods into TensorFlow graphs that are traced once."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import tensorflow as tf
@@ -15,9 +16,24 @@ def integers(*shape: int | None) -> tf.TensorSpec:
 
 
 def graph(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
-    """One graph for all the shapes that `signature` allows, traced at the first call."""
-    traced: Callable[..., Any] = tf.function(function, input_signature=signature, autograph=False)
-    return traced
+    """One graph for all the shapes that `signature` allows, traced at the first call.
+
+    Decoding calls it for every token. Given a flat list of tensors, a concrete function skips
+    most of the type matching, which otherwise takes as long as the step itself.
+    """
+
+    @cache
+    def concrete() -> Callable[..., Any]:
+        def from_flat(*flat: tf.Tensor) -> Any:
+            return function(*tf.nest.pack_sequence_as(signature, flat))
+
+        traced = tf.function(from_flat, autograph=False)
+        return traced.get_concrete_function(*tf.nest.flatten(signature))
+
+    def call(*arguments: Any) -> Any:
+        return concrete()(*map(tf.convert_to_tensor, tf.nest.flatten(arguments)))
+
+    return call
 
 
 def device_name() -> str:

@@ -1,5 +1,7 @@
 """Text to token numbers and back: characters, words or word pieces, in one JSON format."""
 
+import math
+import random
 import re
 import unicodedata
 from collections import Counter
@@ -49,7 +51,9 @@ class Vocabulary:
         alphabet = set(letters)
         for chunk in monitor.track(_chunks(texts), "Building the vocabulary"):
             alphabet.update("".join(chunk))
-        sample = texts[:: 1 + sum(map(len, texts)) // _SAMPLE_CHARACTERS]
+        # Drawn at random: every second text would be one language of a set of pairs.
+        share = min(1.0, _SAMPLE_CHARACTERS / max(1, sum(map(len, texts))))
+        sample = random.Random(0).sample(texts, math.ceil(len(texts) * share))
         if kind == "subword":
             tokenizer = _tokenizer(models.BPE(unk_token=_SPECIALS[UNKNOWN]))
             trainer = trainers.BpeTrainer(

@@ -20,6 +20,7 @@ class Run:
         started = datetime.now().astimezone()
         prefix = f"{started:%Y-%m-%d-%H%M%S}-{name}-"
         self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=stored("runs")))
+        self.fingerprint = fingerprint
         self._record = {
             "format_version": FORMAT_VERSION,
             "name": name,

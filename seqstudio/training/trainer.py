@@ -11,7 +11,7 @@ import psutil
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point, Sample
 from seqstudio.core.settings import TrainingSettings
-from seqstudio.core.task import Data, Model, Parts, Scores, Split, Task
+from seqstudio.core.task import Model, Parts, Scores, Split, Task
 from seqstudio.library import store
 from seqstudio.library.cards import Card, Training
 from seqstudio.nn.engine import start_engine
@@ -70,7 +70,7 @@ def train(
         recipe = replace(recipe, settings=settings.model_dump())
         run = Run(name, recipe, paths, data.fingerprint())
         try:
-            trained = _Attempt(task, settings, recipe, data, split, run, monitor).train(folder)
+            trained = _Attempt(task, settings, recipe, split, run, monitor).train(folder)
         except BaseException as error:
             run.mark("stopped" if isinstance(error, Cancelled) else "failed")
             raise
@@ -84,14 +84,12 @@ class _Attempt:
         task: Task[Any, Any],
         settings: TrainingSettings,
         recipe: Recipe,
-        data: Data,
         split: Split[Any],
         run: Run,
         monitor: Monitor,
     ) -> None:
         self._task, self._settings, self._recipe = task, settings, recipe
         self._split, self._run, self._monitor = split, run, monitor
-        self._fingerprint = data.fingerprint()
         self._model, self._parts = untrained(task, split, settings, monitor)
         self._course = self._model.course(split, monitor)
         from seqstudio.training.loop import TrainingLoop
@@ -159,7 +157,7 @@ class _Attempt:
                 seconds=round(self._loop.seconds, 1),
                 validation_loss=self._loop.kept.loss,
                 data_size=self._split.train.size(),
-                data_fingerprint=self._fingerprint,
+                data_fingerprint=self._run.fingerprint,
             ),
         )
         store.write_model(folder, card, self._parts, weights)

@@ -1,5 +1,6 @@
 """Starting and ending the application."""
 
+import gc
 import logging
 import os
 import signal
@@ -20,12 +21,15 @@ from seqstudio.ui.window import MainWindow
 # Python hands the interpreter to the window this often. At the default 5 ms, a busy worker
 # makes every repaint crawl.
 _SWITCH_SECONDS = 0.0002
+# A full collection holds every thread up, and by default reading a large file sets off many.
+_COLLECTION_THRESHOLDS = (2000, 10, 200)
 
 
 def create_window() -> MainWindow:
     if not QApplication.instance():
         QApplication(["seqstudio"]).setApplicationName("SeqStudio")
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     start_logging()
     return MainWindow()
 

@@ -20,6 +20,12 @@ def test_text_comes_back_exactly_and_is_never_a_marker(vocabulary, text):
     assert all(token > END for token in tokens)
 
 
+def test_a_large_set_of_pairs_teaches_both_languages(monkeypatch):
+    monkeypatch.setattr("seqstudio.nn.vocabulary._SAMPLE_CHARACTERS", 700)
+    pieces = Vocabulary.fit([" warum", " why"] * 100, "subword", 100, Monitor()).pieces
+    assert {" warum", " why"} <= set(pieces)
+
+
 def test_common_words_are_one_token_and_rare_ones_are_spelled():
     words = Vocabulary.fit([CORPUS], "word", 100, Monitor())
     assert (len(words.encode(" cat")), len(words.encode(" tac"))) == (1, 4)

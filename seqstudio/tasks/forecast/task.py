@@ -63,7 +63,8 @@ class ForecastTask(Task[ForecastSettings, "Table"]):
                 for share in (settings.validation_share, settings.test_share)
             )
             middle, late = int(known[-tested - checked]), int(known[-tested])
-            train.append(replace(series, values=series.values[: known[-tested - checked - 1] + 1]))
+            oldest = series.values[: known[-tested - checked - 1] + 1]
+            train.append(replace(series, values=oldest, scored_from=None))
             validation.append(replace(series, values=series.values[:late], scored_from=middle))
             test.append(replace(series, scored_from=late))
         if not train:
