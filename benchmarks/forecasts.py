@@ -3,11 +3,14 @@
 python benchmarks/forecasts.py --data FOLDER
 """
 
+from dataclasses import replace
+
 from harness import data_folder, print_header, print_row, scratch_library
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.tasks.registry import get_task
 
+MOST_WINDOWS = 6
 METHODS = ("auto", "ets", "theta", "lstm")
 TABLES = {
     "airline-passengers": "",
@@ -26,6 +29,11 @@ def main() -> None:
         table = task.read([path], task.reading_type(column=column), monitor)
         # The LSTM's own test part, so that every method is scored on the same windows.
         test = task.split(table, task.settings_type(), monitor).test
+        reach = MOST_WINDOWS * table.calendar.usual_horizon
+        latest = [
+            replace(s, scored_from=max(s.scored_from, len(s.values) - reach)) for s in test.series
+        ]
+        test = test.only(latest)
         scores = [task.method(method).evaluate(test, monitor) for method in METHODS]
         assert len({each["seasonal_naive_mase"] for each in scores}) == 1
         cells = (f"{each['mase']:.2f} ({each['coverage80']:.0%})" for each in scores)
