@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from statsforecast.models import AutoETS, AutoTheta
 from statsmodels.tsa.seasonal import MSTL
 
@@ -85,7 +86,13 @@ def _stl_cycles(history: np.ndarray, seasons: list[int]) -> Cycles:
     fit = MSTL(
         history, periods=seasons, stl_kwargs={"trend_jump": jump, "low_pass_jump": jump}
     ).fit()
-    return dict(zip(seasons, fit.seasonal.reshape(len(history), -1).T, strict=True))
+    cycles = dict(zip(seasons, fit.seasonal.reshape(len(history), -1).T, strict=True))
+    # Each day of the year is estimated from a handful of values. Unsmoothed, that is mostly noise.
+    for season in seasons[1:]:
+        if season > _LONGEST_DIRECT_SEASON * seasons[0]:
+            smooth = pd.Series(cycles[season]).rolling(2 * seasons[0] + 1, 1, center=True).mean()
+            cycles[season] = smooth.to_numpy()
+    return cycles
 
 
 def _mean_cycle(history: np.ndarray, season: int) -> np.ndarray:
