@@ -1,5 +1,6 @@
 """Where things are stored, and how they are written."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -49,3 +50,8 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_bytes(text.encode())
+
+
+def content_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

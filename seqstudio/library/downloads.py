@@ -1,7 +1,6 @@
 """Downloads that are pinned, verified, cancellable and resumable."""
 
 import functools
-import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -10,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Progress
-from seqstudio.core.paths import home
+from seqstudio.core.paths import content_hash, home
 from seqstudio.core.wording import file_size
 
 CHUNK_BYTES = 1 << 20
@@ -152,8 +151,6 @@ def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
 
 def _verify(download: Download, partial: Path, monitor: Monitor) -> None:
     monitor.phase("Checking the download")
-    with partial.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    if digest != download.sha256:
+    if content_hash(partial) != download.sha256:
         partial.unlink()
         raise UserError(f"The download of {download.title} arrived damaged. Try again.")

@@ -1,6 +1,5 @@
 """Checks that every reader makes before it opens a file."""
 
-import hashlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -49,8 +48,3 @@ def expand_folders(paths: Iterable[Path], suffixes: Collection[str]) -> list[Pat
             raise UserError(f"The folder {path} holds no files of the right kind ({kinds}).")
         found += inside
     return list(dict.fromkeys(found))
-
-
-def content_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -12,7 +12,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, read_grid
-from seqstudio.readers.text import read_text, tidy
+from seqstudio.readers.text import has_letter, read_text, tidy
 
 Pair = tuple[str, str]
 
@@ -24,7 +24,6 @@ _HEADING = re.compile(
     r"([ _-](text|sentences?|words?|language))?",
     re.IGNORECASE,
 )
-_LETTER = re.compile(r"[^\W\d_]")
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def read_pairs(paths: Sequence[Path], encoding: str, swap: bool, monitor: Monito
 def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> list[tuple[int, str, str]]:
     repairs += grid.repairs
     sample = grid.rows[:1000]
-    wordy = Counter(i for row in sample for i, cell in enumerate(row) if _LETTER.search(cell))
+    wordy = Counter(i for row in sample for i, cell in enumerate(row) if has_letter(cell))
     columns = sorted(index for index, filled in wordy.items() if filled > len(sample) / 2)
     if len(columns) < 2:
         raise _no_pairs(path)

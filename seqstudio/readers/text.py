@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import gzip
+import re
 import unicodedata
 import zlib
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from seqstudio.readers.files import require_file
 
 MAX_TEXT_MB = 500
 
+_LETTER = re.compile(r"[^\W\d_]")
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
@@ -65,6 +67,10 @@ def _unzipped(path: Path, limit_mb: int) -> bytes:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{path.name} is not a gzip file, or it is damaged.") from error
     return raw
+
+
+def has_letter(text: str) -> bool:
+    return bool(_LETTER.search(text))
 
 
 def tidy(sentence: str) -> str:

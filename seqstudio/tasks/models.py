@@ -10,7 +10,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Method, Model, Scores
 from seqstudio.library import archive, store
 from seqstudio.library.cards import CARD_FILE, Card, damaged
-from seqstudio.library.catalogue import METHODS, ready_method
+from seqstudio.library.catalogue import ready_method
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.files import require_file
 from seqstudio.tasks.registry import get_task
@@ -32,10 +32,6 @@ def cards_for(task: str) -> dict[str, Card]:
         if card.task == task:
             cards[model.name] = card
     return cards
-
-
-def names_for(task: str) -> list[str]:
-    return [*(method.name for method in METHODS if method.task == task), *cards_for(task)]
 
 
 def task_of(name: str) -> str:

@@ -72,12 +72,10 @@ class Runner(QObject):
         return self._job is not None
 
     def run(self, work: Work, on_done: Callable[[Any], None] = lambda _value: None) -> None:
+        self.stop()
         self._next = work, on_done
         self.started.emit()
-        if self._job:
-            self._stale = True
-            self._job.monitor.stop()
-        else:
+        if not self._job:
             self._launch()
 
     def stop(self) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import atomic, stored
+from seqstudio.core.paths import atomic, content_hash, stored
 from seqstudio.library.downloads import VGG16, fetch
 from seqstudio.nn import vgg16
-from seqstudio.readers.files import content_hash, require_file
+from seqstudio.readers.files import require_file
 from seqstudio.readers.images import read_photo
 
 

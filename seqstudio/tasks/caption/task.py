@@ -7,10 +7,10 @@ from types import MappingProxyType
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import content_hash
 from seqstudio.core.settings import Reading
 from seqstudio.core.task import Metric, Model, Parts, Preset, Split, Task
 from seqstudio.readers.captions import Album, CaptionedPhoto, read_album, role_of
-from seqstudio.readers.files import content_hash
 from seqstudio.tasks.caption.settings import CaptionSettings
 
 LEAST_PHOTOS = 5

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import sentencex
 
+from seqstudio.readers.text import has_letter
+
 _LINE_OPENING = re.compile(r"\s*(?:(?:[-*+•◦▪–—>]|#{1,6}|\d{1,3}[.)]|[a-z]\))\s+)*")
 _EMOJI_OR_SPACE = r"[\s\u2190-\u2bff\ufe0f\u200d\U0001f000-\U0001faff]*"
 _LEADING = re.compile(_EMOJI_OR_SPACE)
-_LETTER = re.compile(r"[^\W\d_]")
 _BREAKS = (re.compile(r"(?<=[;:.!?])\s+"), re.compile(r"(?<=[,–—])\s+"), re.compile(r"\s+"))
 
 
@@ -53,7 +54,7 @@ def _sentences(line: str, language: str) -> Iterator[str]:
 
 def _fitted(text: str, fits: Callable[[str], bool], opens: bool, closes: bool) -> Iterator[Piece]:
     """Halve a long sentence at its strongest break until every part fits."""
-    if not _LETTER.search(text):
+    if not has_letter(text):
         yield Piece(text)
         return
     if fits(text):

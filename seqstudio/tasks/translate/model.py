@@ -1,7 +1,6 @@
 """Training data, translation and scoring for a Transformer."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -15,7 +14,7 @@ from seqstudio.nn.compiled import integers
 from seqstudio.nn.searcher import Searcher
 from seqstudio.nn.vocabulary import END, PAD, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.pairs import Pair, Pairs
-from seqstudio.readers.text import tidy
+from seqstudio.readers.text import has_letter, tidy
 from seqstudio.tasks.translate.carrying import MARKERS, conceal, reveal, vary
 from seqstudio.tasks.translate.layout import Piece, take_apart
 from seqstudio.tasks.translate.network import TranslationNetwork
@@ -27,7 +26,6 @@ _LIVE_SCORE_PAIRS = 96
 _VALIDATION_BATCHES = 20
 _LEAST_STEPS_PER_EPOCH = 4
 _MOST_WORDS_IN_A_HEADING = 3
-_LETTER = re.compile(r"[^\W\d_]")
 
 
 class Translator(Model[Pairs]):
@@ -138,7 +136,7 @@ class Translator(Model[Pairs]):
         work = []
         for sentence in sentences:
             marked, carried = self._concealed(sentence)
-            if _LETTER.search(marked):
+            if has_letter(marked):
                 work.append((sentence, carried, [*self.vocabulary.encode(f" {marked}"), END]))
         work.sort(key=lambda item: len(item[2]))
         for start in monitor.track(range(0, len(work), _SENTENCES_AT_ONCE), "Translating"):
