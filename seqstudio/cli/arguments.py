@@ -55,8 +55,18 @@ def build_parser() -> argparse.ArgumentParser:
     _encoding(translate)
 
     forecast = command("forecast", "forecast the series in a table")
-    forecast.add_argument("table", metavar="TABLE", type=Path)
+    forecast.add_argument(
+        "table", metavar="TABLE", type=Path, help="a file, or - for standard input"
+    )
     _model(forecast, "auto")
+    instead = forecast.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--leaderboard", action="store_true", help="print each method's walk-forward error instead"
+    )
+    instead.add_argument(
+        "--repaired", action="store_true", help="print the series as they were read instead"
+    )
+    forecast.add_argument("--output", type=Path, metavar="FILE", help="a new .csv or .xlsx file")
     _data_options(forecast)
 
     train = command("train", "train a model and add it to the library")
@@ -105,6 +115,13 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     tables.add_argument("--column", metavar="C", help="the values (default: every number column)")
     tables.add_argument("--time", metavar="C", help="the column of times (default: detected)")
     tables.add_argument("--id", metavar="C", help="the column that tells series apart")
+    tables.add_argument(
+        "--covariates",
+        metavar="C,...",
+        help="columns that help, 'all' or 'none' (default: those filled in for future rows)",
+    )
+    tables.add_argument("--holidays", metavar="COUNTRY", help="a name, or a code such as DE")
+    tables.add_argument("--start", metavar="DATE", help="leave out earlier history")
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.library import archive, store
-from seqstudio.library.catalogue import DOWNLOADS_BY_TASK, METHODS
+from seqstudio.library.catalogue import DOWNLOADS_BY_TASK, METHODS, ready_method
 from seqstudio.library.downloads import fetch
 from seqstudio.tasks.models import import_model, task_of
 from seqstudio.tasks.registry import get_task
@@ -18,7 +18,9 @@ def models(options: Namespace, terminal: Terminal) -> None:
         case "show":
             terminal.print(store.find(options.model).card().model_dump_json(indent=2))
         case "download":
-            if download := DOWNLOADS_BY_TASK.get(task_of(options.model)):
+            method = ready_method(options.model)
+            download = method.download if method else DOWNLOADS_BY_TASK.get(task_of(options.model))
+            if download:
                 fetch(download, terminal.monitor)
             terminal.say(f"“{options.model}” is ready, and needs no network.")
         case "export":

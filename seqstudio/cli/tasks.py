@@ -9,16 +9,13 @@ from typing import Any, get_args
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
-from seqstudio.core.wording import counted, listed
+from seqstudio.core.wording import listed
 from seqstudio.readers.files import PHOTO_SUFFIXES, expand_folders, require_file
 from seqstudio.readers.text import decode
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import trainer
 from seqstudio.training.recipes import Recipe, read_recipe
-
-# Beyond this the errors would be a wall of text, and finding them most of the work.
-_MOST_SERIES_WITH_ERRORS = 10
 
 
 def generate(options: Namespace, terminal: Terminal) -> None:
@@ -78,24 +75,9 @@ def translate(options: Namespace, terminal: Terminal) -> None:
 
 
 def forecast(options: Namespace, terminal: Terminal) -> None:
-    from seqstudio.tasks.forecast.results import ForecastRequest, forecast_csv
+    from seqstudio.cli.forecast import run_forecast
 
-    task = get_task("forecast")
-    table = task.read(
-        [options.table], task.reading_type.parse(_settings(options)), terminal.monitor
-    )
-    for line in (table.preview().summary, *table.repairs):
-        terminal.say(line)
-    model = models.open_model(options.model, "forecast", terminal.monitor)
-    few = len(table.series) <= _MOST_SERIES_WITH_ERRORS
-    forecasts = model.apply(ForecastRequest(table, backtest=few), terminal.monitor)
-    terminal.print(forecast_csv(forecasts), end="")
-    if few:
-        for result in forecasts:
-            terminal.say(f"{result.series.name}: {result.verdict()}")
-    else:
-        many = counted(len(forecasts), "series", "series")
-        terminal.say(f"For the walk-forward error of these {many}, run `seqstudio evaluate`.")
+    run_forecast(options, _settings(options), terminal)
 
 
 def train(options: Namespace, terminal: Terminal) -> int:
@@ -128,7 +110,9 @@ def _given(options: Namespace, *keys: str) -> dict[str, Any]:
 
 
 def _settings(options: Namespace) -> dict[str, Any]:
-    return dict(options.set) | _given(options, "encoding", "horizon", "column", "time", "id")
+    return dict(options.set) | _given(
+        options, "encoding", "horizon", "column", "time", "id", "covariates", "holidays", "start"
+    )
 
 
 def _translator(options: Namespace) -> str:

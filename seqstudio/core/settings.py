@@ -10,17 +10,25 @@ from pydantic.fields import FieldInfo
 from seqstudio.core.errors import UserError
 
 
-def setting(title: str, description: str, blank: str = "", **limits: Any) -> Any:
+def setting(
+    title: str, description: str, blank: str = "", several: bool = False, **limits: Any
+) -> Any:
     """Label, help text and range, for use inside `Annotated`.
 
-    A form shows `blank` for an empty text, or for the lowest number.
+    A form shows `blank` for an empty text, or for the lowest number. A text with `several` is a
+    list of names.
     """
-    return Field(title=title, description=description, json_schema_extra={"blank": blank}, **limits)
+    extra: dict[str, Any] = {"blank": blank, "several": several}
+    return Field(title=title, description=description, json_schema_extra=extra, **limits)
 
 
 def blank_of(field: FieldInfo) -> str:
     extra = field.json_schema_extra
     return str(extra["blank"]) if isinstance(extra, dict) else ""
+
+
+def takes_several(field: FieldInfo) -> bool:
+    return isinstance(field.json_schema_extra, dict) and bool(field.json_schema_extra["several"])
 
 
 class Settings(BaseModel):

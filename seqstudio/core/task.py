@@ -146,6 +146,10 @@ class Task(ABC, Generic[S, D]):
         """What to read once `new` is dropped. Data that comes in parts keeps the other parts."""
         return list(new)
 
+    def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
+        """The reading options without which a stored model would lack some of its inputs."""
+        return {}
+
     def method(self, name: str) -> Method[D]:
         """One of the task's ready methods in the catalogue, which have no model folder."""
         raise NotImplementedError

@@ -87,6 +87,15 @@ VGG16 = HubFile(
     sha256="57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
     terms="BSD 3-Clause licence, from Hugging Face",
 )
+CHRONOS = HubFile(
+    title="Chronos-2",
+    repository="amazon/chronos-2",
+    revision="915ec4364a8c2ad819c5cbfaf17fb092943969b0",
+    file="model.safetensors",
+    size=477_930_472,
+    sha256="ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42",
+    terms="Apache 2.0 licence, from Hugging Face",
+)
 
 
 def fetch(download: Download, monitor: Monitor) -> Path:

@@ -1,5 +1,6 @@
 """Multi-head attention whose keys and values can be computed once and kept."""
 
+import numpy as np
 from keras import ops
 
 from seqstudio.nn.network import Block, Kit, Tensor
@@ -19,20 +20,36 @@ class Attention(Block):
         self.mix = kit.dense(width, width, gain=output_gain)
 
     def remember(self, source: Tensor) -> Memory:
-        return self._split(self.key(source)), self._split(self.value(source))
+        keys, values = self.key(source), self.value(source)
+        return split_heads(keys, self.heads), split_heads(values, self.heads)
 
     def attend(self, inputs: Tensor, memory: Memory, visible: Tensor | None = None) -> Tensor:
         """`visible` is (rows, queries or 1, positions): which positions each query may see."""
-        keys, values = memory
-        queries = self._split(self.query(inputs)) * self.head_width**-0.5
-        scores = ops.einsum("bhqw,bhkw->bhqk", queries, keys)
-        if visible is not None:
-            scores = ops.where(visible[:, None], scores, -1e9)
-        found = ops.einsum("bhqk,bhkw->bqhw", ops.softmax(scores), values)
-        rows, length = ops.shape(inputs)[:2]
-        return self.mix(ops.reshape(found, (rows, length, self.heads * self.head_width)))
+        queries = split_heads(self.query(inputs), self.heads) * self.head_width**-0.5
+        return self.mix(look_up(queries, memory, visible))
 
-    def _split(self, inputs: Tensor) -> Tensor:
-        rows, length = ops.shape(inputs)[:2]
-        by_head = ops.reshape(inputs, (rows, length, self.heads, self.head_width))
-        return ops.transpose(by_head, (0, 2, 1, 3))
+
+def split_heads(inputs: Tensor, heads: int) -> Tensor:
+    rows, length, width = ops.shape(inputs)
+    return ops.transpose(ops.reshape(inputs, (rows, length, heads, width // heads)), (0, 2, 1, 3))
+
+
+def look_up(queries: Tensor, memory: Memory, visible: Tensor | None) -> Tensor:
+    """What each query finds, with the heads joined again: (rows, queries, width)."""
+    keys, values = memory
+    scores = ops.einsum("bhqw,bhkw->bhqk", queries, keys)
+    if visible is not None:
+        scores = ops.where(visible[:, None], scores, -1e9)
+    found = ops.einsum("bhqk,bhkw->bqhw", ops.softmax(scores), values)
+    rows, heads, length, width = ops.shape(queries)
+    return ops.reshape(found, (rows, length, heads * width))
+
+
+def rotary(by_head: Tensor, base: float = 10_000.0) -> Tensor:
+    """Turn each pair of features by an angle that grows with position (Su et al., 2021)."""
+    length, half = ops.shape(by_head)[2], by_head.shape[-1] // 2
+    speeds = (base ** (-np.arange(half) / half)).astype(np.float32)
+    angles = ops.cast(ops.arange(length), "float32")[:, None] * speeds
+    cos, sin = ops.cos(angles), ops.sin(angles)
+    first, second = by_head[..., :half], by_head[..., half:]
+    return ops.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)

@@ -94,10 +94,10 @@ def _leaves(block: Block, prefix: str = "") -> Iterator[tuple[str, keras.Layer]]
 
 class Dense(keras.layers.Dense):
     def call(self, inputs: Tensor) -> Tensor:
-        return _by_rows(inputs, lambda rows: ops.matmul(rows, self.kernel) + self.bias)
+        return by_rows(inputs, lambda rows: ops.matmul(rows, self.kernel) + self.bias)
 
 
-def _by_rows(inputs: Tensor, transform: Callable[[Tensor], Tensor]) -> Tensor:
+def by_rows(inputs: Tensor, transform: Callable[[Tensor], Tensor]) -> Tensor:
     """Apply `transform` to one tall matrix: many small products are far slower on a CPU."""
     *leading, width = ops.shape(inputs)
     outputs = transform(ops.reshape(inputs, (-1, width)))
@@ -138,7 +138,7 @@ def built(layer: keras.Layer, width: int) -> Any:
 
 def tied_logits(hidden: Tensor, embedding: keras.layers.Embedding) -> Tensor:
     """Score every token with the table that embeds it: fewer weights, and faster learning."""
-    return _by_rows(hidden, lambda rows: ops.matmul(rows, ops.transpose(embedding.embeddings)))
+    return by_rows(hidden, lambda rows: ops.matmul(rows, ops.transpose(embedding.embeddings)))
 
 
 def token_loss(

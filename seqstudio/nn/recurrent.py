@@ -14,7 +14,14 @@ class RecurrentStack(Block):
     """Recurrent layers with dropout after each. The state of them all is one flat tuple."""
 
     def __init__(
-        self, kit: Kit, cell: str, inputs: int, width: int, depth: int, dropout: float
+        self,
+        kit: Kit,
+        cell: str,
+        inputs: int,
+        width: int,
+        depth: int,
+        dropout: float,
+        recurrent_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.width = width
@@ -25,6 +32,7 @@ class RecurrentStack(Block):
                     width,
                     return_sequences=True,
                     return_state=True,
+                    recurrent_dropout=recurrent_dropout,
                     kernel_initializer=kit.glorot(),
                     recurrent_initializer=kit.glorot(),
                     seed=kit.seed(),

@@ -74,7 +74,7 @@ def _split(text: str, delimiter: str, quoting: Any, monitor: Monitor) -> Grid:
     for number, row in enumerate(reader):
         if not number % _CHUNK_ROWS:
             monitor.check()
-        cells = [cell.strip() for cell in row]
+        cells = list(map(str.strip, row))
         if any(cells):
             grid.rows.append(cells)
             grid.lines.append(reader.line_num)

@@ -39,6 +39,18 @@ def task_of(name: str) -> str:
     return method.task if method else store.find(name).card().task
 
 
+def reading_for(name: str) -> dict[str, Any]:
+    """What a model needs read from a file, where the user does not say otherwise."""
+    if ready_method(name):
+        return {}
+    stored = store.find(name)
+    card = stored.card()
+    try:
+        return get_task(card.task).reading_for(card.settings, stored.parts())
+    except (KeyError, ValueError) as error:
+        raise damaged(stored.name, "its files are incomplete or do not match") from error
+
+
 def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
     if (actual := task_of(name)) != task:
         raise UserError(f"“{name}” is a {actual} model. Choose one made to {task}.")
@@ -83,7 +95,7 @@ def evaluate(
     task = get_task(task_of(name))
     card = None if ready_method(name) else store.find(name).card()
     if not held_out:
-        data = task.read(paths, task.reading_type.parse(options), monitor)
+        data = task.read(paths, task.reading_type.parse(reading_for(name) | dict(options)), monitor)
         if card and data.fingerprint() == card.training.data_fingerprint:
             monitor.notice(
                 f"“{name}” was trained on this data, so the score may flatter it. "

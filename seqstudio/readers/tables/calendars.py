@@ -10,6 +10,9 @@ from seqstudio.core.wording import counted
 SECOND, MINUTE, HOUR, DAY, WEEK = 1000, 60_000, 3_600_000, 86_400_000, 604_800_000
 _MONDAY = 4 * DAY  # 1970 began on a Thursday.
 _LAST_DAY = 31
+_DAYS_IN_A_YEAR = 365.2425
+_LEAST_DAYS_IN_A_YEAR = 100
+_MONTH_STARTS = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 
 
 class Calendar(ABC):
@@ -30,6 +33,28 @@ class Calendar(ABC):
     def seasons(self) -> tuple[int, ...]:
         """The cycles to expect, in steps, shortest first."""
         return ()
+
+    def cycle_length(self, season: int) -> float:
+        """A season in steps, exactly: a year is not a whole number of days or weeks."""
+        return season
+
+    def phases(self, positions: np.ndarray, season: int, origin: int) -> np.ndarray:
+        """Each step's place in the season.
+
+        In a year of days that is its date. A year of weeks is a little over 52, so each earlier
+        year is lined up with the one from `origin` on, to the nearest week.
+        """
+        length = self.cycle_length(season)
+        if length == season or season < _LEAST_DAYS_IN_A_YEAR:
+            turns = np.floor((positions - origin + 0.5) / length)
+            return (positions - origin - np.rint(turns * length).astype(int)).clip(0, season - 1)
+        times = self.times(positions)
+        return _MONTH_STARTS[times.astype("M8[M]").astype(int) % 12] + _day_of_month(times) - 1
+
+    def year_before(self, position: int) -> int | None:
+        """The position a year earlier; for weeks and less, on the same day of the week."""
+        then = self.times(np.array([position])) - np.timedelta64(52 * WEEK, "ms")
+        return int(self.positions(then)[0])
 
     @property
     def usual_horizon(self) -> int:
@@ -55,6 +80,9 @@ class Steps(Calendar):
     @property
     def step(self) -> str:
         return "1 row"
+
+    def year_before(self, position: int) -> None:
+        return None
 
     def labels(self, positions: np.ndarray) -> list[str]:
         return [f"{time:.12g}" for time in self.times(positions)]
@@ -88,6 +116,34 @@ class Months(Calendar):
     def usual_horizon(self) -> int:
         return super().usual_horizon if self.seasons else 5
 
+    def year_before(self, position: int) -> int | None:
+        return position - self.seasons[0] if self.seasons else None
+
+
+@dataclass(frozen=True)
+class HalfMonths(Calendar):
+    """Two days in each month, such as the 1st and the 15th."""
+
+    days: tuple[int, int]
+
+    def positions(self, times: np.ndarray) -> np.ndarray:
+        return 2 * Months(1).positions(times) + (_day_of_month(times) > self.days[0])
+
+    def times(self, positions: np.ndarray) -> np.ndarray:
+        first, second = (Months(1, day=day).times(positions // 2) for day in self.days)
+        return np.where(positions % 2, second, first)
+
+    @property
+    def step(self) -> str:
+        return "half a month"
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        return (24,)
+
+    def year_before(self, position: int) -> int:
+        return position - 24
+
 
 @dataclass(frozen=True)
 class Fixed(Calendar):
@@ -117,6 +173,10 @@ class Fixed(Calendar):
             return {DAY: (7, 365), WEEK: (52,), 2 * WEEK: (26,)}.get(self.size, ())
         cycles = (cycle // self.size for cycle in (DAY, WEEK) if cycle % self.size == 0)
         return tuple(steps for steps in cycles if steps <= 1440)
+
+    def cycle_length(self, season: int) -> float:
+        year = _DAYS_IN_A_YEAR * DAY / self.size
+        return year if abs(year - season) < 1 else season
 
     def labels(self, positions: np.ndarray) -> list[str]:
         offset = self.offset_minutes
@@ -156,7 +216,11 @@ class Weekdays(Calendar):
 
     @property
     def seasons(self) -> tuple[int, ...]:
-        return (self.mask.count("1"),)
+        days = self.mask.count("1")
+        return days, round(days * _DAYS_IN_A_YEAR / 7)
+
+    def cycle_length(self, season: int) -> float:
+        return self.seasons[0] * _DAYS_IN_A_YEAR / 7 if season == self.seasons[1] else season
 
 
 def period_calendar(name: str, offset_minutes: int | None) -> Calendar:
@@ -184,6 +248,8 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
         usual % WEEK == 0 and (gaps % usual == 0).all() and len(gaps) > 1
     ):
         return _months(distinct)
+    if gaps.min() >= 12 * DAY and (halves := _half_months(distinct)):
+        return halves
     clocks = np.unique(distinct.astype(np.int64) % DAY)
     if usual == DAY and len(clocks) == 1:
         seen = np.bincount((distinct.astype(np.int64) - _MONDAY) // DAY % 7, minlength=7)
@@ -201,13 +267,24 @@ def _months(times: np.ndarray) -> Calendar | None:
     if not steps.all():
         return None
     size = int(np.gcd.reduce(steps))
-    days = (times.astype("datetime64[D]") - months.astype("datetime64[D]")).astype(np.int64) + 1
+    days = _day_of_month(times)
     at_end = (times + np.timedelta64(4, "D")).astype("datetime64[M]") > months
     day = _LAST_DAY if at_end.all() and len(set(days)) > 1 else _commonest(days)
-    on_last_day = (times + np.timedelta64(1, "D")).astype("datetime64[M]") > months
-    return Months(
-        size, int(months[0].astype(np.int64)) % size, _LAST_DAY if on_last_day.all() else day
-    )
+    phase = int(months[0].astype(np.int64)) % size
+    return Months(size, phase, _LAST_DAY if _on_last_day(times).all() else day)
+
+
+def _half_months(times: np.ndarray) -> Calendar | None:
+    days = np.unique(np.where(_on_last_day(times), _LAST_DAY, _day_of_month(times))).tolist()
+    return HalfMonths((days[0], days[1])) if len(days) == 2 and len(times) > 4 else None
+
+
+def _day_of_month(times: np.ndarray) -> np.ndarray:
+    return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
+
+
+def _on_last_day(times: np.ndarray) -> np.ndarray:
+    return _day_of_month(times + np.timedelta64(1, "D")) == 1
 
 
 def _fixed(times: np.ndarray, gaps: np.ndarray, usual: int, offset: int | None) -> Calendar | None:

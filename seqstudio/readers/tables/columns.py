@@ -13,14 +13,16 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.tables.numbers import decimal_marks, is_missing, is_number, parse_numbers
 from seqstudio.readers.tables.options import TableReading
-from seqstudio.readers.tables.sheet import TOTAL, Sheet, sample_of
+from seqstudio.readers.tables.sheet import TOTAL, Sheet, filled_down, sample_of
 
 _CODE_NAME = re.compile(
-    r"(?i:(.*[\s_.-])?(id|index|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0))|.*[a-z]I[Dd]"
+    r"(?i:(.*[\s_.-])?(id|index|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref)"
+    r"|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
 )
 _LABEL_NAME = re.compile(r"store|shop|item|dept|product|region|branch|site|series", re.IGNORECASE)
 _LEAST_SHARED_TIMES = 0.1
 _MOST_LABEL_COLUMNS = 6
+_MOST_COLUMNS_FOR_PROOF = 100
 
 
 def number_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
@@ -31,8 +33,23 @@ def number_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
     return [name for name in names if mostly_numbers(sheet.columns[name])]
 
 
-def series_columns(sheet: Sheet, names: Sequence[str], times: np.ndarray | None) -> list[str]:
+def is_code(name: str) -> bool:
+    return bool(_CODE_NAME.fullmatch(name))
+
+
+def row_labels(sheet: Sheet, ids: Sequence[str]) -> np.ndarray:
+    if not ids:
+        return np.full(len(sheet.lines), "", dtype=object)
+    columns = [filled_down(sheet.columns[name]) for name in ids]
+    return np.array(list(map(" / ".join, zip(*columns, strict=True))), dtype=object)
+
+
+def series_columns(
+    sheet: Sheet, names: Sequence[str], times: np.ndarray | None, told: str
+) -> list[str]:
     """The fewest columns that tell apart rows with the same time. Empty if none can."""
+    if told:
+        return [] if told.casefold() == "none" else sheet.find_all(told)
     numeric = number_columns(sheet, names)
     # A stray repeat is a mistake to ask about, and no sign of several series.
     if times is None or pd.Index(times).duplicated().mean() < _LEAST_SHARED_TIMES:
@@ -40,14 +57,19 @@ def series_columns(sheet: Sheet, names: Sequence[str], times: np.ndarray | None)
     likely = [
         name
         for name in names
-        if name not in numeric or _CODE_NAME.fullmatch(name) or _LABEL_NAME.fullmatch(name)
+        if name not in numeric or is_code(name) or _LABEL_NAME.fullmatch(name)
     ]
     # Shops and products are often known by number, in a column ahead of the values.
     numbered = [
         name for name in numeric[:-1] if all(map(str.isdigit, sample_of(sheet.columns[name])))
     ]
     labels = list(dict.fromkeys(likely + numbered[:2]))[:_MOST_LABEL_COLUMNS]
-    frame = pd.DataFrame({index: sheet.columns[name] for index, name in enumerate(labels)})
+    frame = pd.DataFrame(
+        {
+            index: pd.factorize(np.array(filled_down(sheet.columns[name]), dtype=object))[0]
+            for index, name in enumerate(labels)
+        }
+    )
     frame["time"] = times
     for size in (1, 2, 3):
         for chosen in map(list, combinations(range(len(labels)), size)):
@@ -74,19 +96,29 @@ def read_values(
             f"These are: {listed(numeric, most=20)}." if numeric else "Add one beside the times."
         )
         raise UserError(f"{subject} to forecast. {others}")
-    proven = decimal_marks(cell for name in numeric for cell in sample_of(sheet.columns[name]))
-    likely = next(iter(proven)) if len(proven) == 1 else "." if delimiter in ("", ",") else ""
-    told = {"auto": "", "point": ".", "comma": ","}[options.decimal]
-    values = {
-        name: monitor.wait_for(partial(parse_numbers, name, sheet.columns[name], told, likely))
-        for name in monitor.track(wanted, "Reading the numbers")
-    }
+    values = read_numbers(sheet, wanted, options, delimiter, monitor)
     if skipped := _not_measures(values, next(iter(sheet.columns))):
         sheet.repairs.append(
             f"Not taken for series (row numbers, codes or totals): {listed(skipped)}."
         )
     for name in skipped:
         del values[name]
+    return values
+
+
+def read_numbers(
+    sheet: Sheet, names: Sequence[str], options: TableReading, delimiter: str, monitor: Monitor
+) -> dict[str, np.ndarray]:
+    if not names:
+        return {}
+    numeric = number_columns(sheet, list(sheet.columns)[:_MOST_COLUMNS_FOR_PROOF])
+    proven = decimal_marks(cell for name in numeric for cell in sample_of(sheet.columns[name]))
+    likely = next(iter(proven)) if len(proven) == 1 else "." if delimiter in ("", ",") else ""
+    told = {"auto": "", "point": ".", "comma": ","}[options.decimal]
+    values = {
+        name: monitor.wait_for(partial(parse_numbers, name, sheet.columns[name], told, likely))
+        for name in monitor.track(names, "Reading the numbers")
+    }
     for name, numbers in values.items():
         cells = sheet.columns[name]
         empty = np.flatnonzero(np.isnan(numbers)).tolist()
@@ -101,9 +133,11 @@ def read_values(
 def _not_measures(values: dict[str, np.ndarray], first_column: str) -> list[str]:
     steps = np.diff(values.get(first_column, []))
     counts_rows = len(steps) > 1 and abs(steps[0]) == 1 and (steps == steps[0]).all()
-    skipped = [n for n in values if _CODE_NAME.fullmatch(n) or (n == first_column and counts_rows)]
+    skipped = [n for n in values if is_code(n) or (n == first_column and counts_rows)]
     for total in (name for name in values if TOTAL.fullmatch(name)):
         parts = [each for name, each in values.items() if name != total and name not in skipped]
-        if len(parts) > 1 and np.allclose(np.nansum(parts, 0), np.nan_to_num(values[total]), 1e-3):
+        # Parts that were rounded for show, or a mistyped cell, do not quite add up.
+        close = np.isclose(np.nansum(parts, 0), np.nan_to_num(values[total]), 0.01)
+        if len(parts) > 1 and close.mean() > 0.9:
             skipped.append(total)
     return skipped if len(skipped) < len(values) else skipped[:-1]

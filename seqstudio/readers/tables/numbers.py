@@ -2,22 +2,28 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NoReturn
 
 import numpy as np
 
 from seqstudio.core.errors import Question, UserError
+from seqstudio.readers.tables.shapes import Shapes
 
 MISSING = frozenset(
     {"", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil"}
-    | {"missing", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"}
+    | {"missing", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#wert!", "#n/d"}
 )
 
-_UNITS = r"[$€£¥₹₽₩%]|[A-Z]{1,2}\$|USD|EUR|GBP|CHF|JPY|SEK|NOK|DKK|PLN|INR|CAD|AUD|kr\.?|zł|Kč"
+_UNITS = (
+    r"[$€£¥₹₽₩₺₪฿₫₴₦₱円元%]|[A-Z]{1,2}\$|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|°[CF]?"
+    r"|USD|EUR|GBP|CHF|JPY|SEK|NOK|DKK|PLN|INR|CAD|AUD|NZD|CNY|BRL|MXN|ZAR|CZK|HUF"
+    r"|(?<=[\d ])(?:kg|[kM]Wh?|km|mm)$"
+)
 _DECORATION = re.compile(rf"{_UNITS}|(?<=\d)[\s'’](?=\d{{3}}(?!\d))|^'")
 _DIGITS = r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d{1,3}(?:\.\d{3})+(?:,\d*)?|\d+[.,]?\d*|[.,]\d+"
-_NUMBER = re.compile(rf"([-+(]?)\s*((?:{_DIGITS})(?:[eE][-+]?\d+)?)\s*([-)]?)")
-_PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
+_NUMBER = re.compile(rf"([-+(]?)\s*((?:{_DIGITS})(?:[eE][-+]?\d+)?)\s*([-)]?)", re.ASCII)
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
 
@@ -40,22 +46,32 @@ def parse_numbers(name: str, cells: Sequence[str], told: str, likely: str) -> np
 
     The decimal mark is `told` if there is one, then what the column proves, then `likely`.
     """
-    distinct = dict.fromkeys(cells)
-    parts = {cell: split for cell in distinct if (split := _split(cell))}
-    digits = [digits for _, digits in parts.values()]
-    proven = set(map(_proof, digits)) - {""}
-    mark = told or (next(iter(proven)) if len(proven) == 1 else "")
-    if not mark and (open_case := next(filter(_EITHER_WAY.fullmatch, digits), None)):
-        mark = ("" if proven else likely or _mark_by_size(digits, open_case)) or _ask(
-            name, open_case
-        )
+    shapes = Shapes(cells)
+    parts = {
+        index: split for index, shape in enumerate(shapes.distinct) if (split := _split(shape))
+    }
 
-    def value(sign: float, digits: str) -> float:
-        decimal = _proof(digits) or mark or "."
-        return sign * float(digits.replace(_OTHER[decimal], "").replace(decimal, "."))
+    def read(mark: str) -> np.ndarray:
+        def plain(sign: float, digits: str) -> str:
+            decimal = _proof(digits) or mark
+            return "-" * (sign < 0) + digits.replace(_OTHER[decimal], "").replace(decimal, ".")
 
-    values = {cell: value(*split) for cell, split in parts.items()}
-    numbers = np.array([values.get(cell, np.nan) for cell in cells], np.float64)
+        return shapes.filled({index: plain(*split) for index, split in parts.items()})
+
+    def rows_like(test: Callable[[str], object]) -> np.ndarray:
+        return np.isin(shapes.of_cell, [index for index in parts if test(parts[index][1])])
+
+    proven = {_proof(digits) for _, digits in parts.values()} - {""}
+    mark = told or (next(iter(proven)) if len(proven) == 1 else "" if proven else likely)
+    if not mark and (unsure := rows_like(_EITHER_WAY.fullmatch)).any():
+        _, example = _split(cells[int(unsure.argmax())]) or (1, "")
+        # Beside 987, 1.012 is a thousand and twelve. Beside 1, it could be either.
+        sizes = np.abs(read(example[-4]))
+        largest_bare = sizes[rows_like(str.isdigit)].max(initial=0)
+        if proven or not 10 * int(sizes[unsure].min()) < largest_bare < 1000:
+            _ask(name, example)
+        mark = _OTHER[example[-4]]
+    numbers = read(mark or ".")
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
@@ -78,14 +94,7 @@ def _proof(digits: str) -> str:
     return _OTHER[mark] if digits.count(mark) > 1 else mark
 
 
-def _mark_by_size(digits: Sequence[str], example: str) -> str:
-    """Beside 987, 1.012 is a thousand and twelve. Beside 1, it could be either."""
-    bare = [int(each) for each in digits if each.isdigit()]
-    marked = [int(each[:-4]) for each in digits if _EITHER_WAY.fullmatch(each)]
-    return _OTHER[example[-4]] if bare and 10 * min(marked) < max(bare) < 1000 else ""
-
-
-def _ask(name: str, example: str) -> str:
+def _ask(name: str, example: str) -> NoReturn:
     thousands, decimal = (
         f"{example[:-4]}{example[-3:]}",
         f"about {float(example.replace(',', '.')):.1f}",

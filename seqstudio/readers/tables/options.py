@@ -4,6 +4,9 @@ from typing import Annotated, Literal
 
 from seqstudio.core.settings import Reading, setting
 
+MAX_HORIZON = 5000
+HOLIDAYS = "Public holidays"
+
 
 class TableReading(Reading):
     column: Annotated[
@@ -16,7 +19,29 @@ class TableReading(Reading):
         str, setting("Time column", "The column of dates, or “none” to count rows.", "Automatic")
     ] = ""
     id: Annotated[
-        str, setting("Series column", "The column that tells series apart.", "Automatic")
+        str,
+        setting(
+            "Series column",
+            "The columns that tell series apart, or “none”.",
+            "Automatic",
+            several=True,
+        ),
+    ] = ""
+    covariates: Annotated[
+        str,
+        setting(
+            "Covariates",
+            "Columns that help to forecast the values, with commas between; or “all” or “none”. "
+            "One that is filled in for rows with no value yet counts as known ahead.",
+            "Automatic",
+            several=True,
+        ),
+    ] = ""
+    holidays: Annotated[
+        str, setting("Holidays", "A country whose public holidays move the values.", "None")
+    ] = ""
+    start: Annotated[
+        str, setting("History from", "Leave out what is before this date.", "The start")
     ] = ""
     sheet: Annotated[
         str, setting("Sheet", "The workbook sheet. Empty for the largest.", "Largest")

@@ -11,112 +11,109 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import read_grid
+from seqstudio.readers.tables import covariates, holidays, transactions
 from seqstudio.readers.tables.calendars import Calendar, Steps, find_calendar, period_calendar
 from seqstudio.readers.tables.clock_changes import on_one_clock
-from seqstudio.readers.tables.columns import number_columns, read_values, series_columns
-from seqstudio.readers.tables.numbers import is_missing, is_number
-from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.columns import (
+    is_code,
+    number_columns,
+    read_numbers,
+    read_values,
+    row_labels,
+    series_columns,
+)
+from seqstudio.readers.tables.gathering import Rows, gather, with_covariate
+from seqstudio.readers.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
 from seqstudio.readers.tables.reshaping import run_down
-from seqstudio.readers.tables.seasons import find_season
+from seqstudio.readers.tables.rows import data_rows, require_no_stray_time, rows_from
+from seqstudio.readers.tables.seasons import find_seasons, usable_seasons
 from seqstudio.readers.tables.series import Series, Table
-from seqstudio.readers.tables.sheet import TOTAL, Sheet, find_sheet
-from seqstudio.readers.tables.timeline import Timeline, find_timeline
+from seqstudio.readers.tables.sheet import Sheet, find_sheet
+from seqstudio.readers.tables.timeline import find_timeline
 
-LEAST_VALUES = 3
-_LEAST_TIMES_TO_SPOT_A_STRAY = 10
-_MOST_POSITIONS = 50_000_000
 _COMBINE = Question("combine", {"sum": "Add them up", "mean": "Average them"})
 
 
 def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
     monitor.phase("Reading the table")
+    country = holidays.find_country(options.holidays) if options.holidays else ""
     grid = read_grid(path, monitor, options.encoding, options.sheet)
     sheet = monitor.wait_for(lambda: run_down(find_sheet(grid)))
+    grid.rows.clear()
     monitor.phase("Reading the times")
     timeline = monitor.wait_for(partial(find_timeline, sheet, options))
     names = [name for name in sheet.columns if not timeline or name not in timeline.columns]
-    kept = _data_rows(sheet, names, timeline)
-    if len(kept) < len(sheet.lines):
-        columns = {name: [cells[row] for row in kept] for name, cells in sheet.columns.items()}
-        sheet = Sheet(dict(columns), sheet.lines[kept], sheet.repairs)
+    kept = data_rows(sheet, names, timeline)
+    sheet = sheet.only(kept)
     times, offset = on_one_clock(timeline.times, kept, sheet.repairs) if timeline else (None, None)
     if timeline and timeline.times.note:
         sheet.repairs.append(timeline.times.note)
 
-    ids = [sheet.find(options.id)] if options.id else series_columns(sheet, names, times)
+    ids = series_columns(sheet, names, times, options.id)
+    if times is not None and options.combine != "mean":
+        if events := transactions.are_transactions(times, sheet.columns, split=bool(ids)):
+            ids = ids if options.id else []
+            step = transactions.busy_period(times) if options.step == "auto" else options.step
+            options = options.model_copy(update={"step": step, "combine": "sum"})
+            sheet.repairs.append(f"Each row was taken for a transaction, and added up by {step}.")
+    else:
+        events = False
     names = [name for name in names if name not in ids]
     if timeline and times is not None and times.dtype.kind != "M" and not ids and _restarts(times):
         sheet.repairs.append(f"“{timeline.columns[0]}” starts over, so rows were counted.")
         options = options.model_copy(update={"season": options.season or len(np.unique(times))})
         timeline = times = None
-    values = read_values(sheet, names, options, grid.delimiter, monitor)
-    labels = [" / ".join(row) for row in zip(*(sheet.columns[name] for name in ids), strict=True)]
-    rows = pd.DataFrame({"label": labels or [""] * len(kept)})
-    if times is None:
-        calendar: Calendar = Steps()
-        rows["position"] = rows.groupby("label").cumcount()
-    else:
-        _require_no_stray_time(times, sheet)
-        calendar = _calendar(times, offset, options)
-        rows["position"] = calendar.positions(times)
-        _require_one_row_each(rows, sheet, calendar, options)
-        if options.step != "auto" and options.combine == "sum":
-            rows = _without_unfinished_period(rows, times, calendar, sheet)
 
-    series = _gather(rows, values, options, sheet.repairs, monitor)
-    # A second, longer cycle needs three repeats before it is more than noise.
-    longest = max(len(each.values) for each in series)
-    seasons = tuple(s for i, s in enumerate(calendar.seasons) if not i or longest > 3 * s)
-    if options.season:
-        seasons = (options.season,) if options.season > 1 else ()
-    elif isinstance(calendar, Steps):
-        seasons = find_season(series[0].history())
-    _report_gaps(series, calendar, sheet.repairs, dated=timeline is not None)
+    labels = row_labels(sheet, ids)
+    values = read_values(sheet, names, options, grid.delimiter, monitor)
+    if events and (rates := transactions.rates_among(list(values))):
+        sheet.repairs.append(f"Not added up, as a sum would mean nothing: {listed(rates)}.")
+        values = {name: numbers for name, numbers in values.items() if name not in rates}
+    calendar, positions, kept = _place(labels, times, offset, options, sheet)
+    chosen = covariates.choose_covariates(sheet, names, values, positions, options)
+    drivers = _encoded(sheet, chosen, values, options, grid.delimiter, monitor)
+    if options.covariates.casefold() != "all":
+        values = {name: numbers for name, numbers in values.items() if name not in chosen} or values
+    rows = Rows(labels, positions, values, drivers)
+    series = gather(rows, kept, options, sheet.repairs, monitor)
+    planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
+    _report(series, calendar, sheet.repairs, dated=timeline is not None)
+    if country:
+        series = _with_holidays(series, country, calendar)
+
+    seasons = _seasons(series, calendar, options)
     every = list(sheet.columns)
-    choices = {"column": number_columns(sheet, names), "time": every, "id": every}
     time_column = timeline.columns[0] if timeline else ""
     return Table(
-        series, calendar, seasons, time_column, sheet.repairs, {**choices, "sheet": grid.sheets}
+        series,
+        calendar,
+        seasons,
+        time_column,
+        sheet.repairs,
+        choices={
+            "column": number_columns(sheet, names),
+            "time": [*every, "none"],
+            "id": [*every, "none"],
+            "covariates": [*(name for name in names if [name] != list(values)), "all", "none"],
+            "holidays": [] if isinstance(calendar, Steps) else list(holidays.countries()),
+            "sheet": grid.sheets,
+        },
+        detected={
+            "column": listed(values, 2),
+            "time": ", ".join(timeline.columns) if timeline else "None",
+            "id": ", ".join(ids) or "None",
+            "covariates": listed(drivers, 2) or "None",
+            "step": calendar.step,
+            "season": listed(seasons) or "None",
+        },
+        excerpt=sheet.excerpt(
+            dict.fromkeys(drivers, "covariate")
+            | dict.fromkeys(values, "values")
+            | dict.fromkeys(ids, "series")
+            | dict.fromkeys(timeline.columns if timeline else (), "time")
+        ),
+        planned=min(planned, MAX_HORIZON),
     )
-
-
-def _data_rows(sheet: Sheet, names: list[str], timeline: Timeline | None) -> np.ndarray:
-    """All rows but totals and notes."""
-    numeric = [sheet.columns[name] for name in number_columns(sheet, names)]
-    first = next(iter(sheet.columns.values()))
-    if timeline:
-        suspects = np.flatnonzero(pd.isna(timeline.times.local)).tolist()
-    else:
-        suspects = [
-            row for row, cell in enumerate(first) if not (is_number(cell) or is_missing(cell))
-        ]
-    dropped = []
-    for row in suspects:
-        has_numbers = any(is_number(cells[row]) for cells in numeric)
-        is_total = any(TOTAL.fullmatch(cells[row]) for cells in sheet.columns.values())
-        # A spreadsheet's total often has no label at all.
-        is_footer = (
-            row == len(first) - 1 and timeline and not any(map(str.isdigit, timeline.cells[row]))
-        )
-        if is_total or is_footer or (not has_numbers and (timeline or _is_trailing(row, numeric))):
-            dropped.append(row)
-        elif timeline:
-            cell = timeline.cells[row]
-            problem = f"“{cell}” is not a time like the others" if cell else "the time is missing"
-            raise UserError(
-                f"On line {sheet.lines[row]}, in “{timeline.columns[0]}”, {problem}. "
-                "Correct that line or delete it."
-            )
-    if dropped:
-        sheet.repairs.append(
-            f"Left out {counted(len(dropped), 'total or note', 'totals or notes')} "
-            f"(line {listed(dict.fromkeys(sheet.lines[dropped].tolist()))})."
-        )
-    return np.delete(np.arange(len(first)), dropped)
-
-
-def _is_trailing(row: int, numeric: Sequence[Sequence[str]]) -> bool:
-    return not any(is_number(cell) for cells in numeric for cell in cells[row : row + 20])
 
 
 def _restarts(counter: np.ndarray) -> bool:
@@ -124,21 +121,35 @@ def _restarts(counter: np.ndarray) -> bool:
     return bool(pd.Index(counter).has_duplicates and (np.diff(counter) < 0).any())
 
 
-def _require_no_stray_time(times: np.ndarray, sheet: Sheet) -> None:
-    """One mistyped year would become the end of the series, after a vast gap."""
-    distinct = np.unique(times)
-    if len(distinct) < _LEAST_TIMES_TO_SPOT_A_STRAY:
-        return
-    span = distinct[-2] - distinct[1]
-    for stray, gap in (
-        (distinct[0], distinct[1] - distinct[0]),
-        (distinct[-1], distinct[-1] - distinct[-2]),
-    ):
-        if gap > span:
-            raise UserError(
-                f"The time on line {sheet.lines[np.argmax(times == stray)]} is far from all the "
-                "others. Correct that line or delete it."
-            )
+def _place(
+    labels: np.ndarray,
+    times: np.ndarray | None,
+    offset: int | None,
+    options: TableReading,
+    sheet: Sheet,
+) -> tuple[Calendar, np.ndarray, np.ndarray]:
+    """The calendar, each row's position on it, and the indices of the rows to use."""
+    counting = times is None
+    if times is None:
+        times = pd.Series(labels).groupby(labels).cumcount().to_numpy() + 1.0
+    wanted = rows_from(options.start, times) if options.start else np.ones(len(times), bool)
+    if not wanted.all():
+        left_out = counted(int(np.count_nonzero(~wanted)), "row")
+        sheet.repairs.append(f"Left out {left_out} before {options.start}.")
+    if counting:
+        return Steps(), Steps().positions(times), np.flatnonzero(wanted)
+    lines = Sheet({}, sheet.lines[wanted], sheet.repairs)
+    require_no_stray_time(times[wanted], lines)
+    calendar = _calendar(times[wanted], offset, options)
+    positions = calendar.positions(times)
+    _require_one_row_each(labels[wanted], positions[wanted], lines, calendar, options)
+    if options.step != "auto" and options.combine == "sum" and times.dtype.kind == "M":
+        partial = transactions.unfinished_periods(times[wanted], positions[wanted], calendar)
+        for which, position in partial.items():
+            label = calendar.labels(np.array([position]))[0]
+            sheet.repairs.append(f"Left out the unfinished {which} period, from {label}.")
+            wanted &= positions != position
+    return calendar, positions, np.flatnonzero(wanted)
 
 
 def _calendar(times: np.ndarray, offset: int | None, options: TableReading) -> Calendar:
@@ -153,87 +164,73 @@ def _calendar(times: np.ndarray, offset: int | None, options: TableReading) -> C
 
 
 def _require_one_row_each(
-    rows: pd.DataFrame, sheet: Sheet, calendar: Calendar, options: TableReading
+    labels: np.ndarray,
+    positions: np.ndarray,
+    sheet: Sheet,
+    calendar: Calendar,
+    options: TableReading,
 ) -> None:
-    repeats = np.flatnonzero(rows.duplicated())
+    repeats = np.flatnonzero(pd.DataFrame({"label": labels, "at": positions}).duplicated())
     if not len(repeats):
         return
-    time = calendar.labels(rows["position"].to_numpy()[repeats[:1]])[0]
+    time = calendar.labels(positions[repeats[:1]])[0]
     if options.combine == "ask":
         raise UserError(
             f"There are several rows for {time} (see line {sheet.lines[repeats[0]]}). Say how to "
             "combine them or, if they belong to different series, name the series column.",
             _COMBINE,
         )
-    verb = "added up" if options.combine == "sum" else "averaged"
-    sheet.repairs.append(f"Rows for the same time, such as {time}, were {verb}.")
+    if not any("added up by" in repair for repair in sheet.repairs):
+        verb = "added up" if options.combine == "sum" else "averaged"
+        sheet.repairs.append(f"Rows for the same time, such as {time}, were {verb}.")
 
 
-def _without_unfinished_period(
-    rows: pd.DataFrame, times: np.ndarray, calendar: Calendar, sheet: Sheet
-) -> pd.DataFrame:
-    """The sum of half a month would look like a collapse."""
-    if times.dtype.kind != "M" or len(np.unique(times)) < 2:
-        return rows
-    last = rows["position"].max()
-    # It is finished if the data reaches its end about as closely as it reaches the other ends.
-    latest = pd.Series(times).groupby(rows["position"].to_numpy()).max()
-    short_by = calendar.times(latest.index.to_numpy() + 1) - latest.to_numpy()
-    if len(short_by) < 2 or short_by[-1] <= short_by[:-1].max():
-        return rows
-    label = calendar.labels(np.array([last]))[0]
-    sheet.repairs.append(f"Left out the unfinished last period, from {label}.")
-    return rows[rows["position"] < last]
-
-
-def _gather(
-    rows: pd.DataFrame,
+def _encoded(
+    sheet: Sheet,
+    chosen: Sequence[str],
     values: dict[str, np.ndarray],
     options: TableReading,
-    repairs: list[str],
+    delimiter: str,
     monitor: Monitor,
-) -> list[Series]:
-    groups = list(rows.groupby("label", sort=False))
-    spans = sum(np.ptp(group["position"].to_numpy()) for _, group in groups)
-    if spans * len(values) > _MOST_POSITIONS:
-        raise UserError("The times are too far apart for their step. Look for a mistyped date.")
-    series, short = [], []
-    for label, group in monitor.track(groups, "Building the series"):
-        for column, numbers in values.items():
-            name = ": ".join(filter(None, [label, column if len(values) > 1 or not label else ""]))
-            own = numbers[group.index]
-            present = ~np.isnan(own) | (options.gaps == "zero")
-            positions = group["position"].to_numpy()[present]
-            if len(np.unique(positions)) < LEAST_VALUES:
-                short.append(name)
-                continue
-            places = positions - positions.min()
-            sums, counts = np.bincount(places, np.nan_to_num(own[present])), np.bincount(places)
-            combined = sums if options.combine == "sum" else sums / np.maximum(counts, 1)
-            # Where rows are events that get added up, a period with no row had no event.
-            events = options.combine == "sum" and (
-                options.step != "auto" or (counts > 1).mean() > 0.1
-            )
-            if options.gaps == "fill" and not events:
-                combined[counts == 0] = np.nan
-            series.append(Series(name, combined, int(positions.min())))
-    if not series:
-        raise UserError(
-            f"That is too little data: a forecast needs at least {LEAST_VALUES} values."
-        )
-    if short:
-        repairs.append(f"Left out for having under {LEAST_VALUES} values: {listed(short)}.")
-    return series
+) -> dict[str, dict[str, np.ndarray]]:
+    """The covariates as numbers, by the column that they come from."""
+    everything = options.covariates.casefold() == "all"
+    chosen = [
+        name for name in chosen if [name] != list(values) and not (everything and is_code(name))
+    ]
+    unread = [name for name in number_columns(sheet, chosen) if name not in values]
+    numbers = values | read_numbers(sheet, unread, options, delimiter, monitor)
+    encoded = {n: covariates.encode(n, sheet.columns[n], numbers.get(n)) for n in chosen}
+    if wordy := [name for name, columns in encoded.items() if not columns]:
+        sheet.repairs.append(f"Too many different words to be covariates: {listed(wordy)}.")
+    covariates.require_few([name for columns in encoded.values() for name in columns])
+    return {name: columns for name, columns in encoded.items() if columns}
 
 
-def _report_gaps(series: list[Series], calendar: Calendar, repairs: list[str], dated: bool) -> None:
+def _with_holidays(series: list[Series], country: str, calendar: Calendar) -> list[Series]:
+    first, stop = min(each.first for each in series), max(each.end for each in series)
+    counts = holidays.holidays_by_step(country, calendar, first, stop + MAX_HORIZON)
+    return [with_covariate(each, HOLIDAYS, counts, first) for each in series]
+
+
+def _seasons(series: list[Series], calendar: Calendar, options: TableReading) -> tuple[int, ...]:
+    if options.season:
+        return (options.season,) if options.season > 1 else ()
+    if isinstance(calendar, Steps):
+        return find_seasons(series)
+    return usable_seasons(calendar.seasons, max(len(each.values) for each in series))
+
+
+def _report(series: list[Series], calendar: Calendar, repairs: list[str], dated: bool) -> None:
     if missing := sum(int(np.isnan(each.values).sum()) for each in series):
         repairs.append(
             f"Filled {counted(missing, 'missing value')} for the model; they are never scored."
         )
-    end = max(each.first + len(each.values) for each in series)
-    if dated and (early := [each.name for each in series if each.first + len(each.values) < end]):
+    end = max(each.end for each in series)
+    if dated and (early := [each.name for each in series if each.end < end]):
         last = calendar.labels(np.array([end - 1]))[0]
         repairs.append(
             f"These stop before {last} and are forecast from their own end: {listed(early)}."
         )
+    if ahead := dict.fromkeys(c.name for each in series for c in each.covariates if c.lead):
+        repairs.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")

@@ -1,12 +1,34 @@
-"""Finding a cycle in a series that has no dates to suggest one."""
+"""Which cycles a table can show, and finding one where there are no dates to suggest it."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
+from seqstudio.readers.tables.series import Series
+
 _LONGEST = 400
 _LEAST_CORRELATION = 0.3
+_SERIES_TO_ASK = 25
+_HOURS_IN_A_DAY, _HOURS_IN_A_WEEK = 24, 168
 
 
-def find_season(values: np.ndarray) -> tuple[int, ...]:
+def usable_seasons(seasons: Sequence[int], length: int) -> tuple[int, ...]:
+    """A second, longer cycle counts once it has come round about twice."""
+    return tuple(s for index, s in enumerate(seasons) if not index or length >= 1.9 * s)
+
+
+def find_seasons(series: Sequence[Series]) -> tuple[int, ...]:
+    """The cycle that most of the series show."""
+    asked = series[:: 1 + len(series) // _SERIES_TO_ASK]
+    votes = Counter(season for each in asked for season in _find_season(each.history()))
+    seasons = [season for season, count in votes.most_common(1) if 5 * count >= len(asked)]
+    if seasons == [_HOURS_IN_A_DAY]:
+        seasons.append(_HOURS_IN_A_WEEK)
+    return usable_seasons(seasons, max(len(each.values) for each in series))
+
+
+def _find_season(values: np.ndarray) -> tuple[int, ...]:
     """The first lag at which the series' changes clearly repeat, if there is one."""
     changes = np.diff(values[-10 * _LONGEST :])
     changes = changes - changes.mean() if len(changes) else changes

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -11,6 +11,7 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid
+from seqstudio.readers.tables.headers import YEAR, stacked
 from seqstudio.readers.tables.numbers import is_missing, is_number
 from seqstudio.readers.tables.times import MONTHS, looks_like_time
 
@@ -19,9 +20,9 @@ TOTAL = re.compile(
     r"|average|avg|mean|mittelwert)\b.*|.*\b(sub)?totals?:?",
     re.IGNORECASE,
 )
-_YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 _MOST_TITLE_ROWS = 50
 _SAMPLE_ROWS = 200
+_EXCERPT_SIZE = 30
 
 
 @dataclass
@@ -31,6 +32,29 @@ class Sheet:
     columns: dict[str, Sequence[str]]
     lines: np.ndarray
     repairs: list[str] = field(default_factory=list)
+
+    def only(self, rows: np.ndarray) -> "Sheet":
+        if len(rows) == len(self.lines):
+            return self
+        kept = rows.tolist()
+        columns = {name: [cells[row] for row in kept] for name, cells in self.columns.items()}
+        return Sheet(dict(columns), self.lines[rows], self.repairs)
+
+    def excerpt(self, roles: Mapping[str, str]) -> list[Sequence[str]]:
+        names = list(self.columns)[:_EXCERPT_SIZE]
+        rows = zip(*(self.columns[name][:_EXCERPT_SIZE] for name in names), strict=True)
+        return [[f"{name}\n{roles.get(name, 'not used')}" for name in names], *rows]
+
+    def find_all(self, wanted: str) -> list[str]:
+        """Columns named with commas between them. A name may itself hold a comma."""
+        found, pending = [], ""
+        known = {name.casefold() for name in self.columns}
+        for piece in wanted.split(","):
+            pending = f"{pending},{piece}" if pending else piece
+            if pending.strip().casefold() in known:
+                found.append(self.find(pending))
+                pending = ""
+        return list(dict.fromkeys([*found, *([self.find(pending)] if pending.strip() else [])]))
 
     def find(self, wanted: str) -> str:
         for fold in (str, str.casefold):
@@ -48,28 +72,55 @@ def sample_of(cells: Sequence[str]) -> list[str]:
     return spread or [cell for cell in cells if not is_missing(cell)][:_SAMPLE_ROWS]
 
 
+def filled_down(cells: Sequence[str]) -> list[str]:
+    """A cell merged down several rows has its text in the first only."""
+    last = ""
+    return [last := cell or last for cell in cells]
+
+
 def find_sheet(grid: Grid) -> Sheet:
-    rows, lines, repairs = _rejoined(grid), grid.lines, list(grid.repairs)
-    header_at, start = _time_header(rows) or _header_and_start(rows)
-    header = rows[header_at] if header_at is not None else []
-    if above := (start if header_at is None else start - 1):
-        repairs.append(f"Left out {counted(above, 'line')} above the data.")
-    kept = [index for index in range(start, len(rows)) if rows[index] != header]
-    if len(kept) < len(rows) - start:
+    rows, repairs = _without_empty_margin(_split_at_spaces(_rejoined(grid))), list(grid.repairs)
+    header, top, start = _find_header(rows, grid.lines)
+    if top:
+        repairs.append(f"Left out {counted(top, 'line')} above the data.")
+    body, lines = rows[start:], np.array(grid.lines[start:])
+    if header and header in body:
         repairs.append("Left out repeats of the header.")
-    body = [rows[index] for index in kept]
-    _require_even_rows(body, header, [lines[index] for index in kept], grid.delimiter)
+        lines = lines[[row != header for row in body]]
+        body = [row for row in body if row != header]
+    widths = set(map(len, body))
+    if max(widths, default=0) > len(header):
+        _require_even_rows(body, header, lines, grid.delimiter)
+    by_column = (
+        ([row[index] for row in body] for index in range(max(widths)))
+        if len(widths) == 1
+        else zip_longest(*body, fillvalue="")
+    )
     columns: dict[str, Sequence[str]] = {}
-    for index, cells in enumerate(zip_longest(*body, fillvalue="")):
+    for index, cells in enumerate(by_column):
         if any(cells):
             given = " ".join(header[index].split()) if index < len(header) else ""
             name = given or f"Column {index + 1}"
             columns[f"{name} ({index + 1})" if name in columns else name] = cells
-    return Sheet(columns, np.array([lines[index] for index in kept]), repairs)
+    if not columns:
+        raise UserError("There is a header and nothing under it. Add the rows of values.")
+    return Sheet(columns, lines, repairs)
+
+
+def _find_header(rows: Sequence[list[str]], lines: Sequence[int]) -> tuple[list[str], int, int]:
+    """The header, if there is one; how many rows stand above it; and the first row of data."""
+    header_at, start = _time_header(rows) or _header_and_start(rows)
+    if header_at is None:
+        return [], start, start
+    for upper in (start - 2, start - 1):
+        adjacent = 0 <= upper < len(rows) - 2 and lines[upper + 1] == lines[upper] + 1
+        if adjacent and (header := stacked(rows[upper], rows[upper + 1])):
+            return header, upper, upper + 2
+    return rows[header_at], start - 1, start
 
 
 def is_time_heading(name: str) -> bool:
-    return bool(_YEAR.fullmatch(name)) or (not is_number(name) and looks_like_time(name))
+    return bool(YEAR.fullmatch(name)) or (not is_number(name) and looks_like_time(name))
 
 
 def month_heading(name: str) -> int | None:
@@ -81,8 +132,43 @@ def _rejoined(grid: Grid) -> list[list[str]]:
     rows = grid.rows
     if grid.delimiter == "," and len(rows[0]) == 1 and len(rows) > 1:
         joined = [",".join(row) for row in rows[1:_SAMPLE_ROWS]]
-        if all(map(is_number, joined)) and not all(_YEAR.fullmatch(row[0]) for row in rows[1:]):
+        if all(map(is_number, joined)) and not all(YEAR.fullmatch(row[0]) for row in rows[1:]):
             return [[",".join(row)] for row in rows]
+    return rows
+
+
+def _split_at_spaces(rows: list[list[str]]) -> list[list[str]]:
+    """Columns set apart by spaces alone, as in text copied from a page or a terminal."""
+    sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+    if any(len(row) > 1 for row in sample):
+        return rows
+    lines = [row[0] for row in sample]
+    spaced = [s for s in lines if " " in s and is_number(s.split()[-1]) and not _is_value(s)]
+    if 2 * len(spaced) < len(lines):
+        return rows
+    if all("  " in line for line in spaced) and all("  " in row[0] for row in rows[:1]):
+        return [re.split(r"\s{2,}", row[0]) for row in rows]
+
+    def cells(line: str) -> list[str]:
+        """A time can hold spaces of its own: “3 Jan 2024 10:00”."""
+        words = line.split()
+        opening = range(min(5, len(words) - 1), 1, -1)
+        length = next((n for n in opening if _is_spaced_time(words[:n])), 1)
+        return [" ".join(words[:length]), *words[length:]]
+
+    return [cells(" ".join(row)) for row in rows]
+
+
+def _is_spaced_time(words: list[str]) -> bool:
+    spelled = any(":" in word or word[0].isalpha() for word in words)
+    ends_well = bool(YEAR.fullmatch(words[-1])) or not is_number(words[-1])
+    return spelled and ends_well and looks_like_time(" ".join(words))
+
+
+def _without_empty_margin(rows: list[list[str]]) -> list[list[str]]:
+    """A table that starts in the second column or further right."""
+    while not any(row[0] for row in rows):
+        rows = [row[1:] for row in rows]
     return rows
 
 
@@ -95,7 +181,7 @@ def _time_header(rows: Sequence[list[str]]) -> tuple[int, int] | None:
     for index, row in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
         values = [cell for cell in row if cell and _is_value(cell)]
         if len(values) >= 3:
-            years = [int(cell) for cell in values if _YEAR.fullmatch(cell)]
+            years = [int(cell) for cell in values if YEAR.fullmatch(cell)]
             even = len(set(np.diff(years))) <= 1 and len(set(years)) == len(years)
             below = sum(map(is_number, rows[index + 1])) >= 2
             return (
@@ -133,7 +219,7 @@ def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
     def is_partly_data(row: list[str]) -> bool:
         """Short of a value, or with a word such as "closed" in place of one."""
         dated = usual > 1 and not is_number(row[0]) and looks_like_time(row[0])
-        measured = any(is_number(cell) and not _YEAR.fullmatch(cell) for cell in row[1:])
+        measured = any(is_number(cell) and not YEAR.fullmatch(cell) for cell in row[1:])
         return is_data(row) or dated or (measured and len(row) == len(rows[start]))
 
     while start and is_partly_data(rows[start - 1]):
@@ -146,7 +232,7 @@ def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
 
 
 def _require_even_rows(
-    body: Sequence[list[str]], header: list[str], lines: Sequence[int], delimiter: str
+    body: Sequence[list[str]], header: list[str], lines: np.ndarray, delimiter: str
 ) -> None:
     if delimiter != "," or not header:
         return

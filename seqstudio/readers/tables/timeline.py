@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqstudio.core.errors import UserError
-from seqstudio.readers.tables.numbers import is_number
+from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.options import TableReading
-from seqstudio.readers.tables.sheet import Sheet, month_heading, sample_of
+from seqstudio.readers.tables.sheet import Sheet, filled_down, month_heading, sample_of
 from seqstudio.readers.tables.times import Times, looks_like_time, parse_times, times_from_numbers
 
 _TIME_NAME = re.compile(
@@ -136,7 +136,7 @@ def _assembled(sheet: Sheet) -> Timeline | None:
         return f"{row['year']}-{month:0>2}-{day:0>2}{clock}"
 
     columns = {part: sheet.columns[name] for part, name in parts.items()}
-    columns["year"] = _filled_down(columns["year"])
+    columns["year"] = filled_down(columns["year"])  # Often written once, beside its first month.
     cells = [
         joined(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
     ]
@@ -144,17 +144,11 @@ def _assembled(sheet: Sheet) -> Timeline | None:
     return None if np.isnat(times.local).all() else Timeline(times, tuple(parts.values()), cells)
 
 
-def _filled_down(cells: Sequence[str]) -> list[str]:
-    """A year is often written once, beside its first month."""
-    last = ""
-    return [last := cell or last for cell in cells]
-
-
 def _numeric(sheet: Sheet, name: str, told: bool) -> Timeline | None:
     cells = sheet.columns[name]
     if not _mostly(sample_of(cells), is_number):
         return None
-    numbers = np.array([float(c) if re.fullmatch(r"\d+(\.\d+)?", c) else np.nan for c in cells])
+    numbers = parse_numbers(name, cells, "", ".")
     present = numbers[~np.isnan(numbers)]
     steps = np.diff(np.unique(present))
     even = len(steps) > 0 and np.mean(np.isclose(steps, np.median(steps))) >= 0.8

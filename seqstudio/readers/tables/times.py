@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.core.errors import Question, UserError
+from seqstudio.readers.tables.shapes import Shapes
 
 NO_TIME = np.datetime64("NaT", "ms")
 
@@ -40,10 +42,16 @@ _FILLER = re.compile(
 )
 _CLOCK = re.compile(
     r"(?:^|[\s,t_]+)(\d{1,2})(?::(\d{2})(?::(\d{2}(?:[.,]\d+)?))?|(?=\s*[ap]\.?m))\s*(?:([ap])\.?m\.?)?"
-    r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?$"
+    r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?(?:uhr|h|[a-z]{1,3}[sde]t)?$"
 )
-_QUARTER = re.compile(r"(\d{4})[\s/_-]*q([1-4])|q([1-4])[\s/_'-]*(\d{4}|\d{2})")
-_WEEK = re.compile(r"(\d{4})[\s/_-]*k?w(\d{1,2})|k?w\s?(\d{1,2})[\s/_-]+(\d{4})")
+_LONGEST = 80
+_EAST_ASIAN_MARKS = re.compile(r"[年月日년월일]\s*")
+_QUARTER = re.compile(
+    r"(\d{4})[\s/_-]*[qt]([1-4])|(?:q|t|qtr |quarter )([1-4])[\s/_'-]*(\d{4}|\d{2})"
+)
+_WEEK = re.compile(
+    r"(\d{4})[\s/_-]*(?:[kc]?w|wk|week)\s?(\d{1,2})|(?:[kc]?w|wk|week)\s?(\d{1,2})[\s/_,-]+(\d{4})"
+)
 _FIELD = re.compile(r"\d+|[^\W\d_]+")
 _DATE_SHAPE = re.compile(r"[\w\s./,'-]{3,40}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?")
@@ -61,32 +69,33 @@ class Times:
 
 @dataclass(frozen=True)
 class _Written:
-    """One cell taken apart. `month_at` says which field was a month's name."""
+    """One date taken apart. `month_at` says which field was a month's name."""
 
     fields: tuple[str, ...]
     month_at: int | None = None
-    milliseconds: int = 0
-    offset: int | None = None
 
 
 def looks_like_time(cell: str) -> bool:
-    return _take_apart(cell) is not None
+    return _take_apart(cell[: _clock_start(cell)]) is not None
 
 
 def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
-    codes, distinct = pd.factorize(np.array(cells, dtype=object))
-    if all(map(_ISO.fullmatch, distinct)):
-        try:
-            return Times(np.array(list(distinct), "datetime64[ms]")[codes])
-        except ValueError:
-            pass  # An impossible date: the slow way finds out which.
-    written = [_take_apart(cell) for cell in distinct]
+    shapes = Shapes(cells)
+    if all(map(_ISO.fullmatch, shapes.distinct)):
+        with suppress(ValueError):  # An impossible date: the slow way finds out which.
+            return Times(np.array(cells, "datetime64[ms]"))
+    # Days and times of day each repeat far more than their pairs do.
+    cuts = np.array([_clock_start(shape) for shape in shapes.distinct])[shapes.of_cell].tolist()
+    codes, distinct = _factorized([cell[:cut] for cell, cut in zip(cells, cuts, strict=True)])
+    clock_codes, clocks = _factorized([cell[cut:] for cell, cut in zip(cells, cuts, strict=True)])
+    written = [_take_apart(day) for day in distinct]
     found = [each for each in written if each]
     days, chosen = _best_reading(written, distinct, order)
-    clock = np.array([each.milliseconds if each else 0 for each in written], "timedelta64[ms]")
+    milliseconds, zones = zip(*map(_read_clock, clocks), strict=True)
+    clock = np.array(milliseconds, "timedelta64[ms]")[clock_codes]
     offsets = None
-    if any(each.offset is not None for each in found):
-        offsets = np.array([(each and each.offset) or 0 for each in written])[codes]
+    if any(zone is not None for zone in zones):
+        offsets = np.array([zone or 0 for zone in zones])[clock_codes]
     note = ""
     if any(len(each.fields[_order_of(each, chosen).index("y")]) < 3 for each in found[:50]):
         years = days[~np.isnat(days)].astype("datetime64[Y]")
@@ -94,7 +103,12 @@ def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
         if len(found[0].fields) == 2 and np.count_nonzero(np.diff(years)) > len(years) / 2:
             return Times(np.full(len(cells), NO_TIME))
         note = f"Short years were read as {years.min()} to {years.max()}." if len(years) else ""
-    return Times((days + clock)[codes], offsets, note)
+    return Times(days[codes] + clock, offsets, note)
+
+
+def _factorized(texts: list[str]) -> tuple[np.ndarray, list[str]]:
+    codes, distinct = pd.factorize(np.array(texts, dtype=object))
+    return codes, distinct.tolist()
 
 
 def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray | None:
@@ -124,18 +138,27 @@ def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray |
     return times
 
 
-def _take_apart(cell: str) -> _Written | None:
-    text, milliseconds, offset = _FILLER.sub("", cell[:80].lower()).strip(" ,"), 0, None
-    if clock := _CLOCK.search(text):
-        hour, minute, second, half, zone, sign, offset_hours, offset_minutes = clock.groups()
-        hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-        if hours > 24 or int(minute or 0) > 59:
-            return None
-        seconds = hours * 3600 + int(minute or 0) * 60 + float((second or "0").replace(",", "."))
-        text, milliseconds = text[: clock.start()], round(seconds * 1000)
-        if sign or zone:
-            size = int(offset_hours or 0) * 60 + int(offset_minutes or 0)
-            offset = -size if sign == "-" else size
+def _clock_start(cell: str) -> int:
+    found = _CLOCK.search(cell[:_LONGEST].lower())
+    return found.start() if found else _LONGEST
+
+
+def _read_clock(text: str) -> tuple[int | None, int | None]:
+    """Milliseconds since midnight (None for an impossible time), and any offset in minutes."""
+    if not (clock := _CLOCK.search(text.lower())):
+        return 0, None
+    hour, minute, second, half, zone, sign, offset_hours, offset_minutes = clock.groups()
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    if hours > 24 or int(minute or 0) > 59:
+        return None, None
+    seconds = hours * 3600 + int(minute or 0) * 60 + float((second or "0").replace(",", "."))
+    size = int(offset_hours or 0) * 60 + int(offset_minutes or 0)
+    return round(seconds * 1000), (-size if sign == "-" else size) if sign or zone else None
+
+
+def _take_apart(day: str) -> _Written | None:
+    text = _FILLER.sub("", day.lower()).strip(" ,")
+    text = _EAST_ASIAN_MARKS.sub("-", text).strip("- ") if not text.isascii() else text
     if quarter := _QUARTER.fullmatch(text):
         month = 3 * int(quarter[2] or quarter[3]) - 2
         return _Written((quarter[1] or quarter[4], str(month)), month_at=1)
@@ -161,7 +184,7 @@ def _take_apart(cell: str) -> _Written | None:
         fields[index] = str(MONTHS[fields[index]])
     if any(len(field) in (3, *range(5, 41)) for field in fields):
         return None
-    return _Written(tuple(fields), names[0] if names else None, milliseconds, offset)
+    return _Written(tuple(fields), names[0] if names else None)
 
 
 def _order_of(written: _Written, assumed: str) -> str:

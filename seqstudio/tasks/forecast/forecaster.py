@@ -1,8 +1,9 @@
-"""What all forecasting methods share: sensible output, and walk-forward testing."""
+"""What all forecasting methods share: sensible output, remembered work and backtests."""
 
+import time
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,165 +11,175 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.task import Method, Scores
 from seqstudio.readers.tables.series import Series, Table
+from seqstudio.tasks.forecast import rules
+from seqstudio.tasks.forecast.notes import notes_on
 from seqstudio.tasks.forecast.results import (
-    HI80,
-    HI95,
-    LO80,
-    LO95,
-    POINT,
     Backtest,
     Bands,
-    Errors,
+    Case,
     Forecast,
     ForecastRequest,
-    normal_bands,
+    Memo,
+    in_order,
 )
+from seqstudio.tasks.forecast.walk_forward import averaged, errors_of, past_cases
 
-_LEAST_HISTORY = 6
-_STEPS_TO_TEST = 36
-_LEAST_WINDOWS, _MOST_WINDOWS, _MOST_HELD_OUT_WINDOWS = 3, 12, 100
+# Enough to fill a network's batch, and few enough that results keep coming.
+_SERIES_AT_ONCE = 16
+
+
+class Bench:
+    """Runs methods on one table, and makes no forecast twice."""
+
+    def __init__(self, table: Table, monitor: Monitor, memo: Memo) -> None:
+        self.table, self.monitor, self.memo = table, monitor, memo
+        self._saved_seconds = 0.0
+
+    def forecasts(self, method: "Forecaster", cases: Sequence[Case]) -> list[Bands]:
+        distinct = dict.fromkeys(cases)
+        new = [case for case in distinct if (method, case) not in self.memo]
+        self._saved_seconds += sum(self.seconds(method, case) for case in distinct)
+        if new:
+            began, saved = time.perf_counter(), self._saved_seconds
+            made = method.predict(self, new)
+            each = (time.perf_counter() - began + self._saved_seconds - saved) / len(new)
+            for case, bands in zip(new, made, strict=True):
+                never_negative = np.nanmin(case.series.values[: case.origin]) >= 0
+                bands = np.maximum(bands, 0) if never_negative else bands
+                self.memo[method, case] = in_order(bands), each
+        return [self.made(method, case) for case in cases]
+
+    def made(self, method: "Forecaster", case: Case) -> Bands:
+        return self.memo[method, case][0]
+
+    def seconds(self, method: "Forecaster", case: Case) -> float:
+        """What the forecast would have taken with nothing remembered."""
+        return self.memo.get((method, case), (None, 0.0))[1]
+
+    def backtests(
+        self, method: "Forecaster", groups: Sequence[Sequence[Case]]
+    ) -> list[Backtest | None]:
+        """One for each group, which holds the past cases of one series."""
+        methods = (method, NAIVE, SEASONAL_NAIVE)
+        self.forecasts(method, [case for cases in groups for case in cases])
+
+        def test(cases: Sequence[Case]) -> Backtest:
+            made = [self.forecasts(each, cases) for each in methods]
+            errors = (errors_of(cases, each, self.table.season) for each in made)
+            return Backtest([case.origin for case in cases], made[0], *errors)
+
+        return [test(cases) if cases else None for cases in groups]
 
 
 class Forecaster(Method[Table]):
+    @property
+    def reads_covariates(self) -> str:
+        """Which ones: "none", "known ahead" or "all"."""
+        return "none"
+
     @abstractmethod
-    def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
-        """Forecast from `origin`, using no value at or after it."""
+    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]: ...
+
+    def ready(self, monitor: Monitor) -> "Forecaster":
+        """This method with all that it needs loaded, or what stands in if that fails."""
+        return self
 
     def horizon(self, table: Table) -> int:
-        return table.horizon or table.calendar.usual_horizon
+        return table.horizon or table.usual_horizon
 
     def unseen_from(self, table: Table, series: Series) -> int:
         """The first index whose value played no part in training this method."""
         return 0
 
+    def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
+        return {}
+
+    def past_cases(self, table: Table, series: Series) -> list[Case]:
+        return past_cases(table, series, self.horizon(table), self.unseen_from(table, series))
+
     def apply(self, request: ForecastRequest, monitor: Monitor) -> list[Forecast]:
-        """Each forecast is reported as soon as it is made, before its backtest."""
+        """Each forecast is reported as soon as it is made, and again with its backtest."""
+        if (ready := self.ready(monitor)) is not self:
+            return ready.apply(request, monitor)
         table, horizon = request.table, self.horizon(request.table)
-        results = []
-        for series in monitor.track(table.series, "Forecasting"):
-            bands = self._bands(table, series, len(series.values), horizon)
-            result = Forecast(
-                series, table.calendar, bands, untested_because="it was not asked for"
-            )
-            monitor.report(Partial(result))
+        wanted = table.series if request.series is None else request.series
+        for note in notes_on(table, wanted, horizon, self.reads_covariates):
+            monitor.notice(note)
+        bench, results = Bench(table, monitor, request.memo), []
+        for some in _in_batches(wanted, "Forecasting", monitor):
+            cases = [Case(series, len(series.values), horizon) for series in some]
+            made = [
+                Forecast(case.series, table.calendar, bands, self.weights(bench, case))
+                for case, bands in zip(cases, bench.forecasts(self, cases), strict=True)
+            ]
+            _report(made, monitor)
             if request.backtest:
-                trained_on_it = self.unseen_from(table, series) >= len(series.values)
-                result = replace(
-                    result,
-                    backtest=self._backtest(table, series, horizon, monitor),
-                    untested_because="the model was trained on all of these values"
-                    if trained_on_it
-                    else "the series is too short",
-                )
-            results.append(result)
+                tests = bench.backtests(self, [self.past_cases(table, each) for each in some])
+                made = [self._tested(table, *pair) for pair in zip(made, tests, strict=True)]
+                _report(made, monitor)
+            results += made
         return results
 
     def evaluate(self, data: Table, monitor: Monitor) -> Scores:
-        horizon = self.horizon(data)
+        if (ready := self.ready(monitor)) is not self:
+            return ready.evaluate(data, monitor)
+        bench = Bench(data, monitor, {})
         tests = [
             test
-            for series in monitor.track(data.series, "Testing on past windows")
-            if (test := self._backtest(data, series, horizon, monitor))
+            for some in _in_batches(data.series, "Testing on past windows", monitor)
+            for test in bench.backtests(self, [self.past_cases(data, each) for each in some])
+            if test
         ]
         if not tests:
             raise UserError(
                 "There is nothing to test on: each series is too short, or the model was trained "
                 "on all of it. Give a longer or newer file."
             )
-        own = _averaged([test.errors for test in tests])
-        baseline = _averaged([test.baseline for test in tests])
+        baselines = {
+            rule: averaged([getattr(test, rule) for test in tests])
+            for rule in ("naive", "seasonal_naive")
+        }
         return {
-            **own,
-            **{f"seasonal_naive_{key}": baseline[key] for key in ("mae", "rmse", "mase")},
-            "horizon": horizon,
+            **averaged([test.errors for test in tests]),
+            **{
+                f"{rule}_{key}": errors[key]
+                for rule, errors in baselines.items()
+                for key in ("mae", "rmse", "mase")
+            },
+            "horizon": self.horizon(data),
             "series": len(tests),
             "windows": sum(len(test.origins) for test in tests),
         }
 
-    def _bands(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
-        bands = self.predict(table, series, origin, horizon)
-        never_negative = np.nanmin(series.values[:origin]) >= 0
-        return np.maximum(bands, 0) if never_negative else bands
-
-    def _backtest(
-        self, table: Table, series: Series, horizon: int, monitor: Monitor
-    ) -> Backtest | None:
-        origins = walk_forward_origins(
-            series, horizon, table.season, self.unseen_from(table, series)
+    def _tested(self, table: Table, forecast: Forecast, test: Backtest | None) -> Forecast:
+        trained_on_it = self.unseen_from(table, forecast.series) >= len(forecast.series.values)
+        reason = (
+            "the model was trained on all of these values"
+            if trained_on_it
+            else "the series is too short"
         )
-        if not origins:
-            return None
-        own, baseline = [], []
-        for origin in origins:
-            monitor.check()
-            steps = min(horizon, len(series.values) - origin)
-            own.append(self._bands(table, series, origin, steps))
-            baseline.append(SeasonalNaive()._bands(table, series, origin, steps))
-        errors = (_errors(series, origins, each, table.season) for each in (own, baseline))
-        return Backtest(origins, own, *errors)
+        return replace(forecast, backtest=test, untested_because="" if test else reason)
 
 
-class SeasonalNaive(Forecaster):
-    def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
-        return repeat_last(series.history(origin), table.season, horizon)
+@dataclass(frozen=True)
+class Rule(Forecaster):
+    rule: Callable[[np.ndarray, int, int], Bands]
+
+    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+        return [self.rule(case.history, bench.table.season, case.horizon) for case in cases]
 
 
-class Naive(Forecaster):
-    def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
-        return repeat_last(series.history(origin), 1, horizon)
+NAIVE, SEASONAL_NAIVE = Rule(rules.naive), Rule(rules.seasonal_naive)
 
 
-def repeat_last(history: np.ndarray, season: int, horizon: int) -> Bands:
-    """Repeat the last season, or the last value where there is not a whole season yet."""
-    season = season if len(history) >= season else 1
-    lag = season if len(history) > season + 1 else 1
-    deviation = rms(history[lag:] - history[:-lag])
-    steps = np.arange(horizon)
-    return normal_bands(history[-season:][steps % season], deviation * np.sqrt(steps // season + 1))
+def _report(forecasts: Sequence[Forecast], monitor: Monitor) -> None:
+    for forecast in forecasts:
+        monitor.report(Partial(forecast))
 
 
-def walk_forward_origins(series: Series, horizon: int, season: int, unseen_from: int) -> list[int]:
-    """Back-to-back windows that end with the series, or else one shorter window."""
-    length = len(series.values)
-    if series.scored_from is None:
-        windows = min(max(_STEPS_TO_TEST // horizon, _LEAST_WINDOWS), _MOST_WINDOWS)
-        # If the forecast will use the season, the test must have the two cycles that it needs.
-        enough = max(_LEAST_HISTORY, length // 2, 2 * season if length >= 2 * season else 0)
-        earliest = max(enough, unseen_from)
-    else:
-        windows, earliest = _MOST_HELD_OUT_WINDOWS, series.scored_from
-    origins = list(range(length - horizon, earliest - 1, -horizon))[:windows][::-1] or [earliest]
-    return [o for o in origins if not np.isnan(series.values[o : o + horizon]).all()]
-
-
-def _errors(
-    series: Series, origins: Sequence[int], forecasts: Sequence[Bands], season: int
-) -> Errors:
-    actual = np.concatenate(
-        [series.values[o : o + f.shape[1]] for o, f in zip(origins, forecasts, strict=True)]
-    )
-    known = ~np.isnan(actual)
-    actual, bands = actual[known], np.concatenate(forecasts, axis=1)[:, known]
-    misses = actual - bands[POINT]
-    history = series.history(origins[0])
-    lag = season if len(history) > season else 1
-    scale = float(np.abs(history[lag:] - history[:-lag]).mean())
-    mae = float(np.abs(misses).mean())
-    return Errors(
-        mae=mae,
-        rmse=rms(misses),
-        mase=mae / scale if scale else None,
-        coverage80=float(np.mean((bands[LO80] <= actual) & (actual <= bands[HI80]))),
-        coverage95=float(np.mean((bands[LO95] <= actual) & (actual <= bands[HI95]))),
-    )
-
-
-def rms(values: np.ndarray) -> float:
-    # `hypot` does not overflow where squaring would.
-    return float(np.hypot.reduce(values, initial=0) / np.sqrt(max(len(values), 1)))
-
-
-def _averaged(errors: Sequence[Errors]) -> dict[str, float | None]:
-    rows = [asdict(each) for each in errors]
-    columns = {key: [row[key] for row in rows if row[key] is not None] for key in rows[0]}
-    return {key: float(np.mean(values)) if values else None for key, values in columns.items()}
+def _in_batches(
+    series: Sequence[Series], phase: str, monitor: Monitor
+) -> Iterator[Sequence[Series]]:
+    starts = range(0, len(series), _SERIES_AT_ONCE)
+    for start in monitor.track(starts, phase):
+        yield series[start : start + _SERIES_AT_ONCE]

@@ -1,23 +1,27 @@
 """What a forecaster is asked and what it answers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqstudio.core.export import Cell, to_csv
 from seqstudio.core.wording import counted, figure
 from seqstudio.readers.tables.calendars import Calendar
 from seqstudio.readers.tables.series import Series, Table
 
 COLUMNS = ("forecast", "lo80", "hi80", "lo95", "hi95")
+LEVELS = (0.5, 0.1, 0.9, 0.025, 0.975)
 POINT, LO80, HI80, LO95, HI95 = range(5)
 
 Bands = np.ndarray
 """(5, horizon): a row for each of `COLUMNS`."""
 
-_DEVIATIONS = np.array([NormalDist().inv_cdf(share) for share in (0.5, 0.1, 0.9, 0.025, 0.975)])
+Memo = dict[Any, Any]
+"""Work already done on one table. Whoever keeps it between requests gets answers at once."""
+
+_DEVIATIONS = np.array([NormalDist().inv_cdf(share) for share in LEVELS])
 # A gain smaller than this is within what a few test windows can show.
 _CLEAR_GAIN = 0.02
 
@@ -26,16 +30,46 @@ def normal_bands(point: np.ndarray, deviation: np.ndarray) -> Bands:
     return point + _DEVIATIONS[:, None] * deviation
 
 
+def in_order(bands: Bands) -> Bands:
+    """Simulated and learned quantiles can land on the wrong side of each other."""
+    point, lo80, hi80, lo95, hi95 = bands
+    lo80, hi80 = np.minimum(lo80, point), np.maximum(hi80, point)
+    return np.array([point, lo80, hi80, np.minimum(lo95, lo80), np.maximum(hi95, hi80)])
+
+
+class Case(NamedTuple):
+    """One forecast to make, from `origin` and with no value at or after it."""
+
+    series: Series
+    origin: int
+    horizon: int
+
+    @property
+    def history(self) -> np.ndarray:
+        return self.series.history(self.origin)
+
+    @property
+    def outcome(self) -> np.ndarray:
+        """What happened, as far as the series goes."""
+        return self.series.values[self.origin : self.origin + self.horizon]
+
+
 @dataclass(frozen=True)
 class ForecastRequest:
     table: Table
     backtest: bool = True
+    series: Sequence[Series] | None = None
+    """Those to forecast, if not all. A network still learns from the whole table."""
+    memo: Memo = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Errors:
     mae: float
     rmse: float
+    mape: float | None
+    """In percent, like `smape`. Not defined if an outcome was zero."""
+    smape: float
     mase: float | None
     coverage80: float
     coverage95: float
@@ -48,8 +82,22 @@ class Backtest:
     origins: Sequence[int]
     forecasts: Sequence[Bands]
     errors: Errors
-    baseline: Errors
-    """Seasonal naive, on the same windows."""
+    naive: Errors
+    seasonal_naive: Errors
+
+    @property
+    def baseline(self) -> tuple[str, float]:
+        """The harder to beat of the two naive rules, and its mean error."""
+        if self.seasonal_naive.mae < self.naive.mae:
+            return "seasonal naive", self.seasonal_naive.mae
+        return "naive", self.naive.mae
+
+    @property
+    def gain(self) -> float:
+        """The share of the baseline's error that was saved. 0 if too small to tell."""
+        own, naive = self.errors.mae, self.baseline[1]
+        gain = 1 - own / naive if naive else -float(own > 0)
+        return gain if abs(gain) > _CLEAR_GAIN else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,34 +105,63 @@ class Forecast:
     series: Series
     calendar: Calendar
     bands: Bands
+    weights: Mapping[str, float]
+    """For a combination, the share of each method in it."""
     backtest: Backtest | None = None
     untested_because: str = ""
 
     @property
+    def tested(self) -> bool:
+        """Whether a backtest was tried."""
+        return bool(self.backtest or self.untested_because)
+
+    @property
     def positions(self) -> np.ndarray:
-        end = len(self.series.values)
-        return self.series.positions(end, end + self.bands.shape[1])
+        return self.series.end + np.arange(self.bands.shape[1])
 
     def verdict(self) -> str:
-        if not self.backtest:
+        if not (test := self.backtest):
             return f"No walk-forward error: {self.untested_because}."
-        own, naive = self.backtest.errors.mae, self.backtest.baseline.mae
-        windows = counted(len(self.backtest.origins), "past window")
-        if own < naive * (1 - _CLEAR_GAIN):
-            comparison = f"{1 - own / naive:.0%} lower than"
-        elif own > naive * (1 + _CLEAR_GAIN):
-            comparison = "worse than"
-        else:
-            comparison = "no better than"
+        rule, error = test.baseline
+        comparison = (
+            f"{test.gain:.0%} lower than"
+            if test.gain > 0
+            else ("worse than" if test.gain else "no better than")
+        )
         return (
-            f"Over {windows} the mean error was {figure(own)}, {comparison} "
-            f"seasonal naive’s {figure(naive)}."
+            f"Over {counted(len(test.origins), 'past window')} the mean error was "
+            f"{figure(test.errors.mae)}, {comparison} {rule}’s {figure(error)}."
         )
 
 
-def forecast_csv(forecasts: Iterable[Forecast]) -> str:
-    rows: list[Iterable[Cell]] = [("series", "time", *COLUMNS)]
-    for each in forecasts:
-        steps = zip(each.calendar.labels(each.positions), each.bands.T.tolist(), strict=True)
-        rows += ((each.series.name, time, *numbers) for time, numbers in steps)
-    return to_csv(rows)
+@dataclass(frozen=True)
+class Draft:
+    """A quick forecast, to look at while a better one is made."""
+
+    forecast: Forecast
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A row of the leaderboard."""
+
+    name: str
+    errors: Errors
+    seconds: float
+    """For one forecast, with any training or weighing that it needs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    series: Series
+    start: int
+    """The index from which the parts run. They add up to the series."""
+    trend: np.ndarray
+    season: np.ndarray
+    remainder: np.ndarray
+    autocorrelation: np.ndarray
+    """From lag 1."""
+    histogram: tuple[np.ndarray, np.ndarray]
+    """Counts, and the edges of their bins."""
+    anomalies: np.ndarray
+    """Indices into the series."""

@@ -13,9 +13,9 @@ from seqstudio.core.settings import (
     Width,
     setting,
 )
-from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.options import MAX_HORIZON, TableReading
 
-MAX_HORIZON = 5000
+LONGEST_WINDOW = 336
 
 
 class ForecastReading(TableReading):
@@ -28,8 +28,20 @@ class ForecastReading(TableReading):
 
 
 class ForecastSettings(ForecastReading, TrainingSettings):
-    cell: Annotated[
-        Literal["lstm", "gru", "rnn"], setting("Network", "The kind of recurrent layer.")
+    network: Annotated[
+        Literal[
+            "lstm",
+            "gru",
+            "rnn",
+            "linear",
+            "mlp",
+            "cnn",
+            "multi-cnn",
+            "cnn-lstm",
+            "conv-lstm",
+            "encoder-decoder",
+        ],
+        setting("Network", "How it reads the past."),
     ] = "lstm"
     window: Annotated[
         int,
@@ -39,6 +51,27 @@ class ForecastSettings(ForecastReading, TrainingSettings):
     ] = 0
     width: Width = 32
     layers: Layers = 1
+    bidirectional: Annotated[
+        bool, setting("Bidirectional", "LSTM, GRU and RNN layers also read the window backwards.")
+    ] = False
+    recurrent_dropout: Annotated[
+        float,
+        setting("Recurrent dropout", "The share of a layer’s memory silenced.", ge=0, le=0.9),
+    ] = 0.0
+    scaling: Annotated[
+        Literal["window", "standard", "min-max", "none"],
+        setting(
+            "Scaling",
+            "Each window by its own level and spread, or each series by its training values.",
+        ),
+    ] = "window"
+    differencing: Annotated[
+        Literal["learned", "none", "ordinary", "seasonal", "both"],
+        setting(
+            "Differencing",
+            "Forecast changes from the step or season before. Learned lets the network mix them.",
+        ),
+    ] = "learned"
     batch_size: BatchSize = 32
     minutes: Minutes = 2
     learning_rate: LearningRate = 0.005

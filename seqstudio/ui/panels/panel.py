@@ -54,7 +54,7 @@ ENTRIES = {
         "chart-line",
         "See where a series is heading, and how far to trust that.",
         Invitation(
-            "Drop a CSV or Excel file to train an LSTM",
+            "Drop a CSV or Excel file to train a network",
             "It learns from the older values and is tested on the newest.",
         ),
     ),

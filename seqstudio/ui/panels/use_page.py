@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 from seqstudio.core.jobs import Event, Monitor, Partial
 from seqstudio.core.task import Task
 from seqstudio.library.cards import Card
-from seqstudio.library.catalogue import METHODS, title_of
+from seqstudio.library.catalogue import METHODS, ready_method, title_of
 from seqstudio.tasks.models import cards_for, open_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.ui.memory import recall, remember
@@ -26,6 +26,7 @@ class ModelPicker(QWidget):
         self._task = task
         self._cards: dict[str, Card] = {}
         self.choices = combo("Model")
+        self.choices.setMaxVisibleItems(18)
         self.about = label(role="muted", wrap=True)
         self.setLayout(column(label("Model", "heading"), self.choices, gap=6))
         self.choices.currentIndexChanged.connect(self._chosen)
@@ -62,7 +63,8 @@ class ModelPicker(QWidget):
         self.changed.emit()
 
     def _describe(self) -> None:
-        lines = []
+        method = ready_method(self.name)
+        lines = [method.about] if method else []
         if card := self.card:
             score = self._task.headline(card.scores)
             lines = [

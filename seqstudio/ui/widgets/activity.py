@@ -39,14 +39,14 @@ class ProgressLine(QWidget):
 class Activity(QWidget):
     """Follows a runner, and is visible only while that is busy."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, keeps_its_room: bool = True) -> None:
         super().__init__()
         self._runner = runner
         self.line = ProgressLine()
         self.stop_button = button("Stop", self._stop, icon="stop")
         self.setLayout(row((self.line, 1), self.stop_button))
         policy = self.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
+        policy.setRetainSizeWhenHidden(keeps_its_room)
         self.setSizePolicy(policy)
         self._delay = QTimer(self, singleShot=True, interval=_APPEAR_MILLISECONDS)
         self._delay.timeout.connect(self.show)

@@ -23,6 +23,7 @@ def report_action(failure: Failed) -> Actions:
 class Banner(QFrame):
     answered = Signal(str, str)
     """A setting, and the value that the user chose for it."""
+    dismissed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,6 +34,7 @@ class Banner(QFrame):
         self._icon = glyph("information-outline", 20)
         self._actions = row()
         close = icon_button("Dismiss", self.clear, "close")
+        close.clicked.connect(self.dismissed)
         layout = row(self._icon, (self.text, 1), self._actions, close, gap=10)
         layout.setContentsMargins(12, 7, 6, 7)
         self.setLayout(layout)

@@ -1,31 +1,35 @@
 """A form made from typed settings, so that no setting is described twice."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QIcon, QKeySequence
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDoubleSpinBox,
     QGridLayout,
     QLineEdit,
-    QMenu,
     QSpinBox,
     QWidget,
 )
 
-from seqstudio.core.paths import resource
-from seqstudio.core.settings import Settings, blank_of
+from seqstudio.core.settings import Settings, blank_of, takes_several
 from seqstudio.ui.widgets.basics import combo, label
+from seqstudio.ui.widgets.text_field import TextField
 
 _EDITOR_WIDTH = 118
 _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} | {
     "adamw": "AdamW",
     "rmsprop": "RMSprop",
+    "mlp": "MLP",
+    "cnn": "CNN",
+    "multi-cnn": "Multi-headed CNN",
+    "cnn-lstm": "CNN-LSTM",
+    "conv-lstm": "ConvLSTM",
+    "encoder-decoder": "Encoder-decoder",
+    "min-max": "Min-max",
 }
 
 
@@ -33,34 +37,6 @@ class _DecimalBox(QDoubleSpinBox):
     def textFromValue(self, value: float) -> str:  # noqa: N802
         point = self.locale().decimalPoint()
         return f"{value:.{self.decimals()}f}".rstrip("0").rstrip(".").replace(".", point)
-
-
-class _TextField(QLineEdit):
-    """Free text, with a list to pick from once the choices are known."""
-
-    def __init__(self, blank: str) -> None:
-        super().__init__(placeholderText=blank)
-        self.choices = QMenu(self)
-        arrow = QIcon(str(resource("icons", "down.svg")))
-        self._opener = self.addAction(arrow, QLineEdit.ActionPosition.TrailingPosition)
-        self._opener.setShortcut(QKeySequence("Alt+Down"))
-        self._opener.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-        self._opener.triggered.connect(self._open)
-        self._opener.setVisible(False)
-
-    def offer(self, choices: Sequence[str]) -> None:
-        self.choices.clear()
-        for choice in ("", *choices):
-            text = choice.replace("&", "&&") or self.placeholderText()
-            self.choices.addAction(text, partial(self._pick, choice))
-        self._opener.setVisible(bool(choices))
-
-    def _open(self) -> None:
-        self.choices.popup(self.mapToGlobal(self.rect().bottomLeft()))
-
-    def _pick(self, choice: str) -> None:
-        self.setText(choice)
-        self.editingFinished.emit()
 
 
 class SettingsForm(QWidget):
@@ -104,8 +80,20 @@ class SettingsForm(QWidget):
 
     def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
         for key, editor in self.editors.items():
-            if isinstance(editor, _TextField):
+            if isinstance(editor, TextField):
                 editor.offer(choices.get(key, ()))
+
+    def show_detected(self, found: Mapping[str, str]) -> None:
+        """In the editors that are left to the reader, show what it made of them."""
+        for key in found.keys() & self.editors.keys():
+            editor, field = self.editors[key], self._fields[key]
+            automatic = self._value(editor) == field.default
+            if isinstance(editor, QLineEdit):
+                editor.setPlaceholderText(found[key] if automatic else blank_of(field))
+            elif isinstance(editor, QComboBox):
+                editor.setItemText(0, f"Auto: {found[key]}" if automatic else "Auto")
+            elif isinstance(editor, QSpinBox):
+                editor.setSpecialValueText(f"Auto: {found[key]}" if automatic else blank_of(field))
 
     def reset(self) -> None:
         self.set_values({key: self._fields[key].default for key in self.editors})
@@ -142,7 +130,7 @@ class SettingsForm(QWidget):
             check.toggled.connect(self.changed)
             return check
         if kind is str:
-            line = _TextField(blank_of(field))
+            line = TextField(blank_of(field), takes_several(field))
             line.editingFinished.connect(self.changed)
             return line
         if kind in (int, float, int | None):
@@ -150,6 +138,7 @@ class SettingsForm(QWidget):
         choices = combo("")
         for choice in get_args(kind):
             choices.addItem(_SPELLINGS.get(choice, choice.replace("-", " ").capitalize()), choice)
+        choices.view().setMinimumWidth(choices.view().sizeHintForColumn(0) + 24)
         choices.currentIndexChanged.connect(self.changed)
         return choices
 

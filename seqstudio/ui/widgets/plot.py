@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QBuffer, QEvent, QPointF, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from seqstudio.core.errors import UserError
@@ -28,19 +29,23 @@ class Plot(QWidget):
     A discarded graphics item could be collected on a worker thread, which Qt does not survive.
     """
 
-    def __init__(self, name: str, banner: Banner, axis: pg.AxisItem | None = None) -> None:
+    def __init__(
+        self, name: str, banner: Banner, axis: pg.AxisItem | None = None, small: bool = False
+    ) -> None:
+        """A `small` plot is one of several, and shows its tools only under the pointer."""
         super().__init__()
+        self._small = small
         self.view = pg.PlotWidget(axisItems={"bottom": axis} if axis else None, enableMenu=False)
         self.view.setAccessibleName(name)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.view.setMinimumHeight(110)
+        self.view.setMinimumHeight(60 if small else 110)
         self.item: pg.PlotItem = self.view.getPlotItem()
         self.item.hideButtons()
         self.item.showGrid(x=False, y=True, alpha=0.13)
         for side in ("left", "bottom"):
             self.item.getAxis(side).enableAutoSIPrefix(False)
             self.item.getAxis(side).setStyle(maxTickLevel=1, maxTextLevel=1, tickLength=0)
-        self.legend = pg.LegendItem(colCount=6, horSpacing=6, verSpacing=0)
+        self.legend = pg.LegendItem(colCount=8, horSpacing=6, verSpacing=0)
         self._crosshair = pg.InfiniteLine(angle=90)
         self._crosshair.hide()
         self.item.addItem(self._crosshair, ignoreBounds=True)
@@ -68,6 +73,7 @@ class Plot(QWidget):
         stack.addWidget(self.view, 0, 0)
         stack.addLayout(over, 0, 0)
         theme().changed.connect(self.restyle)
+        self._show_tools(not small)
 
     def paint_with(self, colours: Colours) -> None:
         raise NotImplementedError
@@ -85,6 +91,14 @@ class Plot(QWidget):
         sample.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         sample.setFixedWidth(22)
         text.setMaximumWidth(text.itemRect().width() + 10)
+
+    def show_key(self, item: pg.GraphicsItem, shown: bool) -> None:
+        """Show or hide an item together with its key."""
+        item.setVisible(shown)
+        for sample, text in self.legend.items:
+            if sample.item is item:
+                sample.setVisible(shown)
+                text.setVisible(shown)
 
     def restyle(self) -> None:
         colours = theme().colours
@@ -109,12 +123,36 @@ class Plot(QWidget):
 
         save_file(self._banner, f"{self._file_name}.png", write)
 
+    def save_svg(self) -> None:
+        def write(file: Path) -> None:
+            picture, drawing = QSvgGenerator(), QBuffer()
+            picture.setOutputDevice(drawing)
+            picture.setSize(self.view.size())
+            picture.setViewBox(self.view.rect())
+            picture.setResolution(self.logicalDpiX())
+            picture.setTitle(self.view.accessibleName())
+            picture.setDescription("")
+            with QPainter(picture) as painter:
+                painter.fillRect(self.view.rect(), self.view.backgroundBrush())
+                self.view.render(painter)
+            file.write_bytes(drawing.data().data())
+
+        save_file(self._banner, f"{self._file_name}.svg", write)
+
     def save_csv(self) -> None:
         save_text(self._banner, f"{self._file_name}.csv", self.csv())
 
+    def enterEvent(self, event: QEvent) -> None:
+        self._show_tools(True)
+
     def leaveEvent(self, event: QEvent) -> None:
+        self._show_tools(not self._small)
         self._crosshair.hide()
         self.readout.hide()
+
+    def _show_tools(self, shown: bool) -> None:
+        for tool in self.tools:
+            tool.setVisible(shown)
 
     def _point_at(self, position: QPointF) -> None:
         if found := self.read_at(self.item.vb.mapSceneToView(position).x()):

@@ -1,6 +1,6 @@
 """A trained forecaster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,23 +9,16 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Batch, Course, Model, Parts, Split
-from seqstudio.core.wording import figure
+from seqstudio.core.wording import figure, listed
 from seqstudio.nn.compiled import floats, graph
 from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
-from seqstudio.tasks.forecast.forecaster import Forecaster
-from seqstudio.tasks.forecast.network import ForecastNetwork
-from seqstudio.tasks.forecast.results import Bands, normal_bands
+from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
+from seqstudio.tasks.forecast.networks.network import ForecastNetwork
+from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
+from seqstudio.tasks.forecast.networks.windows import Cutter, future, past, spread
+from seqstudio.tasks.forecast.results import Bands, Case, normal_bands
 from seqstudio.tasks.forecast.settings import ForecastSettings
-from seqstudio.tasks.forecast.windows import (
-    SHAPE_FILE,
-    Shape,
-    count_examples,
-    examples,
-    future,
-    past,
-    scaled,
-)
 
 # Windows overlap almost wholly, so a fresh draw each epoch teaches as much as all of them.
 _NUMBERS_PER_EPOCH = 5_000_000
@@ -37,27 +30,29 @@ _LEAST_STEPS_PER_EPOCH = 4
 
 class NetworkForecaster(Forecaster, Model[Table]):
     network: ForecastNetwork
+    reads_covariates = "all"
 
     def __init__(self, settings: ForecastSettings, parts: Parts) -> None:
         self.settings = settings
-        self.shape = Shape.model_validate_json(parts[SHAPE_FILE])
-        self.network = ForecastNetwork(settings, self.shape)
-        self._forecast = graph(self.network.forecast, floats(None, self.shape.window))
+        shape = self.shape = Shape.model_validate_json(parts[SHAPE_FILE])
+        self.network = ForecastNetwork(settings, shape)
+        self._cutter = Cutter(shape, settings.scaling)
+        inputs = (floats(None, steps, shape.inputs) for steps in (shape.window, shape.horizon))
+        self._forecast = graph(self.network.forecast, floats(None, shape.window), *inputs)
 
     def course(self, split: Split[Table], monitor: Monitor) -> Course:
         monitor.phase("Cutting the series into windows")
-        shape, train = self.shape, split.train.series
-        size = min(
-            count_examples(train, shape), _NUMBERS_PER_EPOCH // (shape.window + shape.horizon)
-        )
+        shape, cutter, train = self.shape, self._cutter, split.train.series
+        numbers = (shape.window + shape.horizon) * (1 + shape.inputs)
+        size = min(cutter.count(train), max(_NUMBERS_PER_EPOCH // numbers, _VALIDATION_WINDOWS))
         rows = max(1, min(self.settings.batch_size, size // _LEAST_STEPS_PER_EPOCH))
         steps = size // rows
-        held_out = examples(
-            split.validation.series, shape, _VALIDATION_WINDOWS, np.random.default_rng(0)
+        held_out = cutter.examples(
+            split.validation.series, _VALIDATION_WINDOWS, np.random.default_rng(0)
         )
 
         def epoch(random: np.random.Generator) -> Iterator[Batch]:
-            arrays = examples(train, shape, size, random)
+            arrays = cutter.examples(train, size, random)
             for chosen in random.permutation(len(arrays[0]))[: steps * rows].reshape(steps, rows):
                 yield tuple(array[chosen] for array in arrays)
 
@@ -67,7 +62,7 @@ class NetworkForecaster(Forecaster, Model[Table]):
             steps = min(5, shape.horizon, len(series.values) - origin[0])
             rows = zip(
                 split.validation.calendar.labels(series.first + origin + np.arange(steps)),
-                self._points(past(series.values, origin, shape.window), steps)[0],
+                self._points(series, origin, steps)[0],
                 future(series.values, origin, steps)[0],
                 strict=True,
             )
@@ -84,25 +79,41 @@ class NetworkForecaster(Forecaster, Model[Table]):
         return Course(epoch, steps, lambda: [held_out], show, score, "values")
 
     def horizon(self, table: Table) -> int:
-        return table.horizon or self.shape.horizon
+        return table.horizon or table.planned or self.shape.horizon
 
     def unseen_from(self, table: Table, series: Series) -> int:
         dated = not isinstance(table.calendar, Steps)
         return max((seen.reach(series, dated) for seen in self.shape.seen), default=0)
 
-    def predict(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
+    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+        self._require_fit(bench.table)
+        made = []
+        for case in cases:
+            bench.monitor.check()
+            made.append(self._bands(bench.table, *case))
+        return made
+
+    def _require_fit(self, table: Table) -> None:
+        given = {covariate.column for each in table.series for covariate in each.covariates}
+        wanted = dict.fromkeys(each.column for each in self.shape.covariates)
+        if absent := [column for column in wanted if column not in given]:
+            raise UserError(
+                f"This model was trained with covariates that were not read: {listed(absent)}. "
+                "Choose them as covariates, or choose another model."
+            )
         if table.calendar.step != self.shape.step:
             raise UserError(
                 f"This model was trained on steps of {self.shape.step}, and the table has steps "
                 f"of {table.calendar.step}. Choose another model, or train one on this table."
             )
+
+    def _bands(self, table: Table, series: Series, origin: int, horizon: int) -> Bands:
         values = series.values[:origin]
         # The bands are as wide as the network's own errors from recent origins were.
         stride = 1 + horizon // 50
         origins = np.arange(origin, min(self.shape.window, origin // 2), -stride)[:_BAND_ORIGINS]
-        windows = past(values, origins, self.shape.window)
-        points = self._points(windows, horizon)
-        sizes = scaled(windows)[2]
+        points = self._points(series, origins, horizon)
+        sizes = spread(past(values, origins, self.shape.window))
         sizes = (sizes + sizes.mean()) / 2
         if not sizes.any():
             return normal_bands(points[0], np.zeros(horizon))
@@ -112,13 +123,15 @@ class NetworkForecaster(Forecaster, Model[Table]):
         deviation = np.fmax(_deviation(misses), _deviation(unseen))
         return normal_bands(points[0], sizes[0] * _extended(deviation))
 
-    def _points(self, windows: np.ndarray, horizon: int) -> np.ndarray:
+    def _points(self, series: Series, origins: np.ndarray, horizon: int) -> np.ndarray:
         """Beyond its own horizon, the network reads on from its forecasts."""
         length = self.shape.window
-        while windows.shape[1] < length + horizon:
-            inputs, centre, unit = scaled(windows[:, -length:])
-            windows = np.hstack([windows, centre + unit * self._forecast(inputs).numpy()])
-        return windows[:, length : length + horizon]
+        values = past(series.values, origins, length)
+        for done in range(0, horizon, self.shape.horizon):
+            windows, centre, unit = self._cutter.scaled(series, values[:, -length:])
+            steps = self._forecast(windows, *self._cutter.inputs(series, origins, done)).numpy()
+            values = np.hstack([values, centre + unit * steps])
+        return values[:, length : length + horizon]
 
 
 def _deviation(misses: np.ndarray) -> np.ndarray:

@@ -1,0 +1,82 @@
+"""`seqstudio forecast`"""
+
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from seqstudio.cli.terminal import Terminal
+from seqstudio.core.errors import UserError
+from seqstudio.core.export import Row, to_csv, write_rows
+from seqstudio.core.paths import atomic
+from seqstudio.core.wording import counted
+from seqstudio.readers.tables.series import Table
+from seqstudio.tasks import models
+from seqstudio.tasks.forecast.export import forecast_rows, repaired_rows
+from seqstudio.tasks.forecast.forecaster import Bench
+from seqstudio.tasks.forecast.leaderboard import leaderboard
+from seqstudio.tasks.forecast.results import Errors, ForecastRequest
+from seqstudio.tasks.registry import get_task
+
+# Beyond this the errors would be a wall of text, and finding them most of the work.
+_MOST_SERIES_WITH_ERRORS = 10
+
+
+def run_forecast(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:
+    if options.output and options.output.exists():
+        raise UserError(f"{options.output} exists. Choose another name.")
+    if options.output and not options.output.parent.is_dir():
+        raise UserError(f"There is no folder {options.output.parent}. Create it first.")
+    table = _read(options.table, models.reading_for(options.model) | settings, terminal)
+    for line in (table.preview().summary, *table.repairs):
+        terminal.say(line)
+    rows: Iterable[Row] = repaired_rows(table)
+    verdicts: list[str] = []
+    if options.leaderboard:
+        rows = list(_leaderboard_rows(table, options.model, terminal))
+    elif not options.repaired:
+        method = models.open_model(options.model, "forecast", terminal.monitor)
+        few = len(table.series) <= _MOST_SERIES_WITH_ERRORS
+        forecasts = method.apply(ForecastRequest(table, backtest=few), terminal.monitor)
+        rows, many = forecast_rows(forecasts), counted(len(forecasts), "series", "series")
+        verdicts = [f"{each.series.name}: {each.verdict()}" for each in forecasts if few] or [
+            f"For the walk-forward error of these {many}, run `seqstudio evaluate`."
+        ]
+    if options.output:
+        with atomic(options.output) as scratch:
+            write_rows(scratch, rows, terminal.monitor)
+    else:
+        terminal.print(to_csv(rows), end="")
+    for verdict in verdicts:
+        terminal.say(verdict)
+
+
+def _read(path: Path, settings: dict[str, Any], terminal: Terminal) -> Table:
+    task = get_task("forecast")
+    reading = task.reading_type.parse(settings)
+    if str(path) != "-":
+        return task.read([path], reading, terminal.monitor)
+    with tempfile.TemporaryDirectory() as folder:
+        piped = Path(folder, "Standard input")
+        piped.write_bytes(sys.stdin.buffer.read())
+        return task.read([piped], reading, terminal.monitor)
+
+
+def _leaderboard_rows(table: Table, name: str, terminal: Terminal) -> Iterator[Row]:
+    monitor = terminal.monitor
+    method: Any = models.open_model(name, "forecast", monitor)
+    method, bench = method.ready(monitor), Bench(table, monitor.quiet(), {})
+    yield "series", "method", *(field.name for field in fields(Errors)), "seconds"
+    for series in monitor.track(table.series, "Comparing methods"):
+        standings = [
+            standing
+            for slow in (False, True)
+            for standing in leaderboard(bench, series, name, method, slow)
+        ]
+        if not standings:
+            terminal.say(f"{series.name}: there are no past windows to test on.")
+        for each in sorted(standings, key=lambda standing: standing.errors.mae):
+            yield series.name, each.name, *asdict(each.errors).values(), round(each.seconds, 4)

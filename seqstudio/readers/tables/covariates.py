@@ -1,0 +1,105 @@
+"""Choosing the columns that help to forecast others, and turning them into numbers."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.wording import listed
+from seqstudio.readers.tables.numbers import is_missing
+from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.sheet import Sheet, sample_of
+
+MOST_COVARIATES = 32
+_MOST_CATEGORIES = 12
+# More columns than this that outlast the chosen one are sister series, and not its drivers.
+_MOST_UNNAMED_DRIVERS = 4
+_DRIVER = re.compile(
+    r"promo|campaign|discount|offer|price|holiday|event|advert|marketing|\bads?\b|aktion|rabatt"
+    r"|preis|feiertag|werbung",
+    re.IGNORECASE,
+)
+_YES = {"1", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
+_NO = {"0", "n", "no", "false", "nein", "non", "falsch"}
+
+
+def choose_covariates(
+    sheet: Sheet,
+    names: Sequence[str],
+    measures: Mapping[str, np.ndarray],
+    order: np.ndarray,
+    options: TableReading,
+) -> list[str]:
+    """Those asked for, or else those that are filled in for rows still to be forecast.
+
+    `measures` are the columns that could be forecast, and `order` ranks the rows by time.
+    """
+    wish = options.covariates.casefold()
+    if wish == "none":
+        return []
+    if wish and wish != "all":
+        chosen = sheet.find_all(options.covariates)
+        if taken := [name for name in chosen if name not in names]:
+            raise UserError(f"“{taken[0]}” holds the times or series, so it is no covariate.")
+        return chosen
+    if wish == "all":
+        return list(names)
+    drivers = [name for name in names if _DRIVER.search(name) or _is_flag(sheet.columns[name])]
+    targets = [name for name in measures if options.column or name not in drivers]
+    end = max((order[~np.isnan(measures[name])].max() for name in targets), default=order.max())
+    future = np.flatnonzero(order > end).tolist()
+    ahead = [
+        name
+        for name in names
+        if name not in targets
+        and future
+        and (
+            any(not is_missing(sheet.columns[name][row]) for row in future)
+            or _is_ticked(sheet.columns[name])
+        )
+    ]
+    few = options.column and len(ahead) <= _MOST_UNNAMED_DRIVERS
+    return [name for name in ahead if few or name in drivers]
+
+
+def encode(name: str, cells: Sequence[str], numbers: np.ndarray | None) -> dict[str, np.ndarray]:
+    """Numbers as they are, yes and no as 1 and 0, and a 0-or-1 column for each other word."""
+    if numbers is not None:
+        return {name: np.nan_to_num(numbers) if _is_ticked(cells) else numbers}
+    codes, words = pd.factorize(np.array([cell.casefold() for cell in cells], dtype=object))
+    absent = np.array([is_missing(word) for word in words])
+    # In a column of event names, an empty cell means that there is none.
+    unknown = np.where(absent[codes] & (absent[codes].mean() < 0.5), np.nan, 0)
+    if set(words[~absent]) <= _YES | _NO:
+        ticks = np.isin(words, list(_YES))[codes]
+        return {name: ticks + (0.0 if _is_ticked(cells) else unknown)}
+    if np.count_nonzero(~absent) > _MOST_CATEGORIES:
+        return {name: 1.0 * ~absent[codes]} if absent[codes].mean() >= 0.5 else {}
+    return {
+        f"{name} = {words[code]}": (codes == code) + unknown
+        for code in np.argsort(words)
+        if not absent[code]
+    }
+
+
+def require_few(columns: Sequence[str]) -> None:
+    if len(columns) > MOST_COVARIATES:
+        raise UserError(
+            f"That makes {len(columns):,} covariates ({listed(columns, 3)}) and the limit is "
+            f"{MOST_COVARIATES}. Name the ones that matter most."
+        )
+
+
+def _words(cells: Sequence[str]) -> set[str]:
+    return {cell.casefold() for cell in sample_of(cells)}
+
+
+def _is_flag(cells: Sequence[str]) -> bool:
+    return _words(cells) <= _YES | _NO
+
+
+def _is_ticked(cells: Sequence[str]) -> bool:
+    """A mark in some rows and nothing in the others."""
+    return _words(cells) <= _YES and all(not c or c.casefold() in _YES for c in set(cells))

@@ -1,0 +1,41 @@
+"""Headers that take two rows, as merged cells leave them."""
+
+import re
+from itertools import zip_longest
+
+from seqstudio.readers.tables.numbers import is_number
+from seqstudio.readers.tables.times import MONTHS, looks_like_time
+
+YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
+_PART_OF_A_YEAR = re.compile(r"q[1-4]|k?w\d\d?", re.IGNORECASE)
+
+
+def stacked(upper: list[str], lower: list[str]) -> list[str] | None:
+    """One header from two rows, or None if they are not one.
+
+    A merged cell's text is in its first column only, and holds until the next text.
+    """
+    if not any(upper[1:]) or not any(lower[1:]):
+        return None
+    if any(_is_datum(cell) for cell in (*upper, *lower)):
+        return None
+    names = [cell for cell in lower if cell]
+    needs_more = len(set(names)) < len(names) or not lower[0] or not upper[0]
+    if not needs_more and not any(map(is_part_of_a_year, names)):
+        return None
+    header, group = [], ""
+    for index, (above, below) in enumerate(zip_longest(upper, lower, fillvalue="")):
+        group = above or (group if below and index > 1 else "")
+        if YEAR.fullmatch(group) and is_part_of_a_year(below):
+            header.append(f"{below} {group}")
+        else:
+            header.append(" ".join(filter(None, [group, below])))
+    return header
+
+
+def is_part_of_a_year(cell: str) -> bool:
+    return cell.lower().rstrip(".") in MONTHS or bool(_PART_OF_A_YEAR.fullmatch(cell))
+
+
+def _is_datum(cell: str) -> bool:
+    return not YEAR.fullmatch(cell) and (is_number(cell) or looks_like_time(cell))

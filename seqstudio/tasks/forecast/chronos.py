@@ -1,0 +1,103 @@
+"""The `chronos-2` method: a pretrained network that needs no training."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.library.downloads import CHRONOS, fetch
+from seqstudio.nn.engine import start_engine
+from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
+from seqstudio.tasks.forecast.results import LEVELS, POINT, Bands, Case
+
+if TYPE_CHECKING:
+    from seqstudio.nn.chronos import Chronos
+
+# With many covariates the context is shortened, so that a forecast takes seconds at most.
+_MOST_VALUES_READ, _LEAST_CONTEXT = 16_384, 512
+_VALUES_IN_A_BATCH = 8192
+
+_loading = threading.Lock()
+_loaded: list[Chronos] = []
+
+
+def load_chronos(monitor: Monitor) -> Chronos:
+    """One network for the whole process, downloaded if need be."""
+    if not _loaded:
+        weights = fetch(CHRONOS, monitor)
+        start_engine(monitor)
+        monitor.phase("Loading Chronos-2")
+        from seqstudio.nn.chronos import Chronos
+
+        with _loading:
+            if not _loaded:
+                _loaded.append(Chronos(weights))
+    return _loaded[0]
+
+
+@dataclass(frozen=True)
+class Pretrained(Forecaster):
+    reads_covariates = "all"
+
+    told_the_time: bool = False
+    """Given the step number as a covariate, it carries trends on further."""
+
+    def ready(self, monitor: Monitor) -> Forecaster:
+        load_chronos(monitor)
+        return self
+
+    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+        network = load_chronos(bench.monitor)
+        from seqstudio.nn.chronos import LONGEST_CONTEXT, PATCH
+
+        alike: dict[tuple[int, int, int], list[Case]] = defaultdict(list)
+        for case in cases:
+            width = 1 + self.told_the_time + len(case.series.covariates)
+            most = min(LONGEST_CONTEXT, max(_LEAST_CONTEXT, _MOST_VALUES_READ // width))
+            # Lengths are rounded up to share a batch. The padding changes nothing.
+            rounded = -(-case.origin // (2 * PATCH)) * 2 * PATCH
+            alike[width, min(rounded, most), case.horizon].append(case)
+        made: dict[Case, Bands] = {}
+        for (width, context, horizon), group in alike.items():
+            size = max(1, _VALUES_IN_A_BATCH // (width * (context + horizon)))
+            for start in range(0, len(group), size):
+                batch = group[start : start + size]
+                used = min(context, max(case.origin for case in batch))
+                values = np.array([_aligned(case, used, self.told_the_time) for case in batch])
+                bands = _forecast(network, values, horizon, bench.monitor)
+                made.update(zip(batch, bands, strict=True))
+        return [made[case] for case in cases]
+
+
+def _aligned(case: Case, context: int, with_time: bool) -> np.ndarray:
+    """The series and its covariates from `context` steps before the origin to the horizon."""
+    series, origin, horizon = case
+    start, stop = max(0, origin - context), origin + horizon
+    rows = [np.append(series.values[start:origin], np.full(horizon, np.nan))]
+    rows += (covariate.as_of(origin, start, stop) for covariate in series.covariates)
+    rows += [np.arange(start, stop, dtype=np.float64)] * with_time
+    return np.pad(rows, ((0, 0), (context - origin + start, 0)), constant_values=np.nan)
+
+
+def _forecast(network: Chronos, values: np.ndarray, horizon: int, monitor: Monitor) -> np.ndarray:
+    """Past the network's own horizon it reads on from its median, and the bands add up."""
+    from seqstudio.nn.chronos import LONGEST_CONTEXT, LONGEST_HORIZON, QUANTILES
+
+    between = np.array([np.interp(LEVELS, QUANTILES, row) for row in np.eye(len(QUANTILES))]).T
+    pieces: list[np.ndarray] = []
+    for origin in range(values.shape[-1] - horizon, values.shape[-1], LONGEST_HORIZON):
+        past, future = values[..., :origin], values[..., origin : origin + LONGEST_HORIZON]
+        bands = between @ network.quantiles(past[..., -LONGEST_CONTEXT:], future, monitor)
+        future[:, 0] = bands[:, POINT]
+        if pieces:
+            point, before = bands[:, :1], pieces[-1][..., -1:]
+            spread = np.hypot(bands - point, before - before[:, :1])
+            bands = point + np.sign(np.array(LEVELS) - 0.5)[:, None] * spread
+        pieces.append(bands)
+    return np.concatenate(pieces, axis=-1)

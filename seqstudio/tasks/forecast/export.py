@@ -1,0 +1,25 @@
+"""Forecasts and repaired series as rows, for CSV and for workbooks."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from seqstudio.core.export import Row
+from seqstudio.readers.tables.series import Table
+from seqstudio.tasks.forecast.results import COLUMNS, Forecast
+
+
+def forecast_rows(forecasts: Iterable[Forecast]) -> Iterator[Row]:
+    yield "series", "time", *COLUMNS
+    for each in forecasts:
+        steps = zip(each.calendar.labels(each.positions), each.bands.T.tolist(), strict=True)
+        yield from ((each.series.name, time, *numbers) for time, numbers in steps)
+
+
+def repaired_rows(table: Table) -> Iterator[Row]:
+    """The series as the methods get them, with each filled value marked."""
+    yield "series", "time", "value", "filled"
+    for each in table.series:
+        times, filled = table.calendar.labels(each.positions()), np.isnan(each.values).tolist()
+        steps = zip(times, each.history().tolist(), filled, strict=True)
+        yield from ((each.name, time, value, "yes" if gap else None) for time, value, gap in steps)

@@ -1,0 +1,1 @@
+"""Forecasting networks that are trained in Keras."""

@@ -1,0 +1,45 @@
+"""Dividing series by time: the oldest values train, the next validate, the newest test."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import Split
+from seqstudio.core.wording import listed
+from seqstudio.readers.tables.series import Table
+
+LEAST_VALUES_TO_TRAIN = 24
+
+
+def split_by_time(
+    table: Table, validation_share: float, test_share: float, monitor: Monitor
+) -> Split[Table]:
+    """With no test share, validation takes the newest values."""
+    horizon = table.horizon or table.usual_horizon
+    train, validation, test, short = [], [], [], []
+    for series in table.series:
+        # Counted in known values, so that a long gap cannot empty a part.
+        known = np.append(np.flatnonzero(~np.isnan(series.values)), len(series.values))
+        count = len(known) - 1
+        if count < (LEAST_VALUES_TO_TRAIN if test_share else LEAST_VALUES_TO_TRAIN // 2):
+            short.append(series.name)
+            continue
+        checked, tested = (
+            max(round(share * count), min(horizon, count // 5)) if share else 0
+            for share in (validation_share, test_share)
+        )
+        middle, late = int(known[count - tested - checked]), int(known[count - tested])
+        oldest = series.values[: known[count - tested - checked - 1] + 1]
+        train.append(replace(series, values=oldest, scored_from=None))
+        validation.append(replace(series, values=series.values[:late], scored_from=middle))
+        test.append(replace(series, scored_from=late))
+    if not train:
+        raise UserError(
+            f"That is too little data to train a network: a series needs at least "
+            f"{LEAST_VALUES_TO_TRAIN} values. Auto works with fewer."
+        )
+    if short:
+        monitor.notice(f"Too short to train on: {listed(short)}.")
+    return Split(table.only(train), table.only(validation), table.only(test))

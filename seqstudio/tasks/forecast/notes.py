@@ -1,0 +1,46 @@
+"""What a forecast could not take into account, in words."""
+
+from collections.abc import Iterator, Sequence
+
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.tables.series import Series, Table
+
+_LONG_ENOUGH_FOR_TWO_YEARS = 1.9
+# Nobody expects a yearly pattern in a forecast of the next few hours.
+_LEAST_SHARE_OF_A_YEAR = 1 / 53
+
+
+def notes_on(
+    table: Table, series: Sequence[Series], horizon: int, reads_covariates: str
+) -> Iterator[str]:
+    yield from _on_covariates(series, horizon, reads_covariates)
+    end = series[0].end if series else 0
+    before = table.calendar.year_before(end)
+    year = 0 if before is None else end - before
+    if year < 2 or horizon < _LEAST_SHARE_OF_A_YEAR * year:
+        return
+    under_one = [each for each in series if len(each.values) < year]
+    under_two = [s for s in series if year <= len(s.values) < _LONG_ENOUGH_FOR_TWO_YEARS * year]
+    for short, text in (
+        (under_one, "under a year of history, so a yearly peak such as Christmas cannot be seen"),
+        (under_two, "under two years of history, so a yearly peak is hard to tell from a one-off"),
+    ):
+        if len(short) == len(table.series):
+            yield f"There is {text}."
+        elif short:
+            verb = "has" if len(short) == 1 else "have"
+            yield f"{listed((each.name for each in short), 3)} {verb} {text}."
+
+
+def _on_covariates(series: Sequence[Series], horizon: int, reads: str) -> Iterator[str]:
+    leads = {covariate.name: covariate.lead for each in series for covariate in each.covariates}
+    if reads == "none" and leads:
+        yield f"This method ignores covariates: {listed(leads)}."
+        return
+    if reads == "known ahead" and (past := [name for name, lead in leads.items() if not lead]):
+        yield f"This method ignores covariates that are known in the past only: {listed(past)}."
+    if short := {name: lead for name, lead in leads.items() if 0 < lead < horizon}:
+        yield (
+            f"Known for only {counted(min(short.values()), 'step')} of the {horizon:,} to "
+            f"forecast: {listed(short)}. Add rows to the table to plan further ahead."
+        )

@@ -1,0 +1,45 @@
+"""All that the window shows of a series, worked out in the order that people want it."""
+
+from dataclasses import replace
+
+from seqstudio.core.jobs import Monitor, Partial
+from seqstudio.library.downloads import CHRONOS
+from seqstudio.readers.tables.series import Series
+from seqstudio.tasks.forecast.auto import Auto
+from seqstudio.tasks.forecast.chronos import load_chronos
+from seqstudio.tasks.forecast.classical import ETS
+from seqstudio.tasks.forecast.diagnostics import diagnose
+from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
+from seqstudio.tasks.forecast.leaderboard import leaderboard
+from seqstudio.tasks.forecast.results import Draft, ForecastRequest
+
+
+def load_engines(monitor: Monitor) -> None:
+    if CHRONOS.on_disk:
+        load_chronos(monitor)
+
+
+def study(
+    request: ForecastRequest, series: Series, name: str, method: Forecaster, monitor: Monitor
+) -> None:
+    """Reports a draft, the forecast, its backtest, patterns, rivals and the other series."""
+    table, alone = request.table, replace(request, series=[series])
+    if isinstance(method, Auto):
+        [draft] = ETS.apply(replace(alone, backtest=False), monitor.quiet())
+        monitor.report(Partial(Draft(draft)))
+    method.apply(alone, monitor)
+    if (key := (diagnose, series)) not in request.memo:
+        request.memo[key] = diagnose(table, series)
+    monitor.report(Partial(request.memo[key]))
+
+    def compare(slow: bool) -> None:
+        bench = Bench(table, monitor, request.memo)
+        for standing in leaderboard(bench, series, name, method, slow):
+            monitor.report(Partial(standing))
+
+    compare(slow=False)
+    if len(table.series) > 1:
+        method.apply(replace(request, backtest=False), monitor)
+    compare(slow=True)
+    if len(table.series) > 1:
+        method.apply(request, monitor)

@@ -1,0 +1,216 @@
+"""Forecast: a table in, a forecast out, with the evidence beside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QApplication, QStackedWidget
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import stored
+from seqstudio.library.downloads import CHRONOS
+from seqstudio.readers.files import TABLE_SUFFIXES
+from seqstudio.readers.tables.series import Table
+from seqstudio.tasks.forecast.results import ForecastRequest, Memo
+from seqstudio.tasks.forecast.settings import ForecastReading
+from seqstudio.tasks.models import open_model, reading_for
+from seqstudio.ui.dialogs import choose_files, file_filter
+from seqstudio.ui.memory import recall, remember
+from seqstudio.ui.panels.forecast.exporter import Exporter
+from seqstudio.ui.panels.forecast.results import Results
+from seqstudio.ui.panels.forecast.source import Source
+from seqstudio.ui.panels.use_page import UsePage
+from seqstudio.ui.routing import local_paths
+from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, frame, label, row, side_card
+from seqstudio.ui.widgets.download_offer import DownloadOffer
+from seqstudio.ui.widgets.drop_zone import DropZone
+from seqstudio.ui.widgets.form import SettingsForm
+
+_DECLINED = "forecast/chronos-declined"
+_IDLE_MILLISECONDS = 500
+
+
+class ForecastPage(UsePage):
+    def __init__(self) -> None:
+        super().__init__("forecast")
+        self.table: Table | None = None
+        self._memo: Memo = {}
+        self.source = Source(self, self.task)
+        self.results = Results(self.banner, self.source)
+        self.offer = DownloadOffer(CHRONOS)
+        self.series = combo("Series")
+        self._series_block = frame(column(label("Series", "heading"), self.series, gap=6))
+        self._series_block.hide()
+        self.horizon = SettingsForm(ForecastReading, ["horizon"])
+        self.chronos_button = button("Get Chronos-2…", partial(self._offer_chronos, asked=True))
+        self.chronos_button.hide()
+        self.sample_button = button("Try a sample", self._load_sample)
+        self.exporter = Exporter(
+            self.banner, self.results.plot, lambda: (self._method, self._request())
+        )
+        self._stack = QStackedWidget()
+        self._stack.addWidget(
+            DropZone(
+                "chart-line",
+                "Drop a CSV or Excel file here",
+                "Or paste cells. It needs a column of numbers, and ideally one of dates.",
+                self.sample_button,
+            )
+        )
+        self._stack.addWidget(frame(column(self.results, margin=10), "card"))
+        options = (self._series_block, column(self.horizon, self.source.inputs, gap=6))
+        about = (self.picker.about, self.results.mixture, self.chronos_button)
+        self._choices = frame(column(self.picker, *options, self.results.switches, *about, gap=10))
+        self._reading = frame(column(label("How the file is read", "heading"), self.source.reading))
+        self._reading.hide()
+        side = side_card(column(self._choices, self._reading, STRETCH), 270)
+        self.lay_out(
+            column(self.offer, (row((self._stack, 1), side, gap=12), 1), gap=10),
+            self.exporter,
+            button("Paste", self.paste),
+            button("Open table…", self._choose, "primary", "folder-open-outline"),
+        )
+        self._idle = QTimer(self, singleShot=True, interval=_IDLE_MILLISECONDS)
+        self._idle.timeout.connect(self._warm_up)
+        self._connect()
+
+    def _connect(self) -> None:
+        self.series.currentIndexChanged.connect(self._show_series)
+        self.horizon.changed.connect(self.run)
+        self.picker.changed.connect(self._model_chosen)
+        self.source.taken.connect(self._take)
+        self.source.refused.connect(lambda: self._show_side(reading=not self.table or None))
+        self.results.currentChanged.connect(lambda: self._show_side())
+        self.results.overview.chosen.connect(self.series.setCurrentIndex)
+        self.results.leaderboard.method_opened.connect(self.picker.select)
+        self.offer.arrived.connect(self.run)
+        self.offer.declined.connect(partial(remember, _DECLINED, True))
+        self.runner.reported.connect(self.results.show_event)
+        self.runner.ended.connect(lambda: self.results.settle())
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        self.source.open(paths, self._model_needs())
+
+    def paste(self) -> None:
+        mime = QApplication.clipboard().mimeData()
+        if mime and (paths := local_paths(mime)):
+            self.open_paths(paths)
+        elif mime and mime.text().strip():
+            self.open_paths([self.source.keep_pasted(mime.text())])
+        else:
+            self.banner.show_error("The clipboard holds no cells. Copy some, then paste again.")
+
+    def run(self) -> None:
+        if self.table and not self.source.is_reading:
+            self.results.start_overview(self.table)
+            self._show_series()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._idle.start()
+
+    @property
+    def _method(self) -> str:
+        """Auto does without Chronos-2 until the user has agreed to download it."""
+        return (
+            "classical" if self.picker.name == "auto" and not CHRONOS.on_disk else self.picker.name
+        )
+
+    def _request(self) -> ForecastRequest:
+        assert self.table
+        return ForecastRequest(replace(self.table, **self.horizon.values()), memo=self._memo)
+
+    def _show_series(self) -> None:
+        if not self.table or self.source.is_reading:
+            return
+        self.banner.clear()
+        for repair in self.table.repairs:
+            self.banner.add_note(repair)
+        self.results.start_series(self.table, self.series.currentIndex())
+        self._offer_chronos()
+        self._study()
+
+    def _study(self) -> None:
+        name, request = self._method, self._request()
+        series = request.table.series[self.series.currentIndex()]
+        lacks_chronos = name == "chronos-2" and not CHRONOS.on_disk
+        self.exporter.button.setEnabled(not lacks_chronos)
+        if lacks_chronos:
+            self.runner.stop()
+            self.results.verdict.setText("Chronos-2 has to be downloaded first.")
+            return
+
+        def work(monitor: Monitor) -> None:
+            from seqstudio.tasks.forecast.study import study
+
+            method: Any = open_model(name, "forecast", monitor)
+            study(request, series, name, method, monitor)
+
+        self.runner.run(work)
+
+    def _take(self, table: Table, new_file: bool) -> None:
+        self.table, self._memo = table, {}
+        chosen = self.series.currentText()
+        with QSignalBlocker(self.series):
+            self.series.clear()
+            self.series.addItems([series.name for series in table.series])
+            self.series.setCurrentIndex(max(0, self.series.findText(chosen)))
+        self._series_block.setVisible(len(table.series) > 1)
+        self.horizon.show_detected({"horizon": str(table.usual_horizon)})
+        if new_file:
+            self.horizon.reset()
+            self.results.setCurrentIndex(0)
+        self._stack.setCurrentIndex(1)
+        self._show_side()
+        self.run()
+
+    def _show_side(self, reading: bool | None = None) -> None:
+        reading = self.results.currentWidget() is self.results.data if reading is None else reading
+        self._choices.setVisible(not reading)
+        self._reading.setVisible(reading)
+
+    def _model_needs(self) -> dict[str, Any]:
+        try:
+            return reading_for(self.picker.name)
+        except UserError:
+            return {}  # Opening the model says what is wrong with it.
+
+    def _model_chosen(self) -> None:
+        self.source.fill_in(self._model_needs())
+        self.run()
+
+    def _offer_chronos(self, asked: bool = False) -> None:
+        name = self.picker.name
+        wanted = name in ("auto", "chronos-2") and not CHRONOS.on_disk
+        self.chronos_button.setVisible(wanted)
+        if wanted and name == "chronos-2":
+            self.offer.offer("Chronos-2 is not on this computer yet.")
+        elif wanted and (asked or not recall(_DECLINED, False)):
+            self.offer.offer(
+                "Auto is using the classical methods only. Chronos-2 makes it more accurate."
+            )
+        else:
+            self.offer.withdraw()
+
+    def _warm_up(self) -> None:
+        """The engines take seconds to load, about as long as a person takes to find a file."""
+
+        def load(monitor: Monitor) -> None:
+            from seqstudio.tasks.forecast.study import load_engines
+
+            load_engines(monitor)
+
+        if self.isVisible() and not self.source.paths and not self.runner.busy:
+            self.runner.run(load)
+
+    def _choose(self) -> None:
+        kinds = file_filter("Tables", (*TABLE_SUFFIXES, ".txt"))
+        if paths := choose_files(self, "Open a table", kinds):
+            self.open_paths(paths)
+
+    def _load_sample(self) -> None:
+        self.runner.run(lambda _monitor: self.task.write_sample(stored("samples")), self.open_paths)

@@ -1,0 +1,129 @@
+"""The file on the page: how it is read, and the table that it gave."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from seqstudio.core.jobs import Done, Failed, Monitor, Outcome
+from seqstudio.core.task import Task
+from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.series import Table
+from seqstudio.tasks.forecast.settings import ForecastReading
+from seqstudio.ui.page import Page
+from seqstudio.ui.widgets.basics import column, label
+from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.widgets.table import TextTable
+
+_INPUTS = ("covariates", "holidays")
+_READING = ("time", "column", "id", "step", "season", "start")
+
+
+class Source(QWidget):
+    """As a widget, the preview. Its two forms go in the page's side card."""
+
+    taken = Signal(object, bool)
+    """The table, and whether it comes from another file than the last."""
+    refused = Signal()
+
+    def __init__(self, page: Page, task: Task[Any, Table]) -> None:
+        super().__init__()
+        self._page, self._task = page, task
+        self.paths: Sequence[Path] = ()
+        self._good: tuple[Sequence[Path], dict[str, Any]] | None = None
+        self._pasted: tempfile.TemporaryDirectory[str] | None = None
+        self.is_reading = False
+        self.inputs = SettingsForm(TableReading, _INPUTS)
+        keys = [
+            key
+            for key in dict.fromkeys([*_READING, *TableReading.model_fields])
+            if key not in _INPUTS
+        ]
+        self.reading = SettingsForm(TableReading, keys)
+        self.file_name = label(role="heading", wrap=True)
+        self.summary = label(role="muted", wrap=True)
+        self.repairs = label(wrap=True)
+        self.rows = TextTable("The first rows, as they were read")
+        self.setLayout(column(self.file_name, self.summary, self.repairs, (self.rows, 1), gap=6))
+        for form in (self.inputs, self.reading):
+            form.changed.connect(self._read_if_changed)
+        page.banner.answered.connect(lambda setting, value: self._read({setting: value}))
+        page.runner.ended.connect(self._ended)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the file being read is not the one on show."""
+        return not self._good or self._good[0] is not self.paths
+
+    def open(self, paths: Sequence[Path], options: dict[str, Any]) -> None:
+        self.paths = list(paths)
+        for form in (self.inputs, self.reading):
+            form.reset()
+        self._read(options)
+
+    def keep_pasted(self, text: str) -> Path:
+        """A file that lasts as long as the window, since each change of option reads it again."""
+        self._pasted = self._pasted or tempfile.TemporaryDirectory(prefix="seqstudio-")
+        file = Path(tempfile.mkdtemp(dir=self._pasted.name), "Pasted cells")
+        file.write_bytes(text.encode("utf-8-sig", "replace"))
+        return file
+
+    def fill_in(self, options: dict[str, Any]) -> None:
+        """Read the file with these options, where the user has set none."""
+        if lacking := {key: value for key, value in options.items() if not self._values()[key]}:
+            self._read(lacking)
+
+    def _values(self) -> dict[str, Any]:
+        return self.inputs.values() | self.reading.values()
+
+    def _set(self, values: dict[str, Any]) -> None:
+        for form in (self.inputs, self.reading):
+            form.set_values(values)
+
+    def _read_if_changed(self) -> None:
+        if self.is_reading or self._good != (self.paths, self._values()):
+            self._read({})
+
+    def _read(self, changes: dict[str, Any]) -> None:
+        self._set(changes)
+        if not self.paths:
+            return
+        task, paths, values = self._task, self.paths, self._values()
+
+        def read(monitor: Monitor) -> tuple[Table, str]:
+            table = task.read(paths, ForecastReading.parse(values), monitor)
+            return table, table.preview().summary
+
+        self._page.banner.clear()
+        self.is_reading = True
+        self._page.runner.run(read, lambda result: self._take(values, *result))
+
+    def _take(self, values: dict[str, Any], table: Table, summary: str) -> None:
+        was_new, self._good = self.is_new, (self.paths, values)
+        self.file_name.setText(self.paths[0].name)
+        self.summary.setText(summary)
+        self.repairs.setText("\n".join(f"•  {repair}" for repair in table.repairs))
+        self.repairs.setVisible(bool(table.repairs))
+        headings, *rows = table.excerpt
+        self.rows.fill(headings, rows, wide=())
+        for form in (self.inputs, self.reading):
+            form.offer(table.choices)
+            form.show_detected(table.detected)
+        self.taken.emit(table, was_new)
+
+    def _ended(self, outcome: Outcome) -> None:
+        was_reading, self.is_reading = self.is_reading, False
+        if (
+            not was_reading
+            or isinstance(outcome, Done)
+            or (isinstance(outcome, Failed) and outcome.question)
+        ):
+            return
+        if self._good:
+            # What could not be read does not cost the table on show, nor leave the forms untrue.
+            self.paths, values = self._good
+            self._set(values)
+        self.refused.emit()

@@ -1,0 +1,77 @@
+"""A plot along a table's calendar."""
+
+import html
+
+import numpy as np
+import pyqtgraph as pg
+
+from seqstudio.readers.tables.calendars import Calendar, Steps
+from seqstudio.readers.tables.series import Table
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.plot import Plot
+
+_SECONDS_IN_A_WEEK = 604_800
+# Smoothing the zigzag that stands for more points than this makes panning stutter.
+_MOST_POINTS_TO_SMOOTH = 3000
+
+
+class _TimeAxis(pg.DateAxisItem):
+    """Shows dates, or plain numbers for a table that has no times."""
+
+    dated = True
+
+    def tickValues(self, low: float, high: float, size: float) -> list[object]:  # noqa: N802
+        return (pg.DateAxisItem if self.dated else pg.AxisItem).tickValues(self, low, high, size)
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        if not self.dated:
+            return [f"{value:,.10g}" for value in values]
+        texts = super().tickStrings(values, scale, spacing)
+        if texts and texts[0].isalpha() and spacing > _SECONDS_IN_A_WEEK:
+            # A run of month names would not say which year it is in.
+            texts[0] += f" {np.datetime64(int(values[0]), 's').astype('datetime64[Y]')}"
+        return texts
+
+
+class TimePlot(Plot):
+    """Has one main curve, which may hold a million points."""
+
+    def __init__(self, name: str, banner: Banner, small: bool = False) -> None:
+        self._axis = _TimeAxis(utcOffset=0)
+        super().__init__(name, banner, self._axis, small)
+        self.calendar: Calendar = Steps()
+        self.curve = pg.PlotDataItem(skipFiniteCheck=True, dynamicRangeLimit=None)
+        self.item.addItem(self.curve)
+        self.curve.setDownsampling(auto=True, method="peak")
+        self.curve.setClipToView(True)
+        self.curve.opts["autoDownsampleFactor"] = 1
+        self._x = np.empty(0)
+        self.item.sigXRangeChanged.connect(self._smooth_if_few)
+
+    def use_calendar(self, table: Table) -> None:
+        self.calendar = table.calendar
+        self._axis.dated = not isinstance(table.calendar, Steps)
+        self._axis.picture = None
+        title = table.time_column or "Step"
+        self.item.setLabels(bottom=html.escape("Time" if self._axis.dated else title[:40]))
+
+    def show_curve(self, positions: np.ndarray, values: np.ndarray) -> None:
+        self._x = self.along(positions)
+        self.curve.setData(self._x, values, antialias=len(values) <= _MOST_POINTS_TO_SMOOTH)
+
+    def along(self, positions: np.ndarray) -> np.ndarray:
+        times = self.calendar.times(positions)
+        return times.astype(np.int64) / 1000 if self._axis.dated else times.astype(np.float64)
+
+    def time_label(self, position: int) -> str:
+        return self.calendar.labels(np.array([position]))[0]
+
+    def _smooth_if_few(self, _view: object, span: tuple[float, float]) -> None:
+        first, last = np.searchsorted(self._x, span)
+        smooth = bool(last - first <= _MOST_POINTS_TO_SMOOTH)
+        self.curve.opts["antialias"] = self.curve.curve.opts["antialias"] = smooth
+
+
+def nearest(places: np.ndarray, x: float) -> int:
+    after = min(int(np.searchsorted(places, x)), len(places) - 1)
+    return after - 1 if after and x - places[after - 1] < places[after] - x else after
