@@ -166,3 +166,32 @@ def vgg_weights():
     from seqstudio.library.downloads import VGG16, fetch
 
     return fetch(VGG16, Monitor())
+
+
+@pytest.fixture(scope="session")
+def chronos_weights():
+    from seqstudio.library.downloads import CHRONOS, fetch
+
+    return fetch(CHRONOS, Monitor())
+
+
+@pytest.fixture
+def no_chronos(hub, monkeypatch):
+    """As on a first launch: not loaded, not on disk, and the hub is `hub`."""
+    from seqstudio.tasks.forecast import chronos
+
+    monkeypatch.setattr(chronos, "_loaded", [])
+    return hub
+
+
+@pytest.fixture
+def promotions(write):
+    """Weekly sales, up by half in a promotion, with eight weeks planned; and their outcome."""
+    import numpy as np
+
+    random, weeks = np.random.default_rng(3), np.arange(138)
+    first = np.datetime64("2021-01-04")
+    promoted = (random.random(138) < 0.2) | np.isin(weeks, [132, 135])
+    sales = (200 + weeks / 2) * (1 + promoted / 2) + random.normal(0, 6, 138)
+    rows = [f"{first + 7 * i},{round(sales[i]) if i < 130 else ''},{promoted[i]:d}" for i in weeks]
+    return write("promotions.csv", "\n".join(["Week,Sales,Promo", *rows])), sales[130:]

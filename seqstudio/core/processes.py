@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from functools import partial
 from typing import TypeVar
 
@@ -13,15 +14,28 @@ R = TypeVar("R")
 
 # Each process loads its own copy of the libraries.
 _MOST_PROCESSES = 4
+_IDLE_SECONDS = 60
 
 
 def run_each(call: Callable[[T], R], items: Sequence[T], spread: bool, monitor: Monitor) -> list[R]:
     """With `spread`, in processes that are kept for the next call."""
     if not spread or (os.cpu_count() or 1) == 1:
         return [monitor.wait_for(partial(call, item)) for item in items]
-    from joblib import Parallel, cpu_count, delayed
+    import loky
 
-    # Ctrl+C reaches every process, and it is this one's to answer.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    pool = Parallel(min(cpu_count(), _MOST_PROCESSES), backend="loky", **deaf)
-    return monitor.wait_for(lambda: pool(map(delayed(call), items)))
+    pool = loky.get_reusable_executor(
+        min(loky.cpu_count(), _MOST_PROCESSES),
+        timeout=_IDLE_SECONDS,
+        # Ctrl+C reaches every process, and it is this one's to answer.
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+    )
+    futures = [pool.submit(call, item) for item in items]
+    try:
+        while wait(futures, monitor.REPORT_SECONDS).not_done:
+            monitor.check()
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()

@@ -14,7 +14,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES, expand_folders
-from seqstudio.readers.grid import Grid, read_grid
+from seqstudio.readers.grid import Grid, Row, read_grid
 from seqstudio.readers.text import read_text, tidy
 
 SECONDS_TO_ENCODE_A_PHOTO = 0.2
@@ -134,7 +134,7 @@ def _entries(file: Path, grid: Grid, repairs: list[str]) -> Iterator[tuple[str, 
             "dog.jpg, and a caption, with a tab or comma between them."
         )
     name_at = names.most_common(1)[0][0]
-    header = [] if any(map(_PHOTO_NAME.fullmatch, sample[0])) else sample[0]
+    header = () if any(map(_PHOTO_NAME.fullmatch, sample[0])) else sample[0]
     width = (
         len(header) if len(header) > 1 else min((len(r) for r in sample if len(r) > 1), default=1)
     )
@@ -161,7 +161,7 @@ def _entries(file: Path, grid: Grid, repairs: list[str]) -> Iterator[tuple[str, 
         repairs.append(f"Left out line {listed(skipped)} of {file.name}: no photo is named there.")
 
 
-def _caption_columns(sample: list[list[str]], header: list[str], others: list[int]) -> list[int]:
+def _caption_columns(sample: list[Row], header: Row, others: list[int]) -> list[int]:
     """Those with a heading that says so; otherwise the one with the most words."""
     if headed := [i for i in others if i < len(header) and _CAPTION_HEADING.fullmatch(header[i])]:
         return headed

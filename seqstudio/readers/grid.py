@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, chain, compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,11 @@ MAX_TABLE_MB = 1000
 _DELIMITERS = "\t;|,"
 _SAMPLE_CHARACTERS = 200_000
 _CHUNK_ROWS = 20_000
+_SPACE_AT_AN_EDGE = re.compile(r"\0(?:\s|(?<=\s\0))")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+
+Row = tuple[str, ...]
+"""Not a list: the garbage collector would keep walking a million of those."""
 
 csv.field_size_limit(2**31 - 1)
 
@@ -30,7 +35,7 @@ csv.field_size_limit(2**31 - 1)
 class Grid:
     """Rows that hold something, each with its line number. Cells are stripped."""
 
-    rows: list[list[str]]
+    rows: list[Row]
     lines: list[int]
     delimiter: str
     """Empty for a workbook."""
@@ -71,13 +76,20 @@ def _split(text: str, delimiter: str, quoting: Any, monitor: Monitor) -> Grid:
         io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
     )
     grid = Grid([], [], delimiter, [])
-    for number, row in enumerate(reader):
-        if not number % _CHUNK_ROWS:
-            monitor.check()
-        cells = list(map(str.strip, row))
-        if any(cells):
-            grid.rows.append(cells)
-            grid.lines.append(reader.line_num)
+    done = 0
+    while chunk := list(map(tuple, islice(reader, _CHUNK_ROWS))):
+        monitor.check()
+        lines: Iterable[int] = range(done + 1, reader.line_num + 1)
+        if reader.line_num - done > len(chunk):
+            heights = (1 + sum(cell.count("\n") for cell in row) for row in chunk)
+            lines = (done + height for height in accumulate(heights))
+        # Few files need it, and looking is several times quicker than stripping.
+        if _SPACE_AT_AN_EDGE.search("\0".join(["", *chain.from_iterable(chunk), ""])):
+            chunk = [tuple(map(str.strip, row)) for row in chunk]
+        filled = list(map(any, chunk))
+        grid.rows.extend(compress(chunk, filled))
+        grid.lines.extend(compress(lines, filled))
+        done = reader.line_num
     return grid
 
 
@@ -116,7 +128,7 @@ def _read_workbook(path: Path, sheet: str, monitor: Monitor) -> Grid:
         grid.repairs.append(f"The largest sheet, “{name}”, was read. You can choose another.")
     for line, row in enumerate(sheets[name].to_python(skip_empty_area=False), start=1):
         monitor.check()
-        cells = [_cell_text(value) for value in row]
+        cells = tuple(map(_cell_text, row))
         if any(cells):
             grid.rows.append(cells)
             grid.lines.append(line)

@@ -81,7 +81,7 @@ def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> list[tuple[int,
     if len(columns) > 2:
         repairs.append("Only the first two columns of text were used.")
     first, second = columns[:2]
-    padding = [""] * (second + 1)
+    padding = ("",) * (second + 1)
     rows = [
         (line, (cells := row + padding)[first], cells[second])
         for line, row in zip(grid.lines, grid.rows, strict=True)

@@ -1,11 +1,14 @@
 import csv
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
+from datetime import date
 
 import pytest
+from python_calamine import CalamineWorkbook
 
 from seqstudio.__main__ import main
 from seqstudio.library import store
@@ -57,6 +60,27 @@ def test_forecast_prints_csv_and_says_how_good_it_is(run, sales, model):
     assert [row["time"] for row in rows] == ["2023-01-01", "2023-02-01", "2023-03-01"]
     assert float(rows[0]["forecast"]) == pytest.approx(213, abs=8)
     assert "seasonal naive" in err
+
+
+def test_forecast_compares_methods_and_writes_files(run, write, tmp_path, monkeypatch):
+    cells = "Year\t=Sales\n" + "".join(
+        f"{2000 + i}\t{i * i if i != 3 else ''}\n" for i in range(14)
+    )
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(cells.encode())))
+    assert "'=Sales,2003-01-01,10,yes" in run("forecast", "-", "--repaired")[1]
+
+    file = write("t.tsv", cells)
+    rows = list(
+        csv.DictReader(run("forecast", file, "--model", "drift", "--leaderboard")[1].splitlines())
+    )
+    errors = {row["method"]: float(row["mae"]) for row in rows}
+    assert list(errors.values()) == sorted(errors.values())
+    assert errors["sarima"] < errors["drift"] < errors["naive"]
+
+    words = ("forecast", file, "--model", "naive", "--start", 2010, "--output", tmp_path / "f.xlsx")
+    assert [run(*words)[:2] for _ in range(2)] == [(0, ""), (1, "")]
+    first = CalamineWorkbook.from_path(tmp_path / "f.xlsx").get_sheet_by_index(0).to_python()[1]
+    assert first[:3] == ["=Sales", date(2014, 1, 1), 169]
 
 
 def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):

@@ -250,3 +250,117 @@ def test_dates_survive_any_format(read, start, step, layout):
     days = [start + timedelta(step * index) for index in range(41)]
     table = read("Day;V\n" + "".join(f"{day:{layout}};3\n" for day in days[:-1]))
     assert next_times(table, 1) == [days[-1].isoformat()]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table_of("{:%Y-%m} {}\n", "Month Sales\n"),
+        table_of("{:%b %Y} {}\n", "Month Sales\n"),
+        table_of("{:%d %B %Y}    {:>9}\n", "Month of sale    Sales\n"),
+        table_of("{0.year}年{0.month}月\t{1}円\n", "月\t売上\n"),
+        table_of("{:%d.%m.%Y} 00:00 Uhr;{} kg\n", "Zeit;Menge\n", german),
+        CLEAN.replace("2022-04-01", f"Q1,{sum(VALUES[:3])}\n2022-04-01"),
+        table_of(",,{},{}\n", ",,Sales by month\n,,Month,Sales\n"),
+    ],
+)
+def test_text_layouts_and_subtotals_give_the_same_series(read, content):
+    table = read(content)
+    assert [series.values.tolist() for series in table.series] == [VALUES]
+    assert next_times(table, 1) == ["2023-05-01"]
+
+
+def workbook(tmp_path, rows, *merged):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for span in merged:
+            sheet.merge_range(span, "")
+        for line, cells in enumerate(rows):
+            sheet.write_row(line, 0, cells)
+    return read_table(tmp_path / "t.xlsx", TableReading(), Monitor())
+
+
+@pytest.mark.parametrize("corner", [("Month", ""), ("", "Month")])
+def test_merged_headers_name_each_column(tmp_path, corner):
+    header = [[corner[0], "North", "", "South", ""], [corner[1], *["Sales", "Costs"] * 2]]
+    table = workbook(tmp_path, [*header, *([str(d), 1, 2, 3, 4] for d in MONTHS)], "B1:C1", "D1:E1")
+    assert {series.name: series.values[0] for series in table.series} == {
+        "North Sales": 1,
+        "North Costs": 2,
+        "South Sales": 3,
+        "South Costs": 4,
+    }
+    assert table.time_column == "Month"
+
+
+def test_years_merged_over_quarters_are_dates(tmp_path):
+    rows = [
+        ["", 2022, "", "", "", "", 2023, "", "", "", ""],
+        ["Product", *["Q1", "Q2", "Q3", "Q4", "Total"] * 2],
+        ["Tea", 1, 2, 3, 4, 10, 5, 6, 7, 8, 26],
+        ["Cake", *[1, 1, 1, 1, 4] * 2],
+    ]
+    table = workbook(tmp_path, rows, "B1:F1", "G1:K1")
+    assert table.series[0].values.tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert ([s.name for s in table.series], next_times(table, 1)) == (
+        ["Tea", "Cake"],
+        ["2024-01-01"],
+    )
+
+
+def test_labels_merged_down_rows_name_series_and_totals_are_left_out(tmp_path):
+    shops = {"North": 1.5, "South": 2.5, "Total": 4}
+    rows = [[shop * (d == MONTHS[0]), str(d), v] for shop, v in shops.items() for d in MONTHS]
+    table = workbook(tmp_path, [["Region", "Month", "Sales"], *rows], "A2:A17")
+    assert {series.name: series.values.sum() for series in table.series} == {
+        "North": 24,
+        "South": 40,
+    }
+
+
+def test_twice_a_month_is_a_calendar(read):
+    table = read(
+        "Day,V\n" + "".join(f"{d:%Y-%m}-{day},2\n" for d in MONTHS for day in ("01", "15"))
+    )
+    assert (next_times(table), table.seasons) == (["2023-05-01", "2023-05-15"], (24,))
+
+
+@pytest.mark.parametrize(("busy", "step"), [(3, "1 day"), (0.3, "1 week"), (0.08, "1 month")])
+def test_transactions_are_added_up_without_being_asked(read, busy, step):
+    counts = np.random.default_rng(1).poisson(busy, 745)
+    days = np.repeat(np.datetime64("2022-01-03") + np.arange(745), counts)
+    rows = (f"{9000 + i},{day},{'AB'[i % 2]},2.5,10" for i, day in enumerate(days))
+    table = read("\n".join(["Order ID,Date,Product,Unit price,Amount", *rows]))
+    [series] = table.series
+    places = table.calendar.positions(days.astype("datetime64[ms]"))
+    assert (series.name, table.calendar.step) == ("Amount", step)
+    assert series.values.tolist() == [10 * np.sum(places == p) for p in series.positions()]
+
+
+def test_uneven_readings_are_never_added_up_unasked(read):
+    days = np.datetime64("2022-01-03") + np.cumsum(np.random.default_rng(1).integers(1, 30, 40))
+    with pytest.raises(UserError, match="not evenly spaced"):
+        read("Date,Weight\n" + "".join(f"{day},80.5\n" for day in days))
+
+
+@pytest.mark.parametrize(("start", "length"), [("2023", 4), ("2022-12", 5), ("15 Jan 2022", 15)])
+def test_early_history_can_be_left_out(read, start, length):
+    assert read(CLEAN, start=start).series[0].values.tolist() == VALUES[-length:]
+
+
+@pytest.mark.parametrize("start", ["soon", "01/02/2022", "2031"])
+def test_an_unusable_start_is_refused(read, start):
+    with pytest.raises(UserError, match=start):
+        read(CLEAN, start=start)
+
+
+def test_the_preview_says_what_each_column_was_taken_for(read):
+    rows = [f"{i},{d},{shop},{i}" for i, d in enumerate(MONTHS) for shop in "AB"]
+    table = read("\n".join(["ID,Month,Shop,Sales", *rows]))
+    assert table.excerpt[0] == [
+        "ID\n(not used)",
+        "Month\n(time)",
+        "Shop\n(series)",
+        "Sales\n(values)",
+    ]
+    assert (table.detected["id"], table.detected["season"]) == ("Shop", "12")

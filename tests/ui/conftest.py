@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
-from PySide6.QtWidgets import QAbstractButton, QApplication
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLineEdit
 
 from seqstudio.ui import workers
 from seqstudio.ui.app import create_window
@@ -74,6 +74,13 @@ class User:
         ):
             QApplication.sendEvent(self.window.windowHandle(), event)
         return self.settle()
+
+    def save_as(self, path):
+        def fill(dialog):
+            dialog.findChild(QLineEdit).setText(str(path))
+            dialog.accept()
+
+        self.answer_dialog(fill)
 
     def answer_dialog(self, act):
         """Run `act` on the next modal dialog."""

@@ -1,5 +1,3 @@
-import csv
-
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage
@@ -9,21 +7,12 @@ from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
     QLabel,
-    QLineEdit,
     QPlainTextEdit,
 )
 
 from seqstudio.library import store
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.ui.theme import DARK, LIGHT, theme
-
-
-def save_as(user, path):
-    def fill(dialog):
-        dialog.findChild(QLineEdit).setText(str(path))
-        dialog.accept()
-
-    user.answer_dialog(fill)
 
 
 def test_typing_a_seed_streams_text_that_can_be_stopped(user):
@@ -83,37 +72,6 @@ def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):
     assert (len(hub.starts), page.photo.image.isNull()) == (2, False)
 
 
-def test_a_dropped_table_is_forecast_beside_seasonal_naive_and_saved(user, sales, write, tmp_path):
-    page = user.drop(sales)
-    assert len(page.plot.history.getOriginalDataset()[0]) == 96
-    assert "lower than seasonal naive" in page.verdict.text()
-    assert page.errors.item(1, 0).text() == "Seasonal naive"
-
-    horizon = page.horizon.editors["horizon"]
-    user.type(horizon, "5\r")
-    assert user.settle().plot.forecast.bands.shape == (5, 5)
-    assert "80%" in page.plot.read_at(float("1e12"))[1]
-
-    user.drop(write("empty.csv", ""))
-    assert "empty.csv is empty" in page.banner.text.text()
-    assert horizon.value() == 5
-    save_as(user, tmp_path / "out")
-    user.click(page.save_button)
-    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
-    assert [row["time"][:7] for row in rows] == [f"2023-0{month}" for month in range(1, 6)]
-    save_as(user, tmp_path / "plot.png")
-    user.click(page.plot.tools[1])
-    assert QImage(str(tmp_path / "plot.png")).width() > 300
-
-
-def test_an_ambiguous_table_is_settled_with_a_click(user, write):
-    page = user.drop(write("t.csv", "D,A,B\n01/02/2024,1,7\n01/03/2024,5,9\n01/04/2024,3,8\n"))
-    user.press("1 February 2024")
-    user.settle()
-    page.series.setCurrentText("B")
-    assert "B,2024-05-01,8" in user.settle().plot.csv()
-
-
 @pytest.mark.parametrize(
     ("name", "content", "place"),
     [
@@ -133,7 +91,7 @@ def test_models_are_exported_imported_renamed_and_deleted(user, tmp_path):
     page = user.go("models")
     assert "Public domain" in page.facts["Terms"].text()
     assert not page.delete_button.isEnabled()
-    save_as(user, tmp_path / "copy.seqmodel")
+    user.save_as(tmp_path / "copy.seqmodel")
     user.click(page.export_button)
     user.settle()
     assert user.drop(tmp_path / "copy.seqmodel").selected.name == "shakespeare-2"

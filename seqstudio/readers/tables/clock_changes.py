@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seqstudio.readers.tables.calendars import DAY, HOUR
+from seqstudio.readers.tables.calendars import DAY, HOUR, sorted_distinct
 from seqstudio.readers.tables.times import Times
 
 _SUNDAY = 6
@@ -19,7 +19,7 @@ def on_one_clock(
     offsets = offsets[rows]
     latest = int(offsets[(local - offsets.astype("timedelta64[m]")).argmax()])
     # Daily readings follow the wall clock, whatever the offset does.
-    if len(np.unique(local.astype(np.int64) % DAY)) == 1:
+    if len(sorted_distinct(local.astype(np.int64) % DAY)) == 1:
         return local, latest
     return local + (latest - offsets).astype("timedelta64[m]"), latest
 

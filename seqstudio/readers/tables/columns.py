@@ -22,6 +22,7 @@ _CODE_NAME = re.compile(
 _LABEL_NAME = re.compile(r"store|shop|item|dept|product|region|branch|site|series", re.IGNORECASE)
 _LEAST_SHARED_TIMES = 0.1
 _MOST_LABEL_COLUMNS = 6
+_ROWS_TO_COMPARE, _TIMES_TO_COMPARE = 20_000, 40
 _MOST_COLUMNS_FOR_PROOF = 100
 
 
@@ -64,13 +65,13 @@ def series_columns(
         name for name in numeric[:-1] if all(map(str.isdigit, sample_of(sheet.columns[name])))
     ]
     labels = list(dict.fromkeys(likely + numbered[:2]))[:_MOST_LABEL_COLUMNS]
-    frame = pd.DataFrame(
-        {
-            index: pd.factorize(np.array(filled_down(sheet.columns[name]), dtype=object))[0]
-            for index, name in enumerate(labels)
-        }
-    )
-    frame["time"] = times
+    # Of a large table, all the rows at some of its times tell as much.
+    order, distinct = pd.factorize(times)
+    stride = max(1, min(len(times) // _ROWS_TO_COMPARE, len(distinct) // _TIMES_TO_COMPARE))
+    rows = np.flatnonzero(order % stride == 0)
+    frame = pd.DataFrame({"time": order[rows]})
+    for index, name in enumerate(labels):
+        frame[index] = pd.factorize(np.array(filled_down(sheet.columns[name]), object)[rows])[0]
     for size in (1, 2, 3):
         for chosen in map(list, combinations(range(len(labels)), size)):
             names = [labels[index] for index in chosen]

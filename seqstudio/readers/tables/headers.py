@@ -3,6 +3,7 @@
 import re
 from itertools import zip_longest
 
+from seqstudio.readers.grid import Row
 from seqstudio.readers.tables.numbers import is_number
 from seqstudio.readers.tables.times import MONTHS, looks_like_time
 
@@ -10,7 +11,7 @@ YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 _PART_OF_A_YEAR = re.compile(r"q[1-4]|k?w\d\d?", re.IGNORECASE)
 
 
-def stacked(upper: list[str], lower: list[str]) -> list[str] | None:
+def stacked(upper: Row, lower: Row) -> Row | None:
     """One header from two rows, or None if they are not one.
 
     A merged cell's text is in its first column only, and holds until the next text.
@@ -30,7 +31,7 @@ def stacked(upper: list[str], lower: list[str]) -> list[str] | None:
             header.append(f"{below} {group}")
         else:
             header.append(" ".join(filter(None, [group, below])))
-    return header
+    return tuple(header)
 
 
 def is_part_of_a_year(cell: str) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
+from seqstudio.readers.tables.calendars import sorted_distinct
 from seqstudio.readers.tables.columns import number_columns
 from seqstudio.readers.tables.numbers import is_missing, is_number, parse_numbers
 from seqstudio.readers.tables.sheet import TOTAL, Sheet
@@ -75,7 +76,7 @@ def _sums_rows_above(row: int, dropped: list[int], numeric: Sequence[Sequence[st
 
 def require_no_stray_time(times: np.ndarray, sheet: Sheet) -> None:
     """One mistyped year would become the end of the series, after a vast gap."""
-    distinct = np.sort(pd.unique(times))
+    distinct = sorted_distinct(times)
     if len(distinct) < _LEAST_TIMES_TO_SPOT_A_STRAY:
         return
     span = distinct[-2] - distinct[1]

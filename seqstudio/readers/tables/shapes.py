@@ -18,7 +18,12 @@ class Shapes:
     def __init__(self, cells: Sequence[str]) -> None:
         self._text = unicodedata.normalize("NFKC", "\0".join(cells)).replace("\1", " ")
         masked = _LONE_ZERO.sub("\1", self._text).encode().translate(_DIGITS_AS_ONES).decode()
-        self.of_cell, self.distinct = pd.factorize(np.array(masked.split("\0"), dtype=object))
+        # In most columns of times, all cells have one shape.
+        opening = masked[: masked.find("\0") + 1]
+        if opening and masked + "\0" == opening * len(cells):
+            self.of_cell, self.distinct = np.zeros(len(cells), int), [opening[:-1]]
+        else:
+            self.of_cell, self.distinct = pd.factorize(np.array(masked.split("\0"), dtype=object))
 
     def filled(self, templates: dict[int, str]) -> np.ndarray:
         """Each cell's digits, put in order into the digit places of its shape's template."""

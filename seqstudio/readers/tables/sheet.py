@@ -10,8 +10,8 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.grid import Grid
-from seqstudio.readers.tables.headers import YEAR, stacked
+from seqstudio.readers.grid import Grid, Row
+from seqstudio.readers.tables.headers import YEAR, is_part_of_a_year, stacked
 from seqstudio.readers.tables.numbers import is_missing, is_number
 from seqstudio.readers.tables.times import MONTHS, looks_like_time
 
@@ -43,7 +43,7 @@ class Sheet:
     def excerpt(self, roles: Mapping[str, str]) -> list[Sequence[str]]:
         names = list(self.columns)[:_EXCERPT_SIZE]
         rows = zip(*(self.columns[name][:_EXCERPT_SIZE] for name in names), strict=True)
-        return [[f"{name}\n{roles.get(name, 'not used')}" for name in names], *rows]
+        return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *rows]
 
     def find_all(self, wanted: str) -> list[str]:
         """Columns named with commas between them. A name may itself hold a comma."""
@@ -74,6 +74,8 @@ def sample_of(cells: Sequence[str]) -> list[str]:
 
 def filled_down(cells: Sequence[str]) -> list[str]:
     """A cell merged down several rows has its text in the first only."""
+    if "" not in cells:
+        return list(cells)
     last = ""
     return [last := cell or last for cell in cells]
 
@@ -107,14 +109,22 @@ def find_sheet(grid: Grid) -> Sheet:
     return Sheet(columns, lines, repairs)
 
 
-def _find_header(rows: Sequence[list[str]], lines: Sequence[int]) -> tuple[list[str], int, int]:
+def _find_header(rows: Sequence[Row], lines: Sequence[int]) -> tuple[Row, int, int]:
     """The header, if there is one; how many rows stand above it; and the first row of data."""
+
+    def two_rows(upper: int) -> Row | None:
+        adjacent = 0 <= upper < len(rows) - 2 and lines[upper + 1] == lines[upper] + 1
+        return stacked(rows[upper], rows[upper + 1]) if adjacent else None
+
+    # Years over their months would pass for a row of numbers.
+    for upper, row in enumerate(rows[1:_MOST_TITLE_ROWS]):
+        if sum(map(is_part_of_a_year, row)) >= 3 and (header := two_rows(upper)):
+            return header, upper, upper + 2
     header_at, start = _time_header(rows) or _header_and_start(rows)
     if header_at is None:
-        return [], start, start
+        return (), start, start
     for upper in (start - 2, start - 1):
-        adjacent = 0 <= upper < len(rows) - 2 and lines[upper + 1] == lines[upper] + 1
-        if adjacent and (header := stacked(rows[upper], rows[upper + 1])):
+        if header := two_rows(upper):
             return header, upper, upper + 2
     return rows[header_at], start - 1, start
 
@@ -127,17 +137,17 @@ def month_heading(name: str) -> int | None:
     return MONTHS.get(name.lower().rstrip("."))
 
 
-def _rejoined(grid: Grid) -> list[list[str]]:
+def _rejoined(grid: Grid) -> list[Row]:
     """One column with decimal commas, under its heading, is not two columns."""
     rows = grid.rows
     if grid.delimiter == "," and len(rows[0]) == 1 and len(rows) > 1:
         joined = [",".join(row) for row in rows[1:_SAMPLE_ROWS]]
         if all(map(is_number, joined)) and not all(YEAR.fullmatch(row[0]) for row in rows[1:]):
-            return [[",".join(row)] for row in rows]
+            return [(",".join(row),) for row in rows]
     return rows
 
 
-def _split_at_spaces(rows: list[list[str]]) -> list[list[str]]:
+def _split_at_spaces(rows: list[Row]) -> list[Row]:
     """Columns set apart by spaces alone, as in text copied from a page or a terminal."""
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     if any(len(row) > 1 for row in sample):
@@ -147,14 +157,14 @@ def _split_at_spaces(rows: list[list[str]]) -> list[list[str]]:
     if 2 * len(spaced) < len(lines):
         return rows
     if all("  " in line for line in spaced) and all("  " in row[0] for row in rows[:1]):
-        return [re.split(r"\s{2,}", row[0]) for row in rows]
+        return [tuple(re.split(r"\s{2,}", row[0])) for row in rows]
 
-    def cells(line: str) -> list[str]:
+    def cells(line: str) -> Row:
         """A time can hold spaces of its own: “3 Jan 2024 10:00”."""
         words = line.split()
         opening = range(min(5, len(words) - 1), 1, -1)
         length = next((n for n in opening if _is_spaced_time(words[:n])), 1)
-        return [" ".join(words[:length]), *words[length:]]
+        return " ".join(words[:length]), *words[length:]
 
     return [cells(" ".join(row)) for row in rows]
 
@@ -165,7 +175,7 @@ def _is_spaced_time(words: list[str]) -> bool:
     return spelled and ends_well and looks_like_time(" ".join(words))
 
 
-def _without_empty_margin(rows: list[list[str]]) -> list[list[str]]:
+def _without_empty_margin(rows: list[Row]) -> list[Row]:
     """A table that starts in the second column or further right."""
     while not any(row[0] for row in rows):
         rows = [row[1:] for row in rows]
@@ -176,7 +186,7 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or looks_like_time(cell)
 
 
-def _time_header(rows: Sequence[list[str]]) -> tuple[int, int] | None:
+def _time_header(rows: Sequence[Row]) -> tuple[int, int] | None:
     """A header made of dates or years, as in a table with one series a row."""
     for index, row in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
         values = [cell for cell in row if cell and _is_value(cell)]
@@ -190,7 +200,7 @@ def _time_header(rows: Sequence[list[str]]) -> tuple[int, int] | None:
     return None
 
 
-def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
+def _header_and_start(rows: Sequence[Row]) -> tuple[int | None, int]:
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     kinds = [[None if is_missing(cell) else _is_value(cell) for cell in row] for row in sample]
     valued = [row for row in kinds if any(row)]
@@ -206,17 +216,17 @@ def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
         )
     usual = Counter(sum(map(bool, row)) for row in sample).most_common(1)[0][0]
 
-    def is_data(row: list[str]) -> bool:
+    def is_data(row: Row) -> bool:
         cells = [row[i] for i in value_columns if i < len(row) and not is_missing(row[i])]
         return bool(cells) and all(map(_is_value, cells))
 
-    def is_full(row: list[str]) -> bool:
+    def is_full(row: Row) -> bool:
         return sum(map(bool, row)) >= min(usual, 2)
 
     top = rows[: _MOST_TITLE_ROWS + 1]
     start = next((i for i, row in enumerate(top) if is_data(row) and is_full(row)), 1)
 
-    def is_partly_data(row: list[str]) -> bool:
+    def is_partly_data(row: Row) -> bool:
         """Short of a value, or with a word such as "closed" in place of one."""
         dated = usual > 1 and not is_number(row[0]) and looks_like_time(row[0])
         measured = any(is_number(cell) and not YEAR.fullmatch(cell) for cell in row[1:])
@@ -231,9 +241,7 @@ def _header_and_start(rows: Sequence[list[str]]) -> tuple[int | None, int]:
     return header, start
 
 
-def _require_even_rows(
-    body: Sequence[list[str]], header: list[str], lines: np.ndarray, delimiter: str
-) -> None:
+def _require_even_rows(body: Sequence[Row], header: Row, lines: np.ndarray, delimiter: str) -> None:
     if delimiter != "," or not header:
         return
     for line, row in zip(lines, body, strict=True):

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import repeat
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
+from seqstudio.readers.tables.calendars import sorted_distinct
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.options import TableReading
 from seqstudio.readers.tables.sheet import Sheet, filled_down, month_heading, sample_of
@@ -125,21 +128,25 @@ def _assembled(sheet: Sheet) -> Timeline | None:
     if "year" not in parts or not parts.keys() & {"month", "quarter", "week"}:
         return None
 
-    def joined(row: dict[str, str]) -> str:
+    columns = {part: sheet.columns[name] for part, name in parts.items()}
+    columns["year"] = filled_down(columns["year"])  # Often written once, beside its first month.
+    hours, minutes = columns.pop("hour", None), columns.pop("minute", repeat("0"))
+
+    @cache
+    def day_of(*cells: str) -> str:
+        row = dict(zip(columns, cells, strict=True))
         if "week" in row and "day" not in row:
             return f"{row['year']}-W{row['week'].lstrip('Ww')}"
         if "month" not in row:
             return f"{row['year']}-Q{row.get('quarter', '').lstrip('Qq')}"
         month = month_heading(row["month"]) or row["month"]
         day = row["day"] if row.get("day", "").isdigit() else "1"
-        clock = f" {row['hour']}:{row.get('minute', '0'):0>2}" if "hour" in row else ""
-        return f"{row['year']}-{month:0>2}-{day:0>2}{clock}"
+        return f"{row['year']}-{month:0>2}-{day:0>2}"
 
-    columns = {part: sheet.columns[name] for part, name in parts.items()}
-    columns["year"] = filled_down(columns["year"])  # Often written once, beside its first month.
-    cells = [
-        joined(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
-    ]
+    cells = list(map(day_of, *columns.values()))
+    if hours:
+        clocks = map(cache(" {:0>2}:{:0>2}".format), hours, minutes)
+        cells = list(map(str.__add__, cells, clocks))
     times = parse_times(cells)
     return None if np.isnat(times.local).all() else Timeline(times, tuple(parts.values()), cells)
 
@@ -150,7 +157,7 @@ def _numeric(sheet: Sheet, name: str, told: bool) -> Timeline | None:
         return None
     numbers = parse_numbers(name, cells, "", ".")
     present = numbers[~np.isnan(numbers)]
-    steps = np.diff(np.unique(present))
+    steps = np.diff(sorted_distinct(present))
     even = len(steps) > 0 and np.mean(np.isclose(steps, np.median(steps))) >= 0.8
     in_order = not (np.diff(present) < 0).any() or not (np.diff(present) > 0).any()
     if not told and not (even and in_order):

@@ -10,7 +10,7 @@ from seqstudio.readers.tables.calendars import Calendar, find_calendar, period_c
 
 _EVENT = re.compile(
     r"(order|invoice|transaction|txn|receipt|booking|payment|bestell|rechnungs?|auftrags?|beleg)"
-    r"[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#|date|time|datum)?",
+    r"[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)",
     re.IGNORECASE,
 )
 _AMOUNT = re.compile(
@@ -39,8 +39,13 @@ def are_transactions(times: np.ndarray, headings: Iterable[str], split: bool) ->
     if not numbered and (split or not any(map(_AMOUNT.search, headings))):
         return False
     counts = pd.Series(times).value_counts()
-    uneven = counts.value_counts(normalize=True).iloc[0] < 0.8
-    return bool(uneven) or find_calendar(times, None) is None
+    if counts.value_counts(normalize=True).iloc[0] < 0.8:
+        return True
+    if not (calendar := find_calendar(counts.index.to_numpy(), None)):
+        return True
+    # A record with some rows missing still has most of them one step apart.
+    steps = np.diff(np.sort(calendar.positions(counts.index.to_numpy())))
+    return len(steps) > 0 and bool(np.mean(steps == 1) < 0.5)
 
 
 def busy_period(times: np.ndarray) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from seqstudio.readers.tables.series import Table
-from seqstudio.tasks.forecast.cycles import mean_cycle, stl_cycles
+from seqstudio.tasks.forecast.cycles import mean_cycle
 from seqstudio.tasks.forecast.effects import effects
 from seqstudio.tasks.forecast.forecaster import Bench
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands
@@ -87,21 +87,15 @@ def _adjust(table: Table, case: Case, leave: Leave) -> Adjusted:
     else:
         left = []
     removed = [season for season in seasons if season not in left] if leave != "all" else []
-    # STL follows a cycle that changes, but needs many turns of it.
-    slow = [s for s in removed if length < 4 * s or table.calendar.cycle_length(s) != s]
-    slow = removed if len(removed) == 1 and first <= _LONGEST_DIRECT_SEASON else slow
-    if quick := [season for season in removed if season not in slow]:
-        for season, cycle in zip(quick, stl_cycles(working - shift[:length], quick), strict=True):
-            shift += np.append(cycle, np.resize(cycle[-season:], horizon))
     positions = case.series.positions(case.origin - length, case.origin + horizon)
     peaks = np.zeros(len(shift))
-    for season in slow:
+    for season in removed:
         phases = table.calendar.phases(positions, season, case.series.first + case.origin)
         cycle, peaks = mean_cycle(working - shift[:length], phases, season)
         shift += cycle
 
     values = np.exp(working - shift[:length]) if in_logs else history - shift[:length]
-    soaked = seasons if leave == "all" or quick or not well_seen else []
+    soaked = seasons if leave == "all" or not well_seen else []
     floor = _naive_deviation(history, soaked, horizon) if soaked else np.zeros(horizon)
     kept = values if left and leave == "all" else values[-_RECENT_VALUES:]
     return Adjusted(kept, left, unit, shift[length:], in_logs, floor, peaks)

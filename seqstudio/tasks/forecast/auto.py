@@ -1,7 +1,8 @@
 """The default method: Chronos-2 and the classical methods, weighted by backtest."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,38 +10,16 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks.forecast import rules
-from seqstudio.tasks.forecast.adjustment import adjusted, seasons_seen
-from seqstudio.tasks.forecast.chronos import Pretrained, load_chronos
-from seqstudio.tasks.forecast.classical import CES, DRIFTING_ARIMA, ETS, LEAST_VALUES, THETA
+from seqstudio.tasks.forecast.adjustment import seasons_seen
+from seqstudio.tasks.forecast.chronos import load_chronos
+from seqstudio.tasks.forecast.classical import LEAST_VALUES
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
+from seqstudio.tasks.forecast.members import SHORT_HISTORY, Member, members
 from seqstudio.tasks.forecast.results import POINT, Bands, Case
+from seqstudio.tasks.forecast.walk_forward import usual_change
 from seqstudio.tasks.forecast.weighing import combine, weigh
 
-_CLASSICAL = {"ETS": ETS, "Theta": THETA, "CES": CES, "ARIMA": DRIFTING_ARIMA}
-# Chronos-2 starts with about a third of the weight. It gains far more from a long history than
-# the others do, so past this many values their share falls in step with the length.
-_CLASSICAL_SHARE, _SHORT_HISTORY, _LEAST_CLASSICAL_SHARE = 0.65, 150, 0.1
-_STEPS_TO_WEIGH, _LEAST_WINDOWS, _MOST_WINDOWS = 12, 2, 6
-
-
-@dataclass(frozen=True)
-class _GuidedChronos(Forecaster):
-    """Chronos-2, helped where it is weak: short trends, and peaks that come once a year."""
-
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
-        plain = {case: adjusted(bench, case, "short") for case in cases}
-        asked = {}
-        for case, found in plain.items():
-            series = case.series
-            if found.peaks.any():
-                series = replace(series, values=found.without_peaks(series.values[: case.origin]))
-            asked[case] = case._replace(series=series)
-        made: dict[Case, Bands] = {}
-        for short in (True, False):
-            own = [case for case in cases if (case.origin <= _SHORT_HISTORY) == short]
-            bands = bench.forecasts(Pretrained(told_the_time=short), [asked[case] for case in own])
-            made.update(zip(own, bands, strict=True))
-        return [plain[case].with_peaks(made[case]) for case in cases]
+_STEPS_TO_WEIGH, _MOST_WINDOWS = 16, 6
 
 
 @dataclass(frozen=True)
@@ -53,29 +32,6 @@ class Auto(Forecaster):
     def reads_covariates(self) -> str:
         return "all" if self.with_chronos else "known ahead"
 
-    @property
-    def _members(self) -> dict[str, Forecaster]:
-        return (
-            {"Chronos-2": _GuidedChronos(), **_CLASSICAL} if self.with_chronos else {**_CLASSICAL}
-        )
-
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
-        varied = [case for case in cases if np.ptp(case.history)]
-        needed = [each for case in varied for each in (case, *_weighing_cases(bench.table, case))]
-        made = [bench.forecasts(member, needed) for member in self._members.values()]
-        members = dict(zip(needed, zip(*made, strict=True), strict=True))
-        return [
-            combine(np.array(members[case]), self._weights(bench, case))
-            if case in members
-            else rules.naive(case.history, 1, case.horizon)
-            for case in cases
-        ]
-
-    def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
-        if not np.ptp(case.history):
-            return {}
-        return dict(zip(self._members, self._weights(bench, case).tolist(), strict=True))
-
     def ready(self, monitor: Monitor) -> "Auto":
         try:
             if self.with_chronos:
@@ -85,32 +41,56 @@ class Auto(Forecaster):
             return Auto(with_chronos=False)
         return self
 
-    def _weights(self, bench: Bench, case: Case) -> np.ndarray:
-        prior = np.full(len(_CLASSICAL), 1 / len(_CLASSICAL))
-        if self.with_chronos:
-            share = _CLASSICAL_SHARE * min(1, _SHORT_HISTORY / case.origin)
-            share = max(share, _LEAST_CLASSICAL_SHARE)
-            prior = np.append(1 - share, share * prior)
-        misses = []
-        for past in _weighing_cases(bench.table, case):
-            outcome = past.outcome[: case.origin - past.origin]
-            points = [bench.made(member, past)[POINT] for member in self._members.values()]
-            errors = np.abs(np.array(points)[:, : len(outcome)] - outcome)
-            misses.append(errors[:, ~np.isnan(outcome)])
-        history = case.history
-        lag = bench.table.season if len(history) > bench.table.season else 1
-        return weigh(prior, misses, np.abs(history[lag:] - history[:-lag]).mean())
+    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+        needed: dict[Forecaster, list[Case]] = defaultdict(list)
+        for case in cases:
+            for member in self._members(bench.table, case):
+                needed[member.method] += [case, *_weighing_cases(bench.table, case)]
+        for method, own in needed.items():
+            bench.forecasts(method, own)
+        return [self._combined(bench, case) for case in cases]
+
+    def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
+        shares: dict[str, float] = defaultdict(float)
+        if team := self._members(bench.table, case):
+            for member, weight in zip(team, _weights(bench, case, team), strict=True):
+                shares[member.name] += float(weight)
+        return dict(shares)
+
+    def _members(self, table: Table, case: Case) -> list[Member]:
+        """None for a constant history, which needs no model."""
+        return members(table, case.origin, self.with_chronos) if np.ptp(case.history) else []
+
+    def _combined(self, bench: Bench, case: Case) -> Bands:
+        if not (team := self._members(bench.table, case)):
+            return rules.naive(case.history, 1, case.horizon)
+        made = np.array([bench.made(member.method, case) for member in team])
+        return combine(made, _weights(bench, case, team))
+
+
+def _weights(bench: Bench, case: Case, team: Sequence[Member]) -> np.ndarray:
+    misses = []
+    for past in _weighing_cases(bench.table, case):
+        outcome = past.outcome[: case.origin - past.origin]
+        points = np.array([bench.made(member.method, past)[POINT] for member in team])
+        misses.append(np.abs(points[:, : len(outcome)] - outcome)[:, ~np.isnan(outcome)])
+    prior = np.array([member.weight for member in team])
+    change = usual_change(case.history, bench.table.season)
+    return weigh(prior / prior.sum(), misses, change, short=case.origin <= SHORT_HISTORY)
 
 
 def _weighing_cases(table: Table, case: Case) -> list[Case]:
     """The latest windows before the origin, or else a shorter one, that see the same seasons."""
     series, origin, horizon = case
-    windows = min(max(_STEPS_TO_WEIGH // horizon, _LEAST_WINDOWS), _MOST_WINDOWS)
+    least = 2 if origin > SHORT_HISTORY else 1
+    windows = min(max(-(-_STEPS_TO_WEIGH // horizon), least), _MOST_WINDOWS)
 
     def comparable(start: int) -> bool:
-        same = seasons_seen(table, start) == seasons_seen(table, origin)
-        known = not np.isnan(series.values[start : min(start + horizon, origin)]).all()
-        return start >= LEAST_VALUES and same and known
+        return (
+            start >= LEAST_VALUES
+            and seasons_seen(table, start) == seasons_seen(table, origin)
+            and not np.isnan(series.values[start : min(start + horizon, origin)]).all()
+        )
 
     starts = [origin - horizon * back for back in range(1, windows + 1)]
     if not (starts := list(filter(comparable, starts))) and horizon > origin // 4 > 0:

@@ -89,6 +89,6 @@ THETA = Classical(_seasonal(models.AutoTheta))
 CES = Classical(_seasonal(models.AutoCES), bands_from=ETS)
 SARIMA = Classical(_seasonal(models.AutoARIMA))
 MSTL = Classical(_mstl, leave="all")
-DRIFTING_ARIMA = Classical(lambda _: models.ARIMA((0, 1, 1), include_drift=True), leave="none")
+ARIMA = Classical(lambda _: models.ARIMA((0, 1, 1), include_drift=True), leave="none")
 
 CLASSICAL = {"ets": ETS, "theta": THETA, "ces": CES, "sarima": SARIMA, "mstl": MSTL}

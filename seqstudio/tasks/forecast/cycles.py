@@ -11,6 +11,7 @@ from statsmodels.tsa.seasonal import MSTL
 _FADE = 0.8
 # A single step stands out from its neighbours only at this many standard errors.
 _STANDING_OUT = 2.5
+_TALL = 6
 _STEPS_TO_A_BLUR = 52
 _LEAST_PHASES_TO_SMOOTH = 24
 
@@ -77,7 +78,10 @@ def mean_cycle(history: np.ndarray, phases: np.ndarray, season: int) -> Cycle:
     smooth = smoothed(typical - peaks)
     wander = pd.Series(level - typical[own]).rolling(round(3.5 * blur), 1, center=True).mean()
     doubt = np.mean(wander.to_numpy()[repeated[own]] ** 2) / freedom[repeated].mean()
-    return Cycle((smooth * _credit(doubt, np.var(smooth)) + peaks)[phases], peaks[phases])
+    whole = smooth * _credit(doubt, np.var(smooth)) + peaks
+    # In a cycle that is jagged all over, no step is a peak.
+    outstanding = np.abs(peaks) > _TALL * np.median(np.abs(medians - smoothed(medians))[seen])
+    return Cycle(whole[phases], (peaks * outstanding)[phases])
 
 
 def _credit(noise: np.ndarray | float, signal: np.ndarray | float) -> np.ndarray:

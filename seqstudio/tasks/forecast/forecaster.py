@@ -25,7 +25,7 @@ from seqstudio.tasks.forecast.results import (
 from seqstudio.tasks.forecast.walk_forward import averaged, errors_of, past_cases
 
 # Enough to fill a network's batch, and few enough that results keep coming.
-_SERIES_AT_ONCE = 16
+_LEAST_AT_ONCE, _MOST_AT_ONCE, _VALUES_AT_ONCE = 3, 24, 4000
 
 
 class Bench:
@@ -180,6 +180,7 @@ def _report(forecasts: Sequence[Forecast], monitor: Monitor) -> None:
 def _in_batches(
     series: Sequence[Series], phase: str, monitor: Monitor
 ) -> Iterator[Sequence[Series]]:
-    starts = range(0, len(series), _SERIES_AT_ONCE)
-    for start in monitor.track(starts, phase):
-        yield series[start : start + _SERIES_AT_ONCE]
+    longest = max((len(each.values) for each in series), default=1)
+    size = min(max(_VALUES_AT_ONCE // longest, _LEAST_AT_ONCE), _MOST_AT_ONCE)
+    for start in monitor.track(range(0, len(series), size), phase):
+        yield series[start : start + size]

@@ -54,9 +54,7 @@ def errors_of(cases: Sequence[Case], forecasts: Sequence[Bands], season: int) ->
     known = ~np.isnan(actual)
     actual, bands = actual[known], np.concatenate(list(spans), axis=1)[:, known]
     misses = np.abs(actual - bands[POINT])
-    history = cases[0].history
-    lag = season if len(history) > season else 1
-    scale = float(np.abs(history[lag:] - history[:-lag]).mean())
+    scale = usual_change(cases[0].history, season)
     sizes = np.abs(actual) + np.abs(bands[POINT])
     return Errors(
         mae=float(misses.mean()),
@@ -67,6 +65,12 @@ def errors_of(cases: Sequence[Case], forecasts: Sequence[Bands], season: int) ->
         coverage80=float(np.mean((bands[LO80] <= actual) & (actual <= bands[HI80]))),
         coverage95=float(np.mean((bands[LO95] <= actual) & (actual <= bands[HI95]))),
     )
+
+
+def usual_change(history: np.ndarray, season: int) -> float:
+    """From one season to the next: the scale of MASE."""
+    lag = season if len(history) > season else 1
+    return float(np.abs(history[lag:] - history[:-lag]).mean())
 
 
 def averaged(errors: Sequence[Errors]) -> dict[str, float | None]:

@@ -91,7 +91,7 @@ class SettingsForm(QWidget):
             if isinstance(editor, QLineEdit):
                 editor.setPlaceholderText(found[key] if automatic else blank_of(field))
             elif isinstance(editor, QComboBox):
-                editor.setItemText(0, f"Auto: {found[key]}" if automatic else "Auto")
+                editor.setItemText(0, found[key] if automatic else "Auto")
             elif isinstance(editor, QSpinBox):
                 editor.setSpecialValueText(f"Auto: {found[key]}" if automatic else blank_of(field))
 

@@ -47,8 +47,12 @@ class ForecastPage(UsePage):
         self._series_block = frame(column(label("Series", "heading"), self.series, gap=6))
         self._series_block.hide()
         self.horizon = SettingsForm(ForecastReading, ["horizon"])
-        self.chronos_button = button("Get Chronos-2…", partial(self._offer_chronos, asked=True))
-        self.chronos_button.hide()
+        self.without_chronos = label(
+            "This is without Chronos-2, which is not downloaded.", wrap=True
+        )
+        getter = button("Get Chronos-2…", partial(self._offer_chronos, asked=True))
+        self._chronos_block = frame(column(self.without_chronos, getter, gap=6))
+        self._chronos_block.hide()
         self.sample_button = button("Try a sample", self._load_sample)
         self.exporter = Exporter(
             self.banner, self.results.plot, lambda: (self._method, self._request())
@@ -64,8 +68,8 @@ class ForecastPage(UsePage):
         )
         self._stack.addWidget(frame(column(self.results, margin=10), "card"))
         options = (self._series_block, column(self.horizon, self.source.inputs, gap=6))
-        about = (self.picker.about, self.results.mixture, self.chronos_button)
-        self._choices = frame(column(self.picker, *options, self.results.switches, *about, gap=10))
+        about = (self.picker.about, self.results.mixture, self._chronos_block)
+        self._choices = frame(column(self.picker, *options, *about, self.results.switches, gap=10))
         self._reading = frame(column(label("How the file is read", "heading"), self.source.reading))
         self._reading.hide()
         side = side_card(column(self._choices, self._reading, STRETCH), 270)
@@ -186,7 +190,7 @@ class ForecastPage(UsePage):
     def _offer_chronos(self, asked: bool = False) -> None:
         name = self.picker.name
         wanted = name in ("auto", "chronos-2") and not CHRONOS.on_disk
-        self.chronos_button.setVisible(wanted)
+        self._chronos_block.setVisible(wanted and name == "auto")
         if wanted and name == "chronos-2":
             self.offer.offer("Chronos-2 is not on this computer yet.")
         elif wanted and (asked or not recall(_DECLINED, False)):

@@ -28,7 +28,6 @@ class _Part(TimePlot):
     def show_part(self, table: Table, positions: np.ndarray, values: np.ndarray) -> None:
         self._positions, self._values = positions, values
         self.use_calendar(table)
-        self.item.showLabel("bottom", False)
         self.show_curve(positions, values)
         self.reset_zoom()
 

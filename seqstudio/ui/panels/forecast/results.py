@@ -15,7 +15,7 @@ from seqstudio.ui.panels.forecast.plot import ForecastPlot
 from seqstudio.ui.panels.forecast.standings import Leaderboard, Overview
 from seqstudio.ui.training.loss_plot import LossPlot
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import column, frame, label
+from seqstudio.ui.widgets.basics import column, frame, label, row
 
 _FORECASTING = "Forecasting…"
 _DRAFT = "This is a quick forecast by ETS, which is being refined…"
@@ -55,9 +55,13 @@ class Results(QTabWidget):
         )
         self.switches.hide()
         split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        split.addWidget(frame(column((self.plot, 1), self.verdict, gap=2)))
+        split.addWidget(frame(column((self.plot, 1), self.verdict, gap=6)))
         split.addWidget(self.overview)
         split.setSizes([1000, 480])
+        # The plot's legend can take its whole top row, so its tools go beside the tabs.
+        tools = frame(row(*self.plot.tools, gap=0))
+        self.setCornerWidget(tools)
+        self.currentChanged.connect(lambda index: tools.setVisible(index == 0))
         self.setDocumentMode(True)
         self.tabBar().setDrawBase(False)
         self.tabBar().setAccessibleName("Views of the forecast")
@@ -120,8 +124,11 @@ class Results(QTabWidget):
         self.plot.show_forecast(forecast)
         self.toggles["A year earlier"].setEnabled(self.plot.has_last_year)
         self.verdict.setText(forecast.verdict() if forecast.tested else _TESTING)
-        shares = (f"{name} {share:.0%}" for name, share in forecast.weights.items())
-        self.mixture.setText(f"Weights for this series: {', '.join(shares)}.")
+        ranked = sorted(forecast.weights.items(), key=lambda pair: -pair[1])
+        shares = (
+            f"{name} {share:.0%}".replace(" ", "\N{NO-BREAK SPACE}") for name, share in ranked
+        )
+        self.mixture.setText(f"Here: {', '.join(shares)}.")
         self.mixture.setVisible(bool(forecast.weights))
         if test := forecast.backtest:
             self.windows.setText(

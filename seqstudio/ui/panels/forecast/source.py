@@ -108,7 +108,7 @@ class Source(QWidget):
         self.repairs.setText("\n".join(f"•  {repair}" for repair in table.repairs))
         self.repairs.setVisible(bool(table.repairs))
         headings, *rows = table.excerpt
-        self.rows.fill(headings, rows, wide=())
+        self.rows.fill(headings, rows, wide=[len(headings) - 1] * (len(headings) < 5))
         for form in (self.inputs, self.reading):
             form.offer(table.choices)
             form.show_detected(table.detected)

@@ -10,7 +10,8 @@ from seqstudio.readers.tables.series import Table
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Plot
 
-_SECONDS_IN_A_WEEK = 604_800
+_SECONDS_IN_TWO_DAYS = 172_800
+_LATEST_SECOND = 2.5e11
 # Smoothing the zigzag that stands for more points than this makes panning stutter.
 _MOST_POINTS_TO_SMOOTH = 3000
 
@@ -26,11 +27,7 @@ class _TimeAxis(pg.DateAxisItem):
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if not self.dated:
             return [f"{value:,.10g}" for value in values]
-        texts = super().tickStrings(values, scale, spacing)
-        if texts and texts[0].isalpha() and spacing > _SECONDS_IN_A_WEEK:
-            # A run of month names would not say which year it is in.
-            texts[0] += f" {np.datetime64(int(values[0]), 's').astype('datetime64[Y]')}"
-        return texts
+        return super().tickStrings(values, scale, spacing)
 
 
 class TimePlot(Plot):
@@ -47,13 +44,15 @@ class TimePlot(Plot):
         self.curve.opts["autoDownsampleFactor"] = 1
         self._x = np.empty(0)
         self.item.sigXRangeChanged.connect(self._smooth_if_few)
+        self.item.sigXRangeChanged.connect(self._name_the_span)
 
     def use_calendar(self, table: Table) -> None:
         self.calendar = table.calendar
         self._axis.dated = not isinstance(table.calendar, Steps)
         self._axis.picture = None
-        title = table.time_column or "Step"
-        self.item.setLabels(bottom=html.escape("Time" if self._axis.dated else title[:40]))
+        if not self._small:
+            self.item.setLabels(bottom=html.escape((table.time_column or "Step")[:40]))
+            self._name_the_span(None, self.item.viewRange()[0])
 
     def show_curve(self, positions: np.ndarray, values: np.ndarray) -> None:
         self._x = self.along(positions)
@@ -65,6 +64,17 @@ class TimePlot(Plot):
 
     def time_label(self, position: int) -> str:
         return self.calendar.labels(np.array([position]))[0]
+
+    def _name_the_span(self, _view: object, span: tuple[float, float]) -> None:
+        """Ticks such as “Aug” or “14:00” do not say which year or day they are in."""
+        if self._axis.dated and not self._small:
+            unit = "D" if span[1] - span[0] < _SECONDS_IN_TWO_DAYS else "M"
+            ends = (
+                np.clip(span, -_LATEST_SECOND, _LATEST_SECOND).astype("M8[s]").astype(f"M8[{unit}]")
+            )
+            text = " to ".join(dict.fromkeys(map(str, ends)))
+            if text != self._axis.labelText:
+                self._axis.setLabel(text)
 
     def _smooth_if_few(self, _view: object, span: tuple[float, float]) -> None:
         first, last = np.searchsorted(self._x, span)

@@ -1,0 +1,132 @@
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor, Point
+from seqstudio.library.catalogue import METHODS
+from seqstudio.readers.tables.calendars import Steps
+from seqstudio.tasks import models
+from seqstudio.tasks.forecast.networks.architectures import READERS
+from seqstudio.tasks.forecast.results import ForecastRequest
+from seqstudio.tasks.forecast.settings import ForecastSettings
+from seqstudio.tasks.registry import get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train, untrained
+
+TASK = get_task("forecast")
+
+
+def forecast(name, table):
+    method = models.open_model(name, "forecast", Monitor())
+    return method.apply(ForecastRequest(table), Monitor())[0]
+
+
+def read(file, **options):
+    return TASK.read([file], TASK.reading_type(**options), Monitor())
+
+
+def test_every_network_and_method_on_offer_exists():
+    assert set(get_args(ForecastSettings.model_fields["network"].annotation)) == READERS.keys()
+    assert len({TASK.method(method.name) for method in METHODS}) == len(METHODS)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"network": "linear", "differencing": "seasonal", "scaling": "standard"},
+        {"network": "mlp", "differencing": "both", "layers": 2},
+        {"network": "cnn", "differencing": "ordinary", "scaling": "min-max"},
+        {"network": "multi-cnn", "differencing": "none"},
+        {"network": "rnn", "layers": 2, "bidirectional": True},
+        {"network": "gru", "recurrent_dropout": 0.1},
+        {"network": "cnn-lstm"},
+        {"network": "conv-lstm"},
+        {"network": "encoder-decoder"},
+    ],
+    ids=lambda settings: settings["network"],
+)
+def test_each_network_beats_seasonal_naive_and_reloads(settings, sales, tiny, monitor):
+    recipe = Recipe("forecast", tiny("forecast", steps=400, width=16, **settings))
+    scores = train(TASK, [sales], "m", recipe, monitor).card.scores
+    assert scores["mase"] < scores["seasonal_naive_mase"]
+    assert models.evaluate("m", [sales], {}, Monitor(), held_out=True) == pytest.approx(scores)
+
+
+@pytest.mark.parametrize(
+    ("differencing", "expected"),
+    [("ordinary", [9, 9, 9]), ("seasonal", [4, 9, 4]), ("both", [8, 13, 12])],
+)
+def test_differencing_is_undone(differencing, expected, sales, monitor):
+    settings = ForecastSettings(network="linear", differencing=differencing, window=4)
+    split = TASK.split(replace(read(sales), horizon=3, seasons=(2,)), settings, monitor)
+    network = untrained(TASK, split, settings, monitor)[0].network
+    network.restore({name: 0 * weight for name, weight in network.snapshot().items()})
+    blank = np.zeros((1, 7, 2), "float32")
+    made = network.forecast(np.array([[1, 5, 4, 9]], "float32"), blank[:, :4], blank[:, 4:])
+    assert made.numpy()[0].tolist() == expected
+
+
+def test_scalers_are_fitted_on_training_values_alone(promotions, monitor):
+    table, settings = read(promotions[0]), ForecastSettings(scaling="min-max")
+    [series] = table.series
+    late = np.arange(138) >= len(TASK.split(table, settings, monitor).train.series[0].values)
+    promo = replace(series.covariates[0], values=series.covariates[0].values + 9 * late)
+    spoilt = replace(series, values=series.values + 1e6 * late[:130], covariates=(promo,))
+    parts = [
+        TASK.fit(TASK.split(table.only([each]), settings, monitor), settings, monitor)
+        for each in (series, spoilt)
+    ]
+    assert parts[0] == parts[1]
+
+
+def test_a_saved_model_forecasts_a_newer_file_with_its_covariates(promotions, write, tiny, monitor):
+    file, truth = promotions
+    rows = file.read_text().splitlines()
+    plan = [",,".join(row.split(",")[::2]) for row in rows[111:119]]
+    older = write("older.csv", "\n".join(rows[:111] + plan))
+    train(TASK, [older], "m", Recipe("forecast", tiny("forecast", steps=300)), monitor)
+    assert forecast("m", read(file)).bands[0] == pytest.approx(truth, rel=0.12)
+    finished = write("finished.csv", "\n".join(rows[:131]))
+    assert models.evaluate("m", [finished], {}, Monitor())["series"] == 1
+    with pytest.raises(UserError, match="not read: Promo"):
+        forecast("m", read(file, covariates="none"))
+
+
+def test_a_network_trained_on_the_spot_never_sees_its_backtest(sales, monitor):
+    table = read(sales)
+    method = TASK.method("linear")
+    [honest] = method.apply(ForecastRequest(table), monitor)
+    assert monitor.of(Point)
+    first = honest.backtest.origins[0]
+    values = np.where(np.arange(96) >= first, 5.0, table.series[0].values)
+    spoilt = forecast("linear", table.only([replace(table.series[0], values=values)]))
+    assert spoilt.backtest.forecasts[0] == pytest.approx(honest.backtest.forecasts[0])
+
+
+def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, monitor):
+    scores = train(
+        TASK, [sales], "m", Recipe("forecast", tiny("forecast", steps=300)), monitor
+    ).card.scores
+    assert scores["mase"] < scores["seasonal_naive_mase"] / 2
+    table = TASK.read([sales], TASK.reading_type(), monitor)
+    [series] = table.series
+    unseen = TASK.split(table, TASK.settings_type(), monitor).test.series[0].scored_from
+    result = forecast("m", table)
+    assert min(result.backtest.origins) >= unseen
+
+    spoilt = replace(series, values=np.where(np.arange(96) >= 84, 1e6, series.values))
+    again = forecast("m", table.only([spoilt]))
+    assert again.backtest.forecasts[-1] == pytest.approx(result.backtest.forecasts[-1])
+    older = table.only([replace(series, values=series.values[:60])])
+    assert "trained on all" in forecast("m", older).verdict()
+    renamed = forecast("m", table.only([replace(series, name="Other")]))
+    assert renamed.backtest.origins == result.backtest.origins
+    assert len(forecast("m", table.only([replace(series, first=0)])).backtest.origins) == 3
+    further = forecast("m", replace(table, horizon=100)).bands
+    assert further.shape == (5, 100)
+    assert np.isfinite(further).all()
+    with pytest.raises(UserError, match="steps of 1 month"):
+        forecast("m", replace(table, calendar=Steps()))

@@ -1,0 +1,155 @@
+import csv
+from xml.etree import ElementTree
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication
+from python_calamine import CalamineWorkbook
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.tasks.registry import get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
+
+pytestmark = pytest.mark.usefixtures("chronos_weights")
+
+
+def use(user, model):
+    page = user.go("forecast")
+    page.picker.select(model)
+    return page
+
+
+def show_tab(user, title):
+    bar = user.window.page.results.tabBar()
+    [index] = [index for index in range(bar.count()) if bar.tabText(index) == title]
+    user.qtbot.mouseClick(bar, Qt.MouseButton.LeftButton, pos=bar.tabRect(index).center())
+
+
+def pick(field, text):
+    [action] = [action for action in field.choices.actions() if action.text() == text]
+    action.trigger()
+
+
+def export(user, title, path):
+    exporter = user.window.page.exporter
+    [action] = [each for each in exporter.menu.actions() if each.text().startswith(title)]
+    user.save_as(path)
+    action.trigger()
+    user.until(lambda: not exporter.runner.busy)
+
+
+def test_a_dropped_table_gets_a_draft_then_a_forecast_and_its_evidence(
+    user, sales, write, tmp_path
+):
+    page, verdicts = user.go("forecast"), []
+    results = page.results
+    page.runner.reported.connect(lambda _: verdicts.append(results.verdict.text()))
+    user.drop(sales)
+    assert len(results.plot.curve.getOriginalDataset()[0]) == 96
+    assert any("quick forecast" in text for text in verdicts)
+    assert "lower than seasonal naive" in results.verdict.text()
+    assert "Chronos-2" in results.mixture.text()
+    assert "80%" in results.plot.read_at(1e12)[1]
+    assert len(results.plot.backtest.getData()[0]) == 36
+    assert results.patterns.histogram.heights.sum() == 96
+
+    rows = results.leaderboard.texts()
+    assert {"Auto", "Chronos-2", "SARIMA", "Naive"} <= {row[0] for row in rows}
+    assert [float(row[1]) for row in rows] == sorted(float(row[1]) for row in rows)
+
+    user.qtbot.keyClick(results.toggles["A year earlier"], Qt.Key.Key_Space)
+    assert results.plot.last_year.isVisible()
+    assert (
+        results.plot.last_year.getData()[1][-12:].tolist()
+        == page.table.series[0].values[-12:].tolist()
+    )
+
+    user.drop(write("empty.csv", ""))
+    assert "empty.csv is empty" in page.banner.text.text()
+    export(user, "Forecasts as CSV", tmp_path / "out")
+    saved = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(row["forecast"]) for row in saved] == pytest.approx(
+        results.plot.forecast.bands[0]
+    )
+    export(user, "Plot as PNG", tmp_path / "plot.png")
+    assert QImage(str(tmp_path / "plot.png")).width() > 300
+    export(user, "Plot as SVG", tmp_path / "plot.svg")
+    assert "Backtest" in "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+
+
+def test_many_series_are_listed_sorted_clicked_and_exported(user, write, tmp_path):
+    rows = [f"{2000 + i},{i},{100 - i if i != 4 else ''},{7 if i < 8 else ''}" for i in range(12)]
+    page = use(user, "naive")
+    user.drop(write("t.csv", "\n".join(["Year,Tea,=Cake,Soup", *rows])))
+    user.type(page.horizon.editors["horizon"], "2\r")
+    overview = user.settle().results.overview
+    overview.sortByColumn(2, Qt.SortOrder.DescendingOrder)
+    assert [row[:4] for row in overview.texts()] == [
+        ["=Cake", "", "178", "1.5"],
+        ["Tea", "", "22", "1.5"],
+        ["Soup", "Stopped 2007-01-01", "14", "0"],
+    ]
+    top = overview.visualRect(overview.model().index(0, 0)).center()
+    user.qtbot.mouseClick(overview.viewport(), Qt.MouseButton.LeftButton, pos=top)
+    plot = user.settle().results.plot
+    assert (plot.forecast.series.name, plot.filled.getData()[1].tolist()) == ("=Cake", [96])
+
+    export(user, "Repaired series as Excel", tmp_path / "repaired.xlsx")
+    cells = CalamineWorkbook.from_path(tmp_path / "repaired.xlsx").get_sheet_by_index(0).to_python()
+    assert [(row[0], row[2]) for row in cells if row[3] == "yes"] == [("=Cake", 96)]
+
+
+def test_pasted_cells_are_previewed_and_their_reading_overridden(user):
+    page = use(user, "naive")
+    QApplication.clipboard().setText(
+        "D\tA\tB\n01/02/2024\t1\t7\n01/03/2024\t5\t9\n01/04/2024\t3\t8\n"
+    )
+    user.press("Paste")
+    user.settle()
+    QApplication.clipboard().clear()
+    user.press("1 February 2024")
+    user.settle()
+    show_tab(user, "Data")
+    editors = page.source.reading.editors
+    assert editors["time"].isVisible()
+    assert (editors["time"].placeholderText(), editors["step"].currentText()) == ("D", "1 month")
+    pick(editors["column"], "B")
+    assert "B,2024-05-01,8" in user.settle().results.plot.csv()
+
+    user.type(editors["start"], "2030\r")
+    assert "nothing from 2030" in user.settle().banner.text.text()
+    assert (editors["start"].text(), editors["column"].text()) == ("", "B")
+
+
+def test_declining_chronos_leaves_a_classical_auto_that_says_so(user, write, no_chronos):
+    no_chronos.status = 503
+    page = user.drop(write("t.csv", "V\n" + "".join(f"{i * i % 17}\n" for i in range(14))))
+    assert "classical methods only" in page.offer.banner.text.text()
+    assert "478 MB, Apache 2.0" in page.offer.banner.text.text()
+    assert (no_chronos.starts, "Chronos" in page.results.mixture.text()) == ([], False)
+    user.press("Not now")
+    page.series.currentIndexChanged.emit(0)
+    assert user.settle().offer.isHidden()
+    assert "without Chronos-2" in page.without_chronos.text()
+    user.press("Get Chronos-2…")
+    user.press("Download")
+    user.until(lambda: "503" in page.offer.banner.text.text())
+    assert page.results.plot.forecast.backtest
+
+
+def test_a_saved_model_brings_its_covariates_and_a_holiday_is_one_choice(
+    user, promotions, write, tiny
+):
+    file = write("past.csv", "\n".join(promotions[0].read_text().splitlines()[:30]))
+    recipe = Recipe("forecast", tiny("forecast", network="linear", covariates="Promo", horizon=2))
+    train(get_task("forecast"), [file], "mine", recipe, Monitor())
+    page = use(user, "naive")
+    user.drop(file)
+    use(user, "mine")
+    assert user.settle().source.inputs.values()["covariates"] == "Promo"
+    assert page.results.plot.forecast.bands.shape == (5, 2)
+    use(user, "naive")
+    pick(page.source.inputs.editors["holidays"], "Germany")
+    assert "ignores covariates: Promo, Public holidays" in user.settle().banner.text.text()
