@@ -21,7 +21,7 @@ MAX_TABLE_MB = 1000
 # In the order that wins a tie: prose and numbers hold commas, but seldom the others.
 _DELIMITERS = "\t;|,"
 _SAMPLE_CHARACTERS = 200_000
-_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 500
 _SPACE_AT_AN_EDGE = re.compile(r"\0(?:\s|(?<=\s\0))")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 

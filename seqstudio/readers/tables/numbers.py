@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -46,6 +47,16 @@ def parse_numbers(name: str, cells: Sequence[str], told: str, likely: str) -> np
 
     The decimal mark is `told` if there is one, then what the column proves, then `likely`.
     """
+    numbers = None
+    if (told or likely) == ".":
+        with suppress(ValueError):  # Most large files are written by programs, in this one form.
+            numbers = np.array([float(cell or "nan") for cell in cells])
+    if numbers is None:
+        numbers = _by_shape(name, cells, told, likely)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _by_shape(name: str, cells: Sequence[str], told: str, likely: str) -> np.ndarray:
     shapes = Shapes(cells)
     parts = {
         index: split for index, shape in enumerate(shapes.distinct) if (split := _split(shape))
@@ -71,8 +82,7 @@ def parse_numbers(name: str, cells: Sequence[str], told: str, likely: str) -> np
         if proven or not 10 * int(sizes[unsure].min()) < largest_bare < 1000:
             _ask(name, example)
         mark = _OTHER[example[-4]]
-    numbers = read(mark or ".")
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    return read(mark or ".")
 
 
 def _split(cell: str) -> tuple[float, str] | None:

@@ -17,7 +17,9 @@ class Shapes:
 
     def __init__(self, cells: Sequence[str]) -> None:
         self._text = unicodedata.normalize("NFKC", "\0".join(cells)).replace("\1", " ")
-        masked = _LONE_ZERO.sub("\1", self._text).encode().translate(_DIGITS_AS_ONES).decode()
+        marked = "0." in self._text or "0," in self._text
+        masked = _LONE_ZERO.sub("\1", self._text) if marked else self._text
+        masked = masked.encode().translate(_DIGITS_AS_ONES).decode()
         # In most columns of times, all cells have one shape.
         opening = masked[: masked.find("\0") + 1]
         if opening and masked + "\0" == opening * len(cells):
