@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice
 from seqstudio.readers.tables.calendars import DAY, HOUR, WEEK, Fixed, Months
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.readers.tables.series import Covariate, Series, Table
 from seqstudio.tasks.forecast.diagnostics import diagnose
 from seqstudio.tasks.forecast.forecaster import Bench
 from seqstudio.tasks.forecast.leaderboard import leaderboard
@@ -226,3 +226,28 @@ def test_a_spike_is_an_anomaly_and_a_yearly_peak_is_not():
     assert found.anomalies.tolist() == [40]
     assert found.autocorrelation.argmax() + 1 == 12
     assert found.histogram[0].sum() == 96
+
+
+def test_two_years_of_weeks_are_not_judged_worse_than_naive_for_missing_christmas():
+    calendar = Fixed(WEEK, 4 * DAY)
+    end = int(calendar.positions(np.array(["2023-10-16"], "datetime64[ms]"))[0])
+    weeks = pd.DatetimeIndex(calendar.times(np.arange(end - 110, end))).isocalendar().week
+    series = Series("v", 100 + 150.0 * (weeks == 51).to_numpy(bool) + 3 * NOISE[:110], end - 110)
+    result = forecast("auto", Table([series], calendar, (52,), "t", horizon=13))
+    assert result.backtest.forecasts[0][0].max() > 220
+    assert "lower than" in result.verdict()
+    assert "2 of them had too little history" in result.verdict()
+
+
+def test_intermittent_demand_gets_a_useful_total():
+    demand = np.where(NOISE[:400] > 0.55, np.ceil(3 + 2 * np.abs(NOISE[400:800])), 0)
+    total = forecast("auto", table_of(demand, season=7, horizon=28), False).bands[0].sum()
+    assert total == pytest.approx(28 * demand.mean(), rel=0.35)
+
+
+def test_a_covariate_that_never_varied_is_pointed_out_and_does_no_harm(monitor):
+    table = table_of(200 + 5 * NOISE[:200], horizon=6)
+    price = Covariate("Price", "Price", np.append(np.full(203, 10.0), [9, 9, 9]), 6)
+    priced = table.only([replace(table.series[0], covariates=(price,))])
+    assert np.ptp(forecast("auto", priced, False, monitor).bands) < 30
+    assert "cannot be learned: Price" in monitor.of(Notice)[0].text

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from typing import get_args
 
@@ -79,7 +80,9 @@ def test_scalers_are_fitted_on_training_values_alone(promotions, monitor):
         TASK.fit(TASK.split(table.only([each]), settings, monitor), settings, monitor)
         for each in (series, spoilt)
     ]
-    assert parts[0] == parts[1]
+    honest, other = (json.loads(each["series.json"]) for each in parts)
+    assert honest["scalers"]["Sales"]["unit"] > 1
+    assert honest | {"seen": None} == other | {"seen": None}
 
 
 def test_a_saved_model_forecasts_a_newer_file_with_its_covariates(promotions, write, tiny, monitor):
@@ -91,6 +94,12 @@ def test_a_saved_model_forecasts_a_newer_file_with_its_covariates(promotions, wr
     assert forecast("m", read(file)).bands[0] == pytest.approx(truth, rel=0.12)
     finished = write("finished.csv", "\n".join(rows[:131]))
     assert models.evaluate("m", [finished], {}, Monitor())["series"] == 1
+    notes = models.open_model("m", "forecast", monitor).notes
+    table = read(finished, covariates="Promo", holidays="DE")
+    assert [note.split(": ")[-1] for note in notes(table, table.series)] == [
+        "Public holidays.",
+        "Promo.",
+    ]
     with pytest.raises(UserError, match="not read: Promo"):
         forecast("m", read(file, covariates="none"))
 
@@ -104,6 +113,24 @@ def test_a_network_trained_on_the_spot_never_sees_its_backtest(sales, monitor):
     values = np.where(np.arange(96) >= first, 5.0, table.series[0].values)
     spoilt = forecast("linear", table.only([replace(table.series[0], values=values)]))
     assert spoilt.backtest.forecasts[0] == pytest.approx(honest.backtest.forecasts[0])
+
+
+def test_no_series_is_backtested_on_a_time_that_a_network_saw_in_another(sales):
+    table, method = read(sales), TASK.method("linear")
+    [long] = table.series
+    stopped, late = (
+        replace(long, values=long.values[:50]),
+        replace(long, values=long.values[66:], first=long.first + 66),
+    )
+    table = table.only([stopped, long, late])
+    cut = long.first + method.unseen_from(table, long)
+    tested = [s.first + case.origin for s in table.series for case in method.past_cases(table, s)]
+    assert min(tested) == cut
+    assert all(s.first + method.unseen_from(table, s) <= cut for s in (stopped, long))
+    assert (
+        method.past_cases(table.only([short := replace(long, values=long.values[:12])]), short)
+        == []
+    )
 
 
 def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, monitor):
@@ -124,7 +151,10 @@ def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, 
     assert "trained on all" in forecast("m", older).verdict()
     renamed = forecast("m", table.only([replace(series, name="Other")]))
     assert renamed.backtest.origins == result.backtest.origins
-    assert len(forecast("m", table.only([replace(series, first=0)])).backtest.origins) == 3
+    rolled = replace(series, name="Other", values=series.values[5:] * (1 + 1e-12), first=0)
+    assert min(forecast("m", table.only([rolled])).backtest.origins) >= unseen - 5
+    other = replace(series, name="Other", values=series.values + 1)
+    assert len(forecast("m", table.only([other])).backtest.origins) == 3
     further = forecast("m", replace(table, horizon=100)).bands
     assert further.shape == (5, 100)
     assert np.isfinite(further).all()

@@ -153,3 +153,16 @@ def test_a_saved_model_brings_its_covariates_and_a_holiday_is_one_choice(
     use(user, "naive")
     pick(page.source.inputs.editors["holidays"], "Germany")
     assert "ignores covariates: Promo, Public holidays" in user.settle().banner.text.text()
+
+    user.drop(write("plain.csv", "V\n1\n4\n2\n8\n"))
+    use(user, "mine")
+    assert "no column “Promo”" in user.settle().banner.text.text()
+    assert (page.results.plot.forecast, page.results.leaderboard.texts()) == (None, [])
+
+
+def test_a_question_left_unanswered_leaves_the_earlier_file_in_charge(user, sales, write):
+    page = use(user, "naive")
+    user.drop(sales)
+    user.drop(write("t.csv", "D,V\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n"))
+    user.type(page.horizon.editors["horizon"], "3\r")
+    assert user.settle().source.paths == [sales]

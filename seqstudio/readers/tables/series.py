@@ -51,6 +51,11 @@ class Series:
         return interpolated(self.values[:stop])
 
 
+def varies(values: np.ndarray) -> bool:
+    known = values[~np.isnan(values)]
+    return len(known) > 0 and bool(np.ptp(known))
+
+
 def interpolated(values: np.ndarray) -> np.ndarray:
     known = np.flatnonzero(~np.isnan(values))
     if len(known) in (0, len(values)):

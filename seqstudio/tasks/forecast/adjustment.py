@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from seqstudio.readers.tables.series import Table
-from seqstudio.tasks.forecast.cycles import mean_cycle
+from seqstudio.tasks.forecast.cycles import festive_peaks, mean_cycle
 from seqstudio.tasks.forecast.effects import effects
 from seqstudio.tasks.forecast.forecaster import Bench
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands
-from seqstudio.tasks.forecast.walk_forward import rms
+from seqstudio.tasks.forecast.walk_forward import rms, seasons_seen
 
 Leave = Literal["all", "short", "none"]
 
@@ -18,8 +18,7 @@ Leave = Literal["all", "short", "none"]
 _LEAST_VALUES_TO_FIND_A_SEASON = 16
 # ETS estimates a state for each step of a season. Longer seasons are split off first.
 _LONGEST_DIRECT_SEASON = 24
-# This many steps seen twice say something of a long cycle, before it has come round in full.
-_LEAST_REPEATED_STEPS = 24
+_MONTHS = 12
 # Smoothing forgets, so older history adds time and nothing else.
 _RECENT_VALUES, _RECENT_CYCLES = 600, 6
 # A fitted model's errors are typically a little smaller than a naive rule's.
@@ -57,10 +56,6 @@ class Adjusted:
         return bands * np.exp(ahead) if self.in_logs else bands + ahead * self.unit
 
 
-def seasons_seen(table: Table, length: int) -> list[int]:
-    return [s for s in table.seasons if length >= s + min(s, max(_LEAST_REPEATED_STEPS, s // 2))]
-
-
 def adjusted(bench: Bench, case: Case, leave: Leave) -> Adjusted:
     """Without covariates' effects, and without seasons but those to `leave`."""
     if (key := (adjusted, leave, case)) not in bench.memo:
@@ -92,6 +87,13 @@ def _adjust(table: Table, case: Case, leave: Leave) -> Adjusted:
     for season in removed:
         phases = table.calendar.phases(positions, season, case.series.first + case.origin)
         cycle, peaks = mean_cycle(working - shift[:length], phases, season)
+        shift += cycle
+    end = case.series.first + case.origin
+    before = table.calendar.year_before(end)
+    if not seasons and before == end - table.season and length >= table.season >= _MONTHS:
+        months = table.calendar.times(positions).astype("M8[M]").astype(int) % _MONTHS + 1
+        phases = table.calendar.phases(positions, table.season, end)
+        cycle, peaks = festive_peaks(working - shift[:length], phases, months)
         shift += cycle
 
     values = np.exp(working - shift[:length]) if in_logs else history - shift[:length]

@@ -10,14 +10,13 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks.forecast import rules
-from seqstudio.tasks.forecast.adjustment import seasons_seen
 from seqstudio.tasks.forecast.chronos import load_chronos
 from seqstudio.tasks.forecast.classical import LEAST_VALUES
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
-from seqstudio.tasks.forecast.members import SHORT_HISTORY, Member, members
+from seqstudio.tasks.forecast.members import SHORT_HISTORY, Member, is_intermittent, members
 from seqstudio.tasks.forecast.results import POINT, Bands, Case
-from seqstudio.tasks.forecast.walk_forward import usual_change
-from seqstudio.tasks.forecast.weighing import combine, weigh
+from seqstudio.tasks.forecast.walk_forward import seasons_seen, usual_change
+from seqstudio.tasks.forecast.weighing import combine, trimmed, weigh
 
 _STEPS_TO_WEIGH, _MOST_WINDOWS = 16, 6
 
@@ -53,13 +52,15 @@ class Auto(Forecaster):
     def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
         shares: dict[str, float] = defaultdict(float)
         if team := self._members(bench.table, case):
-            for member, weight in zip(team, _weights(bench, case, team), strict=True):
+            points = np.array([bench.made(member.method, case)[POINT] for member in team])
+            used = trimmed(points, _weights(bench, case, team)).mean(axis=1)
+            for member, weight in zip(team, used, strict=True):
                 shares[member.name] += float(weight)
         return dict(shares)
 
     def _members(self, table: Table, case: Case) -> list[Member]:
         """None for a constant history, which needs no model."""
-        return members(table, case.origin, self.with_chronos) if np.ptp(case.history) else []
+        return members(table, case, self.with_chronos) if np.ptp(case.history) else []
 
     def _combined(self, bench: Bench, case: Case) -> Bands:
         if not (team := self._members(bench.table, case)):
@@ -73,7 +74,12 @@ def _weights(bench: Bench, case: Case, team: Sequence[Member]) -> np.ndarray:
     for past in _weighing_cases(bench.table, case):
         outcome = past.outcome[: case.origin - past.origin]
         points = np.array([bench.made(member.method, past)[POINT] for member in team])
-        misses.append(np.abs(points[:, : len(outcome)] - outcome)[:, ~np.isnan(outcome)])
+        errors = (points[:, : len(outcome)] - outcome)[:, ~np.isnan(outcome)]
+        if is_intermittent(case):  # The mean error would favour a forecast of nothing.
+            errors = (
+                np.hypot.reduce(errors, 1, keepdims=True) / np.sqrt(errors.shape[1]) + 0 * errors
+            )
+        misses.append(np.abs(errors))
     prior = np.array([member.weight for member in team])
     change = usual_change(case.history, bench.table.season)
     return weigh(prior / prior.sum(), misses, change, short=case.origin <= SHORT_HISTORY)

@@ -13,6 +13,7 @@ import numpy as np
 from seqstudio.core.jobs import Monitor
 from seqstudio.library.downloads import CHRONOS, fetch
 from seqstudio.nn.engine import start_engine
+from seqstudio.readers.tables.series import varies
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.results import LEVELS, POINT, Bands, Case
 
@@ -47,6 +48,8 @@ class Pretrained(Forecaster):
 
     told_the_time: bool = False
     """Given the step number as a covariate, it carries trends on further."""
+    gives_the_mean: bool = False
+    """As its forecast, in place of the median."""
 
     def ready(self, monitor: Monitor) -> Forecaster:
         load_chronos(monitor)
@@ -70,7 +73,7 @@ class Pretrained(Forecaster):
                 batch = group[start : start + size]
                 used = min(context, max(case.origin for case in batch))
                 values = np.array([_aligned(case, used, self.told_the_time) for case in batch])
-                bands = _forecast(network, values, horizon, bench.monitor)
+                bands = _forecast(network, values, horizon, self.gives_the_mean, bench.monitor)
                 made.update(zip(batch, bands, strict=True))
         return [made[case] for case in cases]
 
@@ -80,16 +83,25 @@ def _aligned(case: Case, context: int, with_time: bool) -> np.ndarray:
     series, origin, horizon = case
     start, stop = max(0, origin - context), origin + horizon
     rows = [np.append(series.values[start:origin], np.full(horizon, np.nan))]
-    rows += (covariate.as_of(origin, start, stop) for covariate in series.covariates)
+    for covariate in series.covariates:
+        row = covariate.as_of(origin, start, stop)
+        # A first change in what never varied would be scaled up without limit.
+        if not varies(past := row[:-horizon]):
+            row[-horizon:] += np.fmax.reduce(past) - row[-horizon:]
+        rows.append(row)
     rows += [np.arange(start, stop, dtype=np.float64)] * with_time
     return np.pad(rows, ((0, 0), (context - origin + start, 0)), constant_values=np.nan)
 
 
-def _forecast(network: Chronos, values: np.ndarray, horizon: int, monitor: Monitor) -> np.ndarray:
+def _forecast(
+    network: Chronos, values: np.ndarray, horizon: int, mean: bool, monitor: Monitor
+) -> np.ndarray:
     """Past the network's own horizon it reads on from its median, and the bands add up."""
     from seqstudio.nn.chronos import LONGEST_CONTEXT, LONGEST_HORIZON, QUANTILES
 
     between = np.array([np.interp(LEVELS, QUANTILES, row) for row in np.eye(len(QUANTILES))]).T
+    if mean:
+        between[POINT] = np.diff([0, *(QUANTILES[1:] + QUANTILES[:-1]) / 2, 1])
     pieces: list[np.ndarray] = []
     for origin in range(values.shape[-1] - horizon, values.shape[-1], LONGEST_HORIZON):
         past, future = values[..., :origin], values[..., origin : origin + LONGEST_HORIZON]

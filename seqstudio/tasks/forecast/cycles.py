@@ -12,6 +12,7 @@ _FADE = 0.8
 # A single step stands out from its neighbours only at this many standard errors.
 _STANDING_OUT = 2.5
 _TALL = 6
+_NOVEMBER = 11
 _STEPS_TO_A_BLUR = 52
 _LEAST_PHASES_TO_SMOOTH = 24
 
@@ -82,6 +83,16 @@ def mean_cycle(history: np.ndarray, phases: np.ndarray, season: int) -> Cycle:
     # In a cycle that is jagged all over, no step is a peak.
     outstanding = np.abs(peaks) > _TALL * np.median(np.abs(medians - smoothed(medians))[seen])
     return Cycle(whole[phases], (peaks * outstanding)[phases])
+
+
+def festive_peaks(history: np.ndarray, phases: np.ndarray, months: np.ndarray) -> Cycle:
+    """For a year seen only once. A spike may be a one-off, but hardly one just before Christmas."""
+    count = int(phases.max()) + 1
+    sharp = history - pd.Series(history).rolling(count // 4 * 2 + 1, 1, center=True).median()
+    tall = np.abs(sharp) > _TALL / 2 * np.median(np.abs(np.diff(history)))
+    peaks = np.zeros(count)
+    peaks[phases[: len(history)]] = np.where(tall & (months[: len(history)] >= _NOVEMBER), sharp, 0)
+    return Cycle(peaks[phases], peaks[phases])
 
 
 def _credit(noise: np.ndarray | float, signal: np.ndarray | float) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seqstudio.readers.tables.series import interpolated
+from seqstudio.readers.tables.series import interpolated, varies
 from seqstudio.tasks.forecast.results import Case
 
 _LEAST_LEVEL_STEPS = 13
@@ -21,7 +21,7 @@ def effects(case: Case, values: np.ndarray, season: int) -> np.ndarray:
     length, stop = len(values), case.origin + case.horizon
     start = case.origin - length
     columns = [c.as_of(case.origin, start, stop) for c in case.series.covariates if c.lead]
-    inputs = np.array([_filled(each, length) for each in columns if _varies(each[:length])]).T
+    inputs = np.array([_filled(each, length) for each in columns if varies(each[:length])]).T
     known = ~np.isnan(case.series.values[start : case.origin])
     if not inputs.size or known.sum() < _VALUES_PER_EFFECT * (inputs.shape[1] + 2):
         return np.zeros(length + case.horizon)
@@ -42,11 +42,6 @@ def effects(case: Case, values: np.ndarray, season: int) -> np.ndarray:
         doubt = np.minimum(doubt, doubt / np.diag(inverse) / (np.sum(design**2, axis=0) + 1e-2))
     credit = np.clip(1 - _STANDING_OUT**2 * doubt / np.maximum(sizes**2, 1e-300), 0, 1)
     return inputs @ (sizes * credit)
-
-
-def _varies(values: np.ndarray) -> bool:
-    known = values[~np.isnan(values)]
-    return len(known) > 0 and bool(np.ptp(known))
 
 
 def _filled(values: np.ndarray, length: int) -> np.ndarray:

@@ -22,7 +22,7 @@ from seqstudio.tasks.forecast.results import (
     Memo,
     in_order,
 )
-from seqstudio.tasks.forecast.walk_forward import averaged, errors_of, past_cases
+from seqstudio.tasks.forecast.walk_forward import averaged, errors_of, past_cases, seasons_seen
 
 # Enough to fill a network's batch, and few enough that results keep coming.
 _LEAST_AT_ONCE, _MOST_AT_ONCE, _VALUES_AT_ONCE = 3, 24, 4000
@@ -66,7 +66,11 @@ class Bench:
         def test(cases: Sequence[Case]) -> Backtest:
             made = [self.forecasts(each, cases) for each in methods]
             errors = (errors_of(cases, each, self.table.season) for each in made)
-            return Backtest([case.origin for case in cases], made[0], *errors)
+            own, naive, seasonal = errors
+            origins = [case.origin for case in cases]
+            lengths = (len(cases[0].series.values), *origins)
+            now, *then = (bool(seasons_seen(self.table, length)) for length in lengths)
+            return Backtest(origins, made[0], own, naive, seasonal, then.count(False) * now)
 
         return [test(cases) if cases else None for cases in groups]
 
@@ -91,6 +95,9 @@ class Forecaster(Method[Table]):
         """The first index whose value played no part in training this method."""
         return 0
 
+    def notes(self, table: Table, series: Sequence[Series]) -> Iterator[str]:
+        return notes_on(table, series, self.horizon(table), self.reads_covariates)
+
     def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
         return {}
 
@@ -103,7 +110,7 @@ class Forecaster(Method[Table]):
             return ready.apply(request, monitor)
         table, horizon = request.table, self.horizon(request.table)
         wanted = table.series if request.series is None else request.series
-        for note in notes_on(table, wanted, horizon, self.reads_covariates):
+        for note in self.notes(table, wanted):
             monitor.notice(note)
         bench, results = Bench(table, monitor, request.memo), []
         for some in _in_batches(wanted, "Forecasting", monitor):

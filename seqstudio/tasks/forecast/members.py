@@ -18,6 +18,7 @@ SHORT_HISTORY = 150
 # share falls with the length.
 _CLASSICAL_SHARE, _LEAST_CLASSICAL_SHARE = 0.63, 0.1
 _STEPS_IN_A_DAY = 24
+_RECENT_VALUES, _MOSTLY = 500, 0.4
 
 
 class Member(NamedTuple):
@@ -26,7 +27,13 @@ class Member(NamedTuple):
     weight: float
 
 
-def members(table: Table, length: int, with_chronos: bool) -> list[Member]:
+def is_intermittent(case: Case) -> bool:
+    """Mostly zero. The likeliest value is then always zero, and useless for planning a total."""
+    return bool(np.mean(case.series.values[: case.origin][-_RECENT_VALUES:] == 0) >= _MOSTLY)
+
+
+def members(table: Table, case: Case, with_chronos: bool) -> list[Member]:
+    length, intermittent = case.origin, is_intermittent(case)
     many_a_day = table.season >= _STEPS_IN_A_DAY and len(table.seasons) > 1
     found = [
         Member("ETS", classical.ETS, 1),
@@ -39,10 +46,13 @@ def members(table: Table, length: int, with_chronos: bool) -> list[Member]:
         return found
     share = max(_CLASSICAL_SHARE * min(1, SHORT_HISTORY / length) ** 1.3, _LEAST_CLASSICAL_SHARE)
     weight = sum(member.weight for member in found) * (1 - share) / share
-    if length > SHORT_HISTORY:
-        return [Member("Chronos-2", _OnLevels(told_the_time=False), weight), *found]
+    if length > SHORT_HISTORY or intermittent:
+        return [
+            Member("Chronos-2", _OnLevels(Pretrained(gives_the_mean=intermittent)), weight),
+            *found,
+        ]
     return [
-        Member("Chronos-2", _OnLevels(told_the_time=True), 0.64 * weight),
+        Member("Chronos-2", _OnLevels(Pretrained(told_the_time=True)), 0.64 * weight),
         Member("Chronos-2", _OnChanges(), 0.36 * weight),
         *found,
     ]
@@ -52,7 +62,7 @@ def members(table: Table, length: int, with_chronos: bool) -> list[Member]:
 class _OnLevels(Forecaster):
     """Chronos-2 flattens a peak that it has seen two or three times, so those go round it."""
 
-    told_the_time: bool
+    network: Pretrained
 
     def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         plain = [adjusted(bench, case, "short") for case in cases]
@@ -61,7 +71,7 @@ class _OnLevels(Forecaster):
             if found.peaks.any():
                 series = replace(series, values=found.without_peaks(series.values[:origin]))
             asked.append(Case(series, origin, horizon))
-        made = bench.forecasts(Pretrained(self.told_the_time), asked)
+        made = bench.forecasts(self.network, asked)
         return [found.with_peaks(bands) for found, bands in zip(plain, made, strict=True)]
 
 

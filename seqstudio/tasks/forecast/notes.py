@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.readers.tables.series import Series, Table, varies
 
 _LONG_ENOUGH_FOR_TWO_YEARS = 1.9
 # Nobody expects a yearly pattern in a forecast of the next few hours.
@@ -39,6 +39,15 @@ def _on_covariates(series: Sequence[Series], horizon: int, reads: str) -> Iterat
         return
     if reads == "known ahead" and (past := [name for name, lead in leads.items() if not lead]):
         yield f"This method ignores covariates that are known in the past only: {listed(past)}."
+    new = {
+        covariate.name
+        for each in series
+        for covariate in each.covariates
+        if not varies(covariate.values[: len(each.values)])
+        and varies(covariate.values[: len(each.values) + horizon])
+    }
+    if new:
+        yield f"Never changed in the past, so its effect cannot be learned: {listed(sorted(new))}."
     if short := {name: lead for name, lead in leads.items() if 0 < lead < horizon}:
         yield (
             f"Known for only {counted(min(short.values()), 'step')} of the {horizon:,} to "

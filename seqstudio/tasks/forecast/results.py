@@ -84,6 +84,8 @@ class Backtest:
     errors: Errors
     naive: Errors
     seasonal_naive: Errors
+    before_the_season: int
+    """How many of them had too little history to learn the season, unlike the forecast."""
 
     @property
     def baseline(self) -> tuple[str, float]:
@@ -128,9 +130,12 @@ class Forecast:
             if test.gain > 0
             else ("worse than" if test.gain else "no better than")
         )
+        early = test.before_the_season
+        which = "It" if len(test.origins) == 1 else f"{early} of them"
+        caveat = f" {which} had too little history to learn the season." if early else ""
         return (
             f"Over {counted(len(test.origins), 'past window')} the mean error was "
-            f"{figure(test.errors.mae)}, {comparison} {rule}’s {figure(error)}."
+            f"{figure(test.errors.mae)}, {comparison} {rule}’s {figure(error)}.{caveat}"
         )
 
 

@@ -9,8 +9,14 @@ from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Bands, Case, Errors
 
 LEAST_HISTORY = 6
+# This many steps seen twice say something of a long cycle, before it has come round in full.
+_LEAST_REPEATED_STEPS = 24
 _STEPS_TO_TEST = 36
 _LEAST_WINDOWS, _MOST_WINDOWS, _MOST_HELD_OUT_WINDOWS = 3, 12, 100
+
+
+def seasons_seen(table: Table, length: int) -> list[int]:
+    return [s for s in table.seasons if length >= s + min(s, max(_LEAST_REPEATED_STEPS, s // 2))]
 
 
 def past_cases(table: Table, series: Series, horizon: int, unseen_from: int = 0) -> list[Case]:

@@ -35,15 +35,19 @@ def weigh(
     return weights / weights.sum()
 
 
-def combine(members: np.ndarray, weights: np.ndarray) -> Bands:
-    """A trimmed weighted mean of (methods, 5, horizon). Disagreement widens the bands."""
-    points = members[:, POINT]
+def trimmed(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weight of each of (methods, horizon) points, once the extremes have lost theirs."""
     order = np.argsort(points, axis=0)
     reached = np.cumsum(weights[order], axis=0)
     kept = reached.clip(_TRIM, 1 - _TRIM) - (reached - weights[order]).clip(_TRIM, 1 - _TRIM)
-    point = np.average(np.take_along_axis(points, order, axis=0), axis=0, weights=kept)
-    # A method that was trimmed away has no say in the bands either.
-    weights = np.bincount(order.ravel(), kept.ravel()) / kept.sum()
+    return np.take_along_axis(kept, np.argsort(order, axis=0), axis=0) / kept.sum(axis=0)
+
+
+def combine(members: np.ndarray, weights: np.ndarray) -> Bands:
+    """A trimmed weighted mean of (methods, 5, horizon). Disagreement widens the bands."""
+    points = members[:, POINT]
+    by_step = trimmed(points, weights)
+    point, weights = np.sum(by_step * points, axis=0), by_step.mean(axis=1)
     own = np.tensordot(weights, members - points[:, None], axes=1)
     spread = np.hypot.reduce(np.sqrt(weights)[:, None] * (points - point), axis=0)
     between = normal_bands(np.zeros_like(point), spread)

@@ -15,6 +15,7 @@ from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.networks.network import ForecastNetwork
+from seqstudio.tasks.forecast.networks.seen import reach
 from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
 from seqstudio.tasks.forecast.networks.windows import Cutter, future, past, spread
 from seqstudio.tasks.forecast.results import Bands, Case, normal_bands
@@ -82,8 +83,26 @@ class NetworkForecaster(Forecaster, Model[Table]):
         return table.horizon or table.planned or self.shape.horizon
 
     def unseen_from(self, table: Table, series: Series) -> int:
-        dated = not isinstance(table.calendar, Steps)
-        return max((seen.reach(series, dated) for seen in self.shape.seen), default=0)
+        return reach(self.shape.seen, series, dated=not isinstance(table.calendar, Steps))
+
+    def notes(self, table: Table, series: Sequence[Series]) -> Iterator[str]:
+        yield from super().notes(table, series)
+        learned = {each.name: each.lead for each in self.shape.covariates}
+        given = {each.name: each.lead for one in series for each in one.covariates}
+        both = [name for name in given if name in learned]
+        for names, text in (
+            (given.keys() - learned, "This model ignores covariates that it was not trained with"),
+            (
+                [name for name in both if given[name] and not learned[name]],
+                "This model was trained on a table with no future rows, so it ignores the plan for",
+            ),
+            (
+                [name for name in both if learned[name] and not given[name]],
+                "The table has no future rows, so this model assumes an average",
+            ),
+        ):
+            if names:
+                yield f"{text}: {listed(sorted(names))}."
 
     def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         self._require_fit(bench.table)

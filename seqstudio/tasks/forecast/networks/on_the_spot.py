@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from seqstudio.core.task import Task
+from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
-from seqstudio.tasks.forecast.networks.splitting import split_by_time
+from seqstudio.tasks.forecast.networks.splitting import LEAST_VALUES_WITHOUT_TEST, split_by_time
 from seqstudio.tasks.forecast.results import Bands, Case
 from seqstudio.tasks.forecast.settings import ForecastSettings
+from seqstudio.tasks.forecast.walk_forward import past_cases
 from seqstudio.training.trainer import untrained
 
 
@@ -31,6 +35,21 @@ class TrainedOnTheSpot(Forecaster):
         # Bounded by steps and not by time, so that the same table gives the same forecast.
         limits = {"minutes": 0, "steps": 1500, "patience": 30}
         return cls(task, ForecastSettings.parse(limits | variants.get(name, {"network": name})))
+
+    def unseen_from(self, table: Table, series: Series) -> int:
+        """Dated series are all cut at one time, or one would give away the others' future."""
+        guide = series
+        if series.scored_from is None and not isinstance(table.calendar, Steps):
+            guide = max(table.series, key=lambda each: (each.end, len(each.values)))
+        known = np.flatnonzero(~np.isnan(guide.values))
+        least = int(known[LEAST_VALUES_WITHOUT_TEST:].min(initial=len(guide.values)))
+        cases = past_cases(table, guide, self.horizon(table), least)
+        cut = cases[0].origin if cases and cases[0].origin >= least else len(guide.values)
+        return max(0, guide.first + cut - series.first)
+
+    def past_cases(self, table: Table, series: Series) -> list[Case]:
+        cut = self.unseen_from(table, series)
+        return [case for case in super().past_cases(table, series) if case.origin >= cut]
 
     def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         return [
@@ -54,5 +73,4 @@ class TrainedOnTheSpot(Forecaster):
         return bench.memo[key]
 
     def _before_backtest(self, table: Table, series: Series) -> Series:
-        cut = min((case.origin for case in self.past_cases(table, series)), default=None)
-        return replace(series, values=series.values[:cut])
+        return replace(series, values=series.values[: self.unseen_from(table, series)])

@@ -1,6 +1,5 @@
 """What a trained forecaster remembers of its data."""
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from seqstudio.core.task import Split
 from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.options import MAX_HORIZON
 from seqstudio.readers.tables.series import Series, Table
+from seqstudio.tasks.forecast.networks.seen import Seen
 from seqstudio.tasks.forecast.settings import LONGEST_WINDOW, ForecastSettings
 
 SHAPE_FILE = "series.json"
@@ -37,36 +37,6 @@ class Input(BaseModel):
     column: str
     lead: int = Field(ge=0)
     scaler: Scaler
-
-
-class Seen(BaseModel):
-    """The stretch of a series that shaped the weights, in calendar positions."""
-
-    name: str
-    first: int
-    until: int
-    opening: str
-    """A hash of its first values, by which it is known under any name."""
-
-    @classmethod
-    def of(cls, series: Series) -> "Seen":
-        opening = _opening(series.values)
-        return cls(name=series.name, first=series.first, until=series.end, opening=opening)
-
-    def reach(self, series: Series, dated: bool) -> int:
-        """How many of `series`' first values may have been seen."""
-        start = self.first - series.first
-        if start >= len(series.values):
-            return 0
-        same = start >= 0 and _opening(series.values[start:]) == self.opening
-        # Under its own name and dates it is the same series, even if figures were revised.
-        return (
-            max(0, self.until - series.first) if same or (dated and series.name == self.name) else 0
-        )
-
-
-def _opening(values: np.ndarray) -> str:
-    return hashlib.sha256(values[:12].tobytes()).hexdigest()[:16]
 
 
 class Shape(BaseModel):

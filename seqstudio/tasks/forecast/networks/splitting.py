@@ -10,7 +10,7 @@ from seqstudio.core.task import Split
 from seqstudio.core.wording import listed
 from seqstudio.readers.tables.series import Table
 
-LEAST_VALUES_TO_TRAIN = 24
+LEAST_VALUES, LEAST_VALUES_WITHOUT_TEST = 24, 12
 
 
 def split_by_time(
@@ -18,12 +18,13 @@ def split_by_time(
 ) -> Split[Table]:
     """With no test share, validation takes the newest values."""
     horizon = table.horizon or table.usual_horizon
+    least = LEAST_VALUES if test_share else LEAST_VALUES_WITHOUT_TEST
     train, validation, test, short = [], [], [], []
     for series in table.series:
         # Counted in known values, so that a long gap cannot empty a part.
         known = np.append(np.flatnonzero(~np.isnan(series.values)), len(series.values))
         count = len(known) - 1
-        if count < (LEAST_VALUES_TO_TRAIN if test_share else LEAST_VALUES_TO_TRAIN // 2):
+        if count < least:
             short.append(series.name)
             continue
         checked, tested = (
@@ -38,7 +39,7 @@ def split_by_time(
     if not train:
         raise UserError(
             f"That is too little data to train a network: a series needs at least "
-            f"{LEAST_VALUES_TO_TRAIN} values. Auto works with fewer."
+            f"{least} values. Auto works with fewer."
         )
     if short:
         monitor.notice(f"Too short to train on: {listed(short)}.")

@@ -40,6 +40,7 @@ class ForecastPage(UsePage):
         super().__init__("forecast")
         self.table: Table | None = None
         self._memo: Memo = {}
+        self._shown: object = None
         self.source = Source(self, self.task)
         self.results = Results(self.banner, self.source)
         self.offer = DownloadOffer(CHRONOS)
@@ -88,7 +89,7 @@ class ForecastPage(UsePage):
         self.horizon.changed.connect(self.run)
         self.picker.changed.connect(self._model_chosen)
         self.source.taken.connect(self._take)
-        self.source.refused.connect(lambda: self._show_side(reading=not self.table or None))
+        self.source.refused.connect(self._refused)
         self.results.currentChanged.connect(lambda: self._show_side())
         self.results.overview.chosen.connect(self.series.setCurrentIndex)
         self.results.leaderboard.method_opened.connect(self.picker.select)
@@ -131,6 +132,8 @@ class ForecastPage(UsePage):
     def _show_series(self) -> None:
         if not self.table or self.source.is_reading:
             return
+        self.source.go_back()
+        self._shown = self._chosen()
         self.banner.clear()
         for repair in self.table.repairs:
             self.banner.add_note(repair)
@@ -171,6 +174,17 @@ class ForecastPage(UsePage):
         self._stack.setCurrentIndex(1)
         self._show_side()
         self.run()
+
+    def _chosen(self) -> object:
+        return self._method, self.horizon.values(), self.series.currentIndex()
+
+    def _refused(self) -> None:
+        if not self.table:
+            self._show_side(reading=True)
+        elif self._shown != self._chosen():
+            # What is on show was made with other choices, and must not pass for these.
+            self.results.start_overview(self.table)
+            self.results.start_series(self.table, self.series.currentIndex())
 
     def _show_side(self, reading: bool | None = None) -> None:
         reading = self.results.currentWidget() is self.results.data if reading is None else reading

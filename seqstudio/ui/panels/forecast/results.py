@@ -126,7 +126,9 @@ class Results(QTabWidget):
         self.verdict.setText(forecast.verdict() if forecast.tested else _TESTING)
         ranked = sorted(forecast.weights.items(), key=lambda pair: -pair[1])
         shares = (
-            f"{name} {share:.0%}".replace(" ", "\N{NO-BREAK SPACE}") for name, share in ranked
+            f"{name} {share:.0%}".replace(" ", "\N{NO-BREAK SPACE}")
+            for name, share in ranked
+            if share >= 0.005
         )
         self.mixture.setText(f"Here: {', '.join(shares)}.")
         self.mixture.setVisible(bool(forecast.weights))

@@ -51,6 +51,7 @@ class Source(QWidget):
         for form in (self.inputs, self.reading):
             form.changed.connect(self._read_if_changed)
         page.banner.answered.connect(lambda setting, value: self._read({setting: value}))
+        page.banner.dismissed.connect(self.go_back)
         page.runner.ended.connect(self._ended)
 
     @property
@@ -75,6 +76,12 @@ class Source(QWidget):
         """Read the file with these options, where the user has set none."""
         if lacking := {key: value for key, value in options.items() if not self._values()[key]}:
             self._read(lacking)
+
+    def go_back(self) -> None:
+        """To the table on show, from a reading that failed or whose question got no answer."""
+        if self._good and not self.is_reading:
+            self.paths, values = self._good
+            self._set(values)
 
     def _values(self) -> dict[str, Any]:
         return self.inputs.values() | self.reading.values()
@@ -116,14 +123,8 @@ class Source(QWidget):
 
     def _ended(self, outcome: Outcome) -> None:
         was_reading, self.is_reading = self.is_reading, False
-        if (
-            not was_reading
-            or isinstance(outcome, Done)
-            or (isinstance(outcome, Failed) and outcome.question)
-        ):
+        if not was_reading or isinstance(outcome, Done):
             return
-        if self._good:
-            # What could not be read does not cost the table on show, nor leave the forms untrue.
-            self.paths, values = self._good
-            self._set(values)
+        if not (isinstance(outcome, Failed) and outcome.question):
+            self.go_back()
         self.refused.emit()

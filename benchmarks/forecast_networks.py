@@ -1,0 +1,79 @@
+"""The trained forecasters on the tables that tutorials use, each scored on its test part.
+
+python benchmarks/forecast_networks.py --data FOLDER
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness import data_folder, print_header, print_row, scratch_library
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.library.catalogue import METHODS
+from seqstudio.readers.tables.series import Table
+from seqstudio.tasks.forecast.networks.on_the_spot import TrainedOnTheSpot
+from seqstudio.tasks.registry import get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
+
+TASK = get_task("forecast")
+NETWORKS = [m.name for m in METHODS if isinstance(TASK.method(m.name), TrainedOnTheSpot)]
+TABLES = {
+    "airline-passengers": "",
+    "daily-min-temperatures": "",
+    "household-power-days": "Global_active_power",
+}
+
+
+def test_part(path: Path, **options: object) -> Table:
+    table = TASK.read([path], TASK.reading_type(**options), Monitor())
+    return TASK.split(table, TASK.settings_type(), Monitor()).test
+
+
+def trained(path: Path, name: str, **settings: object) -> dict[str, float]:
+    """As the Train page does it, with the default preset."""
+    recipe = Recipe("forecast", {**TASK.presets["balanced"].values, **settings})
+    return train(TASK, [path], name, recipe, Monitor()).card.scores
+
+
+def three_tables(folder: Path) -> None:
+    paths = {folder / f"{name}.csv": column for name, column in TABLES.items()}
+    tests = [test_part(path, column=column) for path, column in paths.items()]
+    print_header("MASE", *TABLES)
+    saved = (trained(path, path.stem, column=column) for path, column in paths.items())
+    print_row(["The Train page's LSTM", *(f"{scores['mase']:.2f}" for scores in saved)])
+    for name in ("seasonal-naive", "naive", "auto", *NETWORKS):
+        scores = (TASK.method(name).evaluate(test, Monitor()) for test in tests)
+        print_row([f"`{name}`", *(f"{each['mase']:.2f}" for each in scores)])
+
+
+def car_sales(folder: Path) -> None:
+    table = test_part(folder / "monthly-car-sales.csv", horizon=1)
+    last_year = table.only([replace(s, scored_from=len(s.values) - 12) for s in table.series])
+    print_header("Car sales, one step at a time", "RMSE")
+    for name in ("seasonal-naive", "sarima", "cnn", "lstm", "chronos-2", "auto"):
+        print_row([f"`{name}`", f"{TASK.method(name).evaluate(last_year, Monitor())['rmse']:,.0f}"])
+
+
+def jena(folder: Path) -> None:
+    print_header("Jena, MAE in °C", "Persistence", "LSTM, temperature alone", "LSTM, all variables")
+    for file, horizon in (("jena-10min-jan2009", 6), ("jena-daily", 1)):
+        alone, every = (
+            trained(
+                folder / f"{file}.csv",
+                f"{file}-{covariates}",
+                column="T (degC)",
+                covariates=covariates,
+                horizon=horizon,
+            )
+            for covariates in ("none", "all")
+        )
+        errors = (alone["naive_mae"], alone["mae"], every["mae"])
+        print_row([f"{file}, horizon {horizon}", *(f"{error:.2f}" for error in errors)])
+
+
+if __name__ == "__main__":
+    with scratch_library():
+        tables = data_folder(__doc__) / "forecasting"
+        for part in (three_tables, car_sales, jena):
+            part(tables)
