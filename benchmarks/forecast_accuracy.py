@@ -53,6 +53,7 @@ class Collection:
 def collections(data: Path) -> Iterator[Collection]:
     for name, source, kind, every, remainders in (
         ("M3", M3, "monthly", 4, (2,)),
+        ("M3", M3, "monthly", 4, (1, 3)),
         ("M3", M3, "quarterly", 4, (1, 2, 3)),
         ("M3", M3, "yearly", 4, (1, 2, 3)),
         ("M1", M1, "monthly", 3, (1,)),

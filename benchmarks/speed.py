@@ -1,4 +1,4 @@
-"""Each job through the window and the command line, and beside what it replaces.
+"""Text and photo jobs through the window and the command line, and beside what they replace.
 
 python benchmarks/speed.py --data FOLDER
 """
@@ -20,10 +20,8 @@ SENTENCE = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause kam."
 
 def beside_peers(data: Path, sentences: str) -> None:
     import textbook
-    from statsforecast.models import AutoARIMA, AutoCES, AutoETS, AutoTheta
 
     from seqstudio.tasks.caption.settings import CaptionRequest
-    from seqstudio.tasks.forecast.results import ForecastRequest
     from seqstudio.tasks.generate.settings import GenerateRequest
     from seqstudio.tasks.translate.settings import TranslateRequest
 
@@ -58,16 +56,6 @@ def beside_peers(data: Path, sentences: str) -> None:
             1 if lines > 1 else 9,
         )
 
-    task = get_task("forecast")
-    table = task.read([data / "forecasting/monthly-car-sales.csv"], task.reading_type(), Monitor())
-
-    def ensemble() -> None:
-        for model in (AutoETS, AutoTheta, AutoCES, AutoARIMA):
-            model(season_length=12).forecast(table.series[0].values, 12, level=[80, 95])
-
-    alone = ForecastRequest(table, backtest=False)
-    compare("One monthly series", "four-model ensemble", lambda: ours("forecast", alone), ensemble)
-
 
 def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
     window = driver.window
@@ -81,10 +69,9 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
         return lambda: window.show_panel(panel, "use").open_paths(paths)
 
     photos = sorted((data / "captioning/images").iterdir())[:50]
-    surfing, tables = data / "captioning/samples/surfing.jpg", data / "forecasting"
+    surfing = data / "captioning/samples/surfing.jpg"
     one, many = scratch / "one.txt", data / "translation/multi30k/val.de"
     one.write_text(SENTENCE, "utf-8")
-    small, large = tables / "monthly-car-sales.csv", tables / "pollution.csv"
     jobs = {
         "Generate 500 characters": (lambda: generate(500), ["generate", ""]),
         "Generate 10,000 characters": (
@@ -95,11 +82,6 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
         "Caption 50 photos": (opening("caption", *photos), ["caption", *photos]),
         "Translate one sentence": (opening("translate", one), ["translate", "--file", one]),
         "Translate 1,014 sentences": (opening("translate", many), ["translate", "--file", many]),
-        "Forecast 108 months": (opening("forecast", small), ["forecast", small]),
-        "Forecast 43,824 hours": (
-            opening("forecast", large),
-            ["forecast", large, "--column", "pm2.5"],
-        ),
     }
     print_header("Job", "Window, first time", "Window, again", "Command")
     for job, (act, words) in jobs.items():

@@ -79,7 +79,11 @@ def test_forecast_compares_methods_and_writes_files(run, write, tmp_path, monkey
 
     words = ("forecast", file, "--model", "naive", "--start", 2010, "--output", tmp_path / "f.xlsx")
     assert [run(*words)[:2] for _ in range(2)] == [(0, ""), (1, "")]
-    first = CalamineWorkbook.from_path(tmp_path / "f.xlsx").get_sheet_by_index(0).to_python()[1]
+    first = (
+        CalamineWorkbook.from_path(tmp_path / "f.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()[1]
+    )
     assert first[:3] == ["=Sales", date(2014, 1, 1), 169]
 
 

@@ -97,7 +97,11 @@ def test_many_series_are_listed_sorted_clicked_and_exported(user, write, tmp_pat
     assert (plot.forecast.series.name, plot.filled.getData()[1].tolist()) == ("=Cake", [96])
 
     export(user, "Repaired series as Excel", tmp_path / "repaired.xlsx")
-    cells = CalamineWorkbook.from_path(tmp_path / "repaired.xlsx").get_sheet_by_index(0).to_python()
+    cells = (
+        CalamineWorkbook.from_path(tmp_path / "repaired.xlsx")
+        .get_sheet_by_index(0, load_merged_cells=False)
+        .to_python()
+    )
     assert [(row[0], row[2]) for row in cells if row[3] == "yes"] == [("=Cake", 96)]
 
 

@@ -223,6 +223,35 @@ class Weekdays(Calendar):
         return self.seasons[0] * _DAYS_IN_A_YEAR / 7 if season == self.seasons[1] else season
 
 
+@dataclass(frozen=True)
+class OpeningHours(Calendar):
+    """The same few times of day, in milliseconds, on each of `days`."""
+
+    days: Calendar
+    clocks: tuple[int, ...]
+    within: Fixed
+    """All times at this step, closed hours too."""
+
+    def positions(self, times: np.ndarray) -> np.ndarray:
+        slots = np.searchsorted(self.clocks, times.astype(np.int64) % DAY)
+        return self.days.positions(times) * len(self.clocks) + slots
+
+    def times(self, positions: np.ndarray) -> np.ndarray:
+        days, slots = np.divmod(positions, len(self.clocks))
+        return self.days.times(days) + np.array(self.clocks, "timedelta64[ms]")[slots]
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        return self.within.labels(self.within.positions(self.times(positions)))
+
+    @property
+    def step(self) -> str:
+        return f"{self.within.step}, {len(self.clocks)} times a day"
+
+    @property
+    def seasons(self) -> tuple[int, ...]:
+        return len(self.clocks), len(self.clocks) * self.days.seasons[0]
+
+
 def period_calendar(name: str, offset_minutes: int | None) -> Calendar:
     """The calendar whose positions are whole hours, days, weeks and so on."""
     months = {"month": 1, "quarter": 3, "year": 12}
@@ -258,6 +287,8 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
         least_days = 7 if mask == "1111100" else 14
         if "0" in mask and distinct[-1] - distinct[0] >= np.timedelta64(least_days, "D"):
             return Weekdays(mask, Fixed(DAY, int(clocks[0]), offset_minutes))
+    if usual < DAY and (hours := _opening_hours(distinct, clocks, usual, offset_minutes)):
+        return hours
     return _fixed(distinct.astype(np.int64), gaps, usual, offset_minutes)
 
 
@@ -272,6 +303,22 @@ def _months(times: np.ndarray) -> Calendar | None:
     day = _LAST_DAY if at_end.all() and len(set(days)) > 1 else _commonest(days)
     phase = int(months[0].astype(np.int64)) % size
     return Months(size, phase, _LAST_DAY if _on_last_day(times).all() else day)
+
+
+def _opening_hours(
+    times: np.ndarray, clocks: np.ndarray, usual: int, offset: int | None
+) -> Calendar | None:
+    if DAY % usual or (np.diff(clocks) % usual).any() or len(clocks) > 0.9 * DAY / usual:
+        return None
+    dates = sorted_distinct(times.astype("datetime64[D]")).astype("datetime64[ms]")
+    if len(dates) < 3 or len(times) < 0.7 * len(dates) * len(clocks):
+        return None
+    days = find_calendar(dates, None)
+    if days != Fixed(DAY, slack=DAY // 2) and not isinstance(days, Weekdays):
+        return None
+    within = Fixed(usual, int(clocks[0]) % usual, offset)
+    open_days = days if isinstance(days, Weekdays) else Fixed(DAY)
+    return OpeningHours(open_days, tuple(clocks.tolist()), within)
 
 
 def _half_months(times: np.ndarray) -> Calendar | None:

@@ -16,8 +16,8 @@ from seqstudio.readers.tables.options import TableReading
 from seqstudio.readers.tables.sheet import TOTAL, Sheet, filled_down, sample_of
 
 _CODE_NAME = re.compile(
-    r"(?i:(.*[\s_.-])?(id|index|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref)"
-    r"|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
+    r"(?i:(.*[\s_.-])?(id|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref)"
+    r"|(row.?)?index|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
 )
 _LABEL_NAME = re.compile(r"store|shop|item|dept|product|region|branch|site|series", re.IGNORECASE)
 _LEAST_SHARED_TIMES = 0.1
@@ -27,15 +27,20 @@ _MOST_COLUMNS_FOR_PROOF = 100
 
 
 def number_columns(sheet: Sheet, names: Sequence[str]) -> list[str]:
-    def mostly_numbers(cells: Sequence[str]) -> bool:
-        sample = sample_of(cells)
-        return sum(map(is_number, sample)) > 0.6 * len(sample)
+    return [name for name in names if _share_of_numbers(sheet.columns[name]) > 0.6]
 
-    return [name for name in names if mostly_numbers(sheet.columns[name])]
+
+def _share_of_numbers(cells: Sequence[str]) -> float:
+    sample = sample_of(cells)
+    return sum(map(is_number, sample)) / max(len(sample), 1)
 
 
 def is_code(name: str) -> bool:
     return bool(_CODE_NAME.fullmatch(name))
+
+
+def names_series(name: str) -> bool:
+    return is_code(name) or bool(_LABEL_NAME.fullmatch(name))
 
 
 def row_labels(sheet: Sheet, ids: Sequence[str]) -> np.ndarray:
@@ -52,14 +57,19 @@ def series_columns(
     if told:
         return [] if told.casefold() == "none" else sheet.find_all(told)
     numeric = number_columns(sheet, names)
-    # A stray repeat is a mistake to ask about, and no sign of several series.
-    if times is None or pd.Index(times).duplicated().mean() < _LEAST_SHARED_TIMES:
+    if times is None or (shared := pd.Index(times).duplicated()).sum() < 2:
         return []
-    likely = [
-        name
-        for name in names
-        if name not in numeric or is_code(name) or _LABEL_NAME.fullmatch(name)
-    ]
+    # Stray repeats are mistakes to ask about, unless a new shop or product explains them all.
+    if shared.mean() < _LEAST_SHARED_TIMES:
+        for name in filter(_LABEL_NAME.fullmatch, names):
+            if (
+                not pd.DataFrame({"time": times, "of": row_labels(sheet, [name])})
+                .duplicated()
+                .any()
+            ):
+                return [name]
+        return []
+    likely = [name for name in names if name not in numeric or names_series(name)]
     # Shops and products are often known by number, in a column ahead of the values.
     numbered = [
         name for name in numeric[:-1] if all(map(str.isdigit, sample_of(sheet.columns[name])))
@@ -102,8 +112,10 @@ def read_values(
         sheet.repairs.append(
             f"Not taken for series (row numbers, codes or totals): {listed(skipped)}."
         )
-    for name in skipped:
-        del values[name]
+    values = {name: numbers for name, numbers in values.items() if name not in skipped}
+    wordy = [] if options.column else [name for name in names if name not in numeric]
+    if mixed := [name for name in wordy if _share_of_numbers(sheet.columns[name]) > 0.2]:
+        sheet.repairs.append(f"Not taken for series (too few cells are numbers): {listed(mixed)}.")
     return values
 
 
@@ -113,8 +125,11 @@ def read_numbers(
     if not names:
         return {}
     numeric = number_columns(sheet, list(sheet.columns)[:_MOST_COLUMNS_FOR_PROOF])
-    proven = decimal_marks(cell for name in numeric for cell in sample_of(sheet.columns[name]))
-    likely = next(iter(proven)) if len(proven) == 1 else "." if delimiter in ("", ",") else ""
+    sample = [cell for name in numeric for cell in sample_of(sheet.columns[name])]
+    proven = decimal_marks(sample)
+    # Those who put the euro sign last write 4.346 € for over four thousand.
+    anglophone = delimiter in ("", ",") and not any(cell.endswith("€") for cell in sample)
+    likely = next(iter(proven)) if len(proven) == 1 else "." if anglophone else ""
     told = {"auto": "", "point": ".", "comma": ","}[options.decimal]
     values = {
         name: monitor.wait_for(partial(parse_numbers, name, sheet.columns[name], told, likely))

@@ -16,11 +16,15 @@ MOST_COVARIATES = 32
 _MOST_CATEGORIES = 12
 # More columns than this that outlast the chosen one are sister series, and not its drivers.
 _MOST_UNNAMED_DRIVERS = 4
-_DRIVER = re.compile(
-    r"promo|campaign|discount|offer|price|holiday|event|advert|marketing|\bads?\b|aktion|rabatt"
-    r"|preis|feiertag|werbung",
+_EFFORT = re.compile(
+    r"promo|campaign|discount|offer|holiday|event|advert|marketing|\bads?\b|aktion|rabatt|feiertag"
+    r"|werbung",
     re.IGNORECASE,
 )
+_DRIVER = re.compile(rf"{_EFFORT.pattern}|price|preis|prix|precio", re.IGNORECASE)
+# These are often forecast themselves, so a value or two more than their neighbours' is no plan.
+_OUTLOOK = re.compile(r"temperatur|weather|wetter|\brain|budget|\bplan", re.IGNORECASE)
+_LEAST_OUTLOOK = 3
 _YES = {"1", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
 _NO = {"0", "n", "no", "false", "nein", "non", "falsch"}
 
@@ -47,7 +51,9 @@ def choose_covariates(
     if wish == "all":
         return list(names)
     drivers = [name for name in names if _DRIVER.search(name) or _is_flag(sheet.columns[name])]
-    targets = [name for name in measures if options.column or name not in drivers]
+    outlooks = list(filter(_OUTLOOK.search, names))
+    targets = [name for name in measures if options.column or name not in drivers + outlooks]
+    targets = targets or [name for name in measures if name not in drivers]
     end = max((order[~np.isnan(measures[name])].max() for name in targets), default=order.max())
     future = np.flatnonzero(order > end).tolist()
     ahead = [
@@ -57,9 +63,11 @@ def choose_covariates(
         and future
         and (
             any(not is_missing(sheet.columns[name][row]) for row in future)
-            or _is_ticked(sheet.columns[name])
+            or _blank_means_none(name, sheet.columns[name])
         )
     ]
+    if order.max() - end >= _LEAST_OUTLOOK:
+        drivers += outlooks
     few = options.column and len(ahead) <= _MOST_UNNAMED_DRIVERS
     return [name for name in ahead if few or name in drivers]
 
@@ -67,7 +75,7 @@ def choose_covariates(
 def encode(name: str, cells: Sequence[str], numbers: np.ndarray | None) -> dict[str, np.ndarray]:
     """Numbers as they are, yes and no as 1 and 0, and a 0-or-1 column for each other word."""
     if numbers is not None:
-        return {name: np.nan_to_num(numbers) if _is_ticked(cells) else numbers}
+        return {name: np.nan_to_num(numbers) if _blank_means_none(name, cells) else numbers}
     codes, words = pd.factorize(np.array([cell.casefold() for cell in cells], dtype=object))
     absent = np.array([is_missing(word) for word in words])
     # In a column of event names, an empty cell means that there is none.
@@ -98,6 +106,10 @@ def _words(cells: Sequence[str]) -> set[str]:
 
 def _is_flag(cells: Sequence[str]) -> bool:
     return _words(cells) <= _YES | _NO
+
+
+def _blank_means_none(name: str, cells: Sequence[str]) -> bool:
+    return _is_ticked(cells) or bool(_EFFORT.search(name) and 2 * cells.count("") >= len(cells))
 
 
 def _is_ticked(cells: Sequence[str]) -> bool:

@@ -12,7 +12,24 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.readers.tables.shapes import Shapes
 
 MISSING = frozenset(
-    {"", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil"}
+    {
+        "",
+        "-",
+        "--",
+        "–",
+        "—",
+        ".",
+        "..",
+        ":",
+        "?",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "null",
+        "none",
+        "nil",
+    }
     | {"missing", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#wert!", "#n/d"}
 )
 
@@ -20,10 +37,13 @@ _UNITS = (
     r"[$€£¥₹₽₩₺₪฿₫₴₦₱円元%]|[A-Z]{1,2}\$|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|°[CF]?"
     r"|USD|EUR|GBP|CHF|JPY|SEK|NOK|DKK|PLN|INR|CAD|AUD|NZD|CNY|BRL|MXN|ZAR|CZK|HUF"
     r"|(?<=[\d ])(?:kg|[kM]Wh?|km|mm)$"
+    r"|(?<=\d )[bdepu]{1,2}$"  # Statistics offices flag provisional and estimated values.
 )
 _DECORATION = re.compile(rf"{_UNITS}|(?<=\d)[\s'’](?=\d{{3}}(?!\d))|^'")
 _DIGITS = r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d{1,3}(?:\.\d{3})+(?:,\d*)?|\d+[.,]?\d*|[.,]\d+"
-_NUMBER = re.compile(rf"([-+(]?)\s*((?:{_DIGITS})(?:[eE][-+]?\d+)?)\s*([-)]?)", re.ASCII)
+_NUMBER = re.compile(rf"([-+(]?)\s*((?:{_DIGITS})(?:[eE][-+]?\d+)?)([kKMB]?)\s*([-)]?)", re.ASCII)
+_ACCOUNTANTS_ZERO = re.compile(r"[$€£¥]\s*-|-\s*[$€£¥]")
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
 _PLAIN = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
@@ -62,12 +82,16 @@ def _by_shape(name: str, cells: Sequence[str], told: str, likely: str) -> np.nda
         index: split for index, shape in enumerate(shapes.distinct) if (split := _split(shape))
     }
 
-    def read(mark: str) -> np.ndarray:
-        def plain(sign: float, digits: str) -> str:
-            decimal = _proof(digits) or mark
-            return "-" * (sign < 0) + digits.replace(_OTHER[decimal], "").replace(decimal, ".")
+    factors = np.array([parts.get(i, (1.0, ""))[0] for i in range(len(shapes.distinct))])
+    factors = factors[shapes.of_cell]
 
-        return shapes.filled({index: plain(*split) for index, split in parts.items()})
+    def read(mark: str) -> np.ndarray:
+        def plain(digits: str) -> str:
+            decimal = _proof(digits) or mark
+            return digits.replace(_OTHER[decimal], "").replace(decimal, ".")
+
+        sizes = shapes.filled({i: plain(digits) for i, (_, digits) in parts.items() if digits})
+        return np.where(factors == 0, 0, factors * sizes)
 
     def rows_like(test: Callable[[str], object]) -> np.ndarray:
         return np.isin(shapes.of_cell, [index for index in parts if test(parts[index][1])])
@@ -86,14 +110,17 @@ def _by_shape(name: str, cells: Sequence[str], told: str, likely: str) -> np.nda
 
 
 def _split(cell: str) -> tuple[float, str] | None:
-    """The sign, and the digits with their marks."""
+    """What to multiply by, and the digits with their marks."""
     if _PLAIN.fullmatch(cell):
         return (-1.0, cell[1:]) if cell[0] == "-" else (1.0, cell)
     plain = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
+    if _ACCOUNTANTS_ZERO.fullmatch(plain):
+        return 0.0, ""
     found = _NUMBER.fullmatch(_DECORATION.sub("", plain).strip())
-    if not found or (found[1] == "(") != (found[3] == ")"):
+    if not found or (found[1] == "(") != (found[4] == ")"):
         return None
-    return (-1.0 if found[1] in ("-", "(") or found[3] else 1.0), found[2]
+    sign = -1.0 if found[1] in ("-", "(") or found[4] else 1.0
+    return sign * _MULTIPLES.get(found[3], 1), found[2]
 
 
 def _proof(digits: str) -> str:

@@ -51,7 +51,7 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
 
     ids = series_columns(sheet, names, times, options.id)
     if times is not None and options.combine != "mean":
-        if events := transactions.are_transactions(times, sheet.columns, split=bool(ids)):
+        if events := transactions.are_transactions(times, sheet, ids):
             ids = ids if options.id else []
             step = transactions.busy_period(times) if options.step == "auto" else options.step
             options = options.model_copy(update={"step": step, "combine": "sum"})
@@ -65,7 +65,12 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
         timeline = times = None
 
     labels = row_labels(sheet, ids)
-    values = read_values(sheet, names, options, grid.delimiter, monitor)
+    measures = options.column or not all(map(is_code, number_columns(sheet, names)))
+    if options.combine == "sum" and not measures:
+        sheet.repairs.append("No column holds amounts, so the rows were counted.")
+        values = {"Count": np.ones(len(labels))}
+    else:
+        values = read_values(sheet, names, options, grid.delimiter, monitor)
     if events and (rates := transactions.rates_among(list(values))):
         sheet.repairs.append(f"Not added up, as a sum would mean nothing: {listed(rates)}.")
         values = {name: numbers for name, numbers in values.items() if name not in rates}
@@ -74,6 +79,8 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
     drivers = _encoded(sheet, chosen, values, options, grid.delimiter, monitor)
     if options.covariates.casefold() != "all":
         values = {name: numbers for name, numbers in values.items() if name not in chosen} or values
+    if options.step != "auto" and options.combine == "sum" and times is not None:
+        kept, values = transactions.whole_periods(times, kept, values, calendar, sheet.repairs)
     rows = Rows(labels, positions, values, drivers)
     series = gather(rows, kept, options, sheet.repairs, monitor)
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
@@ -143,12 +150,6 @@ def _place(
     calendar = _calendar(times[wanted], offset, options)
     positions = calendar.positions(times)
     _require_one_row_each(labels[wanted], positions[wanted], lines, calendar, options)
-    if options.step != "auto" and options.combine == "sum" and times.dtype.kind == "M":
-        partial = transactions.unfinished_periods(times[wanted], positions[wanted], calendar)
-        for which, position in partial.items():
-            label = calendar.labels(np.array([position]))[0]
-            sheet.repairs.append(f"Left out the unfinished {which} period, from {label}.")
-            wanted &= positions != position
     return calendar, positions, np.flatnonzero(wanted)
 
 

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import compress, zip_longest
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, Row
-from seqstudio.readers.tables.headers import YEAR, is_part_of_a_year, stacked
+from seqstudio.readers.tables.headers import YEAR, day_numbers_as_dates, is_part_of_a_year, stacked
 from seqstudio.readers.tables.numbers import is_missing, is_number
 from seqstudio.readers.tables.times import MONTHS, looks_like_time
 
@@ -72,6 +72,10 @@ def sample_of(cells: Sequence[str]) -> list[str]:
     return spread or [cell for cell in cells if not is_missing(cell)][:_SAMPLE_ROWS]
 
 
+def mostly(sample: Sequence[str], test: Callable[[str], object]) -> bool:
+    return sum(bool(test(cell)) for cell in sample) > 0.6 * len(sample)
+
+
 def filled_down(cells: Sequence[str]) -> list[str]:
     """A cell merged down several rows has its text in the first only."""
     if "" not in cells:
@@ -90,6 +94,9 @@ def find_sheet(grid: Grid) -> Sheet:
         repairs.append("Left out repeats of the header.")
         lines = lines[[row != header for row in body]]
         body = [row for row in body if row != header]
+    if end := _second_table(header, body):
+        repairs.append(f"Left out a second table, from line {lines[end]}.")
+        body, lines = body[:end], lines[:end]
     widths = set(map(len, body))
     if max(widths, default=0) > len(header):
         _require_even_rows(body, header, lines, grid.delimiter)
@@ -109,6 +116,14 @@ def find_sheet(grid: Grid) -> Sheet:
     return Sheet(columns, lines, repairs)
 
 
+def _second_table(header: Row, body: Sequence[Row]) -> int | None:
+    """Where the first heading comes again, beside other ones."""
+    if not header or not header[0]:
+        return None
+    again = (index for index, row in enumerate(body) if row[0] == header[0] and any(row[1:]))
+    return next((index for index in again if not any(map(_is_value, body[index]))), None)
+
+
 def _find_header(rows: Sequence[Row], lines: Sequence[int]) -> tuple[Row, int, int]:
     """The header, if there is one; how many rows stand above it; and the first row of data."""
 
@@ -120,9 +135,15 @@ def _find_header(rows: Sequence[Row], lines: Sequence[int]) -> tuple[Row, int, i
     for upper, row in enumerate(rows[1:_MOST_TITLE_ROWS]):
         if sum(map(is_part_of_a_year, row)) >= 3 and (header := two_rows(upper)):
             return header, upper, upper + 2
+    if header := day_numbers_as_dates(rows[0]):
+        return header, 0, 1
     header_at, start = _time_header(rows) or _header_and_start(rows)
     if header_at is None:
         return (), start, start
+    # pandas writes two levels of names, and then the name of the time column on its own line.
+    if start == 3 and not any(rows[2][1:]) and all(rows[0][1:] + rows[1][1:]) and rows[0][1:]:
+        names = map(" ".join, zip(rows[0][1:], rows[1][1:], strict=False))
+        return (rows[2][0], *names), 0, start
     for upper in (start - 2, start - 1):
         if header := two_rows(upper):
             return header, upper, upper + 2
@@ -190,7 +211,7 @@ def _time_header(rows: Sequence[Row]) -> tuple[int, int] | None:
     """A header made of dates or years, as in a table with one series a row."""
     for index, row in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
         values = [cell for cell in row if cell and _is_value(cell)]
-        if len(values) >= 3:
+        if len(values) >= (2 if is_part_of_a_year(rows[index + 1][0]) else 3):
             years = [int(cell) for cell in values if YEAR.fullmatch(cell)]
             even = len(set(np.diff(years))) <= 1 and len(set(years)) == len(years)
             below = sum(map(is_number, rows[index + 1])) >= 2
@@ -226,10 +247,14 @@ def _header_and_start(rows: Sequence[Row]) -> tuple[int | None, int]:
     top = rows[: _MOST_TITLE_ROWS + 1]
     start = next((i for i, row in enumerate(top) if is_data(row) and is_full(row)), 1)
 
+    below = rows[start : start + _SAMPLE_ROWS]
+
     def is_partly_data(row: Row) -> bool:
         """Short of a value, or with a word such as "closed" in place of one."""
         dated = usual > 1 and not is_number(row[0]) and looks_like_time(row[0])
-        measured = any(is_number(cell) and not YEAR.fullmatch(cell) for cell in row[1:])
+        # A number off to the side, over empty cells, is a note.
+        cells = compress(row[1:], (any(column) for column in list(zip_longest(*below))[1:]))
+        measured = any(is_number(cell) and not YEAR.fullmatch(cell) for cell in cells)
         return is_data(row) or dated or (measured and len(row) == len(rows[start]))
 
     while start and is_partly_data(rows[start - 1]):

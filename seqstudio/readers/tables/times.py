@@ -38,17 +38,25 @@ MONTHS = {
 }
 _FILLER = re.compile(
     r"\b(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:of|de|at)\b"
-    r"|\b(?:mon|diens|donners|frei|sams|sonn)tag\b|\bmittwoch\b|(?<=\d)(?:st|nd|rd|th|er)\b|^'"
+    r"|\b(?:mon|diens|donners|frei|sams|sonn)tag\b|\bmittwoch\b|^(?:mo|di|mi|do|fr|sa|so)\b\.?"
+    r"|\b(?:lun|mar|mercre|jeu|vendre|same)di\b|\b(?:lune|marte|mercole|giove|vener)d[iì]\b"
+    r"|\b(?:dimanche|lunes|martes|mi[eé]rcoles|jueves|viernes|s[aá]ba[dt]o|domingo|domenica)\b"
+    r"|(?<=\d)(?:st|nd|rd|th|er)\b|^'"
 )
 _CLOCK = re.compile(
     r"(?:^|[\s,t_]+)(\d{1,2})(?::(\d{2})(?::(\d{2}(?:[.,]\d+)?))?|(?=\s*[ap]\.?m))\s*(?:([ap])\.?m\.?)?"
-    r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?(?:uhr|h|[a-z]{1,3}[sde]t)?$"
+    r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?"
+    r"(?:uhr|h|[a-z]{1,3}[sde]t|\s*\(.*\)|[a-z]+/[a-z_/]+)?$"
 )
+CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
 _LONGEST = 80
 _EAST_ASIAN_MARKS = re.compile(r"[年月日년월일]\s*")
 _QUARTER = re.compile(
-    r"(\d{4})[\s/_-]*[qt]([1-4])|(?:q|t|qtr |quarter )([1-4])[\s/_'-]*(\d{4}|\d{2})"
+    r"(\d{4})[\s/_-]*[qt]0?([1-4])"
+    r"|(?:(?:q|t|qtr ?|quarter )([1-4])|([1-4])\.? ?(?:q|qtr|quarter|quartal|trimestre))"
+    r"[\s/_'-]*(\d{4}|\d{2})"
 )
+_YEAR_AND_MONTH = re.compile(r"\d{4}-?m\d+|\d+[-/]\d+|\d\d\.\d{4}|\d{4}\.(?:0[1-9]|1[0-2])")
 _WEEK = re.compile(
     r"(\d{4})[\s/_-]*(?:[kc]?w|wk|week)\s?(\d{1,2})|(?:[kc]?w|wk|week)\s?(\d{1,2})[\s/_,-]+(\d{4})"
 )
@@ -73,6 +81,7 @@ class _Written:
 
     fields: tuple[str, ...]
     month_at: int | None = None
+    is_quarter: bool = False
 
 
 def looks_like_time(cell: str) -> bool:
@@ -88,7 +97,7 @@ def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
     cuts = np.array([_clock_start(shape) for shape in shapes.distinct])[shapes.of_cell].tolist()
     codes, distinct = _factorized([cell[:cut] for cell, cut in zip(cells, cuts, strict=True)])
     clock_codes, clocks = _factorized([cell[cut:] for cell, cut in zip(cells, cuts, strict=True)])
-    written = [_take_apart(day) for day in distinct]
+    written = _without_stray_quarters([_take_apart(day) for day in distinct])
     found = [each for each in written if each]
     days, chosen = _best_reading(written, distinct, order)
     milliseconds, zones = zip(*map(_read_clock, clocks), strict=True)
@@ -104,6 +113,13 @@ def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
             return Times(np.full(len(cells), NO_TIME))
         note = f"Short years were read as {years.min()} to {years.max()}." if len(years) else ""
     return Times(days[codes] + clock, offsets, note)
+
+
+def _without_stray_quarters(written: list[_Written | None]) -> list[_Written | None]:
+    """Among months or days, “Q1 2024” labels a subtotal."""
+    if 2 * sum(each.is_quarter for each in written if each) >= sum(map(bool, written)):
+        return written
+    return [None if each and each.is_quarter else each for each in written]
 
 
 def _factorized(texts: list[str]) -> tuple[np.ndarray, list[str]]:
@@ -160,8 +176,8 @@ def _take_apart(day: str) -> _Written | None:
     text = _FILLER.sub("", day.lower()).strip(" ,")
     text = _EAST_ASIAN_MARKS.sub("-", text).strip("- ") if not text.isascii() else text
     if quarter := _QUARTER.fullmatch(text):
-        month = 3 * int(quarter[2] or quarter[3]) - 2
-        return _Written((quarter[1] or quarter[4], str(month)), month_at=1)
+        month = 3 * int(quarter[2] or quarter[3] or quarter[4]) - 2
+        return _Written((quarter[1] or quarter[5], str(month)), month_at=1, is_quarter=True)
     if week := _WEEK.fullmatch(text):
         try:
             monday = date.fromisocalendar(int(week[1] or week[4]), int(week[2] or week[3]), 1)
@@ -170,15 +186,11 @@ def _take_apart(day: str) -> _Written | None:
         return _Written(tuple(monday.isoformat().split("-")))
     if not _DATE_SHAPE.fullmatch(text) or text[0] == "-":
         return None
-    fields = _FIELD.findall(re.sub(r"(?<=^\d{4})m(?=\d)", "-", text))
+    fields = _FIELD.findall(re.sub(r"(?<=^\d{4})-?m(?=\d)", "-", text))
     names = [index for index, field in enumerate(fields) if not field.isdecimal()]
     if len(fields) not in (2, 3) or len(names) > 1 or any(fields[i] not in MONTHS for i in names):
         return None
-    if (
-        not names
-        and len(fields) == 2
-        and not re.fullmatch(r"\d{4}m\d+|\d+[-/]\d+|\d\d\.\d{4}", text)
-    ):
+    if not names and len(fields) == 2 and not _YEAR_AND_MONTH.fullmatch(text):
         return None
     for index in names:
         fields[index] = str(MONTHS[fields[index]])
