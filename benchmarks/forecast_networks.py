@@ -57,19 +57,10 @@ def car_sales(folder: Path) -> None:
 
 def jena(folder: Path) -> None:
     print_header("Jena, MAE in °C", "Persistence", "LSTM, temperature alone", "LSTM, all variables")
-    for file, horizon in (("jena-10min-jan2009", 6), ("jena-daily", 1)):
-        alone, every = (
-            trained(
-                folder / f"{file}.csv",
-                f"{file}-{covariates}",
-                column="T (degC)",
-                covariates=covariates,
-                horizon=horizon,
-            )
-            for covariates in ("none", "all")
-        )
-        errors = (alone["naive_mae"], alone["mae"], every["mae"])
-        print_row([f"{file}, horizon {horizon}", *(f"{error:.2f}" for error in errors)])
+    file, options = folder / "jena-10min-jan2009.csv", {"column": "T (degC)", "horizon": 6}
+    alone, every = (trained(file, name, covariates=name, **options) for name in ("none", "all"))
+    errors = (alone["naive_mae"], alone["mae"], every["mae"])
+    print_row(["The next hour", *(f"{error:.2f}" for error in errors)])
 
 
 if __name__ == "__main__":

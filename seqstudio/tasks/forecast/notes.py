@@ -19,15 +19,18 @@ def notes_on(
     year = 0 if before is None else end - before
     if year < 2 or horizon < _LEAST_SHARE_OF_A_YEAR * year:
         return
-    under_one = [each for each in series if len(each.values) < year]
-    under_two = [s for s in series if year <= len(s.values) < _LONG_ENOUGH_FOR_TWO_YEARS * year]
-    for short, text in (
-        (under_one, "under a year of history, so a yearly peak such as Christmas cannot be seen"),
-        (under_two, "under two years of history, so a yearly peak is hard to tell from a one-off"),
+    for least, most, text in (
+        (0, 1, "under a year of history, so a yearly peak such as Christmas cannot be seen"),
+        (
+            1,
+            _LONG_ENOUGH_FOR_TWO_YEARS,
+            "under two years of history, so a yearly peak is hard to tell from a one-off",
+        ),
     ):
+        short = [each for each in table.series if least <= len(each.values) / year < most]
         if len(short) == len(table.series):
             yield f"There is {text}."
-        elif short:
+        elif set(short) & set(series):
             verb = "has" if len(short) == 1 else "have"
             yield f"{listed((each.name for each in short), 3)} {verb} {text}."
 

@@ -28,7 +28,7 @@ def past_cases(table: Table, series: Series, horizon: int, unseen_from: int = 0)
     if series.scored_from is None:
         windows = min(max(_STEPS_TO_TEST // horizon, _LEAST_WINDOWS), _MOST_WINDOWS)
         # A season that the forecast will use needs two cycles, or at least the one, in the test.
-        cycles = 2 if length >= 3 * season else int(length > season)
+        cycles = 2 if length >= 3 * season else int(length - season >= min(horizon, season / 2))
         earliest = max(LEAST_HISTORY, length // 2, cycles * season, unseen_from)
     else:
         windows, earliest = _MOST_HELD_OUT_WINDOWS, series.scored_from

@@ -133,9 +133,10 @@ class Results(QTabWidget):
         self.mixture.setText(f"Here: {', '.join(shares)}.")
         self.mixture.setVisible(bool(forecast.weights))
         if test := forecast.backtest:
+            steps = min(forecast.bands.shape[1], len(forecast.series.values) - test.origins[0])
             self.windows.setText(
                 f"Each method forecast the same {counted(len(test.origins), 'past window')} of "
-                f"“{forecast.series.name}”, {counted(forecast.bands.shape[1], 'step')} ahead, from "
+                f"“{forecast.series.name}”, {counted(steps, 'step')} ahead, from "
                 "earlier values alone. So few windows cannot rank methods that are close. "
                 "Double-click one to use it."
             )

@@ -22,7 +22,15 @@ class _TimeAxis(pg.DateAxisItem):
     dated = True
 
     def tickValues(self, low: float, high: float, size: float) -> list[object]:  # noqa: N802
-        return (pg.DateAxisItem if self.dated else pg.AxisItem).tickValues(self, low, high, size)
+        if not self.dated:
+            return pg.AxisItem.tickValues(self, low, high, size)
+        (spacing, major), *finer = super().tickValues(low, high, size)
+        # Every fifth day can fall next to a month's start, and print over its name.
+        clear = (
+            (step, [at for at in ticks if all(abs(at - each) >= self.minSpacing for each in major)])
+            for step, ticks in finer
+        )
+        return [(spacing, major), *clear]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if not self.dated:
