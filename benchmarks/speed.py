@@ -1,4 +1,4 @@
-"""Text and photo jobs through the window and the command line, and beside what they replace.
+"""Text jobs through the window and the command line, and beside what they replace.
 
 python benchmarks/speed.py --data FOLDER
 """
@@ -18,10 +18,9 @@ from seqstudio.tasks.registry import get_task
 SENTENCE = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause kam."
 
 
-def beside_peers(data: Path, sentences: str) -> None:
+def beside_peers(sentences: str) -> None:
     import textbook
 
-    from seqstudio.tasks.caption.settings import CaptionRequest
     from seqstudio.tasks.generate.settings import GenerateRequest
     from seqstudio.tasks.translate.settings import TranslateRequest
 
@@ -37,13 +36,6 @@ def beside_peers(data: Path, sentences: str) -> None:
     generate = textbook.generator(len(writer.vocabulary), writer.settings.width)
     text = GenerateRequest(seed="ROMEO:", length=50)
     compare("50 characters", "`predict` loop", lambda: ours("generate", text), lambda: generate(50))
-
-    photo, caption = data / "captioning/samples/surfing.jpg", textbook.captioner()
-    request = CaptionRequest(photos=(photo,))
-    words = len(ours("caption", request)[0].caption.split()) + 1
-    compare(
-        "One photo", "merge model", lambda: ours("caption", request), lambda: caption(photo, words)
-    )
 
     translate = textbook.translator()
     for job, source in (("One sentence", SENTENCE), ("100 sentences", sentences)):
@@ -68,8 +60,6 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
     def opening(panel: str, *paths: Path) -> Any:
         return lambda: window.show_panel(panel, "use").open_paths(paths)
 
-    photos = sorted((data / "captioning/images").iterdir())[:50]
-    surfing = data / "captioning/samples/surfing.jpg"
     one, many = scratch / "one.txt", data / "translation/multi30k/val.de"
     one.write_text(SENTENCE, "utf-8")
     jobs = {
@@ -78,8 +68,6 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
             lambda: generate(10_000),
             ["generate", "", "--length", "10000"],
         ),
-        "Caption one photo": (opening("caption", surfing), ["caption", surfing]),
-        "Caption 50 photos": (opening("caption", *photos), ["caption", *photos]),
         "Translate one sentence": (opening("translate", one), ["translate", "--file", one]),
         "Translate 1,014 sentences": (opening("translate", many), ["translate", "--file", many]),
     }
@@ -101,7 +89,7 @@ def main() -> None:
         through_both_fronts(driver, data, scratch)
         driver.close()
         lines = (data / "translation/multi30k/val.de").read_text("utf-8").splitlines()
-        beside_peers(data, "\n".join(lines[:100]))
+        beside_peers("\n".join(lines[:100]))
 
 
 if __name__ == "__main__":

@@ -42,11 +42,11 @@ def main() -> None:
         took = f"{training.seconds / 60:.0f} min, {training.epochs} epochs"
         print_row([name, title, ", ".join(shown), took])
 
-    print_header("Photo", "Caption")
-    photos = tuple(sorted((data / "captioning/samples").iterdir()))
-    captioner = open_model("vgg16-flickr8k", "caption", monitor)
-    for result in captioner.apply(CaptionRequest(photos=photos), monitor):
-        print_row([result.photo.stem, result.caption])
+    print_header("Photo", "`vgg16-flickr8k`", "`smolvlm`")
+    request = CaptionRequest(photos=tuple(sorted((data / "captioning/samples").iterdir())))
+    captioners = (open_model(name, "caption", monitor) for name in ("vgg16-flickr8k", "smolvlm"))
+    for vgg, general in zip(*(each.apply(request, monitor) for each in captioners), strict=True):
+        print_row([vgg.photo.stem, vgg.caption, general.caption])
 
     print_header("German", "English")
     translator = open_model("tatoeba-de-en", "translate", monitor)

@@ -175,12 +175,29 @@ def chronos_weights():
     return fetch(CHRONOS, Monitor())
 
 
+@pytest.fixture(scope="session")
+def smolvlm_weights():
+    from seqstudio.library.downloads import SMOLVLM, fetch
+
+    return [fetch(each, Monitor()) for each in SMOLVLM]
+
+
+@pytest.fixture
+def only_vgg(vgg_weights, hub):
+    """SmolVLM is not on disk, and the hub is `hub`."""
+    from seqstudio.library.downloads import VGG16
+
+    VGG16.path.parent.mkdir(parents=True)
+    VGG16.path.symlink_to(vgg_weights)
+    return hub
+
+
 @pytest.fixture
 def no_chronos(hub, monkeypatch):
     """As on a first launch: not loaded, not on disk, and the hub is `hub`."""
     from seqstudio.tasks.forecast import chronos
 
-    monkeypatch.setattr(chronos, "_loaded", [])
+    monkeypatch.setattr(chronos.NETWORK, "loaded", None)
     return hub
 
 

@@ -41,8 +41,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     caption = command("caption", "describe photos")
     caption.add_argument("photos", metavar="PHOTO_OR_FOLDER", nargs="+", type=Path)
-    _model(caption, "vgg16-flickr8k")
-    caption.add_argument("--beam", type=int, metavar="N", help="candidates kept (default: 3)")
+    caption.add_argument(
+        "--model", metavar="M", help="default: smolvlm once downloaded, or else vgg16-flickr8k"
+    )
+    caption.add_argument("--style", choices=("short", "detailed", "alt-text"), help="for smolvlm")
+    caption.add_argument("--beam", type=int, metavar="N", help="for VGG models (default: 3)")
+    caption.add_argument("--txt", action="store_true", help="also write a .txt beside each photo")
+    caption.add_argument("--force", action="store_true", help="replace .txt files that exist")
 
     translate = command("translate", "translate text, a file or standard input")
     source = translate.add_mutually_exclusive_group()
@@ -83,6 +88,9 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("data", metavar="DATA", nargs="+", type=Path)
     evaluate.add_argument(
         "--held-out", action="store_true", help="score only the test part of its training data"
+    )
+    evaluate.add_argument(
+        "--gallery", type=Path, metavar="FILE", help="write the best and worst captions as HTML"
     )
     _data_options(evaluate)
 

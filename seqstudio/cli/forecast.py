@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from seqstudio.cli.terminal import Terminal
-from seqstudio.core.errors import UserError
 from seqstudio.core.export import Row, to_csv, write_rows
 from seqstudio.core.paths import atomic
 from seqstudio.core.wording import counted
+from seqstudio.readers.files import require_new
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks import models
 from seqstudio.tasks.forecast.export import forecast_rows, repaired_rows
@@ -26,10 +26,8 @@ _MOST_SERIES_WITH_ERRORS = 10
 
 
 def run_forecast(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:
-    if options.output and options.output.exists():
-        raise UserError(f"{options.output} exists. Choose another name.")
-    if options.output and not options.output.parent.is_dir():
-        raise UserError(f"There is no folder {options.output.parent}. Create it first.")
+    if options.output:
+        require_new(options.output)
     table = _read(options.table, models.reading_for(options.model) | settings, terminal)
     for line in (table.preview().summary, *table.repairs):
         terminal.say(line)

@@ -19,8 +19,8 @@ def models(options: Namespace, terminal: Terminal) -> None:
             terminal.print(store.find(options.model).card().model_dump_json(indent=2))
         case "download":
             method = ready_method(options.model)
-            download = method.download if method else DOWNLOADS_BY_TASK.get(task_of(options.model))
-            if download:
+            needed = method.downloads if method else [DOWNLOADS_BY_TASK.get(task_of(options.model))]
+            for download in filter(None, needed):
                 fetch(download, terminal.monitor)
             terminal.say(f"“{options.model}” is ready, and needs no network.")
         case "export":

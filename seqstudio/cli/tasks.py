@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
-from seqstudio.core.export import to_csv
 from seqstudio.core.wording import listed
-from seqstudio.readers.files import PHOTO_SUFFIXES, expand_folders, require_file
+from seqstudio.library import store
+from seqstudio.readers.files import require_new
 from seqstudio.readers.text import decode
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
@@ -34,24 +34,9 @@ def generate(options: Namespace, terminal: Terminal) -> None:
 
 
 def caption(options: Namespace, terminal: Terminal) -> int:
-    from seqstudio.tasks.caption.settings import Captioned, CaptionRequest
+    from seqstudio.cli.caption import run_caption
 
-    photos = expand_folders(options.photos, PHOTO_SUFFIXES)
-    if len(photos) == 1:
-        require_file(photos[0])
-    request = CaptionRequest.parse({"photos": photos, **_given(options, "beam")})
-    model = models.open_model(options.model, "caption", terminal.monitor)
-    header = [("file", "caption")]
-
-    def show(result: Captioned) -> None:
-        if result.error:
-            terminal.say(f"seqstudio: {result.error}")
-        else:
-            terminal.print(to_csv([*header, (str(result.photo), result.caption)]), end="")
-            header.clear()
-
-    terminal.on_partial = show
-    return int(any(result.error for result in model.apply(request, terminal.monitor)))
+    return run_caption(options, _given(options, "beam", "style"), terminal)
 
 
 def translate(options: Namespace, terminal: Terminal) -> None:
@@ -92,10 +77,20 @@ def train(options: Namespace, terminal: Terminal) -> int:
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
+    task, partials = get_task(models.task_of(options.model)), list[Any]()
+    if options.gallery:
+        models.require_task(options.model, "caption")
+        require_new(options.gallery)
+    if task.name == "caption":
+        terminal.on_partial = partials.append
     scores = models.evaluate(
         options.model, options.data, _settings(options), terminal.monitor, options.held_out
     )
     terminal.print(json.dumps(scores))
+    if partials:
+        from seqstudio.cli.caption import show_ranking
+
+        show_ranking(partials[-1], options.model, task.headline(scores), options.gallery, terminal)
 
 
 def settings(options: Namespace, terminal: Terminal) -> None:
@@ -123,7 +118,7 @@ def _translator(options: Namespace) -> str:
             str(card.settings.get(f"{side}_language", "")).casefold()
             for side in ("source", "target")
         ]
-        for name, card in models.cards_for("translate").items()
+        for name, card in store.cards_for("translate").items()
     }
     if options.model:
         own = languages.get(options.model, ["", ""])

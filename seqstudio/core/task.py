@@ -146,6 +146,10 @@ class Task(ABC, Generic[S, D]):
         """What to read once `new` is dropped. Data that comes in parts keeps the other parts."""
         return list(new)
 
+    def settled(self, data: D, settings: S, monitor: Monitor) -> S:
+        """The settings with what was left automatic decided, as the model will store them."""
+        return settings
+
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
         """The reading options without which a stored model would lack some of its inputs."""
         return {}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seqstudio.library.downloads import CHRONOS, VGG16, Download
+from seqstudio.library.downloads import CHRONOS, SMOLVLM, VGG16, Download
 
 
 @dataclass(frozen=True)
@@ -11,11 +11,11 @@ class ReadyMethod:
     task: str
     title: str
     about: str
-    download: Download | None = None
+    downloads: tuple[Download, ...] = ()
 
 
-def _forecasts(name: str, title: str, about: str, download: Download | None = None) -> ReadyMethod:
-    return ReadyMethod(name, "forecast", title, about, download)
+def _forecasts(name: str, title: str, about: str, *downloads: Download) -> ReadyMethod:
+    return ReadyMethod(name, "forecast", title, about, downloads)
 
 
 def _network(name: str, title: str) -> ReadyMethod:
@@ -24,6 +24,7 @@ def _network(name: str, title: str) -> ReadyMethod:
 
 
 METHODS = (
+    ReadyMethod("smolvlm", "caption", "SmolVLM", "A general captioner by Hugging Face.", SMOLVLM),
     _forecasts(
         "auto",
         "Auto",

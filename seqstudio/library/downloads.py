@@ -2,6 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -96,6 +97,29 @@ CHRONOS = HubFile(
     sha256="ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42",
     terms="Apache 2.0 licence, from Hugging Face",
 )
+_smolvlm_file = functools.partial(
+    HubFile,
+    title="SmolVLM",
+    repository="HuggingFaceTB/SmolVLM-256M-Instruct",
+    revision="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+    terms="Apache 2.0 licence, from Hugging Face",
+)
+SMOLVLM = (
+    _smolvlm_file(
+        file="model.safetensors",
+        size=513_028_808,
+        sha256="74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
+    ),
+    _smolvlm_file(
+        file="tokenizer.json",
+        size=3_548_256,
+        sha256="5ece781dc8d2b2f3e2f289ca0ae50b17cfc27dd27bfe7971bb8241e0b964331a",
+    ),
+)
+
+
+def all_on_disk(downloads: Iterable[Download]) -> bool:
+    return all(download.on_disk for download in downloads)
 
 
 def fetch(download: Download, monitor: Monitor) -> Path:

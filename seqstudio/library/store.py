@@ -66,6 +66,19 @@ def all_models() -> list[StoredModel]:
     ]
 
 
+def cards_for(task: str) -> dict[str, Card]:
+    """The task's readable models. Damaged ones are reported where all models are listed."""
+    cards = {}
+    for model in all_models():
+        try:
+            card = model.card()
+        except UserError:
+            continue
+        if card.task == task:
+            cards[model.name] = card
+    return cards
+
+
 def find(name: str) -> StoredModel:
     models = all_models()
     for model in models:

@@ -25,8 +25,14 @@ class Attention(Block):
 
     def attend(self, inputs: Tensor, memory: Memory, visible: Tensor | None = None) -> Tensor:
         """`visible` is (rows, queries or 1, positions): which positions each query may see."""
-        queries = split_heads(self.query(inputs), self.heads) * self.head_width**-0.5
-        return self.mix(look_up(queries, memory, visible))
+        return self.mix(look_up(self._queries(inputs), memory, visible))
+
+    def gaze(self, inputs: Tensor, memory: Memory) -> Tensor:
+        """Where each query looks, over all heads: (rows, queries, positions)."""
+        return ops.mean(_shares(self._queries(inputs), memory[0], None), axis=1)
+
+    def _queries(self, inputs: Tensor) -> Tensor:
+        return split_heads(self.query(inputs), self.heads) * self.head_width**-0.5
 
 
 def split_heads(inputs: Tensor, heads: int) -> Tensor:
@@ -37,19 +43,23 @@ def split_heads(inputs: Tensor, heads: int) -> Tensor:
 def look_up(queries: Tensor, memory: Memory, visible: Tensor | None) -> Tensor:
     """What each query finds, with the heads joined again: (rows, queries, width)."""
     keys, values = memory
-    scores = ops.einsum("bhqw,bhkw->bhqk", queries, keys)
-    if visible is not None:
-        scores = ops.where(visible[:, None], scores, -1e9)
-    found = ops.einsum("bhqk,bhkw->bqhw", ops.softmax(scores), values)
+    found = ops.einsum("bhqk,bhkw->bqhw", _shares(queries, keys, visible), values)
     rows, heads, length, width = ops.shape(queries)
     return ops.reshape(found, (rows, length, heads * width))
 
 
-def rotary(by_head: Tensor, base: float = 10_000.0) -> Tensor:
+def _shares(queries: Tensor, keys: Tensor, visible: Tensor | None) -> Tensor:
+    scores = ops.einsum("bhqw,bhkw->bhqk", queries, keys)
+    if visible is not None:
+        scores = ops.where(visible[:, None], scores, -1e9)
+    return ops.softmax(scores)
+
+
+def rotary(by_head: Tensor, base: float = 10_000.0, start: Tensor = 0) -> Tensor:
     """Turn each pair of features by an angle that grows with position (Su et al., 2021)."""
     length, half = ops.shape(by_head)[2], by_head.shape[-1] // 2
     speeds = (base ** (-np.arange(half) / half)).astype(np.float32)
-    angles = ops.cast(ops.arange(length), "float32")[:, None] * speeds
+    angles = ops.cast(start + ops.arange(length), "float32")[:, None] * speeds
     cos, sin = ops.cos(angles), ops.sin(angles)
     first, second = by_head[..., :half], by_head[..., half:]
     return ops.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)

@@ -1,9 +1,7 @@
 """Chronos-2 (Ansari et al., 2025) in Keras: patches of related series in, quantiles out."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-import keras
 import numpy as np
 from keras import ops
 from safetensors import safe_open
@@ -11,7 +9,8 @@ from safetensors import safe_open
 from seqstudio.core.jobs import Monitor
 from seqstudio.nn.attention import look_up, rotary, split_heads
 from seqstudio.nn.compiled import floats, graph
-from seqstudio.nn.network import Block, Tensor, by_rows
+from seqstudio.nn.network import Block, Tensor
+from seqstudio.nn.pretrained import Fixed, Read, layer_graph
 
 # From the model's config.json.
 PATCH = 16
@@ -20,33 +19,16 @@ LONGEST_HORIZON = 64 * PATCH
 QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
 _LAYERS, _HEADS, _WIDTH = 12, 12, 768
 _SEPARATOR = 1
-_NORM_EPSILON, _LEAST_SCALE = 1e-6, 1e-5
-
-Read = Callable[[str], np.ndarray]
-
-
-class _Fixed(Block):
-    """One pretrained array."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        super().__init__()
-        self.array = self.add_weight(array.shape, lambda *_, **__: array, trainable=False)
-
-    def project(self, inputs: Tensor) -> Tensor:
-        return by_rows(inputs, lambda rows: ops.matmul(rows, self.array))
-
-    def normalise(self, inputs: Tensor) -> Tensor:
-        power = ops.mean(ops.square(inputs), axis=-1, keepdims=True)
-        return inputs * ops.rsqrt(power + _NORM_EPSILON) * self.array
+_LEAST_SCALE = 1e-5
 
 
 class _Residual(Block):
     def __init__(self, read: Read, name: str) -> None:
         super().__init__()
         parts = [f"{name}.{part}_layer" for part in ("hidden", "output", "residual")]
-        self.expand, self.contract, self.skip = (_Fixed(read(f"{part}.weight")) for part in parts)
-        self.inner_bias = _Fixed(read(f"{parts[0]}.bias"))
-        self.bias = _Fixed(read(f"{parts[1]}.bias") + read(f"{parts[2]}.bias"))
+        self.expand, self.contract, self.skip = (Fixed(read(f"{part}.weight")) for part in parts)
+        self.inner_bias = Fixed(read(f"{parts[0]}.bias"))
+        self.bias = Fixed(read(f"{parts[1]}.bias") + read(f"{parts[2]}.bias"))
 
     def run(self, inputs: Tensor) -> Tensor:
         inner = ops.relu(self.expand.project(inputs) + self.inner_bias.array)
@@ -56,9 +38,9 @@ class _Residual(Block):
 class _SelfAttention(Block):
     def __init__(self, read: Read, name: str) -> None:
         super().__init__()
-        self.norm = _Fixed(read(f"{name}.layer_norm.weight"))
+        self.norm = Fixed(read(f"{name}.layer_norm.weight"))
         self.query, self.key, self.value, self.mix = (
-            _Fixed(read(f"{name}.self_attention.{part}.weight")) for part in "qkvo"
+            Fixed(read(f"{name}.self_attention.{part}.weight")) for part in "qkvo"
         )
 
     def run(self, hidden: Tensor, visible: Tensor, ordered: bool) -> Tensor:
@@ -80,11 +62,12 @@ class _Layer(Block):
         super().__init__()
         self.along_time = _SelfAttention(read, f"{name}.0")
         self.across_series = _SelfAttention(read, f"{name}.1")
-        self.norm = _Fixed(read(f"{name}.2.layer_norm.weight"))
-        self.expand, self.contract = (_Fixed(read(f"{name}.2.mlp.w{end}.weight")) for end in "io")
+        self.norm = Fixed(read(f"{name}.2.layer_norm.weight"))
+        self.expand, self.contract = (Fixed(read(f"{name}.2.mlp.w{end}.weight")) for end in "io")
 
     def run(self, hidden: Tensor, visible: Tensor) -> Tensor:
         """`hidden` is (groups, series, patches, width), and `visible` the same less the width."""
+        visible = visible > 0
 
         def along_last(attention: _SelfAttention, states: Tensor, seen: Tensor) -> Tensor:
             length = ops.shape(states)[2]
@@ -113,17 +96,15 @@ class Chronos(Block):
                 # Stored as (outputs, inputs). Turning them on each call doubles a short one's time.
                 return stored.get_tensor(name).T
 
-            self.separator = _Fixed(read("shared.weight")[:, _SEPARATOR])
+            self.separator = Fixed(read("shared.weight")[:, _SEPARATOR])
             self.embedding = _Residual(read, "input_patch_embedding")
             self.stack = [_Layer(read, f"encoder.block.{level}.layer") for level in range(_LAYERS)]
-            self.norm = _Fixed(read("encoder.final_layer_norm.weight"))
+            self.norm = Fixed(read("encoder.final_layer_norm.weight"))
             self.head = _Residual(read, "output_patch_embedding")
         patches = floats(None, None, None, 3 * PATCH)
         self._begin = graph(self._embed, patches, patches)
-        # All layers share one trace, which is given each one's weights: twelve take seconds.
-        weights_of_a_layer = [floats(*weight.shape) for weight in self.stack[0].weights]
         self._single, self._grouped = (
-            graph(self._layer, weights_of_a_layer, floats(*shape, _WIDTH), floats(*shape))
+            layer_graph(self.stack[0], floats(*shape, _WIDTH), floats(*shape))
             for shape in ((None, 1, None), (None, None, None))
         )
         self._end = graph(self._read_out, floats(None, None, _WIDTH))
@@ -148,7 +129,7 @@ class Chronos(Block):
         run = self._single if past.shape[1] == 1 else self._grouped
         for layer in self.stack:
             monitor.check()
-            hidden = run([weight.value for weight in layer.weights], hidden, visible)
+            hidden = run(layer, hidden, visible)
         scaled = self._end(hidden[:, 0, -horizon // PATCH :])
         by_patch = np.asarray(scaled, np.float64).reshape(len(past), -1, len(QUANTILES), PATCH)
         by_step = by_patch.swapaxes(1, 2).reshape(len(past), len(QUANTILES), -1)[..., :horizon]
@@ -161,11 +142,6 @@ class Chronos(Block):
         rest = ((0, 0), (0, 0), (0, 1 + ops.shape(future)[2]))
         hidden = ops.concatenate([before, separator, after], axis=2)
         return hidden, ops.pad(observed, rest, constant_values=1)
-
-    def _layer(self, weights: list[Tensor], hidden: Tensor, visible: Tensor) -> Tensor:
-        layer = self.stack[0]
-        with keras.StatelessScope(list(zip(layer.weights, weights, strict=True))):
-            return layer.run(hidden, visible > 0)
 
     def _read_out(self, hidden: Tensor) -> Tensor:
         return self.head.run(self.norm.normalise(hidden))

@@ -15,11 +15,12 @@ def integers(*shape: int | None) -> tf.TensorSpec:
     return tf.TensorSpec(shape, tf.int32)
 
 
-def graph(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
+def graph(function: Callable[..., Any], *signature: Any, fused: bool = False) -> Callable[..., Any]:
     """One graph for all the shapes that `signature` allows, traced at the first call.
 
     Decoding calls it for every token. Given a flat list of tensors, a concrete function skips
-    most of the type matching, which otherwise takes as long as the step itself.
+    most of the type matching, which otherwise takes as long as the step itself. A `fused` one is
+    also compiled by XLA, anew for each shape that it meets.
     """
 
     @cache
@@ -27,7 +28,7 @@ def graph(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
         def from_flat(*flat: tf.Tensor) -> Any:
             return function(*tf.nest.pack_sequence_as(signature, flat))
 
-        traced = tf.function(from_flat, autograph=False)
+        traced = tf.function(from_flat, autograph=False, jit_compile=fused)
         return traced.get_concrete_function(*tf.nest.flatten(signature))
 
     def call(*arguments: Any) -> Any:

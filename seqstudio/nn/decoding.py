@@ -22,15 +22,20 @@ def sample(logits: np.ndarray, temperature: float, random: np.random.Generator) 
 
 
 def beam_search(
-    advance: Advance, limits: np.ndarray, width: int, length_penalty: float, no_repeat: int
-) -> list[list[int]]:
-    """The best token sequence for each input, from 1 to its entry in `limits` tokens long.
+    advance: Advance,
+    limits: np.ndarray,
+    width: int,
+    length_penalty: float,
+    no_repeat: int,
+    keep: int = 1,
+) -> list[list[list[int]]]:
+    """The `keep` best token sequences for each input, from 1 to its entry in `limits` tokens long.
 
     A sequence scores its log-probability over `length ** length_penalty`, and never holds the
     same `no_repeat` tokens in a row twice, which is what stops loops.
     """
-    best: list[list[int]] = [[] for _ in limits]
-    best_score = np.full(len(limits), -np.inf)
+    best: list[list[tuple[float, list[int]]]] = [[] for _ in limits]
+    to_beat = np.full(len(limits), -np.inf)
     alive = parents = np.arange(len(limits))
     tokens = np.full((len(limits), 1), START, np.int32)
     scores = np.zeros((len(limits), 1), np.float32)
@@ -45,21 +50,23 @@ def beam_search(
 
         if length > 1:
             endings = totals[:, :, END] / scale
-            for row in np.flatnonzero(endings.max(axis=1) > best_score[alive]):
-                beam = endings[row].argmax()
-                best_score[alive[row]] = endings[row, beam]
-                best[alive[row]] = tokens[row * beams + beam, 1:].tolist()
+            for row, beam in np.argwhere(endings > to_beat[alive, None]):
+                own = best[alive[row]]
+                own.append((-endings[row, beam], tokens[row * beams + beam, 1:].tolist()))
+                own[:] = sorted(own)[:keep]
+                if len(own) == keep:
+                    to_beat[alive[row]] = -own[-1][0]
 
         totals[:, :, : END + 1] = -np.inf
         flat = totals.reshape(len(alive), -1)
         kept = min(width, flat.shape[1])
         chosen = np.argpartition(flat, -kept, axis=1)[:, -kept:]
         scores = np.take_along_axis(flat, chosen, axis=1)
-        going = (length <= limits[alive]) & (scores.max(axis=1) / scale > best_score[alive])
+        going = (length <= limits[alive]) & (scores.max(axis=1) / scale > to_beat[alive])
         parents = (np.arange(len(alive))[:, None] * beams + chosen // size)[going].ravel()
         tokens = np.column_stack([tokens[parents], (chosen % size)[going].ravel().astype(np.int32)])
         alive, scores = alive[going], scores[going]
-    return best
+    return [[tokens for _, tokens in own] or [[]] for own in best]
 
 
 def _forbid_repeats(step: np.ndarray, tokens: np.ndarray, run: int) -> None:

@@ -37,7 +37,8 @@ class Searcher:
         width: int,
         length_penalty: float,
         no_repeat: int,
-    ) -> list[list[int]]:
+        keep: int = 1,
+    ) -> list[list[list[int]]]:
         cache = self._begin(inputs)
         advance = self._advance = self._advance or self._trace(cache)
 
@@ -47,7 +48,7 @@ class Searcher:
             scores, cache = advance(tokens, parents, cache)
             return np.asarray(scores)
 
-        return beam_search(step, limits, width, length_penalty, no_repeat)
+        return beam_search(step, limits, width, length_penalty, no_repeat, keep)
 
     def _trace(self, cache: Any) -> Callable[..., Any]:
         def advance(tokens: Tensor, parents: Tensor, cache: Any) -> tuple[Tensor, Any]:

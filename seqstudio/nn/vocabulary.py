@@ -1,5 +1,6 @@
 """Text to token numbers and back: characters, words or word pieces, in one JSON format."""
 
+import json
 import math
 import random
 import re
@@ -73,6 +74,20 @@ class Vocabulary:
         return cls(
             _tokenizer(models.BPE(numbers, [], unk_token=_SPECIALS[UNKNOWN], ignore_merges=True))
         )
+
+    def extended(self, texts: Sequence[str], most: int, monitor: Monitor) -> Self:
+        """With the letters of `texts` that it lacks, and up to `most` of their common words.
+
+        Every earlier token keeps its number.
+        """
+        content = json.loads(self.to_json())
+        letters = self.unseen("".join(texts))
+        common = _common_words([unicodedata.normalize("NFC", t) for t in texts], 2**31, monitor)
+        words = [word for word in common if word not in self._known][:most]
+        added = {piece: number for number, piece in enumerate(letters + words, start=len(self))}
+        content["model"]["vocab"] |= added
+        content["model"]["ignore_merges"] = True
+        return self.from_json(json.dumps(content))
 
     def __len__(self) -> int:
         return len(self.pieces)

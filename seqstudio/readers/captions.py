@@ -1,31 +1,26 @@
-"""A folder of photos with a file of their captions, and perhaps lists that split them."""
+"""A folder of photos with their captions, and perhaps lists that split them."""
 
 import hashlib
-import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES, expand_folders
-from seqstudio.readers.grid import Grid, Row, read_grid
-from seqstudio.readers.text import read_text, tidy
+from seqstudio.readers.caption_files import (
+    JSON_SUFFIXES,
+    part_named_by,
+    read_beside,
+    read_entries,
+    role_of,
+)
+from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES, expand_folders, files_below
 
 SECONDS_TO_ENCODE_A_PHOTO = 0.2
-
-_SUFFIXES = "|".join(map(re.escape, PHOTO_SUFFIXES))
-# Flickr8k writes "name.jpg#0", and once "name.jpg.1#0".
-_PHOTO_NAME = re.compile(rf"(.+?(?:{_SUFFIXES})(?:\.\d)?)(?:#\d+)?(?:\s+(.*))?", re.I | re.S)
-_CAPTION_HEADING = re.compile(
-    r"(caption|description|comment|sentence|(alt.?)?text|alt)[ _]?\d*", re.I
-)
-_PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +35,7 @@ class CaptionedPhoto:
 class Album:
     photos: Sequence[CaptionedPhoto]
     repairs: Sequence[str] = ()
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def size(self) -> str:
         captions = sum(len(photo.captions) for photo in self.photos)
@@ -54,7 +50,7 @@ class Album:
     def preview(self) -> Preview:
         rows = [(photo.path.name, text) for photo in self.photos[:50] for text in photo.captions]
         seconds = len(self.photos) * SECONDS_TO_ENCODE_A_PHOTO
-        return Preview(self.size(), ["Photo", "Caption"], rows[:50], seconds)
+        return Preview(self.size(), ["Photo", "Caption"], rows[:50], seconds, self.choices)
 
 
 def read_album(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Album:
@@ -62,13 +58,15 @@ def read_album(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Album:
     index = _PhotoIndex(folders, monitor)
     repairs: list[str] = []
     captions: dict[Path, list[str]] = defaultdict(list)
+    if all(role_of(file) != "captions" for file in files):
+        captions |= _beside_photos(index.photos, folders, encoding, monitor)
+        if not captions:
+            files = [*files, *_captions_inside(folders, with_lists=not files)]
     parts: dict[Path, str] = {}
     missing: dict[str, None] = {}
     for file in files:
-        grid = read_grid(file, monitor, encoding)
-        repairs += grid.repairs
-        entries = list(_entries(file, grid, repairs))
-        part = "" if any(text for _, text in entries) else _part_named_by(file)
+        entries = read_entries(file, encoding, repairs, monitor)
+        part = "" if any(text for _, text in entries) else part_named_by(file)
         for name, text in monitor.track(entries, "Matching captions to photos"):
             if not (photo := index.find(name)):
                 missing[name] = None
@@ -97,12 +95,6 @@ def read_album(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Album:
     return Album(photos, repairs)
 
 
-def tidy_caption(text: str) -> str:
-    """Undo the spacing of tokenised data sets, and drop the final full stop."""
-    text = re.sub(r" (?=[,.;:!?]|'s\b|n't\b)", "", tidy(text)).rstrip(". ")
-    return text[:1].upper() + text[1:]
-
-
 def _folders_and_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     for path in paths:
         if not path.exists():
@@ -111,94 +103,49 @@ def _folders_and_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
             raise UserError(f"{path.name} is one photo. Give the folder and a captions file.")
     folders = [path for path in paths if path.is_dir()]
     files = [path for path in paths if not path.is_dir()]
-    if not files:
-        inside = (file for folder in folders for file in sorted(folder.glob("[!.]*")))
-        files = [file for file in inside if file.suffix.lower() in (".txt", *TABLE_SUFFIXES)]
-        if len(files) != 1:
-            raise UserError(
-                "Add the captions file: each line has a photo's file name and a caption, "
-                "with a tab or comma between them."
-            )
-    return folders or [files[0].parent], files
+    if not folders:
+        # COCO keeps its captions in a folder of their own, beside the photos.
+        holder = files[0].parent
+        return [holder.parent if holder.name == "annotations" else holder], files
+    expand_folders(folders, PHOTO_SUFFIXES)  # Refuses a folder with no photos.
+    return folders, files
 
 
-def _entries(file: Path, grid: Grid, repairs: list[str]) -> Iterator[tuple[str, str]]:
-    """Each row's photo name and caption. A split list has names alone."""
-    sample = grid.rows[:1000]
-    names = Counter(
-        i for row in sample for i, cell in enumerate(row) if _PHOTO_NAME.fullmatch(cell)
-    )
-    if not names:
+def _beside_photos(
+    photos: Sequence[Path], folders: Sequence[Path], encoding: str, monitor: Monitor
+) -> dict[Path, list[str]]:
+    """From dog.jpg.txt or else dog.txt, in any letter case."""
+    texts = {_fold(str(file)): file for each in folders for file in files_below(each, (".txt",))}
+    found = {}
+    for photo in monitor.track(photos if texts else [], "Reading the captions"):
+        names = (_fold(f"{stem}.txt") for stem in (photo, photo.with_suffix("")))
+        file = next(filter(None, map(texts.get, names)), None)
+        if file and (captions := read_beside(file, encoding)):
+            found[photo] = captions
+    return found
+
+
+def _captions_inside(folders: Sequence[Path], with_lists: bool) -> list[Path]:
+    kinds = (".txt", *JSON_SUFFIXES, *TABLE_SUFFIXES)
+    inside = (file for folder in folders for file in sorted(folder.glob("[!.]*")))
+    roles = {file: role_of(file) for file in inside if file.suffix.lower() in kinds}
+    captions = [file for file, role in roles.items() if role == "captions"]
+    if len(captions) != 1:
+        which = f"Which of {listed(f.name for f in captions)} holds them? " if captions else ""
         raise UserError(
-            f"{file.name} names no photos. Each line needs a photo's file name, such as "
-            "dog.jpg, and a caption, with a tab or comma between them."
+            f"{which}Add the captions file: a table of file names and captions, or COCO JSON. "
+            "Or put a .txt file beside each photo."
         )
-    name_at = names.most_common(1)[0][0]
-    header = () if any(map(_PHOTO_NAME.fullmatch, sample[0])) else sample[0]
-    width = (
-        len(header) if len(header) > 1 else min((len(r) for r in sample if len(r) > 1), default=1)
-    )
-    columns = _caption_columns(sample, header, [i for i in range(width) if i != name_at])
-    if len(columns) < width - 1:
-        used = listed(f"“{header[i]}”" if i < len(header) else f"column {i + 1}" for i in columns)
-        repairs.append(f"The captions in {file.name} were taken from {used}.")
-    skipped = []
-    for line, row in zip(grid.lines, grid.rows, strict=True):
-        named = _PHOTO_NAME.fullmatch(row[name_at]) if len(row) > name_at else None
-        if not named:
-            skipped.append(line)
-            continue
-        # A caption at the end of the line may hold the delimiter without being quoted.
-        join = f"{grid.delimiter} ".join
-        if named[2]:
-            texts = [join([named[2], *row[name_at + 1 :]])]
-        else:
-            texts = [
-                join(filter(None, row[i : None if i == width - 1 else i + 1])) for i in columns
-            ]
-        yield from ((named[1], tidy_caption(text)) for text in texts or [""])
-    if skipped and skipped != grid.lines[:1]:
-        repairs.append(f"Left out line {listed(skipped)} of {file.name}: no photo is named there.")
-
-
-def _caption_columns(sample: list[Row], header: Row, others: list[int]) -> list[int]:
-    """Those with a heading that says so; otherwise the one with the most words."""
-    if headed := [i for i in others if i < len(header) and _CAPTION_HEADING.fullmatch(header[i])]:
-        return headed
-
-    def words(index: int) -> int:
-        cells = (row[index] for row in sample if index < len(row) and "://" not in row[index])
-        return sum(any(map(str.isalpha, word)) for cell in cells for word in cell.split())
-
-    return [max(others, key=words)] if others else []
-
-
-def role_of(path: Path) -> str:
-    """What a dropped path is: photos, captions, or the part that a split list names."""
-    if path.is_dir():
-        return "photos"
-    with suppress(UserError, OSError):
-        named = _PHOTO_NAME.fullmatch(read_text(path, limit_mb=5).text.strip().split("\n")[0])
-        if named and not named[2]:
-            return _part_named_by(path)
-    return "captions"
-
-
-def _part_named_by(file: Path) -> str:
-    found = re.findall("|".join(_PARTS), file.name.lower())
-    if not found:
-        raise UserError(
-            f"{file.name} lists photos but no captions. If it is a split list, "
-            "put train, val or test in its name."
-        )
-    return _PARTS[found[-1]]
+    return list(roles) if with_lists else captions
 
 
 class _PhotoIndex:
     """Finds a photo by the longest end of its path that a captions file gives."""
 
     def __init__(self, folders: Sequence[Path], monitor: Monitor) -> None:
-        self.photos = expand_folders(folders, PHOTO_SUFFIXES)
+        self.photos = list(
+            dict.fromkeys(photo for each in folders for photo in files_below(each, PHOTO_SUFFIXES))
+        )
         self._folders = folders
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for photo in monitor.track(self.photos, "Listing the photos"):
@@ -207,6 +154,8 @@ class _PhotoIndex:
     def find(self, name: str) -> Path | None:
         wanted = PurePosixPath(_fold(name).replace("\\", "/")).parts
         matches = self._by_name.get(wanted[-1], [])
+        if (whole := Path(name)).is_absolute() and whole.is_file():
+            return next(filter(whole.samefile, matches), whole)
         for depth in range(2, len(wanted) + 1):
             if len(matches) > 1:
                 end = wanted[-depth:]

@@ -29,20 +29,33 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
         )
 
 
+def require_new(path: Path) -> None:
+    """For a file that a command is to write, before the work is done."""
+    if path.exists():
+        raise UserError(f"{path} exists. Choose another name.")
+    if not path.parent.is_dir():
+        raise UserError(f"There is no folder {path.parent}. Create it first.")
+
+
+def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Those of the given kinds, hidden ones left out."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in suffixes
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+        and file.is_file()
+    ]
+
+
 def expand_folders(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
-    """Replace each folder by the files of the given kinds below it, hidden ones left out."""
+    """Replace each folder by the files below it. One with none is refused."""
     found: list[Path] = []
     for path in paths:
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in suffixes
-            and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-            and file.is_file()
-        ]
+        inside = files_below(path, suffixes)
         if not inside:
             kinds = ", ".join(list(suffixes)[:4])
             raise UserError(f"The folder {path} holds no files of the right kind ({kinds}).")

@@ -9,7 +9,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Method, Model, Scores
 from seqstudio.library import archive, store
-from seqstudio.library.cards import CARD_FILE, Card, damaged
+from seqstudio.library.cards import CARD_FILE, damaged
 from seqstudio.library.catalogue import ready_method
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.files import require_file
@@ -19,19 +19,6 @@ from seqstudio.training.trainer import require_memory
 # The last model opened for each task, with what identified its folder at the time.
 _open: dict[str, tuple[object, Model[Any]]] = {}
 _opening = threading.Lock()
-
-
-def cards_for(task: str) -> dict[str, Card]:
-    """The task's readable models. Damaged ones are reported where all models are listed."""
-    cards = {}
-    for model in store.all_models():
-        try:
-            card = model.card()
-        except UserError:
-            continue
-        if card.task == task:
-            cards[model.name] = card
-    return cards
 
 
 def task_of(name: str) -> str:
@@ -51,9 +38,13 @@ def reading_for(name: str) -> dict[str, Any]:
         raise damaged(stored.name, "its files are incomplete or do not match") from error
 
 
-def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
+def require_task(name: str, task: str) -> None:
     if (actual := task_of(name)) != task:
         raise UserError(f"“{name}” is a {actual} model. Choose one made to {task}.")
+
+
+def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
+    require_task(name, task)
     if method := ready_method(name):
         return get_task(task).method(method.name)
     stored = store.find(name)

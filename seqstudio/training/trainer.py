@@ -66,6 +66,7 @@ def train(
         data = task.read(paths, settings, monitor)
         for repair in data.repairs:
             monitor.notice(repair)
+        settings = task.settled(data, settings, monitor)
         split = task.split(data, settings, monitor)
         recipe = replace(recipe, settings=settings.model_dump())
         run = Run(name, recipe, paths, data.fingerprint())

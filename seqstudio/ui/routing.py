@@ -54,6 +54,8 @@ def _kind(path: Path) -> str:
     if path.is_dir():
         inside = (file.suffix.lower() for file in islice(path.rglob("*"), 200))
         return "photo folder" if any(each in PHOTO_SUFFIXES for each in inside) else "prose"
+    if suffix in (".json", ".jsonl"):
+        return "captions"
     if suffix in (SUFFIX, ".docx", *PHOTO_SUFFIXES):
         return {SUFFIX: "model", ".docx": "prose"}.get(suffix, "photos")
     try:

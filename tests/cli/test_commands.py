@@ -41,15 +41,34 @@ def test_translate_keeps_a_files_layout(run, write):
     assert (status, "tired" in out, out.splitlines()[2][:7]) == (0, True, "  Thank")
 
 
-def test_caption_prints_csv_and_exits_1_for_a_partly_failed_batch(
-    run, vgg_weights, write, tmp_path
-):
+def test_caption_prints_csv_and_exits_1_for_a_partly_failed_batch(run, only_vgg, write, tmp_path):
     good = write("good.jpg", sample_photo().read_bytes())
     write("bad.png", "no")
     status, out, err = run("caption", tmp_path)
     [row] = csv.DictReader(out.splitlines())
     assert (status, row["file"], "bad.png" in err) == (1, str(good), True)
     assert row["caption"].endswith(".")
+    assert "with “vgg16-flickr8k”" in err
+
+    beside = write("good.txt", "A tower")
+    status, again, err = run("caption", good, "--txt")
+    assert (status, again, beside.read_text()) == (1, out, "A tower")
+    assert "1 photo was done before" in err
+    gallery = tmp_path / "gallery.html"
+    status, out, _ = run("evaluate", "vgg16-flickr8k", tmp_path, "--gallery", gallery)
+    assert (status, json.loads(out)["photos"], "A tower" in gallery.read_text("utf-8")) == (
+        0,
+        1,
+        True,
+    )
+    assert run("caption", good, "--txt", "--force")[0] == 0
+    assert beside.read_text().strip() == row["caption"]
+
+
+def test_caption_uses_the_general_model_once_it_is_on_disk(run, smolvlm_weights):
+    status, out, err = run("caption", sample_photo().with_name("flower.jpg"))
+    assert (status, "with “smolvlm”" in err) == (0, True)
+    assert "flower" in next(csv.DictReader(out.splitlines()))["caption"]
 
 
 @pytest.mark.parametrize("model", ["auto", "lstm"])
@@ -114,6 +133,7 @@ def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
         (["translate", "Salut", "--from", "fr"], "No model translates fr"),
         (["translate", " "], "nothing to translate"),
         (["caption", "absent.jpg"], "does not exist"),
+        (["caption", "a.jpg", "--model", "vgg16-flickr8k", "--style", "short"], "has styles"),
         (["forecast", "absent.csv"], "does not exist"),
     ],
 )

@@ -15,7 +15,7 @@ def bigrams(seed):
     return np.log(np.random.default_rng(seed).dirichlet(np.ones(7), 7)).astype(np.float32)
 
 
-def search(tables, limit, width, no_repeat=99):
+def search(tables, limit, width, no_repeat=99, keep=1):
     owners = np.arange(len(tables))
 
     def advance(tokens, parents):
@@ -23,7 +23,8 @@ def search(tables, limit, width, no_repeat=99):
         owners = owners[parents]
         return np.array(tables)[owners, tokens]
 
-    return beam_search(advance, np.full(len(tables), limit), width, 0.0, no_repeat)
+    found = beam_search(advance, np.full(len(tables), limit), width, 0.0, no_repeat, keep)
+    return [each[0] for each in found] if keep == 1 else found
 
 
 @given(st.integers(0, 10_000))
@@ -32,6 +33,14 @@ def test_a_wide_beam_finds_the_likeliest_sequence(seed):
     every = [list(words) for length in (1, 2, 3) for words in product(WORDS, repeat=length)]
     best = max(every, key=lambda words: table[[START, *words], [*words, END]].sum())
     assert search([table], limit=3, width=27) == [best]
+
+
+@given(st.integers(0, 10_000))
+def test_the_alternatives_are_the_next_likeliest(seed):
+    table = bigrams(seed)
+    every = [list(words) for length in (1, 2, 3) for words in product(WORDS, repeat=length)]
+    every.sort(key=lambda words: -table[[START, *words], [*words, END]].sum())
+    assert search([table], limit=3, width=27, keep=3) == [every[:3]]
 
 
 @given(st.lists(st.integers(0, 10_000), min_size=2, max_size=5))
@@ -44,7 +53,7 @@ def test_a_model_that_loops_is_stopped():
     def advance(tokens, _parents):
         return np.tile([-9, -9, -9, -30, -0.01, -9, -9], (len(tokens), 1))
 
-    [found] = beam_search(advance, np.array([9]), 2, 1.0, no_repeat=3)
+    [[found]] = beam_search(advance, np.array([9]), 2, 1.0, no_repeat=3)
     triples = list(zip(found, found[1:], found[2:], strict=False))
     assert 0 < len(triples) == len(set(triples))
 

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
+from keras import ops
 
-from seqstudio.nn.vgg16 import load_vgg16, to_pixels
+from seqstudio.nn.vgg16 import Vgg16, class_names, to_pixels
+from seqstudio.nn.winograd import Convolution
 from seqstudio.readers.images import read_photo
 from seqstudio.tasks.caption.sample import sample_photo
 
@@ -12,10 +15,19 @@ REFERENCE = {
 
 
 def test_the_real_weights_give_the_reference_probabilities(vgg_weights):
-    network = load_vgg16(vgg_weights, classifier=True)
+    network = Vgg16(vgg_weights)
     for name, expected in REFERENCE.items():
         pixels = to_pixels(read_photo(sample_photo().with_name(name), 224))
-        probabilities = network(pixels[None]).numpy()[0]
+        probabilities = network.probabilities(network.features(pixels))
         assert {index: probabilities[index] for index in expected} == pytest.approx(
             expected, abs=1e-3
         )
+    assert class_names()[probabilities.argmax()] == "daisy"
+
+
+@pytest.mark.parametrize("side", [3, 8, 14])
+def test_winograd_gives_the_plain_convolution(side):
+    random = np.random.default_rng(side)
+    kernel, image = (random.random(shape, np.float32) for shape in ((3, 3, 5, 2), (side, side, 5)))
+    expected = ops.conv(image[None], kernel, padding="same")[0].numpy()
+    assert Convolution(kernel).run(image).numpy() == pytest.approx(expected, abs=1e-3)

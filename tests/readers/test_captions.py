@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from seqstudio.core.errors import UserError
@@ -51,3 +53,51 @@ def test_a_split_list_picks_its_photos(write, photos, monitor):
     files = [write("c.txt", "a.jpg\tA dog\nmy b.PNG\tA cat\n"), write("set.dev.txt", "a.jpg\n")]
     [photo] = read_album([photos, *files], "", monitor).photos
     assert (photo.path.name, photo.part) == ("a.jpg", "validation")
+
+
+EXPECTED = [("a.jpg", ("A dog, running", "A dog")), ("my b.PNG", ("A cat",))]
+COCO = {
+    "images": [{"id": 7, "file_name": "a.jpg"}, {"id": 9, "file_name": "my b.PNG"}],
+    "annotations": [
+        {"image_id": number, "caption": text}
+        for number, text in ((7, "A dog, running.\n"), (9, "a cat"), (7, "A dog"))
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"c.json": json.dumps(COCO)},
+        {"c.json": json.dumps(dict(EXPECTED))},
+        {"c.jsonl": "\n".join(json.dumps({"file_name": n, "text": t}) for n, t in EXPECTED)},
+        {
+            "a.txt": "A dog, running.\r\n\r\nA dog\r\n",
+            "MY B.png.TXT": "\ufeffA cat",
+            "notes.txt": "Hi",
+        },
+    ],
+)
+def test_a_folder_that_holds_its_captions_is_enough(write, photos, monitor, files):
+    for name, content in files.items():
+        write(f"photos/{name}", content)
+    album = read_album([photos], "", monitor)
+    assert [(photo.path.name, photo.captions) for photo in album.photos] == EXPECTED
+
+
+def test_whole_paths_need_no_folder(write, photos, monitor):
+    file = write("sets/c.json", json.dumps([{"file": str(photos / "a.jpg"), "caption": "A dog"}]))
+    assert [photo.path for photo in read_album([file], "", monitor).photos] == [photos / "a.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("{", "not valid JSON"),
+        ("[1]", "holds no captions"),
+        (json.dumps(COCO | {"annotations": [{"image_id": 7, "bbox": []}]}), "holds no captions"),
+    ],
+)
+def test_other_json_gets_its_cause(write, photos, monitor, content, cause):
+    with pytest.raises(UserError, match=cause):
+        read_album([photos, write("c.json", content)], "", monitor)

@@ -1,28 +1,38 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from seqstudio.core.jobs import Notice, Phase
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Cancelled, Notice, Partial, Phase
 from seqstudio.library import store
+from seqstudio.nn.vgg16 import FEATURES
 from seqstudio.nn.vocabulary import END, START
 from seqstudio.readers.captions import Album, CaptionedPhoto
-from seqstudio.tasks.caption.features import ENCODER
+from seqstudio.tasks.caption import features, heritage
+from seqstudio.tasks.caption.batch import Batch, list_photos
 from seqstudio.tasks.caption.network import CaptionNetwork
+from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
+from seqstudio.tasks.caption.results import Writing
 from seqstudio.tasks.caption.sample import sample_photo
+from seqstudio.tasks.caption.scoring import cider
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
+from seqstudio.tasks.caption.styles import STYLES, alt_text
 from seqstudio.tasks.models import open_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
+FLOWER = sample_photo().with_name("flower.jpg")
+
 
 def test_features_are_cached_by_content(vgg_weights, write, monitor, monkeypatch):
-    first = ENCODER.cached(sample_photo(), monitor)
-    other = ENCODER.cached(sample_photo().with_name("flower.jpg"), monitor)
-    monkeypatch.setattr(ENCODER, "encode", lambda *_: pytest.fail("It was encoded again."))
-    assert ENCODER.cached(write("copy.jpg", sample_photo().read_bytes()), monitor) == first
-    assert np.load(first).shape == (49, 512)
+    first, other = features.cached(sample_photo(), monitor), features.cached(FLOWER, monitor)
+    monkeypatch.setattr(features, "encode", lambda *_: pytest.fail("It was encoded again."))
+    assert features.cached(write("copy.jpg", sample_photo().read_bytes()), monitor) == first
     assert not np.array_equal(np.load(first), np.load(other))
 
 
@@ -34,6 +44,11 @@ def test_a_bad_file_is_listed_and_the_batch_finishes(vgg_weights, write, monitor
     assert len(first.caption.split()) >= 4
     assert first.caption != last.caption
     assert monitor.of(Notice) == []
+    made = last.description
+    assert made.objects[0][0] == "daisy"
+    assert made.alternatives
+    assert made.caption not in made.alternatives
+    assert [len(bytes.fromhex(each)) for each in made.gaze] == [49] * len(made.caption.split())
 
 
 def test_copies_of_a_photo_stay_on_one_side(write, monitor):
@@ -62,9 +77,10 @@ def test_parts_dropped_one_by_one_add_up(write, tmp_path):
     assert paths == [tmp_path, lists[0], new, lists[1]]
 
 
-def test_word_by_word_decoding_matches_training(tiny):
-    network = CaptionNetwork(CaptionSettings(**tiny("caption")), 12)
-    features = np.random.default_rng(0).random((1, 49, 512), np.float32)
+@pytest.mark.parametrize("decoder", ["attention", "inject", "merge"])
+def test_word_by_word_decoding_matches_training(tiny, decoder):
+    network = CaptionNetwork(CaptionSettings(**tiny("caption", decoder=decoder)), 12)
+    features = np.random.default_rng(0).random((1, FEATURES), np.float32)
     tokens = np.array([[START, 5, 9, 7, END]], np.int32)
     cache, loss = network.begin(features), 0.0
     for index in range(4):
@@ -72,3 +88,124 @@ def test_word_by_word_decoding_matches_training(tiny):
         loss += np.logaddexp.reduce(logits[0].numpy()) - float(logits[0, tokens[0, index + 1]])
     measured = network.measure((features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
     assert float(measured.loss) == pytest.approx(loss, 1e-4)
+    other = network.measure((0 * features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
+    assert float(other.loss) != pytest.approx(loss, 1e-4)
+
+
+def test_training_goes_on_from_the_shipped_model_and_learns_new_words(
+    vgg_weights, tmp_path, monitor
+):
+    task = get_task("caption")
+    photos, captions = task.write_sample(tmp_path)
+    names = [line.split("\t")[0] for line in captions.read_text().splitlines()[::8]]
+    captions.write_text("".join(f"{name}\tA żółty polygon\n" for name in names), "utf-8")
+    recipe = Recipe("caption", {"minutes": 0, "steps": 80, "warmup_steps": 5})
+    card = train(task, [photos, captions], "m", recipe, monitor).card
+    assert card.settings["start_from"] == heritage.SHIPPED
+    tuned, shipped = (open_model(name, "caption", monitor) for name in ("m", heritage.SHIPPED))
+    assert tuned.vocabulary.pieces[: len(shipped.vocabulary)] == shipped.vocabulary.pieces
+    assert len(tuned.vocabulary.encode(" żółty polygon")) == 2
+    [result] = tuned.apply(CaptionRequest(photos=(photos / names[0],)), monitor)
+    assert result.caption == "A żółty polygon."
+    kernels = (each.network.snapshot()["projection.kernel"].ravel() for each in (tuned, shipped))
+    assert np.corrcoef(*kernels)[0, 1] > 0.9
+
+
+def test_photos_that_the_starting_model_saw_are_never_held_out(write, monitor, home):
+    task = get_task("caption")
+    photos = [CaptionedPhoto(write(f"{i}.jpg", "x" * i), (f"Dog {i}",)) for i in range(1, 41)]
+    shutil.copytree(store.find(heritage.SHIPPED).folder, home / "models" / "base")
+    write(home / "models/base" / heritage.SEEN_FILE, heritage.seen_after(None, photos[:30]))
+    settings = task.settled(Album(photos), CaptionSettings(start_from="base", width=8), monitor)
+    split = task.split(Album(photos), settings, monitor)
+    assert settings.width == CaptionSettings().width
+    assert set(photos[:30]) < set(split.train.photos)
+    marks = json.loads(task.fit(split, settings, monitor)[heritage.SEEN_FILE])
+    assert len(marks) == 2 * (40 - len(split.test.photos))
+    with pytest.raises(UserError, match="fair test"):
+        task.split(Album(photos[:32]), settings, monitor)
+    assert task.settled(Album(photos), CaptionSettings(width=8), monitor).start_from == "none"
+
+
+def test_cider_matches_the_coco_scorer():
+    references = [
+        ["a dog runs on the grass", "a brown dog is running"],
+        ["two children play in the water", "children swim in a pool"],
+        ["a man rides a red bike", "a cyclist on the road"],
+    ]
+    captions = ["a dog is running on the grass", "children play in a pool a pool", "a cat"]
+    scores = cider(
+        [list(map(str.split, own)) for own in references], list(map(str.split, captions))
+    )
+    assert scores == pytest.approx([3.2773, 2.6844, 0.0], abs=1e-4)
+
+
+def test_an_interrupted_batch_skips_what_is_done(vgg_weights, monitor):
+    photos, request = list_photos([sample_photo(), FLOWER], monitor), CaptionRequest()
+    model = open_model(heritage.SHIPPED, "caption", monitor)
+    results = Batch(photos, heritage.SHIPPED, request).run(model, "Captioning", monitor)
+    first = next(results)
+    monitor.stop()
+    with pytest.raises(Cancelled):
+        next(results)
+    again = Batch(photos, heritage.SHIPPED, request)
+    assert (again.done, again.pending) == ({sample_photo(): first}, photos[1:])
+    assert Batch(photos, heritage.SHIPPED, CaptionRequest(beam=1)).pending == photos
+
+
+def test_a_review_follows_a_moved_photo_and_outlives_a_changed_one(tmp_path):
+    notebook, review = Notebook(), Review("Rex", edited=True, checked=True)
+    notebook.keep_reviews({Photo(tmp_path / "a.jpg", "1"): review})
+    copy = Photo(tmp_path / "copy.jpg", "1")
+    assert notebook.review(copy) == review
+    assert notebook.review(Photo(tmp_path / "a.jpg", "2")) == Review("Rex", True, False, True)
+    assert notebook.review(Photo(tmp_path / "b.jpg", "2")) is None
+    notebook.keep_reviews({copy: None})
+    assert [notebook.review(each) for each in (copy, Photo(tmp_path / "a.jpg", "1"))] == [
+        None,
+        review,
+    ]
+    notebook.close()
+
+
+def test_the_general_caption_streams_and_alt_text_is_short(smolvlm_weights, monitor):
+    request = CaptionRequest(photos=(FLOWER,), style="alt-text")
+    [result] = open_model("smolvlm", "caption", monitor).apply(request, monitor)
+    assert "flower" in result.caption
+    assert result.caption == alt_text(result.caption)
+    drafts = [each.value.text for each in monitor.of(Partial) if isinstance(each.value, Writing)]
+    assert len(drafts) > 3
+    assert drafts[-1].startswith(drafts[0])
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("In this image we can see a cat on a sofa. It sleeps.", "A cat on a sofa."),
+        ("A black and white photo of St. Paul's at night", "St. Paul's at night."),
+        ("This is an image of a dog.", "A dog."),
+        (
+            "A woman in an orange space suit smiles at the camera in front of a flag, with a "
+            "model of the space shuttle and a helmet on the table beside her.",
+            "A woman in an orange space suit smiles at the camera in front of a flag, with a "
+            "model of the space shuttle.",
+        ),
+    ],
+)
+def test_alt_text_is_one_plain_sentence(answer, expected):
+    assert alt_text(answer) == expected
+
+
+@given(st.lists(st.sampled_from(["a", "the", "image", "of", "dog,", "with", "runs.", "y" * 90])))
+def test_alt_text_keeps_its_limits(words):
+    text = alt_text(" ".join(["Dog", *words]))
+    assert len(text) <= 125
+    assert "image of " not in text.lower()
+    assert text.index(".") == len(text) - 1
+
+
+def test_a_description_ends_at_a_loop_and_with_a_whole_sentence():
+    style, text = STYLES["detailed"], "A cat. It sits. It sits."
+    assert style.is_enough(text)
+    assert style.finish(f"{text} And") == "A cat. It sits."
+    assert style.finish("A cat. In detail:\n\n1.") == "A cat."

@@ -251,3 +251,8 @@ def test_a_covariate_that_never_varied_is_pointed_out_and_does_no_harm(monitor):
     priced = table.only([replace(table.series[0], covariates=(price,))])
     assert np.ptp(forecast("auto", priced, False, monitor).bands) < 30
     assert "cannot be learned: Price" in monitor.of(Notice)[0].text
+
+
+def test_a_year_and_a_bit_is_tested_on_whole_windows():
+    table = Table([Series("", np.arange(54.0), 0)], Fixed(WEEK), (52,), "Week")
+    assert [len(case.outcome) for case in past_cases(table, table.series[0], 6)] == [6] * 4

@@ -1,10 +1,8 @@
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage
 from PySide6.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
-    QApplication,
     QComboBox,
     QLabel,
     QPlainTextEdit,
@@ -39,25 +37,6 @@ def test_german_is_translated_as_it_is_typed(user):
     user.type(page.source, "Ich habe eine Katze.")
     user.until(lambda: "cat" in page.text())
     assert "dog" not in page.text()
-
-
-def test_a_photo_dropped_on_a_text_field_is_captioned_and_so_is_a_pasted_one(
-    user, vgg_weights, write
-):
-    seed = user.go("generate").seed
-    page = user.drop(sample_photo(), onto=seed)
-    dropped = page.caption.text()
-    assert (user.window.current, seed.toPlainText()) == ("caption", "")
-    assert len(dropped.split()) >= 4
-
-    user.drop(write("notes.jpg", "not a photo"))
-    assert "notes.jpg is not a photo" in page.banner.text.text()
-    assert page.caption.text() == dropped
-
-    QApplication.clipboard().setImage(QImage(str(sample_photo().with_name("flower.jpg"))))
-    user.qtbot.keyClick(page, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
-    assert user.settle().caption.text() not in ("", dropped)
-    QApplication.clipboard().clear()
 
 
 def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):

@@ -1,1 +1,1 @@
-"""Describe photos with VGG16 and an LSTM that attends to its map."""
+"""Describe photos: with VGG16 and a decoder trained here, or with SmolVLM."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from seqstudio.core.task import Batch
-from seqstudio.nn.vgg16 import MAP_SHAPE
+from seqstudio.nn.vgg16 import FEATURES
 from seqstudio.nn.vocabulary import END, START
 
 # Each padded length costs a compilation, which only a large collection earns back.
@@ -45,7 +45,7 @@ class CaptionBatches:
             yield self._batch(*plan[index])
 
     def _batch(self, examples: Sequence[Example], length: int) -> Batch:
-        features = np.zeros((self._rows, *MAP_SHAPE), np.float32)
+        features = np.zeros((self._rows, FEATURES), np.float32)
         tokens = np.zeros((self._rows, length + 1), np.int32)
         for row, example in enumerate(examples):
             features[row] = np.load(example.features)

@@ -1,47 +1,53 @@
-"""Training data, captioning and scoring for a captioner."""
+"""A captioner that was trained here."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Partial
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Course, Model, Parts, Scores, Split
 from seqstudio.library.downloads import VGG16, fetch
-from seqstudio.nn.compiled import floats
+from seqstudio.nn.compiled import floats, graph, integers
 from seqstudio.nn.searcher import Searcher
-from seqstudio.nn.vgg16 import MAP_SHAPE
-from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
+from seqstudio.nn.vgg16 import FEATURES, Vgg16, class_names
+from seqstudio.nn.vocabulary import START, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.captions import Album, CaptionedPhoto
-from seqstudio.readers.images import page_count
+from seqstudio.tasks.caption import heritage
 from seqstudio.tasks.caption.batches import CaptionBatches, Example
-from seqstudio.tasks.caption.features import ENCODER
+from seqstudio.tasks.caption.describer import Describer
+from seqstudio.tasks.caption.features import ENCODER, cached, encode
 from seqstudio.tasks.caption.network import CaptionNetwork
-from seqstudio.tasks.caption.settings import Captioned, CaptionRequest, CaptionSettings
+from seqstudio.tasks.caption.results import Description
+from seqstudio.tasks.caption.scoring import score
+from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
 
 _PHOTOS_AT_ONCE = 32
 _LIVE_SCORE_PHOTOS = 64
 _VALIDATION_CAPTIONS = 1500
 _LEAST_STEPS_PER_EPOCH = 4
 _LENGTH_PENALTY = 0.5
+_CAPTIONS_KEPT, _OBJECTS_SHOWN = 3, 5
 
 Encoded = list[tuple[CaptionedPhoto, Path]]
 
 
-class Captioner(Model[Album]):
+class Captioner(Describer, Model[Album]):
     network: CaptionNetwork
 
     def __init__(self, settings: CaptionSettings, parts: Parts) -> None:
         self.settings = settings
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.network = CaptionNetwork(settings, len(self.vocabulary))
-        self._searcher = Searcher(self.network.begin, self.network.step, floats(None, *MAP_SHAPE))
+        self._searcher = Searcher(self.network.begin, self.network.step, floats(None, FEATURES))
+        self._gaze = graph(self.network.gaze, floats(1, FEATURES), integers(1, None))
 
     def course(self, split: Split[Album], monitor: Monitor) -> Course:
+        if base := heritage.base_of(self.settings):
+            fresh = self.network.snapshot()
+            self.network.restore(heritage.inherited_weights(base, self.vocabulary, fresh))
         train = self._examples(_encode(split.train, "training", monitor), monitor)
         held_out = _encode(split.validation, "validation", monitor)
         checked = self._examples(held_out, monitor)
@@ -51,7 +57,7 @@ class Captioner(Model[Album]):
 
         def show(monitor: Monitor) -> str:
             shown = held_out[:3]
-            captions = self._describe([np.load(file) for _, file in shown], 2, monitor)
+            captions = self._captions(shown, monitor)
             return "\n".join(
                 f"{photo.path.name} ({photo.captions[0]})\n→ {caption}"
                 for (photo, _), caption in zip(shown, captions, strict=True)
@@ -66,47 +72,30 @@ class Captioner(Model[Album]):
             "tokens",
         )
 
-    def apply(self, request: CaptionRequest, monitor: Monitor) -> list[Captioned]:
-        """Caption every photo that can be read, reporting each result as it comes."""
-        ENCODER.load(monitor)
-        results = []
-        for photo in monitor.track(request.photos, "Captioning"):
-            try:
-                features = ENCODER.encode(photo, monitor)
-            except UserError as error:
-                results.append(Captioned(photo, error=str(error)))
-            else:
-                if (pages := page_count(photo)) > 1:
-                    monitor.notice(f"{photo.name} has {pages} pages. The first was captioned.")
-                results.append(
-                    Captioned(photo, self._describe([features], request.beam, monitor)[0])
-                )
-            monitor.report(Partial(results[-1]))
-        return results
+    def load(self, monitor: Monitor) -> Vgg16:
+        return ENCODER.get(monitor)
+
+    def describe(self, photo: Path, request: CaptionRequest, monitor: Monitor) -> Description:
+        features = encode(photo, monitor).astype(np.float32)
+        [found] = self._search([features], request.beam, monitor)
+        caption, *others = dict.fromkeys(map(self._sentence, found))
+        chances = self.load(monitor).probabilities(features)
+        likeliest = np.argsort(-chances)[:_OBJECTS_SHOWN]
+        return Description(
+            caption=caption,
+            alternatives=tuple(others),
+            objects=tuple((class_names()[i], round(float(chances[i]), 4)) for i in likeliest),
+            gaze=self._gaze_by_word(features, found[0]) if self.network.attends else (),
+        )
 
     def evaluate(self, data: Album, monitor: Monitor) -> Scores:
         return self._score(_encode(data, "test", monitor), monitor)
 
     def _score(self, encoded: Encoded, monitor: Monitor) -> Scores:
-        monitor.wait_for(lambda: import_module("nltk"))  # It takes seconds.
-        from nltk.tokenize import wordpunct_tokenize
-        from nltk.translate.bleu_score import corpus_bleu
-
-        def words(caption: str) -> list[str]:
-            return [word for word in wordpunct_tokenize(caption.lower()) if word.isalnum()]
-
-        beam = CaptionRequest.model_fields["beam"].default
         captions: list[str] = []
         for start in monitor.track(range(0, len(encoded), _PHOTOS_AT_ONCE), "Scoring"):
-            maps = [np.load(file) for _, file in encoded[start : start + _PHOTOS_AT_ONCE]]
-            captions += self._describe(maps, beam, monitor)
-        references = [list(map(words, photo.captions)) for photo, _ in encoded]
-        weights = [(1 / order,) * order for order in range(1, 5)]
-        # NLTK warns when an order has no match at all; the score of 0 says the same.
-        warnings.filterwarnings("ignore", module="nltk.translate.bleu_score")
-        bleus = corpus_bleu(references, list(map(words, captions)), weights)
-        scores = {f"bleu{order}": round(float(bleu), 6) for order, bleu in enumerate(bleus, 1)}
-        return {**scores, "photos": len(encoded)}
+            captions += self._captions(encoded[start : start + _PHOTOS_AT_ONCE], monitor)
+        return score([photo for photo, _ in encoded], captions, monitor)
 
     def _examples(self, encoded: Encoded, monitor: Monitor) -> list[Example]:
         texts = [(file, f" {text}") for photo, file in encoded for text in photo.captions]
@@ -116,17 +105,37 @@ class Captioner(Model[Album]):
             for (file, _), caption in zip(texts, tokens, strict=True)
         ]
 
-    def _describe(self, maps: Sequence[np.ndarray], beam: int, monitor: Monitor) -> list[str]:
-        found = self._searcher.search(
-            np.array(maps, np.float32),
-            np.full(len(maps), self.settings.max_length),
+    def _captions(self, encoded: Encoded, monitor: Monitor) -> list[str]:
+        beam = CaptionRequest.model_fields["beam"].default
+        found = self._search([np.load(file) for _, file in encoded], beam, monitor)
+        return [self._sentence(best) for best, *_ in found]
+
+    def _search(
+        self, features: Sequence[np.ndarray], beam: int, monitor: Monitor
+    ) -> list[list[list[int]]]:
+        return self._searcher.search(
+            np.array(features, np.float32),
+            np.full(len(features), self.settings.max_length),
             monitor,
             width=beam,
             length_penalty=_LENGTH_PENALTY,
             no_repeat=3,
+            keep=min(beam, _CAPTIONS_KEPT),
         )
-        captions = (self.vocabulary.decode(tokens).strip() for tokens in found)
-        return [f"{caption}." if caption[-1:].isalnum() else caption for caption in captions]
+
+    def _sentence(self, tokens: list[int]) -> str:
+        caption = " ".join(self.vocabulary.decode(tokens).split())
+        return f"{caption}." if caption[-1:].isalnum() else caption
+
+    def _gaze_by_word(self, features: np.ndarray, tokens: list[int]) -> tuple[str, ...]:
+        """A word is chosen with its first piece."""
+        by_token = np.asarray(self._gaze(features[None], np.array([[START, *tokens]], np.int32)))[0]
+        text, words = "", list[str]()
+        for token, gaze in zip(tokens, by_token, strict=False):
+            text += self.vocabulary.pieces[token]
+            if len(text.split()) > len(words):
+                words.append((255 * gaze / gaze.max()).astype(np.uint8).tobytes().hex())
+        return tuple(words)
 
 
 def _encode(album: Album, part: str, monitor: Monitor) -> Encoded:
@@ -135,7 +144,7 @@ def _encode(album: Album, part: str, monitor: Monitor) -> Encoded:
     encoded = []
     for photo in monitor.track(album.photos, f"Looking at the {part} photos"):
         try:
-            encoded.append((photo, ENCODER.cached(photo.path, monitor)))
+            encoded.append((photo, cached(photo.path, monitor)))
         except UserError as error:
             monitor.notice(f"A photo was left out. {error}")
     if not encoded:

@@ -1,8 +1,7 @@
-"""How a captioner is trained, what it can be asked, and what it answers."""
+"""How a captioner is trained, and what it can be asked."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from seqstudio.core.settings import (
     BatchSize,
@@ -19,7 +18,24 @@ from seqstudio.core.settings import (
 
 
 class CaptionSettings(TrainingSettings):
-    width: Width = 256
+    start_from: Annotated[
+        str,
+        setting(
+            "Start from",
+            "A caption model to go on from, or “none”. Empty for the shipped one, if the "
+            "decoder, width and embedding size are its own.",
+            "Automatic",
+        ),
+    ] = ""
+    decoder: Annotated[
+        Literal["attention", "inject", "merge"],
+        setting(
+            "Decoder",
+            "Attention looks at the photo’s regions for each word. Inject gives the LSTM the "
+            "whole photo; merge adds that after the LSTM.",
+        ),
+    ] = "attention"
+    width: Width = 384
     embedding: Annotated[
         int,
         setting(
@@ -29,7 +45,7 @@ class CaptionSettings(TrainingSettings):
             le=2048,
             multiple_of=4,
         ),
-    ] = 192
+    ] = 256
     vocabulary_size: VocabularySize = 3000
     max_length: Annotated[
         int, setting("Longest caption", "Longer captions, in tokens, are cut.", ge=4, le=256)
@@ -37,19 +53,14 @@ class CaptionSettings(TrainingSettings):
     batch_size: BatchSize = 48
     label_smoothing: LabelSmoothing = 0.1
     dropout: Dropout = 0.3
-    learning_rate: LearningRate = 0.003
+    learning_rate: LearningRate = 0.002
     warmup_steps: WarmupSteps = 100
 
 
 class CaptionRequest(Settings):
-    photos: tuple[Path, ...]
+    photos: tuple[Path, ...] = ()
     beam: Annotated[int, setting("Beam", "Candidate captions kept at each word.", ge=1, le=16)] = 3
-
-
-@dataclass(frozen=True)
-class Captioned:
-    """A photo's caption or, if it could not be read, the reason."""
-
-    photo: Path
-    caption: str = ""
-    error: str = ""
+    style: Annotated[
+        Literal["short", "detailed", "alt-text"],
+        setting("Style", "Alt text is one sentence of at most 125 characters, for screen readers."),
+    ] = "short"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
@@ -9,8 +10,11 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.core.settings import Reading
-from seqstudio.core.task import Metric, Model, Parts, Preset, Split, Task
-from seqstudio.readers.captions import Album, CaptionedPhoto, read_album, role_of
+from seqstudio.core.task import Method, Metric, Model, Parts, Preset, Split, Task
+from seqstudio.library import store
+from seqstudio.readers.caption_files import role_of
+from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
+from seqstudio.tasks.caption import heritage
 from seqstudio.tasks.caption.settings import CaptionSettings
 
 LEAST_PHOTOS = 5
@@ -19,25 +23,24 @@ MOST_HELD_OUT_PHOTOS = 1000
 
 class CaptionTask(Task[CaptionSettings, Album]):
     name = "caption"
-    starter = "vgg16-flickr8k"
+    starter = heritage.SHIPPED
     settings_type = CaptionSettings
-    metrics = (Metric("bleu4", "BLEU-4"),)
+    main_settings = ("start_from", "decoder")
+    metrics = (Metric("bleu4", "BLEU-4"), Metric("cider", "CIDEr", 2))
     presets = MappingProxyType(
         {
-            "quick": Preset(
-                "A first look at whether the data works.",
-                {"minutes": 2, "width": 128, "embedding": 96, "vocabulary_size": 1500},
-            ),
+            "quick": Preset("Suits a few hundred photos.", {"minutes": 2}),
             "balanced": Preset("Suits a few thousand photos."),
-            "thorough": Preset(
-                "A larger network, for plenty of data.",
-                {"minutes": 30, "width": 384, "embedding": 256, "learning_rate": 0.002},
-            ),
+            "thorough": Preset("For plenty of data, or to start from scratch.", {"minutes": 30}),
         }
     )
 
     def read(self, paths: Sequence[Path], reading: Reading, monitor: Monitor) -> Album:
-        return read_album(paths, reading.encoding, monitor)
+        bases = {"start_from": [*store.cards_for(self.name), "none"]}
+        return replace(read_album(paths, reading.encoding, monitor), choices=bases)
+
+    def settled(self, data: Album, settings: CaptionSettings, monitor: Monitor) -> CaptionSettings:
+        return heritage.settled(data.photos, settings, monitor)
 
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
         roles = {path: role_of(path) for path in (*earlier, *new)}
@@ -46,30 +49,37 @@ class CaptionTask(Task[CaptionSettings, Album]):
         return sorted([*kept, *new], key=lambda path: not path.is_dir())
 
     def split(self, data: Album, settings: CaptionSettings, monitor: Monitor) -> Split[Album]:
-        """Follow split lists if there are any. Otherwise copies of a photo stay on one side."""
-        from seqstudio.training.splits import related_groups, split_groups
-
-        if any(photo.part for photo in data.photos):
-            return _by_lists(data.photos)
-        sizes = [photo.path.stat().st_size for photo in data.photos]
-        shared = {size for size, times in Counter(sizes).items() if times > 1}
-        groups = related_groups(
-            [content_hash(photo.path)] if size in shared else []
-            for photo, size in zip(monitor.track(data.photos, "Splitting"), sizes, strict=True)
-        )
-        if len(groups) < LEAST_PHOTOS:
+        """Photos that the starting model has seen are never held out."""
+        base = heritage.base_of(settings)
+        new = heritage.unseen_by(base, data.photos)
+        if base and len(new) < LEAST_PHOTOS <= len(data.photos):
             raise UserError(
-                f"That is too few photos: {len(groups)} different ones with a caption. Training "
-                f"needs at least {LEAST_PHOTOS}, and good captions need thousands."
+                f"“{base.name}” has seen nearly all of these photos, which leaves none for a "
+                "fair test. Add new photos, or start from “none”."
             )
-        return Split(*map(Album, split_groups(data.photos, groups, settings, MOST_HELD_OUT_PHOTOS)))
+        known = set(new)
+        seen = [photo for photo in data.photos if photo not in known]
+        if any(photo.part for photo in data.photos):
+            return _by_lists([*new, *(replace(photo, part="train") for photo in seen)])
+        train, validation, test = _at_random(new, settings, monitor)
+        return Split(Album(train + seen), Album(validation), Album(test))
 
     def fit(self, split: Split[Album], settings: CaptionSettings, monitor: Monitor) -> Parts:
         from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
 
         captions = [f" {text}" for photo in split.train.photos for text in photo.captions]
-        vocabulary = Vocabulary.fit(captions, "subword", settings.vocabulary_size, monitor)
-        return {TOKENIZER_FILE: vocabulary.to_json()}
+        if base := heritage.base_of(settings):
+            earlier = Vocabulary.from_json(base.parts()[TOKENIZER_FILE])
+            vocabulary = earlier.extended(captions, settings.vocabulary_size, monitor)
+        else:
+            vocabulary = Vocabulary.fit(captions, "subword", settings.vocabulary_size, monitor)
+        seen = heritage.seen_after(base, [*split.train.photos, *split.validation.photos])
+        return {TOKENIZER_FILE: vocabulary.to_json(), heritage.SEEN_FILE: seen}
+
+    def method(self, name: str) -> Method[Album]:
+        from seqstudio.tasks.caption.general import GeneralCaptioner
+
+        return GeneralCaptioner()
 
     def assemble(self, settings: CaptionSettings, parts: Parts) -> Model[Album]:
         from seqstudio.tasks.caption.model import Captioner
@@ -84,10 +94,30 @@ class CaptionTask(Task[CaptionSettings, Album]):
     def footprint(self, settings: CaptionSettings) -> tuple[int, int]:
         width, embedding = settings.width, settings.embedding
         weights = 5 * width * (width + embedding) + embedding * (
-            10 * embedding + settings.vocabulary_size
+            10 * embedding + settings.vocabulary_size + 5000
         )
         per_token = 24 * (width + embedding) + 4 * settings.vocabulary_size
         return weights, settings.batch_size * (settings.max_length * per_token + 200_000)
+
+
+def _at_random(
+    photos: Sequence[CaptionedPhoto], settings: CaptionSettings, monitor: Monitor
+) -> tuple[list[CaptionedPhoto], ...]:
+    """Copies of a photo stay on one side."""
+    from seqstudio.training.splits import related_groups, split_groups
+
+    sizes = [photo.path.stat().st_size for photo in photos]
+    shared = {size for size, times in Counter(sizes).items() if times > 1}
+    groups = related_groups(
+        [content_hash(photo.path)] if size in shared else []
+        for photo, size in zip(monitor.track(photos, "Splitting"), sizes, strict=True)
+    )
+    if len(groups) < LEAST_PHOTOS:
+        raise UserError(
+            f"That is too few photos: {len(groups)} different ones with a caption. Training "
+            f"needs at least {LEAST_PHOTOS}, and good captions need hundreds."
+        )
+    return split_groups(photos, groups, settings, MOST_HELD_OUT_PHOTOS)
 
 
 def _by_lists(photos: Sequence[CaptionedPhoto]) -> Split[Album]:

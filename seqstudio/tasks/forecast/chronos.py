@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.downloads import CHRONOS, fetch
+from seqstudio.library.downloads import CHRONOS
+from seqstudio.library.resident import Resident
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.tables.series import varies
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
@@ -24,22 +25,16 @@ if TYPE_CHECKING:
 _MOST_VALUES_READ, _LEAST_CONTEXT = 16_384, 512
 _VALUES_IN_A_BATCH = 8192
 
-_loading = threading.Lock()
-_loaded: list[Chronos] = []
+
+def _build(weights: Path) -> Chronos:
+    start_engine(Monitor())
+    from seqstudio.nn.chronos import Chronos
+
+    return Chronos(weights)
 
 
-def load_chronos(monitor: Monitor) -> Chronos:
-    """One network for the whole process, downloaded if need be."""
-    if not _loaded:
-        weights = fetch(CHRONOS, monitor)
-        start_engine(monitor)
-        monitor.phase("Loading Chronos-2")
-        from seqstudio.nn.chronos import Chronos
-
-        with _loading:
-            if not _loaded:
-                _loaded.append(Chronos(weights))
-    return _loaded[0]
+NETWORK = Resident(_build, CHRONOS)
+load_chronos = NETWORK.get
 
 
 @dataclass(frozen=True)

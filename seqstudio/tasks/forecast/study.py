@@ -1,6 +1,7 @@
 """All that the window shows of a series, worked out in the order that people want it."""
 
 from dataclasses import replace
+from importlib import import_module
 
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.library.downloads import CHRONOS
@@ -15,6 +16,8 @@ from seqstudio.tasks.forecast.results import Draft, ForecastRequest
 
 
 def load_engines(monitor: Monitor) -> None:
+    import_module("seqstudio.readers.tables.reader")
+    import_module("holidays")
     if CHRONOS.on_disk:
         load_chronos(monitor)
 

@@ -148,7 +148,7 @@ class Translator(Model[Pairs]):
             found = self._searcher.search(
                 sources, limits, monitor, width=beam, length_penalty=1.0, no_repeat=4
             )
-            for (sentence, carried, _), tokens in zip(batch, found, strict=True):
+            for (sentence, carried, _), [tokens] in zip(batch, found, strict=True):
                 results[sentence] = reveal(self.vocabulary.decode(tokens), carried) or sentence
         return results
 

@@ -35,9 +35,9 @@ ENTRIES = {
         "image-outline",
         "Describe a photo in a sentence.",
         Invitation(
-            "Drop a folder of photos and a captions file",
-            "Each line of the file has a photo’s name and a caption, "
-            "with a tab or comma between them.",
+            "Drop a folder of photos with their captions",
+            "A table of file names and captions, COCO JSON, or a .txt file beside each photo. "
+            "A few hundred photos are enough.",
             takes_folders=True,
         ),
     ),
@@ -68,9 +68,12 @@ class Panel(QWidget):
         entry = ENTRIES[name]
         # Imported here, so that the first paint waits for one panel only.
         module = import_module(f"seqstudio.ui.panels.{name}")
-        self.pages: dict[str, Page] = {"use": getattr(module, f"{name.title()}Page")()}
+        use = getattr(module, f"{name.title()}Page")()
+        self.pages: dict[str, Page] = {"use": use}
         if entry.invitation:
-            self.pages["train"] = TrainPage(get_task(name), entry.invitation, queue)
+            train = self.pages["train"] = TrainPage(get_task(name), entry.invitation, queue)
+            use.training_wanted.connect(train.open_alone)
+            use.training_wanted.connect(lambda _paths: self.show_page("train"))
         self.mode = "use"
         self.switches: dict[str, QPushButton] = {}
         self._stack = QStackedWidget()

@@ -11,7 +11,8 @@ from seqstudio.core.jobs import Event, Monitor, Partial
 from seqstudio.core.task import Task
 from seqstudio.library.cards import Card
 from seqstudio.library.catalogue import METHODS, ready_method, title_of
-from seqstudio.tasks.models import cards_for, open_model
+from seqstudio.library.store import cards_for
+from seqstudio.tasks.models import open_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.page import Page
@@ -21,14 +22,16 @@ from seqstudio.ui.widgets.basics import STRETCH, column, combo, label, row, side
 class ModelPicker(QWidget):
     changed = Signal()
 
-    def __init__(self, task: Task[Any, Any]) -> None:
+    def __init__(self, task: Task[Any, Any], with_methods: bool) -> None:
         super().__init__()
         self._task = task
+        self._methods = [each.name for each in METHODS if with_methods and each.task == task.name]
         self._cards: dict[str, Card] = {}
         self.choices = combo("Model")
         self.choices.setMaxVisibleItems(18)
         self.about = label(role="muted", wrap=True)
-        self.setLayout(column(label("Model", "heading"), self.choices, gap=6))
+        self.heading = label("Model", "heading")
+        self.setLayout(column(self.heading, self.choices, gap=6))
         self.choices.currentIndexChanged.connect(self._chosen)
         self.refresh()
 
@@ -43,10 +46,9 @@ class ModelPicker(QWidget):
     def refresh(self) -> None:
         before = self.choices.currentData() or recall(f"{self._task.name}/model", "")
         self._cards = cards_for(self._task.name)
-        methods = [method.name for method in METHODS if method.task == self._task.name]
         with QSignalBlocker(self.choices):
             self.choices.clear()
-            for name in (*methods, *self._cards):
+            for name in (*self._methods, *self._cards):
                 self.choices.addItem(title_of(name), name)
             self.choices.setCurrentIndex(max(0, self.choices.findData(before)))
         if self.name != before:
@@ -76,10 +78,15 @@ class ModelPicker(QWidget):
 
 
 class UsePage(Page):
+    training_wanted = Signal(list)
+    """On these paths."""
+
+    lists_methods = True
+
     def __init__(self, task: str) -> None:
         super().__init__()
         self.task = get_task(task)
-        self.picker = ModelPicker(self.task)
+        self.picker = ModelPicker(self.task, self.lists_methods)
         self.runner.reported.connect(self._relay_partial)
         for keys in ("Ctrl+Return", "Ctrl+Enter"):
             QShortcut(QKeySequence(keys), self).activated.connect(self.run)

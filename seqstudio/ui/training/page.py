@@ -115,6 +115,11 @@ class TrainPage(Page):
         self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
         self._refresh()
 
+    def open_alone(self, paths: Sequence[Path]) -> None:
+        """Without any part of the data that was there."""
+        self.paths, self._data, self._fallback = [], None, None
+        self.open_paths(paths)
+
     def start(self) -> None:
         if not self.start_button.isEnabled():
             return
@@ -198,7 +203,8 @@ class TrainPage(Page):
         self.start_button.setEnabled(True)
 
         def plan(monitor: Monitor) -> list[Any]:
-            model, _ = untrained(task, task.split(data, settings, monitor), settings, monitor)
+            settled = task.settled(data, settings, monitor)
+            model, _ = untrained(task, task.split(data, settled, monitor), settled, monitor)
             return model.network.layer_summaries()
 
         self.runner.run(plan, self._show_network)

@@ -15,9 +15,9 @@ class DownloadOffer(QWidget):
     arrived = Signal()
     declined = Signal()
 
-    def __init__(self, download: Download) -> None:
+    def __init__(self, *downloads: Download) -> None:
         super().__init__()
-        self._download = download
+        self.downloads = downloads
         self.banner = Banner()
         self.runner = Runner(self)
         self.setLayout(column(self.banner, Activity(self.runner, keeps_its_room=False), gap=0))
@@ -28,7 +28,7 @@ class DownloadOffer(QWidget):
     def offer(self, reason: str) -> None:
         if not self.runner.busy:
             self.banner.show_note(
-                f"{reason} It is a one-time download ({describe(self._download)}).",
+                f"{reason} It is a one-time download ({describe(*self.downloads)}).",
                 {"Download": self._start, "Not now": self._decline},
             )
             self.show()
@@ -37,7 +37,7 @@ class DownloadOffer(QWidget):
         self.setVisible(self.runner.busy)
 
     def _start(self) -> None:
-        self.runner.run(lambda monitor: fetch(self._download, monitor))
+        self.runner.run(lambda monitor: [fetch(each, monitor) for each in self.downloads])
 
     def _decline(self) -> None:
         self.hide()

@@ -1,5 +1,7 @@
 """A photo, scaled to fit."""
 
+import math
+
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter, QPainterPath, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QWidget
@@ -11,9 +13,17 @@ class PhotoView(QWidget):
         self.setAccessibleName("Photo")
         self.image = QImage()
         self._fitted = QPixmap()
+        self.shade = QImage()
 
     def set_image(self, image: QImage) -> None:
         self.image, self._fitted = image, QPixmap()
+        self.update()
+
+    def set_spotlight(self, levels: bytes) -> None:
+        """Dim the photo but where this square grid is bright. Empty for none."""
+        side = math.isqrt(len(levels))
+        shades = bytes((255 - level) * 4 // 5 for level in levels)
+        self.shade = QImage(shades, side, side, side, QImage.Format.Format_Alpha8).copy()
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -32,3 +42,5 @@ class PhotoView(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setClipPath(corners)
             painter.drawPixmap(place.toRect(), self._fitted)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(place, self.shade)

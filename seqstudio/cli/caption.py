@@ -1,0 +1,80 @@
+"""`seqstudio caption`, and the photos that `evaluate` shows."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seqstudio.cli.terminal import Terminal
+from seqstudio.core.errors import UserError
+from seqstudio.core.export import to_csv
+from seqstudio.core.paths import write_text
+from seqstudio.core.wording import counted, listed
+from seqstudio.library.catalogue import ready_method
+from seqstudio.readers.files import require_file
+from seqstudio.tasks import models
+from seqstudio.tasks.caption import export, report
+from seqstudio.tasks.caption.batch import GENERAL, Batch, default_model, list_photos
+from seqstudio.tasks.caption.heritage import SHIPPED
+from seqstudio.tasks.caption.results import Captioned, Ranking
+from seqstudio.tasks.caption.settings import CaptionRequest
+
+
+def run_caption(options: Namespace, given: dict[str, Any], terminal: Terminal) -> int:
+    request, model = CaptionRequest.parse(given), _model(options)
+    photos = list_photos(options.photos, terminal.monitor)
+    if len(photos) == 1:
+        require_file(photos[0].path)
+    batch = Batch(photos, model, request)
+    again = f" {counted(len(batch.done), 'photo was', 'photos were')} done before."
+    terminal.say(f"Captioning with “{model}”.{again if batch.done else ''}")
+
+    def new_results() -> Iterator[Captioned]:
+        describer: Any = models.open_model(model, "caption", terminal.monitor)
+        yield from batch.run(describer, "Captioning", terminal.monitor)
+
+    coming, lines, header = new_results(), [], [("file", "caption")]
+    for photo in photos:
+        result = batch.done.get(photo.path) or next(coming)
+        if result.error:
+            place = f" It is in {photo.path.parent}." if str(photo.path) not in result.error else ""
+            terminal.say(f"seqstudio: {result.error}{place * (len(photos) > 1)}")
+            continue
+        if note := result.description.note:
+            terminal.say(f"{photo.path}: {note}")
+        terminal.print(to_csv([*header, (str(photo.path), result.caption)]), end="")
+        header.clear()
+        lines.append(export.Line(photo.path, result.caption, model))
+    written = not options.txt or _write_beside(lines, options.force, terminal)
+    return int(len(lines) < len(photos) or not written)
+
+
+def show_ranking(
+    ranking: Ranking, model: str, summary: str, file: Path | None, terminal: Terminal
+) -> None:
+    for heading, photos in report.extremes(ranking, 3).items():
+        for each in photos:
+            terminal.say(f"{heading}: {each.photo.name}, CIDEr {each.cider:.2f}: {each.caption}")
+    if file:
+        write_text(file, report.gallery(model, summary, ranking, terminal.monitor))
+
+
+def _model(options: Namespace) -> str:
+    asked = GENERAL if options.style else SHIPPED if options.beam else default_model()
+    model: str = options.model or asked
+    models.require_task(model, "caption")
+    if options.style and not ready_method(model):
+        raise UserError(f"Only “{GENERAL}” has styles. “{model}” writes as its training data did.")
+    if options.beam and ready_method(model):
+        raise UserError(f"“{GENERAL}” has no beam. Leave out --beam.")
+    return model
+
+
+def _write_beside(lines: list[export.Line], force: bool, terminal: Terminal) -> bool:
+    files = export.text_files(lines)
+    spared = [] if force else export.in_the_way(files)
+    for file in files.keys() - spared:
+        write_text(file, files[file])
+    if spared:
+        terminal.say(f"seqstudio: Left as they were: {listed(spared)}. --force replaces them.")
+    return not spared

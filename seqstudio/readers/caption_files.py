@@ -1,0 +1,160 @@
+"""The files that hold captions: tables, Flickr8k's tokens, JSON, and text beside a photo."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import listed
+from seqstudio.readers.files import PHOTO_SUFFIXES
+from seqstudio.readers.grid import Grid, Row, read_grid
+from seqstudio.readers.text import read_text, tidy
+
+Entry = tuple[str, str]
+"""A photo's name and a caption. A split list has names alone."""
+
+JSON_SUFFIXES = (".json", ".jsonl")
+
+_SUFFIXES = "|".join(map(re.escape, PHOTO_SUFFIXES))
+# Flickr8k writes "name.jpg#0", and once "name.jpg.1#0".
+_PHOTO_NAME = re.compile(rf"(.+?(?:{_SUFFIXES})(?:\.\d)?)(?:#\d+)?(?:\s+(.*))?", re.I | re.S)
+_CAPTION_HEADING = re.compile(
+    r"(caption|description|comment|sentence|(alt.?)?text|alt)[ _]?\d*", re.I
+)
+_PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "test"}
+
+
+def read_entries(file: Path, encoding: str, repairs: list[str], monitor: Monitor) -> list[Entry]:
+    if file.suffix.lower() in JSON_SUFFIXES:
+        return monitor.wait_for(lambda: _from_json(file, encoding))
+    grid = read_grid(file, monitor, encoding)
+    repairs += grid.repairs
+    return list(_from_table(file, grid, repairs))
+
+
+def read_beside(file: Path, encoding: str) -> list[str]:
+    """A caption on each line. Taggers leave empty files for photos that they skipped."""
+    if not file.read_bytes().strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"):
+        return []
+    return list(filter(None, map(tidy_caption, read_text(file, encoding, 1).text.splitlines())))
+
+
+def tidy_caption(text: str) -> str:
+    """Undo the spacing of tokenised data sets, and drop the final full stop."""
+    text = re.sub(r" (?=[,.;:!?]|'s\b|n't\b)", "", tidy(text.replace("\0", ""))).rstrip(". ")
+    return text[:1].upper() + text[1:]
+
+
+def _from_json(file: Path, encoding: str) -> list[Entry]:
+    text = read_text(file, encoding).text
+    try:
+        lines = filter(str.strip, text.split("\n"))
+        by_line = file.suffix.lower() == ".jsonl" and not text.lstrip().startswith("[")
+        content = list(map(json.loads, lines)) if by_line else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{file.name} is not valid JSON: {error}.") from error
+    try:
+        entries = [(name, tidy_caption(text)) for name, text in _json_pairs(content)]
+    except (KeyError, TypeError, AttributeError):
+        entries = []
+    named = all(isinstance(name, str) and name for name, _ in entries)
+    if not named or not any(text for _, text in entries):
+        raise UserError(
+            f"{file.name} holds no captions. It needs COCO’s “images” and “annotations”, or a "
+            "list in which each photo has a “file” and a “caption”."
+        )
+    return entries
+
+
+def _json_pairs(content: Any) -> Iterator[Entry]:
+    if isinstance(content, Mapping) and "annotations" in content:
+        names = {str(image["id"]): image["file_name"] for image in content["images"]}
+        for each in content["annotations"]:
+            number = str(each["image_id"])
+            yield names.get(number, f"image {number}"), each.get("caption") or ""
+        return
+    if isinstance(content, Mapping):
+        content = [{"file": name, "caption": texts} for name, texts in content.items()]
+    for record in content:
+        name = next((v for v in record.values() if _PHOTO_NAME.fullmatch(str(v))), "")
+        for key, texts in record.items():
+            if _CAPTION_HEADING.fullmatch(key.removesuffix("s")):
+                yield from (
+                    (name, text) for text in ([texts] if isinstance(texts, str) else texts or [])
+                )
+
+
+def _from_table(file: Path, grid: Grid, repairs: list[str]) -> Iterator[Entry]:
+    sample = grid.rows[:1000]
+    names = Counter(
+        i for row in sample for i, cell in enumerate(row) if _PHOTO_NAME.fullmatch(cell)
+    )
+    if not names:
+        raise UserError(
+            f"{file.name} names no photos. Each line needs a photo's file name, such as "
+            "dog.jpg, and a caption, with a tab or comma between them."
+        )
+    name_at = names.most_common(1)[0][0]
+    header = () if any(map(_PHOTO_NAME.fullmatch, sample[0])) else sample[0]
+    width = (
+        len(header) if len(header) > 1 else min((len(r) for r in sample if len(r) > 1), default=1)
+    )
+    columns = _caption_columns(sample, header, [i for i in range(width) if i != name_at])
+    if len(columns) < width - 1:
+        used = listed(f"“{header[i]}”" if i < len(header) else f"column {i + 1}" for i in columns)
+        repairs.append(f"The captions in {file.name} were taken from {used}.")
+    skipped = []
+    for line, row in zip(grid.lines, grid.rows, strict=True):
+        named = _PHOTO_NAME.fullmatch(row[name_at]) if len(row) > name_at else None
+        if not named:
+            skipped.append(line)
+            continue
+        # A caption at the end of the line may hold the delimiter without being quoted.
+        join = f"{grid.delimiter} ".join
+        if named[2]:
+            texts = [join([named[2], *row[name_at + 1 :]])]
+        else:
+            texts = [
+                join(filter(None, row[i : None if i == width - 1 else i + 1])) for i in columns
+            ]
+        yield from ((named[1], tidy_caption(text)) for text in texts or [""])
+    if skipped and skipped != grid.lines[:1]:
+        repairs.append(f"Left out line {listed(skipped)} of {file.name}: no photo is named there.")
+
+
+def _caption_columns(sample: list[Row], header: Row, others: list[int]) -> list[int]:
+    """Those with a heading that says so; otherwise the one with the most words."""
+    if headed := [i for i in others if i < len(header) and _CAPTION_HEADING.fullmatch(header[i])]:
+        return headed
+
+    def words(index: int) -> int:
+        cells = (row[index] for row in sample if index < len(row) and "://" not in row[index])
+        return sum(any(map(str.isalpha, word)) for cell in cells for word in cell.split())
+
+    return [max(others, key=words)] if others else []
+
+
+def role_of(path: Path) -> str:
+    """What a dropped path is: photos, captions, or the part that a split list names."""
+    if path.is_dir():
+        return "photos"
+    with suppress(UserError, OSError):
+        named = _PHOTO_NAME.fullmatch(read_text(path, limit_mb=5).text.strip().split("\n")[0])
+        if named and not named[2]:
+            return part_named_by(path)
+    return "captions"
+
+
+def part_named_by(file: Path) -> str:
+    found = re.findall("|".join(_PARTS), file.name.lower())
+    if not found:
+        raise UserError(
+            f"{file.name} lists photos but no captions. If it is a split list, "
+            "put train, val or test in its name."
+        )
+    return _PARTS[found[-1]]

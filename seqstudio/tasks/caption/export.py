@@ -1,0 +1,51 @@
+"""Captions as CSV, as JSON, and as text files beside the photos."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from seqstudio.core.export import Row
+from seqstudio.readers.files import PHOTO_SUFFIXES
+
+
+class Line(NamedTuple):
+    file: Path
+    caption: str
+    source: str
+    checked: bool = False
+
+
+def caption_rows(lines: Sequence[Line]) -> Iterator[Row]:
+    yield Line._fields
+    for line in lines:
+        yield str(line.file), line.caption, line.source, "yes" if line.checked else None
+
+
+def to_json(lines: Sequence[Line]) -> str:
+    records = [line._asdict() | {"file": str(line.file.absolute())} for line in lines]
+    text = json.dumps(records, indent=2, ensure_ascii=False)
+    # A file name that is not valid Unicode is kept as an escape.
+    return text.encode(errors="backslashreplace").decode() + "\n"
+
+
+def text_files(lines: Sequence[Line]) -> dict[Path, str]:
+    """dog.txt for dog.jpg, or dog.jpg.txt if its folder also holds a dog.png."""
+
+    @cache
+    def stems(folder: Path) -> Counter[str]:
+        names = (Path(file.name.casefold()) for file in folder.iterdir())
+        return Counter(name.stem for name in names if name.suffix in PHOTO_SUFFIXES)
+
+    def target(photo: Path) -> Path:
+        shared = stems(photo.parent)[photo.stem.casefold()] > 1
+        return photo.with_name(f"{photo.name if shared else photo.stem}.txt")
+
+    return {target(line.file): " ".join(line.caption.split()) + "\n" for line in lines}
+
+
+def in_the_way(files: Mapping[Path, str]) -> list[Path]:
+    """Those that exist, with something else in them."""
+    return [f for f, text in files.items() if f.exists() and f.read_bytes() != text.encode()]

@@ -1,0 +1,83 @@
+"""What the general captioner is asked for each style, and how its answer is finished."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+ALT_TEXT_LIMIT = 125
+
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\bSt|\bMr|\bDr|\bMt)[.!?][\"”)]?(?=\s)")
+_LIST_OR_HEADING = re.compile(r"\n\s*[#*\d-]")
+_PICTURE = r"(?:image|photo|photograph|picture|pic)"
+_PREAMBLE = re.compile(
+    rf"^(?:in th(?:is|e) {_PICTURE},? (?:(?:we|i|you) can see |there (?:is|are) )?"
+    rf"|th(?:is|e) {_PICTURE} (?:shows|depicts|features|displays|captures|contains|is of|is) )",
+    re.IGNORECASE,
+)
+_PICTURE_OF = re.compile(
+    rf"(?:\bth(?:is|ere) is )?(?:\b(?:an?|the|this) (?:[\w-]+,? ){{0,3}}?)?\b{_PICTURE}s? of ",
+    re.IGNORECASE,
+)
+# Where a sentence can end and still stand, the cleanest first.
+_BREAKS = (
+    r"[;:]| (?:while|which|as|but|where|and (?:an?|the|there|it|he|she|they))\b"
+    r"|, (?:with|\w+ing)\b",
+    r" (?:with|against|near|next to|in front of|behind|on|in|at|under|by|from)\b",
+    r",| and\b",
+    r" ",
+)
+_DANGLING = re.compile(
+    r"(?:[\s,;:-]+(?:an?|the|and|or|of|to|is|are|with|that|in|on|at)\b)*[\s,;:-]*$", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Style:
+    question: str
+    most_tokens: int
+    is_enough: Callable[[str], bool]
+    finish: Callable[[str], str]
+
+
+def sentences(text: str) -> list[str]:
+    """The finished ones."""
+    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text + " "))]
+    return [text[start:end] for start, end in pairwise(ends)]
+
+
+def alt_text(text: str) -> str:
+    """One sentence within the limit. A screen reader has already said that it is an image."""
+    sentence = _PREAMBLE.sub("", " ".join((sentences(text) or [text])[0].split()))
+    while (shorter := _PICTURE_OF.sub("", sentence)) != sentence:
+        sentence = shorter
+    sentence = sentence.rstrip(".!? ")
+    if len(sentence) >= ALT_TEXT_LIMIT:
+        room = range(ALT_TEXT_LIMIT // 3, ALT_TEXT_LIMIT)
+        cuts = (
+            [m.start() for m in re.finditer(at, sentence) if m.start() in room] for at in _BREAKS
+        )
+        cut = max(next(filter(None, cuts), [ALT_TEXT_LIMIT - 1]))
+        sentence = _DANGLING.sub("", sentence[:cut])
+    return f"{sentence[:1].upper()[:1]}{sentence[1:]}."
+
+
+def _has_strayed(text: str) -> bool:
+    said = [sentence.strip() for sentence in sentences(text)]
+    return len(set(said)) < len(said) or bool(_LIST_OR_HEADING.search(text))
+
+
+def _whole_sentences(text: str) -> str:
+    prose = _LIST_OR_HEADING.split(text)[0]
+    said = {sentence.strip(): sentence for sentence in sentences(prose)}
+    return "".join(said.values()).strip() or text
+
+
+_ONE_SENTENCE = "Write a short one-sentence caption for this photo."
+
+STYLES = {
+    "short": Style(_ONE_SENTENCE, 64, _has_strayed, _whole_sentences),
+    "detailed": Style("Describe this photo in detail.", 200, _has_strayed, _whole_sentences),
+    # Asked for alt text by name, it writes fragments.
+    "alt-text": Style(_ONE_SENTENCE, 64, lambda text: bool(_SENTENCE_END.search(text)), alt_text),
+}

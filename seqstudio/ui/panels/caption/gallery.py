@@ -1,0 +1,202 @@
+"""The list of photos: thumbnails with their captions, and search and replace above them."""
+
+import re
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPainterPath
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QListView, QStyle, QStyledItemDelegate, QWidget
+
+from seqstudio.core.wording import counted
+from seqstudio.ui.panels.caption.pictures import Thumbnails
+from seqstudio.ui.panels.caption.shelf import Entry, Shelf
+from seqstudio.ui.theme import theme
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    frame,
+    icon_button,
+    label,
+    row,
+    styled,
+)
+
+_PADDING, _CAPTION_LINES = 6, 3
+
+
+class _Rows(QStyledItemDelegate):
+    def __init__(self, view: QListView, shelf: Shelf) -> None:
+        super().__init__(view)
+        self._shelf, self._thumbnails = shelf, Thumbnails(self)
+        self._thumbnails.arrived.connect(view.viewport().update)
+
+    def sizeHint(self, option: Any, index: Any) -> QSize:
+        return QSize(100, (1 + _CAPTION_LINES) * option.fontMetrics.lineSpacing() + 2 * _PADDING)
+
+    def paint(self, painter: QPainter, option: Any, index: Any) -> None:
+        entry, colours = self._shelf.entries[index.row()], theme().colours
+        painter.save()
+        painter.setRenderHints(
+            QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+        )
+        if option.state & QStyle.StateFlag.State_Selected:
+            focused = option.state & QStyle.StateFlag.State_HasFocus
+            painter.setPen(QColor(colours.accent if focused else colours.accent_soft))
+            painter.setBrush(QColor(colours.accent_soft))
+            painter.drawRoundedRect(QRectF(option.rect).adjusted(0.5, 0.5, -0.5, -0.5), 8, 8)
+        inner = option.rect.adjusted(_PADDING, _PADDING, -_PADDING, -_PADDING)
+        self._paint_text(painter, inner.adjusted(inner.height() + 10, 0, 0, 0), entry)
+        self._paint_thumbnail(painter, QRectF(inner.x(), inner.y(), *[inner.height()] * 2), entry)
+        painter.restore()
+
+    def _paint_text(self, painter: QPainter, place: QRect, entry: Entry) -> None:
+        colours, metrics = theme().colours, painter.fontMetrics()
+        status = "✓ Checked" if entry.checked else "Edited" if entry.review else ""
+        painter.setPen(QColor(colours.accent))
+        painter.drawText(place, Qt.AlignmentFlag.AlignRight, status)
+        room = place.width() - metrics.horizontalAdvance(f" {status}")
+        painter.setPen(QColor(colours.muted))
+        painter.drawText(
+            place, 0, metrics.elidedText(entry.name, Qt.TextElideMode.ElideMiddle, room)
+        )
+        text = " ".join((entry.caption or entry.error or "No caption yet").split())
+        # Wrapping wastes some of each line.
+        room = round(0.85 * _CAPTION_LINES * place.width())
+        faded = colours.error if entry.error else colours.faint
+        painter.setPen(QColor(colours.text if entry.caption else faded))
+        painter.drawText(
+            place.adjusted(0, metrics.lineSpacing(), 0, 0),
+            Qt.TextFlag.TextWordWrap,
+            metrics.elidedText(text, Qt.TextElideMode.ElideRight, room),
+        )
+
+    def _paint_thumbnail(self, painter: QPainter, place: QRectF, entry: Entry) -> None:
+        corners, image = QPainterPath(), self._thumbnails.get(entry.photo)
+        corners.addRoundedRect(place, 6, 6)
+        painter.fillPath(corners, QColor(theme().colours.hover))
+        side = min(image.width(), image.height())
+        middle = QRectF((image.width() - side) / 2, (image.height() - side) / 2, side, side)
+        painter.setClipPath(corners, Qt.ClipOperation.IntersectClip)
+        painter.drawImage(place, image, middle)
+
+
+class _List(QListView):
+    check_pressed = Signal()
+    edit_pressed = Signal()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space:
+            self.check_pressed.emit()
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_F2):
+            self.edit_pressed.emit()
+        else:
+            super().keyPressEvent(event)
+
+
+class Gallery(QWidget):
+    chosen = Signal()
+
+    def __init__(self, shelf: Shelf, banner: Banner) -> None:
+        super().__init__()
+        self._shelf, self._banner = shelf, banner
+        self.list = styled(_List(), "plain")
+        self.list.setAccessibleName("Photos")
+        self.list.setUniformItemSizes(True)
+        self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setModel(shelf)
+        self.list.setItemDelegate(_Rows(self.list, shelf))
+        self.search, self.replacement = _field("Search"), _field("Replace with")
+        self.replace_button = button("Replace all", self._replace_all)
+        self._replacing = frame(row((self.replacement, 1), self.replace_button, gap=6))
+        self._replacing.hide()
+        opener = icon_button("Replace", self._toggle_replacing, "find-replace")
+        self.unchecked_only = QCheckBox("Hide checked")
+        self.count = label(role="muted")
+        self.setLayout(
+            column(
+                row((self.search, 1), opener, gap=4),
+                self._replacing,
+                (self.list, 1),
+                row(self.count, STRETCH, self.unchecked_only),
+                gap=6,
+            )
+        )
+        self.list.selectionModel().currentChanged.connect(self.chosen)
+        self.list.check_pressed.connect(self.toggle_check)
+        self.search.textChanged.connect(self.filter)
+        self.search.returnPressed.connect(self.list.setFocus)
+        self.replacement.returnPressed.connect(self.replace_button.click)
+        self.unchecked_only.toggled.connect(self.filter)
+        shelf.dataChanged.connect(self._show_count)
+
+    @property
+    def entry(self) -> Entry | None:
+        index = self.list.currentIndex()
+        return self._shelf.entries[index.row()] if index.isValid() else None
+
+    def start(self) -> None:
+        self.search.clear()
+        self.unchecked_only.setChecked(False)
+        self.filter()
+
+    def filter(self) -> None:
+        """Not after each edit: the photo in hand would vanish as its caption changed."""
+        wanted, hiding = self.search.text().casefold(), self.unchecked_only.isChecked()
+        for at, entry in enumerate(self._shelf.entries):
+            found = wanted in f"{entry.name}\n{entry.caption or entry.error}".casefold()
+            self.list.setRowHidden(at, not found or (hiding and entry.checked))
+        self.replace_button.setEnabled(bool(wanted.strip()))
+        if not self.entry or self.list.isRowHidden(self.list.currentIndex().row()):
+            self._go_to(0)
+        self._show_count()
+
+    def toggle_check(self) -> None:
+        if entry := self.entry:
+            self._shelf.check(entry, not entry.checked)
+            if entry.checked:
+                self.advance()
+
+    def advance(self) -> None:
+        self._go_to(self.list.currentIndex().row() + 1)
+        if self.unchecked_only.isChecked():
+            self.filter()
+
+    def _go_to(self, first: int) -> None:
+        rows = (
+            at for at in range(first, len(self._shelf.entries)) if not self.list.isRowHidden(at)
+        )
+        if (at := next(rows, None)) is not None:
+            self.list.setCurrentIndex(self._shelf.index(at))
+
+    def _show_count(self) -> None:
+        entries = self._shelf.entries
+        text = f"{sum(entry.checked for entry in entries):,} of {len(entries):,} checked"
+        if self.search.text():
+            found = sum(not self.list.isRowHidden(at) for at in range(len(entries)))
+            text = f"{found:,} of {len(entries):,} found"
+        self.count.setText(text)
+
+    def _toggle_replacing(self) -> None:
+        self._replacing.setVisible(self._replacing.isHidden())
+        (self.replacement if self.search.text() else self.search).setFocus()
+
+    def _replace_all(self) -> None:
+        # Whole words, or replacing “man” would spoil “woman”.
+        old, new = self.search.text().strip(), self.replacement.text().strip()
+        start, end = (r"\b" * (edge.isascii() and edge.isalnum()) for edge in (old[0], old[-1]))
+        before = self._shelf.replace_all(re.compile(start + re.escape(old) + end, re.I), new)
+        if not before:
+            self._banner.show_note(f"No caption has “{old}” as whole words.")
+            return
+        undo = {"Undo": partial(self._shelf.set_reviews, before)}
+        self._banner.show_note(f"Replaced “{old}” in {counted(len(before), 'caption')}.", undo)
+
+
+def _field(name: str) -> QLineEdit:
+    field = QLineEdit(placeholderText=name, clearButtonEnabled=True)
+    field.setAccessibleName(name)
+    return field

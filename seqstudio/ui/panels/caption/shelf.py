@@ -1,0 +1,142 @@
+"""The open photos with all that is known of each, as a list model. Reviews are saved at once."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QObject, Qt, Signal
+
+from seqstudio.core.errors import UserError
+from seqstudio.tasks.caption.batch import GENERAL
+from seqstudio.tasks.caption.export import Line
+from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
+from seqstudio.tasks.caption.results import Captioned, Description
+
+Reviews = Mapping[Photo, Review | None]
+
+
+@dataclass
+class Entry:
+    photo: Photo
+    name: str
+    review: Review | None
+    made: dict[str, Description] = field(default_factory=dict)
+    """By model: the general one, and one VGG model."""
+    error: str = ""
+
+    @property
+    def model(self) -> str:
+        """The one whose caption counts, since the general one is more often right."""
+        return GENERAL if GENERAL in self.made else next(iter(self.made), "")
+
+    @property
+    def caption(self) -> str:
+        if self.review:
+            return self.review.caption
+        return self.made[self.model].caption if self.made else ""
+
+    @property
+    def checked(self) -> bool:
+        return bool(self.review and self.review.checked)
+
+    @property
+    def source(self) -> str:
+        if self.review and self.review.edited:
+            return "edited"
+        return next((m for m, d in self.made.items() if d.caption == self.caption), "earlier model")
+
+
+class Shelf(QAbstractListModel):
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.entries: list[Entry] = []
+        self._rows: dict[Path, int] = {}
+        self._notebook = Notebook()
+        self.destroyed.connect(self._notebook.close)
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.entries)
+
+    def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role != Qt.ItemDataRole.AccessibleTextRole:
+            return None
+        entry = self.entries[index.row()]
+        return f"{entry.name}{', checked' * entry.checked}: {entry.caption or entry.error}"
+
+    def fill(self, reviews: Reviews) -> None:
+        """Photos are named by their path from the folder that holds them all."""
+        paths = [photo.path.absolute().parts for photo in reviews]
+        levels = zip(*(parts[:-1] for parts in paths), strict=False)
+        depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        self.beginResetModel()
+        self.entries = [
+            Entry(photo, str(Path(*parts[depth:])), review)
+            for (photo, review), parts in zip(reviews.items(), paths, strict=True)
+        ]
+        self._rows = {photo.path: row for row, photo in enumerate(reviews)}
+        self.endResetModel()
+
+    def forget_captions(self) -> None:
+        for entry in self.entries:
+            entry.made, entry.error = {}, ""
+        self._changed(range(len(self.entries)))
+
+    def add_captions(self, model: str, results: Sequence[Captioned]) -> None:
+        rows = [self._rows[result.photo] for result in results]
+        for row, result in zip(rows, results, strict=True):
+            self.entries[row].error = result.error
+            if not result.error:
+                self.entries[row].made[model] = result.description
+        self._changed(rows)
+
+    def lines(self, reviewed_only: bool = False) -> list[Line]:
+        return [
+            Line(entry.photo.path, entry.caption.strip(), entry.source, entry.checked)
+            for entry in self.entries
+            if entry.caption.strip() and (entry.review or not reviewed_only)
+        ]
+
+    def edit(self, entry: Entry, caption: str) -> None:
+        self.set_reviews({entry.photo: Review(caption, True, entry.checked)})
+
+    def check(self, entry: Entry, checked: bool) -> None:
+        """Checking fixes the caption as it reads now."""
+        review = replace(
+            entry.review or Review(entry.caption), checked=checked, photo_changed=False
+        )
+        if entry.caption:
+            self.set_reviews({entry.photo: review if checked or review.edited else None})
+
+    def replace_all(self, pattern: re.Pattern[str], new: str) -> Reviews:
+        """Returns what undoes it."""
+
+        def cased(found: re.Match[str]) -> str:
+            return new[:1].upper() + new[1:] if found[0].istitle() and not found.start() else new
+
+        hit = [entry for entry in self.entries if pattern.search(entry.caption)]
+        before = {entry.photo: entry.review for entry in hit}
+        self.set_reviews(
+            {e.photo: Review(pattern.sub(cased, e.caption), True, e.checked) for e in hit}
+        )
+        return before
+
+    def set_reviews(self, reviews: Reviews) -> None:
+        try:
+            self._notebook.keep_reviews(reviews)
+        except UserError as error:
+            self.failed.emit(str(error))
+        shown = {
+            self._rows[p.path]: review for p, review in reviews.items() if p.path in self._rows
+        }
+        for row, review in shown.items():
+            self.entries[row].review = review
+        self._changed(shown)
+
+    def _changed(self, rows: Iterable[int]) -> None:
+        if rows := list(rows):
+            self.dataChanged.emit(self.index(min(rows)), self.index(max(rows)))
