@@ -26,6 +26,7 @@ _PHOTO_NAME = re.compile(rf"(.+?(?:{_SUFFIXES})(?:\.\d)?)(?:#\d+)?(?:\s+(.*))?",
 _CAPTION_HEADING = re.compile(
     r"(caption|description|comment|sentence|(alt.?)?text|alt)[ _]?\d*", re.I
 )
+_FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 _PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "test"}
 
 
@@ -81,7 +82,8 @@ def _json_pairs(content: Any) -> Iterator[Entry]:
     if isinstance(content, Mapping):
         content = [{"file": name, "caption": texts} for name, texts in content.items()]
     for record in content:
-        name = next((v for v in record.values() if _PHOTO_NAME.fullmatch(str(v))), "")
+        names = (value for value in record.values() if _PHOTO_NAME.fullmatch(str(value)))
+        name = record.get("file") or next(names, "")
         for key, texts in record.items():
             if _CAPTION_HEADING.fullmatch(key.removesuffix("s")):
                 yield from (
@@ -116,13 +118,15 @@ def _from_table(file: Path, grid: Grid, repairs: list[str]) -> Iterator[Entry]:
             continue
         # A caption at the end of the line may hold the delimiter without being quoted.
         join = f"{grid.delimiter} ".join
-        if named[2]:
+        whole = len(row) > 1 and row[name_at].lower().endswith(PHOTO_SUFFIXES)
+        if named[2] and not whole:
             texts = [join([named[2], *row[name_at + 1 :]])]
         else:
             texts = [
                 join(filter(None, row[i : None if i == width - 1 else i + 1])) for i in columns
             ]
-        yield from ((named[1], tidy_caption(text)) for text in texts or [""])
+        for text in texts or [""]:
+            yield row[name_at] if whole else named[1], tidy_caption(_FORMULA_GUARD.sub("", text))
     if skipped and skipped != grid.lines[:1]:
         repairs.append(f"Left out line {listed(skipped)} of {file.name}: no photo is named there.")
 

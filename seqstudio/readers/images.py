@@ -43,8 +43,10 @@ def read_photo(path: Path, side: int) -> Image.Image:
 
 
 def page_count(path: Path) -> int:
-    with Image.open(path) as image:
+    # Later pages can be damaged in any way, and the first still be whole.
+    with suppress(Exception), Image.open(path) as image:
         return int(getattr(image, "n_frames", 1)) if image.format == "TIFF" else 1
+    return 1
 
 
 def _on_white(image: Image.Image) -> Image.Image:
@@ -52,7 +54,9 @@ def _on_white(image: Image.Image) -> Image.Image:
         # Pillow's own conversion clips everything above 255 to white.
         levels = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(min=0)
         peak = float(levels.max())
-        white = next((top for top in (1, 255, 65535) if peak <= top), peak)
+        # Cameras and microscopes keep 10, 12 or 14 bits in a 16-bit file.
+        depths = (1,) if image.mode == "F" else (1, 255, 1023, 4095, 16383, 65535)
+        white = next((top for top in depths if peak <= top), peak)
         image = Image.fromarray((levels * (255 / white)).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -37,7 +37,9 @@ def choose_target(parent: QWidget, suggestion: str) -> Path | None:
     return chosen[0] if chosen else None
 
 
-def save_file(banner: Banner, suggestion: str, write: Callable[[Path], object]) -> None:
+def save_file(
+    banner: Banner, suggestion: str, write: Callable[[Path], object], remark: str = ""
+) -> None:
     """Ask where, write the file whole or not at all, and report in `banner`."""
     if not (target := choose_target(banner.window(), suggestion)):
         return
@@ -50,13 +52,13 @@ def save_file(banner: Banner, suggestion: str, write: Callable[[Path], object]) 
     if isinstance(outcome, Failed):
         banner.show_failure(outcome)
     else:
-        banner.show_note(f"Saved {target.name}.")
+        banner.show_note(f"Saved {target.name}.{remark}")
 
 
-def save_text(banner: Banner, suggestion: str, text: str) -> None:
+def save_text(banner: Banner, suggestion: str, text: str, remark: str = "") -> None:
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
     encoding = "utf-8-sig" if suggestion.endswith(".csv") else "utf-8"
-    save_file(banner, suggestion, lambda file: file.write_text(text, encoding))
+    save_file(banner, suggestion, lambda file: file.write_text(text, encoding), remark)
 
 
 def confirm(parent: QWidget, question: str, detail: str, action: str) -> bool:

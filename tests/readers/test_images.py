@@ -4,7 +4,7 @@ from PIL import Image
 
 from seqstudio.core.errors import UserError
 from seqstudio.readers import images
-from seqstudio.readers.images import read_photo
+from seqstudio.readers.images import page_count, read_photo
 
 
 @pytest.mark.parametrize("suffix", ["JPG", "png", "webp", "tiff", "gif", "bmp", "heic", "avif"])
@@ -48,3 +48,15 @@ def test_a_large_jpeg_is_decoded_small_and_a_larger_one_refused(tmp_path, monkey
 def test_a_damaged_photo_is_named(write):
     with pytest.raises(UserError, match=r"a\.jpg is not a photo"):
         read_photo(write("a.jpg", "hello"), 224)
+
+
+def test_twelve_bits_in_a_sixteen_bit_file_are_not_dark(tmp_path):
+    Image.fromarray(np.array([[0, 2048, 4000]], np.uint16)).save(tmp_path / "a.tif")
+    assert np.asarray(read_photo(tmp_path / "a.tif", 8))[0, :, 0].tolist() == [0, 128, 249]
+
+
+def test_a_tiff_that_breaks_off_has_its_first_page(tmp_path):
+    file, page = tmp_path / "a.tif", Image.new("RGB", (64, 64))
+    page.save(file, save_all=True, append_images=[page, page])
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    assert (read_photo(file, 64).size, page_count(file)) == ((64, 64), 1)

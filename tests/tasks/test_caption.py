@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.export import to_csv
 from seqstudio.core.jobs import Cancelled, Notice, Partial, Phase
 from seqstudio.library import store
 from seqstudio.nn.vgg16 import FEATURES
 from seqstudio.nn.vocabulary import END, START
-from seqstudio.readers.captions import Album, CaptionedPhoto
-from seqstudio.tasks.caption import features, heritage
+from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
+from seqstudio.tasks.caption import export, features, heritage
 from seqstudio.tasks.caption.batch import Batch, list_photos
 from seqstudio.tasks.caption.network import CaptionNetwork
 from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
@@ -116,12 +117,13 @@ def test_photos_that_the_starting_model_saw_are_never_held_out(write, monitor, h
     photos = [CaptionedPhoto(write(f"{i}.jpg", "x" * i), (f"Dog {i}",)) for i in range(1, 41)]
     shutil.copytree(store.find(heritage.SHIPPED).folder, home / "models" / "base")
     write(home / "models/base" / heritage.SEEN_FILE, heritage.seen_after(None, photos[:30]))
+    photos[29] = CaptionedPhoto(write("copy.jpg", "x" * 30), ("Renamed",))
     settings = task.settled(Album(photos), CaptionSettings(start_from="base", width=8), monitor)
     split = task.split(Album(photos), settings, monitor)
     assert settings.width == CaptionSettings().width
     assert set(photos[:30]) < set(split.train.photos)
     marks = json.loads(task.fit(split, settings, monitor)[heritage.SEEN_FILE])
-    assert len(marks) == 2 * (40 - len(split.test.photos))
+    assert len(marks) == 2 * (40 - len(split.test.photos)) + 1
     with pytest.raises(UserError, match="fair test"):
         task.split(Album(photos[:32]), settings, monitor)
     assert task.settled(Album(photos), CaptionSettings(width=8), monitor).start_from == "none"
@@ -154,18 +156,36 @@ def test_an_interrupted_batch_skips_what_is_done(vgg_weights, monitor):
 
 
 def test_a_review_follows_a_moved_photo_and_outlives_a_changed_one(tmp_path):
-    notebook, review = Notebook(), Review("Rex", edited=True, checked=True)
-    notebook.keep_reviews({Photo(tmp_path / "a.jpg", "1"): review})
-    copy = Photo(tmp_path / "copy.jpg", "1")
-    assert notebook.review(copy) == review
-    assert notebook.review(Photo(tmp_path / "a.jpg", "2")) == Review("Rex", True, False, True)
-    assert notebook.review(Photo(tmp_path / "b.jpg", "2")) is None
-    notebook.keep_reviews({copy: None})
-    assert [notebook.review(each) for each in (copy, Photo(tmp_path / "a.jpg", "1"))] == [
-        None,
-        review,
-    ]
+    def captions(**digests):
+        photos = [Photo(tmp_path / name, digest) for name, digest in digests.items()]
+        return [review and review.caption for review in notebook.reviews(photos).values()]
+
+    notebook, changed = Notebook(), Photo(tmp_path / "a", "9")
+    notebook.keep_reviews({Photo(tmp_path / n, d): Review(n, True, True) for n, d in ("a1", "b2")})
+    assert notebook.reviews([changed]) == {changed: Review("a", True, False, photo_changed=True)}
+    assert captions(a="2", b="3", c="1") == ["b", None, "a"]
+    notebook.keep_reviews(
+        {Photo(tmp_path / "a", "2"): Review("new"), Photo(tmp_path / "c", "1"): None}
+    )
+    assert captions(a="2", c="1", d="1") == ["new", None, "a"]
     notebook.close()
+
+
+def test_exports_read_back_as_training_data(write, tmp_path, monitor):
+    lines = [
+        export.Line(write("b.jpg copy.jpg", "1"), "-5 degrees, at night", "edited"),
+        export.Line(write("c.png", "2"), "A cat", "edited"),
+    ]
+    write("c.png.txt", "An older caption")
+    for file, text in export.text_files(lines).items():
+        write(file, text)
+    files = (
+        write("c.csv", to_csv(export.caption_rows(lines))),
+        write("c.json", export.to_json(lines)),
+    )
+    for source in (*files, tmp_path):
+        photos = read_album([source], "", monitor).photos
+        assert [(each.path, *each.captions) for each in photos] == [line[:2] for line in lines]
 
 
 def test_the_general_caption_streams_and_alt_text_is_short(smolvlm_weights, monitor):
@@ -184,6 +204,9 @@ def test_the_general_caption_streams_and_alt_text_is_short(smolvlm_weights, moni
         ("In this image we can see a cat on a sofa. It sleeps.", "A cat on a sofa."),
         ("A black and white photo of St. Paul's at night", "St. Paul's at night."),
         ("This is an image of a dog.", "A dog."),
+        ("A man takes a picture of horse No. 5.", "A man takes a picture of horse No. 5."),
+        ("A mug with an image of a cat.", "A mug with a picture of a cat."),
+        ('A sign says "Open."', 'A sign says "Open".'),
         (
             "A woman in an orange space suit smiles at the camera in front of a flag, with a "
             "model of the space shuttle and a helmet on the table beside her.",

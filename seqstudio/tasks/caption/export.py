@@ -32,7 +32,7 @@ def to_json(lines: Sequence[Line]) -> str:
 
 
 def text_files(lines: Sequence[Line]) -> dict[Path, str]:
-    """dog.txt for dog.jpg, or dog.jpg.txt if its folder also holds a dog.png."""
+    """dog.txt for dog.jpg, or dog.jpg.txt if that exists or there is also a dog.png."""
 
     @cache
     def stems(folder: Path) -> Counter[str]:
@@ -40,8 +40,9 @@ def text_files(lines: Sequence[Line]) -> dict[Path, str]:
         return Counter(name.stem for name in names if name.suffix in PHOTO_SUFFIXES)
 
     def target(photo: Path) -> Path:
+        long = photo.with_name(f"{photo.name}.txt")
         shared = stems(photo.parent)[photo.stem.casefold()] > 1
-        return photo.with_name(f"{photo.name if shared else photo.stem}.txt")
+        return long if shared or long.exists() else photo.with_suffix(".txt")
 
     return {target(line.file): " ".join(line.caption.split()) + "\n" for line in lines}
 

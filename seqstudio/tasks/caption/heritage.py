@@ -88,7 +88,10 @@ def _seen_by(base: store.StoredModel | None) -> set[str]:
 
 
 def _marks(photo: CaptionedPhoto) -> list[str]:
-    """One knows it after its captions were edited, and the other after it was resized."""
-    name = photo.path.stem.casefold()
-    texts = (f"{name}\t{photo.path.stat().st_size}", f"{name}\t{min(photo.captions).casefold()}")
-    return [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:11] for text in texts]
+    """One knows it under any name or caption, and the other after it was resized."""
+    size = photo.path.stat().st_size
+    with photo.path.open("rb") as file:
+        file.seek(size // 2)  # Reading all of every photo would hold up each change of settings.
+        content = f"{size} ".encode() + file.read(4096)
+    named = f"{photo.path.stem}\t{min(photo.captions)}".casefold().encode(errors="replace")
+    return [hashlib.sha256(each).hexdigest()[:11] for each in (content, named)]

@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -23,7 +24,8 @@ PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS descriptions (
     digest TEXT, maker TEXT, description TEXT, PRIMARY KEY (digest, maker));
 CREATE TABLE IF NOT EXISTS reviews (
-    path BLOB PRIMARY KEY, digest TEXT, caption TEXT, edited INTEGER, checked INTEGER);
+    path BLOB, digest TEXT, caption TEXT, edited INTEGER, checked INTEGER,
+    PRIMARY KEY (path, digest));
 CREATE INDEX IF NOT EXISTS reviews_by_digest ON reviews (digest);
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -46,6 +48,14 @@ class Review:
     photo_changed: bool = False
 
 
+class _Row(NamedTuple):
+    path: bytes
+    digest: str
+    caption: str | None
+    edited: int
+    checked: int
+
+
 class Notebook:
     """For one thread. Several, in any processes, can be open at once."""
 
@@ -61,19 +71,26 @@ class Notebook:
             row = photo.digest, maker, description.model_dump_json()
             database.execute("REPLACE INTO descriptions VALUES (?, ?, ?)", row)
 
-    def review(self, photo: Photo) -> Review | None:
-        """The one made at this path or else, for a moved or copied photo, of this content."""
-        query = (
-            "SELECT caption, edited, checked, digest FROM reviews WHERE path = ?1 OR digest = ?2 "
-            "ORDER BY path = ?1 DESC, rowid DESC LIMIT 1"
-        )
+    def reviews(self, photos: Sequence[Photo]) -> dict[Photo, Review | None]:
+        present = {photo.digest for photo in photos}
+        return {photo: self._review(photo, present) for photo in photos}
+
+    def _review(self, photo: Photo, present: set[str]) -> Review | None:
+        """Its own; or one from before it was moved or copied; or from before it was changed."""
+        query = "SELECT * FROM reviews WHERE path = ? OR digest = ? ORDER BY rowid DESC"
+        key = _key(photo)
         with self._transaction() as database:
-            found = database.execute(query, (_key(photo), photo.digest)).fetchall()
-        if not found or found[0][0] is None:
+            rows = list(map(_Row._make, database.execute(query, (key, photo.digest))))
+        own = [row for row in rows if (row.path, row.digest) == (key, photo.digest)]
+        moved = [row for row in rows if row.digest == photo.digest and row.caption is not None]
+        moved.sort(key=lambda row: Path(os.fsdecode(row.path)).name != photo.path.name)
+        # Unless the photo that was at this path is now at another.
+        changed = [row for row in rows if row.digest not in present]
+        row = next(iter(own + moved + changed), None)
+        if not row or row.caption is None:
             return None
-        caption, edited, checked, digest = found[0]
-        same = digest == photo.digest
-        return Review(caption, bool(edited), bool(checked) and same, not same)
+        same = row.digest == photo.digest
+        return Review(row.caption, bool(row.edited), bool(row.checked) and same, not same)
 
     def keep_reviews(self, reviews: Mapping[Photo, Review | None]) -> None:
         """None is stored too, or a copy's review would come back in its place."""

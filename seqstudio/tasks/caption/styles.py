@@ -7,7 +7,9 @@ from itertools import pairwise
 
 ALT_TEXT_LIMIT = 125
 
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\bSt|\bMr|\bDr|\bMt)[.!?][\"”)]?(?=\s)")
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z])(?<!\b(?:St|Mr|Ms|Dr|Mt|No|vs|Jr))(?<!\bMrs)[.!?][\"”)]?(?=\s)"
+)
 _LIST_OR_HEADING = re.compile(r"\n\s*[#*\d-]")
 _PICTURE = r"(?:image|photo|photograph|picture|pic)"
 _PREAMBLE = re.compile(
@@ -15,16 +17,19 @@ _PREAMBLE = re.compile(
     rf"|th(?:is|e) {_PICTURE} (?:shows|depicts|features|displays|captures|contains|is of|is) )",
     re.IGNORECASE,
 )
+# Only as an opening: a mug with a picture of a cat is no cat.
 _PICTURE_OF = re.compile(
-    rf"(?:\bth(?:is|ere) is )?(?:\b(?:an?|the|this) (?:[\w-]+,? ){{0,3}}?)?\b{_PICTURE}s? of ",
+    r"^(?:(?:this|there|it) is )?(?:(?:an?|the|this) )?"
+    rf"(?:black and white |(?:[\w-]+,? ){{0,2}})(?<!\ba )(?<!\ban )(?<!\bthe ){_PICTURE} of "
+    rf"|^(?:(?:this|there|it) is )?(?:an?|the) {_PICTURE} of ",
     re.IGNORECASE,
 )
 # Where a sentence can end and still stand, the cleanest first.
 _BREAKS = (
-    r"[;:]| (?:while|which|as|but|where|and (?:an?|the|there|it|he|she|they))\b"
+    r"[;:]| (?:while|which|such as|but|where|and (?:an?|the|there|it|he|she|they))\b"
     r"|, (?:with|\w+ing)\b",
     r" (?:with|against|near|next to|in front of|behind|on|in|at|under|by|from)\b",
-    r",| and\b",
+    r",",
     r" ",
 )
 _DANGLING = re.compile(
@@ -48,10 +53,10 @@ def sentences(text: str) -> list[str]:
 
 def alt_text(text: str) -> str:
     """One sentence within the limit. A screen reader has already said that it is an image."""
-    sentence = _PREAMBLE.sub("", " ".join((sentences(text) or [text])[0].split()))
-    while (shorter := _PICTURE_OF.sub("", sentence)) != sentence:
-        sentence = shorter
-    sentence = sentence.rstrip(".!? ")
+    sentence = _PICTURE_OF.sub("", _PREAMBLE.sub("", _first_sentence(text)))
+    sentence = re.sub(r"\b(a)n(?= image of )", r"\1", sentence, flags=re.IGNORECASE)
+    sentence = re.sub(r"image(?=s? of\b)", "picture", sentence, flags=re.IGNORECASE)
+    sentence = re.sub(r"[.!? ]+([\"”)]?)$", r"\1", sentence)
     if len(sentence) >= ALT_TEXT_LIMIT:
         room = range(ALT_TEXT_LIMIT // 3, ALT_TEXT_LIMIT)
         cuts = (
@@ -60,6 +65,14 @@ def alt_text(text: str) -> str:
         cut = max(next(filter(None, cuts), [ALT_TEXT_LIMIT - 1]))
         sentence = _DANGLING.sub("", sentence[:cut])
     return f"{sentence[:1].upper()[:1]}{sentence[1:]}."
+
+
+def _first_sentence(text: str) -> str:
+    return " ".join((sentences(text) or [text])[0].split())
+
+
+def _is_past_a_sentence(text: str) -> bool:
+    return bool(_SENTENCE_END.search(text))
 
 
 def _has_strayed(text: str) -> bool:
@@ -76,8 +89,8 @@ def _whole_sentences(text: str) -> str:
 _ONE_SENTENCE = "Write a short one-sentence caption for this photo."
 
 STYLES = {
-    "short": Style(_ONE_SENTENCE, 64, _has_strayed, _whole_sentences),
+    "short": Style(_ONE_SENTENCE, 64, _is_past_a_sentence, _first_sentence),
     "detailed": Style("Describe this photo in detail.", 200, _has_strayed, _whole_sentences),
     # Asked for alt text by name, it writes fragments.
-    "alt-text": Style(_ONE_SENTENCE, 64, lambda text: bool(_SENTENCE_END.search(text)), alt_text),
+    "alt-text": Style(_ONE_SENTENCE, 64, _is_past_a_sentence, alt_text),
 }

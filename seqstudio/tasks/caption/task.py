@@ -52,9 +52,11 @@ class CaptionTask(Task[CaptionSettings, Album]):
         """Photos that the starting model has seen are never held out."""
         base = heritage.base_of(settings)
         new = heritage.unseen_by(base, data.photos)
-        if base and len(new) < LEAST_PHOTOS <= len(data.photos):
+        parts = {photo.part for photo in new}
+        lost = {photo.part for photo in data.photos} - parts - {"train"}
+        if base and (lost or len(new) < LEAST_PHOTOS <= len(data.photos)):
             raise UserError(
-                f"“{base.name}” has seen nearly all of these photos, which leaves none for a "
+                f"“{base.name}” has seen so many of these photos that none are left for a "
                 "fair test. Add new photos, or start from “none”."
             )
         known = set(new)

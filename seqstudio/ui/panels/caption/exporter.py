@@ -1,6 +1,6 @@
 """Taking captions elsewhere: to the clipboard, to files, or to the Train page."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ class Exporter(QWidget):
         self.menu.addAction("Copy all", self._copy_all)
         self.menu.addAction("CSV…", self._save_csv)
         self.menu.addAction("JSON…", self._save_json)
-        self.menu.addAction("A .txt file beside each photo", self._plan_text_files)
+        self.menu.addAction("A .txt file beside each photo", lambda: self._save_text_files())
         self.button = button("Export", lambda: None)
         self.button.setMenu(self.menu)
         self.setLayout(row(self.button))
@@ -45,41 +45,45 @@ class Exporter(QWidget):
         QApplication.clipboard().setText("\n".join(line.caption for line in self._shelf.lines()))
 
     def _save_csv(self) -> None:
-        save_text(self._banner, "captions.csv", to_csv(export.caption_rows(self._shelf.lines())))
+        text = to_csv(export.caption_rows(self._shelf.lines()))
+        save_text(self._banner, "captions.csv", text, self._omitted())
 
     def _save_json(self) -> None:
-        save_text(self._banner, "captions.json", export.to_json(self._shelf.lines()))
+        text = export.to_json(self._shelf.lines())
+        save_text(self._banner, "captions.json", text, self._omitted())
 
-    def _plan_text_files(self) -> None:
-        lines = self._shelf.lines()
+    def _omitted(self) -> str:
+        count = len(self._shelf.entries) - len(self._shelf.lines())
+        return f" Left out {counted(count, 'photo')} with no caption." if count else ""
 
-        def plan(_monitor: Monitor) -> tuple[dict[Path, str], list[Path]]:
+    def _save_text_files(self, replace: Collection[Path] | None = None) -> None:
+        """Files in the way are asked about first, and then replaced if they are in `replace`."""
+        lines, omitted = self._shelf.lines(), self._omitted()
+
+        def save(monitor: Monitor) -> str | list[Path]:
             files = export.text_files(lines)
-            return files, export.in_the_way(files)
+            existing = export.in_the_way(files)
+            if existing and replace is None:
+                return existing
+            wanted = list(files.keys() - (set(existing) - set(replace or ())))
+            for file in monitor.track(wanted, "Saving"):
+                write_text(file, files[file])
+            return f"Saved {counted(len(wanted), '.txt file')} beside the photos.{omitted}"
 
-        self.runner.run(plan, lambda found: self._ask(*found))
+        self.runner.run(save, self._report)
 
-    def _ask(self, files: dict[Path, str], existing: list[Path]) -> None:
-        if not existing:
-            self._write(files)
+    def _report(self, result: str | list[Path]) -> None:
+        if isinstance(result, str):
+            self._banner.show_note(result)
             return
-        free = {file: files[file] for file in files.keys() - existing}
         self._banner.show_note(
-            f"{counted(len(existing), '.txt file exists', '.txt files exist')} with other text: "
-            f"{listed((file.name for file in existing), 3)}.",
+            f"{counted(len(result), '.txt file exists', '.txt files exist')} with other text: "
+            f"{listed((file.name for file in result), 3)}.",
             {
-                "Keep and write the rest": partial(self._write, free),
-                "Replace": partial(self._write, files),
+                "Keep and write the rest": partial(self._save_text_files, ()),
+                "Replace": partial(self._save_text_files, result),
             },
         )
-
-    def _write(self, files: Mapping[Path, str]) -> None:
-        def write(monitor: Monitor) -> None:
-            for file in monitor.track(list(files), "Saving"):
-                write_text(file, files[file])
-
-        note = f"Saved {counted(len(files), '.txt file')} beside the photos."
-        self.runner.run(write, lambda _: self._banner.show_note(note))
 
     def _ended(self, outcome: Outcome) -> None:
         if isinstance(outcome, Failed):

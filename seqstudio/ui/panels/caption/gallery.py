@@ -1,7 +1,6 @@
 """The list of photos: thumbnails with their captions, and search and replace above them."""
 
 import re
-from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt, Signal
@@ -155,7 +154,7 @@ class Gallery(QWidget):
         self._show_count()
 
     def toggle_check(self) -> None:
-        if entry := self.entry:
+        if (entry := self.entry) and not self.list.isRowHidden(self.list.currentIndex().row()):
             self._shelf.check(entry, not entry.checked)
             if entry.checked:
                 self.advance()
@@ -188,12 +187,12 @@ class Gallery(QWidget):
         # Whole words, or replacing “man” would spoil “woman”.
         old, new = self.search.text().strip(), self.replacement.text().strip()
         start, end = (r"\b" * (edge.isascii() and edge.isalnum()) for edge in (old[0], old[-1]))
-        before = self._shelf.replace_all(re.compile(start + re.escape(old) + end, re.I), new)
-        if not before:
+        count, undo = self._shelf.replace_all(re.compile(start + re.escape(old) + end, re.I), new)
+        if count:
+            note = f"Replaced “{old}” in {counted(count, 'caption')}."
+            self._banner.show_note(note, {"Undo": undo})
+        else:
             self._banner.show_note(f"No caption has “{old}” as whole words.")
-            return
-        undo = {"Undo": partial(self._shelf.set_reviews, before)}
-        self._banner.show_note(f"Replaced “{old}” in {counted(len(before), 'caption')}.", undo)
 
 
 def _field(name: str) -> QLineEdit:

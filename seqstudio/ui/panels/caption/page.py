@@ -204,7 +204,7 @@ def _open(paths: Sequence[Path], monitor: Monitor) -> Reviews:
     if len(photos) == 1:  # If it is no photo it is refused here, and what is on the page stays.
         read_photo(photos[0].path, 1)
     with closing(Notebook()) as notebook:
-        return {photo: notebook.review(photo) for photo in photos}
+        return notebook.reviews(photos)
 
 
 def _caption(

@@ -1,7 +1,7 @@
 """The open photos with all that is known of each, as a list model. Reviews are saved at once."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
@@ -112,18 +112,23 @@ class Shelf(QAbstractListModel):
         if entry.caption:
             self.set_reviews({entry.photo: review if checked or review.edited else None})
 
-    def replace_all(self, pattern: re.Pattern[str], new: str) -> Reviews:
-        """Returns what undoes it."""
+    def replace_all(self, pattern: re.Pattern[str], new: str) -> tuple[int, Callable[[], None]]:
+        """How many captions changed, and what undoes it in those not changed again since."""
 
         def cased(found: re.Match[str]) -> str:
             return new[:1].upper() + new[1:] if found[0].istitle() and not found.start() else new
 
-        hit = [entry for entry in self.entries if pattern.search(entry.caption)]
-        before = {entry.photo: entry.review for entry in hit}
-        self.set_reviews(
-            {e.photo: Review(pattern.sub(cased, e.caption), True, e.checked) for e in hit}
-        )
-        return before
+        def replaced(entry: Entry) -> Review:
+            text = re.sub(r" +(?=[ .,])", "", pattern.sub(cased, entry.caption)).strip()
+            return Review(text, True, entry.checked)
+
+        changes = [(e, e.review, replaced(e)) for e in self.entries if pattern.search(e.caption)]
+        self.set_reviews({entry.photo: after for entry, _, after in changes})
+
+        def undo() -> None:
+            self.set_reviews({e.photo: old for e, old, after in changes if e.review == after})
+
+        return len(changes), undo
 
     def set_reviews(self, reviews: Reviews) -> None:
         try:
