@@ -22,7 +22,7 @@ class PhotoView(QWidget):
     def set_spotlight(self, levels: bytes) -> None:
         """Dim the photo but where this square grid is bright. Empty for none."""
         side = math.isqrt(len(levels))
-        shades = bytes((255 - level) * 4 // 5 for level in levels)
+        shades = bytes(round(190 * (1 - (level / 255) ** 0.6)) for level in levels)
         self.shade = QImage(shades, side, side, side, QImage.Format.Format_Alpha8).copy()
         self.update()
 

@@ -119,6 +119,7 @@ class Detail(QWidget):
         changed = entry.review and entry.review.photo_changed
         notes = [entry.error, self._vgg.note or general.note]
         notes += ["The file has changed since its caption was reviewed."] * bool(changed)
+        notes += ["Captions appear once a captioner is downloaded and on."] * (not self._models)
         for shown, opening, text in (
             (self.note, "", " ".join(filter(None, notes))),
             (self.alternatives, "Or: ", "\nOr: ".join(self._vgg.alternatives)),
@@ -153,7 +154,8 @@ class Detail(QWidget):
         if self.editor.toPlainText() != entry.caption:
             with QSignalBlocker(self.editor):
                 self.editor.setPlainText(entry.caption)
-                self.editor.moveCursor(QTextCursor.MoveOperation.End)
+            if self.editor.hasFocus():
+                self.edit()
         names = {"edited": "yours", "earlier model": "as checked", GENERAL: "general"}
         self.source.setText(f"· {names.get(entry.source, 'VGG')}" if entry.caption else "")
         self.editor.setEnabled(not entry.error or bool(entry.review))
