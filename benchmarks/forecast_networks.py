@@ -17,7 +17,8 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
 TASK = get_task("forecast")
-NETWORKS = [m.name for m in METHODS if isinstance(TASK.method(m.name), TrainedOnTheSpot)]
+NAMES = [method.name for method in METHODS if method.task == "forecast"]
+NETWORKS = [name for name in NAMES if isinstance(TASK.method(name), TrainedOnTheSpot)]
 TABLES = {
     "airline-passengers": "",
     "daily-min-temperatures": "",

@@ -5,7 +5,7 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.library import archive, store
-from seqstudio.tasks.models import cards_for, import_model
+from seqstudio.tasks.models import import_model
 
 
 def own_names():
@@ -53,7 +53,7 @@ def test_a_damaged_or_newer_model_is_refused_and_hides_no_other(shelve):
         store.find("broken").card()
     with pytest.raises(UserError, match="newer SeqStudio"):
         store.find("newer").card()
-    assert list(cards_for("generate")) == ["shakespeare", "sound"]
+    assert list(store.cards_for("generate")) == ["shakespeare", "sound"]
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,8 @@ def test_opening_hours_are_a_calendar(read):
         "2024-01-15T09:00:00",
     ]
     assert table.season == 8
+    [series] = read(columns(["Time", "x"], hours, VALUES), holidays="DE").series
+    assert series.covariates[0].values[:10].tolist() == [1] * 8 + [0] * 2
 
 
 COUNTS = [1 + value % 4 for value in V40]

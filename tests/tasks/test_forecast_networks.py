@@ -31,7 +31,8 @@ def read(file, **options):
 
 def test_every_network_and_method_on_offer_exists():
     assert set(get_args(ForecastSettings.model_fields["network"].annotation)) == READERS.keys()
-    assert len({TASK.method(method.name) for method in METHODS}) == len(METHODS)
+    names = [method.name for method in METHODS if method.task == "forecast"]
+    assert len(set(map(TASK.method, names))) == len(names)
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,15 @@ def test_german_is_translated_as_it_is_typed(user):
 def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):
     hub.status = 503
     page = user.drop(sample_photo())
-    assert "553 MB, BSD 3-Clause" in page.banner.text.text()
+    offer = page.choices.vgg_offer
+    assert "553 MB, BSD 3-Clause" in offer.banner.text.text()
     assert hub.starts == []
-    user.press("Download")
-    assert "503" in user.settle().banner.text.text()
-    user.press("Try again")
-    user.settle()
-    assert (len(hub.starts), page.photo.image.isNull()) == (2, False)
+    for title in ("Download", "Try again"):
+        user.press(title, within=offer)
+        user.until(lambda: not offer.runner.busy)
+        assert "503" in offer.banner.text.text()
+    assert len(hub.starts) == 2
+    user.until(lambda: not page.detail.photo.image.isNull())
 
 
 @pytest.mark.parametrize(

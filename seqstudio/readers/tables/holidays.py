@@ -8,7 +8,15 @@ import numpy as np
 from holidays.registry import COUNTRIES
 
 from seqstudio.core.errors import UserError
-from seqstudio.readers.tables.calendars import DAY, WEEK, Calendar, Fixed, Steps, Weekdays
+from seqstudio.readers.tables.calendars import (
+    DAY,
+    WEEK,
+    Calendar,
+    Fixed,
+    OpeningHours,
+    Steps,
+    Weekdays,
+)
 
 _LAST_YEAR = 2100
 
@@ -37,7 +45,8 @@ def holidays_by_step(country: str, calendar: Calendar, first: int, stop: int) ->
     days = np.array(
         sorted(holidays.country_holidays(countries()[country][0], years=years)), "M8[D]"
     )
-    if isinstance(calendar, Weekdays) or (isinstance(calendar, Fixed) and calendar.size <= DAY):
+    within_a_day = isinstance(calendar, Fixed) and calendar.size <= DAY
+    if within_a_day or isinstance(calendar, Weekdays | OpeningHours):
         return np.isin(edges[:-1], days).astype(np.float64)
     if isinstance(calendar, Fixed):
         # A week is dated by its first day if that is a Monday, and by its last if Friday to Sunday.

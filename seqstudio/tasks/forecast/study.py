@@ -6,6 +6,7 @@ from importlib import import_module
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.library.downloads import CHRONOS
 from seqstudio.readers.tables.series import Series
+from seqstudio.readers.text import decode
 from seqstudio.tasks.forecast.auto import Auto
 from seqstudio.tasks.forecast.chronos import load_chronos
 from seqstudio.tasks.forecast.classical import ETS
@@ -17,7 +18,7 @@ from seqstudio.tasks.forecast.results import Draft, ForecastRequest
 
 def load_engines(monitor: Monitor) -> None:
     import_module("seqstudio.readers.tables.reader")
-    import_module("holidays")
+    decode(b"Date,Value", "")  # The encoding detector loads its tables at the first call.
     if CHRONOS.on_disk:
         load_chronos(monitor)
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QCheckBox,
     QComboBox,
     QFrame,
     QHBoxLayout,
@@ -68,6 +69,12 @@ def icon_button(name: str, action: Callable[[], object], icon: str) -> QPushButt
     made = button("", action, "quiet", icon)
     made.setAccessibleName(name)
     made.setToolTip(name)
+    return made
+
+
+def check_box(text: str, role: str = "") -> QCheckBox:
+    made = styled(QCheckBox(text), role)
+    made.setAccessibleName(text)
     return made
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QBoxLayout, QCheckBox, QMenu, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget
 
 from seqstudio.tasks.caption.batch import GENERAL
 from seqstudio.tasks.caption.results import Description, Writing
@@ -14,6 +14,7 @@ from seqstudio.ui.panels.caption.words import NONE, Words
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
+    check_box,
     column,
     frame,
     label,
@@ -63,7 +64,7 @@ class Detail(QWidget):
         self.editor.installEventFilter(self)
         self.source = label(role="muted")
         self.source.setMinimumWidth(40)
-        self.checked = QCheckBox("Checked")
+        self.checked = check_box("Checked")
         self.others = button("Use another", lambda: None, "quiet")
         self.others.setMenu(menu := QMenu(self))
         said = scrolling(column(self.note, self._general_block, self._vgg_block, STRETCH, gap=14))

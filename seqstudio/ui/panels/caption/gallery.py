@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPainterPath
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QListView, QStyle, QStyledItemDelegate, QWidget
+from PySide6.QtWidgets import QLineEdit, QListView, QStyle, QStyledItemDelegate, QWidget
 
 from seqstudio.core.wording import counted
 from seqstudio.ui.panels.caption.pictures import Thumbnails
@@ -15,6 +15,7 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
+    check_box,
     column,
     frame,
     icon_button,
@@ -113,7 +114,7 @@ class Gallery(QWidget):
         self._replacing = frame(row((self.replacement, 1), self.replace_button, gap=6))
         self._replacing.hide()
         opener = icon_button("Replace", self._toggle_replacing, "find-replace")
-        self.unchecked_only = QCheckBox("Hide checked")
+        self.unchecked_only = check_box("Hide checked")
         self.count = label(role="muted")
         self.setLayout(
             column(

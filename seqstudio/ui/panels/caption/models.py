@@ -10,7 +10,7 @@ from seqstudio.tasks.caption.batch import GENERAL
 from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.use_page import ModelPicker
-from seqstudio.ui.widgets.basics import column, frame, label, styled
+from seqstudio.ui.widgets.basics import check_box, column, frame, label
 from seqstudio.ui.widgets.download_offer import DownloadOffer
 from seqstudio.ui.widgets.form import SettingsForm
 
@@ -72,7 +72,7 @@ class ModelChoices(QWidget):
                 offer.withdraw()
 
     def _switch(self, title: str) -> QCheckBox:
-        key, box = f"caption/{title}", styled(QCheckBox(title), "heading")
+        key, box = f"caption/{title}", check_box(title, "heading")
         box.setChecked(recall(key, True))
         box.toggled.connect(partial(remember, key))
         box.toggled.connect(self.changed)

@@ -15,7 +15,7 @@ from seqstudio.ui.panels.forecast.plot import ForecastPlot
 from seqstudio.ui.panels.forecast.standings import Leaderboard, Overview
 from seqstudio.ui.training.loss_plot import LossPlot
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import column, frame, label, row
+from seqstudio.ui.widgets.basics import check_box, column, frame, label, row
 
 _FORECASTING = "Forecasting…"
 _DRAFT = "This is a quick forecast by ETS, which is being refined…"
@@ -151,7 +151,7 @@ class Results(QTabWidget):
         return tab
 
     def _switch(self, title: str, default: bool, *items: object) -> QCheckBox:
-        key, box = f"forecast/show/{title}", QCheckBox(title)
+        key, box = f"forecast/show/{title}", check_box(title)
         box.setChecked(recall(key, default))
         box.toggled.connect(partial(remember, key))
         for item in items:
