@@ -16,6 +16,10 @@ def data_folder(description: str | None) -> Path:
     return parser.parse_args().data.resolve()
 
 
+def lines_of(file: Path) -> list[str]:
+    return file.read_text("utf-8").splitlines()
+
+
 def flickr8k(data: Path) -> list[Path]:
     lists = (f"flickr8k.{part}.txt" for part in ("token", "train", "dev", "test"))
     return [data / "captioning" / name for name in ("images", *lists)]

@@ -57,8 +57,15 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
         page.form.set_values({"length": length})
         page.run()
 
-    def opening(panel: str, *paths: Path) -> Any:
-        return lambda: window.show_panel(panel, "use").open_paths(paths)
+    def translating(path: Path) -> Any:
+        def act() -> None:
+            page = window.show_panel("translate", "use")
+            page.source.clear()
+            page.picker.select("t5-small")  # Makes it forget what it has translated.
+            page.picker.select("tatoeba-de-en")
+            page.open_paths([path])
+
+        return act, ["translate", "--model", "tatoeba-de-en", "--file", path]
 
     one, many = scratch / "one.txt", data / "translation/multi30k/val.de"
     one.write_text(SENTENCE, "utf-8")
@@ -68,8 +75,8 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
             lambda: generate(10_000),
             ["generate", "", "--length", "10000"],
         ),
-        "Translate one sentence": (opening("translate", one), ["translate", "--file", one]),
-        "Translate 1,014 sentences": (opening("translate", many), ["translate", "--file", many]),
+        "Translate one sentence": translating(one),
+        "Translate 1,014 sentences": translating(many),
     }
     print_header("Job", "Window, first time", "Window, again", "Command")
     for job, (act, words) in jobs.items():

@@ -32,6 +32,7 @@ TINY = {
         "decoder_layers": 1,
         "feed_forward": 32,
         "vocabulary_size": 200,
+        "recurrent_width": 48,
         "batch_tokens": 256,
     },
     "forecast": {"width": 8},
@@ -212,3 +213,90 @@ def promotions(write):
     sales = (200 + weeks / 2) * (1 + promoted / 2) + random.normal(0, 6, 138)
     rows = [f"{first + 7 * i},{round(sales[i]) if i < 130 else ''},{promoted[i]:d}" for i in weeks]
     return write("promotions.csv", "\n".join(["Week,Sales,Promo", *rows])), sales[130:]
+
+
+@pytest.fixture(scope="session")
+def t5_files():
+    from seqstudio.library.downloads import T5_SMALL, fetch
+
+    return {each: fetch(each, Monitor()) for each in T5_SMALL}
+
+
+@pytest.fixture
+def only_t5_small(t5_files, hub):
+    """FLAN-T5 is not on disk, and the hub is `hub`."""
+    for download, file in t5_files.items():
+        download.path.parent.mkdir(parents=True, exist_ok=True)
+        download.path.symlink_to(file)
+    return hub
+
+
+@pytest.fixture(scope="session")
+def foreign_model(tmp_path_factory):
+    """A real CTranslate2 folder. After __en__ it translates Spanish; after __es__ it copies."""
+    import numpy as np
+    import sentencepiece
+
+    from seqstudio.nn.conversion import own_spec
+    from seqstudio.tasks.translate.packing import pack
+    from seqstudio.tasks.translate.sample import write_sample
+    from seqstudio.tasks.translate.settings import TranslateSettings
+    from seqstudio.tasks.translate.transformer import TransformerNetwork
+    from seqstudio.training.stepper import Stepper
+
+    folder = tmp_path_factory.mktemp("foreign")
+    [book] = write_sample(tmp_path_factory.mktemp("book"))
+    pairs = [line.split("\t") for line in book.read_text("utf-8").splitlines()[1:]]
+    with (folder / "sentencepiece.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(side for pair in pairs for side in pair),
+            model_writer=file,
+            model_type="bpe",
+            vocab_size=230,
+            character_coverage=1.0,
+            user_defined_symbols=["__en__", "__es__"],
+            minloglevel=2,
+            pad_id=0,
+            unk_id=1,
+            bos_id=2,
+            eos_id=3,
+        )
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "sentencepiece.model"))
+    encoded = [
+        (pieces.encode(spanish), [pieces[token], *pieces.encode(target)])
+        for spanish, english in pairs
+        for token, target in (("__en__", english), ("__es__", spanish))
+    ]
+    settings = TranslateSettings(**TINY["translate"], dropout=0)
+    network, rows = TransformerNetwork(settings, len(pieces)), pack(encoded, 40, Monitor())
+    stepper, random = Stepper(network, settings), np.random.default_rng(0)
+    for step in range(600):
+        stepper.train((random.choice(rows, 12),), (), step, 0.012 * min(step / 30, 1 - step / 600))
+    tokens = pieces.id_to_piece(list(range(len(pieces))))
+    spec = own_spec(network.snapshot(), settings.heads, tokens, "<s>", "</s>", "<unk>")
+    spec.config.add_source_eos = True
+    spec.save(str(folder))
+    return folder
+
+
+@pytest.fixture
+def argos(foreign_model, tmp_path):
+    """Write an Argos package of `foreign_model`. A file given as None is left out."""
+    import json
+    import zipfile
+
+    def write(files=(), **metadata):
+        metadata = {"from_code": "es", "to_code": "en", "target_prefix": "__en__"} | metadata
+        content = {
+            file.name if file.suffix == ".model" else f"model/{file.name}": file.read_bytes()
+            for file in foreign_model.iterdir()
+        }
+        content |= {"metadata.json": json.dumps(metadata), "stanza/es/tokenize.pt": b"unused"}
+        package = tmp_path / "translate-1_9.argosmodel"
+        with zipfile.ZipFile(package, "w") as zipped:
+            for name, data in (content | dict(files)).items():
+                if data is not None:
+                    zipped.writestr(f"es_en/{name}", data)
+        return package
+
+    return write

@@ -53,10 +53,10 @@ def build_parser() -> argparse.ArgumentParser:
     source = translate.add_mutually_exclusive_group()
     source.add_argument("text", metavar="TEXT", nargs="?")
     source.add_argument("--file", type=Path, metavar="F")
-    translate.add_argument("--from", dest="source", metavar="LANGUAGE", help="a code such as de")
-    translate.add_argument("--to", dest="target", metavar="LANGUAGE", help="a code such as en")
+    _languages(translate)
     translate.add_argument("--model", metavar="M", help="default: one for the languages given")
     translate.add_argument("--beam", type=int, metavar="N", help="candidates kept (default: 4)")
+    translate.add_argument("--output", type=Path, metavar="FILE", help="a new file to write")
     _encoding(translate)
 
     forecast = command("forecast", "forecast the series in a table")
@@ -81,6 +81,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--minutes", type=float, metavar="M", help="the longest it may train")
     train.add_argument("--preset", choices=("quick", "balanced", "thorough"), default="balanced")
     train.add_argument("--recipe", type=Path, metavar="FILE", help="settings as TOML")
+    _languages(train)
     _data_options(train)
 
     evaluate = command("evaluate", "score a model on data")
@@ -92,6 +93,10 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--gallery", type=Path, metavar="FILE", help="write the best and worst captions as HTML"
     )
+    evaluate.add_argument(
+        "--table", type=Path, metavar="FILE", help="write each translation to a .csv or .xlsx file"
+    )
+    _languages(evaluate)
     _data_options(evaluate)
 
     _model_actions(command("models", "manage the model library"))
@@ -102,6 +107,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _model(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--model", metavar="M", default=default, help="default: %(default)s")
+
+
+def _languages(parser: argparse.ArgumentParser) -> None:
+    for option, side, example in (("--from", "source", "de"), ("--to", "target", "en")):
+        parser.add_argument(
+            option, dest=f"{side}_language", metavar="LANGUAGE", help=f"a code such as {example}"
+        )
 
 
 def _encoding(parser: argparse.ArgumentParser) -> None:
@@ -155,6 +167,9 @@ def _model_actions(models: argparse.ArgumentParser) -> None:
     export = action("export", "write a model to one .seqmodel file")
     export.add_argument("file", metavar="FILE", type=Path)
     export.add_argument("--force", action="store_true", help="replace FILE if it exists")
-    importing = actions.add_parser("import", help="add a .seqmodel file to the library")
+    importing = actions.add_parser(
+        "import", help="add a .seqmodel or .argosmodel file, or a CTranslate2 folder"
+    )
     importing.add_argument("file", metavar="FILE", type=Path)
     importing.add_argument("--name", help="default: the name it was exported with")
+    _languages(importing)

@@ -29,7 +29,10 @@ def models(options: Namespace, terminal: Terminal) -> None:
             archive.export_model(options.model, options.file)
             terminal.say(f"Exported “{options.model}” to {options.file}.")
         case "import":
-            name = import_model(options.file, lambda own: options.name or own, terminal.monitor)
+            languages = options.source_language or "", options.target_language or ""
+            name = import_model(
+                options.file, lambda own: options.name or own, terminal.monitor, languages
+            )
             terminal.print(name)
         case "rename":
             store.rename(options.model, options.name)

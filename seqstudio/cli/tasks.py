@@ -1,17 +1,12 @@
 """The commands that use, train and score models. Each returns its exit status, or None for 0."""
 
 import json
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any, get_args
 
 from seqstudio.cli.terminal import Terminal
-from seqstudio.core.errors import UserError
-from seqstudio.core.wording import listed
-from seqstudio.library import store
 from seqstudio.readers.files import require_new
-from seqstudio.readers.text import decode
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import trainer
@@ -40,23 +35,9 @@ def caption(options: Namespace, terminal: Terminal) -> int:
 
 
 def translate(options: Namespace, terminal: Terminal) -> None:
-    from seqstudio.readers.corpus import read_document
-    from seqstudio.tasks.translate.settings import TranslateRequest
+    from seqstudio.cli.translate import run_translate
 
-    name = _translator(options)
-    text = options.text
-    if options.file:
-        repairs: list[str] = []
-        text = read_document(options.file, options.encoding or "", repairs)
-        for repair in repairs:
-            terminal.say(repair)
-    elif text is None and sys.stdin and not sys.stdin.isatty():
-        text = decode(sys.stdin.buffer.read(), "Standard input", options.encoding or "").text
-    if not (text or "").strip():
-        raise UserError("There is nothing to translate. Give a text, or a file with --file.")
-    request = TranslateRequest.parse({"text": text, **_given(options, "beam")})
-    model = models.open_model(name, "translate", terminal.monitor)
-    terminal.print(model.apply(request, terminal.monitor).removesuffix("\n"))
+    run_translate(options, terminal)
 
 
 def forecast(options: Namespace, terminal: Terminal) -> None:
@@ -81,13 +62,19 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
     if options.gallery:
         models.require_task(options.model, "caption")
         require_new(options.gallery)
-    if task.name == "caption":
-        terminal.on_partial = partials.append
+    if options.table:
+        models.require_task(options.model, "translate")
+        require_new(options.table)
+    terminal.on_partial = partials.append
     scores = models.evaluate(
         options.model, options.data, _settings(options), terminal.monitor, options.held_out
     )
     terminal.print(json.dumps(scores))
-    if partials:
+    if options.table:
+        from seqstudio.tasks.translate.scoring import judge, write_table
+
+        write_table(options.table, list(judge(partials[-1], terminal.monitor)), terminal.monitor)
+    if task.name == "caption":
         from seqstudio.cli.caption import show_ranking
 
         show_ranking(partials[-1], options.model, task.headline(scores), options.gallery, terminal)
@@ -101,37 +88,20 @@ def settings(options: Namespace, terminal: Terminal) -> None:
 
 
 def _given(options: Namespace, *keys: str) -> dict[str, Any]:
-    return {key: value for key in keys if (value := getattr(options, key)) is not None}
+    return {key: value for key in keys if (value := getattr(options, key, None)) is not None}
 
 
 def _settings(options: Namespace) -> dict[str, Any]:
     return dict(options.set) | _given(
-        options, "encoding", "horizon", "column", "time", "id", "covariates", "holidays", "start"
-    )
-
-
-def _translator(options: Namespace) -> str:
-    """The model asked for or, failing that, the first for the languages asked for."""
-    wanted = [(options.source or "").casefold(), (options.target or "").casefold()]
-    languages = {
-        name: [
-            str(card.settings.get(f"{side}_language", "")).casefold()
-            for side in ("source", "target")
-        ]
-        for name, card in store.cards_for("translate").items()
-    }
-    if options.model:
-        own = languages.get(options.model, ["", ""])
-        if any(want and have and want != have for want, have in zip(wanted, own, strict=True)):
-            raise UserError(f"“{options.model}” translates {own[0]} to {own[1]} only.")
-        return str(options.model)
-    for name, own in languages.items():
-        if all(want in ("", have) for want, have in zip(wanted, own, strict=True)):
-            return name
-    offered = listed(
-        f"{name} ({own[0] or '?'} to {own[1] or '?'})" for name, own in languages.items()
-    )
-    raise UserError(
-        f"No model translates {wanted[0] or 'anything'} to {wanted[1] or 'anything'}. "
-        f"The library has {offered}. Train one with `seqstudio train translate`."
+        options,
+        "source_language",
+        "target_language",
+        "encoding",
+        "horizon",
+        "column",
+        "time",
+        "id",
+        "covariates",
+        "holidays",
+        "start",
     )

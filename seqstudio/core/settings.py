@@ -82,6 +82,10 @@ WarmupSteps = Annotated[
 Dropout = Annotated[
     float, setting("Dropout", "The share of units silenced, against overfitting.", ge=0, le=0.9)
 ]
+AutomaticDropout = Annotated[
+    float | None,
+    setting("Dropout", "Auto drops more, the more often the data is seen.", "Auto", ge=0, le=0.9),
+]
 BatchSize = Annotated[int, setting("Batch size", "Examples in each step.", ge=1, le=4096)]
 Width = Annotated[int, setting("Width", "Units in each layer.", ge=8, le=4096)]
 Layers = Annotated[int, setting("Layers", "How many layers are stacked.", ge=1, le=8)]

@@ -154,6 +154,10 @@ class Task(ABC, Generic[S, D]):
         """The reading options without which a stored model would lack some of its inputs."""
         return {}
 
+    def without_keras(self, name: str, folder: Path) -> Method[D] | None:
+        """A stored model on a runtime that is quicker to start, if the task has one for it."""
+        return None
+
     def method(self, name: str) -> Method[D]:
         """One of the task's ready methods in the catalogue, which have no model folder."""
         raise NotImplementedError

@@ -3,7 +3,8 @@
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from seqstudio.core.errors import UserError
@@ -12,7 +13,11 @@ from seqstudio.library import store
 from seqstudio.library.cards import CARD_FILE
 
 SUFFIX = ".seqmodel"
+ARGOS_SUFFIX = ".argosmodel"
 MAX_UNPACKED_BYTES = 4_000_000_000
+
+_KIND = "a SeqStudio model"
+_BINARY_FILES = (store.WEIGHTS_FILE, "model.bin", "source.spm", "target.spm")
 
 
 def export_model(name: str, file: Path) -> None:
@@ -27,44 +32,55 @@ def import_model(
     file: Path, choose_name: Callable[[str], str], verify: Callable[[store.StoredModel], object]
 ) -> str:
     """Add the model to the library if `verify` accepts it, and return its name there."""
+    with opened(file, _KIND) as archive:
+        packed_name, members = _members(archive, file)
+        name = choose_name(packed_name)
+        with store.reserved(name) as folder, store.new_folder(folder) as scratch:
+            for member in members:
+                target = scratch / member.filename.split("/")[1]
+                with archive.open(member) as source, target.open("wb") as copy:
+                    shutil.copyfileobj(source, copy)
+            verify(store.StoredModel(name, scratch))
+    return name
+
+
+@contextmanager
+def opened(file: Path, kind: str) -> Iterator[zipfile.ZipFile]:
+    """A stranger's zip, if it is safe to unpack. Damage found while reading it is explained."""
     try:
         with zipfile.ZipFile(file) as archive:
-            packed_name, members = _members(archive, file)
-            name = choose_name(packed_name)
-            with store.reserved(name) as folder, store.new_folder(folder) as scratch:
-                for member in members:
-                    target = scratch / member.filename.split("/")[1]
-                    with archive.open(member) as source, target.open("wb") as copy:
-                        shutil.copyfileobj(source, copy)
-                verify(store.StoredModel(name, scratch))
+            entries = archive.infolist()
+            require_size(file, sum(entry.file_size for entry in entries))
+            for path in archive.namelist():
+                if path.startswith("/") or ".." in path.split("/") or "\\" in path or ":" in path:
+                    raise UserError(
+                        f"{file.name} was refused: it holds a path outside its own folder."
+                    )
+            if any(entry.flag_bits & 1 for entry in entries):
+                raise _not_a(kind, file)
+            yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise _not_a_model(file) from error
-    return name
+        raise _not_a(kind, file) from error
+
+
+def require_size(file: Path, unpacked: int) -> None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise UserError(f"{file.name} unpacks to more than the limit of 4 GB.")
 
 
 def _members(archive: zipfile.ZipFile, file: Path) -> tuple[str, list[zipfile.ZipInfo]]:
     entries = archive.infolist()
-    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
-        raise UserError(f"{file.name} unpacks to more than the limit of 4 GB.")
-    for entry in entries:
-        path = entry.filename
-        if path.startswith("/") or ".." in path.split("/") or "\\" in path or ":" in path:
-            raise UserError(f"{file.name} was refused: it holds a path outside its own folder.")
     cards = [e.filename for e in entries if e.filename.split("/")[1:] == [CARD_FILE]]
-    encrypted = any(entry.flag_bits & 1 for entry in entries)
-    if len(cards) != 1 or encrypted:
-        raise _not_a_model(file)
+    if len(cards) != 1:
+        raise _not_a(_KIND, file)
     name = cards[0].split("/")[0]
     inside = [entry for entry in entries if entry.filename.rpartition("/")[0] == name]
     return name, [entry for entry in inside if _belongs(entry.filename.rpartition("/")[2])]
 
 
 def _belongs(file_name: str) -> bool:
-    return file_name == store.WEIGHTS_FILE or file_name.endswith(".json")
+    return file_name in _BINARY_FILES or file_name.endswith((".json", "_vocabulary.txt"))
 
 
-def _not_a_model(file: Path) -> UserError:
-    return UserError(
-        f"{file.name} is not a SeqStudio model, or it is damaged. "
-        f"Choose a {SUFFIX} file exported from SeqStudio."
-    )
+def _not_a(kind: str, file: Path) -> UserError:
+    return UserError(f"{file.name} is not {kind}, or it is damaged. Export or download it again.")

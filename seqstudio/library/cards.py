@@ -40,8 +40,9 @@ class Card(BaseModel):
     settings: dict[str, Any]
     scores: dict[str, float | int | str | None]
     """On the test part of the data; empty if training was stopped."""
-    parameters: int
-    training: Training
+    parameters: int = 0
+    training: Training | None = None
+    """None for a model that was trained elsewhere and imported."""
     about: About = About()
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seqstudio.library.downloads import CHRONOS, SMOLVLM, VGG16, Download
+from seqstudio.library.downloads import CHRONOS, FLAN_T5_BASE, SMOLVLM, T5_SMALL, VGG16, Download
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,8 @@ class ReadyMethod:
     title: str
     about: str
     downloads: tuple[Download, ...] = ()
+    pairs: tuple[tuple[str, str], ...] = ()
+    """For a translator: the languages that it takes from and into."""
 
 
 def _forecasts(name: str, title: str, about: str, *downloads: Download) -> ReadyMethod:
@@ -25,6 +27,24 @@ def _network(name: str, title: str) -> ReadyMethod:
 
 METHODS = (
     ReadyMethod("smolvlm", "caption", "SmolVLM", "A general captioner by Hugging Face.", SMOLVLM),
+    ReadyMethod(
+        "flan-t5-base",
+        "translate",
+        "flan-t5-base",
+        "A general model by Google. It knows the words of the news, and is slow. It can "
+        "change the meaning, and leave a single word untranslated.",
+        FLAN_T5_BASE,
+        tuple((source, "en") for source in ("de", "fr", "es", "pt", "it", "ro", "nl", "sv")),
+    ),
+    ReadyMethod(
+        "t5-small",
+        "translate",
+        "t5-small",
+        "A small model by Google, trained on news and parliamentary speech. It can be too "
+        "literal with idioms and chat.",
+        T5_SMALL,
+        (("en", "de"), ("en", "fr"), ("en", "ro")),
+    ),
     _forecasts(
         "auto",
         "Auto",
@@ -55,6 +75,9 @@ METHODS = (
     _network("mlp", "MLP"),
     _network("linear", "Linear network"),
 )
+
+BEST_TRANSLATORS = {("de", "en"): "flan-t5-base"}
+"""Where several ready models serve a pair: the winner in benchmarks/translate_defaults.py."""
 
 DOWNLOADS_BY_TASK: dict[str, Download] = {"caption": VGG16}
 

@@ -118,6 +118,37 @@ SMOLVLM = (
 )
 
 
+def _t5(title: str, repository: str, revision: str, size: int, sha256: str) -> tuple[HubFile, ...]:
+    file = functools.partial(
+        HubFile,
+        title=title,
+        repository=repository,
+        revision=revision,
+        terms="Apache 2.0 licence, from Hugging Face",
+    )
+    pieces = "d60acb128cf7b7f2536e8f38a5b18a05535c9e14c7a355904270e15b0945ea86"
+    return (
+        file(file="model.safetensors", size=size, sha256=sha256),
+        file(file="spiece.model", size=791_656, sha256=pieces),
+    )
+
+
+T5_SMALL = _t5(
+    "T5 small",
+    "google-t5/t5-small",
+    "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
+    242_043_056,
+    "bd944e5f1b3ad9b70dd9d00010a517059e19265671076b8b0a4a58d9491842bc",
+)
+FLAN_T5_BASE = _t5(
+    "FLAN-T5 base",
+    "google/flan-t5-base",
+    "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+    990_345_061,
+    "1dfb70afdcedceb9f9fae2f9b68e004ad934361fb35b9b2bd50b45ea90790fc8",
+)
+
+
 def all_on_disk(downloads: Iterable[Download]) -> bool:
     return all(download.on_disk for download in downloads)
 

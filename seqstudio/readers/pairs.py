@@ -1,4 +1,4 @@
-"""Sentence pairs, from two columns of one file or from two aligned files."""
+"""Sentence pairs, from two columns of one file, two aligned files or a translation memory."""
 
 import hashlib
 import re
@@ -6,70 +6,135 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.languages import direction, known_code, language_code, language_name
+from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, read_grid
 from seqstudio.readers.text import has_letter, read_text, tidy
+from seqstudio.readers.tmx import is_tmx, read_tmx
 
 Pair = tuple[str, str]
+Line = tuple[int, str, str]
+"""Its number in the file, and its two sides."""
 
 _HEADING = re.compile(
-    r"(source|target|src|tgt|trg|input|output|original|translation|text|sentence|from|to"
-    r"|english|german|deutsch|englisch|french|français|spanish|español|italian|italiano|dutch"
-    r"|portuguese|russian|polish|swedish|turkish|chinese|japanese|korean|arabic|hindi"
-    r"|en|de|fr|es|it|nl|pt|ru|pl|sv|tr|zh|ja|ko|ar|hi|eng|deu|ger|fra|spa|ita)"
-    r"([ _-](text|sentences?|words?|language))?",
+    r"(source|target|src|tgt|trg|input|output|original|translation|text|sentence|from|to)",
     re.IGNORECASE,
 )
+_HEADING_ENDING = re.compile(r"[ _-](text|sentences?|words?|language)$", re.IGNORECASE)
+_Language = Annotated[str, AfterValidator(language_code)]
+
+
+class PairReading(Reading):
+    source_language: Annotated[
+        _Language,
+        setting("From", "The source language: a name or a code.", "e.g. de", max_length=20),
+    ] = ""
+    target_language: Annotated[
+        _Language,
+        setting("Into", "The target language: a name or a code.", "e.g. en", max_length=20),
+    ] = ""
+    swap: Annotated[
+        bool, setting("Swap columns", "Translate from the second column into the first.")
+    ] = False
 
 
 @dataclass(frozen=True)
 class Pairs:
     pairs: Sequence[Pair]
+    """Those fit to train on."""
     repairs: Sequence[str] = ()
+    languages: Pair = ("", "")
+    unfiltered: Sequence[Pair] = ()
+    """With the repeats and misfits. A test set is scored whole, as others score it."""
 
     def size(self) -> str:
         return counted(len(self.pairs), "sentence pair")
 
     def fingerprint(self) -> str:
-        return hashlib.sha256("\n".join(map("\t".join, self.pairs)).encode()).hexdigest()
+        whole = self.unfiltered or self.pairs
+        return hashlib.sha256("\n".join(map("\t".join, dict.fromkeys(whole))).encode()).hexdigest()
 
     def preview(self) -> Preview:
         spread = self.pairs[:: max(1, len(self.pairs) // 50)]
-        return Preview(self.size(), ["Source", "Target"], spread[:50])
+        source, target = map(language_name, self.languages)
+        return Preview(self.size(), [source or "Source", target or "Target"], spread[:50])
 
 
-def read_pairs(paths: Sequence[Path], encoding: str, swap: bool, monitor: Monitor) -> Pairs:
+def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) -> Pairs:
+    from seqstudio.readers.misalignment import misaligned
+
     repairs: list[str] = []
-    if len(paths) == 1:
-        rows = _from_columns(paths[0], read_grid(paths[0], monitor, encoding), repairs)
-    elif len(paths) == 2:
-        rows = _from_aligned_files(paths, encoding, repairs)
-    else:
-        raise UserError("Give one file with two columns, or two files with a sentence a line.")
-    pairs, halves = [], []
+    wanted = reading.source_language, reading.target_language
+    rows, found = _lines(paths, reading, repairs, monitor)
+    # Languages that the file names settle the order, where the user has named one too.
+    reversed_ = any(code and code == other for code, other in zip(wanted, found[::-1], strict=True))
+    swap = reversed_ or (reading.swap and not (any(wanted) and all(found)))
+    found = found[::-1] if swap else found
+    if any(one and other and one != other for one, other in zip(wanted, found, strict=True)):
+        repairs.append(f"The data seems to be {direction(*found)}, not {direction(*wanted)}.")
+    elif swap and not reading.swap:
+        repairs.append(f"The two sides were swapped, to give {direction(*found)}.")
+    pairs, lines, halves = [], [], []
     for line, source, target in monitor.track(rows, "Reading the sentence pairs"):
         pair = (tidy(target), tidy(source)) if swap else (tidy(source), tidy(target))
         if all(pair):
             pairs.append(pair)
+            lines.append(line)
         elif any(pair):
             halves.append(line)
-    if len(pairs) <= len(halves):
+    unit = "unit" if is_tmx(paths[0]) else "line"
+    if not pairs or (unit == "line" and len(pairs) <= len(halves)):
         raise _no_pairs(paths[0])
     if halves:
         repairs.append(
-            f"Left out {counted(len(halves), 'line')} with only one side (line {listed(halves)})."
+            f"Left out {counted(len(halves), unit)} with only one side ({unit} {listed(halves)})."
         )
-    distinct = list(dict.fromkeys(pairs))
-    if len(distinct) < len(pairs):
-        repairs.append(f"Left out {counted(len(pairs) - len(distinct), 'repeated pair')}.")
-    return Pairs(distinct, repairs)
+    if misfits := misaligned(pairs):
+        repairs.append(
+            f"Training leaves out {counted(len(misfits), 'misaligned pair')}, whose sides do not "
+            f"seem to translate each other ({unit} {listed(lines[place] for place in misfits)})."
+        )
+    left_out = set(misfits)
+    distinct = list(dict.fromkeys(p for place, p in enumerate(pairs) if place not in left_out))
+    if repeats := len(pairs) - len(misfits) - len(distinct):
+        repairs.append(f"Training leaves out {counted(repeats, 'repeated pair')}.")
+    return Pairs(distinct, repairs, (wanted[0] or found[0], wanted[1] or found[1]), pairs)
 
 
-def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> list[tuple[int, str, str]]:
+def _lines(
+    paths: Sequence[Path], reading: PairReading, repairs: list[str], monitor: Monitor
+) -> tuple[list[Line], Pair]:
+    """With the languages of the two sides, where the files name them."""
+    if len(paths) == 2 and not any(map(is_tmx, paths)):
+        return _from_aligned_files(paths, reading.encoding, repairs), languages_in_names(paths)
+    if len(paths) != 1:
+        raise UserError(
+            "Give one file with two columns, one TMX file, or two files with a sentence a line."
+        )
+    if not is_tmx(paths[0]):
+        return _from_columns(paths[0], read_grid(paths[0], monitor, reading.encoding), repairs)
+    wanted = reading.source_language, reading.target_language
+    units, (source, target) = read_tmx(paths[0], reading.encoding, wanted, monitor)
+    rows = [(i, unit.get(source, ""), unit.get(target, "")) for i, unit in enumerate(units, 1)]
+    return rows, (source, target)
+
+
+def languages_in_names(paths: Sequence[Path]) -> Pair:
+    """Of two files, by the last word of train.de, corpus_de.txt.gz or German.txt."""
+    names = (re.sub(r"(\.txt)?(\.gz)?$", "", path.name.lower(), count=1) for path in paths[:3])
+    codes = [known_code(re.split(r"[._ -]", name)[-1]) for name in names]
+    return (codes[0], codes[1]) if len(codes) == len(set(codes) - {""}) == 2 else ("", "")
+
+
+def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> tuple[list[Line], Pair]:
     repairs += grid.repairs
     sample = grid.rows[:1000]
     wordy = Counter(i for row in sample for i, cell in enumerate(row) if has_letter(cell))
@@ -88,10 +153,13 @@ def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> list[tuple[int,
     ]
     top = next(index for index, row in enumerate(rows) if row[1] and row[2])
     _, source, target = rows[top]
-    if _HEADING.fullmatch(source) and _HEADING.fullmatch(target):
+    headings = [_HEADING_ENDING.sub("", cell) for cell in (source, target)]
+    one, other = map(known_code, headings)
+    # "Deutsch" and "German" name one language, and so are a translation.
+    if (one and other and one != other) or all(map(_HEADING.fullmatch, headings)):
         repairs.append(f"“{source}” and “{target}” were taken for headings.")
-        return rows[top + 1 :]
-    return rows
+        return rows[top + 1 :], (one, other)
+    return rows, ("", "")
 
 
 def _require_even_rows(path: Path, grid: Grid) -> None:
@@ -107,9 +175,7 @@ def _require_even_rows(path: Path, grid: Grid) -> None:
             )
 
 
-def _from_aligned_files(
-    paths: Sequence[Path], encoding: str, repairs: list[str]
-) -> list[tuple[int, str, str]]:
+def _from_aligned_files(paths: Sequence[Path], encoding: str, repairs: list[str]) -> list[Line]:
     sides = []
     for path in paths:
         read = read_text(path, encoding)

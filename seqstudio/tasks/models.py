@@ -13,12 +13,14 @@ from seqstudio.library.cards import CARD_FILE, damaged
 from seqstudio.library.catalogue import ready_method
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.files import require_file
-from seqstudio.tasks.registry import get_task
+from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training.trainer import require_memory
 
-# The last model opened for each task, with what identified its folder at the time.
-_open: dict[str, tuple[object, Model[Any]]] = {}
-_opening = threading.Lock()
+# The last models opened for each task, by what identified their folders at the time. There are two,
+# as a translation through English takes two.
+_open: dict[str, dict[object, Method[Any]]] = {}
+_KEPT_OPEN = 2
+_opening = {task: threading.Lock() for task in TASK_NAMES}
 
 
 def task_of(name: str) -> str:
@@ -49,12 +51,20 @@ def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
         return get_task(task).method(method.name)
     stored = store.find(name)
     identity = (stored.folder, (stored.folder / CARD_FILE).read_bytes())
-    start_engine(monitor)
-    with _opening:
-        if task not in _open or _open[task][0] != identity:
-            monitor.phase(f"Loading {stored.name}")
-            _open[task] = identity, load(stored, monitor)
-        return _open[task][1]
+    with _opening[task]:
+        kept = _open.setdefault(task, {})
+        kept[identity] = model = kept.pop(identity, None) or _quickest(stored, monitor)
+        for stale in list(kept)[:-_KEPT_OPEN]:
+            del kept[stale]
+        return model
+
+
+def _quickest(stored: store.StoredModel, monitor: Monitor) -> Method[Any]:
+    try:
+        light = get_task(stored.card().task).without_keras(stored.name, stored.folder)
+    except (KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise damaged(stored.name, "its files are incomplete or do not match") from error
+    return light or load(stored, monitor)
 
 
 def load(stored: store.StoredModel, monitor: Monitor) -> Model[Any]:
@@ -67,6 +77,7 @@ def load(stored: store.StoredModel, monitor: Monitor) -> Model[Any]:
     require_memory(task, settings, training=False)
     weights = stored.weights()
     start_engine(monitor)
+    monitor.phase(f"Loading {stored.name}")
     try:
         model = task.assemble(settings, stored.parts())
         model.network.restore(weights)
@@ -87,25 +98,40 @@ def evaluate(
     card = None if ready_method(name) else store.find(name).card()
     if not held_out:
         data = task.read(paths, task.reading_type.parse(reading_for(name) | dict(options)), monitor)
-        if card and data.fingerprint() == card.training.data_fingerprint:
+        if card and card.training and data.fingerprint() == card.training.data_fingerprint:
             monitor.notice(
                 f"“{name}” was trained on this data, so the score may flatter it. "
                 "Add --held-out to score only the part that it has not seen."
             )
-    elif card:
+    elif card and card.training:
         settings = task.settings_type.parse({**card.settings, **options})
         data = task.read(paths, settings, monitor)
         if data.fingerprint() != card.training.data_fingerprint:
             raise UserError(f"“{name}” was not trained on this data, so none of it was held out.")
         data = task.split(data, settings, monitor).test
     else:
-        raise UserError(f"“{name}” is a method and not a trained model: nothing was held out.")
+        raise UserError(f"“{name}” was not trained here, so nothing was held out.")
     for repair in data.repairs:
         monitor.notice(repair)
     return open_model(name, task.name, monitor).evaluate(data, monitor)
 
 
-def import_model(file: Path, choose_name: Callable[[str], str], monitor: Monitor) -> str:
-    """Only a model that really loads gets into the library."""
-    require_file(file)
-    return archive.import_model(file, choose_name, lambda stored: load(stored, monitor))
+def import_model(
+    path: Path,
+    choose_name: Callable[[str], str],
+    monitor: Monitor,
+    languages: tuple[str, str] = ("", ""),
+) -> str:
+    """Only a model that really loads gets into the library. `languages` are for a translator."""
+    if not path.is_dir():
+        require_file(path)
+    if path.is_dir() or path.suffix.lower() == archive.ARGOS_SUFFIX:
+        from seqstudio.tasks.translate.packages import import_package
+
+        return import_package(path, choose_name, languages, monitor)
+
+    def verify(stored: store.StoredModel) -> object:
+        # Keras checks the shape of every weight, which the quicker runtime takes on trust.
+        return (load if stored.card().training else _quickest)(stored, monitor)
+
+    return archive.import_model(path, choose_name, verify)

@@ -28,10 +28,11 @@ class Trained:
     name: str
     card: Card
     summary: str
+    ending: str
 
     @property
     def diverged(self) -> bool:
-        return self.card.training.ending == "diverged"
+        return self.ending == "diverged"
 
 
 def require_memory(task: Task[Any, Any], settings: TrainingSettings, training: bool) -> None:
@@ -75,7 +76,7 @@ def train(
         except BaseException as error:
             run.mark("stopped" if isinstance(error, Cancelled) else "failed")
             raise
-        run.finish(trained.card.training.ending)
+        run.finish(trained.ending)
         return trained
 
 
@@ -127,7 +128,7 @@ class _Attempt:
         }[ending]
         which = "best" if self._settings.restore_best else "last"
         summary = f"{opening} The {which} weights are saved as “{folder.name}”.{score}"
-        return Trained(folder.name, card, summary)
+        return Trained(folder.name, card, summary, ending)
 
     def _record(self, point: Point) -> None:
         self._run.append(point)

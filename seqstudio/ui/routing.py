@@ -7,8 +7,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData
 
-from seqstudio.library.archive import SUFFIX
+from seqstudio.library.archive import ARGOS_SUFFIX, SUFFIX
 from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES
+from seqstudio.readers.pairs import languages_in_names
+from seqstudio.readers.tmx import is_tmx
 
 Place = tuple[str, str]
 """A panel's name, and "use" or "train"."""
@@ -18,6 +20,7 @@ _HOME_OF = {
     "photos": ("caption", "use"),
     "captions": ("caption", "train"),
     "pairs": ("translate", "train"),
+    "subtitles": ("translate", "use"),
     "numbers": ("forecast", "use"),
     "prose": ("generate", "train"),
 }
@@ -32,6 +35,14 @@ _KEEPS = {
     ("forecast", "train"): {"numbers", "unknown"},
     ("models", "use"): {"unknown"},
 }
+_BY_SUFFIX = {
+    **dict.fromkeys((SUFFIX, ARGOS_SUFFIX), "model"),
+    **dict.fromkeys((".json", ".jsonl"), "captions"),
+    **dict.fromkeys((".srt", ".vtt"), "subtitles"),
+    **dict.fromkeys(PHOTO_SUFFIXES, "photos"),
+    ".docx": "prose",
+    ".tmx": "pairs",
+}
 _PHOTO_NAME = re.compile("|".join(map(re.escape, PHOTO_SUFFIXES)), re.IGNORECASE)
 
 
@@ -42,6 +53,8 @@ def local_paths(mime: QMimeData) -> list[Path]:
 def route(paths: Sequence[Path], current: Place) -> Place:
     kinds = [_kind(path) for path in paths[:20]]
     kind = "captions" if "captions" in kinds else kinds[0]
+    if kind in ("prose", "unknown") and all(languages_in_names(paths)):
+        kind = "pairs"
     if kind in _KEEPS.get(current, ()):
         return current
     if kind == "unknown":
@@ -51,13 +64,13 @@ def route(paths: Sequence[Path], current: Place) -> Place:
 
 def _kind(path: Path) -> str:
     suffix = path.suffix.lower()
+    if (path / "model.bin").is_file() or (path / "model" / "model.bin").is_file():
+        return "model"
     if path.is_dir():
         inside = (file.suffix.lower() for file in islice(path.rglob("*"), 200))
         return "photo folder" if any(each in PHOTO_SUFFIXES for each in inside) else "prose"
-    if suffix in (".json", ".jsonl"):
-        return "captions"
-    if suffix in (SUFFIX, ".docx", *PHOTO_SUFFIXES):
-        return {SUFFIX: "model", ".docx": "prose"}.get(suffix, "photos")
+    if kind := _BY_SUFFIX.get(".tmx" if is_tmx(path) else suffix):
+        return kind
     try:
         with path.open("rb") as file:
             opening = file.read(4000)

@@ -35,7 +35,7 @@ def test_generate_prints_the_seed_and_its_continuation(run):
     assert "“Ü”" in err
 
 
-def test_translate_keeps_a_files_layout(run, write):
+def test_translate_keeps_a_files_layout(run, write, hub):
     file = write("a.txt", "Ich bin müde.\r\n\r\n  Danke!\r\n", "cp1252")
     status, out, _ = run("translate", "--file", file, "--from", "de", "--to", "en")
     assert (status, "tired" in out, out.splitlines()[2][:7]) == (0, True, "  Thank")
@@ -130,7 +130,8 @@ def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
         (["generate", "a", "--model", "nobody"], "no model named “nobody”"),
         (["generate", "a", "--model", "tatoeba-de-en"], "is a translate model"),
         (["generate", "a", "--length", "0"], "“length” cannot be 0"),
-        (["translate", "Salut", "--from", "fr"], "No model translates fr"),
+        (["translate", "Hei", "--from", "fi"], "No model translates Finnish"),
+        (["translate", "Hi", "--to", "en", "--model", "t5-small"], "only English to German"),
         (["translate", " "], "nothing to translate"),
         (["caption", "absent.jpg"], "does not exist"),
         (["caption", "a.jpg", "--model", "vgg16-flickr8k", "--style", "short"], "has styles"),
@@ -177,3 +178,17 @@ def test_ctrl_c_keeps_the_best_weights_with_no_display_and_an_ascii_locale(poem,
         process.send_signal(signal.SIGINT)
         assert "“cut”" in process.stderr.read().decode()
     assert (process.returncode, store.find("cut").card().training.ending) == (0, "stopped")
+
+
+def test_translations_and_their_scores_go_to_new_files_only(run, write, tmp_path, hub):
+    out, table = tmp_path / "out.md", tmp_path / "table.csv"
+    assert run("translate", "# Danke!", "--output", out)[0] == 0
+    assert out.read_text().startswith("# Thank")
+    assert run("translate", "Hallo", "--output", out)[0] == 1
+    files = write("a.en", "I like dogs.\n"), write("a.de", "Ich mag Hunde.\n")
+    status, printed, _ = run("evaluate", "tatoeba-de-en", *files, "--table", table)
+    assert (status, json.loads(printed)["chrf"]) == (0, 100)
+    assert (
+        table.read_text("utf-8-sig").split("\n")[1]
+        == "Ich mag Hunde.,I like dogs.,I like dogs.,100"
+    )

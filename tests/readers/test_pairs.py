@@ -1,9 +1,17 @@
+import gzip
+import random
+
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.readers.pairs import read_pairs
+from seqstudio.core.jobs import Monitor
+from seqstudio.readers.pairs import PairReading, read_pairs
 
 PAIRS = [("Ja, gern.", "Yes, gladly."), ("Schön!", "Nice!"), ("Er geht.", "He goes.")]
+
+
+def read(paths, **options):
+    return read_pairs(paths, PairReading(**options), Monitor())
 
 
 def lines(layout):
@@ -21,28 +29,28 @@ def lines(layout):
         lines("{}\t{}\n") * 2 + "Allein\n",
     ],
 )
-def test_any_layout_gives_the_same_pairs(write, monitor, content):
-    assert read_pairs([write("p.txt", content)], "", False, monitor).pairs == PAIRS
+def test_any_layout_gives_the_same_pairs(write, content):
+    assert read([write("p.txt", content)]).pairs == PAIRS
 
 
-def test_quotes_in_sentences_are_text(write, monitor):
+def test_quotes_in_sentences_are_text(write):
     file = write("p.tsv", '"Geh", sagte er.\t"Go," he said.\n"Nein"\t"No\nJa.\tYes.\n')
-    assert read_pairs([file], "", True, monitor).pairs[:2] == [
+    assert read([file], swap=True).pairs[:2] == [
         ('"Go," he said.', '"Geh", sagte er.'),
         ('"No', '"Nein"'),
     ]
 
 
-def test_a_quote_that_spans_lines_does_not_swallow_them(write, monitor):
+def test_a_quote_that_spans_lines_does_not_swallow_them(write):
     file = write("p.tsv", 'Er sagte:\t"Come here.\nEins\tOne\nJetzt.\tNow."\n')
-    assert len(read_pairs([file], "", False, monitor).pairs) == 3
+    assert len(read([file]).pairs) == 3
 
 
-def test_two_files_are_aligned_or_refused_with_both_counts(write, monitor):
+def test_two_files_are_aligned_or_refused_with_both_counts(write):
     german, english = write("a.de", lines("{0}\n")), write("a.en", lines("{1}\n"))
-    assert read_pairs([german, english], "", False, monitor).pairs == PAIRS
+    assert read([german, english]).pairs == PAIRS
     with pytest.raises(UserError, match=r"3 lines and b\.en has 1"):
-        read_pairs([german, write("b.en", "One.\n")], "", False, monitor)
+        read([german, write("b.en", "One.\n")])
 
 
 @pytest.mark.parametrize(
@@ -52,6 +60,67 @@ def test_two_files_are_aligned_or_refused_with_both_counts(write, monitor):
         ("Ja.,Yes.\nNein.,No.\nJa, gern.,Gladly.\n", "Line 3"),
     ],
 )
-def test_unclear_pairs_are_refused(write, monitor, content, message):
+def test_unclear_pairs_are_refused(write, content, message):
     with pytest.raises(UserError, match=message):
-        read_pairs([write("p.csv", content)], "", False, monitor)
+        read([write("p.csv", content)])
+
+
+def test_languages_come_from_names_and_headings_and_settle_the_order(write):
+    files = [
+        write("a.en.gz", gzip.compress(lines("{1}\n").encode())),
+        write("a_de.txt", lines("{0}\n")),
+    ]
+    assert read(files).languages == ("en", "de")
+    assert read(files, swap=True).languages == ("de", "en")
+    for paths in (files, [write("p.tsv", "English\tDeutsch\n" + lines("{1}\t{0}\n"))]):
+        data = read(paths, source_language="German")
+        assert (data.pairs, data.languages) == (PAIRS, ("de", "en"))
+    assert "not French to" in read(files, source_language="fr").repairs[0]
+
+
+def tmx(*languages):
+    def unit(pair):
+        sides = zip(languages, (*pair, "Oui."), strict=False)
+        seg = '<tuv xml:lang="{}"><seg><bpt>&lt;b></bpt><hi>{}</hi><ph>&lt;br></ph></seg></tuv>'
+        return f"<tu><note>Checked</note>{''.join(seg.format(*side) for side in sides)}</tu>"
+
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?><!DOCTYPE tmx SYSTEM "tmx14.dtd">'
+        f'<tmx><header srclang="de-DE"/><body>{"".join(map(unit, PAIRS))}</body></tmx>'
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_tmx_gives_the_text_without_its_formatting_codes(write, encoding):
+    data = read([write("m.tmx", tmx("DE-de", "en-GB"), encoding)])
+    assert (data.pairs, data.languages) == (PAIRS, ("de", "en"))
+
+
+def test_tmx_with_three_languages_asks_and_a_broken_one_is_refused(write):
+    file = write("m.tmx", tmx("de", "en", "fr"))
+    with pytest.raises(UserError) as asked:
+        read([file])
+    assert asked.value.question.answers == {"en": "English", "fr": "French"}
+    assert read([file], target_language="en").pairs == PAIRS
+    with pytest.raises(UserError, match="has no Italian"):
+        read([file], target_language="it")
+    with pytest.raises(UserError, match="damaged"):
+        read([write("cut.tmx", tmx("de", "en")[:-40])])
+
+
+def test_misaligned_and_repeated_pairs_are_counted_and_still_scored(write):
+    sizes = random.Random(0).choices(range(2, 25), k=300)
+    german, english = (
+        [f"{word * n}{i}" for i, n in enumerate(sizes)] for word in ("Wort ", "word ")
+    )
+    english.insert(200, english.pop(100))
+    german[10], english[10] = "Ja.", "word " * 20
+    german[20], english[20] = german[21], english[21]
+    data = read([write("a.de", "\n".join(german)), write("a.en", "\n".join(english))])
+    kept = {int(source.split()[-1]) for source, _ in data.pairs}
+    assert kept.isdisjoint(range(112, 188))
+    assert kept >= {*range(25, 88), *range(213, 300)}
+    assert "misaligned pairs" in data.repairs[0]
+    assert "(line 11, " in data.repairs[0]
+    assert "1 repeated pair" in data.repairs[1]
+    assert len(data.unfiltered) == 300

@@ -49,7 +49,7 @@ def test_train_save_reload_and_import_give_the_same_output(
     assert models.evaluate("mine", sample, {}, Monitor(), held_out=True) == pytest.approx(
         trained.card.scores
     )
-    model = models.open_model("mine", task.name, Monitor())
+    model = models.load(store.find("mine"), Monitor())
     split = task.split(task.read(sample, model.settings, Monitor()), model.settings, Monitor())
     assert model.course(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text
 

@@ -1,40 +1,24 @@
+"""Training a translator."""
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.nn.conversion import own_spec
+from seqstudio.nn.runtime import Runtime
 from seqstudio.nn.vocabulary import END, START
 from seqstudio.readers.pairs import Pairs
 from seqstudio.tasks.registry import get_task
-from seqstudio.tasks.translate.carrying import MARKERS, conceal, reveal
-from seqstudio.tasks.translate.layout import take_apart
-from seqstudio.tasks.translate.network import TranslationNetwork
+from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.packing import INPUT, SOURCE, TARGET, pack
+from seqstudio.tasks.translate.recurrent import RecurrentNetwork
+from seqstudio.tasks.translate.routes import plan
 from seqstudio.tasks.translate.settings import TranslateSettings
-
-FRAGMENTS = ["Das ist gut", ". ", ", ", "\n", "  ", "- ", "\t", "😀", "1. ", "?", "„Ja“", "x" * 30]
-
-
-@given(st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join))
-def test_pieces_rejoin_to_the_text_and_all_words_are_translated(text):
-    pieces = list(take_apart(text, "de", fits=lambda part: len(part) <= 20))
-    assert "".join(piece.text for piece in pieces) == text
-    for piece in pieces:
-        assert piece.translate == any(map(str.isalpha, piece.text))
-        assert not piece.translate or len(piece.text) <= 20
-
-
-def test_foreign_matter_is_hidden_and_comes_back_even_if_the_model_loses_it():
-    def unseen(text):
-        return [letter for letter in text if ord(letter) > 255]
-
-    marked, carried = conceal("Am 3.10. zeigt https://a.org/x „東京“.", unseen)
-    assert marked == 'Am {}. zeigt {} "{}".'.format(*MARKERS)
-    assert (
-        reveal("{1} shows {0} {0}{3}.".format(*MARKERS), carried)
-        == "https://a.org/x shows 3.10. 東京"
-    )
+from seqstudio.tasks.translate.transformer import TransformerNetwork
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
 
 
 def test_no_sentence_is_on_two_sides_of_the_split(monitor):
@@ -60,15 +44,66 @@ def test_packing_keeps_every_token(pairs):
         assert sorted(tokens) == sorted(token for pair in pairs for token in pair[side])
 
 
-def test_cached_decoding_of_each_sentence_matches_training_on_packed_rows(tiny):
-    network = TranslationNetwork(TranslateSettings(**tiny("translate", decoder_layers=2)), 20)
-    pairs = [([4, 5, 6], [7, 8]), ([9], [10, 11, 12, 13])]
-    loss = 0.0
-    for source, target in pairs:
-        cache = network.begin(np.array([[*source, END, 0, 0]], np.int32))
-        for before, after in zip([START, *target], [*target, END], strict=True):
-            logits, cache = network.step(np.array([before], np.int32), cache)
-            loss += np.logaddexp.reduce(logits[0].numpy()) - float(logits[0, after])
-    packed = pack(pairs, 12, Monitor())
+PAIRS = [([4, 5, 6], [7, 8]), ([9], [10, 11, 12, 13])]
+
+
+def test_ctranslate2_scores_each_sentence_as_keras_does_on_packed_rows(tiny, tmp_path):
+    network = TransformerNetwork(TranslateSettings(**tiny("translate", decoder_layers=2)), 20)
+    random = np.random.default_rng(0)
+    network.restore({k: v + random.normal(0, 0.1, v.shape) for k, v in network.snapshot().items()})
+    own_spec(network.snapshot(), 2, list(map(str, range(20))), "2", "3", "1").save(str(tmp_path))
+    runtime = Runtime(tmp_path, "float32")
+    loss = -sum(
+        runtime.likelihoods(list(map(str, [*source, END])), [list(map(str, target))])[0]
+        for source, target in PAIRS
+    )
+    packed = pack(PAIRS, 12, Monitor())
     assert len(packed) == 1
     assert float(network.measure((packed,), (), training=False).loss) == pytest.approx(loss, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "reverse"),
+    [("attention-lstm", True), ("plain-lstm", True), ("plain-lstm", False)],
+)
+def test_recurrent_decoding_matches_training_whatever_the_padding(tiny, architecture, reverse):
+    values = tiny("translate", architecture=architecture, reverse_source=reverse)
+    network = RecurrentNetwork(TranslateSettings(**values), 20)
+    source, target = PAIRS[0]
+    cache, loss = network.begin(np.array([[*source, END]], np.int32)), 0.0
+    for before, after in zip([START, *target], [*target, END], strict=True):
+        logits, cache = network.step(np.array([before], np.int32), cache)
+        loss += np.logaddexp.reduce(logits[0].numpy()) - float(logits[0, after])
+    rows = [*source, END, 0, 0], [START, *target, 0], [*target, END, 0]
+    batch = tuple(np.array([row], np.int32) for row in rows)
+    assert float(network.measure(batch, (), training=False).loss) == pytest.approx(loss, 1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["transformer", "attention-gru", "plain-lstm"])
+def test_each_architecture_learns_the_phrase_book(tiny, tmp_path, monitor, architecture):
+    task = get_task("translate")
+    values = tiny(
+        "translate", architecture=architecture, steps=400, learning_rate=0.01, warmup_steps=20
+    )
+    trained = train(task, task.write_sample(tmp_path), "mine", Recipe("translate", values), monitor)
+    assert trained.card.scores["bleu"] > 70
+    translator = open_route(plan("Spanish", "en", "mine"), 4, monitor)
+    sentence = "El médico vende un barco rojo."
+    closeup = translator.look_closer(sentence, translator.translate(sentence, monitor), monitor)
+    assert closeup.alternatives[0].startswith("The doctor sells a")
+    assert len(closeup.alternatives) > 1
+    if architecture == "plain-lstm":
+        assert closeup.gaze is None
+    else:
+        assert closeup.gaze.source == sentence.split()
+        assert np.sum(closeup.gaze.shares, axis=1) == pytest.approx([1] * len(closeup.gaze.target))
+
+
+def test_dropout_grows_with_how_often_the_data_is_seen(monitor):
+    data = Pairs([("Ein Satz.", "A sentence of forty letters, or about so")] * 30_000)
+
+    def dropout(**values):
+        return get_task("translate").settled(data, TranslateSettings(**values), monitor).dropout
+
+    assert dropout(epochs=2) < dropout(epochs=12) < dropout(minutes=45)
+    assert dropout(dropout=0) == 0

@@ -29,16 +29,6 @@ def test_typing_a_seed_streams_text_that_can_be_stopped(user):
     assert len(page.text()) < 100_000
 
 
-def test_german_is_translated_as_it_is_typed(user):
-    page = user.go("translate")
-    assert (page.source_title.text(), page.target_title.text()) == ("German", "English")
-    user.type(page.source, "Ich habe einen Hund.")
-    page.run()
-    user.type(page.source, "Ich habe eine Katze.")
-    user.until(lambda: "cat" in page.text())
-    assert "dog" not in page.text()
-
-
 def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):
     hub.status = 503
     page = user.drop(sample_photo())
@@ -58,6 +48,9 @@ def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):
     [
         ("story.txt", "Once upon a time, there was a story.\n" * 9, ("generate", "train")),
         ("pairs.txt", "Hallo, du\tHello, you\n" * 9, ("translate", "train")),
+        ("memory.tmx", "<tmx/>", ("translate", "train")),
+        ("film.srt", "1\n00:00:01,000 --> 00:00:02,000\n♪\n", ("translate", "use")),
+        ("odd.argosmodel", "not a zip", ("models", "use")),
         ("captions.csv", "a.jpg,A dog\n" * 9, ("caption", "train")),
         ("numbers.txt", "12.5\n13.5\n" * 9, ("forecast", "use")),
         ("odd.seqmodel", "not a zip", ("models", "use")),

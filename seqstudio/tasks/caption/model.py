@@ -16,7 +16,7 @@ from seqstudio.nn.vgg16 import FEATURES, Vgg16, class_names
 from seqstudio.nn.vocabulary import START, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.captions import Album, CaptionedPhoto
 from seqstudio.tasks.caption import heritage
-from seqstudio.tasks.caption.batches import CaptionBatches, Example
+from seqstudio.tasks.caption.batches import Example, caption_batches
 from seqstudio.tasks.caption.describer import Describer
 from seqstudio.tasks.caption.features import ENCODER, cached, encode
 from seqstudio.tasks.caption.network import CaptionNetwork
@@ -52,8 +52,8 @@ class Captioner(Describer, Model[Album]):
         held_out = _encode(split.validation, "validation", monitor)
         checked = self._examples(held_out, monitor)
         rows = max(1, min(self.settings.batch_size, len(train) // _LEAST_STEPS_PER_EPOCH))
-        batches = CaptionBatches(train, rows)
-        validation = CaptionBatches(checked[:: 1 + len(checked) // _VALIDATION_CAPTIONS], rows)
+        batches = caption_batches(train, rows)
+        validation = caption_batches(checked[:: 1 + len(checked) // _VALIDATION_CAPTIONS], rows)
 
         def show(monitor: Monitor) -> str:
             shown = held_out[:3]

@@ -1,1 +1,1 @@
-"""Translate with a subword Transformer."""
+"""Translate with models trained here, pretrained ones and imported ones."""

@@ -1,9 +1,18 @@
-"""Example pairs: a tiny Spanish and English phrase book, put together from parts."""
+"""Example texts, and pairs: a tiny Spanish and English phrase book, put together from parts."""
 
 from itertools import product
 from pathlib import Path
 
 from seqstudio.core.paths import write_text
+
+SAMPLE_TEXTS = {
+    "de": "Meine Schwester hat zwei Katzen. Wo ist der Bahnhof?\n\n"
+    "Ich habe heute keine Zeit, aber ich rufe dich morgen an.",
+    "en": "Austria needs more doctors. My sister has a good heart.\n\n"
+    "I have no time today, but I will call you tomorrow.",
+    "fr": "Le train part dans dix minutes. Où est la gare ?\n\n"
+    "Je n’ai pas le temps aujourd’hui, mais je vous appellerai demain.",
+}
 
 _SUBJECTS = {
     "Mi madre": "My mother",
@@ -40,5 +49,5 @@ def write_sample(folder: Path) -> list[Path]:
         for who, does, (thing, ending), kind in product(_SUBJECTS, _VERBS, _NOUNS, _ADJECTIVES)
     )
     file = folder / "spanish-english.tsv"
-    write_text(file, "".join(lines))
+    write_text(file, "Spanish\tEnglish\n" + "".join(lines))
     return [file]

@@ -1,47 +1,55 @@
 """How a translator is trained, and what it can be asked."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from seqstudio.core.settings import (
+    AutomaticDropout,
     LabelSmoothing,
     LearningRate,
     Minutes,
-    Reading,
     Settings,
+    TestShare,
     TrainingSettings,
+    ValidationShare,
     VocabularySize,
     WarmupSteps,
     Width,
     setting,
 )
+from seqstudio.readers.pairs import PairReading
 
-
-class PairReading(Reading):
-    swap: Annotated[
-        bool, setting("Swap columns", "Translate from the second column into the first.")
-    ] = False
+LENGTHS_FILE = "lengths.json"
+DEFAULT_BEAM = 4
 
 
 class TranslateSettings(PairReading, TrainingSettings):
-    source_language: Annotated[
-        str, setting("From", "The source language's code, such as de.", "e.g. de", max_length=20)
-    ] = ""
-    target_language: Annotated[
-        str, setting("Into", "The target language's code, such as en.", "e.g. en", max_length=20)
-    ] = ""
+    architecture: Annotated[
+        Literal["transformer", "attention-gru", "attention-lstm", "plain-lstm"],
+        setting("Network", "The Transformer learns the most. The plain LSTM has no attention."),
+    ] = "transformer"
     width: Width = 128
     heads: Annotated[int, setting("Heads", "Attention heads in each layer.", ge=1, le=32)] = 4
     encoder_layers: Annotated[
-        int, setting("Encoder layers", "Layers that read the source.", ge=1, le=12)
+        int, setting("Encoder layers", "Transformer layers that read the source.", ge=1, le=12)
     ] = 2
     decoder_layers: Annotated[
-        int, setting("Decoder layers", "Layers that write the translation.", ge=1, le=12)
+        int,
+        setting("Decoder layers", "Transformer layers that write the translation.", ge=1, le=12),
     ] = 2
     feed_forward: Annotated[
         int, setting("Feed-forward width", "Units inside each layer.", ge=8, le=8192)
     ] = 384
+    recurrent_width: Annotated[
+        int, setting("Recurrent width", "Units in each GRU or LSTM layer.", ge=8, le=4096)
+    ] = 256
+    recurrent_layers: Annotated[
+        int, setting("Recurrent layers", "GRU or LSTM layers on each side.", ge=1, le=8)
+    ] = 1
+    reverse_source: Annotated[
+        bool, setting("Reverse the source", "The plain LSTM reads each sentence backwards.")
+    ] = True
     vocabulary_size: VocabularySize = 4000
     max_length: Annotated[
         int, setting("Longest sentence", "Longer pairs, in tokens, are left out.", ge=8, le=256)
@@ -53,6 +61,9 @@ class TranslateSettings(PairReading, TrainingSettings):
     minutes: Minutes = 15
     learning_rate: LearningRate = 0.003
     warmup_steps: WarmupSteps = 200
+    dropout: AutomaticDropout = None  # type: ignore[assignment]
+    validation_share: ValidationShare = 0.02
+    test_share: TestShare = 0.02
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -61,8 +72,21 @@ class TranslateSettings(PairReading, TrainingSettings):
         return self
 
 
-class TranslateRequest(Settings):
+class Direction(Settings):
+    source_language: str = ""
+    target_language: str = ""
+
+
+class Framing(Direction):
+    """The tokens that a pretrained model needs round a sentence."""
+
+    source_prefix: tuple[str, ...] = ()
+    source_suffix: tuple[str, ...] = ()
+    target_prefix: tuple[str, ...] = ()
+
+
+class TranslateRequest(Direction):
     text: str
     beam: Annotated[
         int, setting("Beam", "Candidate translations kept at each word.", ge=1, le=16)
-    ] = 4
+    ] = DEFAULT_BEAM

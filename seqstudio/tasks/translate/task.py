@@ -1,20 +1,25 @@
 """The translate task."""
 
 import json
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Metric, Model, Parts, Preset, Split, Task
-from seqstudio.readers.pairs import Pairs, read_pairs
-from seqstudio.tasks.translate.settings import PairReading, TranslateSettings
+from seqstudio.core.task import Method, Metric, Model, Parts, Preset, Split, Task
+from seqstudio.library.catalogue import ready_method
+from seqstudio.library.store import StoredModel
+from seqstudio.readers.pairs import PairReading, Pairs, read_pairs
+from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
 
 LEAST_DISTINCT_PAIRS = 20
-MOST_HELD_OUT_PAIRS = 2000
-LENGTHS_FILE = "lengths.json"
+LEAST_HELD_OUT_PAIRS, MOST_HELD_OUT_PAIRS = 300, 2000
+# On a laptop, at a typical size of network.
+_TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
 
 _NOT_A_WORD = re.compile(r"\W+")
 
@@ -24,7 +29,7 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
     starter = "tatoeba-de-en"
     settings_type = TranslateSettings
     reading_type = PairReading
-    main_settings = ("source_language", "target_language", "swap")
+    main_settings = ("source_language", "target_language", "swap", "architecture")
     metrics = (Metric("bleu", "BLEU", 1), Metric("chrf", "chrF", 1))
     presets = MappingProxyType(
         {
@@ -43,23 +48,33 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
             ),
             "balanced": Preset("Enough for simple sentences."),
             "thorough": Preset(
-                "A larger network, for plenty of data.",
+                "A deeper network, for tens of thousands of pairs or more.",
                 {
-                    "minutes": 60,
-                    "width": 192,
-                    "encoder_layers": 3,
-                    "feed_forward": 512,
+                    "minutes": 45,
+                    "encoder_layers": 4,
+                    "decoder_layers": 4,
+                    "feed_forward": 256,
                     "vocabulary_size": 6000,
-                    "batch_tokens": 1536,
-                    "learning_rate": 0.0025,
+                    "batch_tokens": 1792,
+                    "learning_rate": 0.004,
                     "warmup_steps": 400,
+                    "patience": 40,
                 },
             ),
         }
     )
 
     def read(self, paths: Sequence[Path], reading: PairReading, monitor: Monitor) -> Pairs:
-        return read_pairs(paths, reading.encoding, reading.swap, monitor)
+        return read_pairs(paths, reading, monitor)
+
+    def settled(
+        self, data: Pairs, settings: TranslateSettings, monitor: Monitor
+    ) -> TranslateSettings:
+        source, target = data.languages
+        dropout = _dropout_for(data, settings) if settings.dropout is None else settings.dropout
+        return settings.model_copy(
+            update={"source_language": source, "target_language": target, "dropout": dropout}
+        )
 
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
         """Pairs that share a sentence, case and punctuation aside, stay on one side."""
@@ -74,16 +89,19 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
                 f"That is too few sentence pairs: {len(groups)} distinct ones. Training needs at "
                 f"least {LEAST_DISTINCT_PAIRS}, and a useful translator needs tens of thousands."
             )
-        return Split(*map(Pairs, split_groups(data.pairs, groups, settings, MOST_HELD_OUT_PAIRS)))
+        parts = split_groups(
+            data.pairs, groups, _with_enough_held_out(settings, data), MOST_HELD_OUT_PAIRS
+        )
+        return Split(*(Pairs(part, languages=data.languages) for part in parts))
 
     def fit(self, split: Split[Pairs], settings: TranslateSettings, monitor: Monitor) -> Parts:
         from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
-        from seqstudio.tasks.translate.carrying import MARKERS, vary
+        from seqstudio.tasks.translate.carrying import ALL_MARKERS, vary
 
         pairs = vary(split.train.pairs, settings.random_seed, monitor)
         sentences = [f" {side}" for pair in pairs for side in pair]
         vocabulary = Vocabulary.fit(
-            sentences, "subword", settings.vocabulary_size, monitor, MARKERS
+            sentences, "subword", settings.vocabulary_size, monitor, ALL_MARKERS
         )
         sources = sentences[:: 2 * (1 + len(pairs) // 20_000)]
         lengths = sorted(map(len, vocabulary.encode_all(sources, monitor)))
@@ -95,9 +113,30 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
         }
 
     def assemble(self, settings: TranslateSettings, parts: Parts) -> Model[Pairs]:
-        from seqstudio.tasks.translate.model import Translator
+        from seqstudio.tasks.translate.model import TranslationModel
 
-        return Translator(settings, parts, int(json.loads(parts[LENGTHS_FILE])["longest_source"]))
+        return TranslationModel(settings, parts)
+
+    def without_keras(self, name: str, folder: Path) -> Method[Pairs] | None:
+        from seqstudio.tasks.translate.method import OneWay
+        from seqstudio.tasks.translate.packages import imported_engine
+        from seqstudio.tasks.translate.trained import transformer_engine
+
+        model = StoredModel(name, folder)
+        if model.card().training is None:
+            return OneWay(imported_engine(model))
+        settings = TranslateSettings.parse(model.card().settings)
+        if settings.architecture != "transformer":
+            return None
+        return OneWay(transformer_engine(settings, model.parts(), model.weights()))
+
+    def method(self, name: str) -> Method[Pairs]:
+        from seqstudio.tasks.translate.t5 import t5_for
+
+        return t5_for(ready_method(name))
+
+    def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
+        return {key: settings.get(key, "") for key in ("source_language", "target_language")}
 
     def write_sample(self, folder: Path) -> list[Path]:
         from seqstudio.tasks.translate.sample import write_sample
@@ -107,6 +146,30 @@ class TranslateTask(Task[TranslateSettings, Pairs]):
     def footprint(self, settings: TranslateSettings) -> tuple[int, int]:
         width, inner = settings.width, settings.feed_forward
         layers = settings.encoder_layers + settings.decoder_layers
+        if settings.architecture != "transformer":
+            layers, width = 2 * settings.recurrent_layers, max(width, settings.recurrent_width)
         weights = layers * width * (8 * width + 2 * inner) + settings.vocabulary_size * width
         per_layer = 24 * width + 3 * inner + 6 * settings.heads * settings.max_length
         return weights, settings.batch_tokens * (layers * per_layer + 4 * settings.vocabulary_size)
+
+
+def _dropout_for(data: Pairs, settings: TranslateSettings) -> float:
+    """From 0.05 for data that is seen four times, to 0.25 for data that is seen forty."""
+    tokens = sum(len(target) for _, target in data.pairs) / _CHARACTERS_A_TOKEN
+    limits = (
+        settings.epochs,
+        settings.minutes * _TOKENS_A_MINUTE / tokens,
+        settings.steps * settings.batch_tokens / tokens,
+    )
+    epochs = min(filter(None, limits))
+    return round(min(max(0.05 + 0.2 * math.log10(epochs / 4), 0.05), 0.25), 2)
+
+
+def _with_enough_held_out(settings: TranslateSettings, data: Pairs) -> TranslateSettings:
+    """Of a small file, the default shares would be too few pairs to choose or score by."""
+    least = min(0.1, LEAST_HELD_OUT_PAIRS / len(data.pairs))
+    fields = TranslateSettings.model_fields
+    defaults = (
+        k for k in ("validation_share", "test_share") if getattr(settings, k) == fields[k].default
+    )
+    return settings.model_copy(update={key: max(least, fields[key].default) for key in defaults})

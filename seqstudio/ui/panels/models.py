@@ -1,10 +1,11 @@
 """Models: list, rename, delete, export and import."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtWidgets import QInputDialog, QMenu, QPushButton
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -13,7 +14,8 @@ from seqstudio.library import archive, store
 from seqstudio.library.cards import Card
 from seqstudio.tasks.models import import_model
 from seqstudio.tasks.registry import get_task
-from seqstudio.ui.dialogs import choose_files, choose_target, confirm, file_filter
+from seqstudio.tasks.translate.packages import LanguagesUnknownError
+from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, row, side_card
 from seqstudio.ui.widgets.table import TextTable
@@ -49,7 +51,7 @@ class ModelsPage(Page):
                 side_card(details, 330),
                 gap=12,
             ),
-            button("Import…", self._choose),
+            self._import_button(),
             self.export_button,
             self.rename_button,
             self.delete_button,
@@ -76,16 +78,42 @@ class ModelsPage(Page):
         self.table.selectRow(names.index(select) if select in names else 0)
         self._show_selected()
 
-    def open_paths(self, paths: Sequence[Path]) -> None:
+    def open_paths(self, paths: Sequence[Path], languages: tuple[str, str] = ("", "")) -> None:
         def add(monitor: Monitor) -> list[str]:
-            return [import_model(path, store.free_name, monitor) for path in paths]
+            """Up to the first that does not name its languages."""
+            names = []
+            with suppress(LanguagesUnknownError):
+                for path in paths:
+                    given = ("", "") if names else languages
+                    names.append(import_model(path, store.free_name, monitor, given))
+            return names
 
         def done(names: list[str]) -> None:
-            self.refresh(select=names[-1])
-            self.banner.show_note(f"Imported as {listed(f'“{name}”' for name in names)}.")
+            if names:
+                self.refresh(select=names[-1])
+                self.banner.show_note(f"Imported as {listed(f'“{name}”' for name in names)}.")
+            if (rest := paths[len(names) :]) and (answer := self._ask_languages(rest[0])):
+                self.open_paths(rest, answer)
 
         self.banner.clear()
         self.runner.run(add, done)
+
+    def _ask_languages(self, path: Path) -> tuple[str, str] | None:
+        answers = []
+        for side in ("from", "into"):
+            question = f"Which language does the model translate {side}? Give a name or a code."
+            typed, accepted = QInputDialog.getText(self, path.name, question)
+            if not (accepted and typed.strip()):
+                return None
+            answers.append(typed.strip())
+        return answers[0], answers[1]
+
+    def _import_button(self) -> QPushButton:
+        menu, opener = QMenu(self), button("Import", lambda: None)
+        menu.addAction("A SeqStudio model or an Argos package…", self._choose)
+        menu.addAction("A CTranslate2 translation folder…", self._choose_folder)
+        opener.setMenu(menu)
+        return opener
 
     def _show_selected(self) -> None:
         model, description, facts = self.selected, "", {}
@@ -118,7 +146,12 @@ class ModelsPage(Page):
             self.use_requested.emit(self.selected.name)
 
     def _choose(self) -> None:
-        if paths := choose_files(self, "Import models", file_filter("Models", [archive.SUFFIX])):
+        kinds = file_filter("Models", [archive.SUFFIX, archive.ARGOS_SUFFIX])
+        if paths := choose_files(self, "Import models", kinds):
+            self.open_paths(paths)
+
+    def _choose_folder(self) -> None:
+        if paths := choose_folder(self, "Import a CTranslate2 folder"):
             self.open_paths(paths)
 
     def _export(self) -> None:
@@ -141,6 +174,7 @@ def _row(model: store.StoredModel) -> list[str]:
     source = "Shipped" if model.shipped else "Yours"
     try:
         card = model.card()
+        source = source if card.training else "Imported"
         score = get_task(card.task).headline(card.scores) or "Not scored"
         return [model.name, card.task.capitalize(), score, source, file_size(model.size)]
     except (UserError, OSError):
@@ -152,10 +186,12 @@ def _facts(card: Card) -> dict[str, str]:
     facts = (
         get_task(card.task).headline(card.scores) or "Not scored",
         about.limits,
-        about.data or training.data_size,
+        about.data or (training.data_size if training else ""),
         about.credit,
         about.terms,
         f"{duration(training.seconds)}, {training.epochs:.1f} epochs, "
-        f"{counted(card.parameters, 'parameter')}, on {training.finished[:10]}",
+        f"{counted(card.parameters, 'parameter')}, on {training.finished[:10]}"
+        if training
+        else "",
     )
     return dict(zip(_FACTS, facts, strict=True))

@@ -46,7 +46,7 @@ ENTRIES = {
         "Translate text, with nothing leaving this computer.",
         Invitation(
             "Drop a file of sentence pairs",
-            "Two columns in any two languages (tab-separated, CSV or Excel), "
+            "Two columns in any two languages (tab-separated, CSV or Excel), a TMX file, "
             "or two files with a sentence on each line.",
         ),
     ),

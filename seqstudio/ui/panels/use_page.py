@@ -45,11 +45,8 @@ class ModelPicker(QWidget):
 
     def refresh(self) -> None:
         before = self.choices.currentData() or recall(f"{self._task.name}/model", "")
-        self._cards = cards_for(self._task.name)
+        self._list([])
         with QSignalBlocker(self.choices):
-            self.choices.clear()
-            for name in (*self._methods, *self._cards):
-                self.choices.addItem(title_of(name), name)
             self.choices.setCurrentIndex(max(0, self.choices.findData(before)))
         if self.name != before:
             self.changed.emit()
@@ -59,22 +56,35 @@ class ModelPicker(QWidget):
         self.refresh()
         self.choices.setCurrentIndex(max(0, self.choices.findData(name)))
 
+    def _list(self, first: list[tuple[str, str]]) -> None:
+        """Fill the list: the titles and names in `first`, then the methods and the library."""
+        self._cards = cards_for(self._task.name)
+        names = (*self._methods, *self._cards)
+        with QSignalBlocker(self.choices):
+            self.choices.clear()
+            for title, name in (*first, *((title_of(name), name) for name in names)):
+                self.choices.addItem(title, name)
+
     def _chosen(self) -> None:
         remember(f"{self._task.name}/model", self.name)
         self._describe()
         self.changed.emit()
 
     def _describe(self) -> None:
-        method = ready_method(self.name)
-        lines = [method.about] if method else []
-        if card := self.card:
-            score = self._task.headline(card.scores)
-            lines = [
-                card.about.description or f"Trained on {card.training.data_size}.",
-                f"On test data: {score}." if score else "It has no test score.",
-                card.about.limits,
-            ]
-        self.about.setText("\n\n".join(filter(None, lines)))
+        self.about.setText("\n\n".join(self._facts(self.name)))
+
+    def _facts(self, name: str) -> list[str]:
+        if method := ready_method(name):
+            return [method.about]
+        if not (card := self._cards.get(name)):
+            return []
+        score = self._task.headline(card.scores)
+        lines = (
+            card.about.description or (card.training and f"Trained on {card.training.data_size}."),
+            f"On test data: {score}." if score else "It has no test score.",
+            card.about.limits,
+        )
+        return [line for line in lines if line]
 
 
 class UsePage(Page):
@@ -82,11 +92,12 @@ class UsePage(Page):
     """On these paths."""
 
     lists_methods = True
+    picker_type = ModelPicker
 
     def __init__(self, task: str) -> None:
         super().__init__()
         self.task = get_task(task)
-        self.picker = ModelPicker(self.task, self.lists_methods)
+        self.picker = self.picker_type(self.task, self.lists_methods)
         self.runner.reported.connect(self._relay_partial)
         for keys in ("Ctrl+Return", "Ctrl+Enter"):
             QShortcut(QKeySequence(keys), self).activated.connect(self.run)

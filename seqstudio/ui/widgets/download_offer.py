@@ -25,8 +25,10 @@ class DownloadOffer(QWidget):
         self.runner.ended.connect(self._ended)
         self.hide()
 
-    def offer(self, reason: str) -> None:
+    def offer(self, reason: str, *downloads: Download) -> None:
+        """Of `downloads`, if any are given, and otherwise of the last."""
         if not self.runner.busy:
+            self.downloads = downloads or self.downloads
             self.banner.show_note(
                 f"{reason} It is a one-time download ({describe(*self.downloads)}).",
                 {"Download": self._start, "Not now": self._decline},

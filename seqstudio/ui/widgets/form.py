@@ -29,6 +29,9 @@ _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} |
     "cnn-lstm": "CNN-LSTM",
     "conv-lstm": "ConvLSTM",
     "encoder-decoder": "Encoder-decoder",
+    "attention-gru": "GRU with attention",
+    "attention-lstm": "LSTM with attention",
+    "plain-lstm": "Plain LSTM",
     "min-max": "Min-max",
 }
 
@@ -133,7 +136,7 @@ class SettingsForm(QWidget):
             line = TextField(blank_of(field), takes_several(field))
             line.editingFinished.connect(self.changed)
             return line
-        if kind in (int, float, int | None):
+        if kind in (int, float, int | None, float | None):
             return self._number_box(field)
         choices = combo("")
         for choice in get_args(kind):
@@ -150,12 +153,12 @@ class SettingsForm(QWidget):
             if hasattr(rule, name)
         }
         box: Any = QSpinBox()
-        if field.annotation is float:
-            box = _DecimalBox(decimals=8)
-            box.setSingleStep(1 if field.default >= 1 else 0.1 if field.default >= 0.1 else 0.001)
-        box.setRange(
-            -1 if field.default is None else limits.get("ge", 0), limits.get("le", 2**31 - 1)
-        )
+        lowest = -1 if field.default is None else limits.get("ge", 0)
+        if field.annotation in (float, float | None):
+            box, usual = _DecimalBox(decimals=8), 0.1 if field.default is None else field.default
+            box.setSingleStep(1 if usual >= 1 else 0.1 if usual >= 0.1 else 0.001)
+            lowest = max(lowest, -box.singleStep())  # One step up from "Auto" is 0.
+        box.setRange(lowest, limits.get("le", 2**31 - 1))
         box.setSpecialValueText(blank_of(field))
         box.setKeyboardTracking(False)
         box.valueChanged.connect(self.changed)

@@ -1,32 +1,31 @@
-"""An encoder-decoder Transformer with one embedding for both languages."""
+"""An encoder-decoder Transformer with one embedding for both languages.
+
+Keras trains it. `nn.conversion` hands its weights to CTranslate2, which is quicker to decode.
+"""
 
 from keras import ops
 
 from seqstudio.core.task import Batch
 from seqstudio.nn.attention import Memory
 from seqstudio.nn.network import Kit, Measure, Network, State, Tensor, tied_logits, token_loss
-from seqstudio.nn.transformer import TransformerLayer, sinusoids
-from seqstudio.nn.vocabulary import PAD
+from seqstudio.nn.positions import sinusoids
+from seqstudio.nn.transformer import TransformerLayer
 from seqstudio.tasks.translate import packing
 from seqstudio.tasks.translate.settings import TranslateSettings
 
-MOST_POSITIONS = 1024
-
 Memories = tuple[Memory, ...]
-Cache = tuple[Tensor, Memories, Memories]
-"""For each row: which source positions are real, the source, and the output so far."""
 
 
-class TranslationNetwork(Network):
+class TransformerNetwork(Network):
     def __init__(self, settings: TranslateSettings, vocabulary_size: int) -> None:
         super().__init__()
-        kit = Kit(settings.random_seed)
-        shape = (kit, settings.width, settings.heads, settings.feed_forward, settings.dropout)
+        kit, dropout = Kit(settings.random_seed), settings.dropout or 0.0
+        shape = (kit, settings.width, settings.heads, settings.feed_forward, dropout)
         self.smoothing = settings.label_smoothing
         self.input_gain = settings.width**0.5
-        self.positions = sinusoids(MOST_POSITIONS, settings.width)
+        self.positions = sinusoids(settings.width)
         self.embedding = kit.embedding(vocabulary_size, settings.width)
-        self.dropout = kit.dropout(settings.dropout)
+        self.dropout = kit.dropout(dropout)
         self.encoder = [
             TransformerLayer(*shape, cross=False) for _ in range(settings.encoder_layers)
         ]
@@ -49,7 +48,7 @@ class TranslationNetwork(Network):
         earlier = _same(targets, targets) & (places[:, :, None] >= places[:, None, :])
         hidden = self._embed(planes[packing.INPUT], places, training)
         for layer, memory in zip(self.decoder, memories, strict=True):
-            hidden, _ = layer.run(
+            hidden = layer.run(
                 hidden,
                 earlier,
                 source=memory,
@@ -58,26 +57,10 @@ class TranslationNetwork(Network):
             )
         return token_loss(self._logits(hidden), planes[packing.TARGET], self.smoothing)
 
-    def begin(self, source: Tensor) -> Cache:
-        visible = ops.not_equal(source, PAD)[:, None, :]
-        memories = self._encode(source, ops.arange(ops.shape(source)[1])[None], visible, False)
-        empty = tuple((keys[:, :, :0], values[:, :, :0]) for keys, values in memories)
-        return visible, memories, empty
-
-    def step(self, tokens: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
-        visible, memories, pasts = cache
-        position = ops.reshape(ops.shape(pasts[0][0])[2], (1, 1))
-        hidden = self._embed(tokens[:, None], position, False)
-        extended = []
-        for layer, memory, past in zip(self.decoder, memories, pasts, strict=True):
-            hidden, past = layer.run(hidden, None, past=past, source=memory, source_visible=visible)
-            extended.append(past)
-        return self._logits(hidden)[:, 0], (visible, memories, tuple(extended))
-
     def _encode(self, tokens: Tensor, places: Tensor, visible: Tensor, training: bool) -> Memories:
         hidden = self._embed(tokens, places, training)
         for layer in self.encoder:
-            hidden, _ = layer.run(hidden, visible, training=training)
+            hidden = layer.run(hidden, visible, training=training)
         hidden = self.encoder_norm(hidden)
         return tuple(layer.cross_attention.remember(hidden) for layer in self.decoder)
 

@@ -1,0 +1,54 @@
+"""`seqstudio translate`"""
+
+import sys
+from argparse import Namespace
+
+from seqstudio.cli.terminal import Terminal
+from seqstudio.core.errors import UserError
+from seqstudio.core.paths import write_text
+from seqstudio.library.downloads import describe
+from seqstudio.readers.corpus import read_document
+from seqstudio.readers.files import require_new
+from seqstudio.readers.text import decode
+from seqstudio.tasks.models import require_task
+from seqstudio.tasks.translate.opening import open_route
+from seqstudio.tasks.translate.routes import plan
+from seqstudio.tasks.translate.settings import DEFAULT_BEAM, TranslateRequest
+
+
+def run_translate(options: Namespace, terminal: Terminal) -> None:
+    if options.model:
+        require_task(options.model, "translate")
+    if options.output:
+        require_new(options.output)
+    route = plan(options.source_language or "", options.target_language or "", options.model or "")
+    beam = DEFAULT_BEAM if options.beam is None else options.beam
+    request = TranslateRequest.parse({"text": _text(options, terminal), "beam": beam})
+    terminal.say(f"{route}.")
+    for leg in route.better:
+        terminal.say(
+            f"{leg.model} is better on most text. `seqstudio models download {leg.model}` gets it "
+            f"({describe(*leg.downloads)})."
+        )
+    translator = open_route(route, request.beam, terminal.monitor)
+    if options.output:
+        write_text(options.output, translator.translate(request.text, terminal.monitor))
+        return
+    # As it comes, so that a stop keeps what is done.
+    for portion in translator.portions(request.text.removesuffix("\n"), {}, terminal.monitor):
+        terminal.print("".join(segment.text for segment in portion), end="")
+    terminal.print("")
+
+
+def _text(options: Namespace, terminal: Terminal) -> str:
+    text = options.text or ""
+    if options.file:
+        repairs: list[str] = []
+        text = read_document(options.file, options.encoding or "", repairs)
+        for repair in repairs:
+            terminal.say(repair)
+    elif options.text is None and sys.stdin and not sys.stdin.isatty():
+        text = decode(sys.stdin.buffer.read(), "Standard input", options.encoding or "").text
+    if not text.strip():
+        raise UserError("There is nothing to translate. Give a text, or a file with --file.")
+    return text

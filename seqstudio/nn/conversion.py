@@ -1,0 +1,130 @@
+"""Transformer weights in CTranslate2's layout, with neither PyTorch nor TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ctranslate2.specs import Activation, TransformerSpec
+from safetensors.numpy import load_file
+
+from seqstudio.nn.positions import sinusoids
+
+Weights = Mapping[str, np.ndarray]
+
+# The same in every T5's config.json.
+_T5_HEAD_WIDTH, _T5_MOST_DISTANCE = 64, 128
+
+
+def own_spec(
+    weights: Weights, heads: int, tokens: Sequence[str], start: str, end: str, unknown: str
+) -> Any:
+    """A Transformer trained here, by the names of `nn.transformer`'s layers."""
+    depths = _depths(weights, "{}.{}.expand.kernel")
+    # The last layer but one is the one whose attention follows the words (Garg et al., 2019).
+    spec = TransformerSpec.from_config(
+        depths, heads, alignment_layer=max(depths[1] - 2, 0), alignment_heads=0
+    )
+
+    def read(name: str) -> np.ndarray:
+        return weights[name].astype(np.float32)
+
+    def dense(linear: Any, *names: str) -> None:
+        linear.weight = np.concatenate([read(f"{name}.kernel").T for name in names])
+        linear.bias = np.concatenate([read(f"{name}.bias") for name in names])
+
+    def norm(layer: Any, name: str) -> None:
+        layer.gamma, layer.beta = read(f"{name}.gamma"), read(f"{name}.beta")
+
+    table = read("embedding.embeddings")
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = table
+    spec.decoder.projection.weight = table
+    for side, stack in _stacks(spec):
+        stack.position_encodings.encodings = sinusoids(table.shape[1])
+        norm(stack.layer_norm, f"{side}_norm")
+        for level, layer in enumerate(stack.layer):
+            name = f"{side}.{level}"
+            own, cross = f"{name}.attention", f"{name}.cross_attention"
+            norm(layer.self_attention.layer_norm, f"{name}.attention_norm")
+            dense(layer.self_attention.linear[0], f"{own}.query", f"{own}.key", f"{own}.value")
+            dense(layer.self_attention.linear[1], f"{own}.mix")
+            if side == "decoder":
+                norm(layer.attention.layer_norm, f"{name}.cross_norm")
+                dense(layer.attention.linear[0], f"{cross}.query")
+                dense(layer.attention.linear[1], f"{cross}.key", f"{cross}.value")
+                dense(layer.attention.linear[2], f"{cross}.mix")
+            norm(layer.ffn.layer_norm, f"{name}.feed_norm")
+            dense(layer.ffn.linear_0, f"{name}.expand")
+            dense(layer.ffn.linear_1, f"{name}.contract")
+    spec.config.layer_norm_epsilon, spec.config.unk_token = 1e-5, unknown
+    return _finished(spec, tokens, start, end, None)
+
+
+def t5_spec(file: Path, tokens: Sequence[str]) -> Any:
+    """In int8. The first T5 has plain feed-forward layers and a tied output; FLAN has neither."""
+    weights = load_file(file)
+    table = weights["shared.weight"]
+    gated = "encoder.block.0.layer.1.DenseReluDense.wi_0.weight" in weights
+    spec = TransformerSpec.from_config(
+        _depths(weights, "{}.block.{}.layer.0.layer_norm.weight"),
+        len(weights["encoder.block.0.layer.0.SelfAttention.q.weight"]) // _T5_HEAD_WIDTH,
+        activation=Activation.GELUTanh if gated else Activation.RELU,
+        ffn_glu=gated,
+        relative_attention_bias=True,
+        rms_norm=True,
+    )
+
+    def attention(layer: Any, block: str, kind: str, *groups: str) -> None:
+        layer.queries_scale = 1.0
+        layer.layer_norm.gamma = weights[f"{block}.layer_norm.weight"]
+        for linear, group in zip(layer.linear, groups, strict=True):
+            linear.weight = np.concatenate(
+                [weights.pop(f"{block}.{kind}.{m}.weight") for m in group]
+            )
+
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = table
+    spec.decoder.projection.weight = weights["lm_head.weight"] if gated else table
+    if not gated:
+        spec.decoder.scale_outputs = table.shape[1] ** -0.5
+    for side, stack in _stacks(spec):
+        stack.scale_embeddings = False
+        stack.layer_norm.gamma = weights[f"{side}.final_layer_norm.weight"]
+        bias = weights[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
+        for level, layer in enumerate(stack.layer):
+            name = f"{side}.block.{level}.layer"
+            attention(layer.self_attention, f"{name}.0", "SelfAttention", "qkv", "o")
+            layer.self_attention.relative_attention_bias = bias
+            layer.self_attention.relative_attention_max_distance = np.int32(_T5_MOST_DISTANCE)
+            if side == "decoder":
+                attention(layer.attention, f"{name}.1", "EncDecAttention", "q", "kv", "o")
+            feed = f"{name}.{1 + (side == 'decoder')}"
+            layer.ffn.layer_norm.gamma = weights[f"{feed}.layer_norm.weight"]
+            matrices = {"0": "wi_0", "0_noact": "wi_1"} if gated else {"0": "wi"}
+            for ours, theirs in (matrices | {"1": "wo"}).items():
+                matrix = weights.pop(f"{feed}.DenseReluDense.{theirs}.weight")
+                getattr(layer.ffn, f"linear_{ours}").weight = matrix
+    spec.config.layer_norm_epsilon = 1e-6
+    spare = (f"<extra_id_{number}>" for number in range(len(table) - len(tokens)))
+    return _finished(spec, [*tokens, *spare], "<pad>", "</s>", "int8")
+
+
+def _depths(weights: Weights, pattern: str) -> tuple[int, int]:
+    def depth(side: str) -> int:
+        return len(list(takewhile(lambda level: pattern.format(side, level) in weights, count())))
+
+    return depth("encoder"), depth("decoder")
+
+
+def _stacks(spec: Any) -> list[tuple[str, Any]]:
+    return [("encoder", spec.encoder), ("decoder", spec.decoder)]
+
+
+def _finished(spec: Any, tokens: Sequence[str], start: str, end: str, numbers: str | None) -> Any:
+    spec.config.decoder_start_token = spec.config.bos_token = start
+    spec.config.eos_token = end
+    spec.register_source_vocabulary(list(tokens))
+    spec.register_target_vocabulary(list(tokens))
+    spec.validate()
+    spec.optimize(numbers)
+    return spec

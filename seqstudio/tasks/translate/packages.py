@@ -1,0 +1,193 @@
+"""Other people's translators: CTranslate2 folders and Argos Translate packages."""
+
+import json
+import re
+import shutil
+import zipfile
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.languages import direction, known_code, language_code
+from seqstudio.library import archive, store
+from seqstudio.library.cards import CARD_FILE, About, Card, damaged
+from seqstudio.tasks.translate.engine import Engine
+from seqstudio.tasks.translate.settings import Framing
+
+Place = Path | zipfile.Path
+
+# A side's own file comes first, and then those that serve both.
+_SPELLERS = ("{}.spm", "{}.model", "sentencepiece.model", "sentencepiece.bpe.model", "spiece.model")
+_SPELLERS_ALSO = {"source": ("src.spm.model", "src.spm"), "target": ("tgt.spm.model", "tgt.spm")}
+_RUNTIME_FILE = re.compile(r"model\.bin|config\.json|(shared|source|target)_vocabulary\.(json|txt)")
+_PAIR_IN_A_NAME = re.compile(r"(?=(?:^|[-_. ])([a-z]{2,3})[-_]([a-z]{2,3})(?:$|[-_. ]))")
+
+
+class LanguagesUnknownError(UserError):
+    """The package does not say which languages it is for."""
+
+
+def import_package(
+    path: Path, choose_name: Callable[[str], str], languages: tuple[str, str], monitor: Monitor
+) -> str:
+    """Copy what translating needs into the library, if it works. `languages` may be empty."""
+    if path.is_dir():
+        return _import(path, path, choose_name, languages, monitor)
+    with archive.opened(path, "an Argos Translate package") as zipped:
+        top = zipfile.Path(zipped)
+        root = next((p for p in (top, *top.iterdir()) if (p / "metadata.json").is_file()), top)
+        return _import(path, root, choose_name, languages, monitor)
+
+
+def imported_engine(model: store.StoredModel) -> Engine:
+    from seqstudio.nn.runtime import Runtime
+    from seqstudio.tasks.translate.pretrained import PretrainedEngine, Speller
+
+    frame = Framing.parse(model.card().settings)
+    try:
+        reader, writer = (Speller(model.folder / f"{side}.spm") for side in ("source", "target"))
+        return PretrainedEngine(Runtime(model.folder), reader, writer, frame)
+    except (RuntimeError, ValueError, OSError, MemoryError) as error:
+        raise damaged(model.name, "it cannot be loaded as a CTranslate2 translator") from error
+
+
+def _import(
+    path: Path,
+    root: Place,
+    choose_name: Callable[[str], str],
+    languages: tuple[str, str],
+    monitor: Monitor,
+) -> str:
+    files = _needed_files(path.name, root)
+    metadata = _json(root / "metadata.json")
+    source, target = _languages(path, root, metadata, languages)
+    if path.is_dir():
+        archive.require_size(path, sum(Path(str(file)).stat().st_size for file in files.values()))
+    name = choose_name(
+        f"argos-{source}-{target}" if metadata.get("from_code") else path.resolve().name
+    )
+    with store.reserved(name) as folder, store.new_folder(folder) as scratch:
+        for own_name, file in monitor.track(list(files.items()), "Copying the model"):
+            with file.open("rb") as original, (scratch / own_name).open("wb") as copy:
+                shutil.copyfileobj(original, copy)
+        about = About(
+            description=f"Translates {direction(source, target)}.",
+            data=f"Imported from {path.name}, and trained elsewhere.",
+            terms="As its makers give them.",
+        )
+        frame = _framing(scratch, source, target, metadata, languages)
+        card = Card(task="translate", settings=frame.model_dump(), scores={}, about=about)
+        (scratch / CARD_FILE).write_bytes(card.model_dump_json(indent=2).encode())
+        try:
+            imported_engine(store.StoredModel(name, scratch)).decode(["Test."], 1, monitor)
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise UserError(f"{path.name} loads, but cannot translate: {error}") from error
+    return name
+
+
+def _needed_files(name: str, root: Place) -> dict[str, Place]:
+    """By the names that they get in the library."""
+    model = root / "model" if (root / "model" / "model.bin").is_file() else root
+    if not (model / "model.bin").is_file():
+        raise UserError(
+            f"{name} holds no CTranslate2 model (model.bin). Convert a model for CTranslate2 "
+            "first, and copy its SentencePiece files beside it."
+        )
+    files = {file.name: file for file in model.iterdir() if _RUNTIME_FILE.fullmatch(file.name)}
+    for side, also in _SPELLERS_ALSO.items():
+        names = (*also, *(pattern.format(side) for pattern in _SPELLERS))
+        found = [file for at in (root, model) for each in names if (file := at / each).is_file()]
+        if found:
+            files[f"{side}.spm"] = found[0]
+        elif (root / "bpe.model").is_file():
+            raise UserError(
+                f"{name} splits words with Moses BPE (bpe.model), which SeqStudio does not read. "
+                "Choose a version of the package that has a sentencepiece.model."
+            )
+        else:
+            raise UserError(
+                f"{name} has no SentencePiece file. Copy source.spm and target.spm, or "
+                "sentencepiece.model, from the original model into it."
+            )
+    return files
+
+
+def _languages(
+    path: Path, root: Place, metadata: dict[str, Any], given: tuple[str, str]
+) -> tuple[str, str]:
+    tokenizer = _json(root / "tokenizer_config.json")
+    named = (tuple(map(known_code, pair)) for pair in _PAIR_IN_A_NAME.findall(path.resolve().name))
+    guesses = (
+        given,
+        (metadata.get("from_code"), metadata.get("to_code")),
+        (tokenizer.get("source_lang"), tokenizer.get("target_lang")),
+        next(filter(all, named), ("", "")),
+    )
+    source, target = (
+        language_code(str(next(filter(None, side), ""))) for side in zip(*guesses, strict=True)
+    )
+    if not (source and target):
+        raise LanguagesUnknownError(
+            f"{path.name} does not say which languages it translates. "
+            "Name them with --from and --to."
+        )
+    return source, target
+
+
+def _framing(
+    folder: Path, source: str, target: str, metadata: dict[str, Any], given: tuple[str, str]
+) -> Framing:
+    frame = Framing(source_language=source, target_language=target)
+    if metadata.get("from_code"):  # Argos gives a model the bare pieces, and this.
+        prefix = str(metadata.get("target_prefix") or "")
+        return frame.model_copy(update={"target_prefix": (prefix,) if prefix else ()})
+    config, tokens = _json(folder / "config.json"), _tokens(folder)
+    end = str(config.get("eos_token", "</s>"))
+    # Converted from `transformers`, a model starts with the end token, and its tokenizer would
+    # have ended the source. The other converters have CTranslate2 add what is needed.
+    unended = config.get("decoder_start_token") == end and not config.get("add_source_eos")
+    into = _language_token(tokens, ">>{}<<", target, given[1])
+    sides = [
+        _language_token(tokens, "__{}__", *side)
+        or _language_token(tokens, "{}_[A-Z][a-z]{{3}}", *side)
+        for side in zip((source, target), given, strict=True)
+    ]
+    return frame.model_copy(
+        update={
+            "source_prefix": into or sides[0],
+            "source_suffix": (end,) if unended else (),
+            "target_prefix": sides[1],
+        }
+    )
+
+
+def _language_token(tokens: Collection[str], layout: str, code: str, typed: str) -> tuple[str, ...]:
+    """A model for many languages is told which by a token: >>deu<<, __de__ or deu_Latn."""
+    pattern = re.compile(layout.format("([a-z]{2,3})"))
+    named = [found for token in tokens if (found := pattern.fullmatch(token))]
+    exact = [found[0] for found in named if typed in (found[0], found[1])]
+    return tuple((exact or [found[0] for found in named if language_code(found[1]) == code])[:1])
+
+
+def _tokens(folder: Path) -> list[str]:
+    return [
+        str(token)
+        for file in sorted(folder.glob("*_vocabulary.*"))
+        for token in (
+            _json(file, list)
+            if file.suffix == ".json"
+            else file.read_text("utf-8", "replace").split("\n")
+        )
+    ]
+
+
+def _json(file: Place, kind: type = dict) -> Any:
+    try:
+        content = json.loads(file.read_bytes()) if file.is_file() else kind()
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, kind):
+        raise UserError(f"The model’s {file.name} is damaged. Download the model again.")
+    return content

@@ -1,0 +1,77 @@
+"""Scoring a route on sentence pairs, with every translation beside its reference."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from seqstudio.core.export import write_rows
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import Scores
+from seqstudio.core.wording import counted
+from seqstudio.library import store
+from seqstudio.readers.pairs import PairReading, read_pairs
+from seqstudio.tasks.registry import get_task
+from seqstudio.tasks.translate.opening import open_route
+from seqstudio.tasks.translate.results import Judged
+from seqstudio.tasks.translate.routes import Route
+from seqstudio.tasks.translate.scoring import judge, score
+from seqstudio.ui.dialogs import save_file
+from seqstudio.ui.widgets.basics import column, frame, label, text_box
+from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+
+_COLUMNS = (
+    Column("Source"),
+    Column("Reference"),
+    Column("Output"),
+    Column("chrF", "Letter runs shared with the reference, from 0 to 100.", 70),
+)
+
+
+class ScoreDialog(JobDialog):
+    def __init__(self, parent: QWidget, route: Route, beam: int, paths: list[Path]) -> None:
+        super().__init__(parent, "Score")
+        self.resize(980, 620)
+        self.rows: list[Judged] = []
+        self.summary, self.signature = (
+            label(role="lead", wrap=True),
+            label(f"{route}.", "muted", True),
+        )
+        self.table = SortableTable("Each sentence", _COLUMNS)
+        self.chosen = text_box("The chosen row", "Choose a row to read it in full.", read_only=True)
+        self.chosen.setFixedHeight(112)
+        self.table.chosen.connect(self._show_row)
+        heading = column(self.summary, self.signature, gap=2)
+        table = frame(column(self.table, margin=6), "card")
+        self.lay_out(column(heading, (table, 1), self.chosen), self._save)
+
+        def work(monitor: Monitor) -> Scores:
+            reading = PairReading(source_language=route.source, target_language=route.target)
+            data = read_pairs(paths, reading, monitor)
+            for repair in data.repairs:
+                monitor.notice(repair)
+            card = store.cards_for("translate").get(route.legs[0].model)
+            if card and card.training and card.training.data_fingerprint == data.fingerprint():
+                monitor.notice("The model was trained on this data, so the score flatters it.")
+            return score(open_route(route, beam, monitor), data, monitor)
+
+        self.runner.run(work, self._show_scores)
+
+    def _show_scores(self, scores: Scores) -> None:
+        lines, sentences = self.partial, counted(scores["sentences"], "sentence")
+        self.summary.setText(f"{get_task('translate').headline(scores)} on {sentences}")
+        self.signature.setText(f"{self.signature.text()} sacreBLEU: {scores['signature']}")
+        self.runner.run(lambda monitor: list(judge(lines, monitor)), self._show_rows)
+
+    def _show_rows(self, rows: list[Judged]) -> None:
+        self.rows = rows
+        self.table.fill([[*map(Cell, row[:3]), Cell(f"{row.chrf:.1f}", row.chrf)] for row in rows])
+        self.save_button.setEnabled(True)
+
+    def _show_row(self, index: int) -> None:
+        parts = zip(_COLUMNS, self.rows[index][:3], strict=False)
+        self.chosen.setPlainText("\n".join(f"{each.heading}: {text}" for each, text in parts))
+
+    def _save(self) -> None:
+        rows = [Judged._fields, *self.rows]
+        save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))
