@@ -300,3 +300,18 @@ def argos(foreign_model, tmp_path):
         return package
 
     return write
+
+
+@pytest.fixture
+def royals(write):
+    """A GloVe file in which rank and sex are directions, among 600 random words."""
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    male, female, common, royal, young = np.eye(10)[:5] * 3
+    known = {"man": male + common, "woman": female + common, "king": male + royal}
+    known |= {"queen": female + royal, "boy": male + young, "girl": female + young}
+    rows = {word: row + random.normal(0, 0.1, 10) for word, row in known.items()}
+    rows |= {f"wört{i}": random.normal(0, 1, 10) * np.repeat([0.3, 2], 5) for i in range(600)}
+    lines = (f"{word} {' '.join(f'{x:.5f}' for x in row)}\n" for word, row in rows.items())
+    return write("royals.txt", "".join(lines))

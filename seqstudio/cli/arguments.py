@@ -10,12 +10,13 @@ COMMANDS = (
     "caption",
     "translate",
     "forecast",
+    "embed",
     "train",
     "evaluate",
     "models",
     "settings",
 )
-_TASKS = COMMANDS[:4]
+_TASKS = COMMANDS[:5]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -74,6 +75,8 @@ def build_parser() -> argparse.ArgumentParser:
     forecast.add_argument("--output", type=Path, metavar="FILE", help="a new .csv or .xlsx file")
     _data_options(forecast)
 
+    _embed_options(command("embed", "find the words nearest to a word or an analogy"))
+
     train = command("train", "train a model and add it to the library")
     train.add_argument("task", metavar="TASK", choices=_TASKS, help=", ".join(_TASKS))
     train.add_argument("data", metavar="DATA", nargs="+", type=Path)
@@ -105,6 +108,27 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _embed_options(embed: argparse.ArgumentParser) -> None:
+    embed.add_argument("words", metavar="WORD", nargs="*")
+    embed.add_argument("--minus", metavar="WORD", action="append", default=[], help="subtract it")
+    embed.add_argument("--top", type=int, metavar="N", default=10, help="default: %(default)s")
+    embed.add_argument(
+        "--model",
+        metavar="M",
+        default="vgg16-flickr8k",
+        help="a model, or a GloVe or word2vec file",
+    )
+    instead = embed.add_mutually_exclusive_group()
+    instead.add_argument("--compare", metavar="TEXT", help="print its similarity to the words")
+    for option, what, summary in (
+        ("--score", "FILE", "score on analogies, or on rated word pairs"),
+        ("--export", "FILE", "write the vectors as word2vec text"),
+        ("--projector", "FOLDER", "write them for TensorBoard's projector"),
+    ):
+        instead.add_argument(option, type=Path, metavar=what, help=summary)
+    _settings(embed, "member=NAME picks a file in a zip")
+
+
 def _model(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument("--model", metavar="M", default=default, help="default: %(default)s")
 
@@ -120,16 +144,15 @@ def _encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", help="the text encoding (default: detected)")
 
 
-def _data_options(parser: argparse.ArgumentParser) -> None:
+def _settings(parser: argparse.ArgumentParser, summary: str) -> None:
     parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        type=_assignment,
-        metavar="KEY=VALUE",
-        help="any setting that `seqstudio settings TASK` lists",
+        "--set", action="append", default=[], type=_assignment, metavar="KEY=VALUE", help=summary
     )
     _encoding(parser)
+
+
+def _data_options(parser: argparse.ArgumentParser) -> None:
+    _settings(parser, "any setting that `seqstudio settings TASK` lists")
     tables = parser.add_argument_group("tables")
     tables.add_argument("--horizon", type=int, metavar="H", help="steps ahead (default: by step)")
     tables.add_argument("--column", metavar="C", help="the values (default: every number column)")

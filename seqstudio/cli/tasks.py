@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, get_args
 
 from seqstudio.cli.terminal import Terminal
@@ -46,6 +47,12 @@ def forecast(options: Namespace, terminal: Terminal) -> None:
     run_forecast(options, _settings(options), terminal)
 
 
+def embed(options: Namespace, terminal: Terminal) -> None:
+    from seqstudio.cli.embed import run_embed
+
+    run_embed(options, _settings(options), terminal)
+
+
 def train(options: Namespace, terminal: Terminal) -> int:
     task = get_task(options.task)
     recipe = read_recipe(options.recipe, task.name) if options.recipe else Recipe(task.name)
@@ -58,6 +65,11 @@ def train(options: Namespace, terminal: Terminal) -> int:
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
+    if Path(options.model).is_file() and Path(options.model).suffix:
+        from seqstudio.cli.embed import score_vectors
+
+        score_vectors(options.model, options.data, _settings(options), terminal)
+        return
     task, partials = get_task(models.task_of(options.model)), list[Any]()
     if options.gallery:
         models.require_task(options.model, "caption")

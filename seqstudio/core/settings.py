@@ -105,18 +105,34 @@ TestShare = Annotated[
 ValidationShare = Annotated[
     float, setting("Validation share", "Data held out to choose the best weights.", gt=0, le=0.4)
 ]
+Epochs = Annotated[
+    int,
+    setting(
+        "Epochs", "The most passes over the data; 0 for no limit.", "No limit", ge=0, le=100_000
+    ),
+]
 
 
-class TrainingSettings(Reading):
-    """The options that the training loop gives to every network."""
+class Effort(Reading):
+    """What the training of any model takes."""
 
     minutes: Minutes = 10
-    epochs: Annotated[
-        int,
-        setting(
-            "Epochs", "The most passes over the data; 0 for no limit.", "No limit", ge=0, le=100_000
-        ),
+    epochs: Epochs = 0
+    random_seed: Annotated[
+        int, setting("Random seed", "Fixes the split, first weights and order.", ge=0, lt=2**31)
     ] = 0
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        limits = [key for key in ("minutes", "epochs", "steps") if key in type(self).model_fields]
+        if not any(getattr(self, key) for key in limits):
+            raise ValueError(f"Training would never end: set {' or '.join(limits)} above 0")
+        return self
+
+
+class TrainingSettings(Effort):
+    """The options that the training loop gives to every network."""
+
     steps: Annotated[
         int,
         setting(
@@ -160,12 +176,3 @@ class TrainingSettings(Reading):
     half_precision: Annotated[
         bool, setting("Half-size weights", "Store the weights as float16.")
     ] = False
-    random_seed: Annotated[
-        int, setting("Random seed", "Fixes the split, first weights and order.", ge=0, lt=2**31)
-    ] = 0
-
-    @model_validator(mode="after")
-    def _has_an_end(self) -> Self:
-        if not (self.minutes or self.epochs or self.steps):
-            raise ValueError("Training would never end: set minutes, epochs or steps above 0")
-        return self

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from seqstudio.core.jobs import Monitor
-from seqstudio.core.settings import Reading, TrainingSettings
+from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.settings import Effort, Reading, TrainingSettings
 
 PRESETS = ("quick", "balanced", "thorough")
 
@@ -43,6 +43,7 @@ class Data(Protocol):
 
 
 D = TypeVar("D", bound=Data)
+E = TypeVar("E", bound=Effort)
 S = TypeVar("S", bound=TrainingSettings)
 
 
@@ -88,6 +89,21 @@ class Model(Method[D]):
 
 
 @dataclass(frozen=True)
+class Learned:
+    """A trained model, as it is stored."""
+
+    parts: Parts
+    weights: Mapping[str, Any]
+    scores: Scores
+    ending: str
+    steps: int
+    epochs: float
+    seconds: float
+    validation_loss: float | None
+    data_size: str
+
+
+@dataclass(frozen=True)
 class Metric:
     """How to show a score to people."""
 
@@ -106,11 +122,11 @@ class Preset:
     values: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Task(ABC, Generic[S, D]):
+class Task(ABC, Generic[E, D]):
     """Importing a task must not import TensorFlow or pandas: its methods do that."""
 
     name: ClassVar[str]
-    settings_type: type[S]
+    settings_type: type[E]
     reading_type: ClassVar[type[Reading]] = Reading
     presets: ClassVar[Mapping[str, Preset]]
     main_settings: ClassVar[Sequence[str]] = ()
@@ -123,30 +139,18 @@ class Task(ABC, Generic[S, D]):
     def read(self, paths: Sequence[Path], reading: Any, monitor: Monitor) -> D: ...
 
     @abstractmethod
-    def split(self, data: D, settings: S, monitor: Monitor) -> Split[D]:
-        """Divide the data so that nothing leaks, or refuse if there is too little."""
-
-    @abstractmethod
-    def fit(self, split: Split[D], settings: S, monitor: Monitor) -> Parts:
-        """Learn the tokenizer or scaler, from the training part alone."""
-
-    @abstractmethod
-    def assemble(self, settings: S, parts: Parts) -> Model[D]:
-        """Build a model with untrained weights."""
-
-    @abstractmethod
-    def footprint(self, settings: S) -> tuple[int, int]:
-        """Rough counts of the network's weights, and of the numbers that a step holds."""
-
-    @abstractmethod
     def write_sample(self, folder: Path) -> list[Path]:
         """Put example training data into `folder`, with no network, and return what to read."""
+
+    def read_test(self, paths: Sequence[Path], reading: Any, monitor: Monitor) -> Data:
+        """What a model is scored on, which for most tasks is what it is trained on."""
+        return self.read(paths, reading, monitor)
 
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
         """What to read once `new` is dropped. Data that comes in parts keeps the other parts."""
         return list(new)
 
-    def settled(self, data: D, settings: S, monitor: Monitor) -> S:
+    def settled(self, data: D, settings: E, monitor: Monitor) -> E:
         """The settings with what was left automatic decided, as the model will store them."""
         return settings
 
@@ -164,3 +168,33 @@ class Task(ABC, Generic[S, D]):
 
     def headline(self, scores: Mapping[str, Any]) -> str:
         return ", ".join(filter(None, (metric.format(scores) for metric in self.metrics)))
+
+
+class NetworkTask(Task[S, D]):
+    """Its models are Keras networks, for the one training loop."""
+
+    @abstractmethod
+    def split(self, data: D, settings: S, monitor: Monitor) -> Split[D]:
+        """Divide the data so that nothing leaks, or refuse if there is too little."""
+
+    @abstractmethod
+    def fit(self, split: Split[D], settings: S, monitor: Monitor) -> Parts:
+        """Learn the tokenizer or scaler, from the training part alone."""
+
+    @abstractmethod
+    def assemble(self, settings: S, parts: Parts) -> Model[D]:
+        """Build a model with untrained weights."""
+
+    @abstractmethod
+    def footprint(self, settings: S) -> tuple[int, int]:
+        """Rough counts of the network's weights, and of the numbers that a step holds."""
+
+
+class DirectTask(Task[E, D]):
+    """Another library trains its models, and `without_keras` opens them."""
+
+    @abstractmethod
+    def learn(
+        self, data: D, settings: E, monitor: Monitor, on_point: Callable[[Point], None]
+    ) -> Learned:
+        """A stop after the first step still returns what has been learned."""

@@ -103,3 +103,4 @@ EXAMPLES: dict[str, tuple[Example, ...]] = {
         ),
     ),
 }
+EXAMPLES["embed"] = EXAMPLES["generate"]

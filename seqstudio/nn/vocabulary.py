@@ -105,6 +105,20 @@ class Vocabulary:
     def decode(self, tokens: Iterable[int]) -> str:
         return "".join(self.pieces[token] for token in tokens)
 
+    def by_use(self) -> list[int]:
+        """The tokens, commonest first. A piece that is only a step to longer ones is rare.
+
+        Counts are not stored. Merges are in order of count, so Zipf's law estimates them.
+        """
+        merges = json.loads(self.to_json())["model"]["merges"]
+        made = {left + right: (rank + 10) ** -1.2 for rank, (left, right) in enumerate(merges)}
+        left_over = dict(made)
+        for left, right in merges:
+            for part in {left, right} & made.keys():
+                left_over[part] -= made[left + right]
+        tokens = (token for token, piece in enumerate(self.pieces) if piece)
+        return sorted(tokens, key=lambda token: -left_over.get(self.pieces[token], 0))
+
     def unseen(self, text: str) -> list[str]:
         """The characters of `text` that the training data never held."""
         letters = dict.fromkeys(unicodedata.normalize("NFC", text))

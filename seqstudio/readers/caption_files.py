@@ -82,8 +82,8 @@ def _json_pairs(content: Any) -> Iterator[Entry]:
     if isinstance(content, Mapping):
         content = [{"file": name, "caption": texts} for name, texts in content.items()]
     for record in content:
-        names = (value for value in record.values() if _PHOTO_NAME.fullmatch(str(value)))
-        name = record.get("file") or next(names, "")
+        photos = (value for value in record.values() if _PHOTO_NAME.fullmatch(str(value)))
+        name = record.get("file") or next(photos, "")
         for key, texts in record.items():
             if _CAPTION_HEADING.fullmatch(key.removesuffix("s")):
                 yield from (

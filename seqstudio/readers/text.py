@@ -35,14 +35,16 @@ def read_text(path: Path, encoding: str = "", limit_mb: int = MAX_TEXT_MB) -> Te
     return decode(raw, path.name, encoding)
 
 
-def decode(raw: bytes, name: str, encoding: str = "") -> Text:
+def detect_encoding(raw: bytes) -> str:
+    """Empty if it is not text."""
     import chardet
 
-    encoding = (
-        encoding
-        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) or 1)["encoding"]
-        or ""
-    )
+    found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) or 1)
+    return found["encoding"] or ""
+
+
+def decode(raw: bytes, name: str, encoding: str = "") -> Text:
+    encoding = encoding or detect_encoding(raw)
     if not encoding:
         raise UserError(f"{name} is not a text file. Save its content as plain text.")
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Model, Scores
+from seqstudio.core.task import Method, Model, NetworkTask, Scores
 from seqstudio.library import archive, store
 from seqstudio.library.cards import CARD_FILE, damaged
 from seqstudio.library.catalogue import ready_method
@@ -42,7 +42,7 @@ def reading_for(name: str) -> dict[str, Any]:
 
 def require_task(name: str, task: str) -> None:
     if (actual := task_of(name)) != task:
-        raise UserError(f"“{name}” is a {actual} model. Choose one made to {task}.")
+        raise UserError(f"“{name}” is a model for the {actual} task. Choose one made to {task}.")
 
 
 def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
@@ -70,6 +70,7 @@ def _quickest(stored: store.StoredModel, monitor: Monitor) -> Method[Any]:
 def load(stored: store.StoredModel, monitor: Monitor) -> Model[Any]:
     card = stored.card()
     task = get_task(card.task)
+    assert isinstance(task, NetworkTask)
     try:
         settings = task.settings_type.parse(card.settings)
     except UserError as error:
@@ -97,12 +98,15 @@ def evaluate(
     task = get_task(task_of(name))
     card = None if ready_method(name) else store.find(name).card()
     if not held_out:
-        data = task.read(paths, task.reading_type.parse(reading_for(name) | dict(options)), monitor)
+        reading = task.reading_type.parse(reading_for(name) | dict(options))
+        data = task.read_test(paths, reading, monitor)
         if card and card.training and data.fingerprint() == card.training.data_fingerprint:
             monitor.notice(
                 f"“{name}” was trained on this data, so the score may flatter it. "
                 "Add --held-out to score only the part that it has not seen."
             )
+    elif not isinstance(task, NetworkTask):
+        raise UserError(f"“{name}” is scored on a test file of its own. Leave out --held-out.")
     elif card and card.training:
         settings = task.settings_type.parse({**card.settings, **options})
         data = task.read(paths, settings, monitor)
@@ -132,6 +136,8 @@ def import_model(
 
     def verify(stored: store.StoredModel) -> object:
         # Keras checks the shape of every weight, which the quicker runtime takes on trust.
-        return (load if stored.card().training else _quickest)(stored, monitor)
+        card = stored.card()
+        is_keras = card.training and isinstance(get_task(card.task), NetworkTask)
+        return (load if is_keras else _quickest)(stored, monitor)
 
     return archive.import_model(path, choose_name, verify)

@@ -11,7 +11,7 @@ import psutil
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point, Sample
 from seqstudio.core.settings import TrainingSettings
-from seqstudio.core.task import Model, Parts, Scores, Split, Task
+from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Scores, Split, Task
 from seqstudio.library import store
 from seqstudio.library.cards import Card, Training
 from seqstudio.nn.engine import start_engine
@@ -21,6 +21,11 @@ from seqstudio.training.runs import Run
 CHECKPOINT_SECONDS = 30
 # Each weight has a gradient, two optimiser slots, an average and a best copy.
 _COPIES_OF_EACH_WEIGHT = 6
+_OPENINGS = {
+    "finished": "Training finished.",
+    "converged": "Training ended early, as the validation loss had stopped falling.",
+    "stopped": "Training was stopped.",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Trained:
         return self.ending == "diverged"
 
 
-def require_memory(task: Task[Any, Any], settings: TrainingSettings, training: bool) -> None:
+def require_memory(task: NetworkTask[Any, Any], settings: TrainingSettings, training: bool) -> None:
     weights, activations = task.footprint(settings)
     needed = 4 * (weights * _COPIES_OF_EACH_WEIGHT + activations if training else 2 * weights)
     free = psutil.virtual_memory().available
@@ -47,7 +52,7 @@ def require_memory(task: Task[Any, Any], settings: TrainingSettings, training: b
 
 
 def untrained(
-    task: Task[Any, Any], split: Split[Any], settings: TrainingSettings, monitor: Monitor
+    task: NetworkTask[Any, Any], split: Split[Any], settings: TrainingSettings, monitor: Monitor
 ) -> tuple[Model[Any], Parts]:
     require_memory(task, settings, training=True)
     parts = task.fit(split, settings, monitor)
@@ -61,18 +66,27 @@ def train(
 ) -> Trained:
     """Train and store a model. A stop after the first step still stores the best weights."""
     settings = task.settings_type.parse(recipe.settings)
-    require_memory(task, settings, training=True)
+    if isinstance(task, NetworkTask):
+        require_memory(task, settings, training=True)
     with store.reserved(name) as folder:
         monitor.phase("Reading the data")
         data = task.read(paths, settings, monitor)
         for repair in data.repairs:
             monitor.notice(repair)
         settings = task.settled(data, settings, monitor)
-        split = task.split(data, settings, monitor)
+        split = task.split(data, settings, monitor) if isinstance(task, NetworkTask) else None
         recipe = replace(recipe, settings=settings.model_dump())
         run = Run(name, recipe, paths, data.fingerprint())
         try:
-            trained = _Attempt(task, settings, recipe, split, run, monitor).train(folder)
+            if isinstance(task, DirectTask):
+                learned = task.learn(data, settings, monitor, run.append)
+                card = _store(folder, recipe, run, learned)
+                score = f" On test data: {task.headline(card.scores)}." if card.scores else ""
+                summary = f"{_OPENINGS[learned.ending]} The model is saved as “{name}”.{score}"
+                trained = Trained(name, card, summary, learned.ending)
+            else:
+                assert isinstance(task, NetworkTask) and split
+                trained = _Attempt(task, settings, recipe, split, run, monitor).train(folder)
         except BaseException as error:
             run.mark("stopped" if isinstance(error, Cancelled) else "failed")
             raise
@@ -83,7 +97,7 @@ def train(
 class _Attempt:
     def __init__(
         self,
-        task: Task[Any, Any],
+        task: NetworkTask[Any, Any],
         settings: TrainingSettings,
         recipe: Recipe,
         split: Split[Any],
@@ -120,12 +134,7 @@ class _Attempt:
             score = f" They could not be scored. {error}"
         finally:  # Whatever goes wrong with the score, the training is not lost.
             card = self._write(folder, ending, scores)
-        opening = {
-            "finished": "Training finished.",
-            "converged": "Training ended early, as the validation loss had stopped falling.",
-            "stopped": "Training was stopped.",
-            "diverged": DIVERGED.format(step=self._loop.step),
-        }[ending]
+        opening = _OPENINGS.get(ending) or DIVERGED.format(step=self._loop.step)
         which = "best" if self._settings.restore_best else "last"
         summary = f"{opening} The {which} weights are saved as “{folder.name}”.{score}"
         return Trained(folder.name, card, summary, ending)
@@ -144,23 +153,31 @@ class _Attempt:
 
     def _write(self, folder: Path, ending: str, scores: Scores) -> Card:
         assert self._loop.kept
-        weights = self._weights()
-        card = Card(
-            task=self._task.name,
-            settings=self._recipe.settings,
-            scores=scores,
-            parameters=sum(array.size for array in weights.values()),
-            about=self._recipe.about,
-            training=Training(
-                finished=datetime.now(UTC).isoformat(timespec="seconds"),
-                ending=ending,
-                steps=self._loop.step,
-                epochs=round(self._loop.epochs, 2),
-                seconds=round(self._loop.seconds, 1),
-                validation_loss=self._loop.kept.loss,
-                data_size=self._split.train.size(),
-                data_fingerprint=self._run.fingerprint,
-            ),
+        loop, size = self._loop, self._split.train.size()
+        effort = loop.step, loop.epochs, loop.seconds
+        learned = Learned(
+            self._parts, self._weights(), scores, ending, *effort, self._loop.kept.loss, size
         )
-        store.write_model(folder, card, self._parts, weights)
-        return card
+        return _store(folder, self._recipe, self._run, learned)
+
+
+def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned) -> Card:
+    card = Card(
+        task=recipe.task,
+        settings=recipe.settings,
+        scores=learned.scores,
+        parameters=sum(array.size for array in learned.weights.values()),
+        about=recipe.about,
+        training=Training(
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            ending=learned.ending,
+            steps=learned.steps,
+            epochs=round(learned.epochs, 2),
+            seconds=round(learned.seconds, 1),
+            validation_loss=learned.validation_loss,
+            data_size=learned.data_size,
+            data_fingerprint=run.fingerprint,
+        ),
+    )
+    store.write_model(folder, card, learned.parts, learned.weights)
+    return card

@@ -11,7 +11,7 @@ from seqstudio import __version__
 from seqstudio.core.paths import stored
 from seqstudio.ui.dialogs import choose_files
 from seqstudio.ui.memory import remember
-from seqstudio.ui.panels.panel import ENTRIES
+from seqstudio.ui.panels.panel import ENTRIES, title_of_panel
 from seqstudio.ui.theme import MODES, theme
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def add_menus(window: "MainWindow") -> None:
     view = bar.addMenu("&View")
     for number, name in enumerate(ENTRIES, start=1):
         view.addAction(
-            name.title(), QKeySequence(f"Ctrl+{number}"), partial(window.show_panel, name)
+            title_of_panel(name), QKeySequence(f"Ctrl+{number}"), partial(window.show_panel, name)
         )
     view.addSeparator()
     view.addAction("Switch Use and &Train", QKeySequence("Ctrl+T"), window.switch_page)

@@ -22,6 +22,7 @@ _HOME_OF = {
     "pairs": ("translate", "train"),
     "subtitles": ("translate", "use"),
     "numbers": ("forecast", "use"),
+    "vectors": ("embed", "use"),
     "prose": ("generate", "train"),
 }
 # What a page keeps when it is the one on show. Its reader then says if the file is unfit.
@@ -33,6 +34,8 @@ _KEEPS = {
     ("translate", "train"): {"prose", "numbers", "unknown"},
     ("forecast", "use"): {"unknown"},
     ("forecast", "train"): {"numbers", "unknown"},
+    ("embed", "use"): {"numbers", "unknown"},
+    ("embed", "train"): {"prose", "pairs", "unknown"},
     ("models", "use"): {"unknown"},
 }
 _BY_SUFFIX = {
@@ -40,9 +43,13 @@ _BY_SUFFIX = {
     **dict.fromkeys((".json", ".jsonl"), "captions"),
     **dict.fromkeys((".srt", ".vtt"), "subtitles"),
     **dict.fromkeys(PHOTO_SUFFIXES, "photos"),
+    **dict.fromkeys((".vec", ".bin", ".w2v"), "vectors"),
     ".docx": "prose",
     ".tmx": "pairs",
 }
+_VECTORS_NAME = re.compile(r"glove|vec|w2v|embed|\.bin\.", re.IGNORECASE)
+# A word and many numbers, unlike a row of a table, which starts with a time or has few.
+_VECTOR_LINE = re.compile(r"(?!\d)\S+(?: -?\d*\.\d+(?:e-?\d+)?){8}")
 _PHOTO_NAME = re.compile("|".join(map(re.escape, PHOTO_SUFFIXES)), re.IGNORECASE)
 
 
@@ -55,6 +62,8 @@ def route(paths: Sequence[Path], current: Place) -> Place:
     kind = "captions" if "captions" in kinds else kinds[0]
     if kind in ("prose", "unknown") and all(languages_in_names(paths)):
         kind = "pairs"
+    if kind == "prose" and current == ("embed", "use"):
+        return "embed", "train"
     if kind in _KEEPS.get(current, ()):
         return current
     if kind == "unknown":
@@ -78,6 +87,9 @@ def _kind(path: Path) -> str:
         return "unknown"
     # Only ASCII marks matter here, and without its zero bytes UTF-16 shows them too.
     lines = [line for line in opening.replace(b"\0", b"").decode("latin-1").splitlines() if line]
+    packed = suffix in (".zip", ".gz") and _VECTORS_NAME.search(path.name)
+    if packed or (lines and all(map(_VECTOR_LINE.match, lines[1:3] or lines))):
+        return "vectors"
     if not lines or suffix not in ("", ".txt", ".text", ".md", ".csv", ".tsv"):
         return "numbers" if suffix in TABLE_SUFFIXES else "unknown"
 

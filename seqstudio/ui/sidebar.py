@@ -7,7 +7,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel
 
 from seqstudio.core.paths import resource
-from seqstudio.ui.panels.panel import ENTRIES
+from seqstudio.ui.panels.panel import ENTRIES, title_of_panel
 from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row, styled
 
 
@@ -29,7 +29,9 @@ class Sidebar(QFrame):
         group = QButtonGroup(self)
         self.buttons = {}
         for name, entry in ENTRIES.items():
-            item = button(f" {name.title()}", partial(self.chosen.emit, name), "nav", entry.icon)
+            item = button(
+                f" {title_of_panel(name)}", partial(self.chosen.emit, name), "nav", entry.icon
+            )
             item.setIconSize(QSize(20, 20))
             item.setCheckable(True)
             group.addButton(item)

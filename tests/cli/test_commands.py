@@ -128,7 +128,7 @@ def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
     ("words", "message"),
     [
         (["generate", "a", "--model", "nobody"], "no model named “nobody”"),
-        (["generate", "a", "--model", "tatoeba-de-en"], "is a translate model"),
+        (["generate", "a", "--model", "tatoeba-de-en"], "for the translate task"),
         (["generate", "a", "--length", "0"], "“length” cannot be 0"),
         (["translate", "Hei", "--from", "fi"], "No model translates Finnish"),
         (["translate", "Hi", "--to", "en", "--model", "t5-small"], "only English to German"),
@@ -192,3 +192,17 @@ def test_translations_and_their_scores_go_to_new_files_only(run, write, tmp_path
         table.read_text("utf-8-sig").split("\n")[1]
         == "Ich mag Hunde.,I like dogs.,I like dogs.,100"
     )
+
+
+def test_embed_lists_compares_scores_and_exports(run, royals, write, tmp_path):
+    status, out, _ = run(
+        "embed", "king", "woman", "--minus", "man", "--model", royals, "--top", "1"
+    )
+    assert (status, out.split(",")[:2]) == (0, ["word", "similarity\nqueen"])
+    assert float(run("embed", "king", "--compare", "King", "--model", royals)[1]) == 1
+    questions = write("q.txt", ": family\nman king woman queen\n")
+    assert json.loads(run("evaluate", royals, questions)[1])["accuracy"] == 1
+    assert run("embed", "--export", tmp_path / "v.txt")[0] == 0
+    assert "puppy" in run("embed", "dog", "--model", tmp_path / "v.txt")[1]
+    status, _, said = run("embed", "dgo")
+    assert (status, "Did you mean" in said) == (1, True)

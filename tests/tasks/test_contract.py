@@ -6,13 +6,15 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point, Sample, Scored
-from seqstudio.core.task import PRESETS
+from seqstudio.core.task import PRESETS, NetworkTask
 from seqstudio.library import archive, store
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training import loop
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
+
+NETWORK_TASKS = [task for task in map(get_task, TASK_NAMES) if isinstance(task, NetworkTask)]
 
 
 @pytest.fixture(params=TASK_NAMES)
@@ -29,6 +31,7 @@ def sample(task, tmp_path, request):
     return paths
 
 
+@pytest.mark.parametrize("task", NETWORK_TASKS, ids=lambda task: task.name)
 def test_train_save_reload_and_import_give_the_same_output(
     task, sample, tiny, tmp_path, monitor, monkeypatch
 ):

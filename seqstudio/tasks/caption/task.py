@@ -10,7 +10,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.core.settings import Reading
-from seqstudio.core.task import Method, Metric, Model, Parts, Preset, Split, Task
+from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
 from seqstudio.library import store
 from seqstudio.readers.caption_files import role_of
 from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
@@ -21,7 +21,7 @@ LEAST_PHOTOS = 5
 MOST_HELD_OUT_PHOTOS = 1000
 
 
-class CaptionTask(Task[CaptionSettings, Album]):
+class CaptionTask(NetworkTask[CaptionSettings, Album]):
     name = "caption"
     starter = heritage.SHIPPED
     settings_type = CaptionSettings

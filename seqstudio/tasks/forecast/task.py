@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Metric, Model, Parts, Preset, Split, Task
+from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
 from seqstudio.readers.tables.options import HOLIDAYS
 from seqstudio.tasks.forecast.settings import LONGEST_WINDOW, ForecastReading, ForecastSettings
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from seqstudio.readers.tables.series import Table
 
 
-class ForecastTask(Task[ForecastSettings, "Table"]):
+class ForecastTask(NetworkTask[ForecastSettings, "Table"]):
     name = "forecast"
     starter = "auto"
     settings_type = ForecastSettings

@@ -7,15 +7,16 @@ from types import MappingProxyType
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import Reading
-from seqstudio.core.task import Metric, Model, Parts, Preset, Split, Task
+from seqstudio.core.task import Metric, Model, NetworkTask, Parts, Preset, Split
 from seqstudio.readers.corpus import Corpus, read_corpus
+from seqstudio.readers.sample_text import write_sample_text
 from seqstudio.tasks.generate.settings import GenerateSettings
 
 LEAST_CHARACTERS = 200
 MOST_HELD_OUT_CHARACTERS = 200_000
 
 
-class GenerateTask(Task[GenerateSettings, Corpus]):
+class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
     name = "generate"
     starter = "shakespeare"
     settings_type = GenerateSettings
@@ -74,9 +75,7 @@ class GenerateTask(Task[GenerateSettings, Corpus]):
         return TextModel(settings, parts)
 
     def write_sample(self, folder: Path) -> list[Path]:
-        from seqstudio.tasks.generate.sample import write_sample
-
-        return write_sample(folder)
+        return write_sample_text(folder)
 
     def footprint(self, settings: GenerateSettings) -> tuple[int, int]:
         tokens = settings.vocabulary_size if settings.tokens == "word" else 200

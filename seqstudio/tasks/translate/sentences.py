@@ -130,7 +130,7 @@ def _by_length(attempts: list[_Attempt]) -> list[list[_Attempt]]:
 
 def _ranked(attempt: _Attempt, outputs: Sequence[str]) -> list[str]:
     """In the model's order, but with those that lost or added something last."""
-    sentence, faults = attempt.sentence, {}
+    sentence, faults = attempt.sentence, dict[str, tuple[bool, float]]()
     for output in filter(str.strip, outputs):
         text = reveal(output, attempt.carried)
         if not _STUTTER.search(sentence):

@@ -10,7 +10,7 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Metric, Model, Parts, Preset, Split, Task
+from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
 from seqstudio.library.catalogue import ready_method
 from seqstudio.library.store import StoredModel
 from seqstudio.readers.pairs import PairReading, Pairs, read_pairs
@@ -24,7 +24,7 @@ _TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
 _NOT_A_WORD = re.compile(r"\W+")
 
 
-class TranslateTask(Task[TranslateSettings, Pairs]):
+class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
     name = "translate"
     starter = "tatoeba-de-en"
     settings_type = TranslateSettings

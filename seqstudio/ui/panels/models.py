@@ -81,7 +81,7 @@ class ModelsPage(Page):
     def open_paths(self, paths: Sequence[Path], languages: tuple[str, str] = ("", "")) -> None:
         def add(monitor: Monitor) -> list[str]:
             """Up to the first that does not name its languages."""
-            names = []
+            names: list[str] = []
             with suppress(LanguagesUnknownError):
                 for path in paths:
                     given = ("", "") if names else languages

@@ -58,8 +58,22 @@ ENTRIES = {
             "It learns from the older values and is tested on the newest.",
         ),
     ),
+    "embed": Entry(
+        "scatter-plot-outline",
+        "See which words a model takes to be alike.",
+        Invitation(
+            "Drop text to learn its word vectors",
+            "Plain text, Markdown or Word; one file, several or a folder. "
+            "A book is a start, and many are better.",
+            takes_folders=True,
+        ),
+    ),
     "models": Entry("package-variant-closed", "The shipped models, and those you trained."),
 }
+
+
+def title_of_panel(name: str) -> str:
+    return "Embeddings" if name == "embed" else name.title()
 
 
 class Panel(QWidget):
@@ -86,7 +100,11 @@ class Panel(QWidget):
         self.switches["use"].setChecked(True)
         segments = frame(row(*self.switches.values(), gap=0, margin=2), "segments")
         header = row(
-            label(name.title(), "title"), label(entry.purpose, "muted"), STRETCH, segments, gap=14
+            label(title_of_panel(name), "title"),
+            label(entry.purpose, "muted"),
+            STRETCH,
+            segments,
+            gap=14,
         )
         layout = column(header, (self._stack, 1))
         layout.setContentsMargins(20, 14, 20, 12)

@@ -1,4 +1,4 @@
-"""What the four Use pages share: the model picker, and running the chosen model."""
+"""What the Use pages share: the model picker, and running the chosen model."""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +45,7 @@ class ModelPicker(QWidget):
 
     def refresh(self) -> None:
         before = self.choices.currentData() or recall(f"{self._task.name}/model", "")
-        self._list([])
+        self._list()
         with QSignalBlocker(self.choices):
             self.choices.setCurrentIndex(max(0, self.choices.findData(before)))
         if self.name != before:
@@ -56,13 +56,19 @@ class ModelPicker(QWidget):
         self.refresh()
         self.choices.setCurrentIndex(max(0, self.choices.findData(name)))
 
-    def _list(self, first: list[tuple[str, str]]) -> None:
-        """Fill the list: the titles and names in `first`, then the methods and the library."""
+    def _first_entries(self) -> list[tuple[str, str]]:
+        """Titles and names to list before the task's methods and models."""
+        return []
+
+    def _list(self) -> None:
         self._cards = cards_for(self._task.name)
         names = (*self._methods, *self._cards)
         with QSignalBlocker(self.choices):
             self.choices.clear()
-            for title, name in (*first, *((title_of(name), name) for name in names)):
+            for title, name in (
+                *self._first_entries(),
+                *((title_of(name), name) for name in names),
+            ):
                 self.choices.addItem(title, name)
 
     def _chosen(self) -> None:

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QStackedWidget
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Outcome
 from seqstudio.core.paths import stored
-from seqstudio.core.task import Data, Preview, Task
+from seqstudio.core.task import Data, NetworkTask, Preview, Task
 from seqstudio.core.wording import counted, duration, listed
 from seqstudio.library import store
 from seqstudio.library.examples import EXAMPLES, Example
@@ -201,6 +201,9 @@ class TrainPage(Page):
             self.banner.add_note(repair)
         self._show_estimate(settings.minutes)
         self.start_button.setEnabled(True)
+        if not isinstance(task, NetworkTask):
+            self.network.hide()
+            return
 
         def plan(monitor: Monitor) -> list[Any]:
             settled = task.settled(data, settings, monitor)

@@ -24,6 +24,8 @@ _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} |
     "adamw": "AdamW",
     "rmsprop": "RMSprop",
     "mlp": "MLP",
+    "cbow": "CBOW",
+    "skip-gram": "Skip-gram",
     "cnn": "CNN",
     "multi-cnn": "Multi-headed CNN",
     "cnn-lstm": "CNN-LSTM",

@@ -54,7 +54,7 @@ class Plot(QWidget):
         self.item.layout.addItem(self.legend, 0, 1, Qt.AlignmentFlag.AlignLeft)
         self.item.layout.setRowFixedHeight(0, 28)
         self.legend.layout.setContentsMargins(0, 0, 0, 0)
-        self.view.scene().sigMouseMoved.connect(self._point_at)
+        self.view.scene().sigMouseMoved.connect(self.point_at)
 
         self.readout = label(role="readout")
         self.readout.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
@@ -154,7 +154,7 @@ class Plot(QWidget):
         for tool in self.tools:
             tool.setVisible(shown)
 
-    def _point_at(self, position: QPointF) -> None:
+    def point_at(self, position: QPointF) -> None:
         if found := self.read_at(self.item.vb.mapSceneToView(position).x()):
             self._crosshair.setPos(found[0])
             self._crosshair.show()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seqstudio.core.task import Task
+from seqstudio.core.task import NetworkTask
 from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
@@ -23,11 +23,11 @@ class TrainedOnTheSpot(Forecaster):
 
     reads_covariates = "all"
 
-    task: Task[ForecastSettings, Table]
+    task: NetworkTask[ForecastSettings, Table]
     settings: ForecastSettings
 
     @classmethod
-    def named(cls, task: Task[ForecastSettings, Table], name: str) -> "TrainedOnTheSpot":
+    def named(cls, task: NetworkTask[ForecastSettings, Table], name: str) -> "TrainedOnTheSpot":
         variants: dict[str, dict[str, Any]] = {
             "stacked-lstm": {"layers": 2},
             "bidirectional-lstm": {"bidirectional": True},

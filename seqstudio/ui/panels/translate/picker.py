@@ -33,7 +33,7 @@ class RoutePicker(ModelPicker):
 
     def refresh(self) -> None:
         self._legs = all_legs()
-        self._list([("Best for these languages", _BEST)])
+        self._list()
         source, _, target = recall("translate/languages", "de\ten").partition("\t")
         self.set_languages(source, target)
 
@@ -53,6 +53,9 @@ class RoutePicker(ModelPicker):
             targets = targets_from(source, self._named())
             target = target if target in targets else plan(source).target
         self._settle(source, target, model)
+
+    def _first_entries(self) -> list[tuple[str, str]]:
+        return [("Best for these languages", _BEST)]
 
     def _chosen(self) -> None:
         model, now = self.name, self.route

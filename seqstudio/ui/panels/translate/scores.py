@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.export import write_rows
+from seqstudio.core.export import Row, write_rows
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Scores
 from seqstudio.core.wording import counted
@@ -73,5 +73,5 @@ class ScoreDialog(JobDialog):
         self.chosen.setPlainText("\n".join(f"{each.heading}: {text}" for each, text in parts))
 
     def _save(self) -> None:
-        rows = [Judged._fields, *self.rows]
+        rows: list[Row] = [Judged._fields, *self.rows]
         save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))

@@ -1,0 +1,80 @@
+"""Tests of word vectors: analogy questions, or pairs of words with a similarity."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import Preview
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.files import WORKBOOK_SUFFIXES
+from seqstudio.readers.grid import read_grid
+from seqstudio.readers.text import read_text
+
+_MOST_MB = 50
+_RATING = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)")
+_WORD = re.compile(r"[^\W\d_]\S*")
+
+
+@dataclass(frozen=True)
+class WordTest:
+    analogies: Sequence[tuple[str, ...]]
+    """A section, then a is to b as c is to d."""
+    ratings: Sequence[tuple[str, str, float]]
+    repairs: Sequence[str]
+
+    def size(self) -> str:
+        return counted(len(self.analogies) + len(self.ratings), "question")
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr((self.analogies, self.ratings)).encode()).hexdigest()
+
+    def preview(self) -> Preview:
+        rows = [[" ".join(map(str, each))] for each in (*self.analogies[:50], *self.ratings[:50])]
+        return Preview(self.size(), ["Question"], rows)
+
+
+def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> WordTest:
+    if len(paths) != 1:
+        raise UserError("Give one file of analogies, or one of word pairs with their similarity.")
+    analogies, ratings, section = {}, {}, ""
+    rows = list(_rows(paths[0], encoding, monitor))
+    # SimLex and others have more columns. The rating is the first that holds numbers.
+    numbers = Counter(
+        next((i for i in range(2, len(row)) if _RATING.fullmatch(row[i])), 0) for _, row in rows
+    )
+    rated = numbers.most_common(1)[0][0] if rows else 0
+    others = []
+    for line, row in rows:
+        first = int(rated > 2 and row[0].isdigit())
+        if row[0].startswith(":"):
+            section = " ".join(row).lstrip(": ")
+        elif rated and len(row) > rated and _RATING.fullmatch(row[rated]):
+            ratings[line] = row[first], row[first + 1], float(row[rated].replace(",", "."))
+        elif not rated and len(row) == 4 and all(map(_WORD.fullmatch, row)):
+            analogies[line] = (section, *row)
+        elif analogies or ratings:
+            others.append(line)
+    if len(analogies) + len(ratings) <= max(len(others), len(rows) / 2 - 2):
+        raise UserError(
+            f"{paths[0].name} is not a test of word vectors. Each line needs four words, as in "
+            "“man king woman queen”, or two words and a number for how alike they are."
+        )
+    unread = f"Left out {counted(len(others), 'line')} that did not fit (line {listed(others)})."
+    return WordTest(list(analogies.values()), list(ratings.values()), [unread] * bool(others))
+
+
+def _rows(path: Path, encoding: str, monitor: Monitor) -> list[tuple[int, Sequence[str]]]:
+    rows: list[tuple[int, Sequence[str]]] = []
+    if path.suffix.lower() not in (".csv", ".tsv", *WORKBOOK_SUFFIXES):
+        lines = read_text(path, encoding, _MOST_MB).text.split("\n")
+        rows = [(number, line.split()) for number, line in enumerate(lines, start=1)]
+    if sum(len(row) > 2 for _, row in rows) <= sum(bool(row) for _, row in rows) / 2:
+        grid = read_grid(path, monitor, encoding)
+        cells = ([c for c in row if c] if len(row) > 1 else row[0].split() for row in grid.rows)
+        rows = list(zip(grid.lines, cells, strict=True))
+    return [(line, row) for line, row in rows if row and not row[0].startswith("#")]

@@ -1,0 +1,1 @@
+"""Train word vectors, and explore those of any model."""

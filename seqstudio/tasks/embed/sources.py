@@ -1,0 +1,106 @@
+"""Where vectors come from: a file, a word2vec model, or the embedding layer of any other model."""
+
+import hashlib
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import stored
+from seqstudio.library import store
+from seqstudio.library.cards import damaged
+from seqstudio.library.catalogue import ready_method
+from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
+from seqstudio.readers.files import require_file
+from seqstudio.readers.vectors import VectorReading, read_vectors
+from seqstudio.tasks.embed.settings import WORDS_FILE
+from seqstudio.tasks.embed.space import Space
+
+_LEAST_CACHED_BYTES, _FILES_CACHED = 5_000_000, 3
+
+
+def open_space(name: str, reading: VectorReading, monitor: Monitor) -> Space:
+    """`name` is a model's, or the path of a file."""
+    path = Path(name)
+    if name not in (model.name for model in store.all_models()) and (
+        path.is_file() or path.suffix or len(path.parts) > 1
+    ):
+        return _from_file(path, reading, monitor)
+    if ready_method(name):
+        raise _no_vectors(name)
+    model = store.find(name)
+    try:
+        return stored_space(model)
+    except (KeyError, ValueError, TypeError) as error:
+        raise damaged(model.name, "its files are incomplete or do not match") from error
+
+
+def stored_space(model: store.StoredModel) -> Space:
+    card = model.card()
+    if card.task == "embed":
+        words = list(map(str, json.loads(model.parts()[WORDS_FILE])))
+        return Space(words, model.weights()["vectors"].astype(np.float32))
+    if not (model.folder / TOKENIZER_FILE).is_file():
+        raise _no_vectors(model.name)
+    names = _token_names(Vocabulary.from_json(model.parts()[TOKENIZER_FILE]))
+    table = model.weights()["embedding.embeddings"][list(names.values())].astype(np.float32)
+    # All rows of a layer that also scores the output share one direction, which says nothing.
+    return Space(list(names), table - table.mean(axis=0))
+
+
+def _token_names(vocabulary: Vocabulary) -> dict[str, int]:
+    """Words first, then the pieces that continue a word, as …ing, and then single characters."""
+    pieces = vocabulary.pieces
+    spaced = any(len(piece) > 1 for piece in pieces)
+
+    def name(piece: str) -> str:
+        if piece.isspace():
+            return {" ": "␣", "\n": "↵", "\t": "⇥"}.get(piece, "")
+        return piece.strip() if piece[0] == " " or not (spaced and piece.isalnum()) else f"…{piece}"
+
+    shown = [(name(pieces[t]), t) for t in vocabulary.by_use() if pieces[t].strip().isprintable()]
+    names: dict[str, int] = {}
+    for word, place in sorted(shown, key=lambda each: (len(each[0]) < 2, each[0][:1] == "…")):
+        if word:
+            names.setdefault(word, place)
+    return names
+
+
+def _from_file(path: Path, reading: VectorReading, monitor: Monitor) -> Space:
+    """A large file is kept as plain arrays, which open at once the next time."""
+    require_file(path)
+    status, cache = path.stat(), stored("cache", "vectors")
+    identity = (str(path.resolve()), status.st_size, status.st_mtime_ns, reading)
+    folder = cache / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
+    try:
+        content = json.loads((folder / WORDS_FILE).read_bytes())
+        arrays = (np.load(folder / f"{part}.npy", mmap_mode="r") for part in ("vectors", "norms"))
+        space, repairs = Space(content["words"], *map(np.asarray, arrays)), content["repairs"]
+        folder.touch()
+    except (OSError, ValueError, KeyError, EOFError):
+        read = read_vectors(path, reading, monitor)
+        space, repairs = Space(read.words, read.matrix), read.repairs
+        if read.matrix.nbytes >= _LEAST_CACHED_BYTES:
+            with suppress(OSError):  # A full disk costs only the quick start.
+                _keep(space, repairs, folder)
+    for repair in repairs:
+        monitor.notice(repair)
+    return space
+
+
+def _keep(space: Space, repairs: list[str], folder: Path) -> None:
+    others = sorted(folder.parent.glob("[!.]*"), key=lambda each: -each.stat().st_mtime)
+    for stale in (folder, *others[_FILES_CACHED - 1 :]):
+        shutil.rmtree(stale, ignore_errors=True)
+    with store.new_folder(folder) as scratch:
+        np.save(scratch / "vectors.npy", space.vectors)
+        np.save(scratch / "norms.npy", space.norms)
+        (scratch / WORDS_FILE).write_text(json.dumps({"words": space.words, "repairs": repairs}))
+
+
+def _no_vectors(name: str) -> UserError:
+    return UserError(f"“{name}” has no word vectors. Choose a text model that was trained here.")

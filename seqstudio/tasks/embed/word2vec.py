@@ -1,0 +1,184 @@
+"""word2vec by gensim, in short rounds, between which it can report, pause and stop."""
+
+import json
+import math
+import os
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count
+
+import psutil
+from gensim.models import Word2Vec
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample, Scored
+from seqstudio.core.task import Learned
+from seqstudio.core.wording import counted
+from seqstudio.readers.corpus import Corpus
+from seqstudio.tasks.embed.contexts import Contexts
+from seqstudio.tasks.embed.settings import WORDS_FILE, EmbedSettings, Query
+from seqstudio.tasks.embed.space import Space
+from seqstudio.tasks.embed.words import sentences_in
+
+Sentences = Sequence[tuple[str, ...]]
+
+_LEAST_WORDS = 10
+_HELD_OUT_SHARE, _MOST_HELD_OUT, _SPLIT_FROM = 0.02, 500, 100_000
+# For each thread, at the default settings. A round then takes about a quarter of a second.
+_WORDS_IN_A_ROUND, _USUAL_COST = 100_000, 100 * 5 * 6
+_FINAL_RATE = 0.004
+_CHECK_SECONDS, _SAMPLE_SECONDS, _SAMPLED_WORDS = 0.2, 2.0, 20_000
+_MOST_THREADS = 8  # gensim's one Python thread cannot feed more.
+
+
+class Word2VecTraining:
+    def __init__(
+        self,
+        corpus: Corpus,
+        settings: EmbedSettings,
+        monitor: Monitor,
+        on_point: Callable[[Point], None],
+    ) -> None:
+        self._settings, self._monitor, self._on_point = settings, monitor, on_point
+        sentences = list(sentences_in(corpus.text, settings.lowercase, monitor))
+        self._train, *held_out = _split(sentences, settings.random_seed)
+        self._words = sum(map(len, self._train))
+        self._model = self._untrained()
+        self._training, self._validation, self._test = (
+            Contexts(self._model, part, settings.random_seed) for part in (self._train, *held_out)
+        )
+        self._rounds = self._seen = 0
+        self._seconds = self._next_check = self._next_sample = 0.0
+        self._loss: float | None = None
+
+    def run(self) -> Learned:
+        ending = "finished"
+        try:
+            self._learn()
+        except Cancelled:
+            if not self._rounds:
+                raise
+            ending = "stopped"
+        vectors = self._model.wv
+        if not math.isfinite(float(vectors.vectors.sum())):
+            raise UserError("The vectors blew up. Lower the learning rate, and train again.")
+        scored = ending == "finished" and self._test.count
+        return Learned(
+            parts={WORDS_FILE: json.dumps(vectors.index_to_key, ensure_ascii=False)},
+            weights={"vectors": vectors.vectors},
+            scores={"context_accuracy": self._test.measure()[1]} if scored else {},
+            ending=ending,
+            steps=self._rounds,
+            epochs=self._seen / self._words,
+            seconds=self._seconds,
+            validation_loss=self._loss,
+            data_size=f"{counted(self._words, 'word')}, {len(vectors):,} of them distinct and kept",
+        )
+
+    def _untrained(self) -> Word2Vec:
+        settings, counts = self._settings, Counter[str]()
+        for start in self._monitor.track(range(0, len(self._train), 5000), "Counting words"):
+            counts.update(chain.from_iterable(self._train[start : start + 5000]))
+        least = settings.min_count or min(5, max(1, round(math.log10(max(self._words, 1)) - 2)))
+        kept = {word: seen for word, seen in counts.items() if seen >= least}
+        if len(kept) < _LEAST_WORDS:
+            raise UserError(
+                f"Only {counted(len(kept), 'word')} in the text came {counted(least, 'time')} or "
+                "more. Use more text, or lower the “min_count” setting."
+            )
+        if 12 * len(kept) * settings.dimensions > psutil.virtual_memory().available:
+            raise UserError(
+                f"Vectors for {counted(len(kept), 'word')} need more memory than is free. "
+                "Lower the dimensions, or raise the least count."
+            )
+        model = Word2Vec(
+            vector_size=settings.dimensions,
+            window=settings.window,
+            min_count=least,
+            sg=int(settings.method == "skip-gram"),
+            negative=settings.negatives,
+            sample=settings.subsampling,
+            seed=settings.random_seed,
+            workers=min(os.cpu_count() or 1, _MOST_THREADS),
+        )
+        model.lifecycle_events = None  # It would keep a record of every round.
+        self._monitor.wait_for(lambda: model.build_vocab_from_freq(kept))
+        return model
+
+    def _learn(self) -> None:
+        settings, monitor = self._settings, self._monitor
+        monitor.phase("Training")
+        began, progress = monitor.clock(), 0.0
+        self._check(progress)
+        for sentences, words in self._portions():
+            monitor.check()
+            by_words = (self._seen + words) / (self._words * (settings.epochs or math.inf))
+            self._model.train(
+                sentences,
+                total_examples=len(sentences),
+                epochs=1,
+                start_alpha=self._rate(progress),
+                end_alpha=self._rate(max(progress, by_words)),
+            )
+            self._rounds, self._seen = self._rounds + 1, self._seen + words
+            self._seconds = monitor.clock() - began
+            progress = max(by_words, self._seconds / (60 * settings.minutes or math.inf))
+            if progress >= 1 or self._seconds >= self._next_check:
+                self._check(min(progress, 1.0))
+            if progress >= 1:
+                return
+
+    def _portions(self) -> Iterator[tuple[Sentences, int]]:
+        settings = self._settings
+        cost = settings.dimensions * settings.window * (settings.negatives + 1)
+        words = _WORDS_IN_A_ROUND * self._model.workers * min(_USUAL_COST / cost, 1)
+        rounds = math.ceil(self._words / words)
+        for _ in count():
+            for first in range(min(rounds, len(self._train))):
+                portion = self._train[first::rounds]
+                yield portion, sum(map(len, portion))
+
+    def _rate(self, progress: float) -> float:
+        return self._settings.learning_rate * max(1 - progress, _FINAL_RATE)
+
+    def _check(self, progress: float) -> None:
+        monitor, epoch = self._monitor, self._seen / self._words
+        for curve, contexts in (("training", self._training), ("validation", self._validation)):
+            if contexts.count:
+                loss, accuracy = contexts.measure()
+                point = Point(curve, self._rounds, epoch, self._seconds, loss)
+                monitor.report(point)
+                self._on_point(point)
+                if curve == "validation":
+                    self._loss = loss
+                    monitor.report(Scored(self._rounds, {"context_accuracy": accuracy}))
+        self._next_check = self._seconds + max(_CHECK_SECONDS, self._seconds / 200)
+        if not progress:
+            return
+        speed = f"epoch {epoch:.1f} · {self._seen / max(self._seconds, 1e-6):,.0f} words/s"
+        monitor.report(Progress(progress, speed, self._seconds * (1 - progress) / progress))
+        if progress >= 1 or self._seconds >= self._next_sample:
+            self._next_sample = self._seconds + _SAMPLE_SECONDS
+            monitor.report(Sample(self._rounds, self._sample()))
+
+    def _sample(self) -> str:
+        vectors = self._model.wv
+        space = Space(vectors.index_to_key[:_SAMPLED_WORDS], vectors.vectors[:_SAMPLED_WORDS])
+        # The very commonest words have little meaning of their own.
+        telling = [word for word in space.words[min(60, len(space) // 4) :] if len(word) > 3]
+        lines = []
+        for word in (telling or space.words)[:30:6]:
+            near = space.apply(Query(plus=(word,), top=5), self._monitor.quiet())
+            lines.append(f"{word}: {', '.join(each.word for each in near)}")
+        return "\n".join(lines)
+
+
+def _split(sentences: list[tuple[str, ...]], seed: int) -> tuple[Sentences, Sentences, Sentences]:
+    """Training, validation and test. No copy of a held-out sentence is trained on."""
+    random.Random(seed).shuffle(sentences)
+    distinct = list(dict.fromkeys(each for each in sentences[:_SPLIT_FROM] if len(each) > 2))
+    # The last to turn up are the rarely repeated ones, which cost the training part least.
+    held_out = distinct[::-1][: 2 * min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(distinct)))]
+    apart = set(held_out)
+    return [each for each in sentences if each not in apart], held_out[::2], held_out[1::2]

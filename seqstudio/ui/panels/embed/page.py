@@ -1,0 +1,262 @@
+"""Embeddings: a map of words, their neighbours, and analogies."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
+from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton
+
+from seqstudio.core.jobs import Failed, Monitor, Outcome, Stopped
+from seqstudio.core.wording import counted
+from seqstudio.readers.vectors import VectorReading
+from seqstudio.tasks.embed import export
+from seqstudio.tasks.embed.maps import WordMap, draw_map
+from seqstudio.tasks.embed.settings import Query
+from seqstudio.tasks.embed.sources import open_space
+from seqstudio.tasks.embed.space import Neighbour, Space, UnknownWordError
+from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target
+from seqstudio.ui.memory import recall, remember
+from seqstudio.ui.panels.embed.comparison import Comparison
+from seqstudio.ui.panels.embed.map_plot import MapPlot
+from seqstudio.ui.panels.embed.picker import VectorsPicker
+from seqstudio.ui.panels.embed.scores import ScoreDialog
+from seqstudio.ui.panels.use_page import UsePage
+from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, frame, label, row
+from seqstudio.ui.widgets.table import TextTable
+from seqstudio.ui.workers import Runner
+
+_MAP_SIZES = (500, 1000, 2000, 5000, 10_000)
+_NEIGHBOURS = 10
+_PAUSE_MILLISECONDS = 250
+_SAMPLES = ("king − man + woman", "boy − man + woman", "dog")
+
+Answer = tuple[Query, list[Neighbour]]
+
+
+class EmbedPage(UsePage):
+    picker_type = VectorsPicker
+    picker: VectorsPicker
+
+    def __init__(self) -> None:
+        super().__init__("embed")
+        self.space: Space | None = None
+        self._answer: Answer | None = None
+        self._opening = self._shown = self._sample = ""
+        self._complained = False
+        self.searcher = Runner(self)
+        self.search = QLineEdit(clearButtonEnabled=True)
+        self.search.setAccessibleName("Word or analogy")
+        self.projection, self.map_size = combo("Projection"), combo("Words on the map")
+        self.plot, self.comparison = MapPlot(self.banner), Comparison()
+        self.neighbours = TextTable("Nearest words", selectable=True)
+        self.count = label(role="muted")
+        self.sample_button = button("Try a sample", self._try_sample)
+        self.score_button = button("Score…", self._score)
+        self.score_button.setToolTip("On a file of analogies, or of word pairs with ratings")
+        self.export_button = self._export_button()
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._arrange()
+
+        self._pause.timeout.connect(self.run)
+        self.search.textChanged.connect(lambda: self._pause.start())
+        self.search.returnPressed.connect(self.run)
+        self.plot.clicked.connect(self.look_up)
+        self.neighbours.itemActivated.connect(
+            lambda item: self.look_up(self._answer[1][item.row()].word) if self._answer else None
+        )
+        for box in (self.projection, self.map_size):
+            box.currentIndexChanged.connect(self._draw)
+        self.picker.changed.connect(lambda: self._open(self.picker.name))
+        self.banner.answered.connect(lambda _setting, member: self._open(self._opening, member))
+        self.runner.ended.connect(self._ended)
+        self.searcher.ended.connect(self._search_ended)
+        QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
+        self.setFocusProxy(self.search)
+        self._show_answer(None)
+        self._enable()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._opening:
+            self._open(self.picker.name)
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        self._open(str(paths[0].absolute()), "")
+
+    def look_up(self, text: str) -> None:
+        self.search.setText(text)
+        self.run()
+
+    def run(self) -> None:
+        self._pause.stop()
+        space, text = self.space, self.search.text()
+        if not (space and text.strip()):
+            self.searcher.stop()
+            self._show_answer(None)
+            return
+
+        def answer(monitor: Monitor) -> Answer | UnknownWordError:
+            query = space.parse(text, _NEIGHBOURS)
+            try:
+                return query, space.apply(query, monitor)
+            except UnknownWordError as unknown:
+                return unknown
+
+        self.searcher.run(answer, self._answered)
+
+    def show_partial(self, value: WordMap) -> None:
+        self.plot.show_map(value)
+
+    def _arrange(self) -> None:
+        for title, name in (("PCA", "pca"), ("t-SNE", "tsne")):
+            self.projection.addItem(title, name)
+        self.projection.setToolTip("PCA keeps directions, for analogies. t-SNE shows clusters.")
+        for size in _MAP_SIZES:
+            self.map_size.addItem(counted(size, "word"), size)
+        self.map_size.setMinimumContentsLength(10)
+        self.map_size.setCurrentIndex(1)
+        self.picker.heading.setText("Vectors")
+        self.hint = label(
+            "Type a word or click one on the map, and the words used most like it appear here.",
+            "muted",
+            wrap=True,
+        )
+        about = column(self.picker, self.count, self.picker.about, gap=6)
+        side = frame(
+            column(about, self.hint, (self.neighbours, 99), STRETCH, gap=10, margin=14), "card"
+        )
+        side.setFixedWidth(270)
+        top = row((self.search, 1), self.projection, self.map_size)
+        card = frame(column(top, (self.plot, 1), gap=4, margin=10), "card")
+        self.lay_out(
+            row((column((card, 1), self.comparison), 1), side, gap=12),
+            self.sample_button,
+            button("Open vectors…", self._choose),
+            self.score_button,
+            self.export_button,
+        )
+
+    def _open(self, name: str, member: str | None = None) -> None:
+        """Without a `member`, a zip's last one is read."""
+        self._opening = name
+        members = recall("embed/members", dict[str, str]())
+        reading = VectorReading(member=members.get(name, "") if member is None else member)
+
+        def done(space: Space) -> None:
+            if Path(name).is_absolute():
+                remember("embed/members", members | {name: reading.member})
+                self.picker.add_file(Path(name))
+            self.space, self._shown = space, name
+            self.count.setText(
+                f"{counted(len(space), 'word')}, {space.vectors.shape[1]} dimensions"
+            )
+            known = (s for s in _SAMPLES if None not in map(space.find, s.split()[::2]))
+            self._sample = next(known, space.words[min(100, len(space) // 2)])
+            self.search.setPlaceholderText(
+                f"Find a word, or add and subtract some. Try {self._sample}"
+            )
+            self.searcher.stop()
+            self.plot.map = None
+            self._show_answer(None)
+            self.comparison.use(space)
+            self._enable()
+            self._draw()
+            self.run()
+
+        self.banner.clear()
+        self.runner.run(partial(open_space, name, reading), done)
+
+    def _draw(self) -> None:
+        def show(word_map: WordMap) -> None:
+            self.plot.show_map(word_map)
+            self._show_answer(self._answer)
+
+        if self.space:
+            options = self.projection.currentData(), self.map_size.currentData()
+            self.runner.run(partial(draw_map, self.space, *options), show)
+
+    def _answered(self, answer: Answer | UnknownWordError) -> None:
+        if not isinstance(answer, UnknownWordError):
+            if self._complained:
+                self._complained = False
+                self.banner.clear()
+            self._show_answer(answer)
+            return
+        whole = re.compile(rf"(?<!\w){re.escape(answer.word)}(?!\w)")
+        before, after = [*whole.split(self.search.text(), maxsplit=1), ""][:2]
+        fixes = {
+            word.replace("&", "&&"): partial(self.look_up, before + word + after)
+            for word in answer.suggestions
+        }
+        self._complain(f"There is no “{answer.word[:60]}” in these vectors.", fixes)
+
+    def _complain(self, text: str, fixes: dict[str, Any]) -> None:
+        self._complained = True
+        self.banner.show_note(text + " Did you mean:" * bool(fixes), fixes)
+        self._show_answer(None)
+
+    def _show_answer(self, answer: Answer | None) -> None:
+        self._answer = answer
+        query, near = answer or (Query(plus=()), [])
+        rows = [(each.word, f"{each.similarity:.2f}") for each in near]
+        self.neighbours.fill(["Nearest", "Similarity"], rows, (0,), (1,))
+        self.neighbours.setVisible(bool(near))
+        self.hint.setVisible(not near)
+        self.sample_button.setVisible(not self.search.text())
+        arrows = []
+        if near and (len(query.plus), len(query.minus)) == (2, 1):
+            arrows = [(query.minus[0], query.plus[0]), (query.plus[1], near[0].word)]
+        self.plot.mark([*query.plus, *query.minus], [each.word for each in near], arrows)
+        if not answer and not self.search.text():
+            self.plot.reset_zoom()
+
+    def _ended(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed | Stopped) and self._shown:
+            self.picker.show_quietly(self._shown)
+
+    def _search_ended(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed) and outcome.report:
+            self.banner.show_failure(outcome)
+        elif isinstance(outcome, Failed):
+            self._complain(outcome.message, {})
+
+    def _enable(self) -> None:
+        for action in (self.sample_button, self.score_button, self.export_button):
+            action.setEnabled(self.space is not None)
+
+    def _try_sample(self) -> None:
+        self.look_up(self._sample)
+
+    def _choose(self) -> None:
+        if paths := choose_files(self, "Open a GloVe or word2vec file"):
+            self.open_paths(paths)
+
+    def _score(self) -> None:
+        if self.space and (paths := choose_files(self, "Choose analogies or rated word pairs")):
+            ScoreDialog(self, self.space, paths).show()
+
+    def _export_button(self) -> QPushButton:
+        def to_text() -> None:
+            self._export(
+                export.write_word2vec, choose_target(self, f"{Path(self._shown).stem}-vectors.txt")
+            )
+
+        def to_projector() -> None:
+            for parent in choose_folder(self, "Where should the projector’s folder go?"):
+                self._export(export.write_projector, parent / f"{Path(self._shown).stem}-projector")
+
+        menu, opener = QMenu(self), button("Export", lambda: None)
+        menu.addAction("As word2vec text…", to_text)
+        menu.addAction("For TensorBoard’s projector…", to_projector)
+        opener.setMenu(menu)
+        return opener
+
+    def _export(self, write: Callable[[Space, Path, Monitor], None], target: Path | None) -> None:
+        if self.space and target:
+            saved = f"Saved {target.name}."
+            self.runner.run(
+                partial(write, self.space, target), lambda _: self.banner.show_note(saved)
+            )
