@@ -16,7 +16,7 @@ from seqstudio.readers.grid import read_grid
 from seqstudio.readers.text import read_text
 
 _MOST_MB = 50
-_RATING = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)")
+_RATING = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?")
 _WORD = re.compile(r"[^\W\d_]\S*")
 
 
