@@ -19,8 +19,7 @@ from seqstudio.library import store
 from seqstudio.readers.vectors import VectorReading
 from seqstudio.readers.word_tests import read_word_test
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.sources import open_space
-from seqstudio.tasks.embed.space import Space
+from seqstudio.tasks.embed.space import Space, open_space
 from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train

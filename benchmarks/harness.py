@@ -2,12 +2,15 @@
 
 import argparse
 import os
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 
 def data_folder(description: str | None) -> Path:
@@ -43,6 +46,19 @@ def warm_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     """The median, after one run that is not counted."""
     work()
     return median(seconds(work) for _ in range(repeats))
+
+
+def measured(command: Sequence[object]) -> tuple[str, str, str]:
+    """A command's time and peak memory, in words, and its output."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        began, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        assert process.returncode == 0, command
+        output.seek(0)
+        return f"{time.perf_counter() - began:.1f} s", f"{peak / 1e6:,.0f} MB", output.read()
 
 
 def print_header(*headings: str) -> None:

@@ -5,13 +5,19 @@ Needs the peers group.
     python benchmarks/translate_speed.py --data FOLDER
 """
 
-import subprocess
 import sys
 import time
 from pathlib import Path
 
-import psutil
-from harness import data_folder, lines_of, print_header, print_row, scratch_library, warm_seconds
+from harness import (
+    data_folder,
+    lines_of,
+    measured,
+    print_header,
+    print_row,
+    scratch_library,
+    warm_seconds,
+)
 from sacrebleu import corpus_bleu
 
 from seqstudio.core.jobs import Monitor
@@ -67,15 +73,7 @@ def long_documents(folder: Path, scratch: Path) -> None:
             file = scratch / "document.txt"
             file.write_text("\n".join(lines_of(folder / f"multi30k/train.{side}")[:count]), "utf-8")
             words = ["-m", "seqstudio", "translate", "--model", model, "--file", file]
-            began, peak = time.perf_counter(), 0
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            process = psutil.Popen([sys.executable, *words], **quiet)
-            while process.poll() is None:
-                peak = max(peak, process.memory_info().rss)
-                time.sleep(0.02)
-            assert process.returncode == 0
-            took = time.perf_counter() - began
-            print_row([model, f"{count:,}", f"{took:.1f} s", f"{peak / 1e6:.0f} MB"])
+            print_row([model, f"{count:,}", *measured([sys.executable, *words])[:2]])
 
 
 def main() -> None:

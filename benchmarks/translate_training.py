@@ -11,7 +11,7 @@ from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
-MINUTES = {"transformer": 45, "attention-gru": 8, "plain-lstm": 8}
+MINUTES = {"transformer": 45, "attention-gru": 5, "plain-lstm": 5}
 
 
 def main() -> None:

@@ -315,3 +315,16 @@ def royals(write):
     rows |= {f"wört{i}": random.normal(0, 1, 10) * np.repeat([0.3, 2], 5) for i in range(600)}
     lines = (f"{word} {' '.join(f'{x:.5f}' for x in row)}\n" for word, row in rows.items())
     return write("royals.txt", "".join(lines))
+
+
+@pytest.fixture
+def activities(write):
+    """Six people who each sit, walk and run, on two channels."""
+    import numpy as np
+
+    random, rows = np.random.default_rng(0), ["subject,time,x,y,activity"]
+    for subject, time in np.ndindex(6, 480):
+        name, pace = (("sit", 0), ("walk", 0.5), ("run", 1.4))[time // 160]
+        x, y = pace * np.array([np.sin(pace * time), 1]) + random.normal(0, 0.1, 2)
+        rows.append(f"{subject},{time},{x:.3f},{y:.3f},{name}")
+    return write("activities.csv", "\n".join(rows))

@@ -10,13 +10,14 @@ COMMANDS = (
     "caption",
     "translate",
     "forecast",
+    "classify",
     "embed",
     "train",
     "evaluate",
     "models",
     "settings",
 )
-_TASKS = COMMANDS[:5]
+_TASKS = COMMANDS[:6]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -74,6 +75,19 @@ def build_parser() -> argparse.ArgumentParser:
     )
     forecast.add_argument("--output", type=Path, metavar="FILE", help="a new .csv or .xlsx file")
     _data_options(forecast)
+
+    classify = command("classify", "label a text, or each row of a file")
+    source = classify.add_mutually_exclusive_group()
+    source.add_argument("text", metavar="TEXT", nargs="?")
+    source.add_argument("--file", type=Path, metavar="F")
+    _model(classify, "sentiment")
+    classify.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="a new .csv or .xlsx, with the file's own columns",
+    )
+    _settings(classify, "how to read the file, such as text_column=NAME")
 
     _embed_options(command("embed", "find the words nearest to a word or an analogy"))
 

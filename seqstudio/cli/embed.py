@@ -13,7 +13,7 @@ from seqstudio.readers.vectors import VectorReading
 from seqstudio.readers.word_tests import read_word_test
 from seqstudio.tasks.embed import export
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.sources import open_space
+from seqstudio.tasks.embed.space import open_space
 
 
 def run_embed(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:

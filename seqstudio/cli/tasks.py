@@ -47,6 +47,12 @@ def forecast(options: Namespace, terminal: Terminal) -> None:
     run_forecast(options, _settings(options), terminal)
 
 
+def classify(options: Namespace, terminal: Terminal) -> None:
+    from seqstudio.cli.classify import run_classify
+
+    run_classify(options, _settings(options), terminal)
+
+
 def embed(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.cli.embed import run_embed
 

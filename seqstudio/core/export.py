@@ -14,6 +14,7 @@ Cell = str | float | int | None
 Row = Sequence[Cell]
 
 _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
+_NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)*")
 # A workbook's dates start in 1900, and have no UTC offset.
 _WORKBOOK_DATE = re.compile(r"(19\d[1-9]|19[1-9]0|[2-9]\d{3})-\d\d-\d\d(T[\d:]{8})?")
 _WORKBOOK_ROWS = 1_048_576
@@ -72,6 +73,7 @@ def _cell(value: Cell) -> Cell:
         return f"{value:.10g}" if abs(value) < 1e7 else f"{value:.15g}"
     if isinstance(value, str):
         # The apostrophe stops a spreadsheet from running the cell as a formula.
-        quoted = "'" + value if value.startswith(_FORMULA_OPENINGS) else value
+        runs = value.startswith(_FORMULA_OPENINGS) and not _NEGATIVE.fullmatch(value)
+        quoted = "'" + value if runs else value
         return quoted.replace("\r", "\n")
     return value

@@ -11,20 +11,30 @@ from seqstudio.core.errors import UserError
 
 
 def setting(
-    title: str, description: str, blank: str = "", several: bool = False, **limits: Any
+    title: str,
+    description: str,
+    blank: str = "",
+    several: bool = False,
+    titles: Mapping[str, str] | None = None,
+    **limits: Any,
 ) -> Any:
     """Label, help text and range, for use inside `Annotated`.
 
     A form shows `blank` for an empty text, or for the lowest number. A text with `several` is a
-    list of names.
+    list of names. `titles` are what a form calls the choices.
     """
-    extra: dict[str, Any] = {"blank": blank, "several": several}
+    extra: dict[str, Any] = {"blank": blank, "several": several, "titles": titles or {}}
     return Field(title=title, description=description, json_schema_extra=extra, **limits)
 
 
 def blank_of(field: FieldInfo) -> str:
     extra = field.json_schema_extra
     return str(extra["blank"]) if isinstance(extra, dict) else ""
+
+
+def titles_of(field: FieldInfo) -> Any:
+    extra = field.json_schema_extra
+    return extra["titles"] if isinstance(extra, dict) else {}
 
 
 def takes_several(field: FieldInfo) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.core.settings import Effort, Reading, TrainingSettings
 
@@ -27,6 +28,8 @@ class Preview:
     preparation_seconds: float = 0
     choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For settings that name something in the file, such as a column: what there is."""
+    wide: Sequence[int] | None = None
+    """The columns that share the spare room, if not all."""
 
 
 class Data(Protocol):
@@ -146,6 +149,18 @@ class Task(ABC, Generic[E, D]):
         """What a model is scored on, which for most tasks is what it is trained on."""
         return self.read(paths, reading, monitor)
 
+    def preview(self, data: D, settings: E, plain: Preview) -> Preview:
+        """The data's own preview, with whatever the settings would make of it."""
+        return plain
+
+    def optional_download(self, data: D, settings: E) -> str:
+        """The switch, if it is on, that makes training use one of the catalogue's downloads."""
+        return ""
+
+    def test_part(self, data: D, settings: E, monitor: Monitor) -> D:
+        """What training held out for its score."""
+        raise UserError("This model is scored on a test file of its own. Leave out --held-out.")
+
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
         """What to read once `new` is dropped. Data that comes in parts keeps the other parts."""
         return list(new)
@@ -158,8 +173,8 @@ class Task(ABC, Generic[E, D]):
         """The reading options without which a stored model would lack some of its inputs."""
         return {}
 
-    def without_keras(self, name: str, folder: Path) -> Method[D] | None:
-        """A stored model on a runtime that is quicker to start, if the task has one for it."""
+    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[D] | None:
+        """A stored model, unless it is to be assembled as a network, which needs TensorFlow."""
         return None
 
     def method(self, name: str) -> Method[D]:
@@ -177,6 +192,9 @@ class NetworkTask(Task[S, D]):
     def split(self, data: D, settings: S, monitor: Monitor) -> Split[D]:
         """Divide the data so that nothing leaks, or refuse if there is too little."""
 
+    def test_part(self, data: D, settings: S, monitor: Monitor) -> D:
+        return self.split(data, settings, monitor).test
+
     @abstractmethod
     def fit(self, split: Split[D], settings: S, monitor: Monitor) -> Parts:
         """Learn the tokenizer or scaler, from the training part alone."""
@@ -191,10 +209,14 @@ class NetworkTask(Task[S, D]):
 
 
 class DirectTask(Task[E, D]):
-    """Another library trains its models, and `without_keras` opens them."""
+    """It trains its models in its own way, and `open_stored` opens them."""
 
     @abstractmethod
     def learn(
         self, data: D, settings: E, monitor: Monitor, on_point: Callable[[Point], None]
     ) -> Learned:
         """A stop after the first step still returns what has been learned."""
+
+    def layers(self, data: D, settings: E, monitor: Monitor) -> list[Any]:
+        """The `LayerSummary`s of the network that it would train, if it would train one."""
+        return []

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from seqstudio.library.downloads import CHRONOS, FLAN_T5_BASE, SMOLVLM, T5_SMALL, VGG16, Download
+from seqstudio.library.downloads import (
+    CHRONOS,
+    FLAN_T5_BASE,
+    MINILM,
+    SMOLVLM,
+    T5_SMALL,
+    VGG16,
+    Download,
+)
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,8 @@ BEST_TRANSLATORS = {("de", "en"): "flan-t5-base"}
 """Where several ready models serve a pair: the winner in benchmarks/translate_defaults.py."""
 
 DOWNLOADS_BY_TASK: dict[str, Download] = {"caption": VGG16}
+OPTIONAL_DOWNLOADS = {"sentence_vectors": (MINILM, "MiniLM, which often helps with English,")}
+"""By the training setting that switches each on."""
 
 
 def ready_method(name: str) -> ReadyMethod | None:

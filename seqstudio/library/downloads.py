@@ -147,6 +147,25 @@ FLAN_T5_BASE = _t5(
     990_345_061,
     "1dfb70afdcedceb9f9fae2f9b68e004ad934361fb35b9b2bd50b45ea90790fc8",
 )
+_minilm_file = functools.partial(
+    HubFile,
+    title="MiniLM",
+    repository="sentence-transformers/all-MiniLM-L6-v2",
+    revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    terms="Apache 2.0 licence, from Hugging Face",
+)
+MINILM = (
+    _minilm_file(
+        file="model.safetensors",
+        size=90_868_376,
+        sha256="53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+    ),
+    _minilm_file(
+        file="tokenizer.json",
+        size=466_247,
+        sha256="be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+    ),
+)
 
 
 def all_on_disk(downloads: Iterable[Download]) -> bool:

@@ -1,12 +1,17 @@
 """Transformer weights in CTranslate2's layout, with neither PyTorch nor TensorFlow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ctranslate2.specs import Activation, TransformerSpec
+from ctranslate2.specs import (
+    Activation,
+    TransformerEncoderModelSpec,
+    TransformerEncoderSpec,
+    TransformerSpec,
+)
 from safetensors.numpy import load_file
 
 from seqstudio.nn.positions import sinusoids
@@ -107,6 +112,47 @@ def t5_spec(file: Path, tokens: Sequence[str]) -> Any:
     spec.config.layer_norm_epsilon = 1e-6
     spare = (f"<extra_id_{number}>" for number in range(len(table) - len(tokens)))
     return _finished(spec, [*tokens, *spare], "<pad>", "</s>", "int8")
+
+
+def bert_spec(file: Path, heads: int) -> Any:
+    """In int8, for one text at a time, given as token numbers."""
+    weights = load_file(file)
+    depth, _ = _depths(weights, "{}.layer.{}.output.dense.bias")
+    encoder = TransformerEncoderSpec(
+        depth, heads, pre_norm=False, activation=Activation.GELU, layernorm_embedding=True
+    )
+
+    def both(*names: str) -> Iterator[np.ndarray]:
+        return (
+            np.concatenate([weights[f"{n}.{part}"] for n in names]) for part in ("weight", "bias")
+        )
+
+    table, places, kinds = (
+        weights[f"embeddings.{name}_embeddings.weight"]
+        for name in ("word", "position", "token_type")
+    )
+    encoder.scale_embeddings = False
+    encoder.embeddings[0].weight, encoder.position_encodings.encodings = table, places + kinds[0]
+    encoder.layernorm_embedding.gamma, encoder.layernorm_embedding.beta = both(
+        "embeddings.LayerNorm"
+    )
+    for level, layer in enumerate(encoder.layer):
+        name, attention, feed = f"encoder.layer.{level}", layer.self_attention, layer.ffn
+        for linear, parts in (
+            (attention.linear[0], [f"attention.self.{part}" for part in ("query", "key", "value")]),
+            (attention.linear[1], ["attention.output.dense"]),
+            (feed.linear_0, ["intermediate.dense"]),
+            (feed.linear_1, ["output.dense"]),
+        ):
+            linear.weight, linear.bias = both(*(f"{name}.{part}" for part in parts))
+        for norm, part in ((attention.layer_norm, "attention.output"), (feed.layer_norm, "output")):
+            norm.gamma, norm.beta = both(f"{name}.{part}.LayerNorm")
+    spec = TransformerEncoderModelSpec(encoder)
+    spec.config.layer_norm_epsilon = 1e-12
+    spec.register_vocabulary(list(map(str, range(len(table)))))
+    spec.validate()
+    spec.optimize("int8")
+    return spec
 
 
 def _depths(weights: Weights, pattern: str) -> tuple[int, int]:

@@ -75,7 +75,7 @@ class Network(Block):
         return {
             f"{name}.{weight.name}": weight
             for name, layer in _leaves(self)
-            for weight in layer.trainable_weights
+            for weight in layer.weights
         }
 
 

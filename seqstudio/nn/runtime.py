@@ -17,11 +17,14 @@ _POLL_SECONDS = 0.002
 _MOST_THREADS = 8
 
 
+def thread_count() -> int:
+    return min(psutil.cpu_count(logical=False) or 1, _MOST_THREADS)
+
+
 class Runtime:
     def __init__(self, folder: Path, numbers: str = "int8") -> None:
-        cores = psutil.cpu_count(logical=False) or 1
         self._translator = ctranslate2.Translator(
-            os.fsencode(folder), compute_type=numbers, intra_threads=min(cores, _MOST_THREADS)
+            os.fsencode(folder), compute_type=numbers, intra_threads=thread_count()
         )
 
     def search(self, sources: Sequence[Tokens], monitor: Monitor, **options: Any) -> list[Any]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -40,7 +40,11 @@ class VectorReading(Reading):
 class Vectors:
     words: list[str]
     matrix: np.ndarray
-    repairs: list[str]
+    repairs: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.matrix.ndim != 2 or not 2 <= len(self.words) == len(self.matrix):
+            raise ValueError("the words do not fit the vectors")
 
 
 def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:
@@ -66,13 +70,13 @@ def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vector
         ) from error
     except UnicodeError as error:
         raise _not_vectors(path.name) from error
-    if len(words) < 2:
+    if len(set(words[:1000])) < 2:
         raise _not_vectors(path.name)
     matrix, first = np.concatenate(blocks), dict[str, int]()
     for place, word in enumerate(words):
         first.setdefault(word, place)
     if len(first) == len(words):
-        return Vectors(words, matrix, [])
+        return Vectors(words, matrix)
     repair = f"Of {counted(len(words) - len(first), 'repeated word')}, the first vector was kept."
     return Vectors(list(first), matrix[list(first.values())], [repair])
 

@@ -61,8 +61,8 @@ def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
 
 def _quickest(stored: store.StoredModel, monitor: Monitor) -> Method[Any]:
     try:
-        light = get_task(stored.card().task).without_keras(stored.name, stored.folder)
-    except (KeyError, ValueError, TypeError, RuntimeError) as error:
+        light = get_task(stored.card().task).open_stored(stored.name, stored.folder, monitor)
+    except (KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
         raise damaged(stored.name, "its files are incomplete or do not match") from error
     return light or load(stored, monitor)
 
@@ -105,14 +105,12 @@ def evaluate(
                 f"“{name}” was trained on this data, so the score may flatter it. "
                 "Add --held-out to score only the part that it has not seen."
             )
-    elif not isinstance(task, NetworkTask):
-        raise UserError(f"“{name}” is scored on a test file of its own. Leave out --held-out.")
     elif card and card.training:
         settings = task.settings_type.parse({**card.settings, **options})
         data = task.read(paths, settings, monitor)
         if data.fingerprint() != card.training.data_fingerprint:
             raise UserError(f"“{name}” was not trained on this data, so none of it was held out.")
-        data = task.split(data, settings, monitor).test
+        data = task.test_part(data, settings, monitor)
     else:
         raise UserError(f"“{name}” was not trained here, so nothing was held out.")
     for repair in data.repairs:

@@ -7,7 +7,7 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.task import Task
 
-TASK_NAMES = ("generate", "caption", "translate", "forecast", "embed")
+TASK_NAMES = ("generate", "caption", "translate", "forecast", "classify", "embed")
 
 
 @cache

@@ -41,7 +41,10 @@ class Trained:
 
 
 def require_memory(task: NetworkTask[Any, Any], settings: TrainingSettings, training: bool) -> None:
-    weights, activations = task.footprint(settings)
+    require_room(*task.footprint(settings), training)
+
+
+def require_room(weights: int, activations: int, training: bool) -> None:
     needed = 4 * (weights * _COPIES_OF_EACH_WEIGHT + activations if training else 2 * weights)
     free = psutil.virtual_memory().available
     if needed > free:
@@ -59,6 +62,16 @@ def untrained(
     start_engine(monitor)
     monitor.phase("Building the network")
     return task.assemble(settings, parts), parts
+
+
+def layers_of(task: Task[Any, Any], data: Any, settings: Any, monitor: Monitor) -> list[Any]:
+    """The `LayerSummary`s of the network that training would build."""
+    settings = task.settled(data, settings, monitor)
+    if isinstance(task, DirectTask):
+        return task.layers(data, settings, monitor)
+    assert isinstance(task, NetworkTask)
+    model, _ = untrained(task, task.split(data, settings, monitor), settings, monitor)
+    return model.network.layer_summaries()
 
 
 def train(

@@ -9,7 +9,7 @@ from seqstudio.core.jobs import Event, Failed, Notice, Outcome
 from seqstudio.library.catalogue import DOWNLOADS_BY_TASK
 from seqstudio.library.downloads import Download, describe, fetch
 from seqstudio.ui.widgets.activity import Activity
-from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import column, row
 from seqstudio.ui.workers import Runner
 
@@ -21,7 +21,7 @@ class Page(QWidget):
         self.runner = Runner(self)
         self.activity = Activity(self.runner)
         self.downloading = False
-        self._download_again: Callable[[], None] = lambda: None
+        self._after_failure: Actions = {}
         self.runner.started.connect(self._job_started)
         self.runner.reported.connect(self._job_reported)
         self.runner.ended.connect(self._job_ended)
@@ -34,7 +34,11 @@ class Page(QWidget):
         self.setLayout(column(self.banner, (body, 1), row((self.activity, 1), *actions), gap=10))
 
     def offer_download(
-        self, downloads: Sequence[Download], purpose: str, then: Callable[[], None]
+        self,
+        downloads: Sequence[Download],
+        purpose: str,
+        then: Callable[[], None],
+        instead: Actions | None = None,
     ) -> bool:
         """If any is not on disk, ask and return true. `then` runs once they all are."""
         if all(download.on_disk for download in downloads):
@@ -44,10 +48,10 @@ class Page(QWidget):
             self.runner.run(lambda job: [fetch(each, job) for each in downloads], lambda _: then())
             self.downloading = True
 
-        self._download_again = accept
+        self._after_failure = {"Try again": accept, **(instead or {})}
         self.banner.show_note(
             f"{purpose} needs a one-time download ({describe(*downloads)}).",
-            {"Download": accept, "Not now": self.banner.clear},
+            {"Download": accept, **(instead or {"Not now": self.banner.clear})},
         )
         return True
 
@@ -66,6 +70,6 @@ class Page(QWidget):
 
     def _job_ended(self, outcome: Outcome) -> None:
         if isinstance(outcome, Failed) and self.downloading:
-            self.banner.show_error(outcome.message, {"Try again": self._download_again})
+            self.banner.show_error(outcome.message, self._after_failure)
         elif isinstance(outcome, Failed):
             self.banner.show_failure(outcome)

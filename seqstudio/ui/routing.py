@@ -22,20 +22,23 @@ _HOME_OF = {
     "pairs": ("translate", "train"),
     "subtitles": ("translate", "use"),
     "numbers": ("forecast", "use"),
+    "labelled": ("classify", "train"),
     "vectors": ("embed", "use"),
     "prose": ("generate", "train"),
 }
 # What a page keeps when it is the one on show. Its reader then says if the file is unfit.
 _KEEPS = {
-    ("generate", "train"): {"prose", "pairs", "unknown"},
+    ("generate", "train"): {"labelled", "prose", "pairs", "unknown"},
     ("caption", "use"): {"unknown"},
-    ("caption", "train"): {"photo folder", "prose", "pairs", "numbers", "unknown"},
+    ("caption", "train"): {"labelled", "photo folder", "prose", "pairs", "numbers", "unknown"},
     ("translate", "use"): {"prose", "unknown"},
-    ("translate", "train"): {"prose", "numbers", "unknown"},
-    ("forecast", "use"): {"unknown"},
-    ("forecast", "train"): {"numbers", "unknown"},
+    ("translate", "train"): {"labelled", "prose", "numbers", "unknown"},
+    ("forecast", "use"): {"labelled", "unknown"},
+    ("forecast", "train"): {"labelled", "numbers", "unknown"},
+    ("classify", "use"): {"labelled", "prose", "pairs", "numbers", "unknown"},
+    ("classify", "train"): {"prose", "pairs", "numbers", "unknown"},
     ("embed", "use"): {"numbers", "unknown"},
-    ("embed", "train"): {"prose", "pairs", "unknown"},
+    ("embed", "train"): {"labelled", "prose", "pairs", "unknown"},
     ("models", "use"): {"unknown"},
 }
 _BY_SUFFIX = {
@@ -46,10 +49,14 @@ _BY_SUFFIX = {
     **dict.fromkeys((".vec", ".bin", ".w2v"), "vectors"),
     ".docx": "prose",
     ".tmx": "pairs",
+    ".ts": "labelled",
 }
 _VECTORS_NAME = re.compile(r"glove|vec|w2v|embed|\.bin\.", re.IGNORECASE)
 # A word and many numbers, unlike a row of a table, which starts with a time or has few.
 _VECTOR_LINE = re.compile(r"(?!\d)\S+(?: -?\d*\.\d+(?:e-?\d+)?){8}")
+_LABELLED = re.compile(
+    r'^__label__|(^\W*|[\t;,])"?(label|class|sentiment|activity|toxic)"?($|[\t;,])', re.IGNORECASE
+)
 _PHOTO_NAME = re.compile("|".join(map(re.escape, PHOTO_SUFFIXES)), re.IGNORECASE)
 
 
@@ -98,6 +105,8 @@ def _kind(path: Path) -> str:
 
     if mostly(_PHOTO_NAME.search):
         return "captions"
+    if _LABELLED.search(lines[0]):
+        return "labelled"
     separators = "[\t;,]" if suffix in TABLE_SUFFIXES else "\t"
     if mostly(lambda line: _is_pair(re.split(separators, line))):
         return "pairs"

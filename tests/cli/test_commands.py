@@ -206,3 +206,14 @@ def test_embed_lists_compares_scores_and_exports(run, royals, write, tmp_path):
     assert "puppy" in run("embed", "dog", "--model", tmp_path / "v.txt")[1]
     status, _, said = run("embed", "dgo")
     assert (status, "Did you mean" in said) == (1, True)
+
+
+def test_classify_prints_a_row_for_each_line(run, write):
+    status, out, _ = run(
+        "classify", "--file", write("a.txt", "A fine film.\n\nAwful, just awful.\n")
+    )
+    rows = [line.split(",") for line in out.splitlines()]
+    assert (status, rows[0]) == (0, ["label", "negative", "positive"])
+    assert [row[0] for row in rows[1:]] == ["positive", "", "negative"]
+    assert float(rows[1][1]) + float(rows[1][2]) == pytest.approx(1)
+    assert "no class “meh”" in run("evaluate", "sentiment", write("b.txt", "meh So so\n" * 3))[2]

@@ -9,19 +9,19 @@ from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Point, Prog
 from seqstudio.library import archive
 from seqstudio.readers.vectors import VectorReading
 from seqstudio.readers.word_tests import read_word_test
-from seqstudio.tasks import models
-from seqstudio.tasks.embed import export, sources
+from seqstudio.readers.words import words_in
+from seqstudio.tasks import models, word_vectors
+from seqstudio.tasks.embed import export
 from seqstudio.tasks.embed.maps import draw_map
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.space import Space, UnknownWordError
-from seqstudio.tasks.embed.words import words_in
+from seqstudio.tasks.embed.space import Space, UnknownWordError, open_space
 from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
 
 def opened(name):
-    return sources.open_space(str(name), VectorReading(), Monitor())
+    return open_space(str(name), VectorReading(), Monitor())
 
 
 def nearest(space, text, top=1):
@@ -127,10 +127,10 @@ def test_scores_and_exports_agree_with_gensim(royals, write, tmp_path, monitor):
 
 
 def test_a_large_file_is_read_once_until_it_changes(royals, monkeypatch):
-    monkeypatch.setattr(sources, "_LEAST_CACHED_BYTES", 0)
+    monkeypatch.setattr(word_vectors, "_LEAST_CACHED_BYTES", 0)
     first = opened(royals)
     with monkeypatch.context() as patch:
-        patch.setattr(sources, "read_vectors", lambda *_: pytest.fail("It was read again."))
+        patch.setattr(word_vectors, "read_vectors", lambda *_: pytest.fail("It was read again."))
         assert nearest(opened(royals), "boy", 5) == nearest(first, "boy", 5)
     royals.write_text("a 1 2\nb 3 4\n")
     assert opened(royals).words == ["a", "b"]

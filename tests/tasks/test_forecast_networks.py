@@ -8,9 +8,9 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.library.catalogue import METHODS
+from seqstudio.nn.window_readers import READERS
 from seqstudio.readers.tables.calendars import Steps
 from seqstudio.tasks import models
-from seqstudio.tasks.forecast.networks.architectures import READERS
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
 from seqstudio.tasks.registry import get_task

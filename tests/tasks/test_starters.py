@@ -34,7 +34,7 @@ def translate(monitor):
     return lambda text: model.apply(TranslateRequest(text=text), monitor)
 
 
-@pytest.mark.parametrize("name", ["shakespeare", "vgg16-flickr8k", "tatoeba-de-en"])
+@pytest.mark.parametrize("name", ["shakespeare", "vgg16-flickr8k", "tatoeba-de-en", "sentiment"])
 def test_each_has_a_full_card_that_matches_its_recipe(name):
     model = store.find(name)
     card = model.card()

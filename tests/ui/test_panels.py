@@ -63,6 +63,7 @@ def test_a_dropped_file_finds_its_page(user, write, name, content, place):
 
 def test_models_are_exported_imported_renamed_and_deleted(user, tmp_path):
     page = user.go("models")
+    page.refresh(select="shakespeare")
     assert "Public domain" in page.facts["Terms"].text()
     assert not page.delete_button.isEnabled()
     user.save_as(tmp_path / "copy.seqmodel")

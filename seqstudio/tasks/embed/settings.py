@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from seqstudio.core.settings import Effort, Epochs, Minutes, Settings, setting
 
-WORDS_FILE = "words.json"
-
 
 class EmbedSettings(Effort):
     method: Annotated[

@@ -11,8 +11,10 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Method, Scores
 from seqstudio.core.wording import listed
+from seqstudio.readers.vectors import VectorReading
+from seqstudio.readers.words import words_in
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.words import words_in
+from seqstudio.tasks.word_vectors import open_vectors
 
 _SIGN = re.compile(r"([-+−–])")
 _SUGGESTED_FROM, _SUGGESTIONS, _LEAST_LIKENESS = 200_000, 4, 60
@@ -37,15 +39,9 @@ class UnknownWordError(UserError):
 class Space(Method[Any]):
     """The words are in order of frequency, as every tool writes them."""
 
-    def __init__(
-        self, words: list[str], vectors: np.ndarray, norms: np.ndarray | None = None
-    ) -> None:
-        if vectors.ndim != 2 or len(words) != len(vectors) or len(words) < 2:
-            raise ValueError("the words do not fit the vectors")
+    def __init__(self, words: list[str], vectors: np.ndarray) -> None:
         self.words, self.vectors = words, vectors
-        if norms is None:
-            norms = np.maximum(np.sqrt(np.einsum("wd,wd->w", vectors, vectors)), 1e-12)
-        self.norms = norms
+        self.norms = np.maximum(np.sqrt(np.einsum("wd,wd->w", vectors, vectors)), 1e-12)
         self._places = dict(zip(words, range(len(words)), strict=True))
 
     def __len__(self) -> int:
@@ -131,3 +127,8 @@ class Space(Method[Any]):
         # Of two words about as near in spelling, the commoner is more likely meant.
         ranked = sorted(found, key=lambda each: 2 * np.log(each[2] + 10) - each[1])
         return [each[0] for each in ranked[:_SUGGESTIONS]]
+
+
+def open_space(name: str, reading: VectorReading, monitor: Monitor) -> Space:
+    vectors = open_vectors(name, reading, monitor)
+    return Space(vectors.words, vectors.matrix)

@@ -57,10 +57,12 @@ class EmbedTask(DirectTask[EmbedSettings, Corpus]):
 
         return Word2VecTraining(data, settings, monitor, on_point).run()
 
-    def without_keras(self, name: str, folder: Path) -> Method[Corpus]:
-        from seqstudio.tasks.embed.sources import stored_space
+    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Corpus]:
+        from seqstudio.tasks.embed.space import Space
+        from seqstudio.tasks.word_vectors import stored_vectors
 
-        return stored_space(StoredModel(name, folder))
+        vectors = stored_vectors(StoredModel(name, folder))
+        return Space(vectors.words, vectors.matrix)
 
     def write_sample(self, folder: Path) -> list[Path]:
         return write_sample_text(folder)

@@ -16,10 +16,11 @@ from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample, Sco
 from seqstudio.core.task import Learned
 from seqstudio.core.wording import counted
 from seqstudio.readers.corpus import Corpus
+from seqstudio.readers.words import sentences_in
 from seqstudio.tasks.embed.contexts import Contexts
-from seqstudio.tasks.embed.settings import WORDS_FILE, EmbedSettings, Query
+from seqstudio.tasks.embed.settings import EmbedSettings, Query
 from seqstudio.tasks.embed.space import Space
-from seqstudio.tasks.embed.words import sentences_in
+from seqstudio.tasks.word_vectors import WORDS_FILE
 
 Sentences = Sequence[tuple[str, ...]]
 

@@ -117,7 +117,7 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
 
         return TranslationModel(settings, parts)
 
-    def without_keras(self, name: str, folder: Path) -> Method[Pairs] | None:
+    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Pairs] | None:
         from seqstudio.tasks.translate.method import OneWay
         from seqstudio.tasks.translate.packages import imported_engine
         from seqstudio.tasks.translate.trained import transformer_engine

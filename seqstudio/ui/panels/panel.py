@@ -58,6 +58,16 @@ ENTRIES = {
             "It learns from the older values and is tested on the newest.",
         ),
     ),
+    "classify": Entry(
+        "tag-outline",
+        "Sort texts or sensor recordings into classes.",
+        Invitation(
+            "Drop examples with their labels",
+            "A table of texts and labels, a folder for each class, or lines that start with their "
+            "label. For sensors, a table of readings or a .ts file.",
+            takes_folders=True,
+        ),
+    ),
     "embed": Entry(
         "scatter-plot-outline",
         "See which words a model takes to be alike.",

@@ -10,14 +10,15 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QStackedWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.jobs import Event, Failed, Monitor, Outcome, Partial
 from seqstudio.core.paths import stored
-from seqstudio.core.task import Data, NetworkTask, Preview, Task
+from seqstudio.core.task import Data, Preview, Task
 from seqstudio.core.wording import counted, duration, listed
 from seqstudio.library import store
+from seqstudio.library.catalogue import OPTIONAL_DOWNLOADS
 from seqstudio.library.examples import EXAMPLES, Example
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.trainer import untrained
+from seqstudio.training.trainer import layers_of
 from seqstudio.ui.dialogs import choose_files, choose_folder
 from seqstudio.ui.page import Page
 from seqstudio.ui.training.options import TrainingOptions
@@ -56,6 +57,7 @@ class TrainPage(Page):
         self._read_with: Any = None
         self._fallback: Callable[[], None] | None = None
         self._preparation_seconds = 0.0
+        self._plain_preview = self._shown_preview = Preview("", [], [])
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self._settle.timeout.connect(self._refresh)
 
@@ -99,6 +101,7 @@ class TrainPage(Page):
         )
         self.options.changed.connect(self._settle.start)
         self.banner.answered.connect(self._answer)
+        self.runner.reported.connect(self._show_preview)
         self.runner.ended.connect(self._ended)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
@@ -125,13 +128,23 @@ class TrainPage(Page):
             return
         name = self.name.text().strip()
         try:
-            self._task.settings_type.parse(self.options.values())
+            settings = self._task.settings_type.parse(self.options.values())
             store.check_name(name)
             if name.casefold() in map(str.casefold, self._queue.names):
                 raise UserError(f"“{name}” is already being trained. Choose another name.")
         except UserError as error:
             self.banner.show_error(str(error))
             return
+        if switch := self._task.optional_download(self._data, settings):
+
+            def without() -> None:
+                self.options.set_values({switch: False})
+                self.start()
+
+            if self.offer_download(
+                *OPTIONAL_DOWNLOADS[switch], self.start, {"Train without": without}
+            ):
+                return
         if not self.offer_task_download(self._task.name, self.start):
             self.options.remember()
             self.banner.clear()
@@ -201,16 +214,22 @@ class TrainPage(Page):
             self.banner.add_note(repair)
         self._show_estimate(settings.minutes)
         self.start_button.setEnabled(True)
-        if not isinstance(task, NetworkTask):
-            self.network.hide()
-            return
+        plain = self._plain_preview
 
         def plan(monitor: Monitor) -> list[Any]:
-            settled = task.settled(data, settings, monitor)
-            model, _ = untrained(task, task.split(data, settled, monitor), settled, monitor)
-            return model.network.layer_summaries()
+            monitor.report(Partial(task.preview(data, settings, plain)))
+            return layers_of(task, data, settings, monitor)
 
         self.runner.run(plan, self._show_network)
+
+    def _show_preview(self, event: Event) -> None:
+        if (
+            isinstance(event, Partial)
+            and isinstance(preview := event.value, Preview)
+            and preview != self._shown_preview
+        ):
+            self._shown_preview = preview
+            self.preview.fill(preview.columns, preview.rows, preview.wide)
 
     def _show_data(self, read: tuple[Data, Preview]) -> None:
         self._data, preview = read
@@ -219,13 +238,17 @@ class TrainPage(Page):
         self.files.setText(listed((path.name for path in self.paths), most=3))
         self.summary.setText(preview.summary)
         self.options.offer(preview.choices)
-        self.preview.fill(preview.columns, preview.rows)
+        self._plain_preview = preview
+        self._show_preview(Partial(preview))
         self.layers.setRowCount(0)
         self.network.heading.setText(" Network")
         self._stack.setCurrentIndex(1)
         self._refresh()
 
     def _show_network(self, layers: list[Any]) -> None:
+        self.network.setVisible(bool(layers))
+        if not layers:
+            self.network.set_open(False)
         rows = [(each.name, each.kind, each.shapes, f"{each.parameters:,}") for each in layers]
         self.layers.fill(["Layer", "Kind", "Weight shapes", "Parameters"], rows, (0, 2), (3,))
         total = counted(sum(each.parameters for each in layers), "parameter")

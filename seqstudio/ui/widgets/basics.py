@@ -97,6 +97,11 @@ def text_box(
     return made
 
 
+def utf16_length(text: str) -> int:
+    """Places in a text box count an emoji as two."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 def row(*items: Item, gap: int = 8, margin: int = 0) -> QHBoxLayout:
     return _filled(QHBoxLayout(), items, gap, margin)
 

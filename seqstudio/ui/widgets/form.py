@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from seqstudio.core.settings import Settings, blank_of, takes_several
+from seqstudio.core.settings import Settings, blank_of, takes_several, titles_of
 from seqstudio.ui.widgets.basics import combo, label
 from seqstudio.ui.widgets.text_field import TextField
 
@@ -141,8 +141,9 @@ class SettingsForm(QWidget):
         if kind in (int, float, int | None, float | None):
             return self._number_box(field)
         choices = combo("")
+        titles = _SPELLINGS | titles_of(field)
         for choice in get_args(kind):
-            choices.addItem(_SPELLINGS.get(choice, choice.replace("-", " ").capitalize()), choice)
+            choices.addItem(titles.get(choice, choice.replace("-", " ").capitalize()), choice)
         choices.view().setMinimumWidth(choices.view().sizeHintForColumn(0) + 24)
         choices.currentIndexChanged.connect(self.changed)
         return choices

@@ -1,12 +1,13 @@
 """The frame that every plot shares: legend, crosshair read-out, zoom with reset, export."""
 
+from html import escape
 from pathlib import Path
 
 import pyqtgraph as pg
-from PySide6.QtCore import QBuffer, QEvent, QPointF, Qt
+from PySide6.QtCore import QBuffer, QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QGraphicsItem, QGridLayout, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.ui.dialogs import save_file, save_text
@@ -21,6 +22,21 @@ def tinted(colour: str, alpha: int) -> QColor:
     tint = QColor(colour)
     tint.setAlpha(alpha)
     return tint
+
+
+class Overlay(QGraphicsItem):
+    """Drawn over the data in pixels, so that it keeps its size at any zoom."""
+
+    def __init__(self, box: pg.ViewBox) -> None:
+        super().__init__(box)
+        self.box = box
+        self.setZValue(10)
+        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        box.sigRangeChanged.connect(lambda *_: self.update())
+        box.sigResized.connect(lambda *_: self.prepareGeometryChange())
+
+    def boundingRect(self) -> QRectF:  # noqa: N802
+        return QRectF(0, 0, self.box.width(), self.box.height())
 
 
 class Plot(QWidget):
@@ -90,6 +106,11 @@ class Plot(QWidget):
         sample, text = self.legend.items[-1]
         sample.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         sample.setFixedWidth(22)
+        text.setMaximumWidth(text.itemRect().width() + 10)
+
+    def rename_key(self, item: pg.GraphicsItem, name: str) -> None:
+        text = self.legend.getLabel(item)
+        text.setText(escape(name))
         text.setMaximumWidth(text.itemRect().width() + 10)
 
     def show_key(self, item: pg.GraphicsItem, shown: bool) -> None:

@@ -6,7 +6,7 @@ from keras import ops
 
 from seqstudio.core.task import Batch
 from seqstudio.nn.network import Dense, Kit, Measure, Network, State, Tensor, built
-from seqstudio.tasks.forecast.networks.architectures import READERS, recurrent
+from seqstudio.nn.window_readers import READERS, recurrent
 from seqstudio.tasks.forecast.networks.shape import Shape
 from seqstudio.tasks.forecast.settings import ForecastSettings
 

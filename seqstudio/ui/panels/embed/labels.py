@@ -1,4 +1,4 @@
-"""The words and arrows over the map, in pixels, so that they keep their size at any zoom."""
+"""The words and arrows over the map."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,10 +7,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPolygonF
-from PySide6.QtWidgets import QGraphicsItem
 
 from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.plot import tinted
+from seqstudio.ui.widgets.plot import Overlay, tinted
 
 _CELL = 4
 _MOST_TRIED, _MOST_SHOWN = 700, 110
@@ -18,12 +17,11 @@ _LONGEST_LABEL = 24
 _OFFSET, _ROOM = 6, 5
 
 
-class Labels(QGraphicsItem):
+class Labels(Overlay):
     """The words come in order of importance. Those that have a colour are drawn in bold."""
 
     def __init__(self, box: pg.ViewBox) -> None:
         super().__init__(box)
-        self._box = box
         self.words: Sequence[str] = ()
         self.points = np.zeros((0, 2))
         self.colours: Sequence[str] = ()
@@ -31,17 +29,10 @@ class Labels(QGraphicsItem):
         self.arrows: Sequence[tuple[int, int]] = ()
         self.placed: dict[int, QRectF] = {}
         self._widths: dict[tuple[str, bool], float] = {}
-        self.setZValue(10)
-        self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
-        box.sigRangeChanged.connect(lambda *_: self.update())
-        box.sigResized.connect(lambda *_: self.prepareGeometryChange())
-
-    def boundingRect(self) -> QRectF:  # noqa: N802
-        return QRectF(0, 0, self._box.width(), self._box.height())
 
     def pixels(self) -> np.ndarray:
-        (left, right), (bottom, top) = self._box.viewRange()
-        scale = self._box.width() / (right - left), self._box.height() / (bottom - top)
+        (left, right), (bottom, top) = self.box.viewRange()
+        scale = self.box.width() / (right - left), self.box.height() / (bottom - top)
         return (self.points - (left, top)) * scale
 
     def paint(self, painter: QPainter, *_: Any) -> None:
@@ -62,7 +53,7 @@ class Labels(QGraphicsItem):
 
     def _place(self, pixels: np.ndarray, metrics: Sequence[QFontMetricsF]) -> dict[int, QRectF]:
         """Each label takes the first free side of its point, or is left out."""
-        width, height, tall = self._box.width(), self._box.height(), metrics[0].height()
+        width, height, tall = self.box.width(), self.box.height(), metrics[0].height()
         taken = np.zeros((int(height) // _CELL + 1, int(width) // _CELL + 1), bool)
         inside = np.flatnonzero(((pixels >= 0) & (pixels < (width, height))).all(axis=1))
         for x, y in pixels[inside[inside < len(self.colours)]].astype(int) // _CELL:

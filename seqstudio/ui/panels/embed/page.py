@@ -16,8 +16,7 @@ from seqstudio.readers.vectors import VectorReading
 from seqstudio.tasks.embed import export
 from seqstudio.tasks.embed.maps import WordMap, draw_map
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.sources import open_space
-from seqstudio.tasks.embed.space import Neighbour, Space, UnknownWordError
+from seqstudio.tasks.embed.space import Neighbour, Space, UnknownWordError, open_space
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.embed.comparison import Comparison

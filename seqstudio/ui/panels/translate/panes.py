@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
 from seqstudio.tasks.translate.results import Segment
 from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.basics import text_box
+from seqstudio.ui.widgets.basics import text_box, utf16_length
 
 
 class Panes(QObject):
@@ -63,12 +63,12 @@ class Panes(QObject):
         for pane, starts in self._starts.items():
             for segment in segments:
                 text = segment.text if pane is self.target else segment.piece.text
-                starts.append(starts[-1] + _units(text))
+                starts.append(starts[-1] + utf16_length(text))
 
     def replace_current(self, segment: Segment) -> None:
         assert self._index is not None
         starts, after = self._starts[self.target], self._index + 1
-        growth = _units(segment.text) - _units(self.segments[self._index].text)
+        growth = utf16_length(segment.text) - utf16_length(self.segments[self._index].text)
         with QSignalBlocker(self.target):
             self._span(self.target).insertText(segment.text)
         starts[after:] = [start + growth for start in starts[after:]]
@@ -114,7 +114,3 @@ class Panes(QObject):
                 mark.cursor, mark.format = self._span(pane), look
                 marks.append(mark)
             pane.setExtraSelections(marks)
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -10,7 +10,8 @@ from seqstudio.core.jobs import Monitor
 # each character is taken for a word.
 _HAN, _MARKS = "\u3400-\u9fff", "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff"
 _RUN = rf"(?:[^\W_{_HAN}]+|[{_MARKS}])++"
-_ANY_WORD = re.compile(rf"{_RUN}(?:['-]{_RUN})*|[{_HAN}]")
+WORD = rf"{_RUN}(?:['-]{_RUN})*|[{_HAN}]"
+_ANY_WORD = re.compile(WORD)
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:['-][A-Za-z0-9]+)*")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\n")
 _PORTION = re.compile(r".{1,200000}\S{0,1000}", re.DOTALL)

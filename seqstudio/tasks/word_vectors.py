@@ -16,14 +16,13 @@ from seqstudio.library.cards import damaged
 from seqstudio.library.catalogue import ready_method
 from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.files import require_file
-from seqstudio.readers.vectors import VectorReading, read_vectors
-from seqstudio.tasks.embed.settings import WORDS_FILE
-from seqstudio.tasks.embed.space import Space
+from seqstudio.readers.vectors import VectorReading, Vectors, read_vectors
 
+WORDS_FILE = "words.json"
 _LEAST_CACHED_BYTES, _FILES_CACHED = 5_000_000, 3
 
 
-def open_space(name: str, reading: VectorReading, monitor: Monitor) -> Space:
+def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors:
     """`name` is a model's, or the path of a file."""
     path = Path(name)
     if name not in (model.name for model in store.all_models()) and (
@@ -34,22 +33,22 @@ def open_space(name: str, reading: VectorReading, monitor: Monitor) -> Space:
         raise _no_vectors(name)
     model = store.find(name)
     try:
-        return stored_space(model)
+        return stored_vectors(model)
     except (KeyError, ValueError, TypeError) as error:
         raise damaged(model.name, "its files are incomplete or do not match") from error
 
 
-def stored_space(model: store.StoredModel) -> Space:
+def stored_vectors(model: store.StoredModel) -> Vectors:
     card = model.card()
     if card.task == "embed":
         words = list(map(str, json.loads(model.parts()[WORDS_FILE])))
-        return Space(words, model.weights()["vectors"].astype(np.float32))
+        return Vectors(words, model.weights()["vectors"].astype(np.float32))
     if not (model.folder / TOKENIZER_FILE).is_file():
         raise _no_vectors(model.name)
     names = _token_names(Vocabulary.from_json(model.parts()[TOKENIZER_FILE]))
     table = model.weights()["embedding.embeddings"][list(names.values())].astype(np.float32)
     # All rows of a layer that also scores the output share one direction, which says nothing.
-    return Space(list(names), table - table.mean(axis=0))
+    return Vectors(list(names), table - table.mean(axis=0))
 
 
 def _token_names(vocabulary: Vocabulary) -> dict[str, int]:
@@ -70,7 +69,7 @@ def _token_names(vocabulary: Vocabulary) -> dict[str, int]:
     return names
 
 
-def _from_file(path: Path, reading: VectorReading, monitor: Monitor) -> Space:
+def _from_file(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:
     """A large file is kept as plain arrays, which open at once the next time."""
     require_file(path)
     status, cache = path.stat(), stored("cache", "vectors")
@@ -78,28 +77,27 @@ def _from_file(path: Path, reading: VectorReading, monitor: Monitor) -> Space:
     folder = cache / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
     try:
         content = json.loads((folder / WORDS_FILE).read_bytes())
-        arrays = (np.load(folder / f"{part}.npy", mmap_mode="r") for part in ("vectors", "norms"))
-        space, repairs = Space(content["words"], *map(np.asarray, arrays)), content["repairs"]
+        matrix = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
+        vectors = Vectors(content["words"], matrix, content["repairs"])
         folder.touch()
     except (OSError, ValueError, KeyError, EOFError):
-        read = read_vectors(path, reading, monitor)
-        space, repairs = Space(read.words, read.matrix), read.repairs
-        if read.matrix.nbytes >= _LEAST_CACHED_BYTES:
+        vectors = read_vectors(path, reading, monitor)
+        if vectors.matrix.nbytes >= _LEAST_CACHED_BYTES:
             with suppress(OSError):  # A full disk costs only the quick start.
-                _keep(space, repairs, folder)
-    for repair in repairs:
+                _keep(vectors, folder)
+    for repair in vectors.repairs:
         monitor.notice(repair)
-    return space
+    return vectors
 
 
-def _keep(space: Space, repairs: list[str], folder: Path) -> None:
+def _keep(vectors: Vectors, folder: Path) -> None:
     others = sorted(folder.parent.glob("[!.]*"), key=lambda each: -each.stat().st_mtime)
     for stale in (folder, *others[_FILES_CACHED - 1 :]):
         shutil.rmtree(stale, ignore_errors=True)
     with store.new_folder(folder) as scratch:
-        np.save(scratch / "vectors.npy", space.vectors)
-        np.save(scratch / "norms.npy", space.norms)
-        (scratch / WORDS_FILE).write_text(json.dumps({"words": space.words, "repairs": repairs}))
+        np.save(scratch / "vectors.npy", vectors.matrix)
+        content = {"words": vectors.words, "repairs": vectors.repairs}
+        (scratch / WORDS_FILE).write_text(json.dumps(content))
 
 
 def _no_vectors(name: str) -> UserError:

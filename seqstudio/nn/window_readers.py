@@ -1,19 +1,32 @@
-"""The part of a forecasting network that reads a window. A new one is a class and a table entry."""
+"""Networks that read a window, to forecast or classify. A new one is a class and a table entry."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 import keras
 from keras import ops
 
 from seqstudio.nn.network import Block, Kit, Tensor
 from seqstudio.nn.recurrent import RecurrentStack
-from seqstudio.tasks.forecast.settings import ForecastSettings
 
 _KERNEL = 3
 _HEAD_KERNELS = (3, 7, 13)
 _MOST_POOLED_STEPS = 16
 _SEGMENTS = 4
+
+
+class Shape(Protocol):
+    @property
+    def width(self) -> int: ...
+    @property
+    def layers(self) -> int: ...
+    @property
+    def bidirectional(self) -> bool: ...
+    @property
+    def dropout(self) -> float: ...
+    @property
+    def recurrent_dropout(self) -> float: ...
 
 
 class Reader(Block):
@@ -29,7 +42,7 @@ class Dense(Reader):
     """With no layers, the window itself: a linear model."""
 
     def __init__(
-        self, kit: Kit, settings: ForecastSettings, window: int, channels: int, linear: bool = False
+        self, kit: Kit, settings: Shape, window: int, channels: int, linear: bool = False
     ) -> None:
         super().__init__()
         sizes = [window * channels, *[settings.width] * (0 if linear else settings.layers)]
@@ -44,12 +57,10 @@ class Dense(Reader):
         return hidden
 
 
-class _Convolutions(Block):
+class Convolutions(Block):
     """Causal convolutions, pooled so that the last pool ends with the window."""
 
-    def __init__(
-        self, kit: Kit, settings: ForecastSettings, window: int, channels: int, kernel: int
-    ) -> None:
+    def __init__(self, kit: Kit, settings: Shape, window: int, channels: int, kernel: int) -> None:
         super().__init__()
         self.kernel = kernel
         widths = [channels, *[settings.width] * (settings.layers - 1)]
@@ -57,13 +68,17 @@ class _Convolutions(Block):
         self.pool = max(2, -(-window // _MOST_POOLED_STEPS))
         self.steps = window // self.pool
 
-    def run(self, hidden: Tensor) -> Tensor:
+    def each_step(self, hidden: Tensor) -> Tensor:
         length = hidden.shape[1]
         for layer in self.stack:
             # As one matrix product over shifted copies, which XLA trains many times faster.
             padded = ops.pad(hidden, ((0, 0), (self.kernel - 1, 0), (0, 0)))
             shifted = [padded[:, shift : shift + length] for shift in range(self.kernel)]
             hidden = ops.relu(layer(ops.concatenate(shifted, axis=-1)))
+        return hidden
+
+    def run(self, hidden: Tensor) -> Tensor:
+        hidden = self.each_step(hidden)
         pools = (-1, self.steps, self.pool, hidden.shape[-1])
         return ops.max(ops.reshape(hidden[:, -self.steps * self.pool :], pools), axis=2)
 
@@ -74,13 +89,13 @@ class Convolutional(Reader):
     def __init__(
         self,
         kit: Kit,
-        settings: ForecastSettings,
+        settings: Shape,
         window: int,
         channels: int,
         kernels: tuple[int, ...] = (_KERNEL,),
     ) -> None:
         super().__init__()
-        self.heads = [_Convolutions(kit, settings, window, channels, each) for each in kernels]
+        self.heads = [Convolutions(kit, settings, window, channels, each) for each in kernels]
         self.size = settings.width
         self.merge = kit.dense(len(kernels) * self.heads[0].steps * self.size, self.size)
         self.dropout = kit.dropout(settings.dropout)
@@ -92,7 +107,7 @@ class Convolutional(Reader):
 
 class Recurrent(Reader):
     def __init__(
-        self, kit: Kit, settings: ForecastSettings, window: int, channels: int, cell: str = "lstm"
+        self, kit: Kit, settings: Shape, window: int, channels: int, cell: str = "lstm"
     ) -> None:
         super().__init__()
         self.size = settings.width * (1 + settings.bidirectional)
@@ -103,18 +118,23 @@ class Recurrent(Reader):
         ]
 
     def read(self, windows: Tensor, training: bool) -> Tensor:
+        """Each direction's output once it has read the whole window."""
+        ways = ops.split(self.each_step(windows, training), 1 + bool(self.backwards), axis=-1)
+        return ops.concatenate([ways[0][:, -1], *(way[:, 0] for way in ways[1:])], axis=-1)
+
+    def each_step(self, windows: Tensor, training: bool) -> Tensor:
         for level, layer in enumerate(self.forwards):
             passes = [layer.run(windows, None, training)[0]]
             if self.backwards:
                 passes.append(self.backwards[level].run(windows[:, ::-1], None, training)[0])
             windows = ops.concatenate([passes[0], *(each[:, ::-1] for each in passes[1:])], axis=-1)
-        return ops.concatenate([each[:, -1] for each in passes], axis=-1)
+        return windows
 
 
 class CnnLstm(Reader):
-    def __init__(self, kit: Kit, settings: ForecastSettings, window: int, channels: int) -> None:
+    def __init__(self, kit: Kit, settings: Shape, window: int, channels: int) -> None:
         super().__init__()
-        self.convolutions = _Convolutions(kit, settings, window, channels, _KERNEL)
+        self.convolutions = Convolutions(kit, settings, window, channels, _KERNEL)
         self.recurrent = Recurrent(kit, settings, self.convolutions.steps, settings.width)
         self.size = self.recurrent.size
 
@@ -125,7 +145,7 @@ class CnnLstm(Reader):
 class ConvLstm(Reader):
     """An LSTM over a few segments of the window, whose gates are convolutions along each."""
 
-    def __init__(self, kit: Kit, settings: ForecastSettings, window: int, channels: int) -> None:
+    def __init__(self, kit: Kit, settings: Shape, window: int, channels: int) -> None:
         super().__init__()
         self.segments = min(_SEGMENTS, window)
         self.length, self.size = window // self.segments, settings.width
@@ -156,7 +176,7 @@ class ConvLstm(Reader):
         return ops.relu(self.merge(_flat(hidden[:, -1])))
 
 
-def recurrent(kit: Kit, settings: ForecastSettings, cell: str, inputs: int) -> RecurrentStack:
+def recurrent(kit: Kit, settings: Shape, cell: str, inputs: int) -> RecurrentStack:
     return RecurrentStack(
         kit, cell, inputs, settings.width, 1, settings.dropout, settings.recurrent_dropout
     )
@@ -166,7 +186,7 @@ def _flat(inputs: Tensor) -> Tensor:
     return ops.reshape(inputs, (-1, inputs.shape[1] * inputs.shape[2]))
 
 
-READERS: dict[str, Callable[[Kit, ForecastSettings, int, int], Reader]] = {
+READERS: dict[str, Callable[[Kit, Shape, int, int], Reader]] = {
     "linear": partial(Dense, linear=True),
     "mlp": Dense,
     "cnn": Convolutional,

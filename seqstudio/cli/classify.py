@@ -1,0 +1,40 @@
+"""`seqstudio classify`"""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from seqstudio.cli.terminal import Terminal
+from seqstudio.core.errors import UserError
+from seqstudio.core.export import to_csv, write_rows
+from seqstudio.core.paths import atomic
+from seqstudio.readers.files import require_new
+from seqstudio.readers.labelled.examples import LabelledReading
+from seqstudio.readers.labelled.reader import read_examples, unlabelled_lines
+from seqstudio.readers.text import decode
+from seqstudio.tasks import models
+
+
+def run_classify(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:
+    monitor = terminal.monitor
+    models.require_task(options.model, "classify")
+    if options.output:
+        require_new(options.output)
+    reading = LabelledReading.parse(models.reading_for(options.model) | settings)
+    if options.file:
+        data = read_examples([options.file], reading, monitor, labelled=False)
+    elif options.text is None and sys.stdin and not sys.stdin.isatty():
+        piped = decode(sys.stdin.buffer.read(), "Standard input", reading.encoding).text
+        data = unlabelled_lines(piped.rstrip("\n").split("\n"))
+    elif (options.text or "").strip():
+        data = unlabelled_lines([options.text])
+    else:
+        raise UserError("There is nothing to classify. Give a text, or a file with --file.")
+    for repair in data.repairs:
+        terminal.say(repair)
+    labelled = models.open_model(options.model, "classify", monitor).apply(data, monitor)
+    if options.output:
+        with atomic(options.output) as scratch:
+            write_rows(scratch, labelled.rows(whole=True), monitor)
+    else:
+        terminal.print(to_csv(labelled.rows(whole=False)), end="")

@@ -1,0 +1,1 @@
+"""Texts and sensor recordings with their labels."""

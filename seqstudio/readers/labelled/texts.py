@@ -1,0 +1,112 @@
+"""Labelled texts: a table, lines that start with their label, or a folder for each class."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.corpus import read_document
+from seqstudio.readers.files import TEXT_SUFFIXES, files_below
+from seqstudio.readers.labelled.examples import Example, Examples, LabelledReading
+from seqstudio.readers.labelled.table import NO, NO_LABEL, YES, Table
+
+_FASTTEXT_LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
+_LEADING_LABEL = re.compile(r"\s*([-+]?[\w/-]+)[:,;]?\s+(\S.*)")
+# Prose starts its lines with many different words, most of them once.
+_MOST_RARE_OPENINGS, _MOST_LEADING_LABELS = 0.1, 200
+
+
+def from_table(table: Table, text: int, reading: LabelledReading, labelled: bool) -> Examples:
+    if not labelled:
+        examples = [Example(row[text], cells=row) for row in table.rows]
+        return Examples(
+            examples, header=table.header, columns=table.header, text_column=table.header[text]
+        )
+    columns = table.label_columns(reading.label_columns, [text], flags=True)
+    names = [table.header[index] for index in columns]
+    examples, gaps = [], []
+    for line, row in zip(table.lines, table.rows, strict=True):
+        cells = [row[index].lower() for index in columns]
+        if not row[text] or any(cell in NO_LABEL for cell in cells):
+            gaps.append(line)
+        elif len(columns) == 1:
+            examples.append(Example(row[text], (row[columns[0]],)))
+        elif odd := [i for i, cell in enumerate(cells) if cell not in YES + NO]:
+            raise UserError(
+                f"Line {line} of {table.name} has “{cells[odd[0]][:30]}” under “{names[odd[0]]}”. "
+                "With several label columns, each cell must be 0 or 1."
+            )
+        else:
+            own = (name for name, cell in zip(names, cells, strict=True) if cell in YES)
+            examples.append(Example(row[text], tuple(own)))
+    several = len(columns) > 1
+    repairs = left_out(gaps, "text or label")
+    return Examples(examples, names * several, several, columns=table.header, repairs=repairs)
+
+
+def from_lines(path: Path, lines: Sequence[str]) -> Examples:
+    numbered = [(number, line) for number, line in enumerate(lines, start=1) if line.strip()]
+    if 2 * sum("__label__" in line for _, line in numbered) > len(numbered):
+        found = {
+            n: (_FASTTEXT_LABEL.sub("", s).strip(), _FASTTEXT_LABEL.findall(s)) for n, s in numbered
+        }
+    else:
+        matches = {number: _LEADING_LABEL.fullmatch(line) for number, line in numbered}
+        found = {n: (m[2].rstrip(), [m[1]]) if m else ("", []) for n, m in matches.items()}
+        openings = Counter(labels[0] for _, labels in found.values() if labels)
+        rare = sum(count == 1 for count in openings.values()) + len(found) - openings.total()
+        if rare > max(1, _MOST_RARE_OPENINGS * len(found)) or len(openings) > _MOST_LEADING_LABELS:
+            raise UserError(
+                f"{path.name} has no labels. Start each line with its label and a space, or use "
+                "a table with a column of labels, or a folder for each class."
+            )
+    examples = [
+        Example(text, tuple(dict.fromkeys(own))) for text, own in found.values() if text and own
+    ]
+    gaps = [number for number, (text, own) in found.items() if not (text and own)]
+    several = any(len(example.labels) > 1 for example in examples)
+    return Examples(examples, multi_label=several, repairs=left_out(gaps, "text or label"))
+
+
+def from_folder(folder: Path, encoding: str, labelled: bool, monitor: Monitor) -> Examples:
+    """A file's class is the name of the folder that it lies in."""
+    files = files_below(folder, TEXT_SUFFIXES)
+    if not files:
+        raise UserError(
+            f"The folder {folder} holds no text files. Give it a folder for each class."
+        )
+    nested = labelled and any(file.parent != folder for file in files)
+    examples, repairs, stray = [], list[str](), []
+    for file in monitor.track(files, "Reading the texts"):
+        place = file.relative_to(folder)
+        if nested and (len(place.parts) == 1 or part_in(place.parent.name, whole=True)):
+            stray.append(place)
+            continue
+        try:
+            text = read_document(file, encoding, repairs).strip()
+        except UserError as error:
+            repairs.append(f"A file was left out. {error}")
+            continue
+        part = part_in(place.parts[0], whole=True) if len(place.parts) > 2 else ""
+        examples.append(Example(text, (file.resolve().parent.name,), "", part, (place.as_posix(),)))
+    if stray:
+        repairs.append(
+            f"Left out {counted(len(stray), 'file')} in no class’s folder: {listed(stray)}."
+        )
+    return Examples(examples, header=["file"], repairs=repairs)
+
+
+def part_in(name: str, whole: bool = False) -> str:
+    """Train, validation or test, if a file's name says so."""
+    words = [name.lower()] if whole else re.findall("[a-z]+", name.lower())
+    parts = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+    parts |= dict.fromkeys(("dev", "val", "valid", "validation"), "validation")
+    return next((parts[word] for word in reversed(words) if word in parts), "")
+
+
+def left_out(lines: Sequence[int], lacking: str) -> list[str]:
+    note = f"Left out {counted(len(lines), 'row')} with no {lacking} (line {listed(lines)})."
+    return [note] * bool(lines)

@@ -1,0 +1,1 @@
+"""Classify texts and sensor recordings."""

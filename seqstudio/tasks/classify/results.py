@@ -1,0 +1,106 @@
+"""How good a classifier is, and what it made of each example."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from seqstudio.core.task import Scores
+from seqstudio.library.cards import damaged
+from seqstudio.library.store import StoredModel
+
+CLASSIFIER_FILE, REPORT_FILE = "classifier.json", "report.json"
+EXAMPLES_FILE = "examples.jsonl"
+"""It holds the user's own texts, so it is not exported with the model."""
+OUTCOMES = ("Found", "Missed", "False alarm", "Rightly left")
+"""The columns of a multi-label confusion table."""
+
+
+class Outline(BaseModel):
+    """What every kind of classifier stores. Its own state comes beside these."""
+
+    title: str
+    classes: list[str]
+    multi_label: bool
+    shares: list[float]
+    """Of each class in the training data."""
+    thresholds: list[float] = []
+    channels: list[str] = []
+    window: int = 0
+    needs_minilm: bool = False
+
+
+class ClassScores(BaseModel):
+    name: str
+    precision: float
+    recall: float
+    f1: float
+    auc: float | None
+    examples: int
+    roc: list[tuple[float, float]]
+
+
+class Standing(BaseModel):
+    title: str
+    accuracy: float
+    log_loss: float
+    chosen: bool
+
+
+class Report(BaseModel):
+    scores: Scores
+    classes: list[ClassScores]
+    confusion: list[list[int]]
+    """A row for each true class."""
+    leaderboard: list[Standing] = []
+    """On the validation data."""
+
+
+class Verdict(NamedTuple):
+    title: str
+    truth: Sequence[str]
+    predicted: Sequence[str]
+    confidence: float
+
+    def lies_in(self, row: int, column: int, outline: Outline) -> bool:
+        """Whether this cell of the confusion table counts it."""
+        name = outline.classes[row]
+        if outline.multi_label:
+            return column == 2 * (name not in self.truth) + (name not in self.predicted)
+        return name in self.truth and outline.classes[column] in self.predicted
+
+
+class Record(NamedTuple):
+    outline: Outline
+    report: Report | None
+    """None if training was stopped."""
+    verdicts: Sequence[Verdict]
+
+
+def read_record(model: StoredModel) -> Record:
+    """What the window shows of a model, which takes none of its weights."""
+    try:
+        parts, examples = model.parts(), model.folder / EXAMPLES_FILE
+        lines = examples.read_bytes().splitlines() if examples.is_file() else []
+        return Record(
+            Outline.model_validate_json(parts[CLASSIFIER_FILE]),
+            Report.model_validate_json(parts[REPORT_FILE]) if REPORT_FILE in parts else None,
+            [Verdict(*json.loads(line)) for line in lines],
+        )
+    except (KeyError, ValueError, TypeError) as error:
+        raise damaged(model.name, "its files are incomplete") from error
+
+
+class Influence(NamedTuple):
+    start: int
+    end: int
+    weight: float
+    """From -1, against the label, to 1, for it."""
+
+
+class Explained(NamedTuple):
+    probabilities: Sequence[float]
+    labels: Sequence[str]
+    influences: Sequence[Influence]
+    """On the likeliest class."""

@@ -1,0 +1,127 @@
+"""The classify task."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.task import DirectTask, Learned, Method, Metric, Parts, Preset, Preview, Split
+from seqstudio.library.store import StoredModel
+from seqstudio.readers.labelled.examples import Examples, LabelledReading
+from seqstudio.readers.labelled.reader import read_examples
+from seqstudio.tasks.classify.preparation import Preparer
+from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
+from seqstudio.tasks.classify.sample import write_sample
+from seqstudio.tasks.classify.settings import SENSOR_NETWORKS, TEXT_NETWORKS, ClassifySettings
+from seqstudio.training.trainer import require_room
+
+_PREVIEWED_WORDS = 14
+
+
+class ClassifyTask(DirectTask[ClassifySettings, Examples]):
+    name = "classify"
+    starter = "sentiment"
+    settings_type = ClassifySettings
+    reading_type = LabelledReading
+    main_settings = ("model", "text_column", "label_columns")
+    metrics = (Metric("accuracy", "accuracy"), Metric("f1", "F1"))
+    presets = MappingProxyType(
+        {
+            "quick": Preset("A first look at whether the data works.", {"minutes": 1}),
+            "balanced": Preset("Time to try every candidate on most data."),
+            "thorough": Preset("For many long texts or recordings.", {"minutes": 60, "width": 128}),
+        }
+    )
+
+    def read(self, paths: Sequence[Path], reading: LabelledReading, monitor: Monitor) -> Examples:
+        from seqstudio.tasks.classify.splitting import trainable
+
+        return trainable(read_examples(paths, reading, monitor))
+
+    def read_test(
+        self, paths: Sequence[Path], reading: LabelledReading, monitor: Monitor
+    ) -> Examples:
+        return read_examples(paths, reading, monitor)
+
+    def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
+        outline = Outline.model_validate(json.loads(parts[CLASSIFIER_FILE]))
+        channels = ", ".join(outline.channels)
+        return {
+            "class_names": settings["class_names"],
+            "channels": channels,
+            "window": outline.window,
+        }
+
+    def preview(self, data: Examples, settings: ClassifySettings, plain: Preview) -> Preview:
+        if data.channels:
+            return plain
+        preparer = Preparer(settings)
+        terms = (
+            preparer.terms
+            if settings.model in ("auto", "bag-linear", "bag-mlp")
+            else preparer.words
+        )
+        openings = (" ".join(text.split()[:_PREVIEWED_WORDS]) for _, text in plain.rows)
+        rows = [
+            [*row, " · ".join(terms(text))] for row, text in zip(plain.rows, openings, strict=True)
+        ]
+        return replace(plain, columns=["Label", "Text", "As prepared"], rows=rows, wide=(1, 2))
+
+    def layers(self, data: Examples, settings: ClassifySettings, monitor: Monitor) -> list[Any]:
+        from seqstudio.tasks.classify.contest import untrained_network
+        from seqstudio.tasks.classify.predictor import Lesson
+
+        split = self._split(data, settings, monitor)
+        if settings.model not in TEXT_NETWORKS | SENSOR_NETWORKS:
+            return []
+        network = untrained_network(settings.model, Lesson(split, settings, monitor)).network
+        return network.layer_summaries()
+
+    def test_part(self, data: Examples, settings: ClassifySettings, monitor: Monitor) -> Examples:
+        return self._split(data, settings, monitor).test
+
+    def optional_download(self, data: Examples, settings: ClassifySettings) -> str:
+        wanted = settings.model == "auto" and settings.sentence_vectors and not data.channels
+        return "sentence_vectors" if wanted else ""
+
+    def learn(
+        self,
+        data: Examples,
+        settings: ClassifySettings,
+        monitor: Monitor,
+        on_point: Callable[[Point], None],
+    ) -> Learned:
+        from seqstudio.tasks.classify.contest import hold_contest
+
+        return hold_contest(self._split(data, settings, monitor), settings, monitor, on_point)
+
+    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Examples]:
+        from seqstudio.tasks.classify.classifier import Classifier
+
+        return Classifier.load(StoredModel(name, folder), monitor)
+
+    def write_sample(self, folder: Path) -> list[Path]:
+        return write_sample(folder)
+
+    def _split(
+        self, data: Examples, settings: ClassifySettings, monitor: Monitor
+    ) -> Split[Examples]:
+        from seqstudio.tasks.classify.contest import require_fitting_model
+        from seqstudio.tasks.classify.splitting import split_examples
+
+        require_fitting_model(data, settings)
+        if settings.model in TEXT_NETWORKS | SENSOR_NETWORKS:
+            width = max(settings.width, settings.embedding)
+            weights = (settings.hashing or 30_000) * width + 16 * settings.layers * width**2
+            require_room(weights, 40 * settings.batch_size * settings.max_length * width, True)
+        else:
+            require_room(8 * settings.hashing * len(data.classes), 0, True)
+        if data.window and len({each.cells[0] for each in data.examples}) < 3:
+            monitor.notice(
+                "The test windows come from the same recording as the training windows, at other "
+                "times. On another person or day, expect a lower score."
+            )
+        return split_examples(data, settings, monitor)

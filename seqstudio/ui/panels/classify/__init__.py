@@ -1,0 +1,5 @@
+"""The Classify panel's Use page."""
+
+from seqstudio.ui.panels.classify.page import ClassifyPage
+
+__all__ = ["ClassifyPage"]

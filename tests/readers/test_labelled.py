@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.readers.labelled.examples import LabelledReading
+from seqstudio.readers.labelled.reader import read_examples
+
+ROWS = [(f"Très bon, film number {i}", "good" if i % 2 else "bad") for i in range(12)]
+TS = "# Note\n@classLabel true a b\n@data\n1,2,3:4,?,6:a\n7,8,NaN:9,1,NaN:b\n"
+
+
+def read(*paths, labelled=True, **options):
+    return read_examples(paths, LabelledReading(**options), Monitor(), labelled)
+
+
+def lines(layout):
+    return "".join(layout.format(*row, i) for i, row in enumerate(ROWS))
+
+
+def pairs(data):
+    return [(each.item, *each.labels) for each in data.examples]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,label\n" + lines('"{}",{}\n')),
+        ("a.csv", "Survey\n\nNr;Urteil;Was gesagt wurde\n" + lines("{2};{1};{0}\r\n")),
+        ("a.csv", lines('{1},"{0}"\n')),
+        ("a.txt", lines("{1}\t{0}\n")),
+        ("a.txt", lines("{1} {0}\n\n")),
+        ("a.txt", lines("__label__{1} {0}\n")),
+        ("a.tsv", "text\tfold\tsentiment\n" + lines("{0}\t1\t{1}\n") + "No label here\t1\t\n"),
+    ],
+    ids=range(7),
+)
+def test_any_layout_gives_the_same_examples(write, name, content):
+    assert pairs(read(write(name, content, "cp1252"))) == ROWS
+
+
+def test_a_folder_for_each_class_and_files_that_fix_the_split(write, tmp_path):
+    for i, (text, label) in enumerate(ROWS):
+        write(f"set/{'test' if i > 9 else 'train'}/{label}/{i}.txt", text)
+    write("set/README.txt", "About")
+    data = read(tmp_path / "set")
+    assert sorted(pairs(data)) == sorted(ROWS)
+    assert [each.part for each in data.examples].count("test") == 2
+    assert "README" in data.repairs[0]
+    files = [write(f"x.{part}.txt", lines("{1} {0}\n")) for part in ("train", "dev")]
+    assert {each.part for each in read(*files).examples} == {"train", "validation"}
+
+
+def test_several_labels_spellings_and_names(write):
+    data = read(
+        write("m.csv", "id,comment,rude,spam\n" + lines('{2},"{0}",1,0\n') + "99,Fine by me,0,0")
+    )
+    assert (data.classes, data.multi_label) == (["rude", "spam"], True)
+    assert [each.labels for each in data.examples[-2:]] == [("rude",), ()]
+    data = read(write("s.txt", lines("{1} {0}\n") + "GOOD Loud\nGOOD Too"), class_names="Bad=poor")
+    assert data.counts() == {"good": 8, "poor": 6}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "text\n" + lines('"{0}"\n'), "no column of labels"),
+        ("a.txt", "It was late.\nNobody came.\nSo we left.\n", "has no labels"),
+        ("a.csv", "text,a,b\n" + lines('"{0}",{1},{1}\n'), "a, b could each hold the labels"),
+        ("a.csv", "label,text\n" + lines('{1},"{0}"\n') + "bad,one, two\n", "Line 14"),
+        ("a.ts", TS + "1,2:3:a\n", "Line 6"),
+        ("a.ts", TS.replace("true a b", "false"), "no class labels"),
+    ],
+    ids=range(6),
+)
+def test_unclear_files_name_the_cause(write, name, content, message):
+    with pytest.raises(UserError, match=message):
+        read(write(name, content))
+
+
+def test_ts_recordings_may_vary_in_length_and_have_gaps(write):
+    first, second = read(write("a.ts", TS)).examples
+    assert (first.item.T.tolist(), first.labels) == ([[1, 2, 3], [4, 5, 6]], ("a",))
+    assert second.item.T.tolist() == [[7, 8], [9, 1]]
+
+
+@given(st.integers(0, len(TS)), st.text(":,@?\n1a() ", max_size=3))
+def test_a_damaged_ts_file_gives_finite_readings_or_a_message(write, place, junk):
+    try:
+        data = read(write("a.ts", TS[:place] + junk + TS[place + 1 :]))
+    except UserError:
+        return
+    assert all(np.isfinite(item).all() for item in data.items)
+
+
+def test_a_long_table_is_sorted_into_recordings_of_subjects(write):
+    rows = (
+        f"{r // 2};{r};{t};{r},{t};-1,5;{'walk' if r % 2 else 'sit'}"
+        for t in (2, 0, 1)
+        for r in range(6)
+    )
+    data = read(write("l.csv", "\n".join(["user;recording;time;x;y;activity", *rows])))
+    assert (data.channels, data.window) == (["x", "y"], 0)
+    third = data.examples[3]
+    assert (third.item[:, 0].tolist(), third.labels, third.group) == ([3, 3.1, 3.2], ("walk",), "1")
+
+
+def test_a_continuous_recording_is_cut_into_windows_of_one_label(write):
+    file = write(
+        "c.csv", "t,x,label\n" + "".join(f"{t},{t}.5,{'ab'[t // 200 % 2]}\n" for t in range(800))
+    )
+    data = read(file, window=20)
+    steps = {}
+    for each in data.examples:
+        assert {"ab"[int(x) // 200 % 2] for x in each.item[:, 0]} == set(each.labels)
+        assert each.item[0, 0] == each.cells[1] - 0.5
+        assert all(steps.setdefault(x, each.group) == each.group for x in each.item[:, 0])
+    assert read(file, labelled=False, channels="x", window=300).examples[-1].cells[1:] == (501, 800)

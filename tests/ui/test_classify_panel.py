@@ -1,0 +1,75 @@
+import csv
+
+from PySide6.QtCore import Qt
+
+
+def train_from(user, page, **values):
+    user.until(page.start_button.isEnabled)
+    page.options.set_values(values)
+    user.click(page.start_button)
+
+
+def use_it(user):
+    user.until(lambda: not user.window.queue.current)
+    user.press("Use it", within=user.window.dock)
+    user.until(lambda: user.window.page.outline)
+    return user.window.page
+
+
+def test_a_typed_text_gets_probabilities_and_its_telling_words(user):
+    page = user.go("classify")
+    page.trial.text.setPlainText("😀 The film was wonderful from the start")
+    user.until(page.trial.text.extraSelections)
+    marks = page.trial.text.extraSelections()
+    strongest = max(marks, key=lambda mark: mark.format.background().color().alpha())
+    assert (page.trial.verdict.text(), strongest.cursor.selectedText()) == ("positive", "wonderful")
+
+
+def test_a_file_is_labelled_and_exported_with_its_own_columns(user, write, tmp_path):
+    page = user.go("classify")
+    user.drop(
+        write("r.csv", "id;review;label\n007;A dull, awful mess;-5\n=8;;x\n9;Superb and moving;y\n")
+    )
+    assert [row[1] for row in page.batch.table.texts()] == ["negative", "", "positive"]
+    user.save_as(tmp_path / "out.csv")
+    page.export_button.menu().actions()[0].trigger()
+    user.settle()
+    rows = list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
+    assert rows[0] == ["id", "review", "label", "predicted label", "negative", "positive"]
+    assert (rows[1][:4], rows[2][0]) == (["007", "A dull, awful mess", "-5", "negative"], "'=8")
+
+    page.score([write("t.txt", "1 A dull, awful mess\n1 Superb\n0 Boring\n0 The worst\n")])
+    user.settle()
+    assert "4 examples from t.txt" in page.scores.heading.text()
+    page.tabs.setCurrentWidget(page.confusion)
+    matrix = page.confusion.matrix
+    place = matrix.visualItemRect(matrix.item(1, 0)).center()
+    user.qtbot.mouseClick(matrix.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    assert page.confusion.examples.toPlainText() == "A dull, awful mess"
+
+
+def test_preparation_is_previewed_and_minilm_can_be_declined(hub, user):
+    page = user.go("classify", "train")
+    user.click(page.sample_button)
+    user.until(lambda: page.preview.columnCount() == 3)
+    assert "360 texts with 3 classes" in page.summary.text()
+
+    def prepared():
+        return {word for row in range(40) for word in page.preview.item(row, 2).text().split(" · ")}
+
+    assert "the" in prepared()
+    page.options.advanced.editors["stop_words"].setChecked(True)
+    user.until(lambda: "the" not in prepared())
+    train_from(user, page)
+    user.press("Train without", within=page.banner)
+    page = use_it(user)
+    assert (page.outline.classes, hub.starts) == (["billing", "delivery", "returns"], [])
+    assert len(page.leaderboard.table.texts()) == 2
+
+
+def test_signals_are_plotted_with_their_labels(user, activities):
+    train_from(user, user.drop(activities), model="forest")
+    page = use_it(user)
+    user.drop(activities)
+    assert [name for _, _, name in page.batch.plot.bands.spans if name != "walk"] == ["sit", "run"]
+    assert page.tabs.currentWidget() is page.batch
