@@ -30,7 +30,7 @@ class Driver:
         self.until(lambda: time.perf_counter() >= end)
 
     def settle(self) -> Any:
-        self.until(lambda: not self.window.page.runner.busy)
+        self.until(lambda: not self.window.page.busy)
         return self.window.page
 
     def close(self) -> None:

@@ -18,7 +18,10 @@ def main() -> None:
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, model = AutoTokenizer.from_pretrained(NAME), AutoModel.from_pretrained(NAME)
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(NAME),
+        AutoModel.from_pretrained(NAME, use_kernels=False),
+    )
 
     def reference(texts: list[str]) -> np.ndarray:
         means = []

@@ -33,7 +33,7 @@ def beside_transformers(folder: Path) -> None:
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained("google-t5/t5-small")
-    model = AutoModelForSeq2SeqLM.from_pretrained("google-t5/t5-small")
+    model = AutoModelForSeq2SeqLM.from_pretrained("google-t5/t5-small", use_kernels=False)
 
     def theirs(lines: list[str]) -> list[str]:
         found, by_length = {}, sorted(lines, key=len)

@@ -9,7 +9,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv, write_rows
 from seqstudio.core.paths import atomic
 from seqstudio.readers.files import require_new
-from seqstudio.readers.labelled.examples import LabelledReading
+from seqstudio.readers.labelled.examples import ModelReading
 from seqstudio.readers.labelled.reader import read_examples, unlabelled_lines
 from seqstudio.readers.text import decode
 from seqstudio.tasks import models
@@ -19,8 +19,8 @@ def run_classify(options: Namespace, settings: dict[str, Any], terminal: Termina
     monitor = terminal.monitor
     models.require_task(options.model, "classify")
     if options.output:
-        require_new(options.output)
-    reading = LabelledReading.parse(models.reading_for(options.model) | settings)
+        require_new(options.output, ".csv", ".xlsx")
+    reading = ModelReading.parse(models.reading_for(options.model) | settings)
     if options.file:
         data = read_examples([options.file], reading, monitor, labelled=False)
     elif options.text is None and sys.stdin and not sys.stdin.isatty():

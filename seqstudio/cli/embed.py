@@ -21,8 +21,8 @@ def run_embed(options: Namespace, settings: dict[str, Any], terminal: Terminal) 
     if options.score:
         score_vectors(options.model, [options.score], settings, terminal)
         return
-    for target in filter(None, (options.export, options.projector)):
-        require_new(target)
+    if options.export:
+        require_new(options.export, ".txt", ".vec")
     if not (text.strip() or options.export or options.projector):
         raise UserError("Give a word to look up, or one of --score, --export and --projector.")
     space = open_space(options.model, VectorReading.parse(settings), monitor)

@@ -82,7 +82,7 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
         require_new(options.gallery)
     if options.table:
         models.require_task(options.model, "translate")
-        require_new(options.table)
+        require_new(options.table, ".csv", ".xlsx")
     terminal.on_partial = partials.append
     scores = models.evaluate(
         options.model, options.data, _settings(options), terminal.monitor, options.held_out

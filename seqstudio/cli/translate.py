@@ -21,6 +21,10 @@ def run_translate(options: Namespace, terminal: Terminal) -> None:
         require_task(options.model, "translate")
     if options.output:
         require_new(options.output)
+        if options.output.suffix.lower() in (".docx", ".pdf", ".gz"):
+            raise UserError(
+                "The translation is plain text. Give the file a name that ends in .txt."
+            )
     route = plan(options.source_language or "", options.target_language or "", options.model or "")
     beam = DEFAULT_BEAM if options.beam is None else options.beam
     request = TranslateRequest.parse({"text": _text(options, terminal), "beam": beam})

@@ -3,9 +3,11 @@
 import hashlib
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -81,9 +83,22 @@ def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
 
     require_file(path)
     try:
-        return "\n".join(paragraph.text for paragraph in docx.Document(str(path)).paragraphs)
+        return "\n".join(_lines_of(docx.Document(str(path))))
     except (OpcError, zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise UserError(f"{path.name} is not a Word document, or it is damaged.") from error
+
+
+def _lines_of(container: Any) -> Iterator[str]:
+    """A paragraph, or a table's row with tabs between its cells."""
+    for part in container.iter_inner_content():
+        if not hasattr(part, "rows"):
+            yield part.text
+            continue
+        for row in part.rows:
+            # A merged cell comes once for each column that it spans.
+            yield "\t".join(
+                text for text, _ in groupby(" ".join(_lines_of(cell)) for cell in row.cells)
+            )
 
 
 def _without_licence(text: str) -> str:

@@ -29,10 +29,12 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
         )
 
 
-def require_new(path: Path) -> None:
+def require_new(path: Path, *suffixes: str) -> None:
     """For a file that a command is to write, before the work is done."""
     if path.exists():
         raise UserError(f"{path} exists. Choose another name.")
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise UserError(f"The name {path.name} must end in {' or '.join(suffixes)}.")
     if not path.parent.is_dir():
         raise UserError(f"There is no folder {path.parent}. Create it first.")
 

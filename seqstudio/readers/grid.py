@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, chain, compress, islice
 from pathlib import Path
@@ -61,8 +60,18 @@ def _read_delimited(text: str, monitor: Monitor) -> Grid:
     else:
         delimiter = _delimiter(text[:_SAMPLE_CHARACTERS])
     # Quotes that break CSV's rules, or swallow whole rows, are part of the text: "Go," she said.
-    with suppress(csv.Error):
+    try:
         grid = _split(text, delimiter, csv.QUOTE_MINIMAL, monitor)
+    except csv.Error as error:
+        # Unless the file quotes its cells: they would all keep their quotes, or fall apart.
+        mark, lines = re.escape(delimiter), text[:_SAMPLE_CHARACTERS].splitlines()
+        has_quoted_cell = re.compile(rf'(?:^|{mark})"[^"]*"(?:{mark}|$)').search
+        if delimiter != "\t" and 2 * sum(bool(has_quoted_cell(s)) for s in lines) >= len(lines):
+            raise UserError(
+                f"Line {error.args[-1]} has a stray quotation mark. Inside a quoted cell, write it "
+                'twice, as in "a 5"" screen".'
+            ) from error
+    else:
         quoted = (cell for row in grid.rows for cell in row if "\n" in cell)
         if delimiter != "\t" or '"' not in text or not any("\t" in cell for cell in quoted):
             return grid
@@ -77,7 +86,7 @@ def _split(text: str, delimiter: str, quoting: Any, monitor: Monitor) -> Grid:
     )
     grid = Grid([], [], delimiter, [])
     done = 0
-    while chunk := list(map(tuple, islice(reader, _CHUNK_ROWS))):
+    while chunk := _next_rows(reader):
         monitor.check()
         lines: Iterable[int] = range(done + 1, reader.line_num + 1)
         if reader.line_num - done > len(chunk):
@@ -91,6 +100,13 @@ def _split(text: str, delimiter: str, quoting: Any, monitor: Monitor) -> Grid:
         grid.lines.extend(compress(lines, filled))
         done = reader.line_num
     return grid
+
+
+def _next_rows(reader: Any) -> list[Row]:
+    try:
+        return list(map(tuple, islice(reader, _CHUNK_ROWS)))
+    except csv.Error as error:
+        raise csv.Error(reader.line_num) from error
 
 
 def _delimiter(sample: str) -> str:

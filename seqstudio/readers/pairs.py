@@ -28,6 +28,7 @@ _HEADING = re.compile(
     r"(source|target|src|tgt|trg|input|output|original|translation|text|sentence|from|to)",
     re.IGNORECASE,
 )
+_TARGET_HEADING = re.compile(r"target|tgt|trg|output|translation|to", re.IGNORECASE)
 _HEADING_ENDING = re.compile(r"[ _-](text|sentences?|words?|language)$", re.IGNORECASE)
 _Language = Annotated[str, AfterValidator(language_code)]
 
@@ -119,9 +120,10 @@ def _lines(
         raise UserError(
             "Give one file with two columns, one TMX file, or two files with a sentence a line."
         )
-    if not is_tmx(paths[0]):
-        return _from_columns(paths[0], read_grid(paths[0], monitor, reading.encoding), repairs)
     wanted = reading.source_language, reading.target_language
+    if not is_tmx(paths[0]):
+        grid = read_grid(paths[0], monitor, reading.encoding)
+        return _from_columns(paths[0], grid, wanted, repairs)
     units, (source, target) = read_tmx(paths[0], reading.encoding, wanted, monitor)
     rows = [(i, unit.get(source, ""), unit.get(target, "")) for i, unit in enumerate(units, 1)]
     return rows, (source, target)
@@ -134,7 +136,9 @@ def languages_in_names(paths: Sequence[Path]) -> Pair:
     return (codes[0], codes[1]) if len(codes) == len(set(codes) - {""}) == 2 else ("", "")
 
 
-def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> tuple[list[Line], Pair]:
+def _from_columns(
+    path: Path, grid: Grid, wanted: Pair, repairs: list[str]
+) -> tuple[list[Line], Pair]:
     repairs += grid.repairs
     sample = grid.rows[:1000]
     wordy = Counter(i for row in sample for i, cell in enumerate(row) if has_letter(cell))
@@ -143,23 +147,35 @@ def _from_columns(path: Path, grid: Grid, repairs: list[str]) -> tuple[list[Line
         raise _no_pairs(path)
     if grid.delimiter == ",":
         _require_even_rows(path, grid)
+    top = next((i for i, row in enumerate(grid.rows) if sum(map(bool, row)) > 1), 0)
+    names = {i: _HEADING_ENDING.sub("", cell) for i, cell in enumerate(grid.rows[top])}
+    # Beside two languages, a column headed “id” is not Indonesian.
+    codes = {i: known_code(names.get(i, "")) for i in columns}
+    by_code = {
+        code: i
+        for i, code in codes.items()
+        if code and (names[i].lower() != "id" or len(columns) == 2 or "id" in wanted)
+    }
+    roles = [i for i in columns if _HEADING.fullmatch(names.get(i, ""))]
+    # “Deutsch” and “German” name one language, and so are a translation.
+    headed = list(by_code.values()) if len(by_code) > 1 else roles if len(roles) > 1 else []
+    if len(by_code) > 2 and (missing := [code for code in wanted if code and code not in by_code]):
+        raise UserError(f"{path.name} has no column for {language_name(missing[0])}.")
+    asked = [by_code[code] for code in wanted if code in by_code]
+    first, second = sorted([*asked, *(i for i in headed or columns if i not in asked)][:2])
+    if first in roles and _TARGET_HEADING.fullmatch(names[first]):
+        first, second = second, first
     if len(columns) > 2:
-        repairs.append("Only the first two columns of text were used.")
-    first, second = columns[:2]
-    padding = ("",) * (second + 1)
+        repairs.append(f"Only columns {first + 1} and {second + 1} were used.")
+    padding, start = ("",) * (columns[-1] + 1), top + 1 if headed else 0
     rows = [
         (line, (cells := row + padding)[first], cells[second])
-        for line, row in zip(grid.lines, grid.rows, strict=True)
+        for line, row in zip(grid.lines[start:], grid.rows[start:], strict=True)
     ]
-    top = next(index for index, row in enumerate(rows) if row[1] and row[2])
-    _, source, target = rows[top]
-    headings = [_HEADING_ENDING.sub("", cell) for cell in (source, target)]
-    one, other = map(known_code, headings)
-    # "Deutsch" and "German" name one language, and so are a translation.
-    if (one and other and one != other) or all(map(_HEADING.fullmatch, headings)):
-        repairs.append(f"“{source}” and “{target}” were taken for headings.")
-        return rows[top + 1 :], (one, other)
-    return rows, ("", "")
+    if not headed:
+        return rows, ("", "")
+    repairs.append(f"“{names[first]}” and “{names[second]}” were taken for headings.")
+    return rows, (codes[first], codes[second])
 
 
 def _require_even_rows(path: Path, grid: Grid) -> None:
@@ -176,17 +192,19 @@ def _require_even_rows(path: Path, grid: Grid) -> None:
 
 
 def _from_aligned_files(paths: Sequence[Path], encoding: str, repairs: list[str]) -> list[Line]:
-    sides = []
+    sides, whole = [], []
     for path in paths:
         read = read_text(path, encoding)
         repairs += read.repairs(path)
+        whole.append(read.text.removesuffix("\n").split("\n"))
         lines = read.text.rstrip().split("\n")
         if sum("\t" in line.strip() for line in lines) > len(lines) / 2:
             raise UserError(
                 f"{path.name} already holds pairs. Give it alone, or join the files into one."
             )
         sides.append(lines)
-    sources, targets = sides
+    # Blank lines at the end may be an editor's, or sentences with no translation.
+    sources, targets = whole if len(whole[0]) == len(whole[1]) else sides
     if len(sources) != len(targets):
         raise UserError(
             f"{paths[0].name} has {counted(len(sources), 'line')} and {paths[1].name} has "

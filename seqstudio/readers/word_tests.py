@@ -72,9 +72,15 @@ def _rows(path: Path, encoding: str, monitor: Monitor) -> list[tuple[int, Sequen
     rows: list[tuple[int, Sequence[str]]] = []
     if path.suffix.lower() not in (".csv", ".tsv", *WORKBOOK_SUFFIXES):
         lines = read_text(path, encoding, _MOST_MB).text.split("\n")
-        rows = [(number, line.split()) for number, line in enumerate(lines, start=1)]
+        rows = [(number, _cells(line)) for number, line in enumerate(lines, start=1)]
     if sum(len(row) > 2 for _, row in rows) <= sum(bool(row) for _, row in rows) / 2:
         grid = read_grid(path, monitor, encoding)
         cells = ([c for c in row if c] if len(row) > 1 else row[0].split() for row in grid.rows)
         rows = list(zip(grid.lines, cells, strict=True))
     return [(line, row) for line, row in rows if row and not row[0].startswith("#")]
+
+
+def _cells(line: str) -> list[str]:
+    """Where there are tabs, a word may hold spaces."""
+    between_tabs = [cell.strip() for cell in line.split("\t") if cell.strip()]
+    return between_tabs if len(between_tabs) > 2 else line.split()

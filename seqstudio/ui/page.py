@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.jobs import Event, Failed, Notice, Outcome
@@ -12,6 +13,8 @@ from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import column, row
 from seqstudio.ui.workers import Runner
+
+_OWN = Qt.FindChildOption.FindDirectChildrenOnly
 
 
 class Page(QWidget):
@@ -60,6 +63,15 @@ class Page(QWidget):
         return bool(
             download and self.offer_download([download], f"The {download.title} network", then)
         )
+
+    @property
+    def busy(self) -> bool:
+        return any(runner.busy for runner in self.findChildren(Runner, options=_OWN))
+
+    def show_if_failed(self, outcome: Outcome) -> None:
+        """For a job on a runner other than the page's main one."""
+        if isinstance(outcome, Failed):
+            self.banner.show_failure(outcome)
 
     def _job_started(self) -> None:
         self.downloading = False

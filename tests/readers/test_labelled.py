@@ -31,11 +31,12 @@ def pairs(data):
         ("a.csv", "Survey\n\nNr;Urteil;Was gesagt wurde\n" + lines("{2};{1};{0}\r\n")),
         ("a.csv", lines('{1},"{0}"\n')),
         ("a.txt", lines("{1}\t{0}\n")),
+        ("a.txt", "label,text\n" + lines('{1},"{0}",\n')),
         ("a.txt", lines("{1} {0}\n\n")),
         ("a.txt", lines("__label__{1} {0}\n")),
         ("a.tsv", "text\tfold\tsentiment\n" + lines("{0}\t1\t{1}\n") + "No label here\t1\t\n"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_any_layout_gives_the_same_examples(write, name, content):
     assert pairs(read(write(name, content, "cp1252"))) == ROWS
@@ -70,10 +71,12 @@ def test_several_labels_spellings_and_names(write):
         ("a.txt", "It was late.\nNobody came.\nSo we left.\n", "has no labels"),
         ("a.csv", "text,a,b\n" + lines('"{0}",{1},{1}\n'), "a, b could each hold the labels"),
         ("a.csv", "label,text\n" + lines('{1},"{0}"\n') + "bad,one, two\n", "Line 14"),
+        ("a.csv", "label,text\n" + lines('{1},"{0}"\n') + 'bad,"5" wide"\n', "Line 14 has a stray"),
+        ("a.csv", "text,stars,new,paid\n" + lines('"{0}",{1},0,1\n') + "Hm,bad,1,0", "could each"),
         ("a.ts", TS + "1,2:3:a\n", "Line 6"),
         ("a.ts", TS.replace("true a b", "false"), "no class labels"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_unclear_files_name_the_cause(write, name, content, message):
     with pytest.raises(UserError, match=message):
@@ -111,10 +114,27 @@ def test_a_continuous_recording_is_cut_into_windows_of_one_label(write):
     file = write(
         "c.csv", "t,x,label\n" + "".join(f"{t},{t}.5,{'ab'[t // 200 % 2]}\n" for t in range(800))
     )
-    data = read(file, window=20)
+    data = read(file, window=20, channels="x")
     steps = {}
     for each in data.examples:
         assert {"ab"[int(x) // 200 % 2] for x in each.item[:, 0]} == set(each.labels)
         assert each.item[0, 0] == each.cells[1] - 0.5
         assert all(steps.setdefault(x, each.group) == each.group for x in each.item[:, 0])
     assert read(file, labelled=False, channels="x", window=300).examples[-1].cells[1:] == (501, 800)
+
+
+@pytest.mark.parametrize(
+    "content", ["text\n" + lines("{0}\n"), "Who,Said\n" + lines('Tom {2},"{0}"\n')], ids=range(2)
+)
+def test_a_file_to_label_keeps_each_text_whole_and_its_header_out(write, content):
+    assert read(write("u.csv", content), labelled=False).items == [text for text, _ in ROWS]
+
+
+def test_columns_that_give_the_label_away_are_not_channels(write):
+    rows = (
+        f"{t},{t / 50},{t * 7 % 5},{t // 100},{'start' * (t == 3)},{'ab'[t // 100]}"
+        for t in range(200)
+    )
+    data = read(write("s.csv", "\n".join(["Unnamed: 0,Time [s],x,code,comment,label", *rows])))
+    assert data.channels == ["x"]
+    assert "Unnamed: 0, code" in data.repairs[0]

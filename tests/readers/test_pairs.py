@@ -124,3 +124,18 @@ def test_misaligned_and_repeated_pairs_are_counted_and_still_scored(write):
     assert "(line 11, " in data.repairs[0]
     assert "1 repeated pair" in data.repairs[1]
     assert len(data.unfiltered) == 300
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id\tde\ten\n" + lines("key\t{}\t{}\n"),
+        "English\tFrench\tGerman\n" + lines("{1}\tOui.\t{0}\n"),
+        "target\tsource\n" + lines("{1}\t{0}\n"),
+    ],
+    ids=range(3),
+)
+def test_headings_choose_the_columns(write, content):
+    assert (
+        read([write("p.tsv", content)], source_language="de", target_language="en").pairs == PAIRS
+    )

@@ -56,3 +56,17 @@ def test_a_folder_is_read_whole_and_its_bad_files_are_reported(write, tmp_path, 
     corpus = read_corpus([tmp_path], "", monitor)
     assert corpus.text.split() == ["one", "two", "three"]
     assert "empty.txt" in corpus.repairs[0]
+
+
+def test_a_word_document_keeps_its_tables(tmp_path):
+    import docx
+
+    from seqstudio.readers.corpus import read_document
+
+    document = docx.Document()
+    document.add_paragraph("Before")
+    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("One", "Two"), strict=True):
+        cell.text = text
+    document.add_paragraph("After")
+    document.save(tmp_path / "a.docx")
+    assert read_document(tmp_path / "a.docx", "", []) == "Before\nOne\tTwo\nAfter"

@@ -205,3 +205,15 @@ def test_a_chosen_sensor_model_reopens_and_refuses_text(activities, monitor, mod
     assert trained_and_reopened([activities], monitor, model=model, **SMALL)["accuracy"] > 0.9
     with pytest.raises(UserError, match="2 sensor channels"):
         models.open_model("mine", "classify", monitor).apply(unlabelled_lines(["Hi"]), monitor)
+
+
+def test_a_model_remembers_its_columns(write, monitor):
+    rows = (
+        f"{'invoice' if i % 2 else 'parcel'} {i},Much longer text {i},{'ab'[i % 2]},{'xy'[i > 30]}"
+        for i in range(60)
+    )
+    file = write("t.csv", "\n".join(["Subject,Details,Team,Priority", *rows]))
+    trained_and_reopened(
+        [file], monitor, text_column="subject", label_columns="team", sentence_vectors=False
+    )
+    assert models.evaluate("mine", [file], {}, monitor)["accuracy"] == 1

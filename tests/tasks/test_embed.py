@@ -80,7 +80,9 @@ def test_a_known_word_keeps_its_hyphen_and_an_unknown_one_gets_suggestions(royal
     space = Space(["x-ray", "-", "x", "ray", "New_York"], np.eye(5, dtype="f4"))
     assert space.parse("x-ray - x") == Query(plus=("x-ray",), minus=("x",))
     assert space.parse("-") == Query(plus=("-",))
-    assert space.find("New York") == 4
+    assert space.parse("New York - x, ray+x-ray") == Query(
+        plus=("New York", "ray", "x-ray"), minus=("x",)
+    )
     with pytest.raises(UnknownWordError, match="Did you mean “queen”"):
         nearest(opened(royals), "quen")
     with pytest.raises(UserError, match="cancel"):

@@ -71,7 +71,7 @@ def test_any_seed_is_kept_as_typed(generate, monitor, seed):
         ("Wo ist der Bahnhof?", r"Where('s| is) the (train |railroad )?station\?"),
         ("Meine Schwester hat zwei Katzen.", r"My sister has two cats\."),
         ("Milch", "Milk"),
-        ("ICH HABE HUNGER", r"I('m| am) hungry"),
+        ("ICH HABE HUNGER", r"I('M| AM) HUNGRY"),
         ("ich bin müde", r"I('m| am) tired"),
         ("Ich habe 3 Hunde.", r"I( have|'ve got) 3 dogs\."),
         ("Er ist 87 Jahre alt.", r"He('s| is) 87 years old\."),

@@ -161,3 +161,19 @@ def test_known_sentences_are_not_translated_again_and_a_stop_keeps_what_came(mon
     monitor.stop()
     with pytest.raises(Cancelled):
         next(portions)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1. ```sh\n   red house\n   ```\n\n{}",
+        "{0}\n~~~~~\n\n{0}\n~~~~~\n\n~~~\ncode\n~~~\n",
+        "{0}\n\n    for item in items:\n        print(item)\n\n    {0}",
+        "+++\ntitle = 'x'\n+++\n<script>\nvar a;\n</script>\n<!-- a\nb -->\n$$\nx\n$$\n{}",
+        "{0} `a | b | c` https://a.org/?q=One.Two example.com/help {{{{ a.b }}}} {0} %(n)s my_name",
+        "WEBVTT\nLanguage: en\n\nNOTE a\nb\n\nsecond\n00:01.000 --> 00:02.000 align:start\n{}\n",
+    ],
+    ids=range(6),
+)
+def test_code_and_structure_are_left_alone(text):
+    assert shout(text.format("Some words")) == text.format("SOME WORDS")

@@ -33,7 +33,7 @@ class User:
 
     def settle(self):
         """Wait for the page on show to finish its work, and return it."""
-        self.until(lambda: not self.window.page.runner.busy)
+        self.until(lambda: not self.window.page.busy)
         return self.window.page
 
     def click(self, button):

@@ -36,6 +36,14 @@ class LabelledReading(Reading):
     ] = "auto"
 
 
+class ModelReading(LabelledReading):
+    """For a trained model: its own columns are preferred where a file has them."""
+
+    known_text: str = ""
+    known_labels: tuple[str, ...] = ()
+    known_channels: tuple[str, ...] = ()
+
+
 class Example(NamedTuple):
     item: Any
     """A text, or readings as (steps, channels)."""
@@ -73,6 +81,7 @@ class Examples:
     columns: Sequence[str] = ()
     repairs: Sequence[str] = ()
     text_column: str = ""
+    label_columns: Sequence[str] = ()
 
     @property
     def items(self) -> list[Any]:

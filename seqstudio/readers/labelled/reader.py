@@ -1,5 +1,6 @@
 """Any of the forms of labelled data, from one file or several."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,16 +13,17 @@ from seqstudio.readers.corpus import read_document
 from seqstudio.readers.files import TABLE_SUFFIXES
 from seqstudio.readers.grid import read_grid
 from seqstudio.readers.labelled import texts
-from seqstudio.readers.labelled.examples import Example, Examples, LabelledReading
-from seqstudio.readers.labelled.table import table_of
+from seqstudio.readers.labelled.examples import Example, Examples, LabelledReading, ModelReading
+from seqstudio.readers.labelled.table import is_heading, table_of
 
 MOST_CLASSES = 500
 
 
 def read_examples(
-    paths: Sequence[Path], reading: LabelledReading, monitor: Monitor, labelled: bool = True
+    paths: Sequence[Path], options: LabelledReading, monitor: Monitor, labelled: bool = True
 ) -> Examples:
     """Without `labelled`, every row is kept and no labels are looked for."""
+    reading = ModelReading(**options.model_dump(include=set(ModelReading.model_fields)))
     parts = [texts.part_in(path.stem, whole=path.is_dir()) for path in paths]
     fixed = "train" in parts and len(set(parts)) > 1
     found: list[Examples] = []
@@ -55,7 +57,7 @@ def _columns(data: Examples, labelled: bool) -> list[str]:
     return [*data.channels, *(data.classes if labelled else data.header)]
 
 
-def _read_one(path: Path, reading: LabelledReading, labelled: bool, monitor: Monitor) -> Examples:
+def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monitor) -> Examples:
     if path.is_dir():
         return texts.from_folder(path, reading.encoding, labelled, monitor)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -64,21 +66,28 @@ def _read_one(path: Path, reading: LabelledReading, labelled: bool, monitor: Mon
 
         return read_ts(path, reading.encoding, labelled, monitor)
     repairs: list[str] = []
-    if suffix not in TABLE_SUFFIXES and not reading.channels:
+    for_sensors = bool(reading.channels or reading.known_channels)
+    if suffix not in TABLE_SUFFIXES and not for_sensors:
         lines = read_document(path, reading.encoding, repairs).rstrip("\n").split("\n")
-        tabbed = 2 * sum("\t" in line.strip() and "__label__" not in line for line in lines) > len(
-            lines
-        )
-        if not tabbed:
+        tabs = sum("\t" in line.strip() and "__label__" not in line for line in lines)
+        headings = [cell.strip(' "') for cell in re.split("[,;]", lines[0])]
+        if 2 * tabs <= len(lines) and not (
+            len(headings) > 1
+            and any(map(is_heading, headings))
+            and all(h.count(" ") < 2 for h in headings)
+        ):
             own = texts.from_lines(path, lines) if labelled else unlabelled_lines(lines)
             return replace(own, repairs=[*repairs, *own.repairs])
         repairs.clear()
     grid = read_grid(path, monitor, reading.encoding, reading.sheet)
     table = table_of(path, grid, repairs)
-    text = table.named(reading.text_column)[0] if reading.text_column else table.text_column()
-    if text is None and len(table.header) == 1 and not labelled:
-        text = 0
-    if text is not None and not reading.channels:
+    named = (
+        table.named(reading.text_column)
+        if reading.text_column
+        else table.holding([reading.known_text])
+    )
+    text = named[0] if named else table.text_column(certain=not labelled)
+    if text is not None and not for_sensors:
         own = texts.from_table(table, text, reading, labelled)
     else:
         from seqstudio.readers.labelled import sensors
@@ -96,7 +105,10 @@ def _with_classes(data: Examples, class_names: str) -> Examples:
     renamed = set(by_key)
     counts = Counter(label for example in data.examples for label in example.labels)
     spellings = [*data.classes, *(label for label, _ in counts.most_common())]
-    names = {label: by_key.setdefault(label.casefold(), label) for label in spellings}
+    names = {
+        label: by_key.setdefault(re.sub(r"(?<=\d)\.0$", "", label.casefold()), label)
+        for label in spellings
+    }
     repairs = list(data.repairs)
     if merged := [
         old for old, new in names.items() if old != new and old.casefold() not in renamed

@@ -8,8 +8,8 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.wording import counted
-from seqstudio.readers.labelled.examples import Example, Examples, LabelledReading
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.labelled.examples import Example, Examples, ModelReading
 from seqstudio.readers.labelled.table import NO_LABEL, Table
 from seqstudio.readers.labelled.texts import left_out
 from seqstudio.readers.tables.numbers import decimal_marks, is_number, parse_numbers
@@ -22,8 +22,9 @@ _RECORDING = re.compile(
     rf"(recording|record|rec|sequence|seq|series|trial|segment|session|run|file|case){_ENDING}|id",
     re.I,
 )
-_TIME = re.compile(r"(time|date)\w*( ?\(.*\))?|t|step|frame|index|sample|seconds|column 1", re.I)
+_TIME = re.compile(r"(time|date|elapsed).*|t|step|frame|index|sample|seconds", re.I)
 _USUAL_WINDOW, _LEAST_WINDOW, _LONGEST_WHOLE = 128, 4, 512
+_ROWS_OF_A_COUNTER = 100
 _LEAST_RECORDINGS, _BLOCKS_OF_A_CLASS = 3, 6
 
 Stretch = tuple[str, int, np.ndarray, str]
@@ -31,27 +32,33 @@ Stretch = tuple[str, int, np.ndarray, str]
 
 
 def from_table(
-    table: Table, reading: LabelledReading, labelled: bool, comma: bool, monitor: Monitor
+    table: Table, reading: ModelReading, labelled: bool, comma: bool, monitor: Monitor
 ) -> Examples:
     subject, recording = table.matching(_SUBJECT)[:1], table.matching(_RECORDING)[:1]
     if recording and len(set(table.column(recording[0]))) == len(table.rows):
         time, recording = recording, []  # It only numbers the rows.
     else:
-        time = [
-            i for i in table.matching(_TIME) if table.header[i] != "column 1" or _rises(table, i)
-        ]
+        time = table.matching(_TIME)
     taken = [*subject, *recording, *time]
-    named = table.named(reading.channels) if reading.channels else []
-    label = table.label_columns(reading.label_columns, taken + named, False)[:1] if labelled else []
-    channels = named or [
+    named = (
+        table.named(reading.channels) if reading.channels else table.holding(reading.known_channels)
+    )
+    if missing := not named and set(reading.known_channels) - set(table.header):
+        raise UserError(f"{table.name} lacks the model’s channels {listed(sorted(missing))}.")
+    label = table.label_columns(reading, taken + named, False)[:1] if labelled else []
+    numeric = [
         index
         for index in range(len(table.header))
         if index not in taken + label
         and (cells := table.sample(index))
         and 2 * sum(map(is_number, cells)) > len(cells)
     ]
-    if not channels:
-        raise UserError(f"{table.name} has neither a column of texts nor columns of readings.")
+    telltale = [] if named else [index for index in numeric if _gives_away(table, index, label)]
+    if not (channels := named or [index for index in numeric if index not in telltale]):
+        raise UserError(
+            f"{table.name} has neither a column of texts nor columns of readings. "
+            "Name them in the “text_column” or “channels” setting."
+        )
     told = {"auto": "", "point": ".", "comma": ","}[reading.decimal]
     marks = decimal_marks(cell for index in channels for cell in table.sample(index)[:200])
     likely = marks.pop() if len(marks) == 1 else "" if comma else "."
@@ -63,7 +70,14 @@ def from_table(
     )
     labels = table.column(label[0]) if label else ["any"] * len(table.rows)
     recordings = _recordings(table, subject + recording, time, told or likely)
+    if len(empty := np.flatnonzero(~np.isfinite(values).any(axis=0))):
+        raise UserError(f"“{table.header[channels[empty[0]]]}” in {table.name} has no readings.")
     repairs = [*filled(values, list(recordings.values()))]
+    if telltale:
+        repairs.append(
+            f"Left out {listed(table.header[index] for index in telltale)}: a column that counts "
+            "the rows or repeats the label is no reading."
+        )
     stretches = [
         each for name, rows in recordings.items() for each in _stretches(name, rows, labels)
     ]
@@ -97,7 +111,10 @@ def from_table(
         )
     names = [table.header[index] for index in channels]
     repairs += left_out(gaps, "label")
-    return Examples(examples, (), False, names, window, HEADER, table.header, repairs)
+    label_names = [table.header[index] for index in label]
+    return Examples(
+        examples, (), False, names, window, HEADER, table.header, repairs, "", label_names
+    )
 
 
 def filled(values: np.ndarray, recordings: Sequence[np.ndarray]) -> Iterator[str]:
@@ -111,10 +128,14 @@ def filled(values: np.ndarray, recordings: Sequence[np.ndarray]) -> Iterator[str
         yield f"Filled {counted(missing, 'missing reading')} from those around them."
 
 
-def _rises(table: Table, index: int) -> bool:
-    cells = table.column(index)[:20]
-    numbers = [float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
-    return len(numbers) == len(cells) and numbers == sorted(set(numbers))
+def _gives_away(table: Table, index: int, label: list[int]) -> bool:
+    """A model would learn the label from it, and score perfectly on noise."""
+    opening = [cell.replace(",", ".") for cell in table.column(index)[:_ROWS_OF_A_COUNTER]]
+    numbers = [float(cell) for cell in opening if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    counts = len(numbers) == _ROWS_OF_A_COUNTER and numbers == sorted(set(numbers))
+    pairs = {(row[label[0]], row[index]) for row in table.rows} if label else set()
+    sides = [set(side) for side in zip(*pairs, strict=True)]
+    return counts or (len(pairs) > 1 and all(len(side) == len(pairs) for side in sides))
 
 
 def _recordings(table: Table, keys: list[int], time: list[int], mark: str) -> dict[str, np.ndarray]:

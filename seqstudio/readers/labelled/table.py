@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid
+from seqstudio.readers.labelled.examples import ModelReading
 
 _LABEL_NAME = re.compile(
     r"(label|class|category|sentiment|polarity|target|topic|intent|activity|tag|y)"
@@ -19,6 +21,7 @@ _TEXT_NAME = re.compile(
     r"(\w+[ _-])?(text|review|comment|sentence|message|tweet|content|body|headline)s?",
     re.IGNORECASE,
 )
+_OTHER_NAME = re.compile(r"(feedback|answer|response|description|note|title|subject|post)s?", re.I)
 YES, NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 NO_LABEL = ("", "n/a", "na", "nan", "null", "#n/a", "?")
 _SAMPLE_ROWS = 2000
@@ -51,28 +54,39 @@ class Table:
     def matching(self, pattern: re.Pattern[str]) -> list[int]:
         return [index for index, name in enumerate(self.header) if pattern.fullmatch(name)]
 
-    def text_column(self) -> int | None:
-        """The wordiest whose cells mostly differ, if there is one."""
+    def holding(self, names: Sequence[str]) -> list[int]:
+        """These columns, if it has them all."""
+        places = {name.casefold(): index for index, name in enumerate(self.header)}
+        found = [places[name.casefold()] for name in names if name.casefold() in places]
+        return found if len(found) == len(names) else []
+
+    def text_column(self, certain: bool) -> int | None:
+        """The wordiest. Unless it is `certain` that there is one, it must look like prose."""
 
         def wordiness(index: int) -> float:
             cells = self.sample(index)
-            joined = "".join(cell[:200] for cell in cells)
-            if index in self.matching(_TEXT_NAME):
-                return 1e9 + len(joined)
-            varied = len(set(cells)) > min(len(cells) / 2, 200)
-            return (
-                len(joined) + 5 * joined.count(" ")
-                if varied and 2 * sum(map(str.isalpha, joined)) > len(joined)
-                else 0
+            joined, distinct = "".join(cell[:200] for cell in cells), len(set(cells))
+            named = bool(_TEXT_NAME.fullmatch(self.header[index]))
+            prose = 4 * len(cells) > min(len(self.rows), _SAMPLE_ROWS) and (
+                named or 2 * distinct > len(cells) or (distinct > 200 and " " in joined)
             )
+            if not (prose or certain) or (
+                2 * sum(map(str.isalpha, joined)) <= len(joined) and not named
+            ):
+                return 0
+            return (len(joined) + 5 * joined.count(" ")) * (1 + 99 * prose) + 1e12 * named
 
         scores = list(map(wordiness, range(len(self.header))))
-        return scores.index(max(scores)) if max(scores) else None
+        return scores.index(max(scores)) if max(scores) or certain else None
 
-    def label_columns(self, typed: str, taken: Collection[int], flags: bool) -> list[int]:
+    def label_columns(
+        self, reading: ModelReading, taken: Collection[int], flags: bool
+    ) -> list[int]:
         """With `flags`, several columns of 0 and 1 are a label each."""
-        if typed:
-            return self.named(typed)
+        if reading.label_columns:
+            return self.named(reading.label_columns)
+        if known := self.holding(reading.known_labels):
+            return known
         values = {
             index: {cell.lower() for cell in self.sample(index)}
             for index in range(len(self.header))
@@ -82,10 +96,11 @@ class Table:
         # In sensor data, y is a channel.
         named = [index for index in named if flags or self.header[index].lower() != "y"]
         yes_or_no = [index for index, own in values.items() if own and own <= {*YES, *NO}]
-        if flags and len(yes_or_no) > 1 and not named:
-            return yes_or_no
         rows = min(len(self.rows), _SAMPLE_ROWS)
         few = [index for index, own in values.items() if 0 < len(own) <= max(2, rows / 2)]
+        several = flags and len(yes_or_no) > 1 and not named
+        if several and len(few) <= len(yes_or_no):
+            return yes_or_no
         wordy = [index for index in few if any(cell[0].isalpha() for cell in values[index])]
         candidates = (
             named or [i for i in (few if flags else wordy or few) if len(values[i]) > 1] or few
@@ -96,16 +111,25 @@ class Table:
             )
         if len(candidates) > 1:
             names = [self.header[index] for index in candidates]
+            answers = [", ".join(self.header[index] for index in yes_or_no)] * several + names
             raise UserError(
                 f"In {self.name}, {listed(names)} could each hold the labels. Which does?",
-                Question("label_columns", {name: name for name in names[:6]}),
+                Question("label_columns", {name: name[:40] for name in answers[:6]}),
             )
         return candidates
 
 
 def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
     repairs += grid.repairs
-    usual = Counter(map(len, grid.rows)).most_common(1)[0][0]
+    if (
+        len(opening := grid.rows[0]) == 1
+        and _names_texts(opening[0])
+        and not any(map(is_heading, grid.rows[1] if grid.rows[1:] else ()))
+    ):
+        # One column, whose commas are its texts' own.
+        texts = [(f"{grid.delimiter} ".join(row),) for row in grid.rows]
+        grid = replace(grid, rows=texts)
+    usual = Counter(map(_width, grid.rows)).most_common(1)[0][0]
     filled = Counter(sum(map(bool, row)) for row in grid.rows).most_common(1)[0][0]
     titles = (i for i, row in enumerate(grid.rows[:20]) if sum(map(bool, row)) >= min(filled, 2))
     top = next(titles, 0)
@@ -129,16 +153,32 @@ def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
     return Table(path.name, header, rows[1:], lines[1:])
 
 
+def is_heading(cell: str) -> bool:
+    return _names_texts(cell) or bool(_LABEL_NAME.fullmatch(cell))
+
+
+def _names_texts(cell: str) -> bool:
+    return bool(_TEXT_NAME.fullmatch(cell) or _OTHER_NAME.fullmatch(cell))
+
+
+def _width(row: Sequence[str]) -> int:
+    """Without empty cells at the end."""
+    return len(row) if row[-1] else max(index for index, cell in enumerate(row) if cell) + 1
+
+
 def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """It has a usual name, or a word where the rows below have numbers or a few other values."""
-    for index, cell in enumerate(first):
-        below = {row[index] for row in body}
-        numeric = below and all(re.fullmatch(r"[-+\d.,:eE ]*", each) for each in list(below)[:99])
-        unlike = _LABEL_NAME.fullmatch(cell) or _TEXT_NAME.fullmatch(cell) or numeric
-        if (
-            cell not in below
-            and re.search(r"[^\W\d]", cell)
-            and (unlike or 4 * len(below) <= len(body))
-        ):
+    """It has a usual name, or a word where the rows below have numbers, a few values or prose."""
+    columns = [{row[index] for row in body} for index in range(len(first))]
+    own = list(zip(first, columns, strict=True))
+    names = len(first) > 1 and all(
+        re.fullmatch(r"\D[\w -]{0,24}", c) and c.count(" ") < 2 and c not in below
+        for c, below in own
+    )
+    for cell, below in own:
+        some = list(islice(below, 99))
+        numeric = some and all(re.fullmatch(r"[-+\d.,:eE ]*", each) for each in some)
+        prose = names and 2 * sum(each.count(" ") > 1 for each in some) > len(some)
+        unlike = is_heading(cell) or numeric or prose or 0 < 4 * len(below) <= len(body)
+        if unlike and cell not in below and re.search(r"[^\W\d]", cell):
             return not re.fullmatch(r"[-+\d.,]+[eE][-+]?\d+", cell)
     return False

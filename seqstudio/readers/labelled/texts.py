@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from seqstudio.core.errors import UserError
@@ -10,31 +11,38 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.corpus import read_document
 from seqstudio.readers.files import TEXT_SUFFIXES, files_below
-from seqstudio.readers.labelled.examples import Example, Examples, LabelledReading
+from seqstudio.readers.labelled.examples import Example, Examples, ModelReading
 from seqstudio.readers.labelled.table import NO, NO_LABEL, YES, Table
 
 _FASTTEXT_LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
-_LEADING_LABEL = re.compile(r"\s*([-+]?[\w/-]+)[:,;]?\s+(\S.*)")
+_LEADING_LABEL = re.compile(r"\s*([-+]?[\w/-]+)(?:[:,;]\s*|\s+)(\S.*)")
 # Prose starts its lines with many different words, most of them once.
 _MOST_RARE_OPENINGS, _MOST_LEADING_LABELS = 0.1, 200
 
 
-def from_table(table: Table, text: int, reading: LabelledReading, labelled: bool) -> Examples:
+def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -> Examples:
+    read = Examples((), columns=table.header, text_column=table.header[text])
     if not labelled:
         examples = [Example(row[text], cells=row) for row in table.rows]
-        return Examples(
-            examples, header=table.header, columns=table.header, text_column=table.header[text]
-        )
-    columns = table.label_columns(reading.label_columns, [text], flags=True)
+        chosen = f"The texts were taken from “{read.text_column}”."
+        guessed = len(table.header) > 1 and not reading.text_column
+        return replace(read, examples=examples, header=table.header, repairs=[chosen] * guessed)
+    columns = table.label_columns(reading, [text], flags=True)
     names = [table.header[index] for index in columns]
+    values = {row[index] for row in table.rows for index in columns}
+    blanks = set(NO_LABEL)
+    if len(columns) > 1 and not any(value.lower() in NO for value in values):
+        blanks.remove("")  # Only the labels that apply are marked.
+    elif "NA" in values and all(value.isupper() and len(value) < 5 for value in values if value):
+        blanks.remove("na")  # One code among others, such as EU.
     examples, gaps = [], []
     for line, row in zip(table.lines, table.rows, strict=True):
         cells = [row[index].lower() for index in columns]
-        if not row[text] or any(cell in NO_LABEL for cell in cells):
+        if not row[text] or any(cell in blanks for cell in cells):
             gaps.append(line)
         elif len(columns) == 1:
             examples.append(Example(row[text], (row[columns[0]],)))
-        elif odd := [i for i, cell in enumerate(cells) if cell not in YES + NO]:
+        elif odd := [i for i, cell in enumerate(cells) if cell not in ("", *YES, *NO)]:
             raise UserError(
                 f"Line {line} of {table.name} has “{cells[odd[0]][:30]}” under “{names[odd[0]]}”. "
                 "With several label columns, each cell must be 0 or 1."
@@ -44,7 +52,8 @@ def from_table(table: Table, text: int, reading: LabelledReading, labelled: bool
             examples.append(Example(row[text], tuple(own)))
     several = len(columns) > 1
     repairs = left_out(gaps, "text or label")
-    return Examples(examples, names * several, several, columns=table.header, repairs=repairs)
+    read = replace(read, classes=names * several, multi_label=several, label_columns=names)
+    return replace(read, examples=examples, repairs=repairs)
 
 
 def from_lines(path: Path, lines: Sequence[str]) -> Examples:
@@ -79,10 +88,13 @@ def from_folder(folder: Path, encoding: str, labelled: bool, monitor: Monitor) -
             f"The folder {folder} holds no text files. Give it a folder for each class."
         )
     nested = labelled and any(file.parent != folder for file in files)
+    parted = any(part_in(each.name, whole=True) == "train" for each in folder.iterdir())
     examples, repairs, stray = [], list[str](), []
     for file in monitor.track(files, "Reading the texts"):
         place = file.relative_to(folder)
-        if nested and (len(place.parts) == 1 or part_in(place.parent.name, whole=True)):
+        if nested and (
+            len(place.parts) == 1 or (parted and part_in(place.parent.name, whole=True))
+        ):
             stray.append(place)
             continue
         try:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.export import Row
+from seqstudio.core.export import Cell, Row
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.task import Method, Scores
 from seqstudio.core.wording import counted, listed
@@ -32,6 +32,7 @@ from seqstudio.tasks.classify.settings import ClassifySettings
 _ITEMS_AT_ONCE = 20_000
 _MOST_TRIALS, _MOST_SLOW_TRIALS, _MOST_CHARACTERS_TRIED = 400, 40, 2_000_000
 _LONGEST_TITLE = 2000
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]*|-?(0(?!\.0000)|[1-9][0-9]*)\.[0-9]*[1-9]")
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,18 @@ class Labelled:
         ):
             numbers = (None if np.isnan(share) else round(float(share), 4) for share in shares)
             yield [
-                *(example.cells if whole else ()),
+                *map(_typed, example.cells if whole else ()),
                 label,
                 *numbers,
                 *(example.cells if after else ()),
             ]
+
+
+def _typed(cell: str | int) -> Cell:
+    """A number stays one in a workbook, unless that would change how it is written, as of 007."""
+    if isinstance(cell, str) and len(cell) <= 10 and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell) if "." in cell else int(cell)
+    return cell
 
 
 class Classifier(Method[Examples]):

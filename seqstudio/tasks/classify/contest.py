@@ -147,6 +147,8 @@ def _outline(entrant: Entrant, lesson: Lesson) -> Outline:
         thresholds=best_thresholds(shares, lesson.validation_truth) if lesson.multi_label else [],
         channels=list(lesson.train.channels),
         window=lesson.train.window,
+        text_column=lesson.train.text_column,
+        label_columns=list(lesson.train.label_columns),
     )
 
 

@@ -28,6 +28,8 @@ class Outline(BaseModel):
     thresholds: list[float] = []
     channels: list[str] = []
     window: int = 0
+    text_column: str = ""
+    label_columns: list[str] = []
     needs_minilm: bool = False
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.core.task import DirectTask, Learned, Method, Metric, Parts, Preset, Preview, Split
 from seqstudio.library.store import StoredModel
-from seqstudio.readers.labelled.examples import Examples, LabelledReading
+from seqstudio.readers.labelled.examples import Examples, LabelledReading, ModelReading
 from seqstudio.readers.labelled.reader import read_examples
 from seqstudio.tasks.classify.preparation import Preparer
 from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
@@ -25,7 +25,7 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
     name = "classify"
     starter = "sentiment"
     settings_type = ClassifySettings
-    reading_type = LabelledReading
+    reading_type = ModelReading
     main_settings = ("model", "text_column", "label_columns")
     metrics = (Metric("accuracy", "accuracy"), Metric("f1", "F1"))
     presets = MappingProxyType(
@@ -48,11 +48,12 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
 
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
         outline = Outline.model_validate(json.loads(parts[CLASSIFIER_FILE]))
-        channels = ", ".join(outline.channels)
         return {
             "class_names": settings["class_names"],
-            "channels": channels,
             "window": outline.window,
+            "known_text": outline.text_column,
+            "known_labels": outline.label_columns,
+            "known_channels": outline.channels,
         }
 
     def preview(self, data: Examples, settings: ClassifySettings, plain: Preview) -> Preview:

@@ -17,6 +17,7 @@ from seqstudio.tasks.embed.settings import Query
 from seqstudio.tasks.word_vectors import open_vectors
 
 _SIGN = re.compile(r"([-+−–])")
+_CUTS = (re.compile(r"([+−–]|(?<!\S)-)"), re.compile(r"[\s,;]+"), _SIGN)
 _SUGGESTED_FROM, _SUGGESTIONS, _LEAST_LIKENESS = 200_000, 4, 60
 # Smooth inverse frequency (Arora et al., 2017), with each frequency estimated from the rank.
 _SMOOTHING = 1e-3
@@ -66,14 +67,11 @@ class Space(Method[Any]):
         """A word, or a sum such as king − man + woman. A known word keeps its hyphen."""
         sides: dict[bool, list[str]] = {True: [], False: []}
         adding = True
-        for token in [text.strip()] if self.find(text.strip()) is not None else text.split():
-            whole = self.find(token) is not None and not (
-                _SIGN.fullmatch(token) and token != text.strip()
-            )
-            for part in [token] if whole else filter(None, _SIGN.split(token)):
-                if whole or not _SIGN.fullmatch(part):
-                    sides[adding].append(part if self.find(part) is not None else part.strip(",;"))
-                adding = whole or part == "+" or not _SIGN.fullmatch(part)
+        for term in self._terms(text.strip()):
+            is_sign = bool(_SIGN.fullmatch(term)) and term != text.strip()
+            if not is_sign:
+                sides[adding].append(term)
+            adding = not is_sign or term == "+"
         if not (sides[True] or sides[False]):
             raise UserError("Type a word, or a sum such as king − man + woman.")
         return Query(plus=tuple(sides[True]), minus=tuple(sides[False]), top=top)
@@ -101,6 +99,13 @@ class Space(Method[Any]):
         from seqstudio.tasks.embed.scoring import score
 
         return score(self, data, monitor)
+
+    def _terms(self, text: str, level: int = 0) -> list[str]:
+        """Words and signs. The text is cut no further than it takes to find known words."""
+        if level == len(_CUTS) or self.find(text) is not None:
+            return [text]
+        parts = (part.strip() for part in _CUTS[level].split(text))
+        return [term for part in parts if part for term in self._terms(part, level + 1)]
 
     def _mean(self, text: str, monitor: Monitor) -> np.ndarray:
         words = [text.strip()] if self.find(text.strip()) is not None else words_in(text)

@@ -84,9 +84,9 @@ class Word2VecTraining:
         least = settings.min_count or min(5, max(1, round(math.log10(max(self._words, 1)) - 2)))
         kept = {word: seen for word, seen in counts.items() if seen >= least}
         if len(kept) < _LEAST_WORDS:
+            often = f" that come {least} times or more" * (least > 1)
             raise UserError(
-                f"Only {counted(len(kept), 'word')} in the text came {counted(least, 'time')} or "
-                "more. Use more text, or lower the “min_count” setting."
+                f"The text has only {counted(len(kept), 'different word')}{often}. Use more text."
             )
         if 12 * len(kept) * settings.dimensions > psutil.virtual_memory().available:
             raise UserError(

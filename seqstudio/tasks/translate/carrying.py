@@ -25,9 +25,11 @@ ALL_MARKERS = "".join(chain(*MARKERS))
 
 VERBATIM = (
     r"(?:https?://|www\.)[^\s<>]*[^\s.,;:!?)\]\"'”“»<>*_]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
-    r"|`[^`]+`|</?[A-Za-z][^<>]{0,200}>|\{+[^{}\s]{1,60}\}+|\[\^\w+\]|(?<!\w)[@#][^\W\d]\w+"
+    r"|\b(?:[a-z\d-]{2,40}\.){1,4}(?:com|org|net|io|edu|gov|info|eu|de|fr|uk)\b(?:/[^\s<>]*\w/?)?"
+    r"|`[^`]+`|</?[A-Za-z][^<>]{0,200}>|\[\^\w+\]|(?<!\w)[@#][^\W\d]\w+"
+    r"|\{+[^{}]{1,60}\}+|%\(\w+\)[sd]|(?<!\w)%[sd]\b|\b[^\W_]{1,40}(?:_[^\W_]+)+"
 )
-"""Addresses, code, tags, placeholders, footnote marks and handles."""
+"""Addresses, code, tags, footnote marks, handles, placeholders and names with underscores."""
 _NUMBER = r"\d+(?:[.,:/-]\d+)*"
 # Emoji and other symbols, with the joiners and modifiers that bind them.
 _SYMBOLS = r"[\u2190-\u2bff\ufe0f\u200d\ue000-\uf8ff\U0001f000-\U0001faff]+"

@@ -2,30 +2,53 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import sentencex
 
 from seqstudio.readers.text import has_letter
+from seqstudio.tasks.translate.carrying import VERBATIM
 from seqstudio.tasks.translate.results import Piece
 from seqstudio.tasks.translate.wrapping import Line, passages
 
 _LINE = re.compile(r"[^\n\r\u2028\u2029]+")
 _TAGS = r"(?:</?[A-Za-z][^<>]{0,200}>|\{\\[^{}]{0,60}\}|\s)*+"
 _OPENING = re.compile(
-    r"[\s>]*(?P<item>(?:(?:[-*+•◦▪–—]|#{1,6}|\d{1,3}[.)]|[a-z]\)|\[[ xX]\]|\[\^\w+\]:)\s+)*)"
+    r"[\s>]*(?P<item>(?:(?:[-*+•◦▪–—]|#{1,6}|\d{1,3}[.)]|[a-z]\)|[ivx]{2,4}[.)]|\[[ xX]\]|\[\^\w+\]:)\s+)*)"
 )
 _TAGGED = re.compile(rf"{_TAGS}(?P<dash>[-–] ?)?(?P<words>[^<>{{}}]*+){_TAGS}")
-_FENCE = re.compile(r"[\s>]*(`{3,}(?=[^`]*$)|~{3,})")
-_FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n---(?:\n|$)", re.DOTALL)
-_NO_PROSE = re.compile(r"\s*(?:\[[^\]^]+\]:\s+\S+.*|<!--.*-->\s*|WEBVTT.*|[\d:.,]+\s*-->.*)")
+_ANY, _INDENT = r"(?s:.{0,99999}?)", r"(?: {4}|\t)"
+_KEPT_BLOCKS = {
+    "front matter": rf"\A(?P<rule>---|\+\+\+)\n(?=(?:#.*\n)*[\w-]+ ?[:=]){_ANY}\n(?P=rule)$",
+    "fenced code": r"^[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(?P<ticks>```+)[^`\n]*\n"
+    rf"{_ANY}^[ \t>]*(?P=ticks)`* *$",
+    # Straight under a line of text, bare tildes underline it.
+    "code in tildes": rf"(?:(?<![^\n]\n)^~~~.*|^~~~+[^~\n].*)\n{_ANY}^~~~+ *$",
+    "indented code": rf"(?<=\n\n)(?=(?:{_INDENT}.*\n){{0,20}}?{_INDENT}.*(?:\w\(|[={{}}]|\$ \w))"
+    rf"(?:{_INDENT}.*\n?)+",
+    "script": rf"^[ \t]*<(?P<tag>script|style|pre)\b{_ANY}</(?P=tag)>",
+    "comment": rf"^[ \t]*<!--{_ANY}-->",
+    "formula": rf"^\$\${_ANY}\$\$",
+    "link definition": r"^ *\[[^\]^\n]+\]: +\S.*",
+}
+_NO_PROSE = re.compile("|".join(_KEPT_BLOCKS.values()), re.MULTILINE)
+# WebVTT's header, comments and styles, and a cue's name and times.
+_NO_SPEECH = re.compile(
+    r"(?:\A|(?<=\n\n))(?:(?:WEBVTT|NOTE|STYLE|REGION)\b(?:.+|\n(?!\n))*|.*\n.*\d *-->.*)"
+    r"|^.*\d *-->.*",
+    re.MULTILINE,
+)
+_TABLE_RULE = re.compile(r"^[ :|]*-{3,}[ :]*\|", re.MULTILINE)
+_CELL, _TABLE_CELL = re.compile(r"[^\t]+"), re.compile(r"(?:\\\||`[^`]*`|[^|\t])+")
+_VERBATIM = re.compile(VERBATIM)
 _TIMING = re.compile(r"^\s*[\d:]{5,}[.,]\d+\s*-->", re.MULTILINE)
 _EDGE = re.compile(r"[\s\u2190-\u2bff\ufe0f\u200d\U0001f000-\U0001faff]*")
 
 
 def take_apart(text: str, language: str) -> Iterator[Piece]:
     done = 0
-    for lines in passages(text, _lines(text), subtitles=bool(_TIMING.search(text, 0, 2000))):
+    subtitles = bool(_TIMING.search(text, 0, 5000))
+    for lines in passages(text, _lines(text, subtitles), subtitles):
         for start, end, piece in _sentences(text, lines, language):
             if start > done:
                 yield Piece(text[done:start])
@@ -35,21 +58,16 @@ def take_apart(text: str, language: str) -> Iterator[Piece]:
         yield Piece(text[done:])
 
 
-def _lines(text: str) -> Iterator[Line]:
+def _lines(text: str, subtitles: bool) -> Iterator[Line]:
     """The prose on each line, or in each cell of a table."""
-    fence = ""
-    front = _FRONT_MATTER.match(text)
-    for line in _LINE.finditer(text, front.end() if front else 0):
-        mark = found[1] if (found := _FENCE.match(line[0])) else ""
-        if fence or mark:
-            fence = mark if not fence else "" if mark.startswith(fence) else fence
-            continue
-        if _NO_PROSE.fullmatch(line[0]):
-            continue
+    kept = (found.span() for found in (_NO_SPEECH if subtitles else _NO_PROSE).finditer(text))
+    edges, has_table = [0, *chain.from_iterable(kept), len(text)], _TABLE_RULE.search(text)
+    between = zip(edges[::2], edges[1::2], strict=True)
+    for line in chain.from_iterable(_LINE.finditer(text, *span) for span in between):
         opening = _OPENING.match(text, line.start(), line.end())
         assert opening
-        cell = r"(?:\\\||[^|\t])+" if line[0].count("|") > 1 else r"[^\t]+"
-        cells = list(re.compile(cell).finditer(text, opening.end(), line.end()))
+        in_table = has_table or text.startswith("|", opening.end())
+        cells = list((_TABLE_CELL if in_table else _CELL).finditer(text, opening.end(), line.end()))
         for each in cells:
             tagged = _TAGGED.fullmatch(text, each.start(), each.end())
             start, end = tagged.span("words") if tagged else each.span()
@@ -86,7 +104,8 @@ def _sentences(text: str, lines: Sequence[Line], language: str) -> Iterator[tupl
 
 def _sentence_ends(line: str, language: str) -> Iterator[int]:
     """Where the segmenter cuts. It is not trusted to keep every character."""
-    searched = 0
+    # The marks inside an address or a piece of code end no sentence.
+    searched, line = 0, _VERBATIM.sub(lambda found: "X" * len(found[0]), line)
     for sentence in sentencex.segment(language or "en", line.encode(errors="replace").decode()):
         if (found := line.find(sentence, searched)) >= 0:
             searched = found + len(sentence)

@@ -113,10 +113,15 @@ def _prepare(engine: Engine, sentence: str, hide_numbers: bool) -> _Attempt | No
 def _as_sentence(text: str, carried: dict[str, str]) -> str:
     """Write it as training sentences are written. Given a bare word, a model rambles on."""
     words = text.split()
-    if text.isupper() and len(words) > 1:
+    if _is_shouted(text):
         text = re.sub(r"\w+", lambda word: word[0] if word[0] in carried else word[0].lower(), text)
     bare = len(words) <= _MOST_WORDS_IN_A_HEADING and text[-1:].isalnum()
-    return text[:1].upper() + text[1:] + "." * bare
+    opening = text[:1].upper() if words and words[0].islower() else text[:1]
+    return opening + text[1:] + "." * bare
+
+
+def _is_shouted(text: str) -> bool:
+    return text.isupper() and " " in text
 
 
 def _by_length(attempts: list[_Attempt]) -> list[list[_Attempt]]:
@@ -132,7 +137,12 @@ def _ranked(attempt: _Attempt, outputs: Sequence[str]) -> list[str]:
     """In the model's order, but with those that lost or added something last."""
     sentence, faults = attempt.sentence, dict[str, tuple[bool, float]]()
     for output in filter(str.strip, outputs):
-        text = reveal(output, attempt.carried)
+        text = reveal(output.upper() if _is_shouted(sentence) else output, attempt.carried)
+        if (
+            text.split(" ")[0].rstrip(".") == (first := sentence.split(" ")[0]).capitalize()
+            and first.islower()
+        ):
+            text = first + text[len(first) :]  # It came through, so it is a name such as npm.
         if not _STUTTER.search(sentence):
             text = _STUTTER.sub(r"\1", text)
         if sentence[-1:].isalnum() and text.endswith(".") and not text.endswith(".."):

@@ -11,12 +11,12 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QTabWidget
 
 from seqstudio.core.export import write_rows
-from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic
 from seqstudio.core.wording import listed
 from seqstudio.library import store
 from seqstudio.library.downloads import MINILM
-from seqstudio.readers.labelled.examples import LabelledReading
+from seqstudio.readers.labelled.examples import ModelReading
 from seqstudio.readers.labelled.reader import read_examples
 from seqstudio.tasks import models
 from seqstudio.tasks.classify.classifier import Labelled
@@ -54,7 +54,7 @@ class ClassifyPage(UsePage):
             ("Leaderboard", self.leaderboard),
         ):
             self.tabs.addTab(tab, title)
-        self.form = SettingsForm(LabelledReading, ["text_column"])
+        self.form = SettingsForm(ModelReading, ["text_column"])
         self.sample_button = button("Try a sample", self._try_sample)
         self.export_button = self._export_button()
         self.lay_out_with_options(
@@ -72,7 +72,7 @@ class ClassifyPage(UsePage):
         self.banner.answered.connect(self._answer)
         self.typist.reported.connect(self._relay_partial)
         for runner in (self.typist, self._opener):
-            runner.ended.connect(self._side_job_ended)
+            runner.ended.connect(self.show_if_failed)
         self.setFocusProxy(self.trial.text)
         self._forget_labels()
 
@@ -155,7 +155,7 @@ class ClassifyPage(UsePage):
         name, paths, options = self.picker.name, self._paths, self._answers | self.form.values()
 
         def work(monitor: Monitor) -> tuple[Labelled, str]:
-            reading = LabelledReading.parse(models.reading_for(name) | options)
+            reading = ModelReading.parse(models.reading_for(name) | options)
             data = read_examples(paths, reading, monitor, labelled=False)
             for repair in data.repairs:
                 monitor.notice(repair)
@@ -191,10 +191,6 @@ class ClassifyPage(UsePage):
     def _answer(self, setting: str, value: str) -> None:
         self._answers[setting] = value
         self._again()
-
-    def _side_job_ended(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Failed):
-            self.banner.show_failure(outcome)
 
     def _try_sample(self) -> None:
         self.picker.select(self.task.starter)

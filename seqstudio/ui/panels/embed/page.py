@@ -179,9 +179,6 @@ class EmbedPage(UsePage):
 
     def _answered(self, answer: Answer | UnknownWordError) -> None:
         if not isinstance(answer, UnknownWordError):
-            if self._complained:
-                self._complained = False
-                self.banner.clear()
             self._show_answer(answer)
             return
         whole = re.compile(rf"(?<!\w){re.escape(answer.word)}(?!\w)")
@@ -193,11 +190,14 @@ class EmbedPage(UsePage):
         self._complain(f"There is no “{answer.word[:60]}” in these vectors.", fixes)
 
     def _complain(self, text: str, fixes: dict[str, Any]) -> None:
+        self._show_answer(None)
         self._complained = True
         self.banner.show_note(text + " Did you mean:" * bool(fixes), fixes)
-        self._show_answer(None)
 
     def _show_answer(self, answer: Answer | None) -> None:
+        if self._complained:
+            self._complained = False
+            self.banner.clear()
         self._answer = answer
         query, near = answer or (Query(plus=()), [])
         rows = [(each.word, f"{each.similarity:.2f}") for each in near]

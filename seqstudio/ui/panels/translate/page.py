@@ -25,6 +25,7 @@ from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, icon_button, label, row
 from seqstudio.ui.widgets.download_offer import DownloadOffer
 from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.workers import Runner
 
 _DOCUMENTS = (".txt", ".md", ".srt", ".vtt")
 _PAUSE_MILLISECONDS = 200
@@ -50,6 +51,7 @@ class TranslatePage(UsePage):
         self.save_button = button("Save…", self._save)
         self.run_button = button("Translate", self.run, "primary", "translate")
         self.run_button.setToolTip("Ctrl+Enter")
+        self._reader = Runner(self)
         self._document = Path("translation.txt")
         self._finished = True
         # By sentence: what the model made of it, and what the user picked instead.
@@ -67,6 +69,7 @@ class TranslatePage(UsePage):
         self.offer.arrived.connect(self.run)
         self.offer.declined.connect(self._declined)
         self.runner.ended.connect(self._ended)
+        self._reader.ended.connect(self.show_if_failed)
         QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
         self.setFocusProxy(self.source)
         self._start_afresh()
@@ -81,7 +84,9 @@ class TranslatePage(UsePage):
             if len(paths) > 1:
                 raise UserError("Drop one document at a time.")
             require_file(paths[0], _MOST_MB_IN_A_PANE)
-            return read_document(paths[0], "", repairs)
+            if not (text := read_document(paths[0], "", repairs)).strip():
+                raise UserError(f"{paths[0].name} holds no text.")
+            return text
 
         def show(text: str) -> None:
             self._replace_source(text)
@@ -90,7 +95,7 @@ class TranslatePage(UsePage):
                 self.banner.add_note(repair)
 
         self.banner.clear()
-        self.runner.run(read, show)
+        self._reader.run(read, show)
 
     def run(self) -> None:
         self.picker.notice_downloads()
