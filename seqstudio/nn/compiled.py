@@ -6,6 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+# It warns of retracing whenever a few networks of one class are built, as a leaderboard does.
+tf.get_logger().setLevel("ERROR")
+
 
 def floats(*shape: int | None) -> tf.TensorSpec:
     return tf.TensorSpec(shape, tf.float32)

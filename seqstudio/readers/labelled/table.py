@@ -127,7 +127,7 @@ def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
         and not any(map(is_heading, grid.rows[1] if grid.rows[1:] else ()))
     ):
         # One column, whose commas are its texts' own.
-        texts = [(f"{grid.delimiter} ".join(row),) for row in grid.rows]
+        texts: list[tuple[str, ...]] = [(f"{grid.delimiter} ".join(row),) for row in grid.rows]
         grid = replace(grid, rows=texts)
     usual = Counter(map(_width, grid.rows)).most_common(1)[0][0]
     filled = Counter(sum(map(bool, row)) for row in grid.rows).most_common(1)[0][0]

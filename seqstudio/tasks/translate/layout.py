@@ -14,7 +14,8 @@ from seqstudio.tasks.translate.wrapping import Line, passages
 _LINE = re.compile(r"[^\n\r\u2028\u2029]+")
 _TAGS = r"(?:</?[A-Za-z][^<>]{0,200}>|\{\\[^{}]{0,60}\}|\s)*+"
 _OPENING = re.compile(
-    r"[\s>]*(?P<item>(?:(?:[-*+•◦▪–—]|#{1,6}|\d{1,3}[.)]|[a-z]\)|[ivx]{2,4}[.)]|\[[ xX]\]|\[\^\w+\]:)\s+)*)"
+    r"[\s>]*(?P<item>(?:(?:[-*+•◦▪–—]|#{1,6}|"
+    r"\d{1,3}[.)]|[a-z]\)|[ivx]{2,4}[.)]|\[[ xX]\]|\[\^\w+\]:)\s+)*)"
 )
 _TAGGED = re.compile(rf"{_TAGS}(?P<dash>[-–] ?)?(?P<words>[^<>{{}}]*+){_TAGS}")
 _ANY, _INDENT = r"(?s:.{0,99999}?)", r"(?: {4}|\t)"
