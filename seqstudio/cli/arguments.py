@@ -39,6 +39,12 @@ def build_parser() -> argparse.ArgumentParser:
     _model(generate, "shakespeare")
     generate.add_argument("--length", type=int, metavar="N", help="tokens to add (default: 500)")
     generate.add_argument("--temperature", type=float, metavar="T", help="0 to 3 (default: 0.7)")
+    generate.add_argument("--top-k", type=int, metavar="N", help="0 for all (default: 50)")
+    generate.add_argument("--top-p", type=float, metavar="P", help="up to 1 (default: 0.98)")
+    generate.add_argument(
+        "--repetition", type=float, metavar="R", help="0 allows loops (default: 1)"
+    )
+    generate.add_argument("--stop", metavar="TEXT", help="end before this text")
     generate.add_argument("--random-seed", type=int, metavar="N", help="makes the text repeatable")
 
     caption = command("caption", "describe photos")

@@ -17,7 +17,7 @@ from seqstudio.training.recipes import Recipe, read_recipe
 def generate(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.tasks.generate.settings import GenerateRequest
 
-    request = GenerateRequest.parse(_given(options, "seed", "length", "temperature", "random_seed"))
+    request = GenerateRequest.parse(_given(options, *GenerateRequest.model_fields))
     model = models.open_model(options.model, "generate", terminal.monitor)
     unprinted = [request.seed]  # Held back, so that notices do not land inside the text.
 
@@ -26,7 +26,7 @@ def generate(options: Namespace, terminal: Terminal) -> None:
 
     terminal.on_partial = show
     model.apply(request, terminal.monitor)
-    terminal.print("")
+    terminal.print("".join(unprinted))
 
 
 def caption(options: Namespace, terminal: Terminal) -> int:

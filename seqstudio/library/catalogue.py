@@ -6,6 +6,7 @@ from seqstudio.library.downloads import (
     CHRONOS,
     FLAN_T5_BASE,
     MINILM,
+    SMOLLM2,
     SMOLVLM,
     T5_SMALL,
     VGG16,
@@ -34,6 +35,14 @@ def _network(name: str, title: str) -> ReadyMethod:
 
 
 METHODS = (
+    ReadyMethod(
+        "smollm2",
+        "generate",
+        "smollm2",
+        "A small general model by Hugging Face. It continues any English text fluently, and "
+        "makes its facts up.",
+        SMOLLM2,
+    ),
     ReadyMethod("smolvlm", "caption", "SmolVLM", "A general captioner by Hugging Face.", SMOLVLM),
     ReadyMethod(
         "flan-t5-base",

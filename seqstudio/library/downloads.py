@@ -166,6 +166,25 @@ MINILM = (
         sha256="be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
     ),
 )
+_smollm2_file = functools.partial(
+    HubFile,
+    title="SmolLM2",
+    repository="HuggingFaceTB/SmolLM2-135M-Instruct",
+    revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    terms="Apache 2.0 licence, from Hugging Face",
+)
+SMOLLM2 = (
+    _smollm2_file(
+        file="model.safetensors",
+        size=269_060_552,
+        sha256="5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
+    ),
+    _smollm2_file(
+        file="tokenizer.json",
+        size=2_104_556,
+        sha256="9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+    ),
+)
 
 
 def all_on_disk(downloads: Iterable[Download]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from ctranslate2.specs import (
     Activation,
+    TransformerDecoderModelSpec,
     TransformerEncoderModelSpec,
     TransformerEncoderSpec,
     TransformerSpec,
@@ -150,6 +151,53 @@ def bert_spec(file: Path, heads: int) -> Any:
     spec = TransformerEncoderModelSpec(encoder)
     spec.config.layer_norm_epsilon = 1e-12
     spec.register_vocabulary(list(map(str, range(len(table)))))
+    spec.validate()
+    spec.optimize("int8")
+    return spec
+
+
+def llama_spec(
+    file: Path, tokens: Sequence[str], heads: int, shared_heads: int, base: float
+) -> Any:
+    """In int8, with its output tied to its embedding. `base` is that of its rotary positions."""
+    import ml_dtypes  # noqa: F401 - teaches NumPy the file's bfloat16
+
+    weights = load_file(file)
+    depth = sum(name.endswith("mlp.up_proj.weight") for name in weights)
+    spec = TransformerDecoderModelSpec.from_config(
+        depth,
+        heads,
+        activation=Activation.SWISH,
+        ffn_glu=True,
+        rms_norm=True,
+        rotary_dim=0,
+        rotary_interleave=False,
+        rotary_base=base,
+        num_heads_kv=shared_heads,
+    )
+
+    def read(*names: str) -> np.ndarray:
+        return np.concatenate([weights[f"model.{name}.weight"] for name in names]).astype("float32")
+
+    decoder = spec.decoder
+    decoder.scale_embeddings = False
+    decoder.embeddings.weight = decoder.projection.weight = read("embed_tokens")
+    decoder.layer_norm.gamma = read("norm")
+    for level, layer in enumerate(decoder.layer):
+        name, attention, feed = f"layers.{level}", layer.self_attention, layer.ffn
+        attention.layer_norm.gamma = read(f"{name}.input_layernorm")
+        attention.linear[0].weight = read(*(f"{name}.self_attn.{part}_proj" for part in "qkv"))
+        attention.linear[1].weight = read(f"{name}.self_attn.o_proj")
+        feed.layer_norm.gamma = read(f"{name}.post_attention_layernorm")
+        for linear, part in (
+            (feed.linear_0, "gate"),
+            (feed.linear_0_noact, "up"),
+            (feed.linear_1, "down"),
+        ):
+            linear.weight = read(f"{name}.mlp.{part}_proj")
+    spec.config.layer_norm_epsilon = 1e-5
+    spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = tokens[0]
+    spec.register_vocabulary(list(tokens))
     spec.validate()
     spec.optimize("int8")
     return spec

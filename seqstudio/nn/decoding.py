@@ -14,11 +14,27 @@ Returns log-probabilities, (rows, vocabulary). At the first call there is one ro
 """
 
 
-def sample(logits: np.ndarray, temperature: float, random: np.random.Generator) -> int:
+def sample(
+    logits: np.ndarray,
+    temperature: float,
+    random: np.random.Generator,
+    top_k: int = 0,
+    top_p: float = 1.0,
+) -> int:
     """Draw a token that stands for text. Temperature 0 takes the likeliest."""
     scores = logits[END + 1 :].astype(np.float64)
-    # Adding Gumbel noise and taking the largest is a draw from the softmax.
-    return END + 1 + int(np.argmax(scores + temperature * random.gumbel(size=len(scores))))
+    if not temperature:
+        return END + 1 + int(scores.argmax())
+    kept = (
+        np.argpartition(-scores, top_k)[:top_k]
+        if 0 < top_k < len(scores)
+        else np.arange(len(scores))
+    )
+    kept = kept[np.argsort(-scores[kept], kind="stable")]
+    running = np.exp((scores[kept] - scores[kept[0]]) / temperature).cumsum()
+    # The token that crosses `top_p` is the last one in.
+    mass = running[min(np.searchsorted(running, top_p * running[-1]), len(kept) - 1)]
+    return END + 1 + int(kept[np.searchsorted(running, random.random() * mass)])
 
 
 def beam_search(

@@ -98,6 +98,12 @@ class Vocabulary:
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text.encode(errors="replace").decode()).ids)
 
+    def spans(self, text: str) -> list[tuple[int, int, int]]:
+        """Each known token, with where it starts and ends in `text`."""
+        encoded = self._tokenizer.encode(text.encode(errors="replace").decode())
+        found = zip(encoded.ids, encoded.offsets, strict=True)
+        return [(token, start, end) for token, (start, end) in found if token != UNKNOWN]
+
     def encode_all(self, texts: Sequence[str], monitor: Monitor) -> Iterator[list[int]]:
         for chunk in monitor.track(_chunks(texts), "Turning text into tokens"):
             yield from (encoded.ids for encoded in self._tokenizer.encode_batch_fast(chunk))

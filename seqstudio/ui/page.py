@@ -40,7 +40,7 @@ class Page(QWidget):
         self,
         downloads: Sequence[Download],
         purpose: str,
-        then: Callable[[], None],
+        then: Callable[[], object],
         instead: Actions | None = None,
     ) -> bool:
         """If any is not on disk, ask and return true. `then` runs once they all are."""

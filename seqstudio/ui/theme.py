@@ -117,6 +117,12 @@ def theme() -> Theme:
     return Theme()
 
 
+def tinted(colour: str, alpha: int) -> QColor:
+    tint = QColor(colour)
+    tint.setAlpha(alpha)
+    return tint
+
+
 def set_glyph(widget: QWidget, name: str, colour: str = "muted") -> None:
     """Give a button or label a Material Design icon that follows the theme."""
     widget.setProperty("glyph", f"{name} {colour}")

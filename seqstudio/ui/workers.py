@@ -63,15 +63,15 @@ class Runner(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._job: Job | None = None
-        self._next: tuple[Work, Callable[[Any], None]] | None = None
-        self._on_done: Callable[[Any], None] = lambda _value: None
+        self._next: tuple[Work, Callable[[Any], object]] | None = None
+        self._on_done: Callable[[Any], object] = lambda _value: None
         self._stale = False
 
     @property
     def busy(self) -> bool:
         return self._job is not None
 
-    def run(self, work: Work, on_done: Callable[[Any], None] = lambda _value: None) -> None:
+    def run(self, work: Work, on_done: Callable[[Any], object] = lambda _value: None) -> None:
         self.stop()
         self._next = work, on_done
         self.started.emit()

@@ -64,3 +64,11 @@ def test_sampling_follows_the_probabilities_and_skips_markers():
     assert set(draws) == {4, 5}
     assert draws.count(5) / 3000 == pytest.approx(0.8, abs=0.03)
     assert {sample(logits, 0, random) for _ in range(20)} == {5}
+
+
+@pytest.mark.parametrize(
+    ("limits", "kept"), [({"top_k": 2}, {5, 7}), ({"top_p": 0.8}, {4, 5, 7}), ({}, {4, 5, 6, 7})]
+)
+def test_top_k_and_top_p_cut_the_tail(limits, kept):
+    logits, random = np.log([9, 9, 9, 9, 0.2, 0.4, 0.1, 0.3]), np.random.default_rng(0)
+    assert {sample(logits, 1, random, **limits) for _ in range(200)} == kept

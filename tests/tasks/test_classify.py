@@ -105,7 +105,7 @@ def test_minilm_gives_the_reference_librarys_cosines(monitor):
         "The girl carries a baby, " * 80,
     ]
     vectors = linear_models.ENCODER.get(monitor).vectors(texts, monitor)
-    assert vectors[0] @ vectors[1:].T == pytest.approx([0.0, 0.0], abs=0.02)
+    assert vectors[0] @ vectors[1:].T == pytest.approx([0.7374, -0.1149], abs=0.02)
 
 
 def test_auto_works_offline_and_says_so(messages, monitor, hub, monkeypatch):

@@ -58,6 +58,25 @@ def test_shakespeare_streams_english_and_repeats_for_a_random_seed(generate, mon
     assert text != generate("ROMEO:", length=600, random_seed=2)
 
 
+def test_greedy_text_loops_only_if_allowed_and_a_stop_string_ends_it(generate):
+    def distinct_share(**more):
+        text = generate("ROMEO:", length=700, temperature=0, **more)
+        return len({text[at : at + 60] for at in range(640)}) / 640
+
+    assert distinct_share(repetition=0) < 0.6 < 0.9 < distinct_share()
+    whole = generate("ROMEO:", length=300, random_seed=2)
+    assert generate("ROMEO:", length=300, random_seed=2, stop="\\n\\n") == whole.split("\n\n")[0]
+
+
+def test_a_text_is_shown_with_its_probabilities_and_copied_passages(monitor):
+    copied = "Before we proceed any further, hear me speak"
+    text = f"😀 Purple cows say: {copied}. Xq"
+    insight = open_model("shakespeare", "generate", monitor).inspect(text, True, monitor)
+    assert [text[start:end] for start, end in insight.copied] == [copied]
+    shares = {token.start: token.probability for token in insight.tokens}
+    assert shares[text.index("speak") + 4] > 0.5 > 0.01 > shares[len(text) - 1]
+
+
 @pytest.mark.parametrize("seed", ["", "  spaced \n", "long " * 3000, "日本語 😀"])
 def test_any_seed_is_kept_as_typed(generate, monitor, seed):
     text = generate(seed, length=20)

@@ -16,7 +16,8 @@ from seqstudio.ui.theme import DARK, LIGHT, theme
 def test_typing_a_seed_streams_text_that_can_be_stopped(user):
     page = user.go("generate")
     user.type(page.seed, "<b>KING")
-    page.form.set_values({"length": 40, "random_seed": 5})
+    page.form.set_values({"length": 40})
+    page.more.set_values({"random_seed": 5})
     user.click(page.run_button)
     first = user.settle().text()
     assert (first[:7], len(first)) == ("<b>KING", 47)
@@ -27,6 +28,34 @@ def test_typing_a_seed_streams_text_that_can_be_stopped(user):
     user.click(page.activity.stop_button)
     assert user.settle().text().startswith(first)
     assert len(page.text()) < 100_000
+
+
+def test_variants_are_edited_continued_regenerated_and_steered(user):
+    page = user.go("generate")
+    page.form.set_values({"length": 30, "variants": 2})
+    page.more.set_values({"random_seed": 1})
+    user.type(page.seed, "KING")
+    user.click(page.run_button)
+    first, second, _ = user.settle().drafts
+    assert first.text() != second.text()
+    user.qtbot.mouseClick(second.viewport(), Qt.MouseButton.LeftButton)
+    edited = "First Citizen:\nBefore we proceed any further, hear me speak. O my lor"
+    second.setPlainText(edited)
+    user.click(page.continue_button)
+    once = user.settle().text()
+    user.click(page.again_button)
+    assert once != user.settle().text()
+    assert once[:-30] == page.text()[:-30] == edited
+
+    cursor = second.textCursor()
+    cursor.setPosition(len(edited))
+    second.setTextCursor(cursor)
+    likeliest = page.inspector.buttons[0]
+    user.until(lambda: likeliest.isEnabled() and "Underlined" in page.inspector.remark.text())
+    assert likeliest.text().startswith("d ")
+    other = page.inspector.buttons[1].text()[0].replace("␣", " ")
+    user.click(page.inspector.buttons[1])
+    assert user.settle().text()[:-30] == edited + other
 
 
 def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):

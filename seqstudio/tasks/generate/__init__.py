@@ -1,1 +1,1 @@
-"""Continue a seed with a recurrent character or word model."""
+"""Continue a seed with a model trained here, or with SmolLM2."""

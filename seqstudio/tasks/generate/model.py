@@ -1,25 +1,32 @@
 """Training data, generation and scoring for a language model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import chain, islice
 
 import numpy as np
 
-from seqstudio.core.jobs import Monitor, Partial
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import listed
 from seqstudio.nn.compiled import floats, graph, integers
 from seqstudio.nn.decoding import sample
-from seqstudio.nn.vocabulary import PAD, TOKENIZER_FILE, UNKNOWN, Vocabulary, passages
+from seqstudio.nn.network import State
+from seqstudio.nn.vocabulary import END, PAD, TOKENIZER_FILE, Vocabulary, passages
 from seqstudio.readers.corpus import Corpus
+from seqstudio.tasks.generate.copies import RUNS_FILE, copied_spans
 from seqstudio.tasks.generate.network import LanguageNetwork
+from seqstudio.tasks.generate.repeats import RepeatGuard
+from seqstudio.tasks.generate.results import Insight, Option, Token
+from seqstudio.tasks.generate.scores import text_scores
 from seqstudio.tasks.generate.settings import GenerateRequest, GenerateSettings
+from seqstudio.tasks.generate.writer import Writer
 from seqstudio.training.stepper import Scorer
 
 # A recurrent state has forgotten whatever lies further back.
 _SEED_CHARACTERS_READ = 1000
+_INSPECTED_CHARACTERS = 3000
 _LIVE_SCORE_CHARACTERS = 10_000
 _VALIDATION_BATCHES = 30
 _LEAST_STEPS_PER_EPOCH = 8
@@ -27,11 +34,11 @@ _LEAST_STEPS_PER_EPOCH = 8
 _LEAST_SCORED_STREAM = 1000
 
 
-class TextModel(Model[Corpus]):
+class TextModel(Writer, Model[Corpus]):
     network: LanguageNetwork
 
     def __init__(self, settings: GenerateSettings, parts: Parts) -> None:
-        self.settings = settings
+        self.settings, self._runs = settings, parts[RUNS_FILE]
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.network = LanguageNetwork(settings, len(self.vocabulary))
         state = (floats(1, settings.width),) * self.network.recurrent.state_count
@@ -71,45 +78,63 @@ class TextModel(Model[Corpus]):
             unit,
         )
 
-    def apply(self, request: GenerateRequest, monitor: Monitor) -> str:
-        """The seed as typed and its continuation, each new piece also reported as it comes."""
+    def pieces(self, request: GenerateRequest, monitor: Monitor) -> Generator[str, None, None]:
         if unseen := self.vocabulary.unseen(request.seed):
             shown = listed(
                 f"“{letter}”" if letter.isprintable() else repr(letter) for letter in unseen
             )
             monitor.notice(f"The model has never seen {shown}, so it read the seed without that.")
-        context = request.seed[-_SEED_CHARACTERS_READ:]
-        # A word carries the space before it, so a typed last space belongs to the next word.
-        spaced = self.settings.tokens == "word" and context.endswith(" ")
-        prompt = self.vocabulary.encode("\n" + (context[:-1] if spaced else context))
-        *earlier, token = (token for token in prompt if token != UNKNOWN)
-
         monitor.phase("Writing")
-        state = self.network.recurrent.zeros(1)
-        for known in earlier:
-            monitor.check()
-            _, state = self._step(np.array([known], np.int32), state)
-        random = np.random.default_rng(request.random_seed)
-        pieces = [request.seed]
+        logits, state, spaced = self._read(request.seed, monitor)
+        random, guard = np.random.default_rng(request.random_seed), RepeatGuard(request.repetition)
         for index in range(request.length):
             monitor.check()
-            logits, state = self._step(np.array([token], np.int32), state)
-            token = sample(logits.numpy()[0], request.temperature, random)
-            piece = self.vocabulary.pieces[token]
-            pieces.append(piece.removeprefix(" ") if spaced and not index else piece)
-            monitor.report(Partial(pieces[-1]))
-        return "".join(pieces)
+            token = sample(
+                guard.discourage(logits), request.temperature, random, request.top_k, request.top_p
+            )
+            guard.note(token, piece := self.vocabulary.pieces[token])
+            yield piece.removeprefix(" ") if spaced and not index else piece
+            logits, state = self._after(token, state)
+
+    def options(self, text: str, count: int, monitor: Monitor) -> list[Option]:
+        """The tokens likeliest to follow `text`."""
+        logits, _, spaced = self._read(text, monitor)
+        shares, pieces = _shares(logits), self.vocabulary.pieces
+        likeliest = (token for token in np.argsort(-shares)[: count + END + 1] if pieces[token])
+        return [
+            Option(pieces[token].removeprefix(" " * spaced), float(shares[token]))
+            for token in islice(likeliest, count)
+        ]
+
+    def inspect(self, text: str, with_tokens: bool, monitor: Monitor) -> Insight:
+        """Probabilities are given for the last part of a long text only."""
+        origin, tokens = max(len(text) - _INSPECTED_CHARACTERS, 0), []
+        logits, state, _ = self._read(text[:origin] if with_tokens else "", monitor)
+        for token, start, end in self.vocabulary.spans(text[origin:]) if with_tokens else ():
+            monitor.check()
+            tokens.append(Token(origin + start, origin + end, float(_shares(logits)[token])))
+            logits, state = self._after(token, state)
+        return Insight(tokens, copied_spans(text, self._runs))
 
     def evaluate(self, data: Corpus, monitor: Monitor) -> Scores:
         batches = list(self._scored_batches(self._tokens(data, monitor.quiet())))
         loss, tokens = self._scorer.total(monitor.track(batches, "Scoring"), monitor)
-        per_character = loss / len(data.text)
-        return {
-            "loss_per_character": per_character,
-            "bits_per_character": per_character / math.log(2),
-            "perplexity": math.exp(min(loss / tokens, 700)),
-            "characters": len(data.text),
-        }
+        return text_scores(loss, tokens, len(data.text))
+
+    def _read(self, text: str, monitor: Monitor) -> tuple[np.ndarray, State, bool]:
+        """The logits and state after `text`, and whether its last space was left unread."""
+        context = text[-_SEED_CHARACTERS_READ:]
+        # A word carries the space before it, so a typed last space belongs to the next word.
+        spaced = self.settings.tokens == "word" and context.endswith(" ")
+        state = self.network.recurrent.zeros(1)
+        for token, _, _ in self.vocabulary.spans("\n" + (context[:-1] if spaced else context)):
+            monitor.check()
+            logits, state = self._after(token, state)
+        return logits, state, spaced
+
+    def _after(self, token: int, state: State) -> tuple[np.ndarray, State]:
+        logits, state = self._step(np.array([token], np.int32), state)
+        return np.array(logits)[0], state
 
     def _tokens(self, corpus: Corpus, monitor: Monitor) -> np.ndarray:
         encoded = self.vocabulary.encode_all(passages(corpus.text), monitor)
@@ -126,3 +151,7 @@ class TextModel(Model[Corpus]):
         inputs, targets = padded[:-1].reshape(rows, -1), padded[1:].reshape(rows, -1)
         for start in range(0, length, context):
             yield inputs[:, start : start + context], targets[:, start : start + context]
+
+
+def _shares(logits: np.ndarray) -> np.ndarray:
+    return np.exp(logits - np.logaddexp.reduce(logits))

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import Reading
-from seqstudio.core.task import Metric, Model, NetworkTask, Parts, Preset, Split
+from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
 from seqstudio.readers.corpus import Corpus, read_corpus
 from seqstudio.readers.sample_text import write_sample_text
 from seqstudio.tasks.generate.settings import GenerateSettings
@@ -64,15 +64,24 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
 
     def fit(self, split: Split[Corpus], settings: GenerateSettings, monitor: Monitor) -> Parts:
         from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary, passages
+        from seqstudio.tasks.generate.copies import RUNS_FILE, hash_runs
 
         texts = passages(split.train.text)
         vocabulary = Vocabulary.fit(texts, settings.tokens, settings.vocabulary_size, monitor, "\n")
-        return {TOKENIZER_FILE: vocabulary.to_json()}
+        return {
+            TOKENIZER_FILE: vocabulary.to_json(),
+            RUNS_FILE: hash_runs(split.train.text, monitor),
+        }
 
     def assemble(self, settings: GenerateSettings, parts: Parts) -> Model[Corpus]:
         from seqstudio.tasks.generate.model import TextModel
 
         return TextModel(settings, parts)
+
+    def method(self, name: str) -> Method[Corpus]:
+        from seqstudio.tasks.generate.smollm2 import SmolLM2
+
+        return SmolLM2()
 
     def write_sample(self, folder: Path) -> list[Path]:
         return write_sample_text(folder)

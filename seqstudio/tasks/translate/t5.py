@@ -2,15 +2,14 @@
 
 from functools import cache, partial
 from pathlib import Path
-
-from filelock import FileLock
+from typing import Any
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.languages import language_name
-from seqstudio.core.paths import stored
 from seqstudio.library.catalogue import ReadyMethod
+from seqstudio.library.converted import converted
+from seqstudio.library.downloads import Download
 from seqstudio.library.resident import Resident
-from seqstudio.library.store import new_folder
 from seqstudio.nn.runtime import Runtime
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.method import TranslationMethod
@@ -22,8 +21,7 @@ from seqstudio.tasks.translate.settings import Framing
 class T5(TranslationMethod):
     def __init__(self, method: ReadyMethod) -> None:
         self._name = method.name
-        converted = f"{method.name}-{method.downloads[0].sha256[:12]}"
-        self.resident = Resident(partial(_load, converted), *method.downloads)
+        self.resident = Resident(partial(_load, method.downloads[0]), *method.downloads)
 
     def engine(self, source: str, target: str, monitor: Monitor) -> Engine:
         [leg] = plan(source, target, self._name).legs
@@ -44,13 +42,12 @@ def framed(runtime: Runtime, speller: Speller, source: str, target: str) -> Engi
     return PretrainedEngine(runtime, speller, speller, frame)
 
 
-def _load(name: str, weights: Path, vocabulary: Path) -> tuple[Runtime, Speller]:
-    speller, folder = Speller(vocabulary), stored("cache", "converted") / name
-    with FileLock(stored("locks") / f".{name}.lock"):
-        if not folder.exists():
-            from seqstudio.nn.conversion import t5_spec
+def _load(download: Download, weights: Path, vocabulary: Path) -> tuple[Runtime, Speller]:
+    speller = Speller(vocabulary)
 
-            tokens = speller.pieces.id_to_piece(list(range(len(speller.pieces))))
-            with new_folder(folder) as scratch:
-                t5_spec(weights, tokens).save(str(scratch))
-    return Runtime(folder), speller
+    def spec() -> Any:
+        from seqstudio.nn.conversion import t5_spec
+
+        return t5_spec(weights, speller.pieces.id_to_piece(list(range(len(speller.pieces)))))
+
+    return Runtime(converted(download, spec)), speller

@@ -1,18 +1,16 @@
 """What the Use pages share: the model picker, and running the chosen model."""
 
-from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLayout, QWidget
 
-from seqstudio.core.jobs import Event, Monitor, Partial
+from seqstudio.core.jobs import Event, Partial
 from seqstudio.core.task import Task
 from seqstudio.library.cards import Card
 from seqstudio.library.catalogue import METHODS, ready_method, title_of
 from seqstudio.library.store import cards_for
-from seqstudio.tasks.models import open_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.page import Page
@@ -47,14 +45,19 @@ class ModelPicker(QWidget):
         before = self.choices.currentData() or recall(f"{self._task.name}/model", "")
         self._list()
         with QSignalBlocker(self.choices):
-            self.choices.setCurrentIndex(max(0, self.choices.findData(before)))
+            self.choices.setCurrentIndex(self._place_of(before))
         if self.name != before:
             self.changed.emit()
         self._describe()
 
     def select(self, name: str) -> None:
         self.refresh()
-        self.choices.setCurrentIndex(max(0, self.choices.findData(name)))
+        self.choices.setCurrentIndex(self._place_of(name))
+
+    def _place_of(self, name: str) -> int:
+        """Failing that, the starter's, which needs no download."""
+        places = map(self.choices.findData, (name, self._task.starter))
+        return next((place for place in places if place >= 0), 0)
 
     def _first_entries(self) -> list[tuple[str, str]]:
         """Titles and names to list before the task's methods and models."""
@@ -120,14 +123,6 @@ class UsePage(Page):
     ) -> None:
         side = side_card(column(self.picker, *options, self.picker.about, STRETCH), 270)
         self.lay_out(row((body, 1), side, gap=12), *actions)
-
-    def apply(self, request: Any, on_done: Callable[[Any], None] = lambda _value: None) -> None:
-        name, task = self.picker.name, self.task.name
-
-        def work(monitor: Monitor) -> Any:
-            return open_model(name, task, monitor).apply(request, monitor)
-
-        self.runner.run(work, on_done)
 
     def _relay_partial(self, event: Event) -> None:
         if isinstance(event, Partial):

@@ -97,6 +97,11 @@ def text_box(
     return made
 
 
+def text_of(box: QPlainTextEdit) -> str:
+    """`toPlainText` would turn no-break spaces into ordinary ones."""
+    return box.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
+
+
 def utf16_length(text: str) -> int:
     """Places in a text box count an emoji as two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QPainter
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QGraphicsItem, QGridLayout, QWidget
 
@@ -16,12 +16,6 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, column, icon_button, label, row
 
 _AXIS_WIDTH = 56
-
-
-def tinted(colour: str, alpha: int) -> QColor:
-    tint = QColor(colour)
-    tint.setAlpha(alpha)
-    return tint
 
 
 class Overlay(QGraphicsItem):

@@ -17,10 +17,9 @@ from PySide6.QtWidgets import (
 from seqstudio.core.wording import counted
 from seqstudio.tasks.classify.results import OUTCOMES, Outline, Report, Verdict
 from seqstudio.ui.panels.classify.roc import RocPlot
-from seqstudio.ui.theme import theme
+from seqstudio.ui.theme import theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, label, row, text_box
-from seqstudio.ui.widgets.plot import tinted
 from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
 from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable, make_plain
 

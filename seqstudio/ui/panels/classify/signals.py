@@ -12,9 +12,9 @@ from PySide6.QtGui import QColor, QPainter
 from seqstudio.core.export import Row, to_csv
 from seqstudio.core.wording import figure
 from seqstudio.readers.labelled.examples import Example
-from seqstudio.ui.theme import Colours, theme
+from seqstudio.ui.theme import Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.plot import Overlay, Plot, tinted
+from seqstudio.ui.widgets.plot import Overlay, Plot
 
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")

@@ -6,9 +6,8 @@ from PySide6.QtGui import QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QGridLayout, QProgressBar, QTextEdit, QWidget
 
 from seqstudio.tasks.classify.results import Explained, Outline
-from seqstudio.ui.theme import theme
+from seqstudio.ui.theme import theme, tinted
 from seqstudio.ui.widgets.basics import column, label, text_box, utf16_length
-from seqstudio.ui.widgets.plot import tinted
 
 _MOST_BARS, _STEPS = 6, 1000
 _LEAST_SHOWN_INFLUENCE = 0.12

@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPolygonF
 
-from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.plot import Overlay, tinted
+from seqstudio.ui.theme import theme, tinted
+from seqstudio.ui.widgets.plot import Overlay
 
 _CELL = 4
 _MOST_TRIED, _MOST_SHOWN = 700, 110

@@ -9,9 +9,9 @@ from PySide6.QtCore import QPointF, Qt, Signal
 
 from seqstudio.core.export import to_csv
 from seqstudio.ui.panels.embed.labels import Labels
-from seqstudio.ui.theme import Colours
+from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.plot import Plot, tinted
+from seqstudio.ui.widgets.plot import Plot
 
 if TYPE_CHECKING:
     from seqstudio.tasks.embed.maps import WordMap

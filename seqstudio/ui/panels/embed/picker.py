@@ -30,7 +30,7 @@ class VectorsPicker(ModelPicker):
         ]
         files = [Path(str(name)) for name in recall("embed/files", list[str]())]
         return [
-            *((name, name) for name in sorted(layers, key=lambda name: name != self._task.starter)),
+            *((name, name) for name in layers),
             *((file.name, str(file)) for file in files if file.is_file()),
         ]
 

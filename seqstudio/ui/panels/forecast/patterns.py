@@ -10,10 +10,10 @@ from seqstudio.core.wording import figure
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks.forecast.results import Diagnosis
 from seqstudio.ui.panels.forecast.time_plot import TimePlot, nearest
-from seqstudio.ui.theme import Colours
+from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, row
-from seqstudio.ui.widgets.plot import Plot, tinted
+from seqstudio.ui.widgets.plot import Plot
 
 
 class _Part(TimePlot):

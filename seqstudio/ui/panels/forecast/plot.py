@@ -12,9 +12,8 @@ from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.export import forecast_rows
 from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Forecast
 from seqstudio.ui.panels.forecast.time_plot import TimePlot, nearest
-from seqstudio.ui.theme import Colours
+from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.plot import tinted
 
 # Enough history for context, and not so much that the forecast is a sliver.
 _HORIZONS_IN_VIEW, _LEAST_STEPS_IN_VIEW = 8, 150

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
-from PySide6.QtWidgets import QApplication, QPlainTextEdit, QSplitter
+from PySide6.QtWidgets import QApplication, QSplitter
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Outcome, Partial, Stopped
@@ -22,7 +22,16 @@ from seqstudio.ui.panels.translate.closeup import CloseupCard
 from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.panels.translate.picker import RoutePicker
 from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, icon_button, label, row
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    frame,
+    icon_button,
+    label,
+    row,
+    text_of,
+)
 from seqstudio.ui.widgets.download_offer import DownloadOffer
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.workers import Runner
@@ -75,7 +84,7 @@ class TranslatePage(UsePage):
         self._start_afresh()
 
     def text(self) -> str:
-        return _text_of(self.target)
+        return text_of(self.target)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         repairs: list[str] = []
@@ -102,7 +111,7 @@ class TranslatePage(UsePage):
         self._pause.stop()
         self.banner.clear()
         self.panes.unlink()
-        text, route, beam = _text_of(self.source), self.picker.route, self.form.values()["beam"]
+        text, route, beam = text_of(self.source), self.picker.route, self.form.values()["beam"]
         self._offer_downloads(wanted=bool(text.strip()))
         if len(text) > _MOST_MB_IN_A_PANE * 1e6:
             self.banner.show_error(
@@ -289,8 +298,3 @@ class TranslatePage(UsePage):
 
         if paths := choose_files(self, "Choose sentence pairs to score on"):
             ScoreDialog(self, self.picker.route, self.form.values()["beam"], paths).show()
-
-
-def _text_of(pane: QPlainTextEdit) -> str:
-    """`toPlainText` would turn no-break spaces into ordinary ones."""
-    return pane.document().toRawText().replace("\u2029", "\n")

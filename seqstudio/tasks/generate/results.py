@@ -1,0 +1,23 @@
+"""A text as a model sees it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Token(NamedTuple):
+    start: int
+    end: int
+    probability: float
+
+
+class Insight(NamedTuple):
+    tokens: Sequence[Token]
+    copied: Sequence[tuple[int, int]]
+    """Spans that are in the corpus word for word."""
+
+
+class Option(NamedTuple):
+    """A token that could come next."""
+
+    text: str
+    probability: float
