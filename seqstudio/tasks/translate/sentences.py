@@ -143,6 +143,8 @@ def _ranked(attempt: _Attempt, outputs: Sequence[str]) -> list[str]:
             and first.islower()
         ):
             text = first + text[len(first) :]  # It came through, so it is a name such as npm.
+        elif sentence[0].isupper() and output.split(" ")[0].islower():
+            text = text[:1].upper() + text[1:]
         if not _STUTTER.search(sentence):
             text = _STUTTER.sub(r"\1", text)
         if sentence[-1:].isalnum() and text.endswith(".") and not text.endswith(".."):
