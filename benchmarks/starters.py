@@ -28,6 +28,9 @@ def main() -> None:
     translation = data / "translation"
     multi30k = [translation / f"multi30k/test2016.{side}" for side in ("de", "en")]
     news = [translation / f"newstest2019.{side}" for side in ("de", "en")]
+    opinions = [
+        f for kind in ("sst2.*", "imdb-*") for f in sorted(data.glob(f"classification/{kind}"))
+    ]
     print_header("Model", "Data", "Scores", "Training")
     for name, title, paths, held_out in (
         ("shakespeare", "last 10%", [data / "text/tinyshakespeare.txt"], True),
@@ -35,6 +38,7 @@ def main() -> None:
         ("tatoeba-de-en", "held-out pairs", [translation / "deu.txt"], True),
         ("tatoeba-de-en", "Multi30k test2016", multi30k, False),
         ("tatoeba-de-en", "NTREX news", news, False),
+        ("sentiment", "test files", opinions, True),
     ):
         scores = evaluate(name, paths, {}, monitor, held_out)
         shown = (f"{k} {v:.3f}" if isinstance(v, float) else f"{k} {v}" for k, v in scores.items())

@@ -51,7 +51,7 @@ METHODS = (
         "A general model by Google. It knows the words of the news, and is slow. It can "
         "change the meaning, and leave a single word untranslated.",
         FLAN_T5_BASE,
-        tuple((source, "en") for source in ("de", "fr", "es", "pt", "it", "ro", "nl", "sv")),
+        tuple((source, "en") for source in ("de", "fr", "es", "pt", "it", "ro")),
     ),
     ReadyMethod(
         "t5-small",

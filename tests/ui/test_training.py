@@ -10,7 +10,6 @@ import pytest
 from seqstudio.library import store
 from seqstudio.library.downloads import WebFile
 from seqstudio.library.examples import Example
-from seqstudio.tasks.registry import TASK_NAMES
 
 ENDLESS = {"steps": 10**7, "early_stopping": False}
 
@@ -61,10 +60,10 @@ def test_train_pause_stop_and_train_again_while_another_panel_works(user, poem, 
     user.click(page.run_button)
     assert set(user.settle().text()) <= set(poem.read_text())
     assert len(page.text()) == 500
-    assert user.go("models").table.rowCount() == 5
+    assert user.go("models").table.rowCount() == 6
 
 
-@pytest.mark.parametrize("task", TASK_NAMES[1:])
+@pytest.mark.parametrize("task", ["caption", "translate", "forecast"])
 def test_the_other_panels_train_on_their_samples(user, tiny, request, task):
     if task == "caption":
         request.getfixturevalue("vgg_weights")
