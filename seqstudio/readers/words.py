@@ -14,6 +14,7 @@ WORD = rf"{_RUN}(?:['-]{_RUN})*|[{_HAN}]"
 _ANY_WORD = re.compile(WORD)
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:['-][A-Za-z0-9]+)*")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\n")
+_NOT_A_WORD = re.compile(r"\W+")
 _PORTION = re.compile(r".{1,200000}\S{0,1000}", re.DOTALL)
 # gensim ignores whatever follows the 10,000th word of a sentence.
 _MOST_WORDS = 500
@@ -24,10 +25,19 @@ def words_in(text: str) -> list[str]:
     return (_ASCII_WORD if text.isascii() else _ANY_WORD).findall(text)
 
 
+def bare_letters(text: str) -> str:
+    """The same for copies of a text, case and punctuation aside."""
+    return _NOT_A_WORD.sub("", text).casefold()
+
+
+def portion_spans(text: str) -> list[tuple[int, int]]:
+    """Cut between words, into parts short enough to answer Stop between them."""
+    return [found.span() for found in _PORTION.finditer(text)]
+
+
 def sentences_in(text: str, lowercase: bool, monitor: Monitor) -> Iterator[tuple[str, ...]]:
     """Tuples of interned words, which take eight bytes a word and no garbage collection."""
-    spans = [found.span() for found in _PORTION.finditer(text)]
-    for start, end in monitor.track(spans, "Splitting the text into words"):
+    for start, end in monitor.track(portion_spans(text), "Splitting the text into words"):
         portion = text[start:end].lower() if lowercase else text[start:end]
         for sentence in _SENTENCE_END.split(portion):
             words = tuple(map(sys.intern, words_in(sentence)))

@@ -1,7 +1,6 @@
 """Labelled examples, and how to read them."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -9,8 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
-
-_NOT_A_WORD = re.compile(r"\W+")
+from seqstudio.readers.words import bare_letters
 
 
 class LabelledReading(Reading):
@@ -59,7 +57,7 @@ class Example(NamedTuple):
     def identity(self) -> str:
         """The same for copies of a text, case and punctuation aside."""
         if isinstance(self.item, str):
-            return _NOT_A_WORD.sub("", self.item).casefold() or self.item
+            return bare_letters(self.item) or self.item
         return hashlib.sha256(self.item.tobytes()).hexdigest()
 
     @property

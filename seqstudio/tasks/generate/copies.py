@@ -9,19 +9,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.readers.words import portion_spans
 
 RUNS_FILE = "runs.json"
 RUN_WORDS = 8
 _MOST_RUNS = 250_000
 _WORD = re.compile(r"\w+")
-_PORTION = re.compile(r".{1,200000}\S{0,1000}", re.DOTALL)
 
 
 def hash_runs(corpus: str, monitor: Monitor) -> str:
     """A hash for each run of words or, of a large corpus, for every so many. As JSON."""
     stride, hashes = 1 + (corpus.count(" ") + corpus.count("\n")) // _MOST_RUNS, list[int]()
-    spans = [found.span() for found in _PORTION.finditer(corpus)]
-    for start, end in monitor.track(spans, "Noting the corpus’s passages"):
+    for start, end in monitor.track(portion_spans(corpus), "Noting the corpus’s passages"):
         hashes += _hashes(_WORD.findall(corpus, start, end), stride)
     packed = np.unique(np.array(hashes, "<u4")).tobytes()
     return json.dumps({"stride": stride, "hashes": base64.b64encode(packed).decode()})

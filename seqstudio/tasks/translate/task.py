@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -14,14 +13,13 @@ from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Prese
 from seqstudio.library.catalogue import ready_method
 from seqstudio.library.store import StoredModel
 from seqstudio.readers.pairs import PairReading, Pairs, read_pairs
+from seqstudio.readers.words import bare_letters
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
 
 LEAST_DISTINCT_PAIRS = 20
 LEAST_HELD_OUT_PAIRS, MOST_HELD_OUT_PAIRS = 300, 2000
 # On a laptop, at a typical size of network.
 _TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
-
-_NOT_A_WORD = re.compile(r"\W+")
 
 
 class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
@@ -81,7 +79,7 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
         from seqstudio.training.splits import related_groups, split_groups
 
         groups = related_groups(
-            enumerate(_NOT_A_WORD.sub("", side).casefold() for side in pair)
+            enumerate(bare_letters(side) for side in pair)
             for pair in monitor.track(data.pairs, "Splitting the data")
         )
         if len(groups) < LEAST_DISTINCT_PAIRS:
