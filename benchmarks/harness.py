@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import psutil
+
+from seqstudio.core.jobs import Monitor
 
 
 def data_folder(description: str | None) -> Path:
@@ -34,6 +37,18 @@ def scratch_library() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SEQSTUDIO_HOME"] = folder
         yield Path(folder)
+
+
+def train_model(
+    task: str, paths: Sequence[Path], monitor: Monitor | None = None, **settings: Any
+) -> Any:
+    from seqstudio.library import store
+    from seqstudio.tasks.registry import get_task
+    from seqstudio.training.recipes import Recipe
+    from seqstudio.training.trainer import train
+
+    name, recipe = store.free_name("benchmark"), Recipe(task, settings)
+    return train(get_task(task), paths, name, recipe, monitor or Monitor())
 
 
 def seconds(work: Callable[[], object]) -> float:

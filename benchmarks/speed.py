@@ -21,7 +21,6 @@ SENTENCE = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause kam."
 def beside_peers(sentences: str) -> None:
     import textbook
 
-    from seqstudio.tasks.generate.settings import GenerateRequest
     from seqstudio.tasks.translate.settings import TranslateRequest
 
     def ours(task: str, request: object) -> Any:
@@ -32,11 +31,6 @@ def beside_peers(sentences: str) -> None:
         print_row([job, f"{mine:.3f} s", peer, f"{theirs:.3f} s", f"{theirs / mine:.1f}×"])
 
     print_header("Job", "SeqStudio", "Peer", "Peer's time", "Speed-up")
-    writer: Any = open_model("shakespeare", "generate", Monitor())
-    generate = textbook.generator(len(writer.vocabulary), writer.settings.width)
-    text = GenerateRequest(seed="ROMEO:", length=50)
-    compare("50 characters", "`predict` loop", lambda: ours("generate", text), lambda: generate(50))
-
     translate = textbook.translator()
     for job, source in (("One sentence", SENTENCE), ("100 sentences", sentences)):
         lines, request = len(source.splitlines()), TranslateRequest(text=source)
@@ -70,8 +64,8 @@ def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
     one, many = scratch / "one.txt", data / "translation/multi30k/val.de"
     one.write_text(SENTENCE, "utf-8")
     jobs = {
-        "Generate 500 characters": (lambda: generate(500), ["generate", ""]),
-        "Generate 10,000 characters": (
+        "Generate 500 tokens": (lambda: generate(500), ["generate", ""]),
+        "Generate 10,000 tokens": (
             lambda: generate(10_000),
             ["generate", "", "--length", "10000"],
         ),

@@ -1,6 +1,6 @@
 """What a user would otherwise paste from a Keras tutorial.
 
-The weights are random, which changes the output and not the time.
+Unless a benchmark trains them the weights are random, which changes the output and not the time.
 """
 
 from collections.abc import Callable
@@ -11,11 +11,25 @@ import numpy as np
 from keras import layers
 
 
-def generator(vocabulary: int, width: int, window: int = 50) -> Callable[[int], object]:
-    """`predict` on the whole window, for every token."""
+def word_model(vocabulary: int) -> keras.Model:
+    """For windows of 50 words, with one target each."""
     model = keras.Sequential(
-        [layers.Embedding(vocabulary, 50), layers.GRU(width), layers.Dense(vocabulary, "softmax")]
+        [
+            keras.Input((50,), dtype="int32"),
+            layers.Embedding(vocabulary, 50),
+            layers.LSTM(100, return_sequences=True),
+            layers.LSTM(100),
+            layers.Dense(100, "relu"),
+            layers.Dense(vocabulary, "softmax"),
+        ]
     )
+    model.compile("adam", "sparse_categorical_crossentropy")
+    return model
+
+
+def generator(vocabulary: int, window: int = 50) -> Callable[[int], object]:
+    """`predict` on the whole window, for every token."""
+    model = word_model(vocabulary)
 
     def generate(length: int) -> list[int]:
         tokens = [1] * window

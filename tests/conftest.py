@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 # The smallest networks that still learn something, bounded by steps so that runs repeat.
 TINY = {
-    "generate": {"width": 24, "embedding": 12, "context": 16, "batch_size": 8},
+    "generate": {"width": 24, "embedding": 12, "context": 16, "batch_size": 8, "memory": 0},
     "caption": {"width": 16, "embedding": 16, "batch_size": 4},
     "translate": {
         "width": 32,

@@ -38,6 +38,9 @@ def build_parser() -> argparse.ArgumentParser:
     generate.add_argument("seed", metavar="SEED", help='the opening words; may be ""')
     _model(generate, "shakespeare")
     generate.add_argument("--length", type=int, metavar="N", help="tokens to add (default: 500)")
+    generate.add_argument(
+        "--examples", type=int, metavar="N", help="for a model of lines or poems (default: 1)"
+    )
     generate.add_argument("--temperature", type=float, metavar="T", help="0 to 3 (default: 0.7)")
     generate.add_argument("--top-k", type=int, metavar="N", help="0 for all (default: 50)")
     generate.add_argument("--top-p", type=float, metavar="P", help="up to 1 (default: 0.98)")

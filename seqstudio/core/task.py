@@ -70,6 +70,8 @@ class Course:
     """The task's metrics on so little validation data that they take about a second."""
     unit: str
     """What the loss is counted over, in the plural."""
+    baselines: Callable[[Scores, Monitor], Scores] = lambda _own, _monitor: {}
+    """What simpler methods score on the test part, given what the model scored."""
 
 
 class Method(ABC, Generic[D]):
@@ -125,6 +127,15 @@ class Preset:
     values: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Suggestion:
+    """A change of settings, with the reason, and the words for a button that makes it."""
+
+    reason: str
+    action: str
+    values: Mapping[str, Any]
+
+
 class Task(ABC, Generic[E, D]):
     """Importing a task must not import TensorFlow or pandas: its methods do that."""
 
@@ -153,8 +164,12 @@ class Task(ABC, Generic[E, D]):
         """The data's own preview, with whatever the settings would make of it."""
         return plain
 
+    def suggestion(self, data: D, settings: E) -> Suggestion | None:
+        """What would suit this data far better than these settings, which are settled."""
+        return None
+
     def optional_download(self, data: D, settings: E) -> str:
-        """The switch, if it is on, that makes training use one of the catalogue's downloads."""
+        """The setting, if any, whose value makes training use one of the catalogue's downloads."""
         return ""
 
     def test_part(self, data: D, settings: E, monitor: Monitor) -> D:

@@ -97,8 +97,11 @@ BEST_TRANSLATORS = {("de", "en"): "flan-t5-base"}
 """Where several ready models serve a pair: the winner in benchmarks/translate_defaults.py."""
 
 DOWNLOADS_BY_TASK: dict[str, Download] = {"caption": VGG16}
-OPTIONAL_DOWNLOADS = {"sentence_vectors": (MINILM, "MiniLM, which often helps with English,")}
-"""By the training setting that switches each on."""
+OPTIONAL_DOWNLOADS = {
+    "sentence_vectors": (MINILM, "MiniLM, which often helps with English,", False),
+    "architecture": (SMOLLM2, "SmolLM2", "lstm"),
+}
+"""By the training setting that asks for each: the files, their name, and the value without them."""
 
 
 def ready_method(name: str) -> ReadyMethod | None:

@@ -40,6 +40,11 @@ def graph(function: Callable[..., Any], *signature: Any, fused: bool = False) ->
     return call
 
 
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled by XLA, with its gradient, for each shape that it meets."""
+    return tf.function(function, autograph=False, jit_compile=True)
+
+
 def device_name() -> str:
     gpus = tf.config.list_physical_devices("GPU")
     if not gpus:

@@ -157,9 +157,12 @@ def bert_spec(file: Path, heads: int) -> Any:
 
 
 def llama_spec(
-    file: Path, tokens: Sequence[str], heads: int, shared_heads: int, base: float
+    file: Path, tokens: Sequence[str], heads: int, shared_heads: int, base: float, changes: Weights
 ) -> Any:
-    """In int8, with its output tied to its embedding. `base` is that of its rotary positions."""
+    """In int8, with its output tied to its embedding. `base` is that of its rotary positions.
+
+    `changes` are the weights of a `TunedLlama`, if it has been fine-tuned.
+    """
     import ml_dtypes  # noqa: F401 - teaches NumPy the file's bfloat16
 
     weights = load_file(file)
@@ -186,15 +189,19 @@ def llama_spec(
     for level, layer in enumerate(decoder.layer):
         name, attention, feed = f"layers.{level}", layer.self_attention, layer.ffn
         attention.layer_norm.gamma = read(f"{name}.input_layernorm")
-        attention.linear[0].weight = read(*(f"{name}.self_attn.{part}_proj" for part in "qkv"))
-        attention.linear[1].weight = read(f"{name}.self_attn.o_proj")
         feed.layer_norm.gamma = read(f"{name}.post_attention_layernorm")
-        for linear, part in (
-            (feed.linear_0, "gate"),
-            (feed.linear_0_noact, "up"),
-            (feed.linear_1, "down"),
-        ):
-            linear.weight = read(f"{name}.mlp.{part}_proj")
+        matrices = [
+            read(*(f"{name}.self_attn.{part}_proj" for part in "qkv")),
+            read(f"{name}.self_attn.o_proj"),
+            read(f"{name}.mlp.gate_proj", f"{name}.mlp.up_proj"),
+            read(f"{name}.mlp.down_proj"),
+        ]
+        for place, matrix in enumerate(matrices if changes else ()):
+            down, up = (changes[f"changes.{place}.{half}"][level] for half in ("down", "up"))
+            matrix += up.T.astype("float32") @ down.T.astype("float32")
+        attention.linear[0].weight, attention.linear[1].weight = matrices[:2]
+        feed.linear_0.weight, feed.linear_0_noact.weight = np.split(matrices[2], 2)
+        feed.linear_1.weight = matrices[3]
     spec.config.layer_norm_epsilon = 1e-5
     spec.config.bos_token = spec.config.eos_token = spec.config.unk_token = tokens[0]
     spec.register_vocabulary(list(tokens))

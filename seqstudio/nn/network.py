@@ -41,6 +41,9 @@ class Block(keras.Layer):
 
 
 class Network(Block):
+    fused = True
+    """Whether XLA compiles its whole training step."""
+
     def measure(self, batch: Batch, state: State, training: bool) -> Measure:
         raise NotImplementedError
 
@@ -141,15 +144,18 @@ def tied_logits(hidden: Tensor, embedding: keras.layers.Embedding) -> Tensor:
     return by_rows(hidden, lambda rows: ops.matmul(rows, ops.transpose(embedding.embeddings)))
 
 
+def log_chances(logits: Tensor, targets: Tensor) -> Tensor:
+    right = ops.sum(logits * ops.one_hot(targets, logits.shape[-1]), axis=-1)
+    return right - ops.logsumexp(logits, axis=-1)
+
+
 def token_loss(
     logits: Tensor, targets: Tensor, smoothing: float = 0.0, state: State = ()
 ) -> Measure:
     """Cross-entropy in nats. Target 0 is padding and counts for nothing."""
     counts = ops.cast(ops.not_equal(targets, 0), "float32")
-    normaliser = ops.logsumexp(logits, axis=-1)
-    right = ops.sum(logits * ops.one_hot(targets, logits.shape[-1]), axis=-1)
-    loss = objective = ops.sum((normaliser - right) * counts)
+    loss = objective = -ops.sum(log_chances(logits, targets) * counts)
     if smoothing:
-        uniform = ops.sum((normaliser - ops.mean(logits, axis=-1)) * counts)
+        uniform = ops.sum((ops.logsumexp(logits, axis=-1) - ops.mean(logits, axis=-1)) * counts)
         objective = (1 - smoothing) * loss + smoothing * uniform
     return Measure(objective, loss, ops.sum(counts), state)

@@ -1,6 +1,7 @@
 """What the ports of pretrained networks share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
@@ -31,14 +32,15 @@ class Fixed(Block):
         return inputs * ops.rsqrt(power + epsilon) * self.array
 
 
+def with_weights(template: Block, weights: list[Tensor], *inputs: Any) -> Any:
+    """Run `template` as the layer whose weights these are."""
+    fixed = map(ops.stop_gradient, weights)
+    with keras.StatelessScope(list(zip(template.weights, fixed, strict=True))):
+        return template.run(*inputs)
+
+
 def layer_graph(template: Block, *signature: Any, fused: bool = False) -> Callable[..., Any]:
     """Runs any layer built like `template`. They share one trace: a dozen would take seconds."""
-
-    def run(weights: list[Tensor], *inputs: Any) -> Any:
-        with keras.StatelessScope(list(zip(template.weights, weights, strict=True))):
-            return template.run(*inputs)
-
-    traced = graph(
-        run, [floats(*weight.shape) for weight in template.weights], *signature, fused=fused
-    )
+    shapes = [floats(*weight.shape) for weight in template.weights]
+    traced = graph(partial(with_weights, template), shapes, *signature, fused=fused)
     return lambda layer, *inputs: traced([weight.value for weight in layer.weights], *inputs)

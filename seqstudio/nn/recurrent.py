@@ -1,13 +1,16 @@
-"""The recurrent stack shared by generation, captioning and forecasting."""
+"""The recurrent stack that all tasks share."""
 
 from collections.abc import Iterator
 
 import keras
 import numpy as np
+from keras import ops
 
-from seqstudio.nn.network import Block, Kit, State, Tensor, built
+from seqstudio.nn.network import Block, Kit, State, Tensor, built, by_rows
+from seqstudio.nn.scan import CELLS, scan
 
-CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}
+# They make and name the weights. Their own loops, which are far slower, are not run.
+STOCK_LAYERS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}
 
 
 class RecurrentStack(Block):
@@ -24,50 +27,58 @@ class RecurrentStack(Block):
         recurrent_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.width = width
-        self.states_per_layer = 2 if cell == "lstm" else 1
+        self.width, self._cell = width, cell
         self.stack = [
             built(
-                CELLS[cell](
-                    width,
-                    return_sequences=True,
-                    return_state=True,
-                    recurrent_dropout=recurrent_dropout,
-                    kernel_initializer=kit.glorot(),
-                    recurrent_initializer=kit.glorot(),
-                    seed=kit.seed(),
+                STOCK_LAYERS[cell](
+                    width, kernel_initializer=kit.glorot(), recurrent_initializer=kit.glorot()
                 ),
                 width if level else inputs,
             )
             for level in range(depth)
         ]
         self.dropout = kit.dropout(dropout)
+        self.recurrent_dropout = kit.dropout(recurrent_dropout)
 
     @property
     def state_count(self) -> int:
-        return self.states_per_layer * len(self.stack)
+        return CELLS[self._cell].states * len(self.stack)
 
     def zeros(self, rows: int) -> State:
         return (np.zeros((rows, self.width), np.float32),) * self.state_count
 
     def run(self, inputs: Tensor, state: State | None, training: bool) -> tuple[Tensor, State]:
         """Read whole sequences: (rows, time, inputs) to (rows, time, width)."""
-        after: list[Tensor] = []
-        for layer, before in self._with_state(state):
-            inputs, *carried = layer(inputs, initial_state=before, training=training)
+        ones = ops.ones((ops.shape(inputs)[0], self.width))
+        after: State = ()
+        inputs = ops.transpose(inputs, (1, 0, 2))
+        for cell, before in self._with_state(state or (0 * ones,) * self.state_count):
+            given, bias = self._projected(cell, inputs)
+            # One mask for a whole sequence (Gal and Ghahramani, 2016).
+            mask = self.recurrent_dropout(ones, training=training)
+            inputs, carried = scan(
+                CELLS[self._cell], given, cell.recurrent_kernel, bias, mask, before
+            )
             inputs = self.dropout(inputs, training=training)
             after += carried
-        return inputs, tuple(after)
+        return ops.transpose(inputs, (1, 0, 2)), after
 
     def step(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """Read one position, without the cost of a loop: (rows, inputs) to (rows, width)."""
-        after: list[Tensor] = []
-        for layer, before in self._with_state(state):
-            inputs, carried = layer.cell(inputs, before)
-            after += carried
-        return inputs, tuple(after)
+        after: State = ()
+        for cell, before in self._with_state(state):
+            given, bias = self._projected(cell, inputs)
+            recalled = ops.matmul(before[0], cell.recurrent_kernel) + bias
+            carried = CELLS[self._cell].gates(given, recalled, before)
+            inputs, after = carried[0], after + carried
+        return inputs, after
 
-    def _with_state(self, state: State | None) -> Iterator[tuple[keras.Layer, list[Tensor] | None]]:
-        each = self.states_per_layer
+    def _projected(self, cell: keras.Layer, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """And the bias of the recurrent projection. Only a GRU needs one on each side."""
+        given = by_rows(inputs, lambda rows: ops.matmul(rows, cell.kernel))
+        return (given + cell.bias[0], cell.bias[1]) if self._cell == "gru" else (given, cell.bias)
+
+    def _with_state(self, state: State) -> Iterator[tuple[keras.Layer, State]]:
+        each = CELLS[self._cell].states
         for level, layer in enumerate(self.stack):
-            yield layer, None if state is None else list(state[level * each : (level + 1) * each])
+            yield layer.cell, tuple(state[level * each : (level + 1) * each])

@@ -83,7 +83,7 @@ class SmolVlm(Block):
             self.stack = [_VisionLayer(vision, f"encoder.layers.{n}") for n in range(_LAYERS)]
             self.norm = _Affine(vision, "post_layernorm")
             self.connector = Fixed(read("model.connector.modality_projection.proj.weight"))
-            self.decoder = Llama(read, "model.text_model")
+            self.decoder = Llama(read, "model.text_model", "lm_head.weight")
         patches = floats(1, _ACROSS**2, _WIDTH)
         self._begin = graph(self._embed, floats(SIDE, SIDE, 3))
         self._layer = layer_graph(self.stack[0], patches, fused=True)
@@ -102,7 +102,7 @@ class SmolVlm(Block):
             self.decoder.embed(self._tokenizer.encode(text).ids)
             for text in (_BEFORE, _AFTER.format(question))
         )
-        coming = self.decoder.likeliest_tokens(np.concatenate([before, seen, after]), monitor)
+        coming = self.decoder.write(np.concatenate([before, seen, after]), np.argmax, monitor)
         end, tokens = self._tokenizer.token_to_id(_END), []
         for token in takewhile(lambda token: token != end, coming):
             tokens.append(token)

@@ -39,5 +39,8 @@ class TransformerLayer(Block):
         if source is not None:
             found = self.cross_attention.attend(self.cross_norm(hidden), source, source_visible)
             hidden += self.dropout(found, training=training)
+        return self.feed(hidden, training)
+
+    def feed(self, hidden: Tensor, training: bool) -> Tensor:
         fed = self.contract(ops.relu(self.expand(self.feed_norm(hidden))))
         return hidden + self.dropout(fed, training=training)

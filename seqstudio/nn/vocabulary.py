@@ -52,9 +52,7 @@ class Vocabulary:
         alphabet = set(letters)
         for chunk in monitor.track(_chunks(texts), "Building the vocabulary"):
             alphabet.update("".join(chunk))
-        # Drawn at random: every second text would be one language of a set of pairs.
-        share = min(1.0, _SAMPLE_CHARACTERS / max(1, sum(map(len, texts))))
-        sample = random.Random(0).sample(texts, math.ceil(len(texts) * share))
+        sample = _sample(texts)
         if kind == "subword":
             tokenizer = _tokenizer(models.BPE(unk_token=_SPECIALS[UNKNOWN]))
             trainer = trainers.BpeTrainer(
@@ -82,11 +80,12 @@ class Vocabulary:
         """
         content = json.loads(self.to_json())
         letters = self.unseen("".join(texts))
-        common = _common_words([unicodedata.normalize("NFC", t) for t in texts], 2**31, monitor)
+        sample = [unicodedata.normalize("NFC", text) for text in _sample(texts)]
+        common = _common_words(sample, 2**31, monitor) if most else []
         words = [word for word in common if word not in self._known][:most]
         added = {piece: number for number, piece in enumerate(letters + words, start=len(self))}
         content["model"]["vocab"] |= added
-        content["model"]["ignore_merges"] = True
+        content["model"]["ignore_merges"] |= bool(words)
         return self.from_json(json.dumps(content))
 
     def __len__(self) -> int:
@@ -137,6 +136,12 @@ def _tokenizer(model: models.BPE) -> Tokenizer:
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_PIECE), "isolated")
     tokenizer.decoder = decoders.Fuse()
     return tokenizer
+
+
+def _sample(texts: Sequence[str]) -> list[str]:
+    # Drawn at random: every second text would be one language of a set of pairs.
+    share = min(1.0, _SAMPLE_CHARACTERS / max(1, sum(map(len, texts))))
+    return random.Random(0).sample(texts, math.ceil(len(texts) * share))
 
 
 def _common_words(texts: Sequence[str], most: int, monitor: Monitor) -> list[str]:

@@ -3,11 +3,11 @@
 import hashlib
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -28,6 +28,24 @@ _LICENCE_REACH = 50_000
 class Corpus:
     text: str
     repairs: Sequence[str] = ()
+    starts: Sequence[int] = (0,)
+    """Where each file begins in the text."""
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, documents: Sequence[str], repairs: Sequence[str] = ()) -> Self:
+        starts = accumulate((len(each) + 2 for each in documents[:-1]), initial=0)
+        return cls("\n\n".join(documents) + "\n", repairs, list(starts))
+
+    @property
+    def edges(self) -> list[int]:
+        return [*self.starts, len(self.text)]
+
+    def documents(self) -> list[str]:
+        return [self.text[start:end] for start, end in pairwise(self.edges)]
+
+    def opening(self, characters: int) -> "Corpus":
+        return Corpus(self.text[:characters], (), [at for at in self.starts if at < characters])
 
     def size(self) -> str:
         return counted(len(self.text), "character")
@@ -38,7 +56,9 @@ class Corpus:
     def preview(self) -> Preview:
         lines = counted(self.text.count("\n"), "line")
         opening = [[line[:200]] for line in self.text[:8000].splitlines() if line.strip()]
-        return Preview(f"{self.size()} in {lines}", ["Opening lines"], opening[:50])
+        return Preview(
+            f"{self.size()} in {lines}", ["Opening lines"], opening[:50], 0, self.choices
+        )
 
 
 def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpus:
@@ -70,7 +90,7 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
     distinct = list(dict.fromkeys(texts))
     if copies := len(texts) - len(distinct):
         repairs.append(f"Left out {counted(copies, 'copy', 'copies')} of other files.")
-    return Corpus("\n\n".join(distinct) + "\n", repairs)
+    return Corpus.of(distinct, repairs)
 
 
 def read_document(path: Path, encoding: str, repairs: list[str]) -> str:

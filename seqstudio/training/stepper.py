@@ -53,7 +53,7 @@ class Stepper:
         self._optimizer.build(self._weights)
         averaged = self._weights if settings.average_weights else []
         self._averages = [(weight, tf.Variable(weight.value)) for weight in averaged]
-        self._update = tf.function(self._updated, jit_compile=True, autograph=False)
+        self._update = tf.function(self._updated, jit_compile=network.fused, autograph=False)
         self._swap = tf.function(self._swapped, autograph=False)
 
     def train(

@@ -65,8 +65,7 @@ def untrained(
 
 
 def layers_of(task: Task[Any, Any], data: Any, settings: Any, monitor: Monitor) -> list[Any]:
-    """The `LayerSummary`s of the network that training would build."""
-    settings = task.settled(data, settings, monitor)
+    """The `LayerSummary`s of the network that training would build with settled settings."""
     if isinstance(task, DirectTask):
         return task.layers(data, settings, monitor)
     assert isinstance(task, NetworkTask)
@@ -87,6 +86,9 @@ def train(
         for repair in data.repairs:
             monitor.notice(repair)
         settings = task.settled(data, settings, monitor)
+        if advice := task.suggestion(data, settings):
+            change = " and ".join(f"{key}={value}" for key, value in advice.values.items())
+            monitor.notice(f"{advice.reason} The setting for that is {change}.")
         split = task.split(data, settings, monitor) if isinstance(task, NetworkTask) else None
         recipe = replace(recipe, settings=settings.model_dump())
         run = Run(name, recipe, paths, data.fingerprint())
@@ -140,6 +142,7 @@ class _Attempt:
             sample = self._course.sample(self._monitor.quiet())
             self._monitor.report(Sample(self._loop.step, sample))
             scores = self._model.evaluate(self._split.test, self._monitor)
+            scores |= self._course.baselines(scores, self._monitor)
             score = f" On test data: {self._task.headline(scores)}."
         except Cancelled:
             pass

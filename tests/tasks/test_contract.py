@@ -49,9 +49,8 @@ def test_train_save_reload_and_import_give_the_same_output(
     archive.export_model("mine", tmp_path / "mine.seqmodel")
     store.remove("mine")
     assert models.import_model(tmp_path / "mine.seqmodel", str, Monitor()) == "mine"
-    assert models.evaluate("mine", sample, {}, Monitor(), held_out=True) == pytest.approx(
-        trained.card.scores
-    )
+    own = {key: value for key, value in trained.card.scores.items() if "ngram" not in key}
+    assert models.evaluate("mine", sample, {}, Monitor(), held_out=True) == pytest.approx(own)
     model = models.load(store.find("mine"), Monitor())
     split = task.split(task.read(sample, model.settings, Monitor()), model.settings, Monitor())
     assert model.course(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text

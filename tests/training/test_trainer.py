@@ -96,14 +96,20 @@ def test_stop_answers_before_training_and_frees_the_name(train, recorder, phase)
 def test_a_loss_that_blows_up_ends_the_run_with_the_reason(train, monitor):
     wild = {"optimizer": "sgd", "learning_rate": 100, "clip_norm": 0, "warmup_steps": 0, "l2": 1}
     with pytest.raises(UserError, match=r"NaN.*Lower the learning rate"):
-        train(monitor, cell="rnn", **wild)
+        train(monitor, architecture="rnn", **wild)
     assert all(math.isfinite(point.loss) for point in monitor.of(Point))
 
 
 @pytest.mark.parametrize(
     "settings",
     [
-        {"optimizer": "adam", "schedule": "cosine", "tokens": "word", "cell": "lstm", "layers": 2},
+        {
+            "optimizer": "adam",
+            "schedule": "cosine",
+            "tokens": "word",
+            "architecture": "gru",
+            "layers": 2,
+        },
         {"optimizer": "rmsprop", "schedule": "constant", "l1": 1e-5, "average_weights": False},
     ],
 )

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -11,16 +10,10 @@ from seqstudio.library import store
 from seqstudio.readers.captions import CaptionedPhoto
 from seqstudio.tasks.caption.settings import CaptionSettings
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from seqstudio.nn.vocabulary import Vocabulary
-
 SHIPPED = "vgg16-flickr8k"
 SEEN_FILE = "photos.json"
 
 _SHAPE = ("decoder", "width", "embedding")
-_EMBEDDINGS = "embedding.embeddings"
 # At the rate that suits random weights, it would forget what it knew.
 _GENTLE_RATE = 0.0005
 
@@ -64,23 +57,6 @@ def unseen_by(
 def seen_after(base: store.StoredModel | None, photos: Iterable[CaptionedPhoto]) -> str:
     """The content of `SEEN_FILE`."""
     return json.dumps(sorted(_seen_by(base).union(*map(_marks, photos))), separators=(",", ":"))
-
-
-def inherited_weights(
-    base: store.StoredModel, vocabulary: "Vocabulary", fresh: dict[str, "np.ndarray"]
-) -> dict[str, "np.ndarray"]:
-    """A new word starts as a blend of the pieces that the earlier model spelled it with."""
-    from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
-
-    weights, earlier = base.weights(), Vocabulary.from_json(base.parts()[TOKENIZER_FILE])
-    table = fresh[_EMBEDDINGS].copy()
-    table[: len(earlier)] = weights[_EMBEDDINGS]
-    for number, word in enumerate(vocabulary.pieces[len(earlier) :], start=len(earlier)):
-        if not earlier.unseen(word):
-            pieces = table[earlier.encode(word)]
-            # Scaled like one of them: the table also scores words, and a mean would always lose.
-            table[number] = pieces.sum(axis=0) / len(pieces) ** 0.5
-    return weights | {_EMBEDDINGS: table}
 
 
 def _seen_by(base: store.StoredModel | None) -> set[str]:

@@ -23,6 +23,7 @@ from seqstudio.tasks.caption.network import CaptionNetwork
 from seqstudio.tasks.caption.results import Description
 from seqstudio.tasks.caption.scoring import score
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
+from seqstudio.tasks.inheritance import inherited_weights
 
 _PHOTOS_AT_ONCE = 32
 _LIVE_SCORE_PHOTOS = 64
@@ -47,7 +48,7 @@ class Captioner(Describer, Model[Album]):
     def course(self, split: Split[Album], monitor: Monitor) -> Course:
         if base := heritage.base_of(self.settings):
             fresh = self.network.snapshot()
-            self.network.restore(heritage.inherited_weights(base, self.vocabulary, fresh))
+            self.network.restore(inherited_weights(base, self.vocabulary, fresh))
         train = self._examples(_encode(split.train, "training", monitor), monitor)
         held_out = _encode(split.validation, "validation", monitor)
         checked = self._examples(held_out, monitor)

@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,22 +15,30 @@ from seqstudio.readers.words import portion_spans
 RUNS_FILE = "runs.json"
 RUN_WORDS = 8
 _MOST_RUNS = 250_000
-_WORD = re.compile(r"\w+")
+_WORD, _LINE = re.compile(r"\w+"), re.compile(r".+")
 
 
-def hash_runs(corpus: str, monitor: Monitor) -> str:
-    """A hash for each run of words or, of a large corpus, for every so many. As JSON."""
+def hash_runs(corpus: str, monitor: Monitor, by_line: bool = False, earlier: str = "") -> str:
+    """A hash for each run of words or, of a large corpus, for every so many. As JSON.
+
+    `by_line` adds whole lines, for examples too short to hold a run. Those of `earlier` stay.
+    """
     stride, hashes = 1 + (corpus.count(" ") + corpus.count("\n")) // _MOST_RUNS, list[int]()
     for start, end in monitor.track(portion_spans(corpus), "Noting the corpus’s passages"):
         hashes += _hashes(_WORD.findall(corpus, start, end), stride)
-    packed = np.unique(np.array(hashes, "<u4")).tobytes()
-    return json.dumps({"stride": stride, "hashes": base64.b64encode(packed).decode()})
+    if by_line:
+        hashes += (_hash(line.split()) for line in corpus.split("\n", 4 * _MOST_RUNS))
+    if earlier:
+        before = json.loads(earlier)
+        stride, hashes = max(stride, before["stride"]), hashes + _known(before).tolist()
+    packed = base64.b64encode(np.unique(np.array(hashes, "<u4")).tobytes()).decode()
+    return json.dumps({"stride": stride, "by_line": by_line, "hashes": packed})
 
 
 def copied_spans(text: str, runs: str) -> list[tuple[int, int]]:
     """Case and punctuation aside."""
     stored, words = json.loads(runs), list(_WORD.finditer(text))
-    known = np.frombuffer(base64.b64decode(stored["hashes"]), "<u4")
+    known = _known(stored)
     found = np.isin(np.array(_hashes([word[0] for word in words], 1), "<u4"), known)
     spans: list[tuple[int, int]] = []
     last = -np.inf
@@ -38,9 +47,21 @@ def copied_spans(text: str, runs: str) -> list[tuple[int, int]]:
         start = spans.pop()[0] if joins else words[first].start()
         spans.append((start, words[first + RUN_WORDS - 1].end()))
         last = first
-    return spans
+    if stored["by_line"]:
+        lines = [m for m in _LINE.finditer(text) if 0 < len(_WORD.findall(m[0])) < RUN_WORDS]
+        whole = np.isin(np.array([_hash(line[0].split()) for line in lines], "<u4"), known)
+        spans += (lines[place].span() for place in np.flatnonzero(whole))
+    return sorted(spans)
+
+
+def _known(stored: dict[str, Any]) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(stored["hashes"]), "<u4")
 
 
 def _hashes(words: Sequence[str], stride: int) -> list[int]:
     starts = range(0, len(words) - RUN_WORDS + 1, stride)
-    return [zlib.crc32(" ".join(words[at : at + RUN_WORDS]).casefold().encode()) for at in starts]
+    return [_hash(words[at : at + RUN_WORDS]) for at in starts]
+
+
+def _hash(words: Sequence[str]) -> int:
+    return zlib.crc32(" ".join(words).casefold().encode())

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+INSPECTED_CHARACTERS = 3000
+"""Probabilities are given for this much of the end of a text."""
+
 
 class Token(NamedTuple):
     start: int

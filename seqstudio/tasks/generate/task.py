@@ -1,82 +1,132 @@
 """The generate task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import Reading
-from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
+from seqstudio.core.task import (
+    Method,
+    Metric,
+    Model,
+    NetworkTask,
+    Parts,
+    Preset,
+    Preview,
+    Split,
+    Suggestion,
+)
+from seqstudio.library import store
 from seqstudio.readers.corpus import Corpus, read_corpus
 from seqstudio.readers.sample_text import write_sample_text
-from seqstudio.tasks.generate.settings import GenerateSettings
+from seqstudio.readers.words import words_in
+from seqstudio.tasks.generate import sizing, units
+from seqstudio.tasks.generate.scores import describe
+from seqstudio.tasks.generate.settings import FINE_TUNED, GenerateSettings, Plan
 
-LEAST_CHARACTERS = 200
-MOST_HELD_OUT_CHARACTERS = 200_000
+MOST_CHARACTERS_TO_FINE_TUNE = 300_000
+# They make up about a fifth of English, and next to none of other languages.
+_ENGLISH = {"the", "and", "of", "that", "with", "you", "my", "it", "his", "is", "but", "this"}
+_LEAST_ENGLISH_SHARE = 0.08
+_SMOLLM2_NUMBERS = 450_000_000
 
 
 class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
     name = "generate"
     starter = "shakespeare"
     settings_type = GenerateSettings
-    main_settings = ("tokens", "cell")
+    main_settings = ("architecture", "tokens", "unit", "start_from")
     metrics = (Metric("loss_per_character", "loss per character"),)
     presets = MappingProxyType(
         {
-            "quick": Preset(
-                "A first look at whether the data works.",
-                {"minutes": 1, "width": 192, "batch_size": 16, "learning_rate": 0.008},
-            ),
+            "quick": Preset("A small network, for a first look.", {"minutes": 1}),
             "balanced": Preset("Enough to learn real words and the style."),
             "thorough": Preset(
-                "A larger network, for plenty of data.",
-                {
-                    "minutes": 30,
-                    "width": 512,
-                    "batch_size": 32,
-                    "dropout": 0.2,
-                    "learning_rate": 0.004,
-                },
+                "The largest network that the text can fill.", {"minutes": 30, "patience": 60}
             ),
         }
     )
 
     def read(self, paths: Sequence[Path], reading: Reading, monitor: Monitor) -> Corpus:
-        return read_corpus(paths, reading.encoding, monitor)
+        bases = {"start_from": list(store.cards_for(self.name))}
+        return replace(read_corpus(paths, reading.encoding, monitor), choices=bases)
+
+    def preview(self, data: Corpus, settings: GenerateSettings, plain: Preview) -> Preview:
+        unit = units.likely_unit(data) if settings.unit == "auto" else settings.unit
+        if unit == "text":
+            return plain
+        examples = units.examples_in(data.opening(100_000), unit)[:50]
+        rows = [[example[:200].replace("\n", " ↵ ")] for example in examples]
+        return replace(plain, columns=[f"Examples, one a {unit}"], rows=rows)
+
+    def settled(
+        self, data: Corpus, settings: GenerateSettings, monitor: Monitor
+    ) -> GenerateSettings:
+        return sizing.settled(data, settings)
+
+    def suggestion(self, data: Corpus, settings: GenerateSettings) -> Suggestion | None:
+        from_scratch = settings.architecture != FINE_TUNED and not settings.start_from
+        if not from_scratch or len(data.text) > MOST_CHARACTERS_TO_FINE_TUNE:
+            return None
+        words = words_in(data.text[:20_000].lower())
+        if sum(word in _ENGLISH for word in words) <= _LEAST_ENGLISH_SHARE * len(words):
+            return None
+        return Suggestion(
+            "This is too little text to learn English from. SmolLM2 knows English, and can be "
+            "fine-tuned to this style.",
+            "Fine-tune SmolLM2",
+            {"architecture": FINE_TUNED},
+        )
+
+    def optional_download(self, data: Corpus, settings: GenerateSettings) -> str:
+        tuned = sizing.settled(data, settings).architecture == FINE_TUNED
+        return "architecture" if tuned else ""
 
     def split(self, data: Corpus, settings: GenerateSettings, monitor: Monitor) -> Split[Corpus]:
-        """Hold out the end, in one piece: scattered windows would overlap the training text."""
-        text = data.text
-        if len(text) < LEAST_CHARACTERS:
-            raise UserError(
-                f"That is too little text: {data.size()}. Training needs at least "
-                f"{LEAST_CHARACTERS}, and learns a style from about 100,000."
-            )
-
-        def start_of(share: float, end: int) -> int:
-            cut = end - min(MOST_HELD_OUT_CHARACTERS, max(2, round(share * len(text))))
-            return max(text.rfind(" ", max(cut - 15, 1), cut + 1), 0) or cut
-
-        test = start_of(settings.test_share, len(text))
-        validation = start_of(settings.validation_share, test)
-        return Split(Corpus(text[:validation]), Corpus(text[validation:test]), Corpus(text[test:]))
+        return units.split_corpus(data, settings)
 
     def fit(self, split: Split[Corpus], settings: GenerateSettings, monitor: Monitor) -> Parts:
-        from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary, passages
+        from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
         from seqstudio.tasks.generate.copies import RUNS_FILE, hash_runs
 
-        texts = passages(split.train.text)
-        vocabulary = Vocabulary.fit(texts, settings.tokens, settings.vocabulary_size, monitor, "\n")
-        return {
-            TOKENIZER_FILE: vocabulary.to_json(),
-            RUNS_FILE: hash_runs(split.train.text, monitor),
-        }
+        plan = Plan.of(settings)
+        earlier = store.find(plan.start_from).parts() if plan.start_from else {}
+        if earlier:
+            _require_unseen(split.test, plan.start_from, earlier[RUNS_FILE])
+        runs = hash_runs(split.train.text, monitor, plan.unit == "line", earlier.get(RUNS_FILE, ""))
+        if plan.architecture == FINE_TUNED:
+            return {RUNS_FILE: runs}
+        texts = units.texts_of(split.train, plan.unit)
+        if earlier:
+            words = plan.vocabulary_size if plan.tokens == "word" else 0
+            known = Vocabulary.from_json(earlier[TOKENIZER_FILE])
+            vocabulary = known.extended(texts, words, monitor)
+        else:
+            vocabulary = Vocabulary.fit(texts, plan.tokens, plan.vocabulary_size, monitor, "\n")
+        return {TOKENIZER_FILE: vocabulary.to_json(), RUNS_FILE: runs}
 
     def assemble(self, settings: GenerateSettings, parts: Parts) -> Model[Corpus]:
         from seqstudio.tasks.generate.model import TextModel
+        from seqstudio.tasks.generate.tuning import Tuning
 
-        return TextModel(settings, parts)
+        kind = Tuning if settings.architecture == FINE_TUNED else TextModel
+        return kind(Plan.of(settings), parts)
+
+    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Corpus] | None:
+        stored = store.StoredModel(name, folder)
+        if (settings := stored.card().settings)["architecture"] != FINE_TUNED:
+            return None
+        from seqstudio.tasks.generate.copies import RUNS_FILE
+        from seqstudio.tasks.generate.smollm2 import FineTuned
+
+        return FineTuned(settings["unit"], stored.weights(), stored.parts()[RUNS_FILE])
+
+    def headline(self, scores: Mapping[str, Any]) -> str:
+        return describe(scores)
 
     def method(self, name: str) -> Method[Corpus]:
         from seqstudio.tasks.generate.smollm2 import SmolLM2
@@ -87,7 +137,23 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         return write_sample_text(folder)
 
     def footprint(self, settings: GenerateSettings) -> tuple[int, int]:
-        tokens = settings.vocabulary_size if settings.tokens == "word" else 200
-        weights = 8 * settings.layers * settings.width**2 + tokens * settings.embedding
-        per_token = 24 * settings.layers * settings.width + 4 * tokens
-        return weights, settings.batch_size * settings.context * per_token
+        """What is still automatic counts as small, as it will be chosen to fit."""
+        tokens = (settings.batch_size or 1) * (settings.context or 1)
+        if settings.architecture == FINE_TUNED:
+            return 300_000 * settings.rank, _SMOLLM2_NUMBERS + tokens * 800_000
+        width, layers = settings.width or 1, settings.layers or 1
+        kinds = 200 if settings.tokens == "character" else settings.vocabulary_size or 1
+        reach = {"bidirectional-lstm": 48 * width, "transformer": width // 4}
+        per_layer = 24 * width + reach.get(settings.architecture, 0) * (settings.context or 1)
+        weights = 10 * layers * width**2 + kinds * (settings.embedding or 1)
+        return weights, tokens * (layers * per_layer + 4 * kinds)
+
+
+def _require_unseen(test: Corpus, base: str, runs: str) -> None:
+    from seqstudio.tasks.generate.copies import copied_spans
+
+    if 2 * sum(end - start for start, end in copied_spans(test.text, runs)) > len(test.text):
+        raise UserError(
+            f"“{base}” has learned the text that would be held out, so no test would be fair. "
+            "Use new text, or start from scratch."
+        )

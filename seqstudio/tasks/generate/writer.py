@@ -1,38 +1,61 @@
 """What every text model does with the pieces that it writes."""
 
 from abc import abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.task import Method
 from seqstudio.readers.corpus import Corpus
 from seqstudio.tasks.generate.settings import GenerateRequest
+from seqstudio.tasks.generate.units import ENDINGS
 
 
 class Writer(Method[Corpus]):
+    unit = "text"
+
     @abstractmethod
     def pieces(self, request: GenerateRequest, monitor: Monitor) -> Generator[str, None, None]:
         """The text of each of `request.length` tokens."""
 
     def apply(self, request: GenerateRequest, monitor: Monitor) -> str:
         """The seed as typed and its continuation, which is also reported as it comes."""
-        stop, written, held = request.stop.replace("\\n", "\n"), [request.seed], ""
-
-        def release(text: str) -> None:
-            if text:
+        written = [request.seed]
+        with closing(self.pieces(request, monitor)) as pieces:
+            ended = _examples(pieces, ENDINGS[self.unit], request.examples)
+            for text in filter(None, _until(ended, request.stop.replace("\\n", "\n"))):
                 written.append(text)
                 monitor.report(Partial(text))
-
-        with closing(self.pieces(request, monitor)) as pieces:
-            for piece in pieces:
-                held += piece
-                if stop and stop in held:
-                    held = held.partition(stop)[0]
-                    break
-                # What may turn out to open the stop string is held back.
-                safe = max(len(held) - max(len(stop) - 1, 0), 0)
-                release(held[:safe])
-                held = held[safe:]
-        release(held)
         return "".join(written)
+
+
+def _examples(pieces: Iterable[str], ending: str, count: int) -> Iterator[str]:
+    """An ending counts once something has been written, so that Continue starts a new example."""
+    breaks, begun = "", False
+    for piece in pieces:
+        ready = ""
+        for letter in piece:
+            if not (ending and begun and letter == "\n"):
+                ready, breaks = ready + breaks + letter, ""
+                begun = begun or not letter.isspace()
+            elif (breaks := breaks + letter) == ending:
+                count, begun = count - 1, False
+                if not count:
+                    yield ready
+                    return
+        yield ready
+    yield breaks
+
+
+def _until(pieces: Iterable[str], stop: str) -> Iterator[str]:
+    held = ""
+    for piece in pieces:
+        held += piece
+        if stop and stop in held:
+            held = held.partition(stop)[0]
+            break
+        # What may turn out to open the stop string is held back.
+        safe = max(len(held) - max(len(stop) - 1, 0), 0)
+        yield held[:safe]
+        held = held[safe:]
+    yield held

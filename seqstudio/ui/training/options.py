@@ -55,9 +55,20 @@ class TrainingOptions(QWidget):
     def values(self) -> dict[str, Any]:
         return self.main.values() | self.advanced.values()
 
-    def set_values(self, values: dict[str, Any]) -> None:
+    def set_values(self, values: Mapping[str, Any]) -> None:
         for form in (self.main, self.advanced):
             form.set_values(values)
+
+    def show_settled(self, settled: Mapping[str, Any]) -> None:
+        """Beside each "Auto", what it came to."""
+        fields = self._task.settings_type.model_fields
+        found = {
+            key: f"{value:g}" if isinstance(value, int | float) else f"Auto: {value}"
+            for key, value in settled.items()
+            if fields[key].default in (None, "auto") and value not in (None, "auto")
+        }
+        for form in (self.main, self.advanced):
+            form.show_detected(found)
 
     def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
         for form in (self.main, self.advanced):

@@ -1,6 +1,6 @@
 """The Train page, the same for every task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,8 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QStackedWidget
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Monitor, Outcome, Partial
 from seqstudio.core.paths import stored
-from seqstudio.core.task import Data, Preview, Task
+from seqstudio.core.settings import Settings
+from seqstudio.core.task import Data, Preview, Suggestion, Task
 from seqstudio.core.wording import counted, duration, listed
 from seqstudio.library import store
 from seqstudio.library.catalogue import OPTIONAL_DOWNLOADS
@@ -101,7 +102,7 @@ class TrainPage(Page):
         )
         self.options.changed.connect(self._settle.start)
         self.banner.answered.connect(self._answer)
-        self.runner.reported.connect(self._show_preview)
+        self.runner.reported.connect(self._show_plan)
         self.runner.ended.connect(self._ended)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
@@ -136,14 +137,13 @@ class TrainPage(Page):
             self.banner.show_error(str(error))
             return
         if switch := self._task.optional_download(self._data, settings):
+            files, purpose, plain = OPTIONAL_DOWNLOADS[switch]
 
             def without() -> None:
-                self.options.set_values({switch: False})
+                self.options.set_values({switch: plain})
                 self.start()
 
-            if self.offer_download(
-                *OPTIONAL_DOWNLOADS[switch], self.start, {"Train without": without}
-            ):
+            if self.offer_download(files, purpose, self.start, {"Train without": without}):
                 return
         if not self.offer_task_download(self._task.name, self.start):
             self.options.remember()
@@ -182,7 +182,10 @@ class TrainPage(Page):
         )
 
     def _answer(self, setting: str, value: str) -> None:
-        self.options.set_values({setting: value})
+        self.change({setting: value})
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        self.options.set_values(values)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -218,18 +221,25 @@ class TrainPage(Page):
 
         def plan(monitor: Monitor) -> list[Any]:
             monitor.report(Partial(task.preview(data, settings, plain)))
-            return layers_of(task, data, settings, monitor)
+            settled = task.settled(data, settings, monitor)
+            monitor.report(Partial(settled))
+            if advice := task.suggestion(data, settled):
+                monitor.report(Partial(advice))
+            return layers_of(task, data, settled, monitor)
 
         self.runner.run(plan, self._show_network)
 
-    def _show_preview(self, event: Event) -> None:
-        if (
-            isinstance(event, Partial)
-            and isinstance(preview := event.value, Preview)
-            and preview != self._shown_preview
-        ):
-            self._shown_preview = preview
-            self.preview.fill(preview.columns, preview.rows, preview.wide)
+    def _show_plan(self, event: Event) -> None:
+        match event:
+            case Partial(Preview() as preview) if preview != self._shown_preview:
+                self._shown_preview = preview
+                self.preview.fill(preview.columns, preview.rows, preview.wide)
+            case Partial(Settings() as settled):
+                self.options.show_settled(settled.model_dump())
+            case Partial(Suggestion() as advice):
+                self.banner.add_note(
+                    advice.reason, {advice.action: partial(self.change, advice.values)}
+                )
 
     def _show_data(self, read: tuple[Data, Preview]) -> None:
         self._data, preview = read
@@ -239,7 +249,7 @@ class TrainPage(Page):
         self.summary.setText(preview.summary)
         self.options.offer(preview.choices)
         self._plain_preview = preview
-        self._show_preview(Partial(preview))
+        self._show_plan(Partial(preview))
         self.layers.setRowCount(0)
         self.network.heading.setText(" Network")
         self._stack.setCurrentIndex(1)

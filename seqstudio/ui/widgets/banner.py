@@ -31,6 +31,7 @@ class Banner(QFrame):
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons: list[QPushButton] = []
         self._notes: list[str] = []
+        self._offered: Actions = {}
         self._icon = glyph("information-outline", 20)
         self._actions = row()
         close = icon_button("Dismiss", self.clear, "close")
@@ -48,12 +49,13 @@ class Banner(QFrame):
     def show_note(self, text: str, actions: Actions | None = None) -> None:
         self._show("info", text, actions or {})
 
-    def add_note(self, text: str) -> None:
-        """Like `show_note`, but earlier added notes stay."""
+    def add_note(self, text: str, actions: Actions | None = None) -> None:
+        """Like `show_note`, but earlier added notes stay, and their buttons."""
+        offered = actions or (self._offered if self._notes else {})
         notes = list(dict.fromkeys([*self._notes, text]))
         more = f" And {len(notes) - _MOST_NOTES:,} more." if len(notes) > _MOST_NOTES else ""
-        self.show_note(" ".join(notes[:_MOST_NOTES]) + more)
-        self._notes = notes
+        self.show_note(" ".join(notes[:_MOST_NOTES]) + more, offered)
+        self._notes, self._offered = notes, offered
 
     def show_error(self, text: str, actions: Actions | None = None) -> None:
         self._show("error", text, actions or {})

@@ -50,6 +50,7 @@ class SettingsForm(QWidget):
     def __init__(self, settings: type[Settings], keys: Iterable[str]) -> None:
         super().__init__()
         self.editors: dict[str, QWidget] = {}
+        self._titles: dict[str, QWidget] = {}
         self._fields = settings.model_fields
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -58,7 +59,7 @@ class SettingsForm(QWidget):
         for index, key in enumerate(keys):
             field = self._fields[key]
             editor = self.editors[key] = self._editor(field)
-            title = label(field.title or key, wrap=True)
+            title = self._titles[key] = label(field.title or key, wrap=True)
             editor.setAccessibleName(title.text())
             editor.setFixedWidth(_EDITOR_WIDTH)
             editor.setMinimumHeight(24)
@@ -81,7 +82,7 @@ class SettingsForm(QWidget):
         return False
 
     def values(self) -> dict[str, Any]:
-        return {key: self._value(editor) for key, editor in self.editors.items()}
+        return {key: self._value(key) for key in self.editors}
 
     def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
         for key, editor in self.editors.items():
@@ -92,13 +93,17 @@ class SettingsForm(QWidget):
         """In the editors that are left to the reader, show what it made of them."""
         for key in found.keys() & self.editors.keys():
             editor, field = self.editors[key], self._fields[key]
-            automatic = self._value(editor) == field.default
+            automatic = self._value(key) == field.default
             if isinstance(editor, QLineEdit):
                 editor.setPlaceholderText(found[key] if automatic else blank_of(field))
             elif isinstance(editor, QComboBox):
                 editor.setItemText(0, found[key] if automatic else "Auto")
-            elif isinstance(editor, QSpinBox):
+            elif isinstance(editor, QSpinBox | QDoubleSpinBox):
                 editor.setSpecialValueText(f"Auto: {found[key]}" if automatic else blank_of(field))
+
+    def show_setting(self, key: str, visible: bool) -> None:
+        for widget in (self._titles[key], self.editors[key]):
+            widget.setVisible(visible)
 
     def reset(self) -> None:
         self.set_values({key: self._fields[key].default for key in self.editors})
@@ -117,7 +122,8 @@ class SettingsForm(QWidget):
                 elif isinstance(editor, QSpinBox | QDoubleSpinBox):
                     editor.setValue(-1 if value is None else value)
 
-    def _value(self, editor: QWidget) -> Any:
+    def _value(self, key: str) -> Any:
+        editor = self.editors[key]
         if isinstance(editor, QComboBox):
             return editor.currentData()
         if isinstance(editor, QCheckBox):
@@ -126,7 +132,8 @@ class SettingsForm(QWidget):
             return editor.text().strip()
         assert isinstance(editor, QSpinBox | QDoubleSpinBox)
         editor.interpretText()
-        return None if editor.value() < 0 else editor.value()
+        automatic = self._fields[key].default is None and editor.value() == editor.minimum()
+        return None if automatic else editor.value()
 
     def _editor(self, field: FieldInfo) -> QWidget:
         kind = field.annotation
@@ -156,11 +163,13 @@ class SettingsForm(QWidget):
             if hasattr(rule, name)
         }
         box: Any = QSpinBox()
-        lowest = -1 if field.default is None else limits.get("ge", 0)
         if field.annotation in (float, float | None):
-            box, usual = _DecimalBox(decimals=8), 0.1 if field.default is None else field.default
+            usual = field.default if field.default is not None else 0.1 * ("ge" in limits)
+            box = _DecimalBox(decimals=8)
             box.setSingleStep(1 if usual >= 1 else 0.1 if usual >= 0.1 else 0.001)
-            lowest = max(lowest, -box.singleStep())  # One step up from "Auto" is 0.
+        lowest = limits.get("ge", 0)
+        if field.default is None and "ge" in limits:
+            lowest -= box.singleStep()  # "Auto" is one step below the range.
         box.setRange(lowest, limits.get("le", 2**31 - 1))
         box.setSpecialValueText(blank_of(field))
         box.setKeyboardTracking(False)

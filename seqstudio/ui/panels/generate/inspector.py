@@ -80,7 +80,7 @@ class Inspector(QWidget):
                     f"Underlined: {counted(len(insight.copied), 'passage')} from the training text."
                 )
                 self.remark.setText(
-                    copied if insight.copied else "No run of eight words is from the training text."
+                    copied if insight.copied else "No long passage is from the training text."
                 )
 
         self.runner.run(work, show)

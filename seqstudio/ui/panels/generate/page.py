@@ -33,7 +33,7 @@ class GeneratePage(UsePage):
             "To teach it your own style, drop a text file here."
         )
         self.inspector = Inspector()
-        self.form = SettingsForm(PageOptions, ["length", "temperature", "variants"])
+        self.form = SettingsForm(PageOptions, ["length", "examples", "temperature", "variants"])
         self.more = SettingsForm(
             PageOptions, ["top_k", "top_p", "repetition", "stop", "random_seed"]
         )
@@ -140,7 +140,9 @@ class GeneratePage(UsePage):
         for action in self._results:
             action.setEnabled(not self.draft.document().isEmpty())
         self.continue_button.setEnabled(self.continue_button.isEnabled() and not self.runner.busy)
-        trained_here = self.picker.card is not None
+        card = self.picker.card
+        trained_here = card is not None
+        self.form.show_setting("examples", bool(card and card.settings.get("unit") != "text"))
         self.inspector.setVisible(trained_here and not self.draft.document().isEmpty())
         resting = self.runner.busy or not trained_here
         self.inspector.follow(self.picker.name, None if resting else self.draft, changed)
