@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seqstudio.cli.arguments import COMMANDS, build_parser
+from seqstudio.core.preferences import apply_preferences
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    apply_preferences()
     first = words[0] if words else ""
     # A bare word that is neither a command nor a file is more likely a mistyped command.
     is_file = Path(first).exists() or Path(first).suffix

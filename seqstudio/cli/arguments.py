@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from seqstudio import __version__
+from seqstudio.cli.run_arguments import add_cluster, add_run_actions
 
 COMMANDS = (
     "generate",
@@ -13,7 +14,9 @@ COMMANDS = (
     "classify",
     "embed",
     "train",
+    "tune",
     "evaluate",
+    "runs",
     "models",
     "settings",
 )
@@ -83,6 +86,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--repaired", action="store_true", help="print the series as they were read instead"
     )
     forecast.add_argument("--output", type=Path, metavar="FILE", help="a new .csv or .xlsx file")
+    add_cluster(forecast)
     _data_options(forecast)
 
     classify = command("classify", "label a text, or each row of a file")
@@ -100,15 +104,22 @@ def build_parser() -> argparse.ArgumentParser:
 
     _embed_options(command("embed", "find the words nearest to a word or an analogy"))
 
-    train = command("train", "train a model and add it to the library")
-    train.add_argument("task", metavar="TASK", choices=_TASKS, help=", ".join(_TASKS))
-    train.add_argument("data", metavar="DATA", nargs="+", type=Path)
-    train.add_argument("--name", required=True, help="the new model's name")
-    train.add_argument("--minutes", type=float, metavar="M", help="the longest it may train")
-    train.add_argument("--preset", choices=("quick", "balanced", "thorough"), default="balanced")
-    train.add_argument("--recipe", type=Path, metavar="FILE", help="settings as TOML")
-    _languages(train)
-    _data_options(train)
+    _training_options(command("train", "train a model and add it to the library"), "it may train")
+    tune = command("tune", "search for better settings, and train the best")
+    _training_options(tune, "the whole search may take (default: 15)")
+    tune.add_argument("--trials", type=int, metavar="N", help="default: 20")
+    tune.add_argument("--method", choices=("bayesian", "random", "grid"), help="default: bayesian")
+    tune.add_argument(
+        "--vary",
+        action="append",
+        default=[],
+        metavar="KEY[=LOW:HIGH|=A,B]",
+        help="a setting to search over (default: the four most telling)",
+    )
+    tune.add_argument(
+        "--no-pruning", dest="pruning", action="store_false", help="finish every trial"
+    )
+    add_cluster(tune)
 
     evaluate = command("evaluate", "score a model on data")
     evaluate.add_argument("model", metavar="MODEL")
@@ -125,10 +136,26 @@ def build_parser() -> argparse.ArgumentParser:
     _languages(evaluate)
     _data_options(evaluate)
 
+    add_run_actions(command("runs", "list, resume, compare and export runs"), _set)
     _model_actions(command("models", "manage the model library"))
     settings = command("settings", "list what --set accepts for a task")
     settings.add_argument("task", metavar="TASK", choices=_TASKS, help=", ".join(_TASKS))
     return parser
+
+
+def _training_options(train: argparse.ArgumentParser, bounded: str) -> None:
+    train.add_argument("task", metavar="TASK", choices=_TASKS, help=", ".join(_TASKS))
+    _new_model(train, bounded)
+    train.add_argument("--preset", choices=("quick", "balanced", "thorough"), default="balanced")
+    train.add_argument("--recipe", type=Path, metavar="FILE", help="settings as TOML")
+    _languages(train)
+    _data_options(train)
+
+
+def _new_model(parser: argparse.ArgumentParser, bounded: str) -> None:
+    parser.add_argument("data", metavar="DATA", nargs="+", type=Path)
+    parser.add_argument("--name", required=True, help="the new model's name")
+    parser.add_argument("--minutes", type=float, metavar="M", help=f"the longest {bounded}")
 
 
 def _embed_options(embed: argparse.ArgumentParser) -> None:
@@ -167,10 +194,14 @@ def _encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", help="the text encoding (default: detected)")
 
 
-def _settings(parser: argparse.ArgumentParser, summary: str) -> None:
+def _set(parser: argparse.ArgumentParser, summary: str) -> None:
     parser.add_argument(
         "--set", action="append", default=[], type=_assignment, metavar="KEY=VALUE", help=summary
     )
+
+
+def _settings(parser: argparse.ArgumentParser, summary: str) -> None:
+    _set(parser, summary)
     _encoding(parser)
 
 
@@ -209,6 +240,10 @@ def _model_actions(models: argparse.ArgumentParser) -> None:
     action("show", "print a model's card as JSON")
     action("download", "fetch what a model needs, for use with no network")
     action("remove", "delete a model")
+    update = action("update", "go on from a model with new data, as a new model")
+    _new_model(update, "it may train")
+    _settings(update, "any setting that `seqstudio settings TASK` lists")
+    actions.add_parser("disk", help="list what else takes up disk space")
     action("rename", "rename a model").add_argument("name", metavar="NEW_NAME")
     export = action("export", "write a model to one .seqmodel file")
     export.add_argument("file", metavar="FILE", type=Path)

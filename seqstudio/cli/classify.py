@@ -1,17 +1,14 @@
 """`seqstudio classify`"""
 
-import sys
 from argparse import Namespace
 from typing import Any
 
-from seqstudio.cli.terminal import Terminal
+from seqstudio.cli.terminal import Terminal, piped_text
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv, write_rows
-from seqstudio.core.paths import atomic
 from seqstudio.readers.files import require_new
 from seqstudio.readers.labelled.examples import ModelReading
 from seqstudio.readers.labelled.reader import read_examples, unlabelled_lines
-from seqstudio.readers.text import decode
 from seqstudio.tasks import models
 
 
@@ -23,8 +20,7 @@ def run_classify(options: Namespace, settings: dict[str, Any], terminal: Termina
     reading = ModelReading.parse(models.reading_for(options.model) | settings)
     if options.file:
         data = read_examples([options.file], reading, monitor, labelled=False)
-    elif options.text is None and sys.stdin and not sys.stdin.isatty():
-        piped = decode(sys.stdin.buffer.read(), "Standard input", reading.encoding).text
+    elif options.text is None and (piped := piped_text(reading.encoding)):
         data = unlabelled_lines(piped.rstrip("\n").split("\n"))
     elif (options.text or "").strip():
         data = unlabelled_lines([options.text])
@@ -34,7 +30,6 @@ def run_classify(options: Namespace, settings: dict[str, Any], terminal: Termina
         terminal.say(repair)
     labelled = models.open_model(options.model, "classify", monitor).apply(data, monitor)
     if options.output:
-        with atomic(options.output) as scratch:
-            write_rows(scratch, labelled.rows(whole=True), monitor)
+        write_rows(options.output, labelled.rows(whole=True), monitor)
     else:
         terminal.print(to_csv(labelled.rows(whole=False)), end="")

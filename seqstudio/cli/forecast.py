@@ -8,9 +8,9 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+from seqstudio.cli.options import cluster_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.export import Row, to_csv, write_rows
-from seqstudio.core.paths import atomic
 from seqstudio.core.wording import counted
 from seqstudio.readers.files import require_new
 from seqstudio.readers.tables.series import Table
@@ -38,14 +38,15 @@ def run_forecast(options: Namespace, settings: dict[str, Any], terminal: Termina
     elif not options.repaired:
         method = models.open_model(options.model, "forecast", terminal.monitor)
         few = len(table.series) <= _MOST_SERIES_WITH_ERRORS
-        forecasts = method.apply(ForecastRequest(table, backtest=few), terminal.monitor)
+        forecasts = method.apply(
+            ForecastRequest(table, few, cluster=cluster_of(options)), terminal.monitor
+        )
         rows, many = forecast_rows(forecasts), counted(len(forecasts), "series", "series")
         verdicts = [f"{each.series.name}: {each.verdict()}" for each in forecasts if few] or [
             f"For the walk-forward error of these {many}, run `seqstudio evaluate`."
         ]
     if options.output:
-        with atomic(options.output) as scratch:
-            write_rows(scratch, rows, terminal.monitor)
+        write_rows(options.output, rows, terminal.monitor)
     else:
         terminal.print(to_csv(rows), end="")
     for verdict in verdicts:

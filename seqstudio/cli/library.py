@@ -2,8 +2,10 @@
 
 from argparse import Namespace
 
-from seqstudio.cli.terminal import Terminal
+from seqstudio.cli.options import given
+from seqstudio.cli.terminal import Terminal, aligned
 from seqstudio.core.errors import UserError
+from seqstudio.core.wording import file_size
 from seqstudio.library import archive, store
 from seqstudio.library.catalogue import DOWNLOADS_BY_TASK, METHODS, ready_method
 from seqstudio.library.downloads import fetch
@@ -11,7 +13,7 @@ from seqstudio.tasks.models import import_model, task_of
 from seqstudio.tasks.registry import get_task
 
 
-def models(options: Namespace, terminal: Terminal) -> None:
+def models(options: Namespace, terminal: Terminal) -> int | None:
     match options.action:
         case "list":
             terminal.print(_listing())
@@ -40,6 +42,19 @@ def models(options: Namespace, terminal: Terminal) -> None:
         case "remove":
             store.remove(options.model)
             terminal.say(f"Deleted “{options.model}”.")
+        case "update":
+            from seqstudio.cli.runs import train_recipe
+            from seqstudio.tasks.sequels import update_of
+
+            recipe, paths = update_of(options.model, options.data)
+            recipe = recipe.changed(**dict(options.set), **given(options, "minutes", "encoding"))
+            return train_recipe(recipe, paths, options.name, terminal)
+        case "disk":
+            from seqstudio.tasks.disk import spaces
+
+            rows = [(each.title, file_size(each.size), each.consequence) for each in spaces()]
+            terminal.print(aligned([("WHAT", "SIZE", "IF FREED"), *rows]))
+    return None
 
 
 def _listing() -> str:
@@ -48,9 +63,8 @@ def _listing() -> str:
         source = "shipped" if model.shipped else "yours"
         try:
             card = model.card()
-            rows.append((model.name, card.task, source, get_task(card.task).headline(card.scores)))
+            rows.append((model.name, card.task, source, get_task(card.task).brief(card.scores)))
         except UserError as error:
             rows.append((model.name, "?", source, str(error)))
     rows += [(method.name, method.task, "method", "") for method in METHODS]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned(rows)

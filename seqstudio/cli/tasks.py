@@ -1,23 +1,21 @@
-"""The commands that use, train and score models. Each returns its exit status, or None for 0."""
+"""The commands that use and score models. Each returns its exit status, or None for 0."""
 
 import json
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from seqstudio.cli.options import given, settings_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.readers.files import require_new
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
-from seqstudio.training import trainer
-from seqstudio.training.recipes import Recipe, read_recipe
 
 
 def generate(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.tasks.generate.settings import GenerateRequest
 
-    request = GenerateRequest.parse(_given(options, *GenerateRequest.model_fields))
+    request = GenerateRequest.parse(given(options, *GenerateRequest.model_fields))
     model = models.open_model(options.model, "generate", terminal.monitor)
     unprinted = [request.seed]  # Held back, so that notices do not land inside the text.
 
@@ -32,7 +30,7 @@ def generate(options: Namespace, terminal: Terminal) -> None:
 def caption(options: Namespace, terminal: Terminal) -> int:
     from seqstudio.cli.caption import run_caption
 
-    return run_caption(options, _given(options, "beam", "style"), terminal)
+    return run_caption(options, given(options, "beam", "style"), terminal)
 
 
 def translate(options: Namespace, terminal: Terminal) -> None:
@@ -44,37 +42,26 @@ def translate(options: Namespace, terminal: Terminal) -> None:
 def forecast(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.cli.forecast import run_forecast
 
-    run_forecast(options, _settings(options), terminal)
+    run_forecast(options, settings_of(options), terminal)
 
 
 def classify(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.cli.classify import run_classify
 
-    run_classify(options, _settings(options), terminal)
+    run_classify(options, settings_of(options), terminal)
 
 
 def embed(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.cli.embed import run_embed
 
-    run_embed(options, _settings(options), terminal)
-
-
-def train(options: Namespace, terminal: Terminal) -> int:
-    task = get_task(options.task)
-    recipe = read_recipe(options.recipe, task.name) if options.recipe else Recipe(task.name)
-    settings = {**task.presets[options.preset].values, **recipe.settings, **_settings(options)}
-    recipe = replace(recipe, settings=settings | _given(options, "minutes"))
-    trained = trainer.train(task, options.data, options.name, recipe, terminal.monitor)
-    terminal.say(trained.summary)
-    terminal.print(json.dumps({"name": trained.name, **trained.card.scores}, ensure_ascii=False))
-    return int(trained.diverged)
+    run_embed(options, settings_of(options), terminal)
 
 
 def evaluate(options: Namespace, terminal: Terminal) -> None:
     if Path(options.model).is_file() and Path(options.model).suffix:
         from seqstudio.cli.embed import score_vectors
 
-        score_vectors(options.model, options.data, _settings(options), terminal)
+        score_vectors(options.model, options.data, settings_of(options), terminal)
         return
     task, partials = get_task(models.task_of(options.model)), list[Any]()
     if options.gallery:
@@ -85,7 +72,7 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
         require_new(options.table, ".csv", ".xlsx")
     terminal.on_partial = partials.append
     scores = models.evaluate(
-        options.model, options.data, _settings(options), terminal.monitor, options.held_out
+        options.model, options.data, settings_of(options), terminal.monitor, options.held_out
     )
     terminal.print(json.dumps(scores))
     if options.table:
@@ -100,26 +87,6 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
 
 def settings(options: Namespace, terminal: Terminal) -> None:
     for key, field in get_task(options.task).settings_type.model_fields.items():
-        choices = get_args(field.annotation)
+        choices = [each for each in get_args(field.annotation) if isinstance(each, str)]
         among = f" One of: {', '.join(choices)}." if choices else ""
         terminal.print(f"{key} = {json.dumps(field.default)}\n    {field.description}{among}")
-
-
-def _given(options: Namespace, *keys: str) -> dict[str, Any]:
-    return {key: value for key in keys if (value := getattr(options, key, None)) is not None}
-
-
-def _settings(options: Namespace) -> dict[str, Any]:
-    return dict(options.set) | _given(
-        options,
-        "source_language",
-        "target_language",
-        "encoding",
-        "horizon",
-        "column",
-        "time",
-        "id",
-        "covariates",
-        "holidays",
-        "start",
-    )

@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from seqstudio.core.jobs import (
@@ -28,6 +29,7 @@ from seqstudio.core.wording import duration
 
 INTERRUPTED = 130
 _LOG_SECONDS = 10
+_MODULES = {"models": "library", "train": "runs", "tune": "runs", "runs": "runs"}
 
 
 class Terminal:
@@ -87,6 +89,20 @@ class Terminal:
             self.say(f"{self._phase}: {progress.fraction:.0%} · {detail}")
 
 
+def piped_text(encoding: str) -> str:
+    """Empty if nothing is piped in."""
+    from seqstudio.readers.text import decode
+
+    if not sys.stdin or sys.stdin.isatty():
+        return ""
+    return decode(sys.stdin.buffer.read(), "Standard input", encoding).text
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
 def run_command(options: argparse.Namespace) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -94,10 +110,9 @@ def run_command(options: argparse.Namespace) -> int:
     terminal = Terminal()
 
     def work(_monitor: Monitor) -> int:
-        from seqstudio.cli import library, tasks
-
         start_logging()
-        command = getattr(library if options.command == "models" else tasks, options.command)
+        module = import_module(f"seqstudio.cli.{_MODULES.get(options.command, 'tasks')}")
+        command = getattr(module, options.command)
         try:
             return command(options, terminal) or 0
         except BrokenPipeError:

@@ -1,15 +1,13 @@
 """`seqstudio translate`"""
 
-import sys
 from argparse import Namespace
 
-from seqstudio.cli.terminal import Terminal
+from seqstudio.cli.terminal import Terminal, piped_text
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import write_text
 from seqstudio.library.downloads import describe
 from seqstudio.readers.corpus import read_document
 from seqstudio.readers.files import require_new
-from seqstudio.readers.text import decode
 from seqstudio.tasks.models import require_task
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.routes import plan
@@ -51,8 +49,8 @@ def _text(options: Namespace, terminal: Terminal) -> str:
         text = read_document(options.file, options.encoding or "", repairs)
         for repair in repairs:
             terminal.say(repair)
-    elif options.text is None and sys.stdin and not sys.stdin.isatty():
-        text = decode(sys.stdin.buffer.read(), "Standard input", options.encoding or "").text
+    elif options.text is None:
+        text = piped_text(options.encoding or "")
     if not text.strip():
         raise UserError("There is nothing to translate. Give a text, or a file with --file.")
     return text

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import atomic
 
 Cell = str | float | int | None
 Row = Sequence[Cell]
@@ -36,11 +37,12 @@ def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor) -> None:
                 monitor.check()
             yield row
 
-    if file.suffix.lower() == ".xlsx":
-        _write_workbook(file, checked())
-    else:
-        # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
-        file.write_text(to_csv(checked()), "utf-8-sig")
+    with atomic(file) as scratch:
+        if file.suffix.lower() == ".xlsx":
+            _write_workbook(scratch, checked())
+        else:
+            # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
+            scratch.write_text(to_csv(checked()), "utf-8-sig")
 
 
 def _write_workbook(file: Path, rows: Iterator[Row]) -> None:

@@ -37,11 +37,15 @@ class Point:
     """One point on a loss curve. `best` marks the weights that would be kept."""
 
     curve: str
+    """Training or validation; or clean, which is at the end, on training data, with no dropout."""
     step: int
     epoch: float
     seconds: float
     loss: float
     best: bool = False
+    progress: float = 0.0
+    """Through the schedule, from 0 to 1."""
+    rate: float = 0.0
 
 
 @dataclass(frozen=True)

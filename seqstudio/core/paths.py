@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
-from platformdirs import user_data_path
+from seqstudio.core.preferences import usual_home
 
 
 def home() -> Path:
-    chosen = os.environ.get("SEQSTUDIO_HOME")
-    return Path(chosen).expanduser() if chosen else user_data_path("SeqStudio", appauthor=False)
+    return Path(os.environ.get("SEQSTUDIO_LIBRARY") or usual_home())
 
 
 def stored(*parts: str) -> Path:
@@ -47,9 +46,16 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    """It is on the disk before it takes the name, so that a power cut leaves old or new."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(text.encode())
+    write_bytes(path, text.encode())
 
 
 def content_hash(path: Path) -> str:

@@ -1,6 +1,5 @@
 """Spreading calls that hold the interpreter over the processor's cores."""
 
-import os
 import signal
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
@@ -8,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.preferences import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,12 +19,12 @@ _IDLE_SECONDS = 60
 
 def run_each(call: Callable[[T], R], items: Sequence[T], spread: bool, monitor: Monitor) -> list[R]:
     """With `spread`, in processes that are kept for the next call."""
-    if not spread or (os.cpu_count() or 1) == 1:
+    if not spread or cores() == 1:
         return [monitor.wait_for(partial(call, item)) for item in items]
     import loky
 
     pool = loky.get_reusable_executor(
-        min(loky.cpu_count(), _MOST_PROCESSES),
+        min(loky.cpu_count(), cores(), _MOST_PROCESSES),
         timeout=_IDLE_SECONDS,
         # Ctrl+C reaches every process, and it is this one's to answer.
         initializer=signal.signal,

@@ -109,6 +109,9 @@ VocabularySize = Annotated[
 LabelSmoothing = Annotated[
     float, setting("Label smoothing", "Discourages overconfidence.", ge=0, le=0.5)
 ]
+StartFrom = Annotated[
+    str, setting("Start from", "A model to go on from. It is left as it is.", "Scratch")
+]
 TestShare = Annotated[
     float, setting("Test share", "Data held out for the final score.", gt=0, le=0.4)
 ]
@@ -131,6 +134,19 @@ class Effort(Reading):
     random_seed: Annotated[
         int, setting("Random seed", "Fixes the split, first weights and order.", ge=0, lt=2**31)
     ] = 0
+    use_all_data: Annotated[
+        bool, setting("Use all the data", "Train on the held-out parts too, with no test score.")
+    ] = False
+    folds: Annotated[
+        int, setting("Folds", "Parts for cross-validation; 0 for one usual split.", ge=0, le=50)
+    ] = 0
+    fold: Annotated[int, setting("Fold", "The part to validate on, from 0.", ge=0, le=49)] = 0
+
+    @model_validator(mode="after")
+    def _is_one_of_the_folds(self) -> Self:
+        if self.folds == 1 or self.fold >= max(self.folds, 1):
+            raise ValueError("Set folds to 2 or more, and fold to less than that")
+        return self
 
     @model_validator(mode="after")
     def _has_an_end(self) -> Self:
@@ -181,6 +197,9 @@ class TrainingSettings(Effort):
     restore_best: Annotated[
         bool, setting("Keep best weights", "Keep the best weights rather than the last.")
     ] = True
+    keep_last: Annotated[
+        bool, setting("Also keep last weights", "Save them as a second model, to compare.")
+    ] = False
     validation_share: ValidationShare = 0.1
     test_share: TestShare = 0.1
     half_precision: Annotated[

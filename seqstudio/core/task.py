@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.journal import Journal
 from seqstudio.core.settings import Effort, Reading, TrainingSettings
 
 PRESETS = ("quick", "balanced", "thorough")
@@ -106,6 +107,9 @@ class Learned:
     seconds: float
     validation_loss: float | None
     data_size: str
+    last_weights: Mapping[str, Any] = field(default_factory=dict)
+    remark: str = ""
+    """Why it has no scores."""
 
 
 @dataclass(frozen=True)
@@ -184,6 +188,17 @@ class Task(ABC, Generic[E, D]):
         """The settings with what was left automatic decided, as the model will store them."""
         return settings
 
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        """What a search may vary, the most telling first. None changes what the loss measures."""
+        inherited = settings.get("start_from", "") not in ("", "none")
+        sizes = () if inherited else ("width", "layers", "embedding")
+        keys = ("learning_rate", "dropout", *sizes[:1], "weight_decay", "batch_size", *sizes[1:])
+        return [key for key in (*keys, "optimizer", "schedule", "l2") if key in settings]
+
+    def trains_one_curve(self, settings: Mapping[str, Any]) -> bool:
+        """Whether a run is one network in the training loop, whose curves can be diagnosed."""
+        return isinstance(self, NetworkTask)
+
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
         """The reading options without which a stored model would lack some of its inputs."""
         return {}
@@ -197,6 +212,10 @@ class Task(ABC, Generic[E, D]):
         raise NotImplementedError
 
     def headline(self, scores: Mapping[str, Any]) -> str:
+        return self.brief(scores)
+
+    def brief(self, scores: Mapping[str, Any]) -> str:
+        """Short enough for a table."""
         return ", ".join(filter(None, (metric.format(scores) for metric in self.metrics)))
 
 
@@ -209,6 +228,10 @@ class NetworkTask(Task[S, D]):
 
     def test_part(self, data: D, settings: S, monitor: Monitor) -> D:
         return self.split(data, settings, monitor).test
+
+    def whole(self, data: D, split: Split[D]) -> D:
+        """All three parts as one, to train on."""
+        return data
 
     @abstractmethod
     def fit(self, split: Split[D], settings: S, monitor: Monitor) -> Parts:
@@ -227,10 +250,8 @@ class DirectTask(Task[E, D]):
     """It trains its models in its own way, and `open_stored` opens them."""
 
     @abstractmethod
-    def learn(
-        self, data: D, settings: E, monitor: Monitor, on_point: Callable[[Point], None]
-    ) -> Learned:
-        """A stop after the first step still returns what has been learned."""
+    def learn(self, data: D, settings: E, monitor: Monitor, journal: Journal) -> Learned:
+        """It goes on from the journal's checkpoints. A stop after the first step still returns."""
 
     def layers(self, data: D, settings: E, monitor: Monitor) -> list[Any]:
         """The `LayerSummary`s of the network that it would train, if it would train one."""

@@ -79,7 +79,8 @@ def _members(archive: zipfile.ZipFile, file: Path) -> tuple[str, list[zipfile.Zi
 
 
 def _belongs(file_name: str) -> bool:
-    return file_name in _BINARY_FILES or file_name.endswith((".json", "_vocabulary.txt"))
+    is_text = file_name.endswith((".json", "_vocabulary.txt")) and not file_name.startswith(".")
+    return is_text or file_name in _BINARY_FILES
 
 
 def _not_a(kind: str, file: Path) -> UserError:

@@ -12,6 +12,8 @@ from seqstudio.core.settings import Settings
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
 
+StoredScores = dict[str, float | int | str | None]
+
 
 class About(Settings):
     """The part of a card that people write, in a recipe's `[about]` table."""
@@ -32,13 +34,17 @@ class Training(BaseModel):
     validation_loss: float | None
     data_size: str
     data_fingerprint: str
+    run: str = ""
+    """The name of its run's folder."""
+    last_weights: bool = False
+    """Whether it is the second model of a run with `keep_last`."""
 
 
 class Card(BaseModel):
     format_version: int = FORMAT_VERSION
     task: str
     settings: dict[str, Any]
-    scores: dict[str, float | int | str | None]
+    scores: StoredScores
     """On the test part of the data; empty if training was stopped."""
     parameters: int = 0
     training: Training | None = None

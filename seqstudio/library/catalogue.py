@@ -96,6 +96,7 @@ METHODS = (
 BEST_TRANSLATORS = {("de", "en"): "flan-t5-base"}
 """Where several ready models serve a pair: the winner in benchmarks/translate_defaults.py."""
 
+NETWORKS = (SMOLLM2, SMOLVLM, (VGG16,), T5_SMALL, FLAN_T5_BASE, (CHRONOS,), MINILM)
 DOWNLOADS_BY_TASK: dict[str, Download] = {"caption": VGG16}
 OPTIONAL_DOWNLOADS = {
     "sentence_vectors": (MINILM, "MiniLM, which often helps with English,", False),

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.paths import content_hash, home
+from seqstudio.core.preferences import preferences
 from seqstudio.core.wording import file_size
 
 CHUNK_BYTES = 1 << 20
@@ -191,6 +192,11 @@ def fetch(download: Download, monitor: Monitor) -> Path:
     """Return the file, downloading it first if need be. A file on disk costs no network call."""
     if download.on_disk:
         return download.path
+    if preferences().offline:
+        raise UserError(
+            f"{download.title} is not on this computer, and SeqStudio is set to stay offline. "
+            "Change that in Preferences, and try again."
+        )
     monitor.phase(f"Downloading {download.title} ({describe(download)})")
     download.path.parent.mkdir(parents=True, exist_ok=True)
     partial = download.path.with_name(f".{download.path.name}.partial")

@@ -1,13 +1,21 @@
-"""Pretrained networks: one of each for the whole process."""
+"""Pretrained networks: one of each for the whole process, for as long as it is in use."""
 
+import gc
 import threading
+import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
+
+import psutil
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.library.downloads import Download, fetch
 
 T = TypeVar("T")
+
+# Past this much memory, loading a network first lets go of those that are not being used.
+_ROOMY_BYTES, _IN_USE_SECONDS = 2.5e9, 3
 
 
 class Resident(Generic[T]):
@@ -17,12 +25,31 @@ class Resident(Generic[T]):
         self._build, self._downloads = build, downloads
         self._lock = threading.Lock()
         self.loaded: T | None = None
+        self.used = 0.0
+        _residents.add(self)
 
     def get(self, monitor: Monitor) -> T:
-        if self.loaded is None:
+        if (network := self.loaded) is None:
             paths = [fetch(each, monitor) for each in self._downloads]
             monitor.phase(f"Loading {self._downloads[0].title}")
             with self._lock:
-                if self.loaded is None:
-                    self.loaded = self._build(*paths)
-        return self.loaded
+                if (network := self.loaded) is None:
+                    if psutil.Process().memory_info().rss > _ROOMY_BYTES:
+                        unload_idle(_IN_USE_SECONDS)
+                    network = self._build(*paths)
+                    self.loaded, self.used = network, time.monotonic()
+        self.used = time.monotonic()
+        return network
+
+
+_residents = WeakSet[Resident[Any]]()
+
+
+def unload_idle(seconds: float) -> None:
+    """A job that is still using one keeps it until it ends."""
+    now = time.monotonic()
+    idle = [each for each in list(_residents) if each.loaded and now - each.used > seconds]
+    for each in idle:
+        each.loaded = None
+    if idle:
+        gc.collect()  # Keras layers refer to one another.

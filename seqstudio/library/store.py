@@ -4,7 +4,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import resource, scratch_beside, stored
+from seqstudio.core.paths import resource, scratch_beside, stored, write_bytes
 from seqstudio.core.task import Parts
 from seqstudio.core.wording import listed
 from seqstudio.library.cards import CARD_FILE, Card, damaged, read_card
@@ -43,7 +43,7 @@ class StoredModel:
         return read_card(self.folder, self.name)
 
     def parts(self) -> Parts:
-        files = (file for file in self.folder.glob("*.json") if file.name != CARD_FILE)
+        files = (file for file in self.folder.glob("[!.]*.json") if file.name != CARD_FILE)
         return {file.name: file.read_text("utf-8") for file in files}
 
     def weights(self) -> dict[str, "np.ndarray"]:
@@ -108,6 +108,10 @@ def check_name(name: str, renaming: str = "") -> None:
 
 def free_name(wish: str, also_taken: tuple[str, ...] = ()) -> str:
     """The nearest name to `wish` that `check_name` accepts."""
+    with suppress(UserError):
+        check_name(wish)
+        if _key(wish) not in map(_key, also_taken):
+            return wish
     base = _FORBIDDEN.sub("-", wish)[: MAX_NAME_LENGTH - 6].strip(". ")
     if not base or _WINDOWS_DEVICE.fullmatch(base):
         base = "my-model"
@@ -147,12 +151,14 @@ def new_folder(folder: Path) -> Iterator[Path]:
 def write_model(
     folder: Path, card: Card, parts: Parts, weights: Mapping[str, "np.ndarray"]
 ) -> None:
+    """A resumed run's model replaces the one that its stop left, a whole file at a time."""
     from safetensors.numpy import save
 
-    with new_folder(folder) as scratch:
-        (scratch / WEIGHTS_FILE).write_bytes(save(dict(weights)))
-        for name, text in {**parts, CARD_FILE: card.model_dump_json(indent=2) + "\n"}.items():
-            (scratch / name).write_bytes(text.encode())
+    texts = {**parts, CARD_FILE: card.model_dump_json(indent=2) + "\n"}
+    files = {WEIGHTS_FILE: save(dict(weights))} | {k: text.encode() for k, text in texts.items()}
+    with nullcontext(folder) if folder.exists() else new_folder(folder) as target:
+        for name, content in files.items():
+            write_bytes(target / name, content)
 
 
 def rename(name: str, new_name: str) -> None:

@@ -10,6 +10,7 @@ import ctranslate2
 import psutil
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.preferences import cores
 
 Tokens = list[str]
 
@@ -18,7 +19,7 @@ _MOST_THREADS = 8
 
 
 def thread_count() -> int:
-    return min(psutil.cpu_count(logical=False) or 1, _MOST_THREADS)
+    return min(psutil.cpu_count(logical=False) or 1, cores(), _MOST_THREADS)
 
 
 class Runtime:

@@ -1,6 +1,7 @@
 """Opening, scoring and importing models by name, for the window and the terminal alike."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,16 @@ from seqstudio.core.task import Method, Model, NetworkTask, Scores
 from seqstudio.library import archive, store
 from seqstudio.library.cards import CARD_FILE, damaged
 from seqstudio.library.catalogue import ready_method
+from seqstudio.library.resident import unload_idle
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.files import require_file
 from seqstudio.tasks.registry import TASK_NAMES, get_task
-from seqstudio.training.trainer import require_memory
+from seqstudio.training.learning import require_memory
 
 # The last models opened for each task, by what identified their folders at the time. There are two,
 # as a translation through English takes two.
 _open: dict[str, dict[object, Method[Any]]] = {}
+_used: dict[str, float] = {}
 _KEPT_OPEN = 2
 _opening = {task: threading.Lock() for task in TASK_NAMES}
 
@@ -52,11 +55,19 @@ def open_model(name: str, task: str, monitor: Monitor) -> Method[Any]:
     stored = store.find(name)
     identity = (stored.folder, (stored.folder / CARD_FILE).read_bytes())
     with _opening[task]:
-        kept = _open.setdefault(task, {})
+        kept, _used[task] = _open.setdefault(task, {}), time.monotonic()
         kept[identity] = model = kept.pop(identity, None) or _quickest(stored, monitor)
         for stale in list(kept)[:-_KEPT_OPEN]:
             del kept[stale]
         return model
+
+
+def close_idle(seconds: float) -> None:
+    """Let go of the models and pretrained networks that nothing has asked for in that time."""
+    for task, used in list(_used.items()):
+        if time.monotonic() - used > seconds:
+            _open.pop(task, None)
+    unload_idle(seconds)
 
 
 def _quickest(stored: store.StoredModel, monitor: Monitor) -> Method[Any]:

@@ -1,7 +1,7 @@
 """Recipes: everything about a training run but its data, as TOML."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,13 @@ class Recipe:
     settings: dict[str, Any] = field(default_factory=dict)
     about: About = field(default_factory=About)
 
+    def changed(self, **values: Any) -> "Recipe":
+        return replace(self, settings=self.settings | values)
+
     def to_toml(self) -> str:
         about = self.about.model_dump(exclude_defaults=True)
-        return tomli_w.dumps({"task": self.task, "settings": self.settings, "about": about})
+        settings = {key: value for key, value in self.settings.items() if value is not None}
+        return tomli_w.dumps({"task": self.task, "settings": settings, "about": about})
 
 
 def read_recipe(path: Path, task: str) -> Recipe:

@@ -1,56 +1,196 @@
-"""A run's folder: its recipe, its data's fingerprint, its curves and its checkpoint."""
+"""A run's folder: what it was asked, how far it got, and its curves."""
 
 import json
 import shutil
-import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any, Literal, Self
 
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, TypeAdapter
+
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Point
-from seqstudio.core.paths import stored, write_text
-from seqstudio.training.recipes import Recipe
+from seqstudio.core.paths import scratch_beside, stored, write_text
+from seqstudio.core.wording import listed
+from seqstudio.library.cards import StoredScores
+from seqstudio.library.store import new_folder
+from seqstudio.training.recipes import Recipe, read_recipe
 
 FORMAT_VERSION = 1
+RECORD_FILE, RECIPE_FILE, METRICS_FILE = "run.json", "recipe.toml", "metrics.jsonl"
+CHECKPOINTS = "checkpoints"
+KEPT_STOPPED_RUNS = 10
+
+_POINT = TypeAdapter(Point)
 
 
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    task: str
+    kind: Literal["training", "search", "repeats"] = "training"
+    started: datetime
+    data: list[str]
+    data_fingerprint: str
+    data_size: str = ""
+    status: str = "running"
+    """One of the loop's endings, or "failed". "interrupted" is "running" with no process."""
+    message: str = ""
+    seconds: float = 0
+    validation_loss: float | None = None
+    scores: StoredScores = {}
+    offered: bool = False
+    """Whether a launch has offered to resume it, and been declined."""
+
+
+@dataclass
 class Run:
-    def __init__(self, name: str, recipe: Recipe, paths: Sequence[Path], fingerprint: str) -> None:
-        started = datetime.now().astimezone()
-        prefix = f"{started:%Y-%m-%d-%H%M%S}-{name}-"
-        self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=stored("runs")))
-        self.fingerprint = fingerprint
-        self._record = {
-            "format_version": FORMAT_VERSION,
-            "name": name,
-            "started": started.isoformat(timespec="seconds"),
-            "data": [str(path.absolute()) for path in paths],
-            "data_fingerprint": fingerprint,
-        }
-        write_text(self.folder / "recipe.toml", recipe.to_toml())
-        self.mark("running")
+    folder: Path
+    record: Record
 
-    def mark(self, status: str) -> None:
-        record = json.dumps({**self._record, "status": status}, indent=2)
-        write_text(self.folder / "run.json", record + "\n")
+    @classmethod
+    @contextmanager
+    def begin(
+        cls, recipe: Recipe, paths: Sequence[Path], files: dict[str, str], **facts: Any
+    ) -> Iterator[Self]:
+        """A new run, held. Its folder appears whole, with any other `files`."""
+        started, data = datetime.now().astimezone(), [str(path.absolute()) for path in paths]
+        record = Record(task=recipe.task, started=started, data=data, **facts)
+        name = f"{started:%Y-%m-%d-%H%M%S}-{record.name}-{uuid.uuid4().hex[:6]}"
+        run = cls(stored("runs") / name, record)
+        files = files | {RECIPE_FILE: recipe.to_toml(), RECORD_FILE: _as_json(record)}
+        with run.held():
+            with new_folder(run.folder) as scratch:
+                for file, text in files.items():
+                    write_text(scratch / file, text)
+            yield run
 
-    def append(self, point: Point) -> None:
-        with (self.folder / "metrics.jsonl").open("a", encoding="utf-8") as file:
-            file.write(json.dumps(asdict(point)) + "\n")
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        run = cls(folder, _read_record(folder))
+        if run.record.status == "running":
+            with suppress(Timeout), run._lock().acquire(blocking=False):
+                run.record = _read_record(folder)  # It may have ended meanwhile.
+                if run.record.status == "running":
+                    run.record.status = "interrupted"
+        return run
 
-    def checkpoint(self, step: int, write: Callable[[Path], object]) -> None:
-        """Write a whole model folder, and only then drop the one before."""
-        older = self._checkpoints()
-        write(self.folder / f"checkpoint-{step}")
-        for folder in older:
-            shutil.rmtree(folder)
+    @property
+    def id(self) -> str:
+        return self.folder.name
 
-    def finish(self, status: str) -> None:
-        """Call once the library holds the weights: the checkpoint is then a mere copy."""
-        self.mark(status)
-        for folder in self._checkpoints():
-            shutil.rmtree(folder)
+    @property
+    def paths(self) -> list[Path]:
+        return [Path(name) for name in self.record.data]
 
-    def _checkpoints(self) -> list[Path]:
-        return list(self.folder.glob("checkpoint-*"))
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / CHECKPOINTS
+
+    @property
+    def resumable(self) -> bool:
+        status = self.record.status
+        goes_on = self.record.kind != "training" or self.checkpoints.exists()
+        return status == "interrupted" or (status in ("stopped", "failed") and goes_on)
+
+    def recipe(self) -> Recipe:
+        return read_recipe(self.folder / RECIPE_FILE, self.record.task)
+
+    def points(self) -> list[Point]:
+        """A line torn by a crash is skipped, and steps that were made again count once."""
+        file, found = self.folder / METRICS_FILE, dict[tuple[int, str], Point]()
+        for line in file.read_bytes().splitlines() if file.exists() else ():
+            with suppress(ValueError):
+                point = _POINT.validate_json(line)
+                found[point.step, point.curve] = point
+        return [found[key] for key in sorted(found)]
+
+    def update(self, **changes: Any) -> None:
+        self.record = self.record.model_copy(update=changes)
+        write_text(self.folder / RECORD_FILE, _as_json(self.record))
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Against other threads and processes. The system lets go if this one is killed."""
+        try:
+            held = self._lock().acquire(timeout=0.5)
+        except Timeout:
+            raise UserError(f"“{self.record.name}” is running. Stop it first.") from None
+        with held:
+            yield
+
+    def drop_checkpoints(self) -> None:
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def _lock(self) -> FileLock:
+        return FileLock(stored("locks") / f".{self.id}.lock")
+
+
+@dataclass(frozen=True)
+class Damaged:
+    folder: Path
+    message: str
+
+
+def all_runs() -> list[Run | Damaged]:
+    """The newest first."""
+    runs, damaged = list[Run](), list[Damaged]()
+    for folder in stored("runs").glob("[!.]*/"):
+        try:
+            runs.append(Run.open(folder))
+        except UserError as error:
+            if folder.exists():
+                damaged.append(Damaged(folder, str(error)))
+    return [*sorted(runs, key=lambda run: run.record.started.timestamp(), reverse=True), *damaged]
+
+
+def readable_runs() -> list[Run]:
+    return [run for run in all_runs() if isinstance(run, Run)]
+
+
+def find_run(name: str, unfinished: bool = False) -> Run:
+    """By its folder's name, or the newest of that name: the newest `unfinished`, if any is."""
+    runs = readable_runs()
+    named = [
+        run for run in runs if name.casefold() in (run.record.name.casefold(), run.id.casefold())
+    ]
+    if not named:
+        known = listed(dict.fromkeys(run.record.name for run in runs), most=12) or "none yet"
+        raise UserError(f"There is no readable run named “{name}”. The latest are: {known}.")
+    return next((run for run in named if unfinished and run.resumable), named[0])
+
+
+def remove_run(run: Run | Damaged) -> None:
+    """Its model stays."""
+    with run.held() if isinstance(run, Run) else nullcontext():
+        shutil.rmtree(run.folder.rename(scratch_beside(run.folder)))
+
+
+def prune_checkpoints() -> None:
+    """Of older stopped runs, whose best weights are a model already."""
+    holders = sorted(stored("runs").glob(f"[!.]*/{CHECKPOINTS}"), reverse=True)
+    for holder in holders[KEPT_STOPPED_RUNS:]:
+        with suppress(UserError):
+            if (run := Run.open(holder.parent)).record.status == "stopped":
+                with run.held():
+                    run.drop_checkpoints()
+
+
+def _as_json(record: Record) -> str:
+    # Not pydantic's own, which refuses a file name that is not Unicode.
+    return json.dumps(record.model_dump(), indent=2, default=datetime.isoformat) + "\n"
+
+
+def _read_record(folder: Path) -> Record:
+    try:
+        content = json.loads((folder / RECORD_FILE).read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise UserError("This run was saved by a newer SeqStudio. Update to open it.")
+        return Record.model_validate(content)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UserError(f"This run is damaged: its {RECORD_FILE} cannot be read.") from error

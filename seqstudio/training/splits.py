@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.errors import UserError
+from seqstudio.core.settings import Effort, TrainingSettings
 
 T = TypeVar("T")
 
@@ -32,6 +33,13 @@ def related_groups(keys_by_example: Iterable[Iterable[Hashable]]) -> list[list[i
     return list(groups.values())
 
 
+def one_fold(items: Sequence[T], settings: Effort) -> Sequence[T]:
+    """Every so manyth, so that items in order of class give each fold its share of each."""
+    if len(items) < settings.folds:
+        raise UserError(f"There is too little data for {settings.folds} folds. Use fewer.")
+    return items[settings.fold :: settings.folds]
+
+
 def split_groups(
     examples: Sequence[T], groups: Sequence[list[int]], settings: TrainingSettings, most: int
 ) -> tuple[list[T], list[T], list[T]]:
@@ -44,6 +52,10 @@ def split_groups(
     for share, spare in ((settings.test_share, 1), (settings.validation_share, 0)):
         wanted = min(most, max(1, round(share * len(examples))))
         part: list[T] = []
+        if settings.folds and not spare:
+            chosen = set(one_fold(order, settings))
+            part = [examples[index] for group in sorted(chosen) for index in groups[group]]
+            order, wanted = [group for group in order if group not in chosen], 0
         while len(part) < wanted and len(order) > spare:
             part += (examples[index] for index in groups[order.pop()])
         held_out.append(part)

@@ -56,6 +56,12 @@ class Stepper:
         self._update = tf.function(self._updated, jit_compile=network.fused, autograph=False)
         self._swap = tf.function(self._swapped, autograph=False)
 
+    @property
+    def variables(self) -> list[Tensor]:
+        """All that a step changes: weights, dropout's generators, the optimiser and averages."""
+        averages = [average for _, average in self._averages]
+        return [*self._network.variables, *self._optimizer.variables, *averages]
+
     def train(
         self, batch: Batch, state: State, step: int, rate: float
     ) -> tuple[float, float, State]:

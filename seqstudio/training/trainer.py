@@ -1,183 +1,167 @@
-"""From files to a scored model in the library, the same way for every task."""
+"""From files to a recorded run and a scored model in the library."""
 
-from collections.abc import Sequence
+import errno
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Cancelled, Monitor, Point, Sample
-from seqstudio.core.settings import TrainingSettings
-from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Scores, Split, Task
+from seqstudio.core.jobs import Cancelled, Monitor
+from seqstudio.core.task import Learned, Task
 from seqstudio.library import store
 from seqstudio.library.cards import Card, Training
-from seqstudio.nn.engine import start_engine
+from seqstudio.training.endings import KEPT, LOOP, OPENINGS, PARTS, blew_up
+from seqstudio.training.journal import RunJournal
+from seqstudio.training.learning import learn, require_memory
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import Run
+from seqstudio.training.runs import Run, prune_checkpoints
 
-CHECKPOINT_SECONDS = 30
-# Each weight has a gradient, two optimiser slots, an average and a best copy.
-_COPIES_OF_EACH_WEIGHT = 6
-_OPENINGS = {
-    "finished": "Training finished.",
-    "converged": "Training ended early, as the validation loss had stopped falling.",
-    "stopped": "Training was stopped.",
-}
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True)
 class Trained:
     name: str
-    card: Card
+    card: Card | None
+    """None where the run makes no model."""
     summary: str
     ending: str
+    run: str
 
     @property
     def diverged(self) -> bool:
         return self.ending == "diverged"
 
 
-def require_memory(task: NetworkTask[Any, Any], settings: TrainingSettings, training: bool) -> None:
-    require_room(*task.footprint(settings), training)
-
-
-def require_room(weights: int, activations: int, training: bool) -> None:
-    needed = 4 * (weights * _COPIES_OF_EACH_WEIGHT + activations if training else 2 * weights)
-    free = psutil.virtual_memory().available
-    if needed > free:
-        raise UserError(
-            f"These settings need about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB "
-            "is free. Lower the width, the layers or the batch size."
-        )
-
-
-def untrained(
-    task: NetworkTask[Any, Any], split: Split[Any], settings: TrainingSettings, monitor: Monitor
-) -> tuple[Model[Any], Parts]:
-    require_memory(task, settings, training=True)
-    parts = task.fit(split, settings, monitor)
-    start_engine(monitor)
-    monitor.phase("Building the network")
-    return task.assemble(settings, parts), parts
-
-
-def layers_of(task: Task[Any, Any], data: Any, settings: Any, monitor: Monitor) -> list[Any]:
-    """The `LayerSummary`s of the network that training would build with settled settings."""
-    if isinstance(task, DirectTask):
-        return task.layers(data, settings, monitor)
-    assert isinstance(task, NetworkTask)
-    model, _ = untrained(task, task.split(data, settings, monitor), settings, monitor)
-    return model.network.layer_summaries()
-
-
 def train(
     task: Task[Any, Any], paths: Sequence[Path], name: str, recipe: Recipe, monitor: Monitor
 ) -> Trained:
     """Train and store a model. A stop after the first step still stores the best weights."""
-    settings = task.settings_type.parse(recipe.settings)
-    if isinstance(task, NetworkTask):
-        require_memory(task, settings, training=True)
+    require_memory(task, task.settings_type.parse(recipe.settings), training=True)
     with store.reserved(name) as folder:
-        monitor.phase("Reading the data")
-        data = task.read(paths, settings, monitor)
-        for repair in data.repairs:
-            monitor.notice(repair)
-        settings = task.settled(data, settings, monitor)
-        if advice := task.suggestion(data, settings):
-            change = " and ".join(f"{key}={value}" for key, value in advice.values.items())
-            monitor.notice(f"{advice.reason} The setting for that is {change}.")
-        split = task.split(data, settings, monitor) if isinstance(task, NetworkTask) else None
-        recipe = replace(recipe, settings=settings.model_dump())
-        run = Run(name, recipe, paths, data.fingerprint())
-        try:
-            if isinstance(task, DirectTask):
-                learned = task.learn(data, settings, monitor, run.append)
-                card = _store(folder, recipe, run, learned)
-                score = f" On test data: {task.headline(card.scores)}." if card.scores else ""
-                summary = f"{_OPENINGS[learned.ending]} The model is saved as “{name}”.{score}"
-                trained = Trained(name, card, summary, learned.ending)
-            else:
-                assert isinstance(task, NetworkTask) and split
-                trained = _Attempt(task, settings, recipe, split, run, monitor).train(folder)
-        except BaseException as error:
-            run.mark("stopped" if isinstance(error, Cancelled) else "failed")
-            raise
-        run.finish(trained.ending)
-        return trained
+        data, recipe = prepared(task, paths, recipe, monitor)
+        with Run.begin(recipe, paths, {}, name=name, **facts_of(data)) as run, recorded(run):
+            return complete(task, data, run, folder, monitor)
 
 
-class _Attempt:
-    def __init__(
-        self,
-        task: NetworkTask[Any, Any],
-        settings: TrainingSettings,
-        recipe: Recipe,
-        split: Split[Any],
-        run: Run,
-        monitor: Monitor,
-    ) -> None:
-        self._task, self._settings, self._recipe = task, settings, recipe
-        self._split, self._run, self._monitor = split, run, monitor
-        self._model, self._parts = untrained(task, split, settings, monitor)
-        self._course = self._model.course(split, monitor)
-        from seqstudio.training.loop import TrainingLoop
+def prepared(
+    task: Task[Any, Any], paths: Sequence[Path], recipe: Recipe, monitor: Monitor
+) -> tuple[Any, Recipe]:
+    """The data, and the recipe with nothing left automatic."""
+    settings = task.settings_type.parse(recipe.settings)
+    monitor.phase("Reading the data")
+    data = task.read(paths, settings, monitor)
+    for repair in data.repairs:
+        monitor.notice(repair)
+    settings = task.settled(data, settings, monitor)
+    if advice := task.suggestion(data, settings):
+        change = " and ".join(f"{key}={value}" for key, value in advice.values.items())
+        monitor.notice(f"{advice.reason} The setting for that is {change}.")
+    return data, replace(recipe, settings=settings.model_dump())
 
-        self._loop = TrainingLoop(
-            self._model.network, self._course, settings, monitor, self._record
+
+def facts_of(data: Any) -> dict[str, Any]:
+    return {"data_fingerprint": data.fingerprint(), "data_size": data.size()}
+
+
+def same_data(task: Task[Any, Any], run: Run, monitor: Monitor) -> Any:
+    """What the run read, or a refusal."""
+    monitor.phase("Reading the data")
+    data = task.read(run.paths, task.settings_type.parse(run.recipe().settings), monitor)
+    if data.fingerprint() != run.record.data_fingerprint:
+        raise UserError(
+            f"The data of “{run.record.name}” has changed since it began. Put it back as it was, "
+            "or run the recipe again on the new data."
         )
-        self._checkpoint_seconds = 0.0
-
-    def train(self, folder: Path) -> Trained:
-        from seqstudio.training.loop import DIVERGED
-
-        ending = self._loop.run()
-        self._model.network.restore(self._weights())  # So that scores are of what is stored.
-        scores: Scores = {}
-        score = ""
-        try:
-            self._monitor.phase("Scoring on the test data")
-            sample = self._course.sample(self._monitor.quiet())
-            self._monitor.report(Sample(self._loop.step, sample))
-            scores = self._model.evaluate(self._split.test, self._monitor)
-            scores |= self._course.baselines(scores, self._monitor)
-            score = f" On test data: {self._task.headline(scores)}."
-        except Cancelled:
-            pass
-        except UserError as error:
-            score = f" They could not be scored. {error}"
-        finally:  # Whatever goes wrong with the score, the training is not lost.
-            card = self._write(folder, ending, scores)
-        opening = _OPENINGS.get(ending) or DIVERGED.format(step=self._loop.step)
-        which = "best" if self._settings.restore_best else "last"
-        summary = f"{opening} The {which} weights are saved as “{folder.name}”.{score}"
-        return Trained(folder.name, card, summary, ending)
-
-    def _record(self, point: Point) -> None:
-        self._run.append(point)
-        due = point.seconds - self._checkpoint_seconds >= CHECKPOINT_SECONDS
-        if point.curve == "validation" and due:
-            self._checkpoint_seconds = point.seconds
-            self._run.checkpoint(point.step, lambda folder: self._write(folder, "stopped", {}))
-
-    def _weights(self) -> dict[str, Any]:
-        assert self._loop.kept
-        kind = "float16" if self._settings.half_precision else "float32"
-        return {name: array.astype(kind) for name, array in self._loop.kept.weights.items()}
-
-    def _write(self, folder: Path, ending: str, scores: Scores) -> Card:
-        assert self._loop.kept
-        loop, size = self._loop, self._split.train.size()
-        effort = loop.step, loop.epochs, loop.seconds
-        learned = Learned(
-            self._parts, self._weights(), scores, ending, *effort, self._loop.kept.loss, size
-        )
-        return _store(folder, self._recipe, self._run, learned)
+    return data
 
 
-def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned) -> Card:
+@contextmanager
+def recorded(run: Run) -> Iterator[None]:
+    """Notes in the run how the block failed, if it does."""
+    try:
+        yield
+    except BaseException as error:
+        full = isinstance(error, OSError) and error.errno in _FULL_DISK
+        stopped = isinstance(error, Cancelled)
+        status = "interrupted" if full else "stopped" if stopped else "failed"
+        if isinstance(error, UserError) and (not run.points() or blew_up(str(error))):
+            run.drop_checkpoints()  # Going on would end the same way.
+        with suppress(OSError):
+            run.update(status=status, message="The disk was full." if full else str(error))
+        if full:
+            raise UserError(
+                f"The disk is full. Free some space, then resume “{run.record.name}”."
+            ) from error
+        raise
+
+
+def complete(task: Task[Any, Any], data: Any, run: Run, folder: Path, monitor: Monitor) -> Trained:
+    """Take a held run from wherever it is to a model in `folder`, which is reserved."""
+    recipe = run.recipe()
+    settings = task.settings_type.parse(recipe.settings)
+    learned = learn(task, data, settings, monitor, RunJournal(run))
+    card = _store(folder, recipe, run, learned)
+    sentences = [
+        OPENINGS[learned.ending].format(step=learned.steps),
+        f"The model is saved as “{folder.name}”.",
+        f"On test data: {task.headline(card.scores)}." if card.scores else learned.remark,
+    ]
+    if learned.last_weights and learned.ending != "stopped":
+        last = replace(learned, weights=learned.last_weights, scores={}, validation_loss=None)
+        with store.reserved(store.free_name(f"{folder.name}-last")) as other:
+            _store(other, recipe, run, last, is_last=True)
+        sentences.append(f"Its last weights are “{other.name}”.")
+    run.update(
+        status=learned.ending,
+        message="",
+        seconds=learned.seconds,
+        validation_loss=learned.validation_loss,
+        scores=learned.scores,
+    )
+    if learned.ending != "stopped":
+        run.drop_checkpoints()
+    prune_checkpoints()
+    return Trained(folder.name, card, " ".join(filter(None, sentences)), learned.ending, run.id)
+
+
+def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
+    """Under whatever name it has now."""
+    for name, card in store.cards_for(run.record.task).items():
+        if card.training and (card.training.run, card.training.last_weights) == (run.id, last):
+            return store.find(name)
+    return None
+
+
+@contextmanager
+def model_folder(run: Run) -> Iterator[Path]:
+    """Reserved: that of the model that a stop left, or else a new one."""
+    earlier = model_of(run)
+    name = earlier.name if earlier else store.free_name(run.record.name)
+    with store.reserved(name, renaming=name if earlier else "") as folder:
+        yield folder
+
+
+def salvage(run: Run) -> str:
+    """Store the best weights in a checkpoint as a model, which needs none of the data."""
+    with run.held(), model_folder(run) as folder:
+        parts, loop = map(RunJournal(run).load, (PARTS, LOOP))
+        arrays = loop.arrays if loop else {}
+        weights = {k.removeprefix(KEPT): v for k, v in arrays.items() if k.startswith(KEPT)}
+        if not (parts and loop and weights):
+            raise UserError(f"“{run.record.name}” has no checked weights to keep.")
+        effort = (loop.facts[key] for key in ("step", "epochs", "seconds", "kept_loss"))
+        steps, epochs, seconds, loss = effort
+        size = run.record.data_size
+        learned = Learned(parts.facts, weights, {}, "stopped", steps, epochs, seconds, loss, size)
+        _store(folder, run.recipe(), run, learned)
+        return folder.name
+
+
+def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned, is_last: bool = False) -> Card:
     card = Card(
         task=recipe.task,
         settings=recipe.settings,
@@ -192,7 +176,9 @@ def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned) -> Card:
             seconds=round(learned.seconds, 1),
             validation_loss=learned.validation_loss,
             data_size=learned.data_size,
-            data_fingerprint=run.fingerprint,
+            data_fingerprint=run.record.data_fingerprint,
+            run=run.id,
+            last_weights=is_last,
         ),
     )
     store.write_model(folder, card, learned.parts, learned.weights)

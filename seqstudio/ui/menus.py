@@ -4,15 +4,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QUrl
-from PySide6.QtGui import QActionGroup, QDesktopServices, QKeySequence
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtGui import QAction, QDesktopServices, QKeySequence
+from PySide6.QtWidgets import QApplication
 
-from seqstudio import __version__
+from seqstudio.core.logs import log_file
 from seqstudio.core.paths import stored
+from seqstudio.ui.about import About
 from seqstudio.ui.dialogs import choose_files
-from seqstudio.ui.memory import remember
 from seqstudio.ui.panels.panel import ENTRIES, title_of_panel
-from seqstudio.ui.theme import MODES, theme
+from seqstudio.ui.preferences import edit_preferences
 
 if TYPE_CHECKING:
     from seqstudio.ui.window import MainWindow
@@ -26,6 +26,7 @@ def add_menus(window: "MainWindow") -> None:
     file.addAction("&Open…", Keys.Open, lambda: window.open_paths(choose_files(window, "Open")))
     library = QUrl.fromLocalFile(stored())
     file.addAction("Show &library folder", lambda: QDesktopServices.openUrl(library))
+    file.addAction("&Preferences…", QKeySequence("Ctrl+,"), lambda: edit_preferences(window))
     file.addSeparator()
     file.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
 
@@ -41,14 +42,17 @@ def add_menus(window: "MainWindow") -> None:
     view.addSeparator()
     view.addAction("Switch Use and &Train", QKeySequence("Ctrl+T"), window.switch_page)
     view.addAction("Training &dock", QKeySequence("Ctrl+D"), window.toggle_dock)
-    appearance, modes = view.addMenu("&Appearance"), QActionGroup(window)
-    for mode in MODES:
-        action = modes.addAction(appearance.addAction(mode.title(), partial(_set_mode, mode)))
-        action.setCheckable(True)
-        action.setChecked(mode == theme().mode)
 
-    about = f"SeqStudio {__version__}\n\nText and sequence models that run on your own computer."
-    bar.addMenu("&Help").addAction("&About", lambda: QMessageBox.about(window, "SeqStudio", about))
+    helping = bar.addMenu("&Help")
+    helping.addAction("Open the &log", _open_log)
+    helping.addAction("&About", lambda: About(window).show()).setMenuRole(
+        QAction.MenuRole.AboutRole
+    )
+
+
+def _open_log() -> None:
+    log_file().touch()
+    QDesktopServices.openUrl(QUrl.fromLocalFile(log_file()))
 
 
 def _edit(window: "MainWindow", action: str) -> None:
@@ -57,8 +61,3 @@ def _edit(window: "MainWindow", action: str) -> None:
         if callable(method := getattr(target, action, None)):
             method()
             return
-
-
-def _set_mode(mode: str) -> None:
-    remember("appearance", mode)
-    theme().set_mode(mode)

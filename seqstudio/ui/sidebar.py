@@ -36,5 +36,5 @@ class Sidebar(QFrame):
             item.setCheckable(True)
             group.addButton(item)
             self.buttons[name] = item
-        *tasks, models = self.buttons.values()
-        self.setLayout(column(brand, *tasks, STRETCH, models, gap=2, margin=10))
+        *tasks, runs, models = self.buttons.values()
+        self.setLayout(column(brand, *tasks, STRETCH, runs, models, gap=2, margin=10))

@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QWidget
 
 from seqstudio.core.paths import resource
 
-MODES = ("system", "light", "dark")
+# Okabe and Ito's colours, which colour-blind readers tell apart.
+SERIES_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The main window: sidebar, panels, training dock and status bar."""
 
 import gc
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +12,11 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Outcome
 from seqstudio.core.paths import stored
+from seqstudio.core.preferences import cores
 from seqstudio.core.wording import counted
 from seqstudio.nn.engine import start_engine
-from seqstudio.tasks.models import task_of
+from seqstudio.tasks.models import close_idle, task_of
+from seqstudio.training.recipes import Recipe
 from seqstudio.ui import workers
 from seqstudio.ui.dialogs import confirm
 from seqstudio.ui.memory import recall, remember
@@ -25,13 +26,15 @@ from seqstudio.ui.panels.panel import ENTRIES, Panel
 from seqstudio.ui.routing import local_paths, route
 from seqstudio.ui.sidebar import Sidebar, app_icon
 from seqstudio.ui.theme import theme
+from seqstudio.ui.training.offer import ResumeOffer
 from seqstudio.ui.training.queue import TrainingQueue
-from seqstudio.ui.widgets.basics import button, frame, label, row
+from seqstudio.ui.widgets.basics import button, column, frame, label, row
 
 if TYPE_CHECKING:
     from seqstudio.ui.training.dock import TrainingDock
 
 _DOCK_HEIGHT = 250
+_IDLE_SECONDS = 300
 
 
 class MainWindow(QMainWindow):
@@ -52,8 +55,14 @@ class MainWindow(QMainWindow):
         self._stack = QStackedWidget()
         self._engine = workers.Runner(self)
         self._was_painted = False
+        self.offer = ResumeOffer(self.queue)
+        self._tidier, tidying = workers.Runner(self), QTimer(self)
+        tidying.timeout.connect(lambda: self._tidier.run(lambda _: close_idle(_IDLE_SECONDS)))
+        tidying.start(1000 * _IDLE_SECONDS // 5)
         self._builder = QTimer(self, singleShot=True)
-        self.setCentralWidget(frame(row(self.sidebar, (self._stack, 1), gap=0)))
+        self.setCentralWidget(
+            frame(row(self.sidebar, (column(self.offer, (self._stack, 1), gap=0), 1), gap=0))
+        )
         self._dock_button = button(
             "Training", self.toggle_dock, "quiet", "chart-bell-curve-cumulative"
         )
@@ -89,6 +98,7 @@ class MainWindow(QMainWindow):
 
             self._dock = TrainingDock(self.queue)
             self._dock.use_requested.connect(self.use_model)
+            self._dock.run_requested.connect(self.show_run)
             self.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self._dock)
             self.resizeDocks([self._dock], [_DOCK_HEIGHT], Qt.Orientation.Vertical)
             self._dock.hide()
@@ -98,10 +108,13 @@ class MainWindow(QMainWindow):
         if name not in self._panels:
             panel = self._panels[name] = Panel(name, self.queue)
             self._stack.addWidget(panel)
-            if name == "models":
-                page: Any = panel.pages["use"]
+            page: Any = panel.pages["use"]
+            if not ENTRIES[name].invitation:
                 page.use_requested.connect(self.use_model)
+            if name == "models":
                 page.library_changed.connect(self.refresh_models)
+            elif name == "runs":
+                page.edit_requested.connect(self._edit_recipe)
         return self._panels[name]
 
     def show_panel(self, name: str, mode: str = "") -> Any:
@@ -134,10 +147,18 @@ class MainWindow(QMainWindow):
         except UserError as error:
             self.page.banner.show_error(str(error))
 
+    def show_run(self, name: str) -> None:
+        if not self.queue.current:
+            self.dock.hide()  # The page shows the same curves, and needs the room.
+        self.show_panel("runs").open_paths([stored("runs") / name])
+
+    def _edit_recipe(self, recipe: Recipe, paths: Sequence[Path]) -> None:
+        self.show_panel(recipe.task, "train").open_recipe(recipe, paths)
+
     def refresh_models(self) -> None:
         for name, panel in self._panels.items():
             page: Any = panel.pages["use"]
-            (page if name == "models" else page.picker).refresh()
+            (page.picker if ENTRIES[name].invitation else page).refresh()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -165,7 +186,7 @@ class MainWindow(QMainWindow):
         if self.queue.current and not confirm(
             self,
             f"Stop training “{self.queue.current.name}” and quit?",
-            f"The best weights so far are kept as a model.{dropped}",
+            f"The best weights so far are kept as a model, and the run can be resumed.{dropped}",
             "Stop and quit",
         ):
             event.ignore()
@@ -190,6 +211,7 @@ class MainWindow(QMainWindow):
         elif unbuilt := [name for name in ENTRIES if name not in self._panels]:
             self.panel(unbuilt[0])
         else:
+            self.offer.look()
             self._engine.run(_warm_up, self.device.setText)
             return
         self._builder.start(0)
@@ -209,7 +231,7 @@ def _warm_up(monitor: Monitor) -> str:
     # TensorFlow's half a million objects live for good; each full collection would walk them all.
     gc.freeze()
     return (
-        f"Running on the CPU ({counted(os.cpu_count() or 1, 'core')})"
+        f"Running on the CPU ({counted(cores(), 'core')})"
         if device == "CPU"
         else f"Running on {device}"
     )

@@ -10,7 +10,7 @@ from seqstudio.core.task import PRESETS, NetworkTask
 from seqstudio.library import archive, store
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import TASK_NAMES, get_task
-from seqstudio.training import loop
+from seqstudio.training import commentary
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -35,7 +35,7 @@ def sample(task, tmp_path, request):
 def test_train_save_reload_and_import_give_the_same_output(
     task, sample, tiny, tmp_path, monitor, monkeypatch
 ):
-    monkeypatch.setattr(loop, "FIRST_SCORE_SECONDS", 0)
+    monkeypatch.setattr(commentary, "FIRST_SCORE_SECONDS", 0)
     trained = train(task, sample, "mine", Recipe(task.name, tiny(task.name)), monitor)
     losses = [point.loss for point in monitor.of(Point) if point.curve == "validation"]
     assert min(losses) < losses[0]

@@ -9,17 +9,8 @@ from seqstudio.library import store
 from seqstudio.tasks.models import open_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import trainer
-from seqstudio.training.recipes import Recipe, read_recipe
+from seqstudio.training.recipes import read_recipe
 from seqstudio.training.stepper import Scorer
-
-
-@pytest.fixture
-def train(poem, tiny):
-    def train(monitor, name="m", data=poem, **settings):
-        recipe = Recipe("generate", tiny("generate", **settings))
-        return trainer.train(get_task("generate"), [data], name, recipe, monitor)
-
-    return train
 
 
 def checks(monitor):
@@ -57,21 +48,14 @@ def test_overfitting_ends_early_with_the_best_weights(train, write, monitor):
     assert stored_validation_loss(data, monitor) == pytest.approx(lowest, rel=1e-4)
 
 
-def test_stop_keeps_the_best_weights_and_checkpoints_are_models(
-    train, poem, home, recorder, monkeypatch
-):
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    saved = []
-
+def test_stop_keeps_the_best_weights(train, poem, recorder):
     def stop_later(job, event):
         if isinstance(event, Point) and event.step >= 20:
-            saved[:] = [store.StoredModel("c", f).card() for f in home.glob("runs/*/checkpoint-*")]
             job.stop()
 
     monitor = recorder(stop_later)
     trained = train(monitor, steps=10**6)
     assert (trained.card.training.ending, trained.card.scores) == ("stopped", {})
-    assert [card.task for card in saved] == ["generate"]
     lowest = min(point.loss for point in checks(monitor))
     assert stored_validation_loss(poem, recorder()) == pytest.approx(lowest, rel=1e-4)
 

@@ -4,18 +4,16 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 
-from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.library import store
 from seqstudio.readers.captions import CaptionedPhoto
+from seqstudio.tasks.bases import gentle_rate, shape_of
 from seqstudio.tasks.caption.settings import CaptionSettings
 
 SHIPPED = "vgg16-flickr8k"
 SEEN_FILE = "photos.json"
 
 _SHAPE = ("decoder", "width", "embedding")
-# At the rate that suits random weights, it would forget what it knew.
-_GENTLE_RATE = 0.0005
 
 
 def settled(
@@ -26,21 +24,17 @@ def settled(
     if settings.start_from.casefold() == "none":
         return from_scratch
     base = store.find(settings.start_from or SHIPPED)
-    if (card := base.card()).task != "caption":
-        raise UserError(f"“{base.name}” is a {card.task} model. Start from a caption model.")
-    changes = CaptionSettings.parse(card.settings).model_dump(include=set(_SHAPE))
-    fits = changes == settings.model_dump(include=set(_SHAPE))
+    changes = shape_of(base.name, "caption", _SHAPE)
+    fits = all(changes[key] == getattr(settings, key) for key in _SHAPE)
     if not settings.start_from and not fits:
         monitor.notice(f"It starts from scratch, as its network differs from “{base.name}”.")
         return from_scratch
     if not settings.start_from and 2 * len(unseen_by(base, photos)) < len(photos):
         monitor.notice(f"It starts from scratch, as “{base.name}” has seen these photos.")
         return from_scratch
-    if settings.learning_rate == CaptionSettings().learning_rate:
-        changes["learning_rate"] = _GENTLE_RATE
     shape = "" if fits else " It takes that model’s decoder, width and embedding size."
     monitor.notice(f"It starts from “{base.name}”, and learns any new words.{shape}")
-    return settings.model_copy(update={**changes, "start_from": base.name})
+    return settings.model_copy(update=changes | gentle_rate(settings))
 
 
 def base_of(settings: CaptionSettings) -> store.StoredModel | None:

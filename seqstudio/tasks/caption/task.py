@@ -1,10 +1,11 @@
 """The caption task."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -62,6 +63,10 @@ class CaptionTask(NetworkTask[CaptionSettings, Album]):
         known = set(new)
         seen = [photo for photo in data.photos if photo not in known]
         if any(photo.part for photo in data.photos):
+            if settings.folds:
+                raise UserError(
+                    "The split lists fix the validation photos. Leave them out for folds."
+                )
             return _by_lists([*new, *(replace(photo, part="train") for photo in seen)])
         train, validation, test = _at_random(new, settings, monitor)
         return Split(Album(train + seen), Album(validation), Album(test))
@@ -87,6 +92,9 @@ class CaptionTask(NetworkTask[CaptionSettings, Album]):
         from seqstudio.tasks.caption.model import Captioner
 
         return Captioner(settings, parts)
+
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        return [*super().tunable(settings), "label_smoothing"]
 
     def write_sample(self, folder: Path) -> list[Path]:
         from seqstudio.tasks.caption.sample import write_sample

@@ -1,13 +1,15 @@
 """Training the candidates, choosing one on validation data, and scoring that one on test data."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Cancelled, Monitor, Point, Sample
+from seqstudio.core.jobs import Cancelled, Monitor, Sample
+from seqstudio.core.journal import Journal
 from seqstudio.core.task import Learned, Scores, Split
 from seqstudio.core.wording import listed
 from seqstudio.nn.engine import start_engine
@@ -55,9 +57,9 @@ def hold_contest(
     split: Split[Examples],
     settings: ClassifySettings,
     monitor: Monitor,
-    on_point: Callable[[Point], None],
+    journal: Journal,
 ) -> Learned:
-    lesson, entrants = Lesson(split, settings, monitor, on_point), list[Entrant]()
+    lesson, entrants = Lesson(split, settings, monitor, journal), list[Entrant]()
     try:
         for entrant in _entrants(lesson):
             entrants.append(entrant)
@@ -73,15 +75,14 @@ def hold_contest(
     outline = _outline(winner, lesson)
     parts = {CLASSIFIER_FILE: json.dumps(outline.model_dump() | state)}
     seconds, scores = lesson.seconds, Scores()
-    try:
-        monitor.phase("Scoring on the test data")
-        report, verdicts = Classifier(outline, winner.predictor).judge(split.test, monitor)
-        report.leaderboard = [_standing(each, lesson, each is winner) for each in entrants]
-        scores = report.scores | {"model": winner.title}
-        parts[REPORT_FILE] = report.model_dump_json()
-        parts[EXAMPLES_FILE] = "".join(json.dumps(each) + "\n" for each in verdicts)
-    except Cancelled:
-        pass
+    if journal.full and not settings.use_all_data:
+        with suppress(Cancelled):
+            monitor.phase("Scoring on the test data")
+            report, verdicts = Classifier(outline, winner.predictor).judge(split.test, monitor)
+            report.leaderboard = [_standing(each, lesson, each is winner) for each in entrants]
+            scores = report.scores | {"model": winner.title}
+            parts[REPORT_FILE] = report.model_dump_json()
+            parts[EXAMPLES_FILE] = "".join(json.dumps(each) + "\n" for each in verdicts)
     return Learned(
         parts=parts,
         weights={
@@ -91,7 +92,7 @@ def hold_contest(
             for name, array in weights.items()
         },
         scores=scores,
-        ending="finished" if scores else "stopped",
+        ending="stopped" if monitor.stopping and not scores else "finished",
         steps=lesson.steps,
         epochs=lesson.epochs,
         seconds=seconds,

@@ -11,10 +11,12 @@ from keras import ops
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.journal import Checkpoint
 from seqstudio.core.task import Batch, Course, Scores
 from seqstudio.nn.network import Kit, Measure, Network, State, Tensor
 from seqstudio.tasks.classify.predictor import Entrant, Lesson, Predictor, probabilities
-from seqstudio.training.loop import DIVERGED, TrainingLoop
+from seqstudio.training.endings import DIVERGED
+from seqstudio.training.loop import TrainingLoop
 
 _ROWS_AT_ONCE = 256
 # Classifiers overfit within a few passes, so the rate must fall by then.
@@ -93,9 +95,15 @@ class NeuralModel(Predictor):
         }
         lesson.begin(title)
         course = Course(epoch, steps, validation, sample, score, "examples")
-        loop = TrainingLoop(self.network, course, settings.model_copy(update=limits), monitor)
+        # A resumed candidate keeps the share of the time that it was first given.
+        if earlier := lesson.journal.load(f"{title} limits"):
+            limits = dict(earlier.facts)
+        lesson.journal.save(f"{title} limits", Checkpoint(limits, {}))
+        bounded = settings.model_copy(update=limits)
+        loop = TrainingLoop(self.network, course, bounded, monitor, lesson.journal, title)
         if loop.run() == "diverged":
-            raise UserError(DIVERGED.format(step=loop.step))
+            raise UserError(DIVERGED.format(step=loop.place.step))
+        lesson.reach(loop.place.step, loop.place.step / steps)
         # After a stop it is still scored, so that it can be kept.
         return Entrant(title, self, self._of_rows(held_out, Monitor()))
 

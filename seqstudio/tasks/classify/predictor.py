@@ -1,16 +1,19 @@
 """What every kind of classifier offers, and the data that it learns from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from seqstudio.core.jobs import Event, Monitor, Phase, Point
+from seqstudio.core.journal import Checkpoint, Journal
 from seqstudio.core.task import Split
 from seqstudio.readers.labelled.examples import Examples
 from seqstudio.tasks.classify.settings import ClassifySettings
+
+_CLOCK = "clock"
 
 Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
 """What goes into JSON, and the weights."""
@@ -58,6 +61,25 @@ def log_loss(shares: np.ndarray, truth: np.ndarray, multi_label: bool) -> float:
     return float(-np.log(np.maximum(right, 1e-7)).mean(dtype=np.float64))
 
 
+class _Candidates(Journal):
+    """The run's journal for a candidate's loop. Its points are noted once they are shifted."""
+
+    def __init__(self, lesson: "Lesson", shelf: Journal) -> None:
+        self._lesson, self.shelf = lesson, shelf
+        self.full = shelf.full and lesson.settings.model != "auto"
+
+    @property
+    def due(self) -> bool:
+        return self.shelf.due
+
+    def save(self, name: str, checkpoint: Checkpoint) -> None:
+        self.shelf.save(name, checkpoint)
+        self.shelf.save(_CLOCK, Checkpoint({"seconds": self._lesson.seconds}, {}))
+
+    def load(self, name: str) -> Checkpoint | None:
+        return self.shelf.load(name)
+
+
 class Lesson:
     """The data and settings of a run. The curves of its candidates follow one another."""
 
@@ -66,7 +88,7 @@ class Lesson:
         split: Split[Examples],
         settings: ClassifySettings,
         monitor: Monitor,
-        on_point: Callable[[Point], None] = lambda _point: None,
+        journal: Journal | None = None,
     ) -> None:
         self.train, self.validation, self.settings = split.train, split.validation, settings
         self.classes, self.multi_label = split.train.classes, split.train.multi_label
@@ -74,8 +96,10 @@ class Lesson:
             truth_of(part, self.classes) for part in (split.train, split.validation)
         )
         self.steps, self.epochs = 0, 0.0
-        self._began, self._start, self._title = monitor.clock(), (0, 0.0), ""
-        self._report, self._on_point = monitor.report, on_point
+        self._report, self.journal = monitor.report, _Candidates(self, journal or Journal())
+        spent = self.journal.load(_CLOCK)
+        self._began = monitor.clock() - (spent.facts["seconds"] if spent else 0)
+        self._start, self._title = (0, 0.0), ""
         self.monitor = monitor.quiet()
         self.monitor.report = self._relay
 
@@ -91,15 +115,21 @@ class Lesson:
         self._start, self._title = (self.steps, self.epochs), title
         self.monitor.phase("Training")
 
+    def reach(self, step: int, epoch: float) -> None:
+        """The present candidate has got this far."""
+        self.steps, self.epochs = self._start[0] + step, self._start[1] + epoch
+
     def loss(self, validation_logits: np.ndarray) -> float:
         shares = probabilities(validation_logits, self.multi_label)
         return log_loss(shares, self.validation_truth, self.multi_label)
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, Point):
-            self.steps, self.epochs = self._start[0] + event.step, self._start[1] + event.epoch
+            self.reach(event.step, event.epoch)
             event = replace(event, step=self.steps, epoch=self.epochs, seconds=self.seconds)
-            self._on_point(event)
+            # One of several candidates says nothing of how far the whole has got.
+            event = replace(event, progress=0.0) if self.settings.model == "auto" else event
+            self.journal.shelf.note(event)
         elif isinstance(event, Phase) and event.name == "Training":
             event = Phase(f"Training: {self._title}")
         self._report(event)

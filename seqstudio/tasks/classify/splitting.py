@@ -12,7 +12,7 @@ from seqstudio.core.task import Split
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.labelled.examples import Example, Examples
 from seqstudio.tasks.classify.settings import ClassifySettings
-from seqstudio.training.splits import related_groups
+from seqstudio.training.splits import one_fold, related_groups
 
 LEAST_EXAMPLES, MOST_HELD_OUT = 10, 5000
 _PARTS = ("train", "validation", "test")
@@ -72,7 +72,12 @@ def split_examples(data: Examples, settings: ClassifySettings, monitor: Monitor)
         monitor.notice(f"Left out {counted(leaked, 'example')} that the held-out files have too.")
     shares = {"test": settings.test_share, "validation": settings.validation_share}
     wanted = {p: min(s, MOST_HELD_OUT / len(examples)) for p, s in shares.items() if not parts[p]}
-    _deal(list(strata.values()), wanted, parts, np.random.default_rng(settings.random_seed))
+    if settings.folds and not wanted.pop("validation", 0):
+        raise UserError("The validation file fixes what is held out. Leave it out for folds.")
+    left = _deal(list(strata.values()), wanted, parts, np.random.default_rng(settings.random_seed))
+    folded = set(one_fold(range(len(left)), settings) if settings.folds else ())
+    for place, kin in enumerate(left):
+        parts["validation" if place in folded else "train"] += kin
     if not all(parts.values()):
         kind = "recordings or subjects" if data.channels else "distinct texts"
         raise UserError(
@@ -90,8 +95,12 @@ def _deal(
     shares: dict[str, float],
     parts: dict[str, list[Example]],
     random: np.random.Generator,
-) -> None:
-    """Each stratum gives its share to each part, but never the last group that has some class."""
+) -> list[list[Example]]:
+    """Each stratum gives its share to each part, but never the last group that has some class.
+
+    Returns the groups that are left.
+    """
+    left = []
     holders = Counter(name for stratum in strata for group in stratum for name in _labels(group))
     for stratum in strata:
         waiting = [stratum[index] for index in random.permutation(len(stratum))]
@@ -107,7 +116,8 @@ def _deal(
                     holders.subtract(_labels(group))
                     parts[part] += waiting.pop(index)
                     taken += len(group)
-        parts["train"] += (each for group in waiting for each in group)
+        left += waiting
+    return left
 
 
 def _labels(group: Sequence[Example]) -> set[str]:

@@ -1,13 +1,14 @@
 """The classify task."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.journal import Journal
 from seqstudio.core.task import DirectTask, Learned, Method, Metric, Parts, Preset, Preview, Split
 from seqstudio.library.store import StoredModel
 from seqstudio.readers.labelled.examples import Examples, LabelledReading, ModelReading
@@ -16,7 +17,7 @@ from seqstudio.tasks.classify.preparation import Preparer
 from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
 from seqstudio.tasks.classify.sample import write_sample
 from seqstudio.tasks.classify.settings import SENSOR_NETWORKS, TEXT_NETWORKS, ClassifySettings
-from seqstudio.training.trainer import require_room
+from seqstudio.training.learning import require_room
 
 _PREVIEWED_WORDS = 14
 
@@ -89,15 +90,24 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
         return "sentence_vectors" if wanted else ""
 
     def learn(
-        self,
-        data: Examples,
-        settings: ClassifySettings,
-        monitor: Monitor,
-        on_point: Callable[[Point], None],
+        self, data: Examples, settings: ClassifySettings, monitor: Monitor, journal: Journal
     ) -> Learned:
         from seqstudio.tasks.classify.contest import hold_contest
 
-        return hold_contest(self._split(data, settings, monitor), settings, monitor, on_point)
+        split = self._split(data, settings, monitor)
+        if (
+            settings.use_all_data
+        ):  # The validation part still has the model and thresholds to choose.
+            split = replace(split, train=data.only([*split.train.examples, *split.test.examples]))
+        return hold_contest(split, settings, monitor, journal)
+
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        if self.trains_one_curve(settings):
+            return [*super().tunable(settings), "bidirectional"]
+        return ("ngrams", "scoring", "stop_words", "lowercase", "punctuation", "extra_features")
+
+    def trains_one_curve(self, settings: Mapping[str, Any]) -> bool:
+        return settings["model"] in TEXT_NETWORKS | SENSOR_NETWORKS
 
     def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Examples]:
         from seqstudio.tasks.classify.classifier import Classifier

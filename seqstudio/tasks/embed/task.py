@@ -1,11 +1,13 @@
 """The embed task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.journal import Journal
 from seqstudio.core.settings import Reading
 from seqstudio.core.task import Data, DirectTask, Learned, Method, Metric, Preset
 from seqstudio.library.store import StoredModel
@@ -46,16 +48,15 @@ class EmbedTask(DirectTask[EmbedSettings, Corpus]):
     def read_test(self, paths: Sequence[Path], reading: Reading, monitor: Monitor) -> Data:
         return read_word_test(paths, reading.encoding, monitor)
 
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        return ("learning_rate", "dimensions", "epochs")
+
     def learn(
-        self,
-        data: Corpus,
-        settings: EmbedSettings,
-        monitor: Monitor,
-        on_point: Callable[[Point], None],
+        self, data: Corpus, settings: EmbedSettings, monitor: Monitor, journal: Journal
     ) -> Learned:
         from seqstudio.tasks.embed.word2vec import Word2VecTraining
 
-        return Word2VecTraining(data, settings, monitor, on_point).run()
+        return Word2VecTraining(data, settings, monitor, journal).run()
 
     def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Corpus]:
         from seqstudio.tasks.embed.space import Space

@@ -2,17 +2,18 @@
 
 import json
 import math
-import os
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, count
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
 
 import psutil
 from gensim.models import Word2Vec
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample, Scored
+from seqstudio.core.journal import Checkpoint, Journal
+from seqstudio.core.preferences import cores
 from seqstudio.core.task import Learned
 from seqstudio.core.wording import counted
 from seqstudio.readers.corpus import Corpus
@@ -21,6 +22,8 @@ from seqstudio.tasks.embed.contexts import Contexts
 from seqstudio.tasks.embed.settings import EmbedSettings, Query
 from seqstudio.tasks.embed.space import Space
 from seqstudio.tasks.word_vectors import WORDS_FILE
+from seqstudio.training.endings import LOOP
+from seqstudio.training.splits import one_fold
 
 Sentences = Sequence[tuple[str, ...]]
 
@@ -39,11 +42,13 @@ class Word2VecTraining:
         corpus: Corpus,
         settings: EmbedSettings,
         monitor: Monitor,
-        on_point: Callable[[Point], None],
+        journal: Journal,
     ) -> None:
-        self._settings, self._monitor, self._on_point = settings, monitor, on_point
+        self._settings, self._monitor, self._journal = settings, monitor, journal
         sentences = list(sentences_in(corpus.text, settings.lowercase, monitor))
-        self._train, *held_out = _split(sentences, settings.random_seed)
+        self._train, *held_out = _split(sentences, settings)
+        if settings.use_all_data:
+            self._train = sentences
         self._words = sum(map(len, self._train))
         self._model = self._untrained()
         self._training, self._validation, self._test = (
@@ -52,6 +57,10 @@ class Word2VecTraining:
         self._rounds = self._seen = 0
         self._seconds = self._next_check = self._next_sample = 0.0
         self._loss: float | None = None
+        if earlier := journal.load(LOOP):
+            self._rounds, self._seen, self._seconds = earlier.facts["place"]
+            self._model.wv.vectors[:] = earlier.arrays["inputs"]
+            self._model.syn1neg[:] = earlier.arrays["outputs"]
 
     def run(self) -> Learned:
         ending = "finished"
@@ -61,10 +70,12 @@ class Word2VecTraining:
             if not self._rounds:
                 raise
             ending = "stopped"
+            self._save()
         vectors = self._model.wv
         if not math.isfinite(float(vectors.vectors.sum())):
             raise UserError("The vectors blew up. Lower the learning rate, and train again.")
-        scored = ending == "finished" and self._test.count
+        tested = self._journal.full and not self._settings.use_all_data
+        scored = tested and ending == "finished" and self._test.count
         return Learned(
             parts={WORDS_FILE: json.dumps(vectors.index_to_key, ensure_ascii=False)},
             weights={"vectors": vectors.vectors},
@@ -101,7 +112,8 @@ class Word2VecTraining:
             negative=settings.negatives,
             sample=settings.subsampling,
             seed=settings.random_seed,
-            workers=min(os.cpu_count() or 1, _MOST_THREADS),
+            # Threads race for the vectors, so a run that is to be repeatable has one.
+            workers=min(cores(), _MOST_THREADS) if settings.minutes else 1,
         )
         model.lifecycle_events = None  # It would keep a record of every round.
         self._monitor.wait_for(lambda: model.build_vocab_from_freq(kept))
@@ -110,10 +122,13 @@ class Word2VecTraining:
     def _learn(self) -> None:
         settings, monitor = self._settings, self._monitor
         monitor.phase("Training")
-        began, progress = monitor.clock(), 0.0
+        began, progress = monitor.clock() - self._seconds, self._progress()
         self._check(progress)
-        for sentences, words in self._portions():
+        for sentences, words in islice(self._portions(), self._rounds, None):
             monitor.check()
+            if self._journal.due:
+                self._save()
+            self._model.random.seed([settings.random_seed, self._rounds])
             by_words = (self._seen + words) / (self._words * (settings.epochs or math.inf))
             self._model.train(
                 sentences,
@@ -124,11 +139,20 @@ class Word2VecTraining:
             )
             self._rounds, self._seen = self._rounds + 1, self._seen + words
             self._seconds = monitor.clock() - began
-            progress = max(by_words, self._seconds / (60 * settings.minutes or math.inf))
+            progress = self._progress()
             if progress >= 1 or self._seconds >= self._next_check:
                 self._check(min(progress, 1.0))
             if progress >= 1:
                 return
+
+    def _progress(self) -> float:
+        by_words = self._seen / (self._words * (self._settings.epochs or math.inf))
+        return max(by_words, self._seconds / (60 * self._settings.minutes or math.inf))
+
+    def _save(self) -> None:
+        arrays = {"inputs": self._model.wv.vectors, "outputs": self._model.syn1neg}
+        place = self._rounds, self._seen, self._seconds
+        self._journal.save(LOOP, Checkpoint({"place": place}, arrays))
 
     def _portions(self) -> Iterator[tuple[Sentences, int]]:
         settings = self._settings
@@ -148,9 +172,9 @@ class Word2VecTraining:
         for curve, contexts in (("training", self._training), ("validation", self._validation)):
             if contexts.count:
                 loss, accuracy = contexts.measure()
-                point = Point(curve, self._rounds, epoch, self._seconds, loss)
+                point = Point(curve, self._rounds, epoch, self._seconds, loss, False, progress)
                 monitor.report(point)
-                self._on_point(point)
+                self._journal.note(point)
                 if curve == "validation":
                     self._loss = loss
                     monitor.report(Scored(self._rounds, {"context_accuracy": accuracy}))
@@ -175,11 +199,15 @@ class Word2VecTraining:
         return "\n".join(lines)
 
 
-def _split(sentences: list[tuple[str, ...]], seed: int) -> tuple[Sentences, Sentences, Sentences]:
+def _split(
+    sentences: list[tuple[str, ...]], settings: EmbedSettings
+) -> tuple[Sentences, Sentences, Sentences]:
     """Training, validation and test. No copy of a held-out sentence is trained on."""
-    random.Random(seed).shuffle(sentences)
+    random.Random(settings.random_seed).shuffle(sentences)
     distinct = list(dict.fromkeys(each for each in sentences[:_SPLIT_FROM] if len(each) > 2))
     # The last to turn up are the rarely repeated ones, which cost the training part least.
-    held_out = distinct[::-1][: 2 * min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(distinct)))]
-    apart = set(held_out)
-    return [each for each in sentences if each not in apart], held_out[::2], held_out[1::2]
+    size, rare = min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(distinct))), distinct[::-1]
+    test, rest = rare[:size], rare[size:]
+    validation = one_fold(rest, settings)[:_MOST_HELD_OUT] if settings.folds else rest[:size]
+    apart = {*validation, *test}
+    return [each for each in sentences if each not in apart], validation, test

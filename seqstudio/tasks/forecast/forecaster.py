@@ -4,6 +4,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from seqstudio.tasks.forecast.results import (
     Memo,
     in_order,
 )
+from seqstudio.tasks.forecast.spreading import on_cluster
 from seqstudio.tasks.forecast.walk_forward import averaged, errors_of, past_cases, seasons_seen
 
 # Enough to fill a network's batch, and few enough that results keep coming.
@@ -76,6 +78,9 @@ class Bench:
 
 
 class Forecaster(Method[Table]):
+    travels: ClassVar[bool] = True
+    """Whether it can be sent to a cluster, and needs no other series than those it is asked."""
+
     @property
     def reads_covariates(self) -> str:
         """Which ones: "none", "known ahead" or "all"."""
@@ -113,7 +118,12 @@ class Forecaster(Method[Table]):
         for note in self.notes(table, wanted):
             monitor.notice(note)
         bench, results = Bench(table, monitor, request.memo), []
-        for some in _in_batches(wanted, "Forecasting", monitor):
+        if request.cluster and self.travels and len(batches := _batches(wanted)) > 1:
+            for made in on_cluster(self, request, batches, monitor):
+                _report(made, monitor)
+                results += made
+            return results
+        for some in monitor.track(_batches(wanted), "Forecasting"):
             cases = [Case(series, len(series.values), horizon) for series in some]
             made = [
                 Forecast(case.series, table.calendar, bands, self.weights(bench, case))
@@ -133,7 +143,7 @@ class Forecaster(Method[Table]):
         bench = Bench(data, monitor, {})
         tests = [
             test
-            for some in _in_batches(data.series, "Testing on past windows", monitor)
+            for some in monitor.track(_batches(data.series), "Testing on past windows")
             for test in bench.backtests(self, [self.past_cases(data, each) for each in some])
             if test
         ]
@@ -184,10 +194,7 @@ def _report(forecasts: Sequence[Forecast], monitor: Monitor) -> None:
         monitor.report(Partial(forecast))
 
 
-def _in_batches(
-    series: Sequence[Series], phase: str, monitor: Monitor
-) -> Iterator[Sequence[Series]]:
+def _batches(series: Sequence[Series]) -> list[Sequence[Series]]:
     longest = max((len(each.values) for each in series), default=1)
     size = min(max(_VALUES_AT_ONCE // longest, _LEAST_AT_ONCE), _MOST_AT_ONCE)
-    for start in monitor.track(range(0, len(series), size), phase):
-        yield series[start : start + size]
+    return [series[start : start + size] for start in range(0, len(series), size)]

@@ -61,6 +61,8 @@ class ForecastRequest:
     series: Sequence[Series] | None = None
     """Those to forecast, if not all. A network still learns from the whole table."""
     memo: Memo = field(default_factory=dict)
+    cluster: str = ""
+    """The address of a Dask scheduler, for a table of many series."""
 
 
 @dataclass(frozen=True)

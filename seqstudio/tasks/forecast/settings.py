@@ -7,6 +7,7 @@ from seqstudio.core.settings import (
     Layers,
     LearningRate,
     Minutes,
+    StartFrom,
     TestShare,
     TrainingSettings,
     ValidationShare,
@@ -49,6 +50,7 @@ class ForecastSettings(ForecastReading, TrainingSettings):
             "Window", "Past steps that it reads; 0 to suit the data.", "Automatic", ge=0, le=2000
         ),
     ] = 0
+    start_from: StartFrom = ""
     width: Width = 32
     layers: Layers = 1
     bidirectional: Annotated[

@@ -11,11 +11,15 @@ from typing import TYPE_CHECKING, Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
+from seqstudio.library import store
 from seqstudio.readers.tables.options import HOLIDAYS
+from seqstudio.tasks.bases import gentle_rate, shape_of
 from seqstudio.tasks.forecast.settings import LONGEST_WINDOW, ForecastReading, ForecastSettings
 
 if TYPE_CHECKING:
     from seqstudio.readers.tables.series import Table
+
+_SHAPE = ("network", "window", "width", "layers", "bidirectional", "scaling", "differencing")
 
 
 class ForecastTask(NetworkTask[ForecastSettings, "Table"]):
@@ -44,14 +48,31 @@ class ForecastTask(NetworkTask[ForecastSettings, "Table"]):
         return replace(read_table(paths[0], reading, monitor), horizon=reading.horizon)
 
     def split(self, data: Table, settings: ForecastSettings, monitor: Monitor) -> Split[Table]:
-        from seqstudio.tasks.forecast.networks.splitting import split_by_time
+        from seqstudio.tasks.forecast.networks.splitting import earlier_fold, split_by_time
 
-        return split_by_time(data, settings.validation_share, settings.test_share, monitor)
+        split = split_by_time(data, settings.validation_share, settings.test_share, monitor)
+        return earlier_fold(split, settings.fold, settings.folds) if settings.folds else split
+
+    def whole(self, data: Table, split: Split[Table]) -> Table:
+        return data.only([replace(series, scored_from=None) for series in split.test.series])
+
+    def settled(
+        self, data: Table, settings: ForecastSettings, monitor: Monitor
+    ) -> ForecastSettings:
+        if not settings.start_from:
+            return settings
+        shape = shape_of(settings.start_from, self.name, _SHAPE)
+        return settings.model_copy(update=shape | gentle_rate(settings))
 
     def fit(self, split: Split[Table], settings: ForecastSettings, monitor: Monitor) -> Parts:
         from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
 
-        return {SHAPE_FILE: Shape.fit(split, settings).model_dump_json()}
+        shape = Shape.fit(split, settings)
+        if settings.start_from:
+            earlier = Shape.model_validate_json(store.find(settings.start_from).parts()[SHAPE_FILE])
+            scalers, seen = shape.scalers | earlier.scalers, earlier.seen + shape.seen
+            shape = earlier.model_copy(update={"scalers": scalers, "seen": seen})
+        return {SHAPE_FILE: shape.model_dump_json()}
 
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
         from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape

@@ -6,6 +6,7 @@ from seqstudio.core.settings import (
     AutomaticDropout,
     Minutes,
     Settings,
+    StartFrom,
     TrainingSettings,
     ValidationShare,
     setting,
@@ -43,9 +44,7 @@ class GenerateSettings(TrainingSettings):
             titles={"text": "Running text", "line": "A line", "block": "A block", "file": "A file"},
         ),
     ] = "auto"
-    start_from: Annotated[
-        str, setting("Start from", "A text model to go on from. It is left as it is.", "Scratch")
-    ] = ""
+    start_from: StartFrom = ""
     width: Annotated[
         int | None, _automatic("Width", "Units in each layer.", ge=8, le=4096, multiple_of=2)
     ] = None

@@ -6,10 +6,9 @@ The rules assume two laptop cores, whatever the machine, so that a recipe means 
 from math import inf
 from typing import Any
 
-from seqstudio.core.errors import UserError
-from seqstudio.library import store
 from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks.generate.settings import FINE_TUNED, GenerateSettings, Plan
+from seqstudio.tasks.bases import shape_of
+from seqstudio.tasks.generate.settings import FINE_TUNED, GenerateSettings
 from seqstudio.tasks.generate.units import likely_unit
 
 _OPERATIONS_A_MINUTE = 4.5e12
@@ -36,7 +35,7 @@ def settled(corpus: Corpus, settings: GenerateSettings) -> GenerateSettings:
     if settings.start_from.casefold() == FINE_TUNED:
         chosen.update(start_from="", architecture=FINE_TUNED)
     elif settings.start_from:
-        chosen.update(_shape_of(settings.start_from))
+        chosen.update(shape_of(settings.start_from, "generate", _SHAPE))
     chosen.decide(unit=likely_unit(corpus))
     if settings.steps:
         chosen.decide(epochs=0)
@@ -94,13 +93,6 @@ def _choose_regime(chosen: _Choices, characters: int, weights: float, tokens_see
     # Weight decay forgets a step within about an epoch, or a third of a shorter run.
     decay = 0.75 / chosen["learning_rate"] / (steps * min(1.0, epochs / 3))
     chosen.decide(weight_decay=float(f"{min(0.5, decay):.2g}"))
-
-
-def _shape_of(name: str) -> dict[str, Any]:
-    base = store.find(name)
-    if (card := base.card()).task != "generate":
-        raise UserError(f"“{base.name}” is a {card.task} model. Start from a text model.")
-    return Plan.parse(card.settings).model_dump(include=_SHAPE) | {"start_from": base.name}
 
 
 def _rounded(value: float, step: int) -> int:

@@ -121,7 +121,9 @@ class FineTuned(SmolLM2):
     def options(self, text: str, count: int, monitor: Monitor) -> list[Option]:
         generator, tokenizer = self.network(monitor)
         tokens, spaced = self._read(tokenizer, text)
-        chances = np.array(generator.forward_batch([tokens[-_GLANCED_TOKENS:]], return_log_probs=True))[0, -1]
+        chances = np.array(
+            generator.forward_batch([tokens[-_GLANCED_TOKENS:]], return_log_probs=True)
+        )[0, -1]
         likeliest = MARKUP_TOKENS + np.argsort(-chances[MARKUP_TOKENS:])[:count]
         return [
             Option(

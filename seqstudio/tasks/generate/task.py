@@ -95,7 +95,7 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
 
         plan = Plan.of(settings)
         earlier = store.find(plan.start_from).parts() if plan.start_from else {}
-        if earlier:
+        if earlier and not plan.use_all_data:
             _require_unseen(split.test, plan.start_from, earlier[RUNS_FILE])
         runs = hash_runs(split.train.text, monitor, plan.unit == "line", earlier.get(RUNS_FILE, ""))
         if plan.architecture == FINE_TUNED:
@@ -124,6 +124,11 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         from seqstudio.tasks.generate.smollm2 import FineTuned
 
         return FineTuned(settings["unit"], stored.weights(), stored.parts()[RUNS_FILE])
+
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        if settings["architecture"] == FINE_TUNED:
+            return ("learning_rate", "dropout", "weight_decay", "batch_size")
+        return super().tunable(settings)
 
     def headline(self, scores: Mapping[str, Any]) -> str:
         return describe(scores)

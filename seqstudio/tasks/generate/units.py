@@ -83,6 +83,10 @@ def _split_running(corpus: Corpus, settings: GenerateSettings) -> Split[Corpus]:
         return max(text.rfind(" ", max(cut - 15, 1), cut + 1), 0) or cut
 
     test = start_of(settings.test_share, len(text))
+    if settings.folds:
+        start, end = ((settings.fold + side) * test // settings.folds for side in (0, 1))
+        train = Corpus(text[:start] + text[end:test])
+        return Split(train, Corpus(text[start:end][:MOST_HELD_OUT_CHARACTERS]), Corpus(text[test:]))
     validation = start_of(settings.validation_share, test)
     return Split(Corpus(text[:validation]), Corpus(text[validation:test]), Corpus(text[test:]))
 

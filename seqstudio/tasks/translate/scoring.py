@@ -6,7 +6,6 @@ from pathlib import Path
 from seqstudio.core.export import write_rows
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.languages import is_unspaced
-from seqstudio.core.paths import atomic
 from seqstudio.core.task import Scores
 from seqstudio.readers.pairs import Pairs
 from seqstudio.tasks.translate.results import Judged
@@ -47,5 +46,4 @@ def judge(lines: Lines, monitor: Monitor) -> Iterator[Judged]:
 
 
 def write_table(file: Path, rows: Sequence[Judged], monitor: Monitor) -> None:
-    with atomic(file) as scratch:
-        write_rows(scratch, [Judged._fields, *rows], monitor)
+    write_rows(file, [Judged._fields, *rows], monitor)

@@ -10,6 +10,7 @@ from seqstudio.core.settings import (
     LearningRate,
     Minutes,
     Settings,
+    StartFrom,
     TestShare,
     TrainingSettings,
     ValidationShare,
@@ -29,6 +30,7 @@ class TranslateSettings(PairReading, TrainingSettings):
         Literal["transformer", "attention-gru", "attention-lstm", "plain-lstm"],
         setting("Network", "The Transformer learns the most. The plain LSTM has no attention."),
     ] = "transformer"
+    start_from: StartFrom = ""
     width: Width = 128
     heads: Annotated[int, setting("Heads", "Attention heads in each layer.", ge=1, le=32)] = 4
     encoder_layers: Annotated[

@@ -11,15 +11,20 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
 from seqstudio.library.catalogue import ready_method
-from seqstudio.library.store import StoredModel
+from seqstudio.library.store import StoredModel, find
 from seqstudio.readers.pairs import PairReading, Pairs, read_pairs
 from seqstudio.readers.words import bare_letters
+from seqstudio.tasks.bases import gentle_rate, shape_of
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
 
 LEAST_DISTINCT_PAIRS = 20
 LEAST_HELD_OUT_PAIRS, MOST_HELD_OUT_PAIRS = 300, 2000
 # On a laptop, at a typical size of network.
 _TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
+_SHAPE = (
+    *("architecture", "width", "heads", "encoder_layers", "decoder_layers", "feed_forward"),
+    *("recurrent_width", "recurrent_layers", "reverse_source"),
+)
 
 
 class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
@@ -70,9 +75,13 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
     ) -> TranslateSettings:
         source, target = data.languages
         dropout = _dropout_for(data, settings) if settings.dropout is None else settings.dropout
-        return settings.model_copy(
-            update={"source_language": source, "target_language": target, "dropout": dropout}
-        )
+        changes = {"source_language": source, "target_language": target, "dropout": dropout}
+        if settings.start_from:
+            changes |= shape_of(settings.start_from, self.name, _SHAPE) | gentle_rate(settings)
+            monitor.notice(
+                f"If “{settings.start_from}” has seen these pairs, its score flatters it."
+            )
+        return settings.model_copy(update=changes)
 
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
         """Pairs that share a sentence, case and punctuation aside, stay on one side."""
@@ -98,9 +107,12 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
 
         pairs = vary(split.train.pairs, settings.random_seed, monitor)
         sentences = [f" {side}" for pair in pairs for side in pair]
-        vocabulary = Vocabulary.fit(
-            sentences, "subword", settings.vocabulary_size, monitor, ALL_MARKERS
-        )
+        if settings.start_from:
+            earlier = Vocabulary.from_json(find(settings.start_from).parts()[TOKENIZER_FILE])
+            vocabulary = earlier.extended(sentences, 0, monitor)
+        else:
+            size = settings.vocabulary_size
+            vocabulary = Vocabulary.fit(sentences, "subword", size, monitor, ALL_MARKERS)
         sources = sentences[:: 2 * (1 + len(pairs) // 20_000)]
         lengths = sorted(map(len, vocabulary.encode_all(sources, monitor)))
         # A model drops words from sentences longer than it is used to, so they are cut up first.
@@ -127,6 +139,9 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
         if settings.architecture != "transformer":
             return None
         return OneWay(transformer_engine(settings, model.parts(), model.weights()))
+
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        return [*super().tunable(settings), "batch_tokens", "label_smoothing"]
 
     def method(self, name: str) -> Method[Pairs]:
         from seqstudio.tasks.translate.t5 import t5_for

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QInputDialog, QMenu, QPushButton
+from PySide6.QtWidgets import QInputDialog
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -14,10 +15,24 @@ from seqstudio.library import archive, store
 from seqstudio.library.cards import Card
 from seqstudio.tasks.models import import_model
 from seqstudio.tasks.registry import get_task
+from seqstudio.tasks.sequels import update_of
 from seqstudio.tasks.translate.packages import LanguagesUnknownError
+from seqstudio.training.recipes import Recipe
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
-from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, row, side_card
+from seqstudio.ui.panels.disk import DiskDialog
+from seqstudio.ui.training import orders
+from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    frame,
+    label,
+    menu_button,
+    row,
+    side_card,
+)
 from seqstudio.ui.widgets.table import TextTable
 
 _FACTS = ("Test score", "Limits", "Data", "Credit", "Terms", "Training")
@@ -27,8 +42,9 @@ class ModelsPage(Page):
     use_requested = Signal(str)
     library_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, queue: TrainingQueue) -> None:
         super().__init__()
+        self._queue = queue
         self._models: list[store.StoredModel] = []
         self.table = TextTable("Models", selectable=True)
         self.heading = label(role="lead", wrap=True)
@@ -45,16 +61,24 @@ class ModelsPage(Page):
         self.delete_button = button("Delete…", self._delete)
         self.export_button = button("Export…", self._export)
         self.use_button = button("Use", self._use, "primary", "play")
+        self.update_button = button("Update…", self._update)
+        self.update_button.setToolTip("Go on from this model with new data, as a new model")
+        imports = {
+            "A SeqStudio model or an Argos package…": self._choose,
+            "A CTranslate2 translation folder…": self._choose_folder,
+        }
         self.lay_out(
             row(
                 (frame(column(self.table, margin=8), "card"), 1),
                 side_card(details, 330),
                 gap=12,
             ),
-            self._import_button(),
+            button("Disk use…", lambda: DiskDialog(self).show()),
+            menu_button("Import", imports),
             self.export_button,
             self.rename_button,
             self.delete_button,
+            self.update_button,
             self.use_button,
         )
         self.table.itemSelectionChanged.connect(self._show_selected)
@@ -108,12 +132,18 @@ class ModelsPage(Page):
             answers.append(typed.strip())
         return answers[0], answers[1]
 
-    def _import_button(self) -> QPushButton:
-        menu, opener = QMenu(self), button("Import", lambda: None)
-        menu.addAction("A SeqStudio model or an Argos package…", self._choose)
-        menu.addAction("A CTranslate2 translation folder…", self._choose_folder)
-        opener.setMenu(menu)
-        return opener
+    def _update(self) -> None:
+        if not (model := self.selected):
+            return
+        name, photos = model.name, model.card().task == "caption"
+        if paths := (choose_folder if photos else choose_files)(
+            self, f"Choose new data for {name}"
+        ):
+            self.runner.run(lambda _monitor: update_of(name, paths), partial(self._train_on, name))
+
+    def _train_on(self, name: str, update: tuple[Recipe, list[Path]]) -> None:
+        recipe, paths = update
+        self._queue.add(orders.training(self._queue.free_name(f"{name}-updated"), paths, recipe))
 
     def _show_selected(self) -> None:
         model, description, facts = self.selected, "", {}
@@ -131,6 +161,7 @@ class ModelsPage(Page):
             self._fact_blocks[title].setVisible(bool(text.text()))
         self.use_button.setEnabled(bool(facts))
         self.export_button.setEnabled(bool(facts))
+        self.update_button.setEnabled(bool(facts.get("Training")))
         for action in (self.rename_button, self.delete_button):
             action.setEnabled(bool(model and not model.shipped))
 
@@ -175,7 +206,7 @@ def _row(model: store.StoredModel) -> list[str]:
     try:
         card = model.card()
         source = source if card.training else "Imported"
-        score = get_task(card.task).headline(card.scores) or "Not scored"
+        score = get_task(card.task).brief(card.scores) or "Not scored"
         return [model.name, card.task.capitalize(), score, source, file_size(model.size)]
     except (UserError, OSError):
         return [model.name, "", "Cannot be opened", source, ""]

@@ -78,6 +78,7 @@ ENTRIES = {
             takes_folders=True,
         ),
     ),
+    "runs": Entry("history", "Compare, diagnose, tune and resume your trainings."),
     "models": Entry("package-variant-closed", "The shipped models, and those you trained."),
 }
 
@@ -92,7 +93,8 @@ class Panel(QWidget):
         entry = ENTRIES[name]
         # Imported here, so that the first paint waits for one panel only.
         module = import_module(f"seqstudio.ui.panels.{name}")
-        use = getattr(module, f"{name.title()}Page")()
+        page_type = getattr(module, f"{name.title()}Page")
+        use = page_type() if entry.invitation else page_type(queue)
         self.pages: dict[str, Page] = {"use": use}
         if entry.invitation:
             train = self.pages["train"] = TrainPage(get_task(name), entry.invitation, queue)

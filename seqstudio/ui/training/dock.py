@@ -1,18 +1,20 @@
 """The training dock: curves, a sample, speed, Pause, Stop and the queue."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QDockWidget, QMenu, QWidget
+from PySide6.QtWidgets import QDockWidget, QWidget
 
 from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample, Scored
 from seqstudio.core.wording import counted, figure
 from seqstudio.tasks.registry import get_task
 from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.training.loss_plot import LossPlot
-from seqstudio.ui.training.queue import Order, TrainingQueue
+from seqstudio.ui.training.orders import Order
+from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.activity import ProgressLine
-from seqstudio.ui.widgets.banner import Actions, Banner, report_action
+from seqstudio.ui.widgets.banner import Banner, report_action
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
@@ -20,6 +22,7 @@ from seqstudio.ui.widgets.basics import (
     frame,
     icon_button,
     label,
+    menu_button,
     row,
     text_box,
 )
@@ -30,6 +33,7 @@ _DRAW_MILLISECONDS = 200
 
 class TrainingDock(QDockWidget):
     use_requested = Signal(str)
+    run_requested = Signal(str)
 
     def __init__(self, queue: TrainingQueue) -> None:
         super().__init__("Training")
@@ -44,8 +48,7 @@ class TrainingDock(QDockWidget):
         self.title = label("Nothing has been trained yet", "heading")
         self.progress = ProgressLine()
         self.state = label(role="heading")
-        self.queue_button = button("Queue", lambda: None)
-        self.queue_button.setMenu(QMenu(self))
+        self.queue_button = menu_button("Queue")
         self.pause_button = button("Pause", queue.toggle_pause, icon="pause")
         self.stop_button = button("Stop", queue.stop, icon="stop")
         self.stop_button.setToolTip("Stop, and keep the best weights so far")
@@ -111,7 +114,7 @@ class TrainingDock(QDockWidget):
             self.sample_title.setText(f"Sample at step {event.step:,}")
             self.sample.setPlainText(event.text)
         elif isinstance(event, Scored) and self._queue.current:
-            headline = get_task(self._queue.current.recipe.task).headline(event.scores)
+            headline = get_task(self._queue.current.task).headline(event.scores)
             self.score.setText(f"On a little validation data: {headline}")
         elif isinstance(event, Notice):
             self.notes.append(event.text)
@@ -131,15 +134,19 @@ class TrainingDock(QDockWidget):
     def _end(self, order: Order, outcome: Outcome) -> None:
         self._draw()
         self.show()
-        actions: Actions = {}
+        actions: dict[str, Callable[[], object]] = {}
         if isinstance(outcome, Done):
             text, wrong = outcome.value.summary, outcome.value.diverged
-            actions = {"Use it": partial(self.use_requested.emit, order.name)}
+            actions = {"See the run": partial(self.run_requested.emit, outcome.value.run)}
+            if outcome.value.card:
+                actions |= {"Use it": partial(self.use_requested.emit, outcome.value.name)}
         elif isinstance(outcome, Failed):
             text, wrong = f"“{order.name}” was not trained. {outcome.message}", True
-            actions = report_action(outcome)
+            actions = dict(report_action(outcome))
         else:
-            text = f"“{order.name}” was stopped before its first step, so no model was saved."
+            text = (
+                f"“{order.name}” was stopped with no model saved. Runs lists what can be resumed."
+            )
             wrong = False
         text = f"{self._earlier_failures} {text}".strip()
         wrong = wrong or bool(self._earlier_failures)

@@ -30,7 +30,12 @@ class LossPlot(Plot):
 
     def add(self, new: list[Point]) -> None:
         for point in new:
-            self.points[point.curve].append(point)
+            own = self.points.get(point.curve, [])
+            # The next trial starts again, and a resumed run goes back to its checkpoint.
+            if own and point.step < own[-1].step:
+                for points in self.points.values():
+                    points[:] = (each for each in points if each.step < point.step)
+            own.append(point)
         for name, points in self.points.items():
             self.curves[name].setData([p.epoch for p in points], [p.loss for p in points])
         best = [point for point in self.points["validation"] if point.best][-1:]

@@ -15,6 +15,8 @@ from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.widgets.basics import Fold, button, column, label, row
 from seqstudio.ui.widgets.form import SettingsForm
 
+_OF_REPEATS = ("folds", "fold")
+
 
 class TrainingOptions(QWidget):
     changed = Signal()
@@ -29,7 +31,7 @@ class TrainingOptions(QWidget):
         order = dict.fromkeys(["minutes", *own, *fields])
         self.main = SettingsForm(task.settings_type, task.main_settings)
         self.advanced = SettingsForm(
-            task.settings_type, [k for k in order if k not in task.main_settings]
+            task.settings_type, [k for k in order if k not in (*task.main_settings, *_OF_REPEATS)]
         )
         self.fold = Fold("Advanced", self.advanced)
         self._description = label(role="muted", wrap=True)
@@ -79,7 +81,8 @@ class TrainingOptions(QWidget):
         self.set_values(self._task.reading_type().model_dump())
 
     def remember(self) -> None:
-        remember(f"{self._task.name}/training", self.values())
+        # Next time, a run must not lose its test score unasked.
+        remember(f"{self._task.name}/training", self.values() | {"use_all_data": False})
         remember(f"{self._task.name}/preset", self._preset)
 
     def _values_of(self, preset: str) -> dict[str, Any]:

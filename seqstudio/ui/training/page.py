@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton, QStackedWidget
+from PySide6.QtWidgets import QLineEdit, QPushButton, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Monitor, Outcome, Partial
@@ -18,12 +18,13 @@ from seqstudio.core.wording import counted, duration, listed
 from seqstudio.library import store
 from seqstudio.library.catalogue import OPTIONAL_DOWNLOADS
 from seqstudio.library.examples import EXAMPLES, Example
+from seqstudio.training.learning import layers_of
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.trainer import layers_of
 from seqstudio.ui.dialogs import choose_files, choose_folder
 from seqstudio.ui.page import Page
+from seqstudio.ui.training import orders
 from seqstudio.ui.training.options import TrainingOptions
-from seqstudio.ui.training.queue import Order, TrainingQueue
+from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     Fold,
@@ -31,6 +32,7 @@ from seqstudio.ui.widgets.basics import (
     column,
     frame,
     label,
+    menu_button,
     row,
     side_card,
 )
@@ -93,11 +95,16 @@ class TrainPage(Page):
         self.estimate = label(role="muted")
         self.start_button = button("Start training", self.start, "primary", "play")
         self.start_button.setEnabled(False)
+        self.tune_button = button("Tune…", self._tune)
+        self.tune_button.setToolTip("Search for better settings, and train the best")
+        self.tune_button.setEnabled(False)
+        self._settled: dict[str, Any] = {}
         self.lay_out(
             row((self._stack, 1), side_card(column(self.options, STRETCH), 300), gap=12),
             self.estimate,
             label("  Name"),
             self.name,
+            self.tune_button,
             self.start_button,
         )
         self.options.changed.connect(self._settle.start)
@@ -116,7 +123,7 @@ class TrainPage(Page):
         self.paths = merged
         self._data = None
         self.options.forget_reading()
-        self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
+        self.name.setText(self._queue.free_name(self.paths[0].stem))
         self._refresh()
 
     def open_alone(self, paths: Sequence[Path]) -> None:
@@ -124,32 +131,50 @@ class TrainPage(Page):
         self.paths, self._data, self._fallback = [], None, None
         self.open_paths(paths)
 
+    def open_recipe(self, recipe: Recipe, paths: Sequence[Path]) -> None:
+        self.open_alone(paths)
+        self.change(recipe.settings)
+
     def start(self) -> None:
+        self._order(lambda name, recipe: orders.training(name, self.paths, recipe))
+
+    def _tune(self) -> None:
+        from seqstudio.ui.training.planning import ask_search
+
+        def ask(name: str, recipe: Recipe) -> orders.Order | None:
+            return ask_search(self, self._queue, name, self.paths, recipe, self._settled)
+
+        self._order(ask)
+
+    def _order(self, make: Callable[[str, Recipe], orders.Order | None]) -> None:
         if not self.start_button.isEnabled():
             return
-        name = self.name.text().strip()
+        name, again = self.name.text().strip(), partial(self._order, make)
         try:
             settings = self._task.settings_type.parse(self.options.values())
             store.check_name(name)
             if name.casefold() in map(str.casefold, self._queue.names):
                 raise UserError(f"“{name}” is already being trained. Choose another name.")
+            switch = self._task.optional_download(self._data, settings)
         except UserError as error:
             self.banner.show_error(str(error))
             return
-        if switch := self._task.optional_download(self._data, settings):
+        if switch:
             files, purpose, plain = OPTIONAL_DOWNLOADS[switch]
 
             def without() -> None:
                 self.options.set_values({switch: plain})
-                self.start()
+                again()
 
-            if self.offer_download(files, purpose, self.start, {"Train without": without}):
+            if self.offer_download(files, purpose, again, {"Train without": without}):
                 return
-        if not self.offer_task_download(self._task.name, self.start):
+        if self.offer_task_download(self._task.name, again):
+            return
+        if order := make(name, Recipe(self._task.name, self.options.values())):
             self.options.remember()
             self.banner.clear()
-            self._queue.add(Order(name, self.paths, Recipe(self._task.name, self.options.values())))
-            self.name.setText(store.free_name(self.paths[0].stem, self._queue.names))
+            self._queue.add(order)
+            self.name.setText(self._queue.free_name(self.paths[0].stem))
 
     def _choosers(self) -> list[QPushButton]:
         def choose(folder: bool) -> None:
@@ -162,14 +187,9 @@ class TrainPage(Page):
         return buttons
 
     def _example_menu(self) -> list[QPushButton]:
-        menu = QMenu(self)
-        for example in EXAMPLES.get(self._task.name, ()):
-            menu.addAction(example.title, partial(self.get_example, example))
-        if menu.isEmpty():
-            return []
-        opener = button("Get example data", lambda: None)
-        opener.setMenu(menu)
-        return [opener]
+        examples = EXAMPLES.get(self._task.name, ())
+        actions = {example.title: partial(self.get_example, example) for example in examples}
+        return [menu_button("Get example data", actions)] if actions else []
 
     def get_example(self, example: Example) -> None:
         use = partial(self.open_paths, [file.path for file in example.files])
@@ -194,6 +214,7 @@ class TrainPage(Page):
         if not self.paths or (self.downloading and self.runner.busy):
             return
         self.banner.clear()
+        self.tune_button.setEnabled(False)
         try:
             settings = self._task.settings_type.parse(self.options.values())
         except UserError as error:
@@ -235,7 +256,9 @@ class TrainPage(Page):
                 self._shown_preview = preview
                 self.preview.fill(preview.columns, preview.rows, preview.wide)
             case Partial(Settings() as settled):
-                self.options.show_settled(settled.model_dump())
+                self._settled = settled.model_dump()
+                self.options.show_settled(self._settled)
+                self.tune_button.setEnabled(True)
             case Partial(Suggestion() as advice):
                 self.banner.add_note(
                     advice.reason, {advice.action: partial(self.change, advice.values)}

@@ -1,23 +1,11 @@
 """The training lane: one run at a time, the rest waiting their turn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-
 from PySide6.QtCore import QObject, Signal
 
 from seqstudio.core.jobs import Outcome
-from seqstudio.tasks.registry import get_task
-from seqstudio.training.recipes import Recipe
-from seqstudio.training.trainer import train
+from seqstudio.library import store
+from seqstudio.ui.training.orders import Order
 from seqstudio.ui.workers import Job
-
-
-@dataclass(frozen=True)
-class Order:
-    name: str
-    paths: Sequence[Path]
-    recipe: Recipe
 
 
 class TrainingQueue(QObject):
@@ -45,6 +33,9 @@ class TrainingQueue(QObject):
     def stopping(self) -> bool:
         return bool(self._job and self._job.monitor.stopping)
 
+    def free_name(self, wish: str) -> str:
+        return store.free_name(wish, self.names)
+
     def add(self, order: Order) -> None:
         self.waiting.append(order)
         self._advance()
@@ -66,10 +57,7 @@ class TrainingQueue(QObject):
     def _advance(self) -> None:
         if not self._job and self.waiting:
             order = self.current = self.waiting.pop(0)
-            task = get_task(order.recipe.task)
-            self._job = Job(
-                lambda monitor: train(task, order.paths, order.name, order.recipe, monitor)
-            )
+            self._job = Job(order.work)
             self._job.reported.connect(self.reported)
             self._job.ended.connect(self._end)
             self.began.emit(order)

@@ -1,6 +1,6 @@
 """Short ways to make the widgets and layouts that every page uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPlainTextEdit,
     QPushButton,
     QScrollArea,
@@ -62,6 +63,19 @@ def button(text: str, action: Callable[[], object], role: str = "", icon: str = 
     if icon:
         made.setIconSize(QSize(17, 17))
         set_glyph(made, icon, "on_button" if role == "primary" else "muted")
+    return made
+
+
+def menu_button(
+    text: str,
+    actions: Mapping[str, Callable[[], object]] | None = None,
+    role: str = "",
+    icon: str = "",
+) -> QPushButton:
+    made = button(text, lambda: None, role, icon)
+    made.setMenu(QMenu(made))
+    for title, action in (actions or {}).items():
+        made.menu().addAction(title, action)
     return made
 
 

@@ -19,7 +19,6 @@ from seqstudio.core.settings import Settings, blank_of, takes_several, titles_of
 from seqstudio.ui.widgets.basics import combo, label
 from seqstudio.ui.widgets.text_field import TextField
 
-_EDITOR_WIDTH = 118
 _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} | {
     "adamw": "AdamW",
     "rmsprop": "RMSprop",
@@ -47,7 +46,9 @@ class _DecimalBox(QDoubleSpinBox):
 class SettingsForm(QWidget):
     changed = Signal()
 
-    def __init__(self, settings: type[Settings], keys: Iterable[str]) -> None:
+    def __init__(
+        self, settings: type[Settings], keys: Iterable[str], editor_width: int = 118
+    ) -> None:
         super().__init__()
         self.editors: dict[str, QWidget] = {}
         self._titles: dict[str, QWidget] = {}
@@ -61,7 +62,7 @@ class SettingsForm(QWidget):
             editor = self.editors[key] = self._editor(field)
             title = self._titles[key] = label(field.title or key, wrap=True)
             editor.setAccessibleName(title.text())
-            editor.setFixedWidth(_EDITOR_WIDTH)
+            editor.setFixedWidth(editor_width)
             editor.setMinimumHeight(24)
             editor.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             editor.installEventFilter(self)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import (
     QAbstractTableModel,
+    QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
     QSortFilterProxyModel,
@@ -123,11 +124,23 @@ class SortableTable(QTableView):
         self._rows.rows[row] = cells
         self._rows.dataChanged.emit(self._rows.index(row, 0), self._rows.index(row, len(cells) - 1))
 
-    def choose(self, row: int) -> None:
-        """Select a row without firing `chosen`."""
-        self._choosing = True
-        self.selectRow(self._sorted.mapFromSource(self._rows.index(row, 0)).row())
+    def choose(self, *rows: int) -> None:
+        """Select rows without firing `chosen`."""
+        self._choosing, selection, flags = (
+            True,
+            self.selectionModel(),
+            QItemSelectionModel.SelectionFlag,
+        )
+        selection.clearSelection()
+        for row in rows:
+            place = self._sorted.mapFromSource(self._rows.index(row, 0))
+            selection.setCurrentIndex(place, flags.Select | flags.Rows)
         self._choosing = False
+
+    def chosen_rows(self) -> list[int]:
+        return [
+            self._sorted.mapToSource(each).row() for each in self.selectionModel().selectedRows()
+        ]
 
     def texts(self) -> list[list[str]]:
         """The rows as they are on show."""
@@ -136,5 +149,5 @@ class SortableTable(QTableView):
         return [[cell.text for cell in row] for row in rows]
 
     def _selected(self) -> None:
-        if (rows := self.selectionModel().selectedRows()) and not self._choosing:
-            self.chosen.emit(self._sorted.mapToSource(rows[0]).row())
+        if (rows := self.chosen_rows()) and not self._choosing:
+            self.chosen.emit(rows[0])

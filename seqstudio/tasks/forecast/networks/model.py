@@ -10,6 +10,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Batch, Course, Model, Parts, Split
 from seqstudio.core.wording import figure, listed
+from seqstudio.library import store
 from seqstudio.nn.compiled import floats, graph
 from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
@@ -32,6 +33,7 @@ _LEAST_STEPS_PER_EPOCH = 4
 class NetworkForecaster(Forecaster, Model[Table]):
     network: ForecastNetwork
     reads_covariates = "all"
+    travels = False
 
     def __init__(self, settings: ForecastSettings, parts: Parts) -> None:
         self.settings = settings
@@ -42,6 +44,9 @@ class NetworkForecaster(Forecaster, Model[Table]):
         self._forecast = graph(self.network.forecast, floats(None, shape.window), *inputs)
 
     def course(self, split: Split[Table], monitor: Monitor) -> Course:
+        if self.settings.start_from:
+            self._require_fit(split.train)
+            self.network.restore(store.find(self.settings.start_from).weights())
         monitor.phase("Cutting the series into windows")
         shape, cutter, train = self.shape, self._cutter, split.train.series
         numbers = (shape.window + shape.horizon) * (1 + shape.inputs)

@@ -14,7 +14,7 @@ from seqstudio.tasks.forecast.networks.splitting import LEAST_VALUES_WITHOUT_TES
 from seqstudio.tasks.forecast.results import Bands, Case
 from seqstudio.tasks.forecast.settings import ForecastSettings
 from seqstudio.tasks.forecast.walk_forward import past_cases
-from seqstudio.training.trainer import untrained
+from seqstudio.training.learning import untrained
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class TrainedOnTheSpot(Forecaster):
     """Trains twice: on everything for the forecast, and on what precedes the backtest for that."""
 
     reads_covariates = "all"
+    travels = False
 
     task: NetworkTask[ForecastSettings, Table]
     settings: ForecastSettings

@@ -44,3 +44,21 @@ def split_by_time(
     if short:
         monitor.notice(f"Too short to train on: {listed(short)}.")
     return Split(table.only(train), table.only(validation), table.only(test))
+
+
+def earlier_fold(split: Split[Table], fold: int, folds: int) -> Split[Table]:
+    """The later half of what precedes the test is cut into folds. Each trains on its own past."""
+    train, validation = [], []
+    for series in split.validation.series:
+        known = np.append(np.flatnonzero(~np.isnan(series.values)), len(series.values))
+        half = (len(known) - 1) // 2
+        if half < folds:
+            raise UserError(f"{series.name} is too short for {folds} folds. Use fewer.")
+        start, end = (len(known) - 1 - half * (folds - fold - side) // folds for side in (0, 1))
+        train.append(
+            replace(series, values=series.values[: known[start - 1] + 1], scored_from=None)
+        )
+        validation.append(
+            replace(series, values=series.values[: known[end]], scored_from=int(known[start]))
+        )
+    return Split(split.train.only(train), split.validation.only(validation), split.test)

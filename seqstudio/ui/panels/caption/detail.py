@@ -13,11 +13,11 @@ from seqstudio.ui.panels.caption.shelf import Entry, Shelf
 from seqstudio.ui.panels.caption.words import NONE, Words
 from seqstudio.ui.widgets.basics import (
     STRETCH,
-    button,
     check_box,
     column,
     frame,
     label,
+    menu_button,
     row,
     scrolling,
     styled,
@@ -65,8 +65,8 @@ class Detail(QWidget):
         self.source = label(role="muted")
         self.source.setMinimumWidth(40)
         self.checked = check_box("Checked")
-        self.others = button("Use another", lambda: None, "quiet")
-        self.others.setMenu(menu := QMenu(self))
+        self.others = menu_button("Use another", {}, "quiet")
+        menu = self.others.menu()
         said = scrolling(column(self.note, self._general_block, self._vgg_block, STRETCH, gap=14))
         self._top = column((self.photo, 1), (said, 1), gap=12)
         title = row(

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication, QMenu, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from seqstudio.core.export import to_csv
 from seqstudio.core.jobs import Failed, Monitor, Outcome
@@ -15,7 +15,7 @@ from seqstudio.tasks.caption import export
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.panels.caption.shelf import Shelf
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import button, row
+from seqstudio.ui.widgets.basics import menu_button, row
 from seqstudio.ui.workers import Runner
 
 
@@ -27,13 +27,12 @@ class Exporter(QWidget):
         self._shelf, self._banner = shelf, banner
         self.runner = Runner(self)
         self.runner.ended.connect(self._ended)
-        self.menu = QMenu(self)
+        self.button = menu_button("Export")
+        self.menu = self.button.menu()
         self.menu.addAction("Copy all", self._copy_all)
         self.menu.addAction("CSV…", self._save_csv)
         self.menu.addAction("JSON…", self._save_json)
         self.menu.addAction("A .txt file beside each photo", lambda: self._save_text_files())
-        self.button = button("Export", lambda: None)
-        self.button.setMenu(self.menu)
         self.setLayout(row(self.button))
 
     def write_training_set(self) -> Path:

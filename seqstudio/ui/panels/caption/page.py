@@ -33,7 +33,7 @@ from seqstudio.ui.panels.caption.scores import ScoreDialog
 from seqstudio.ui.panels.caption.shelf import Reviews, Shelf
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.routing import local_paths
-from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, row, side_card
+from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, menu_button, row, side_card
 from seqstudio.ui.widgets.drop_zone import DropZone
 
 _LAST = "caption/last-opened"
@@ -67,11 +67,11 @@ class CaptionPage(UsePage):
         )
         shown = row((self.gallery, 4), (self.detail, 5), gap=14, margin=12)
         self._stack.addWidget(frame(shown, "card"))
-        scorer = button("Score on captioned photos", lambda: None)
-        scorer.setMenu(scoring := QMenu(self))
+        scorer = menu_button("Score on captioned photos")
+        scoring = scorer.menu()
         scoring.aboutToShow.connect(partial(self._offer_scoring, scoring))
-        opener = button("Open", lambda: None, "primary", "folder-open-outline")
-        opener.setMenu(opening := QMenu(self))
+        opener = menu_button("Open", {}, "primary", "folder-open-outline")
+        opening = opener.menu()
         kinds = file_filter("Photos", PHOTO_SUFFIXES)
         opening.addAction("Photos…", lambda: self.open_paths(choose_files(self, "Open", kinds)))
         opening.addAction("A folder…", lambda: self.open_paths(choose_folder(self, "Open")))

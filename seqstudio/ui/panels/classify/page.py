@@ -8,11 +8,10 @@ from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QMenu, QPushButton, QTabWidget
+from PySide6.QtWidgets import QPushButton, QTabWidget
 
 from seqstudio.core.export import write_rows
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import atomic
 from seqstudio.core.wording import listed
 from seqstudio.library import store
 from seqstudio.library.downloads import MINILM
@@ -27,7 +26,7 @@ from seqstudio.ui.panels.classify.batch import Batch
 from seqstudio.ui.panels.classify.evidence import ConfusionTab, LeaderboardTab, ScoresTab
 from seqstudio.ui.panels.classify.trial import Trial
 from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import button, column, frame
+from seqstudio.ui.widgets.basics import button, column, frame, menu_button
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.workers import Runner
 
@@ -207,11 +206,8 @@ class ClassifyPage(UsePage):
             self.score(paths)
 
     def _export_button(self) -> QPushButton:
-        menu, opener = QMenu(self), button("Export", lambda: None)
-        for title, suffix in (("As CSV…", ".csv"), ("As an Excel workbook…", ".xlsx")):
-            menu.addAction(title, partial(self._export, suffix))
-        opener.setMenu(menu)
-        return opener
+        kinds = {"As CSV…": ".csv", "As an Excel workbook…": ".xlsx"}
+        return menu_button("Export", {k: partial(self._export, v) for k, v in kinds.items()})
 
     def _export(self, suffix: str) -> None:
         result = self.batch.result
@@ -219,7 +215,6 @@ class ClassifyPage(UsePage):
             return
 
         def write(monitor: Monitor) -> None:
-            with atomic(file) as scratch:
-                write_rows(scratch, result.rows(whole=True), monitor)
+            write_rows(file, result.rows(whole=True), monitor)
 
         self.runner.run(write, lambda _: self.banner.show_note(f"Saved {file.name}."))

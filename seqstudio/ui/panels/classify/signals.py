@@ -12,12 +12,9 @@ from PySide6.QtGui import QColor, QPainter
 from seqstudio.core.export import Row, to_csv
 from seqstudio.core.wording import figure
 from seqstudio.readers.labelled.examples import Example
-from seqstudio.ui.theme import Colours, theme, tinted
+from seqstudio.ui.theme import SERIES_COLOURS, Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Overlay, Plot
-
-# Okabe and Ito's colours, which colour-blind readers tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 
 
 class _Bands(Overlay):
@@ -51,7 +48,7 @@ class SignalPlot(Plot):
         self._readings, self._names, self._labels = np.zeros((0, 0)), list[str](), list[str]()
         self._curves = [
             pg.PlotDataItem(pen=colour, autoDownsample=True, connect="finite")
-            for colour in _COLOURS
+            for colour in SERIES_COLOURS
         ]
         for curve in self._curves:
             self.item.addItem(curve)
@@ -91,7 +88,7 @@ class SignalPlot(Plot):
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not 1 <= (step := round(x)) <= len(self._labels):
             return None
-        values = " · ".join(map(figure, self._readings[step - 1, : len(_COLOURS)]))
+        values = " · ".join(map(figure, self._readings[step - 1, : len(SERIES_COLOURS)]))
         return step, f"Step {step:,} · {self._labels[step - 1]} · {values}"
 
     def csv(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QLineEdit, QMenu, QPushButton
+from PySide6.QtWidgets import QLineEdit, QPushButton
 
 from seqstudio.core.jobs import Failed, Monitor, Outcome, Stopped
 from seqstudio.core.wording import counted
@@ -24,7 +24,16 @@ from seqstudio.ui.panels.embed.map_plot import MapPlot
 from seqstudio.ui.panels.embed.picker import VectorsPicker
 from seqstudio.ui.panels.embed.scores import ScoreDialog
 from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, frame, label, row
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    combo,
+    frame,
+    label,
+    menu_button,
+    row,
+)
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
@@ -247,11 +256,8 @@ class EmbedPage(UsePage):
             for parent in choose_folder(self, "Where should the projector’s folder go?"):
                 self._export(export.write_projector, parent / f"{Path(self._shown).stem}-projector")
 
-        menu, opener = QMenu(self), button("Export", lambda: None)
-        menu.addAction("As word2vec text…", to_text)
-        menu.addAction("For TensorBoard’s projector…", to_projector)
-        opener.setMenu(menu)
-        return opener
+        actions = {"As word2vec text…": to_text, "For TensorBoard’s projector…": to_projector}
+        return menu_button("Export", actions)
 
     def _export(self, write: Callable[[Space, Path, Monitor], None], target: Path | None) -> None:
         if self.space and target:

@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.export import Row, write_rows
 from seqstudio.core.jobs import Failed, Monitor, Outcome
-from seqstudio.core.paths import atomic
 from seqstudio.tasks.forecast.export import forecast_rows, repaired_rows
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import choose_target
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import button, row
+from seqstudio.ui.widgets.basics import menu_button, row
 from seqstudio.ui.widgets.plot import Plot
 from seqstudio.ui.workers import Runner
 
@@ -38,7 +37,8 @@ class Exporter(QWidget):
         super().__init__()
         self._banner, self._current = banner, current
         self.runner = Runner(self)
-        self.menu = QMenu(self)
+        self.button = menu_button("Export")
+        self.menu = self.button.menu()
         for title, stem, rows in (
             ("Forecasts", "forecast", _forecasts),
             ("Repaired series", "repaired-series", _repaired),
@@ -48,8 +48,6 @@ class Exporter(QWidget):
             self.menu.addSeparator()
         self.menu.addAction("Plot as PNG…", plot.save_png)
         self.menu.addAction("Plot as SVG…", plot.save_svg)
-        self.button = button("Export", lambda: None)
-        self.button.setMenu(self.menu)
         self.button.setEnabled(False)
         activity = Activity(self.runner, keeps_its_room=False)
         activity.setFixedWidth(340)
@@ -64,8 +62,7 @@ class Exporter(QWidget):
         def save(monitor: Monitor) -> None:
             made = rows(method, request, monitor)
             monitor.phase(f"Saving {target.name}")
-            with atomic(target) as scratch:
-                write_rows(scratch, made, monitor)
+            write_rows(target, made, monitor)
 
         self.menu.setEnabled(False)
         self.runner.run(save, lambda _: self._banner.show_note(f"Saved {target.name}."))

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import stored
+from seqstudio.core.preferences import preferences
 from seqstudio.library.downloads import CHRONOS
 from seqstudio.readers.files import TABLE_SUFFIXES
 from seqstudio.readers.tables.series import Table
@@ -127,7 +128,8 @@ class ForecastPage(UsePage):
 
     def _request(self) -> ForecastRequest:
         assert self.table
-        return ForecastRequest(replace(self.table, **self.horizon.values()), memo=self._memo)
+        table = replace(self.table, **self.horizon.values())
+        return ForecastRequest(table, memo=self._memo, cluster=preferences().cluster)
 
     def _show_series(self) -> None:
         if not self.table or self.source.is_reading:

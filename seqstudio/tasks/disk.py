@@ -1,0 +1,63 @@
+"""What takes up disk space beside the models, and can be freed."""
+
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqstudio.core.paths import home
+from seqstudio.library.catalogue import NETWORKS
+from seqstudio.training.runs import readable_runs
+
+# Younger scratch files may be in use.
+_ABANDONED_SECONDS = 3600
+_FOLDERS = {
+    "cache/converted": ("Converted networks", "Made again in seconds when next used."),
+    "cache/vgg16-features": ("Photo features", "The next caption training encodes them again."),
+    "cache/vectors": ("Cached word vectors", "Read again from their files when next opened."),
+    "examples": ("Example data", "Downloaded again when asked for. Runs on it need it to resume."),
+}
+
+
+@dataclass(frozen=True)
+class Space:
+    title: str
+    consequence: str
+    paths: list[Path]
+    size: int
+
+    def free(self) -> None:
+        for path in self.paths:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                # The hub's own downloads are links to files that it names by their content.
+                for each in (path.resolve(), path):
+                    each.unlink(missing_ok=True)
+
+
+def size_of(paths: Iterable[Path]) -> int:
+    total = 0
+    for file in (file for path in paths for file in (path, *path.rglob("*"))):
+        with suppress(OSError):
+            total += file.stat().st_size * file.is_file()
+    return total
+
+
+def spaces() -> list[Space]:
+    """The largest first."""
+    again = "Downloaded again when next used. Other programs may share this copy."
+    idle = [run.checkpoints for run in readable_runs() if run.record.status != "running"]
+    patterns = ("models/.*.partial*", "models/*/.*.partial*", "runs/*/**/.*.partial*")
+    scratch = (path for pattern in patterns for path in home().glob(pattern))
+    old = [path for path in scratch if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS]
+    found = [
+        *((f"{files[0].title} download", again, [f.path for f in files]) for files in NETWORKS),
+        *((*words, [home() / folder]) for folder, words in _FOLDERS.items()),
+        ("Checkpoints", "Unfinished runs lose their progress. Models stay.", idle),
+        ("Left by crashes", "Nothing needs these half-written files.", old),
+    ]
+    sized = (Space(title, words, paths, size_of(paths)) for title, words, paths in found)
+    return sorted((space for space in sized if space.size), key=lambda space: -space.size)

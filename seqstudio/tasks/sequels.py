@@ -1,0 +1,108 @@
+"""What can follow a run or a model: resume, diagnose, run again, finalise and update."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.library import store
+from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.training import reports, trainer, tuning
+from seqstudio.training.diagnosis import Diagnosis, diagnose
+from seqstudio.training.endings import blew_up
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.runs import Run, find_run
+from seqstudio.training.trainer import Trained
+
+_FROM_THE_DATA = ("learning_rate", "epochs", "steps", "dropout", "weight_decay", "unit")
+
+EXPORTS: dict[str, Callable[[Run], str]] = {
+    ".toml": lambda run: run.recipe().to_toml(),
+    ".csv": reports.metrics_csv,
+    ".html": lambda run: reports.html_report(run, get_task(run.record.task), diagnosis_of(run)),
+}
+
+
+def resume(run: Run, monitor: Monitor, cluster: str = "") -> Trained:
+    task = get_task(run.record.task)
+    if not (run := Run.open(run.folder)).resumable:
+        state = "is running" if run.record.status == "running" else "has nothing to resume"
+        raise UserError(f"“{run.record.name}” {state}.")
+    with run.held():
+        data = trainer.same_data(task, run, monitor)
+        for point in run.points():
+            monitor.report(point)
+        with trainer.recorded(run):
+            run.update(status="running", message="", offered=False)
+            if run.record.kind == "repeats":
+                return tuning.repeats(task, data, run, monitor, cluster)
+            with trainer.model_folder(run) as folder:
+                if run.record.kind == "search":
+                    return tuning.search(task, data, run, folder, monitor, cluster)
+                return trainer.complete(task, data, run, folder, monitor)
+
+
+def diagnosis_of(run: Run) -> Diagnosis | None:
+    record, settings = run.record, run.recipe().settings
+    if settings.get("use_all_data") or not get_task(record.task).trains_one_curve(settings):
+        return None
+    return diagnose(
+        run.points(), "diverged" if blew_up(record.message) else record.status, settings
+    )
+
+
+def score_of(run: Run) -> str:
+    known = run.record.task in TASK_NAMES
+    return get_task(run.record.task).brief(run.record.scores) if known else ""
+
+
+def recipe_in_steps(run: Run) -> Recipe:
+    """A timed run's schedule as a number of steps, which any machine follows alike."""
+    recipe, points = run.recipe(), run.points()
+    if not (recipe.settings.get("minutes") and points and points[-1].progress):
+        return recipe
+    last = points[-1]
+    if "steps" in recipe.settings:
+        return recipe.changed(minutes=0, steps=round(last.step / last.progress))
+    return recipe.changed(minutes=0, epochs=max(1, round(last.epoch / last.progress)))
+
+
+def sequel(run: Run, changes: Mapping[str, Any]) -> Recipe:
+    """On all the data, it trains for as many steps as gave the best validation loss."""
+    recipe = run.recipe().changed(**changes)
+    if not changes.get("use_all_data"):
+        return recipe
+    best = [point.step for point in run.points() if point.best]
+    task, record = get_task(recipe.task), run.record
+    if best and task.trains_one_curve(recipe.settings):
+        recipe = recipe.changed(minutes=0, epochs=0, steps=best[-1])
+    score = task.headline(record.scores)
+    basis = f", which scored {score} on test data" if score else ""
+    told = f"Trained on all the data with the recipe of “{record.name}”{basis}."
+    about = recipe.about.model_copy(update={"limits": f"{told} {recipe.about.limits}".strip()})
+    return Recipe(recipe.task, recipe.settings, about)
+
+
+def update_of(name: str, paths: Sequence[Path]) -> tuple[Recipe, list[Path]]:
+    """A network goes on from its weights. Other models are refitted on old and new data."""
+    model = store.find(name)
+    if not (card := model.card()).training:
+        raise UserError(f"“{model.name}” was not trained here, so it cannot be updated.")
+    fields = get_task(card.task).settings_type.model_fields
+    settings = card.settings | {"use_all_data": False, "keep_last": False}
+    settings = {key: value for key, value in settings.items() if key in fields}
+    if "start_from" in fields:
+        kept = {key: value for key, value in settings.items() if key not in _FROM_THE_DATA}
+        timed = {"minutes": kept["minutes"] or fields["minutes"].default}
+        return Recipe(card.task, kept | timed | {"start_from": model.name}), list(paths)
+    earlier: list[Path] = []
+    with suppress(UserError):
+        earlier = find_run(card.training.run).paths
+    if not earlier or not all(path.exists() for path in earlier):
+        raise UserError(
+            f"Updating “{model.name}” refits it on its earlier data too, which is not on this "
+            "computer where it was. Train a new model on all the data."
+        )
+    return Recipe(card.task, settings), list(dict.fromkeys([*earlier, *map(Path.absolute, paths)]))

@@ -1,0 +1,57 @@
+"""A run's journal: curves appended as they come, and checkpoints that replace one another."""
+
+import json
+import time
+from dataclasses import asdict
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Point
+from seqstudio.core.journal import Checkpoint, Journal
+from seqstudio.core.paths import write_bytes
+from seqstudio.training.runs import METRICS_FILE, Run
+
+CHECKPOINT_SECONDS = 30.0
+
+
+class RunJournal(Journal):
+    full = True
+
+    def __init__(self, run: Run, prefix: str = "") -> None:
+        self._run, self._prefix, self._saved = run, prefix, time.monotonic()
+        self._opening = "\n" * (run.folder / METRICS_FILE).exists()  # Ends a line that was torn.
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self._saved >= CHECKPOINT_SECONDS
+
+    def note(self, point: Point) -> None:
+        with (self._run.folder / METRICS_FILE).open("a", encoding="utf-8") as file:
+            file.write(self._opening + json.dumps(asdict(point)) + "\n")
+        self._opening = ""
+
+    def save(self, name: str, checkpoint: Checkpoint) -> None:
+        import numpy as np
+        from safetensors.numpy import save
+
+        self._run.checkpoints.mkdir(exist_ok=True)
+        facts = np.frombuffer(json.dumps(checkpoint.facts).encode(), np.uint8)
+        arrays = {key: np.asarray(array, order="C") for key, array in checkpoint.arrays.items()}
+        write_bytes(self._run.checkpoints / self._file(name), save({**arrays, "facts": facts}))
+        self._saved = time.monotonic()
+
+    def load(self, name: str) -> Checkpoint | None:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load
+
+        if not (file := self._run.checkpoints / self._file(name)).exists():
+            return None
+        try:
+            arrays = load(file.read_bytes())
+            return Checkpoint(json.loads(arrays.pop("facts").tobytes()), arrays)
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise UserError(
+                f"The checkpoint of “{self._run.record.name}” is damaged. Run it again instead."
+            ) from error
+
+    def _file(self, name: str) -> str:
+        return f"{self._prefix}{name}.safetensors"

@@ -1,0 +1,86 @@
+"""The About box, with the notices of what SeqStudio is built on."""
+
+import re
+from contextlib import suppress
+from importlib import metadata
+
+from PySide6.QtWidgets import QWidget
+
+from seqstudio import __version__
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.library import store
+from seqstudio.library.catalogue import NETWORKS
+from seqstudio.ui.dialogs import save_text
+from seqstudio.ui.widgets.basics import column, label, text_box
+from seqstudio.ui.widgets.job_dialog import JobDialog
+
+_LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
+
+
+class About(JobDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, "About SeqStudio")
+        self.notices = text_box("Third-party notices", "", "sample", read_only=True)
+        purpose = "Text and sequence models that run on your own computer."
+        heading = label(f"SeqStudio {__version__}", "title"), label(purpose, "muted")
+        self.lay_out(
+            column(*heading, label("Third-party notices", "heading"), (self.notices, 1), gap=8),
+            self._save,
+        )
+        self.save_button.setText("Save with the full licences…")
+        self.resize(640, 520)
+        self.runner.run(lambda _monitor: notices(), self._show)
+
+    def _show(self, text: str) -> None:
+        self.notices.setPlainText(text)
+        self.save_button.setEnabled(True)
+
+    def _save(self) -> None:
+        def gather(monitor: Monitor) -> str:
+            texts = (
+                f"\n\n==== {each.name}: {file.name} ====\n\n"
+                + file.read_binary().decode(errors="replace")
+                for each in monitor.track(_libraries(), "Gathering the licences")
+                for file in each.files or ()
+                if file.parts[0].endswith(".dist-info") and _LICENCE_FILE.search(file.name)
+            )
+            return notices() + "".join(texts)
+
+        self.runner.run(gather, lambda text: save_text(self.banner, "notices.txt", text))
+
+
+def notices() -> str:
+    lines = ["DATA OF THE SHIPPED MODELS"]
+    for model in store.all_models():
+        with suppress(UserError):
+            if model.shipped and (about := model.card().about):
+                lines.append(f"{model.name}: {about.credit}. {about.terms}.")
+    lines += (
+        "",
+        "DOWNLOADED NETWORKS",
+        *(f"{files[0].title}: {files[0].terms}" for files in NETWORKS),
+    )
+    lines += "", "LIBRARIES", *(f"{d.name} {d.version}: {_licence(d)}" for d in _libraries())
+    return "\n".join(lines)
+
+
+def _libraries() -> list[metadata.Distribution]:
+    """All that SeqStudio requires, directly or not."""
+    found, waiting = dict[str, metadata.Distribution](), ["seqstudio"]
+    while waiting:
+        with suppress(metadata.PackageNotFoundError):
+            if (each := metadata.distribution(waiting.pop())).name not in found:
+                found[each.name] = each
+                needs = (need for need in each.requires or () if "extra ==" not in need)
+                waiting += (re.split(r"[^\w.-]", need)[0] for need in needs)
+    return [found[name] for name in sorted(found.keys() - {"seqstudio"}, key=str.casefold)]
+
+
+def _licence(library: metadata.Distribution) -> str:
+    fields = library.metadata
+    classes = [
+        c.rpartition(" :: ")[2] for c in fields.get_all("Classifier", []) if c.startswith("License")
+    ]
+    given = [*fields.get_all("License-Expression", []), *classes, *fields.get_all("License", [])]
+    return str(given[0]).strip().partition("\n")[0][:80] if given else "see its licence file"

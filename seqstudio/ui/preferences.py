@@ -1,0 +1,77 @@
+"""The Preferences dialog."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from PySide6.QtWidgets import QWidget
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.paths import write_text
+from seqstudio.core.preferences import Preferences, preferences, preferences_file, usual_home
+from seqstudio.core.settings import Settings, setting
+from seqstudio.ui.dialogs import choose_folder
+from seqstudio.ui.memory import remember
+from seqstudio.ui.theme import theme
+from seqstudio.ui.widgets.basics import STRETCH, button, frame, row
+from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.widgets.form_dialog import FormDialog
+
+_ABOUT = (
+    "Threads and the library folder take effect at the next launch. Models and runs are not moved "
+    "to a new folder."
+)
+
+
+class _Form(Settings):
+    theme: Annotated[Literal["system", "light", "dark"], setting("Theme", "Light or dark.")] = (
+        "system"
+    )
+    threads: Annotated[
+        int,
+        setting(
+            "Threads", "Fewer leave room for other programs.", "All cores", ge=0, le=os.cpu_count()
+        ),
+    ] = 0
+    offline: Annotated[bool, setting("Stay offline", "Never download anything.")] = False
+    cluster: Annotated[
+        str,
+        setting(
+            "Dask cluster", "Trials and forecasts of many series, and their data, go there.", "None"
+        ),
+    ] = ""
+    library: Annotated[
+        str, setting("Library folder", "Holds models and runs.", "The usual one")
+    ] = ""
+
+
+def set_theme(mode: str) -> None:
+    remember("appearance", mode)
+    theme().set_mode(mode)
+
+
+def edit_preferences(parent: QWidget) -> None:
+    form = SettingsForm(_Form, _Form.model_fields, editor_width=280)
+    form.set_values(vars(preferences()) | {"theme": theme().mode})
+
+    def choose() -> None:
+        if folders := choose_folder(form, "Choose the library folder"):
+            form.set_values({"library": str(folders[0])})
+
+    def save() -> None:
+        values = form.values()
+        if values["library"]:
+            folder = Path(values["library"]).expanduser()
+            if not (folder.is_absolute() and folder.is_dir() and os.access(folder, os.W_OK)):
+                raise UserError(f"{folder} is not a folder that SeqStudio can write to.")
+            values["library"] = str(folder)
+        set_theme(values.pop("theme"))
+        usual_home().mkdir(parents=True, exist_ok=True)
+        write_text(preferences_file(), Preferences(**values).to_json())
+
+    chooser = frame(row(STRETCH, button("Choose folder…", choose)))
+    if os.environ.get("SEQSTUDIO_HOME"):
+        for widget in (chooser, form.editors["library"]):
+            widget.setEnabled(False)
+            widget.setToolTip("SEQSTUDIO_HOME is set, and decides this")
+    FormDialog(parent, "Preferences", _ABOUT, [form, chooser], "Save").ask(save)

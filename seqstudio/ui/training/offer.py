@@ -1,0 +1,59 @@
+"""At launch, the offer to resume what was left unfinished."""
+
+from contextlib import suppress
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.training.runs import Run, readable_runs
+from seqstudio.ui.training.orders import resuming
+from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.widgets.banner import Actions, Banner
+from seqstudio.ui.widgets.basics import column
+from seqstudio.ui.workers import Runner
+
+
+class ResumeOffer(QWidget):
+    def __init__(self, queue: TrainingQueue) -> None:
+        super().__init__()
+        self._queue, self._runs = queue, list[Run]()
+        self.banner, self.runner = Banner(), Runner(self)
+        self.setLayout(layout := column(self.banner))
+        layout.setContentsMargins(20, 12, 20, 0)
+        self.banner.dismissed.connect(self._decline)
+        self.hide()
+
+    def look(self) -> None:
+        def unfinished(_monitor: Monitor) -> list[Run]:
+            return [run for run in readable_runs() if run.resumable and not run.record.offered]
+
+        self.runner.run(unfinished, self._offer)
+
+    def _offer(self, runs: list[Run]) -> None:
+        self._runs = runs
+        self.setVisible(bool(runs))
+        if runs:
+            record = runs[0].record
+            how = "was stopped" if record.status == "stopped" else "was interrupted"
+            actions: Actions = {"Resume": partial(self._resume, runs[0]), "Not now": self._decline}
+            self.banner.show_note(
+                f"The training of “{record.name}” {how}. It can go on from there.", actions
+            )
+
+    def _resume(self, run: Run) -> None:
+        self._queue.add(resuming(run))
+        self._offer(self._runs[1:])
+
+    def _decline(self) -> None:
+        """For all of them. The Runs page can still resume them."""
+        declined = self._runs
+        self._offer([])
+
+        def note(_monitor: Monitor) -> None:
+            for run in declined:
+                with suppress(UserError), run.held():
+                    Run.open(run.folder).update(offered=True)
+
+        self.runner.run(note)

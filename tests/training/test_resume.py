@@ -1,0 +1,166 @@
+import errno
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor, Point
+from seqstudio.library import store
+from seqstudio.tasks import sequels
+from seqstudio.tasks.registry import get_task
+from seqstudio.training import journal, runs, trainer
+from seqstudio.training.recipes import Recipe
+
+# Dropout, a carried state and a pointer's memory all have to come back.
+EXACTING = {"steps": 90, "dropout": 0.2, "memory": 8, "early_stopping": False}
+
+# It waits to be killed at a step that is neither a check nor the start of an epoch.
+DOOMED = """
+import sys, time
+from seqstudio.__main__ import main
+from seqstudio.training import journal
+journal.CHECKPOINT_SECONDS, save = 0, journal.RunJournal.save
+def save_and_wait(self, name, checkpoint):
+    save(self, name, checkpoint)
+    if checkpoint.facts.get("step") == 41:
+        print("saved", flush=True)
+        time.sleep(600)
+journal.RunJournal.save = save_and_wait
+main(sys.argv[1:])
+"""
+
+
+def assert_same_weights(one, other):
+    first, second = (store.find(name).weights() for name in (one, other))
+    for key in first:
+        np.testing.assert_allclose(first[key], second[key], atol=1e-5)
+
+
+def stopping_at(recorder, step, curve="validation"):
+    def stop(job, event):
+        if isinstance(event, Point) and event.step >= step and event.curve == curve:
+            job.stop()
+
+    return recorder(stop)
+
+
+def test_a_run_killed_in_another_process_resumes_to_the_same_weights(train, poem, tiny, monitor):
+    options = [f"--set={key}={value}" for key, value in tiny("generate", **EXACTING).items()]
+    command = [sys.executable, "-c", DOOMED, "train", "generate", poem, "--name=killed", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as other:
+        try:
+            train(monitor, "whole", **EXACTING)
+            assert other.stdout.readline().strip() == b"saved"
+            assert runs.find_run("killed").record.status == "running"
+            with pytest.raises(UserError, match="is running"):
+                sequels.resume(runs.find_run("killed"), Monitor())
+            with pytest.raises(UserError, match="is being trained"):
+                train(Monitor(), "Killed")
+            with pytest.raises(UserError, match="is running"):
+                runs.remove_run(runs.find_run("killed"))
+        finally:
+            other.kill()
+    assert runs.find_run("killed").record.status == "interrupted"
+    resumed = sequels.resume(runs.find_run("killed"), Monitor())
+    assert_same_weights("whole", "killed")
+    assert resumed.card.scores == pytest.approx(store.find("whole").card().scores)
+    curves = [
+        [
+            (p.step, round(p.loss, 4))
+            for p in runs.find_run(name).points()
+            if p.curve == "validation"
+        ]
+        for name in ("whole", "killed")
+    ]
+    assert curves[0] == curves[1]
+    assert not runs.find_run("killed").checkpoints.exists()
+
+    # Stopped just before a check, and then renamed.
+    train(stopping_at(recorder=type(monitor), step=30, curve="training"), "stopped", **EXACTING)
+    store.rename("stopped", "renamed")
+    assert sequels.resume(runs.find_run("stopped"), Monitor()).name == "renamed"
+    assert_same_weights("whole", "renamed")
+    with pytest.raises(UserError, match="nothing to resume"):
+        sequels.resume(runs.find_run("stopped"), Monitor())
+
+
+def test_a_full_disk_loses_no_checkpoint(train, poem, monitor, monkeypatch):
+    monkeypatch.setattr(journal, "CHECKPOINT_SECONDS", 0)
+    syncs, sync = iter(range(20)), os.fsync
+
+    def filling(descriptor):
+        if next(syncs, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        sync(descriptor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", filling)
+        with pytest.raises(UserError, match="disk is full.*resume “m”"):
+            train(monitor)
+    run = runs.find_run("m")
+    assert run.record.status == "interrupted"
+    assert not list(run.folder.rglob(".*"))
+    with (run.folder / runs.METRICS_FILE).open("a") as file:
+        file.write('{"curve": "trai')
+
+    text = poem.read_text()
+    poem.write_text(text + "more")
+    with pytest.raises(UserError, match="data of “m” has changed"):
+        sequels.resume(run, Monitor())
+    assert 10 < store.find(trainer.salvage(run)).card().training.steps < 30
+    poem.write_text(text)
+    assert sequels.resume(run, Monitor()).card.training.steps == 30
+    assert [model.name for model in store.all_models() if not model.shipped] == ["m"]
+    assert run.points()[-1].step == 30
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "step"),
+    [
+        ("embed", {"epochs": 6, "dimensions": 8}, 1),
+        ("classify", {"model": "bag-mlp", "steps": 40, "width": 8}, 10),
+    ],
+)
+def test_tasks_with_their_own_training_resume_too(task, settings, step, tmp_path, recorder, monkeypatch):
+    monkeypatch.setattr("seqstudio.tasks.embed.word2vec._CHECK_SECONDS", 0)
+    task, recipe = get_task(task), Recipe(task, settings | {"minutes": 0})
+    paths = task.write_sample(tmp_path)
+    trainer.train(task, paths, "whole", recipe, Monitor())
+    stopped = trainer.train(task, paths, "stopped", recipe, stopping_at(recorder, step))
+    resumed = sequels.resume(runs.find_run("stopped"), Monitor())
+    assert stopped.card.training.steps < resumed.card.training.steps
+    assert_same_weights("whole", "stopped")
+
+
+def begun(name, status, checkpoint=False):
+    with runs.Run.begin(Recipe("generate"), [Path("a")], {}, name=name, data_fingerprint="") as run:
+        run.update(status=status)
+    if checkpoint:
+        run.checkpoints.mkdir()
+    return run
+
+
+def test_damaged_and_newer_runs_are_reported_and_hide_no_others():
+    begun("good", "finished")
+    (begun("torn", "finished").folder / "run.json").write_text('{"format_version": 1, "na')
+    begun("newer", "finished").update(format_version=99)
+    good, *others = runs.all_runs()
+    assert good.record.name == "good"
+    assert sorted("newer SeqStudio" in each.message for each in others) == [False, True]
+    for each in others:
+        runs.remove_run(each)
+    assert len(runs.all_runs()) == 1
+
+
+def test_only_old_checkpoints_of_stopped_runs_are_pruned(monkeypatch):
+    monkeypatch.setattr(runs, "KEPT_STOPPED_RUNS", 1)
+    old = [begun("a", "stopped", checkpoint=True), begun("b", "running", checkpoint=True)]
+    time.sleep(1)  # Folders are named to the second.
+    new = begun("a", "stopped", checkpoint=True)
+    runs.prune_checkpoints()
+    assert [run.checkpoints.exists() for run in (*old, new)] == [False, True, True]
