@@ -14,7 +14,7 @@ from harness import data_folder, print_header, print_row, scratch_library, train
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.nn.engine import start_engine
 
-MINUTES = 0.06
+STEPS = 110
 
 
 def ours(file: Path, seed: int) -> tuple[float, float]:
@@ -23,7 +23,9 @@ def ours(file: Path, seed: int) -> tuple[float, float]:
     times = [time.perf_counter()]
     monitor = Monitor(lambda event: isinstance(event, Point) and times.append(time.perf_counter()))
     with scratch_library():
-        card = train_model("generate", [file], monitor, minutes=MINUTES, random_seed=seed).card
+        card = train_model(
+            "generate", [file], monitor, minutes=0, steps=STEPS, random_seed=seed
+        ).card
     return times[-1] - times[0], card.scores["loss_per_character"]
 
 

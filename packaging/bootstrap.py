@@ -133,7 +133,8 @@ def main(arguments: list[str]) -> int:
     if testing:
         os.chdir(ROOT)
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-        command = [str(PYTHON), "-m", "pytest", *arguments[1:]]
+        # Two at a time: most of a test is tracing and compiling, which use one core.
+        command = [str(PYTHON), "-m", "pytest", "-n2", "--dist=worksteal", *arguments[1:]]
     else:
         command = [str(PYTHON), "-P", "-m", "seqstudio", *arguments]
     if os.name != "nt":

@@ -1,5 +1,6 @@
 """The `seqstudio` command: the window, or one of the terminal commands."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,10 @@ from seqstudio.core.preferences import apply_preferences
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    # A windowed program has no streams, and libraries write to them unasked.
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:
+            setattr(sys, stream, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
     apply_preferences()
     first = words[0] if words else ""
     # A bare word that is neither a command nor a file is more likely a mistyped command.

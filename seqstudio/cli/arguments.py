@@ -52,6 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     generate.add_argument("--stop", metavar="TEXT", help="end before this text")
     generate.add_argument("--random-seed", type=int, metavar="N", help="makes the text repeatable")
+    generate.add_argument("--output", type=Path, metavar="FILE", help="a new file to write")
 
     caption = command("caption", "describe photos")
     caption.add_argument("photos", metavar="PHOTO_OR_FOLDER", nargs="+", type=Path)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from seqstudio.cli.options import given, settings_of
 from seqstudio.cli.terminal import Terminal
+from seqstudio.core.paths import write_text
 from seqstudio.readers.files import require_new
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
@@ -16,7 +17,12 @@ def generate(options: Namespace, terminal: Terminal) -> None:
     from seqstudio.tasks.generate.settings import GenerateRequest
 
     request = GenerateRequest.parse(given(options, *GenerateRequest.model_fields))
+    if options.output:
+        require_new(options.output)
     model = models.open_model(options.model, "generate", terminal.monitor)
+    if options.output:
+        write_text(options.output, model.apply(request, terminal.monitor) + "\n")
+        return
     unprinted = [request.seed]  # Held back, so that notices do not land inside the text.
 
     def show(piece: str) -> None:

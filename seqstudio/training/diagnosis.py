@@ -13,7 +13,10 @@ Verdict = Literal["diverged", "overfit", "still improving", "underfit", "good fi
 
 _LEAST_CHECKS = 3
 # Shares of the untrained loss.
-_REBOUND, _WIDE_GAP, _NARROW_GAP, _LATE_GAIN, _LEARNED_WELL = 0.04, 0.25, 0.05, 0.025, 0.3
+_REBOUND, _WIDE_GAP, _LEAST_LATE_GAIN, _LEARNED_WELL, _LEARNED_LITTLE = 0.04, 0.25, 0.005, 0.3, 0.8
+_SPIKE, _WORSE = 3, 1.05
+# A share of the validation loss, and one of all that training gained.
+_NARROW_GAP, _LATE_SHARE = 0.04, 0.05
 _SIZES = ("width", "embedding", "feed_forward", "recurrent_width", "dimensions")
 _MOST_SIZE, _MOST_DROPOUT = 1024, 0.6
 
@@ -39,20 +42,27 @@ def diagnose(points: Sequence[Point], ending: str, settings: Mapping[str, Any]) 
     recent = mean(point.loss for point in training[-max(1, len(training) // 10) :])
     # Dropout makes training loss look worse than it is. A finished run has measured it without.
     fitted = clean[-1].loss if clean else recent * (1 - settings.get("dropout", 0) / 4)
-    if min(recent, last.loss) > 1.05 * untrained:
+    # After a spike a network can be dead, and then its loss settles at chance.
+    spiked = max(point.loss for point in training) > _SPIKE * untrained
+    if min(recent, last.loss) > _WORSE * untrained or (
+        spiked and best.loss > _LEARNED_LITTLE * untrained
+    ):
         return _diverged(settings)
-    gap, rebound = (last.loss - fitted) / untrained, (last.loss - best.loss) / untrained
+    gap, rebound = last.loss - fitted, last.loss - best.loss
+    narrow = gap < _NARROW_GAP * last.loss
     both = f"{figure(fitted)} on training data, without dropout, and {figure(last.loss)} held out"
-    if (rebound > _REBOUND and gap > _NARROW_GAP) or gap > _WIDE_GAP:
+    if (rebound > _REBOUND * untrained and not narrow) or gap > _WIDE_GAP * untrained:
         return _overfit(settings, f"It is learning its training data by heart: the loss is {both}.")
     halfway = min((p.loss for p in checks if p.step <= last.step * 0.6), default=untrained)
-    if (halfway - best.loss) / untrained > _LATE_GAIN:
+    if halfway - best.loss > max(
+        _LATE_SHARE * (untrained - best.loss), _LEAST_LATE_GAIN * untrained
+    ):
         reason = (
             f"Validation loss fell from {figure(halfway)} to {figure(best.loss)} late in the run."
         )
         longer = {k: 2 * settings[k] for k in ("minutes", "epochs", "steps") if settings.get(k)}
         return Diagnosis("still improving", Suggestion(reason, "Train twice as long", longer))
-    if gap < _NARROW_GAP and best.loss > _LEARNED_WELL * untrained:
+    if narrow and best.loss > _LEARNED_WELL * untrained:
         return _underfit(
             settings, f"It has stopped learning, and fits neither: the loss is {both}."
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from seqstudio.core.settings import TrainingSettings
 
 _FINAL_RATE = 0.02
-_FIRST_CHECKS = (5, 10, 20, 40, 80, 140)
+_FIRST_CHECKS = (10, 30, 80)
 _MOST_STEPS_BETWEEN_CHECKS = 200
 
 

@@ -28,6 +28,7 @@ _COLLECTION_THRESHOLDS = (2000, 10, 200)
 def create_window() -> MainWindow:
     if not QApplication.instance():
         QApplication(["seqstudio"]).setApplicationName("SeqStudio")
+        QApplication.setDesktopFileName("seqstudio")
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     start_logging()

@@ -100,7 +100,7 @@ def test_a_full_disk_loses_no_checkpoint(train, poem, monitor, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", filling)
-        with pytest.raises(UserError, match="disk is full.*resume “m”"):
+        with pytest.raises(UserError, match=r"disk is full.*resume “m”"):
             train(monitor)
     run = runs.find_run("m")
     assert run.record.status == "interrupted"
@@ -126,7 +126,9 @@ def test_a_full_disk_loses_no_checkpoint(train, poem, monitor, monkeypatch):
         ("classify", {"model": "bag-mlp", "steps": 40, "width": 8}, 10),
     ],
 )
-def test_tasks_with_their_own_training_resume_too(task, settings, step, tmp_path, recorder, monkeypatch):
+def test_tasks_with_their_own_training_resume_too(
+    task, settings, step, tmp_path, recorder, monkeypatch
+):
     monkeypatch.setattr("seqstudio.tasks.embed.word2vec._CHECK_SECONDS", 0)
     task, recipe = get_task(task), Recipe(task, settings | {"minutes": 0})
     paths = task.write_sample(tmp_path)

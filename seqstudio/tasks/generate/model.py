@@ -31,6 +31,8 @@ from seqstudio.training.stepper import Scorer
 _SEED_CHARACTERS_READ = 1000
 _LIVE_SCORE_CHARACTERS = 10_000
 _VALIDATION_TOKENS = 24_000
+# Each row starts without context, so a test has long ones. Short ones make a check quick.
+_TESTED_ROW, _CHECKED_ROW, _SCORED_WINDOW = 4000, 700, 32
 _RULED_OUT = 100.0
 
 
@@ -52,7 +54,7 @@ class TextModel(Writer, Model[Corpus]):
             self.network.restore(inherited_weights(base, self.vocabulary, fresh))
         train = self.stream(split.train, monitor)
         shape = train.shape(settings.batch_size, settings.context)
-        validation = self._scored(self.stream(split.validation, monitor))
+        validation = self._scored(split.validation, _CHECKED_ROW, monitor)
         del validation[1 + _VALIDATION_TOKENS // validation[0][0].size :]
         request = GenerateRequest(
             seed=opening_words(split.validation, self.unit),
@@ -65,7 +67,9 @@ class TextModel(Writer, Model[Corpus]):
             shape[0],
             lambda: validation,
             partial(self.apply, request),
-            partial(self.evaluate, split.validation.opening(_LIVE_SCORE_CHARACTERS)),
+            partial(
+                self.evaluate, split.validation.opening(_LIVE_SCORE_CHARACTERS), row=_CHECKED_ROW
+            ),
             "characters" if settings.tokens == "character" else "tokens",
             partial(ngram_scores, split, self.unit),
         )
@@ -110,8 +114,8 @@ class TextModel(Writer, Model[Corpus]):
             logits, state = self._after(token, state)
         return Insight(tokens, copied_spans(text, self._runs))
 
-    def evaluate(self, data: Corpus, monitor: Monitor) -> Scores:
-        batches = self._scored(self.stream(data, monitor.quiet()))
+    def evaluate(self, data: Corpus, monitor: Monitor, row: int = _TESTED_ROW) -> Scores:
+        batches = self._scored(data, row, monitor.quiet())
         loss, tokens = self._scorer.total(monitor.track(batches, "Scoring"), monitor)
         return text_scores(loss, tokens, sum(map(len, texts_of(data, self.unit))))
 
@@ -132,8 +136,9 @@ class TextModel(Writer, Model[Corpus]):
         logits, state = self._step(np.array([token], np.int32), state)
         return np.array(logits), state
 
-    def _scored(self, stream: Stream) -> list[Batch]:
-        return stream.scored(self.vocabulary.encode("\n")[0], self.settings.context)
+    def _scored(self, corpus: Corpus, row: int, monitor: Monitor) -> list[Batch]:
+        first = self.vocabulary.encode("\n")[0]
+        return self.stream(corpus, monitor).scored(first, _SCORED_WINDOW, row)
 
 
 def _shares(logits: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ _LEAST_WEIGHTS_FOR_TIME = 150_000
 _MOST_EPOCHS, _LEAST_STEPS = 24, 1500
 _LEAST_FOR_PIECES, _LEAST_FOR_FULL_BATCHES = 30_000, 300_000
 _CHARACTERS_A_TOKEN = {"character": 1.0, "subword": 2.6, "word": 4.0}
+_SMALL_STEP = 512
 _GLANCE = 200_000
 _SHAPE = {"architecture", "tokens", "width", "layers", "embedding", "context", "memory", "rank"}
 # At the rate that suits random weights, a model would forget what it knew.
@@ -50,6 +51,10 @@ def settled(corpus: Corpus, settings: GenerateSettings) -> GenerateSettings:
         operations /= 2 * chosen["context"]
     # Each weight costs six operations a token. More weights than the text can fill only memorise.
     for_time = max((operations / 6 / _TOKENS_FOR_EACH_WEIGHT) ** 0.5, _LEAST_WEIGHTS_FOR_TIME)
+    if settings.steps and not settings.minutes:
+        for_time = max(
+            settings.steps * _SMALL_STEP / _TOKENS_FOR_EACH_WEIGHT, _LEAST_WEIGHTS_FOR_TIME
+        )
     weights = min(for_time, 20_000 + 1.5 * len(corpus.text))
     _choose_network(chosen, corpus, weights)
     _choose_regime(chosen, len(corpus.text), weights, operations / 6 / weights)
@@ -75,7 +80,8 @@ def _choose_network(chosen: _Choices, corpus: Corpus, weights: float) -> None:
 
 
 def _choose_regime(chosen: _Choices, characters: int, weights: float, tokens_seen: float) -> None:
-    per_step = 1024 if characters >= _LEAST_FOR_FULL_BATCHES and weights > 200_000 else 512
+    ample = characters >= _LEAST_FOR_FULL_BATCHES and weights > 200_000
+    per_step = _SMALL_STEP * (2 if ample else 1)
     chosen.decide(batch_size=max(1, per_step // chosen["context"]))
     rate = min(0.015, 2 / chosen["width"]) / (3 if chosen["architecture"] == "rnn" else 1)
     chosen.decide(learning_rate=float(f"{rate:.2g}"))

@@ -9,8 +9,7 @@ from seqstudio.core.task import Batch
 from seqstudio.nn.vocabulary import PAD
 
 _LEAST_STEPS_PER_EPOCH = 8
-# Each stream starts without context, so streams are kept long.
-_LEAST_SCORED_STREAM, _MOST_SCORED_STREAMS = 4000, 16
+_MOST_SCORED_STREAMS = 32
 # More than this are seen too few times for a model to learn their order.
 _MOST_SHUFFLED = 200_000
 
@@ -48,12 +47,14 @@ class Stream:
             window = tokens[(starts + step * context + np.arange(context + 1)) % len(tokens)]
             yield window[:, :-1], window[:, 1:]
 
-    def scored(
-        self, first: int, context: int, most_rows: int = _MOST_SCORED_STREAMS
-    ) -> list[Batch]:
-        """Batches in which every token is a target exactly once. `first` comes before them."""
+    def scored(self, first: int, context: int, least: int = 0) -> list[Batch]:
+        """Batches in which every token is a target exactly once. `first` comes before them.
+
+        Rows run side by side, each of at least `least` tokens. With none there is one row.
+        """
         count = len(self.tokens)
-        rows = max(1, min(most_rows, count // _LEAST_SCORED_STREAM))
+        rows = max(1, min(_MOST_SCORED_STREAMS, count // least)) if least else 1
+        context = min(context, math.ceil(count / rows))
         length = math.ceil(count / rows / context) * context
         padded = np.full(rows * length + 1, PAD, np.int32)
         padded[0], padded[1 : count + 1] = first, self.tokens

@@ -54,7 +54,7 @@ class Tuning(Writer, Model[Corpus]):
         train = self._stream(split.train, monitor)
         shape = train.shape(settings.batch_size, settings.context)
         held_out = self._stream(split.validation, monitor)
-        validation = held_out.scored(self._opening[-1], _SCORED_CONTEXT, 1)[:_VALIDATION_BATCHES]
+        validation = held_out.scored(self._opening[-1], _SCORED_CONTEXT)[:_VALIDATION_BATCHES]
         seed = opening_words(split.validation, self.unit)
         request = GenerateRequest(seed=seed, length=_SAMPLE_TOKENS, examples=8, random_seed=0)
         return Course(
@@ -87,7 +87,7 @@ class Tuning(Writer, Model[Corpus]):
         return as_rival("untouched_", untouched) | ngram_scores(split, self.unit, own, monitor)
 
     def _glance(self, data: Corpus, monitor: Monitor) -> Scores:
-        batches = self._stream(data, monitor).scored(self._opening[-1], _SCORED_CONTEXT, 1)
+        batches = self._stream(data, monitor).scored(self._opening[-1], _SCORED_CONTEXT)
         characters = sum(map(len, texts_of(data, self.unit)))
         return text_scores(*self._scorer.total(batches, monitor), characters)
 

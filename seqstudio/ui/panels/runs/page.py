@@ -90,7 +90,8 @@ class RunsPage(Page):
             self.use_button,
             self.resume_button,
         )
-        self._actions = frame(row(self._examples(), *actions))
+        self.examples_button = self._examples()
+        self._actions = frame(row(self.examples_button, *actions))
         self._actions.hide()
         self.lay_out(column(self._stack), self._actions)
 

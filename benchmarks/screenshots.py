@@ -1,0 +1,88 @@
+"""Pictures of the real window. Needs a display.
+
+python benchmarks/screenshots.py           redraw the pictures in docs/
+python benchmarks/screenshots.py FOLDER    every page in every state, light and dark
+
+Set QT_SCALE_FACTOR=2 for 200%.
+"""
+
+import sys
+from pathlib import Path
+
+from driver import Driver
+from harness import scratch_library
+
+from seqstudio.tasks import lessons
+from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.ui.theme import theme
+from seqstudio.ui.training import orders
+
+
+class Photographer(Driver):
+    def __init__(self, folder: Path, modes: tuple[str, ...]) -> None:
+        super().__init__()
+        self.folder, self.modes = folder, modes
+        self.window.resize(1280, 720)
+
+    def shoot(self, name: str) -> None:
+        for mode in self.modes:
+            theme().set_mode(mode)
+            self.pause(0.3)
+            suffix = f"-{mode}" * (len(self.modes) > 1)
+            self.window.grab().save(str(self.folder / f"{name}{suffix}.png"))
+
+    def train(self, name: str) -> None:
+        recipe, paths = lessons.lesson(name)
+        self.window.queue.add(orders.training(name, paths, recipe))
+
+
+def for_the_docs(camera: Photographer, home: Path) -> None:
+    window = camera.window
+    window.open_paths(get_task("forecast").write_sample(home))
+    camera.settle()
+    camera.train("good-fit")
+    camera.until(lambda: window.dock.score.text())
+    camera.shoot("window")
+    for name in ("underfit", "overfit"):
+        camera.train(name)
+    camera.until(lambda: not window.queue.current)
+    window.show_run("")
+    camera.settle()
+    camera.shoot("runs")
+
+
+def for_review(camera: Photographer, home: Path) -> None:
+    window, junk = camera.window, home / "junk.bin"
+    junk.write_bytes(bytes(range(256)))
+    for name in ("runs", "models"):
+        window.show_panel(name)
+        camera.settle()
+        camera.shoot(f"{name}-empty")
+    for name in TASK_NAMES:
+        for mode in ("use", "train"):
+            page = window.show_panel(name, mode)
+            camera.settle()
+            camera.shoot(f"{name}-{mode}-empty")
+            if sample := getattr(page, "sample_button", None):
+                sample.click()
+                camera.shoot(f"{name}-{mode}-busy")
+                camera.settle()
+                camera.shoot(f"{name}-{mode}-finished")
+            if (name, mode) != ("generate", "use"):
+                page.open_paths([junk])
+                camera.settle()
+                camera.shoot(f"{name}-{mode}-failed")
+
+
+def main() -> None:
+    review = len(sys.argv) > 1
+    folder = Path(sys.argv[1]) if review else Path(__file__).parents[1] / "docs"
+    folder.mkdir(exist_ok=True)
+    with scratch_library() as home:
+        camera = Photographer(folder, ("light", "dark")[: 1 + review])
+        (for_review if review else for_the_docs)(camera, home)
+        camera.close()
+
+
+if __name__ == "__main__":
+    main()
