@@ -17,7 +17,7 @@ from seqstudio.tasks.registry import get_task
 from seqstudio.training import reports, trainer, tuning
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.runs import Run, all_runs, find_run, remove_run
-from seqstudio.training.studies import RepeatPlan, SearchPlan, Study, Trial
+from seqstudio.training.studies import MOST_REPEATS, RepeatPlan, SearchPlan, Study, Trial
 
 
 def train(options: Namespace, terminal: Terminal) -> int:
@@ -48,6 +48,10 @@ def runs(options: Namespace, terminal: Terminal) -> int | None:
     if options.action == "example":
         name = store.free_name(options.lesson)
         return train_recipe(*lessons.lesson(options.lesson), name, terminal)
+    damaged = [r for r in all_runs() if not isinstance(r, Run) and r.folder.name == options.run]
+    if damaged and options.action == "remove":
+        remove_run(damaged[0])
+        return None
     run = find_run(options.run, unfinished=options.action in ("resume", "keep"))
     _follow_trials(terminal)
     match options.action:
@@ -61,10 +65,14 @@ def runs(options: Namespace, terminal: Terminal) -> int | None:
             final = options.action == "finalise"
             changes = {"use_all_data": True} if final else dict(options.set)
             name = options.name or store.free_name(run.record.name + "-final" * final)
-            return train_recipe(sequels.sequel(run, changes), run.paths, name, terminal)
+            return train_recipe(
+                sequels.sequel(run, changes, terminal.monitor), run.paths, name, terminal
+            )
         case "repeat":
             method = "folds" if options.folds is not None else "seeds"
-            plan = RepeatPlan.parse({"method": method, "trials": getattr(options, method)})
+            if not 2 <= (count := getattr(options, method)) <= MOST_REPEATS:
+                raise UserError(f"--{method} must be from 2 to {MOST_REPEATS}.")
+            plan = RepeatPlan.parse({"method": method, "trials": count})
             arguments = run.paths, f"{run.record.name}-{method}", run.recipe(), plan
             task = get_task(run.record.task)
             return _told(

@@ -91,6 +91,10 @@ class Model(Method[D]):
     """A `seqstudio.nn.network.Network`."""
 
     @abstractmethod
+    def inherit(self, name: str) -> None:
+        """Take the weights of the stored model that `start_from` names."""
+
+    @abstractmethod
     def course(self, split: Split[D], monitor: Monitor) -> Course: ...
 
 

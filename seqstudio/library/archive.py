@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import atomic
+from seqstudio.core.paths import atomic, write_text
 from seqstudio.library import store
-from seqstudio.library.cards import CARD_FILE
+from seqstudio.library.cards import CARD_FILE, read_card
 
 SUFFIX = ".seqmodel"
 ARGOS_SUFFIX = ".argosmodel"
@@ -41,6 +41,10 @@ def import_model(
                 with archive.open(member) as source, target.open("wb") as copy:
                     shutil.copyfileobj(source, copy)
             verify(store.StoredModel(name, scratch))
+            # A copy is not the run's own model, which resuming that run would replace.
+            if (card := read_card(scratch, name)).training:
+                card.training.run = ""
+                write_text(scratch / CARD_FILE, card.model_dump_json(indent=2) + "\n")
     return name
 
 

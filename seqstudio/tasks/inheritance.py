@@ -1,23 +1,21 @@
 """Carrying a stored model's weights over to a network with a larger vocabulary."""
 
-import numpy as np
-
 from seqstudio.library import store
+from seqstudio.nn.network import Network
 from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
 
 _EMBEDDINGS = "embedding.embeddings"
 
 
-def inherited_weights(
-    base: store.StoredModel, vocabulary: Vocabulary, fresh: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
+def inherit(name: str, network: Network, vocabulary: Vocabulary) -> None:
     """A new word starts as a blend of the pieces that the earlier model spelled it with."""
+    base = store.find(name)
     weights, earlier = base.weights(), Vocabulary.from_json(base.parts()[TOKENIZER_FILE])
-    table = fresh[_EMBEDDINGS].copy()
+    table = network.snapshot()[_EMBEDDINGS]
     table[: len(earlier)] = weights[_EMBEDDINGS]
     for number, word in enumerate(vocabulary.pieces[len(earlier) :], start=len(earlier)):
         if not earlier.unseen(word):
             pieces = table[earlier.encode(word)]
             # Scaled like one of them: the table also scores words, and a mean would always lose.
             table[number] = pieces.sum(axis=0) / len(pieces) ** 0.5
-    return weights | {_EMBEDDINGS: table}
+    network.restore(weights | {_EMBEDDINGS: table})

@@ -18,7 +18,7 @@ _LESSONS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
     "good-fit": (
         "A network that suits its text.",
         None,
-        {"width": 96, "embedding": 48, "dropout": 0.15, "steps": 2400},
+        {"width": 96, "embedding": 48, "dropout": 0.15, "memory": 256, "steps": 1800},
     ),
     "overfit": (
         "A large network on a few pages, with nothing to hold it back.",

@@ -16,7 +16,7 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run, find_run
 from seqstudio.training.trainer import Trained
 
-_FROM_THE_DATA = ("learning_rate", "epochs", "steps", "dropout", "weight_decay", "unit")
+_FROM_THE_DATA = ("learning_rate", "epochs", "steps", "dropout", "weight_decay")
 
 EXPORTS: dict[str, Callable[[Run], str]] = {
     ".toml": lambda run: run.recipe().to_toml(),
@@ -69,13 +69,19 @@ def recipe_in_steps(run: Run) -> Recipe:
     return recipe.changed(minutes=0, epochs=max(1, round(last.epoch / last.progress)))
 
 
-def sequel(run: Run, changes: Mapping[str, Any]) -> Recipe:
+def sequel(run: Run, changes: Mapping[str, Any], monitor: Monitor) -> Recipe:
     """On all the data, it trains for as many steps as gave the best validation loss."""
-    recipe = run.recipe().changed(**changes)
-    if not changes.get("use_all_data"):
+    task, record, before = get_task(run.record.task), run.record, run.recipe()
+    recipe = before.changed(**changes)
+    if "use_all_data" not in changes or not task.settings_type.parse(recipe.settings).use_all_data:
         return recipe
+    ended = record.status in ("finished", "converged") and record.kind != "repeats"
+    if not ended or before.settings["use_all_data"]:
+        raise UserError(
+            "Only a training or a search that ran to its end, with data held out, can be finalised."
+        )
+    trainer.same_data(task, run, monitor)
     best = [point.step for point in run.points() if point.best]
-    task, record = get_task(recipe.task), run.record
     if best and task.trains_one_curve(recipe.settings):
         recipe = recipe.changed(minutes=0, epochs=0, steps=best[-1])
     score = task.headline(record.scores)
@@ -102,7 +108,7 @@ def update_of(name: str, paths: Sequence[Path]) -> tuple[Recipe, list[Path]]:
         earlier = find_run(card.training.run).paths
     if not earlier or not all(path.exists() for path in earlier):
         raise UserError(
-            f"Updating “{model.name}” refits it on its earlier data too, which is not on this "
-            "computer where it was. Train a new model on all the data."
+            f"Updating “{model.name}” refits it on its earlier data too, and that, or the run "
+            "that names it, is gone. Train a new model on all the data."
         )
     return Recipe(card.task, settings), list(dict.fromkeys([*earlier, *map(Path.absolute, paths)]))

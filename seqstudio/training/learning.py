@@ -11,7 +11,7 @@ from seqstudio.core.journal import Checkpoint, Journal
 from seqstudio.core.settings import TrainingSettings
 from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Split, Task
 from seqstudio.nn.engine import start_engine
-from seqstudio.training.endings import PARTS
+from seqstudio.training.endings import LOOP, PARTS
 
 # Each weight has a gradient, two optimiser slots, an average and a best copy.
 _COPIES_OF_EACH_WEIGHT = 6
@@ -55,6 +55,8 @@ def learn(
         split = Split(task.whole(data, split), split.test, split.test)
         settings = settings.model_copy(update=_TO_THE_END)
     model, parts = untrained(task, split, settings, monitor, journal)
+    if settings.start_from not in ("", "none") and not journal.load(LOOP):
+        model.inherit(settings.start_from)
     course = model.course(split, monitor)
     from seqstudio.training.loop import TrainingLoop
 

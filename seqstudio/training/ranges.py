@@ -1,6 +1,7 @@
 """What a search may try for each setting."""
 
 from collections.abc import Mapping
+from math import gcd
 from typing import Any, get_args
 
 from seqstudio.core.errors import UserError
@@ -8,7 +9,7 @@ from seqstudio.core.settings import Settings
 from seqstudio.core.task import Task
 
 _USUAL_SETTINGS = 4
-_SPREAD, _WHOLE_SPREAD, _MOST_DROPOUT, _MOST_DECAY = 5, 2, 0.5, 0.5
+_SPREAD, _WHOLE_SPREAD, _MOST_DROPOUT = 5, 2, 0.5
 _SIZE_STEP = 8
 
 
@@ -53,9 +54,11 @@ def usual_range(task: Task[Any, Any], key: str, value: Any) -> Range:
         )
     limits = {n: getattr(r, n) for r in field.metadata for n in ("ge", "le") if hasattr(r, n)}
     if isinstance(value, int):
-        step = _SIZE_STEP if value >= 2 * _SIZE_STEP else 1
+        step = _SIZE_STEP if value >= _SIZE_STEP and key != "epochs" else 1
         low = max(limits["ge"], step * round(value / _WHOLE_SPREAD / step), 1)
         return Range(low=low, high=min(limits["le"], _WHOLE_SPREAD * max(value, 1)), step=step)
+    if key == "l2" and not value:
+        return Range(low=1e-6, high=1e-3)
     if "dropout" in key or not value:
         return Range(low=0, high=min(limits["le"], _MOST_DROPOUT))
     return Range(low=float(f"{value / _SPREAD:.2g}"), high=min(limits["le"], value * _SPREAD))
@@ -80,10 +83,6 @@ def parse_ranges(
         elif usual.choices or len(values) != 2 or values[0] >= values[1]:
             raise UserError(f"Give “{key}” as LOW:HIGH, or as choices with commas between them.")
         else:
-            step = (
-                usual.step
-                if all(v % (usual.step or 1) == 0 for v in values)
-                else min(usual.step, 1)
-            )
+            step = gcd(usual.step, *values) if usual.step else 0
             ranges[key] = Range(low=values[0], high=values[1], step=step)
     return ranges

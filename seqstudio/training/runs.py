@@ -99,7 +99,10 @@ class Run:
         return status == "interrupted" or (status in ("stopped", "failed") and goes_on)
 
     def recipe(self) -> Recipe:
-        return read_recipe(self.folder / RECIPE_FILE, self.record.task)
+        try:
+            return read_recipe(self.folder / RECIPE_FILE, self.record.task)
+        except UserError as error:
+            raise UserError(f"This run is damaged: its {RECIPE_FILE} cannot be read.") from error
 
     def points(self) -> list[Point]:
         """A line torn by a crash is skipped, and steps that were made again count once."""

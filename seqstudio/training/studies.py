@@ -10,12 +10,13 @@ from pydantic import BaseModel
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import write_text
 from seqstudio.core.settings import Settings, setting
+from seqstudio.core.wording import counted, figure
 from seqstudio.library.cards import StoredScores
 from seqstudio.training.ranges import Range
 from seqstudio.training.runs import Run
 
 STUDY_FILE = "study.json"
-STAGES = 10
+STAGES, MOST_REPEATS = 10, 50
 _LEAST_FOR_PRUNING, _FIRST_PRUNED_STAGE, _RANDOM_FIRST = 4, 3, 6
 
 
@@ -39,7 +40,7 @@ class RepeatPlan(Settings):
         Literal["seeds", "folds"],
         setting("Vary the", "A seed changes the first weights, the order and any random split."),
     ] = "seeds"
-    trials: Annotated[int, setting("Repeats", "Seeds or folds.", ge=2, le=50)] = 5
+    trials: Annotated[int, setting("Repeats", "Seeds or folds.", ge=2, le=MOST_REPEATS)] = 5
 
 
 class Trial(BaseModel):
@@ -79,6 +80,24 @@ class Study(BaseModel):
     @property
     def best(self) -> Trial | None:
         return min(self.done, key=lambda trial: trial.loss or 0, default=None)
+
+    def verdict(self) -> str:
+        """What the trials so far have shown, in a sentence."""
+        if not (best := self.best):
+            return ""
+        losses, own = (
+            [figure(each) for each in sorted(t.loss or 0 for t in self.done)],
+            self.trials[0],
+        )
+        if not self.ranges:
+            span = f"from {losses[0]} to {losses[-1]}"
+            return f"Over {len(losses)} {self.plan.method}, validation loss ran {span}."
+        trials = counted(len(self.trials), "trial")
+        if best is own:
+            return f"In {trials}, nothing beat the recipe itself on validation data."
+        found = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in best.values.items())
+        against = "" if own.loss is None else f", against {figure(own.loss)} for the recipe"
+        return f"The best of {trials} has {found}: validation loss {losses[0]}{against}."
 
     def bars(self) -> list[float]:
         """What a trial must be under at each stage, or be pruned: the median of those done."""

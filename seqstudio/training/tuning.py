@@ -12,7 +12,6 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial, Phase, Progress
 from seqstudio.core.paths import write_text
 from seqstudio.core.task import Task
-from seqstudio.core.wording import counted, figure
 from seqstudio.library import store
 from seqstudio.training.ranges import parse_ranges
 from seqstudio.training.recipes import Recipe
@@ -70,21 +69,13 @@ def search(
     task: Task[Any, Any], data: Any, run: Run, folder: Path, monitor: Monitor, cluster: str
 ) -> Trained:
     study = _conduct(task, data, run, monitor, cluster)
-    best, first = study.best, study.trials[0]
+    best = study.best
     assert best
     recipe = replace(run.recipe(), settings=study.settings | best.values)
     write_text(run.folder / RECIPE_FILE, recipe.to_toml())
     trained = complete(task, data, run, folder, monitor)
     run.update(seconds=run.record.seconds + study.seconds)
-    found = ", ".join(f"{key} {value}" for key, value in best.values.items())
-    trials = counted(len(study.trials), "trial")
-    verdict = (
-        f"None of {trials} beat the recipe itself on validation data."
-        if best is first
-        else f"The best of {trials} has {found}: validation loss {_loss(best)}, against "
-        f"{_loss(first)} for the recipe."
-    )
-    return replace(trained, summary=f"{verdict} {trained.summary}")
+    return replace(trained, summary=f"{study.verdict()} {trained.summary}")
 
 
 def repeats(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluster: str) -> Trained:
@@ -96,10 +87,7 @@ def repeats(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluster
     run.update(
         status="finished", seconds=study.seconds, validation_loss=median(losses), scores=scores
     )
-    summary = (
-        f"Over {len(losses)} {study.plan.method}, validation loss ran from {figure(min(losses))} "
-        f"to {figure(max(losses))}. The medians on test data: {task.headline(scores)}."
-    )
+    summary = f"{study.verdict()} The medians on test data: {task.brief(scores)}."
     return Trained(run.record.name, None, summary, "finished", run.id)
 
 
@@ -188,7 +176,3 @@ def _crew(
         raise UserError(f"The cluster does not have “{base}”. Run this without the cluster.")
     with connected(cluster, monitor) as client:
         yield ClusterCrew(task, run, client, monitor)
-
-
-def _loss(trial: Trial) -> str:
-    return "none" if trial.loss is None else figure(trial.loss)

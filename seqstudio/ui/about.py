@@ -55,7 +55,9 @@ def notices() -> str:
     for model in store.all_models():
         with suppress(UserError):
             if model.shipped and (about := model.card().about):
-                lines.append(f"{model.name}: {about.credit}. {about.terms}.")
+                lines.append(
+                    f"{model.name}: {about.credit.rstrip('.')}. {about.terms.rstrip('.')}."
+                )
     lines += (
         "",
         "DOWNLOADED NETWORKS",

@@ -13,6 +13,7 @@ from seqstudio.library import store
 from seqstudio.readers.corpus import Corpus
 from seqstudio.tasks import models
 from seqstudio.tasks.generate import ngram, sizing, units
+from seqstudio.tasks.generate.copies import hash_runs
 from seqstudio.tasks.generate.network import LanguageNetwork
 from seqstudio.tasks.generate.settings import GenerateRequest, GenerateSettings, Plan
 from seqstudio.tasks.generate.streams import Stream
@@ -174,3 +175,14 @@ def test_the_ngram_chances_of_the_next_character_add_up_to_one(train, context):
     before = ngram.ngram_nats(train, context, Monitor()) if context else 0
     after = [ngram.ngram_nats(train, context + each, Monitor()) for each in {*train, "?"}]
     assert sum(math.exp(before - each) for each in after) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "old", [NAMES[::2], [f"{'山水风月'[n % 4]}{chr(0x4E00 + n) * 9}" for n in range(48)]]
+)
+def test_lines_that_the_starting_model_has_learned_are_not_held_out(old, shelve):
+    (shelve("base") / "runs.json").write_text(hash_runs("\n".join(old), Monitor(), by_line=True))
+    corpus = Corpus("\n".join([*old, *NAMES[1::2]]))
+    split = TASK.split(corpus, GenerateSettings(unit="line", start_from="base"), Monitor())
+    assert not {*split.validation.text.split(), *split.test.text.split()} & {*old}
+    assert {*old} < {*split.train.text.split()}

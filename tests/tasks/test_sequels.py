@@ -65,6 +65,9 @@ def test_a_run_is_listed_exported_changed_and_finalised(command, sales, tmp_path
     assert final.training.steps == [point.step for point in run.points() if point.best][-1]
     with pytest.raises(UserError, match="trained on all of it"):
         models.evaluate("a&b-final", [sales], {}, Monitor())
+    command("runs", "finalise", "a&b-final", status=1)
+    updated = command("models", "update", "a&b-final", sales, "--name=u", "--set=steps=2")
+    assert json.loads(updated) == {"name": "u"}  # It had seen what would be the test part.
     command("runs", "remove", "a&b")
     assert store.find("a&b").card().scores
 

@@ -10,8 +10,8 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
-from seqstudio.library import store
-from seqstudio.tasks import sequels
+from seqstudio.library import archive, store
+from seqstudio.tasks import models, sequels
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import journal, runs, trainer
 from seqstudio.training.recipes import Recipe
@@ -83,6 +83,8 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_weights(train, poem
     # Stopped just before a check, and then renamed.
     train(stopping_at(recorder=type(monitor), step=30, curve="training"), "stopped", **EXACTING)
     store.rename("stopped", "renamed")
+    archive.export_model("renamed", poem.with_name("m.seqmodel"))
+    models.import_model(poem.with_name("m.seqmodel"), lambda _name: "a backup", Monitor())
     assert sequels.resume(runs.find_run("stopped"), Monitor()).name == "renamed"
     assert_same_weights("whole", "renamed")
     with pytest.raises(UserError, match="nothing to resume"):

@@ -15,7 +15,6 @@ from seqstudio.nn.searcher import Searcher
 from seqstudio.nn.vgg16 import FEATURES, Vgg16, class_names
 from seqstudio.nn.vocabulary import START, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.captions import Album, CaptionedPhoto
-from seqstudio.tasks.caption import heritage
 from seqstudio.tasks.caption.batches import Example, caption_batches
 from seqstudio.tasks.caption.describer import Describer
 from seqstudio.tasks.caption.features import ENCODER, cached, encode
@@ -23,7 +22,7 @@ from seqstudio.tasks.caption.network import CaptionNetwork
 from seqstudio.tasks.caption.results import Description
 from seqstudio.tasks.caption.scoring import score
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
-from seqstudio.tasks.inheritance import inherited_weights
+from seqstudio.tasks.inheritance import inherit
 
 _PHOTOS_AT_ONCE = 32
 _LIVE_SCORE_PHOTOS = 64
@@ -45,10 +44,10 @@ class Captioner(Describer, Model[Album]):
         self._searcher = Searcher(self.network.begin, self.network.step, floats(None, FEATURES))
         self._gaze = graph(self.network.gaze, floats(1, FEATURES), integers(1, None))
 
+    def inherit(self, name: str) -> None:
+        inherit(name, self.network, self.vocabulary)
+
     def course(self, split: Split[Album], monitor: Monitor) -> Course:
-        if base := heritage.base_of(self.settings):
-            fresh = self.network.snapshot()
-            self.network.restore(inherited_weights(base, self.vocabulary, fresh))
         train = self._examples(_encode(split.train, "training", monitor), monitor)
         held_out = _encode(split.validation, "validation", monitor)
         checked = self._examples(held_out, monitor)

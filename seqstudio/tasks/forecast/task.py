@@ -71,8 +71,14 @@ class ForecastTask(NetworkTask[ForecastSettings, "Table"]):
         if settings.start_from:
             earlier = Shape.model_validate_json(store.find(settings.start_from).parts()[SHAPE_FILE])
             scalers, seen = shape.scalers | earlier.scalers, earlier.seen + shape.seen
-            shape = earlier.model_copy(update={"scalers": scalers, "seen": seen})
+            shape = earlier.model_copy(
+                update={"scalers": scalers, "seen": seen, "inherited": earlier.seen}
+            )
         return {SHAPE_FILE: shape.model_dump_json()}
+
+    def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        unused = ("width", "layers") if settings["network"] == "linear" else ()
+        return [key for key in super().tunable(settings) if key not in unused]
 
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
         from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape

@@ -15,7 +15,10 @@ from seqstudio.readers.words import portion_spans
 RUNS_FILE = "runs.json"
 RUN_WORDS = 8
 _MOST_RUNS = 250_000
-_WORD, _LINE = re.compile(r"\w+"), re.compile(r".+")
+# Chinese and Japanese have no spaces to go by, so each character is taken for a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD, _LINE = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]"), re.compile(r".+")
+_GLANCE = 100_000
 
 
 def hash_runs(corpus: str, monitor: Monitor, by_line: bool = False, earlier: str = "") -> str:
@@ -23,7 +26,8 @@ def hash_runs(corpus: str, monitor: Monitor, by_line: bool = False, earlier: str
 
     `by_line` adds whole lines, for examples too short to hold a run. Those of `earlier` stay.
     """
-    stride, hashes = 1 + (corpus.count(" ") + corpus.count("\n")) // _MOST_RUNS, list[int]()
+    words = len(_WORD.findall(corpus, 0, _GLANCE)) * max(1.0, len(corpus) / _GLANCE)
+    stride, hashes = 1 + int(words // _MOST_RUNS), list[int]()
     for start, end in monitor.track(portion_spans(corpus), "Noting the corpus’s passages"):
         hashes += _hashes(_WORD.findall(corpus, start, end), stride)
     if by_line:
@@ -52,6 +56,14 @@ def copied_spans(text: str, runs: str) -> list[tuple[int, int]]:
         whole = np.isin(np.array([_hash(line[0].split()) for line in lines], "<u4"), known)
         spans += (lines[place].span() for place in np.flatnonzero(whole))
     return sorted(spans)
+
+
+def copied_shares(texts: Sequence[str], runs: str) -> list[float]:
+    copied = np.zeros(sum(map(len, texts)) + len(texts), bool)
+    for start, end in copied_spans("\n".join(texts), runs):
+        copied[start:end] = True
+    parts = np.split(copied, np.cumsum([len(text) + 1 for text in texts]))
+    return [float(part.sum() / max(len(part) - 1, 1)) for part in parts[:-1]]
 
 
 def _known(stored: dict[str, Any]) -> np.ndarray:

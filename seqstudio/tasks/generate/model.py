@@ -9,7 +9,6 @@ import numpy as np
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import listed
-from seqstudio.library import store
 from seqstudio.nn.compiled import floats, graph, integers
 from seqstudio.nn.decoding import sample
 from seqstudio.nn.network import State
@@ -24,7 +23,7 @@ from seqstudio.tasks.generate.settings import GenerateRequest, Plan
 from seqstudio.tasks.generate.streams import Stream
 from seqstudio.tasks.generate.units import opening_of, opening_words, texts_of
 from seqstudio.tasks.generate.writer import Writer
-from seqstudio.tasks.inheritance import inherited_weights
+from seqstudio.tasks.inheritance import inherit
 from seqstudio.training.stepper import Scorer
 
 # A state has forgotten whatever lies further back.
@@ -47,11 +46,11 @@ class TextModel(Writer, Model[Corpus]):
         self._scorer = Scorer(self.network)
         self._step = graph(self.network.step, integers(1), state, fused=True)
 
+    def inherit(self, name: str) -> None:
+        inherit(name, self.network, self.vocabulary)
+
     def course(self, split: Split[Corpus], monitor: Monitor) -> Course:
         settings = self.settings
-        if settings.start_from:
-            base, fresh = store.find(settings.start_from), self.network.snapshot()
-            self.network.restore(inherited_weights(base, self.vocabulary, fresh))
         train = self.stream(split.train, monitor)
         shape = train.shape(settings.batch_size, settings.context)
         validation = self._scored(split.validation, _CHECKED_ROW, monitor)

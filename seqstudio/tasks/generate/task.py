@@ -6,7 +6,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import Reading
 from seqstudio.core.task import (
@@ -87,7 +86,11 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         return "architecture" if tuned else ""
 
     def split(self, data: Corpus, settings: GenerateSettings, monitor: Monitor) -> Split[Corpus]:
-        return units.split_corpus(data, settings)
+        from seqstudio.tasks.generate.fairness import unseen_held_out
+
+        split = units.split_corpus(data, settings)
+        fresh = not settings.start_from or settings.use_all_data
+        return split if fresh else unseen_held_out(split, settings)
 
     def fit(self, split: Split[Corpus], settings: GenerateSettings, monitor: Monitor) -> Parts:
         from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
@@ -95,8 +98,6 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
 
         plan = Plan.of(settings)
         earlier = store.find(plan.start_from).parts() if plan.start_from else {}
-        if earlier and not plan.use_all_data:
-            _require_unseen(split.test, plan.start_from, earlier[RUNS_FILE])
         runs = hash_runs(split.train.text, monitor, plan.unit == "line", earlier.get(RUNS_FILE, ""))
         if plan.architecture == FINE_TUNED:
             return {RUNS_FILE: runs}
@@ -152,13 +153,3 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         per_layer = 24 * width + reach.get(settings.architecture, 0) * (settings.context or 1)
         weights = 10 * layers * width**2 + kinds * (settings.embedding or 1)
         return weights, tokens * (layers * per_layer + 4 * kinds)
-
-
-def _require_unseen(test: Corpus, base: str, runs: str) -> None:
-    from seqstudio.tasks.generate.copies import copied_spans
-
-    if 2 * sum(end - start for start, end in copied_spans(test.text, runs)) > len(test.text):
-        raise UserError(
-            f"“{base}” has learned the text that would be held out, so no test would be fair. "
-            "Use new text, or start from scratch."
-        )

@@ -39,6 +39,9 @@ class Tuning(Writer, Model[Corpus]):
         self.network = TunedLlama(settings.random_seed, settings.rank, settings.dropout)
         self._scorer = Scorer(self.network)
 
+    def inherit(self, name: str) -> None:
+        self.network.restore(store.find(name).weights())
+
     def course(self, split: Split[Corpus], monitor: Monitor) -> Course:
         settings = self.settings
         weights, vocabulary = (fetch(each, monitor) for each in SMOLLM2)
@@ -49,8 +52,6 @@ class Tuning(Writer, Model[Corpus]):
             table = "model.embed_tokens.weight"
             self._llama = Llama(lambda name: stored.get_tensor(name).T, "model", table)
         self.network.attach(self._llama)
-        if settings.start_from:
-            self.network.restore(store.find(settings.start_from).weights())
         train = self._stream(split.train, monitor)
         shape = train.shape(settings.batch_size, settings.context)
         held_out = self._stream(split.validation, monitor)

@@ -33,7 +33,9 @@ def likely_unit(corpus: Corpus) -> str:
         return "text"
     short = median(len(line.split()) for line in lines) <= _MOST_NAME_WORDS
     in_order = sum(before <= after for before, after in pairwise(lines)) > 0.9 * len(lines)
-    return "line" if in_order or (short and median(map(len, lines)) <= 30) else "text"
+    # Chinese prose has short lines without spaces too, and they end like sentences.
+    prose = 2 * sum(line[-1] in "。！？”」" for line in lines) > len(lines)
+    return "line" if in_order or (short and not prose and median(map(len, lines)) <= 30) else "text"
 
 
 def examples_in(corpus: Corpus, unit: str) -> list[str]:

@@ -22,14 +22,14 @@ class Writer(Method[Corpus]):
         """The seed as typed and its continuation, which is also reported as it comes."""
         written = [request.seed]
         with closing(self.pieces(request, monitor)) as pieces:
-            ended = _examples(pieces, ENDINGS[self.unit], request.examples)
+            ended = _examples(pieces, ENDINGS[self.unit], request.examples, monitor)
             for text in filter(None, _until(ended, request.stop.replace("\\n", "\n"))):
                 written.append(text)
                 monitor.report(Partial(text))
         return "".join(written)
 
 
-def _examples(pieces: Iterable[str], ending: str, count: int) -> Iterator[str]:
+def _examples(pieces: Iterable[str], ending: str, count: int, monitor: Monitor) -> Iterator[str]:
     """An ending counts once something has been written, so that Continue starts a new example."""
     breaks, begun = "", False
     for piece in pieces:
@@ -44,6 +44,8 @@ def _examples(pieces: Iterable[str], ending: str, count: int) -> Iterator[str]:
                     yield ready
                     return
         yield ready
+    if ending:
+        monitor.notice("The length ran out before the last example ended. Raise it to get more.")
     yield breaks
 
 

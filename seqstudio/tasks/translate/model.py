@@ -10,10 +10,9 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Batch, Course, Model, Parts, Split
 from seqstudio.core.wording import counted
-from seqstudio.library import store
 from seqstudio.nn.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.pairs import Pair, Pairs
-from seqstudio.tasks.inheritance import inherited_weights
+from seqstudio.tasks.inheritance import inherit
 from seqstudio.tasks.translate.carrying import vary
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.method import TranslationMethod
@@ -49,11 +48,11 @@ class TranslationModel(TranslationMethod, Model[Pairs]):
             self.settings, self._parts, self.network.snapshot()
         )
 
+    def inherit(self, name: str) -> None:
+        inherit(name, self.network, self.vocabulary)
+
     def course(self, split: Split[Pairs], monitor: Monitor) -> Course:
         settings = self.settings
-        if settings.start_from:
-            base, fresh = store.find(settings.start_from), self.network.snapshot()
-            self.network.restore(inherited_weights(base, self.vocabulary, fresh))
         train = self._encoded(vary(split.train.pairs, settings.random_seed, monitor), monitor)
         held_out = self._encoded(split.validation.pairs, monitor)
         if skipped := len(split.train.pairs) - len(train):

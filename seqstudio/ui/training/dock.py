@@ -113,7 +113,7 @@ class TrainingDock(QDockWidget):
         elif isinstance(event, Sample):
             self.sample_title.setText(f"Sample at step {event.step:,}")
             self.sample.setPlainText(event.text)
-        elif isinstance(event, Scored) and self._queue.current:
+        elif isinstance(event, Scored) and event.scores and self._queue.current:
             headline = get_task(self._queue.current.task).headline(event.scores)
             self.score.setText(f"On a little validation data: {headline}")
         elif isinstance(event, Notice):

@@ -15,6 +15,7 @@ from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.widgets.basics import Fold, button, column, label, row
 from seqstudio.ui.widgets.form import SettingsForm
 
+_EDITOR_WIDTH = 136
 _OF_REPEATS = ("folds", "fold")
 
 
@@ -29,9 +30,11 @@ class TrainingOptions(QWidget):
         self._personal = {*task.main_settings, *task.reading_type.model_fields}
         own = [key for key in fields if key not in TrainingSettings.model_fields]
         order = dict.fromkeys(["minutes", *own, *fields])
-        self.main = SettingsForm(task.settings_type, task.main_settings)
+        self.main = SettingsForm(task.settings_type, task.main_settings, _EDITOR_WIDTH)
         self.advanced = SettingsForm(
-            task.settings_type, [k for k in order if k not in (*task.main_settings, *_OF_REPEATS)]
+            task.settings_type,
+            [k for k in order if k not in (*task.main_settings, *_OF_REPEATS)],
+            _EDITOR_WIDTH,
         )
         self.fold = Fold("Advanced", self.advanced)
         self._description = label(role="muted", wrap=True)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch, Course, Model, Parts, Split
+from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import figure, listed
 from seqstudio.library import store
 from seqstudio.nn.compiled import floats, graph
@@ -43,10 +42,11 @@ class NetworkForecaster(Forecaster, Model[Table]):
         inputs = (floats(None, steps, shape.inputs) for steps in (shape.window, shape.horizon))
         self._forecast = graph(self.network.forecast, floats(None, shape.window), *inputs)
 
+    def inherit(self, name: str) -> None:
+        self.network.restore(store.find(name).weights())
+
     def course(self, split: Split[Table], monitor: Monitor) -> Course:
-        if self.settings.start_from:
-            self._require_fit(split.train)
-            self.network.restore(store.find(self.settings.start_from).weights())
+        self._require_fit(split.train)
         monitor.phase("Cutting the series into windows")
         shape, cutter, train = self.shape, self._cutter, split.train.series
         numbers = (shape.window + shape.horizon) * (1 + shape.inputs)
@@ -81,7 +81,11 @@ class NetworkForecaster(Forecaster, Model[Table]):
             )
             for each in split.validation.series[:_LIVE_SCORE_SERIES]
         ]
-        score = partial(self.evaluate, split.validation.only(glimpse))
+
+        def score(monitor: Monitor) -> Scores:
+            testable = [each for each in glimpse if self.past_cases(split.validation, each)]
+            return self.evaluate(split.validation.only(testable), monitor) if testable else {}
+
         return Course(epoch, steps, lambda: [held_out], show, score, "values")
 
     def horizon(self, table: Table) -> int:
@@ -89,6 +93,12 @@ class NetworkForecaster(Forecaster, Model[Table]):
 
     def unseen_from(self, table: Table, series: Series) -> int:
         return reach(self.shape.seen, series, dated=not isinstance(table.calendar, Steps))
+
+    def past_cases(self, table: Table, series: Series) -> list[Case]:
+        """Even in its own test part, nothing is scored that a model it went on from had seen."""
+        cases = super().past_cases(table, series)
+        inherited = reach(self.shape.inherited, series, dated=not isinstance(table.calendar, Steps))
+        return [case for case in cases if case.origin >= inherited]
 
     def notes(self, table: Table, series: Sequence[Series]) -> Iterator[str]:
         yield from super().notes(table, series)

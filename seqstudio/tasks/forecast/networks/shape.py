@@ -50,6 +50,8 @@ class Shape(BaseModel):
     scalers: dict[str, Scaler]
     """By series. Empty where each window has its own scale."""
     seen: list[Seen]
+    inherited: list[Seen] = []
+    """The part of `seen` that the model it started from had seen."""
 
     @property
     def inputs(self) -> int:

@@ -54,6 +54,7 @@ class Draft(QPlainTextEdit):
             self._flush_timer.start()
 
     def flush(self) -> None:
+        self._flush_timer.stop()
         bar = self.verticalScrollBar()
         following = bar.value() == bar.maximum()
         end = QTextCursor(self.document())

@@ -42,7 +42,9 @@ class BoxPlot(Plot):
         self.boxes = boxes
         frames, medians, dots = (list[tuple[float, float]]() for _ in range(3))
         for x, values in enumerate(boxes.values()):
-            dots += ((x + 0.03 * (place % 5 - 2), value) for place, value in enumerate(values))
+            dots += (
+                (x + 0.03 * ((place + 2) % 5 - 2), value) for place, value in enumerate(values)
+            )
             if len(values) > 1:
                 low, middle, high = quantiles(values, method="inclusive")
                 left, right = x - _HALF_WIDTH, x + _HALF_WIDTH

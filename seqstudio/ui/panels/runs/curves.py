@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSlider, QWidget
 
 from seqstudio.core.export import to_csv
 from seqstudio.core.wording import figure
 from seqstudio.ui.panels.runs.details import Details
-from seqstudio.ui.theme import SERIES_COLOURS, Colours, tinted
+from seqstudio.ui.theme import DARK, SERIES_COLOURS, Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, check_box, column, combo, label, row
 from seqstudio.ui.widgets.plot import Plot
@@ -61,9 +62,10 @@ class OverlayPlot(Plot):
             self.show_key(pair["validation"], bool(run.points))
 
     def paint_with(self, colours: Colours) -> None:
-        for pair, colour in zip(self.curves, SERIES_COLOURS, strict=True):
+        for pair, name in zip(self.curves, SERIES_COLOURS, strict=True):
+            colour = QColor(name).lighter(135 if colours is DARK else 100).name()
             pair["validation"].setPen(pg.mkPen(colour, width=2))
-            pair["training"].setPen(pg.mkPen(tinted(colour, 150), style=Qt.PenStyle.DashLine))
+            pair["training"].setPen(pg.mkPen(tinted(colour, 200), style=Qt.PenStyle.DashLine))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         found, nearest = [], math.inf

@@ -46,7 +46,7 @@ class RunsPage(Page):
         super().__init__()
         self._queue, self._lister, self._reader = queue, Runner(self), Runner(self)
         self._wanted: list[Path] = []
-        self._follows_new = False
+        self._follows_new = self._left_curves = False
         self.shown: list[Details] = []
         self.table, self.tabs = RunTable(), QTabWidget()
         self.curves, self.boxes = CurvesTab(self.banner), BoxesTab(self.banner)
@@ -178,7 +178,7 @@ class RunsPage(Page):
         run = self._run
         name = run.record.name + "-final" * bool(changes.get("use_all_data"))
         self.runner.run(
-            lambda _monitor: sequels.sequel(run, changes),
+            partial(sequels.sequel, run, changes),
             lambda recipe: self._train(name, recipe, run.paths),
         )
 
@@ -246,10 +246,7 @@ class RunsPage(Page):
             show_trials(self.trials, one.study)
         if [(d.title, d.settings) for d in runs] != [(d.title, d.settings) for d in before]:
             show_settings(self.settings, runs)
-            if one.study and not one.points:
-                self.tabs.setCurrentWidget(
-                    self.trials if one.study.ranges or not one.study.done else self.boxes
-                )
+            self._show_fitting_tab(runs)
         resumable = bool(one.run and one.run.resumable and one.title not in self._queue.names)
         self.resume_button.setVisible(resumable)
         self.use_button.setVisible(not resumable)
@@ -261,3 +258,14 @@ class RunsPage(Page):
             action.setEnabled(bool(one.run))
         keep.setVisible(resumable and not one.model and not one.study)
         delete.setEnabled(bool(runs))
+
+    def _show_fitting_tab(self, runs: Sequence[Details]) -> None:
+        """Repeats, and a search that is under way, have no curves."""
+        if any(each.points or not each.study for each in runs):
+            if self._left_curves:
+                self.tabs.setCurrentWidget(self.curves)
+            self._left_curves = False
+        elif runs and (self._left_curves or self.tabs.currentWidget() is self.curves):
+            live = len(runs) == 1 and runs[0].run and runs[0].run.record.status != "finished"
+            self.tabs.setCurrentWidget(self.trials if live else self.boxes)
+            self._left_curves = True

@@ -56,9 +56,10 @@ def _of_one(one: Details) -> tuple[str, str, str]:
     ]
     told = "\n\n".join(filter(None, facts))
     if one.diagnosis:
+        told = f"{one.study.verdict()}\n\n{told}" if one.study else told
         return one.diagnosis.verdict.capitalize(), one.diagnosis.change.reason, told
     if one.study:
-        return f"{len(one.study.done)} of {counted(len(one.study.trials), 'trial')} done", "", told
+        return counted(len(one.study.trials), "trial"), one.study.verdict(), told
     if record.status in ("finished", "converged"):
         reason = "A diagnosis needs one network, checked a few times on data that was held out."
         return "No diagnosis", reason, told
