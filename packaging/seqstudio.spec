@@ -29,7 +29,7 @@ analysis = Analysis(
         *(file for package in with_files for file in collect_data_files(package)),
         *copy_metadata("seqstudio", recursive=True),
     ],
-    excludes=["hypothesis", "mypy", "pytest", "tkinter", "torch", "transformers"],
+    excludes=["dask", "distributed", "hypothesis", "mypy", "pytest", "tkinter", "torch", "transformers"],
 )
 # TensorFlow's C++ headers are for building extensions.
 analysis.datas = [entry for entry in analysis.datas if "include" not in Path(entry[0]).parts[:2]]

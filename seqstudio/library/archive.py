@@ -60,7 +60,7 @@ def opened(file: Path, kind: str) -> Iterator[zipfile.ZipFile]:
                     raise UserError(
                         f"{file.name} was refused: it holds a path outside its own folder."
                     )
-            if any(entry.flag_bits & 1 for entry in entries):
+            if any(entry.flag_bits & 1 or entry.header_offset < 0 for entry in entries):
                 raise _not_a(kind, file)
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:

@@ -54,7 +54,8 @@ def choose_covariates(
     outlooks = list(filter(_OUTLOOK.search, names))
     targets = [name for name in measures if options.column or name not in drivers + outlooks]
     targets = targets or [name for name in measures if name not in drivers]
-    end = max((order[~np.isnan(measures[name])].max() for name in targets), default=order.max())
+    ends = (order[~np.isnan(measures[name])].max(initial=order.min()) for name in targets)
+    end = max(ends, default=order.max())
     future = np.flatnonzero(order > end).tolist()
     ahead = [
         name
