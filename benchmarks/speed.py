@@ -1,15 +1,11 @@
-"""Text jobs through the window and the command line, and beside what they replace.
+"""The shipped translator beside the tutorial recipe that it replaces.
 
 python benchmarks/speed.py --data FOLDER
 """
 
-import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
-from driver import Driver
-from harness import data_folder, print_header, print_row, scratch_library, seconds, warm_seconds
+from harness import data_folder, print_header, print_row, scratch_library, warm_seconds
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.tasks.models import open_model
@@ -43,52 +39,9 @@ def beside_peers(sentences: str) -> None:
         )
 
 
-def through_both_fronts(driver: Driver, data: Path, scratch: Path) -> None:
-    window = driver.window
-
-    def generate(length: int) -> None:
-        page = window.show_panel("generate", "use")
-        page.form.set_values({"length": length})
-        page.run()
-
-    def translating(path: Path) -> Any:
-        def act() -> None:
-            page = window.show_panel("translate", "use")
-            page.source.clear()
-            page.picker.select("t5-small")  # Makes it forget what it has translated.
-            page.picker.select("tatoeba-de-en")
-            page.open_paths([path])
-
-        return act, ["translate", "--model", "tatoeba-de-en", "--file", path]
-
-    one, many = scratch / "one.txt", data / "translation/multi30k/val.de"
-    one.write_text(SENTENCE, "utf-8")
-    jobs = {
-        "Generate 500 tokens": (lambda: generate(500), ["generate", ""]),
-        "Generate 10,000 tokens": (
-            lambda: generate(10_000),
-            ["generate", "", "--length", "10000"],
-        ),
-        "Translate one sentence": translating(one),
-        "Translate 1,014 sentences": translating(many),
-    }
-    print_header("Job", "Window, first time", "Window, again", "Command")
-    for job, (act, words) in jobs.items():
-        command = [sys.executable, "-m", "seqstudio", *words]
-        times = [seconds(lambda act=act: (act(), driver.settle())) for _ in range(2)]
-        times.append(seconds(lambda c=command: subprocess.run(c, check=True, capture_output=True)))
-        print_row([job, *(f"{took:.2f} s" for took in times)])
-    helping = [sys.executable, "-m", "seqstudio", "--help"]
-    took = warm_seconds(lambda: subprocess.run(helping, check=True, capture_output=True))
-    print_row(["`--help`", "", "", f"{took:.2f} s"])
-
-
 def main() -> None:
     data = data_folder(__doc__)
-    with scratch_library() as scratch:
-        driver = Driver()
-        through_both_fronts(driver, data, scratch)
-        driver.close()
+    with scratch_library():
         lines = (data / "translation/multi30k/val.de").read_text("utf-8").splitlines()
         beside_peers("\n".join(lines[:100]))
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import psutil
+
 from seqstudio.core.cluster import connected
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial, Phase, Progress
@@ -22,6 +24,7 @@ from seqstudio.training.trials import ClusterCrew, Crew, LocalCrew, Order
 
 # The rest of the budget goes on preparing and compiling each trial.
 _TRAINING_SHARE = 0.8
+_LEAST_FREE_BYTES = 3e8
 
 
 def tune(
@@ -122,6 +125,9 @@ def _conduct(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluste
             return None
         if (values := study.next_values()) is None:
             return None
+        # TensorFlow never frees a compiled step, so each trial here leaves some memory behind.
+        if not cluster and psutil.virtual_memory().available < _LEAST_FREE_BYTES:
+            raise UserError(f"Memory is running low. Resume “{run.record.name}” to go on afresh.")
         study.trials.append(Trial(values=values))
         return len(study.trials) - 1
 

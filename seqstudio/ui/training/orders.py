@@ -18,6 +18,8 @@ class Order:
     name: str
     task: str
     work: Callable[[Monitor], Trained]
+    """It can be pickled."""
+    has_trials: bool = False
 
 
 def training(name: str, paths: Sequence[Path], recipe: Recipe) -> Order:
@@ -28,4 +30,4 @@ def resuming(run: Run) -> Order:
     from seqstudio.tasks.sequels import resume
 
     work = partial(resume, run, cluster=preferences().cluster)
-    return Order(run.record.name, run.record.task, work)
+    return Order(run.record.name, run.record.task, work, run.record.kind != "training")

@@ -57,7 +57,7 @@ def ask_search(
         work = partial(
             tuning.tune, task, paths, own, recipe, plan, vary, cluster=preferences().cluster
         )
-        return Order(own, task.name, work)
+        return Order(own, task.name, work, has_trials=True)
 
     about = "Trials are compared on validation data. The best is trained again, and tested once."
     hint = label("What to vary: LOW:HIGH, or choices with commas", "heading")
@@ -73,7 +73,7 @@ def ask_repeats(
         plan = RepeatPlan.parse(form.values())
         own = queue.free_name(f"{name}-{plan.method}")
         work = partial(tuning.repeat, task, paths, own, recipe, plan, cluster=preferences().cluster)
-        return Order(own, task.name, work)
+        return Order(own, task.name, work, has_trials=True)
 
     about = "Trains this recipe several times, to show the luck in its score. No model is saved."
     return FormDialog(parent, "Repeat", about, [form], "Start repeats").ask(order)

@@ -1,11 +1,18 @@
 """The training lane: one run at a time, the rest waiting their turn."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, Signal
 
+from seqstudio.core.apart import run_apart
 from seqstudio.core.jobs import Outcome
 from seqstudio.library import store
 from seqstudio.ui.training.orders import Order
 from seqstudio.ui.workers import Job
+
+# TensorFlow never frees a compiled training step, of 30 to 100 MB. Later trainings, and all trials,
+# wait a few seconds for a process of their own.
+_MOST_TRAINED_HERE = 5
 
 
 class TrainingQueue(QObject):
@@ -20,6 +27,7 @@ class TrainingQueue(QObject):
         self.current: Order | None = None
         self.waiting: list[Order] = []
         self._job: Job | None = None
+        self._trained_here = 0
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,7 +65,9 @@ class TrainingQueue(QObject):
     def _advance(self) -> None:
         if not self._job and self.waiting:
             order = self.current = self.waiting.pop(0)
-            self._job = Job(order.work)
+            here = self._trained_here < _MOST_TRAINED_HERE and not order.has_trials
+            self._trained_here += here
+            self._job = Job(order.work if here else partial(run_apart, order.work))
             self._job.reported.connect(self.reported)
             self._job.ended.connect(self._end)
             self.began.emit(order)
