@@ -16,7 +16,7 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run, find_run
 from seqstudio.training.trainer import Trained
 
-_FROM_THE_DATA = ("learning_rate", "epochs", "steps", "dropout", "weight_decay")
+_FROM_THE_DATA = ("encoding", "swap", "learning_rate", "epochs", "steps", "dropout", "weight_decay")
 
 EXPORTS: dict[str, Callable[[Run], str]] = {
     ".toml": lambda run: run.recipe().to_toml(),

@@ -31,7 +31,7 @@ def sets(settings):
 
 def test_generate_prints_the_seed_and_its_continuation(run):
     status, out, err = run("generate", "Ünseen KING", "--length", 30, "--random-seed", 3)
-    assert (status, out[:11], len(out)) == (0, "Ünseen KING", 42)
+    assert (status, out[:11], len(out) >= 42) == (0, "Ünseen KING", True)
     assert "“Ü”" in err
 
 

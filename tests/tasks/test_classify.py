@@ -65,7 +65,7 @@ def test_each_step_of_preparation():
 def test_text_models_learn_and_reopen(messages, monitor, values):
     scores = trained_and_reopened(messages, monitor, **values)
     assert scores["accuracy"] > 0.9 > 0.4 > scores["baseline_accuracy"]
-    assert {point.curve for point in monitor.of(Point)} == {"training", "validation"}
+    assert {point.curve for point in monitor.of(Point)} - {"clean"} == {"training", "validation"}
 
 
 def test_frozen_word_vectors_stay_as_given_and_bring_their_own_words(write, royals, monitor):

@@ -14,8 +14,9 @@ from seqstudio.tasks import models
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
 from seqstudio.tasks.registry import get_task
+from seqstudio.training.learning import untrained
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.trainer import train, untrained
+from seqstudio.training.trainer import train
 
 TASK = get_task("forecast")
 

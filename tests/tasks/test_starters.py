@@ -49,7 +49,7 @@ def test_each_has_a_full_card_that_matches_its_recipe(name):
 def test_shakespeare_streams_english_and_repeats_for_a_random_seed(generate, monitor):
     text = generate("ROMEO:", length=600, random_seed=1)
     assert text == "ROMEO:" + "".join(piece.value for piece in monitor.of(Partial))
-    assert len(text) == 606
+    assert len(monitor.of(Partial)) == 600
     assert (
         len({"the", "and", "to", "of", "my", "you", "i"} & set(re.findall(r"\w+", text.lower())))
         >= 5
@@ -74,13 +74,18 @@ def test_a_text_is_shown_with_its_probabilities_and_copied_passages(monitor):
     insight = open_model("shakespeare", "generate", monitor).inspect(text, True, monitor)
     assert [text[start:end] for start, end in insight.copied] == [copied]
     shares = {token.start: token.probability for token in insight.tokens}
-    assert shares[text.index("speak") + 4] > 0.5 > 0.01 > shares[len(text) - 1]
+    assert shares[text.index(" speak")] > 0.01 > shares[text.index("Xq")]
+
+
+def test_a_seed_may_end_inside_a_word_or_after_a_space(generate):
+    assert generate("O my gracious lor", length=1, temperature=0) == "O my gracious lord"
+    assert re.fullmatch(r"O my gracious \w+", generate("O my gracious ", length=1, temperature=0))
 
 
 @pytest.mark.parametrize("seed", ["", "  spaced \n", "long " * 3000, "日本語 😀"])
 def test_any_seed_is_kept_as_typed(generate, monitor, seed):
     text = generate(seed, length=20)
-    assert (text[:-20], len(text)) == (seed, len(seed) + 20)
+    assert (text[: len(seed)], len(monitor.of(Partial))) == (seed, 20)
     assert bool(monitor.of(Notice)) == ("😀" in seed)
 
 

@@ -20,11 +20,12 @@ def test_typing_a_seed_streams_text_that_can_be_stopped(user):
     page.more.set_values({"random_seed": 5})
     user.click(page.run_button)
     first = user.settle().text()
-    assert (first[:7], len(first)) == ("<b>KING", 47)
+    assert first.startswith("<b>KING")
+    assert len(first) >= 47
 
     page.form.set_values({"length": 100_000})
     user.click(page.run_button)
-    user.until(lambda: len(page.text()) > 47 and page.activity.isVisible())
+    user.until(lambda: len(page.text()) > len(first) and page.activity.isVisible())
     user.click(page.activity.stop_button)
     assert user.settle().text().startswith(first)
     assert len(page.text()) < 100_000
@@ -45,7 +46,7 @@ def test_variants_are_edited_continued_regenerated_and_steered(user):
     once = user.settle().text()
     user.click(page.again_button)
     assert once != user.settle().text()
-    assert once[:-30] == page.text()[:-30] == edited
+    assert once[: len(edited)] == page.text()[: len(edited)] == edited
 
     cursor = second.textCursor()
     cursor.setPosition(len(edited))
@@ -53,9 +54,9 @@ def test_variants_are_edited_continued_regenerated_and_steered(user):
     likeliest = page.inspector.buttons[0]
     user.until(lambda: likeliest.isEnabled() and "Underlined" in page.inspector.remark.text())
     assert likeliest.text().startswith("d ")
-    other = page.inspector.buttons[1].text()[0].replace("␣", " ")
+    other = page.inspector.buttons[1].text().split()[0].replace("␣", " ")
     user.click(page.inspector.buttons[1])
-    assert user.settle().text()[:-30] == edited + other
+    assert user.settle().text().startswith(edited + other)
 
 
 def test_a_download_is_offered_first_and_its_failure_is_explained(user, hub):

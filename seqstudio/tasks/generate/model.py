@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -32,7 +31,7 @@ _LIVE_SCORE_CHARACTERS = 10_000
 _VALIDATION_TOKENS = 24_000
 # Each row starts without context, so a test has long ones. Short ones make a check quick.
 _TESTED_ROW, _CHECKED_ROW, _SCORED_WINDOW = 4000, 700, 32
-_RULED_OUT = 100.0
+_BACKED_OFF = 2
 
 
 class TextModel(Writer, Model[Corpus]):
@@ -83,30 +82,32 @@ class TextModel(Writer, Model[Corpus]):
             )
             monitor.notice(f"The model has never seen {shown}, so it read the seed without that.")
         monitor.phase("Writing")
-        logits, state, spaced = self._read(request.seed, monitor)
+        logits, branches = self._read(request.seed, monitor)
         random, guard = np.random.default_rng(request.random_seed), RepeatGuard(request.repetition)
-        for index in range(request.length):
+        for _ in range(request.length):
             monitor.check()
-            token = sample(
-                guard.discourage(logits), request.temperature, random, request.top_k, request.top_p
-            )
+            drawn = sample(logits, request.temperature, random, request.top_k, request.top_p)
+            branch, token = divmod(drawn, len(self.vocabulary))
+            state, typed = branches[branch]
             guard.note(token, piece := self.vocabulary.pieces[token])
-            yield piece.removeprefix(" ") if spaced and not index else piece
+            yield piece[typed:]
             logits, state = self._after(token, state)
+            logits, branches = guard.discourage(logits), [(state, 0)]
 
     def options(self, text: str, count: int, monitor: Monitor) -> list[Option]:
-        """The tokens likeliest to follow `text`."""
-        logits, _, spaced = self._read(text, monitor)
-        shares, pieces = _shares(logits), self.vocabulary.pieces
-        likeliest = (token for token in np.argsort(-shares)[: count + END + 1] if pieces[token])
-        return [
-            Option(pieces[token].removeprefix(" " * spaced), float(shares[token]))
-            for token in islice(likeliest, count)
-        ]
+        """What is likeliest to follow `text`."""
+        logits, branches = self._read(text, monitor)
+        shares, found = _shares(logits), dict[str, float]()
+        for drawn in np.argsort(-shares)[: _BACKED_OFF * count + count + END + 1]:
+            branch, token = divmod(drawn, len(self.vocabulary))
+            if piece := self.vocabulary.pieces[token][branches[branch][1] :]:
+                found[piece] = found.get(piece, 0) + float(shares[drawn])
+        return [Option(*each) for each in sorted(found.items(), key=lambda each: -each[1])[:count]]
 
     def inspect(self, text: str, with_tokens: bool, monitor: Monitor) -> Insight:
         origin, tokens = max(len(text) - INSPECTED_CHARACTERS, 0), []
-        logits, state, _ = self._read(text[:origin] if with_tokens else "", monitor)
+        logits, [(state, _), *_] = self._read(text[:origin] if with_tokens else "", monitor)
+        logits = logits[: len(self.vocabulary)]
         for token, start, end in self.vocabulary.spans(text[origin:]) if with_tokens else ():
             monitor.check()
             tokens.append(Token(origin + start, origin + end, float(_shares(logits)[token])))
@@ -118,18 +119,27 @@ class TextModel(Writer, Model[Corpus]):
         loss, tokens = self._scorer.total(monitor.track(batches, "Scoring"), monitor)
         return text_scores(loss, tokens, sum(map(len, texts_of(data, self.unit))))
 
-    def _read(self, text: str, monitor: Monitor) -> tuple[np.ndarray, State, bool]:
-        """The logits and state after `text`, and whether its last space was left unread."""
-        context = text[-_SEED_CHARACTERS_READ:]
-        # A word carries the space before it, so a typed last space belongs to the next word.
-        spaced = self.settings.tokens != "character" and context.endswith(" ")
-        state, typed = self.network.zeros(1), context[:-1] if spaced else context
-        for token, _, _ in self.vocabulary.spans(opening_of(self.unit) + typed):
+    def _read(self, text: str, monitor: Monitor) -> tuple[np.ndarray, list[tuple[State, int]]]:
+        """The logits after `text`, for each of a few branches in turn, and those branches.
+
+        A text may end inside a token: "my lor" is not how " lord" is ever spelled. So beside the
+        plain reading, a branch backs off a token or two, and allows only what completes them. It
+        has a state, and the number of characters of its token that are already typed.
+        """
+        pieces, state = self.vocabulary.pieces, self.network.zeros(1)
+        context = opening_of(self.unit) + text[-_SEED_CHARACTERS_READ:]
+        tokens = [token for token, _, _ in self.vocabulary.spans(context)]
+        scores, branches, so_far = [], [], 0.0
+        for place, token in enumerate(tokens, start=1):
             monitor.check()
             logits, state = self._after(token, state)
-        if spaced:
-            logits[[not piece.startswith(" ") for piece in self.vocabulary.pieces]] -= _RULED_OUT
-        return logits, state, spaced
+            if len(tokens) - place <= _BACKED_OFF:
+                typed, chances = self.vocabulary.decode(tokens[place:]), _log_shares(logits)
+                longer = [piece.startswith(typed) and piece != typed for piece in pieces]
+                scores.append(np.where(longer, so_far + chances, -np.inf))
+                branches.append((state, len(typed)))
+                so_far += chances[tokens[place]] if typed else 0
+        return np.concatenate(scores[::-1]), branches[::-1]
 
     def _after(self, token: int, state: State) -> tuple[np.ndarray, State]:
         logits, state = self._step(np.array([token], np.int32), state)
@@ -140,5 +150,9 @@ class TextModel(Writer, Model[Corpus]):
         return self.stream(corpus, monitor).scored(first, _SCORED_WINDOW, row)
 
 
+def _log_shares(logits: np.ndarray) -> np.ndarray:
+    return logits - np.logaddexp.reduce(logits)
+
+
 def _shares(logits: np.ndarray) -> np.ndarray:
-    return np.exp(logits - np.logaddexp.reduce(logits))
+    return np.exp(_log_shares(logits))
