@@ -54,7 +54,7 @@ def test_scoring_in_windows_equals_writing_token_by_token(architecture, tiny):
         whole += float(loss)
     stepped, state = 0.0, network.zeros(1)
     for before, token in zip([4, *stream.tokens], stream.tokens, strict=False):
-        logits, state = network.step(np.array([before], np.int32), state)
+        logits, state = network.step(np.array([before], np.int32), np.ones(1), state)
         assert np.exp(logits).sum() == pytest.approx(1, abs=1e-4)
         stepped -= float(logits[token])
     assert whole == pytest.approx(stepped, rel=1e-4)

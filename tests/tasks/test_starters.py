@@ -54,6 +54,8 @@ def test_shakespeare_streams_english_and_repeats_for_a_random_seed(generate, mon
         len({"the", "and", "to", "of", "my", "you", "i"} & set(re.findall(r"\w+", text.lower())))
         >= 5
     )
+    words = re.findall(r"\w+", text.lower())
+    assert len({tuple(words[at : at + 4]) for at in range(len(words))}) > 0.97 * len(words)
     assert text == generate("ROMEO:", length=600, random_seed=1)
     assert text != generate("ROMEO:", length=600, random_seed=2)
 

@@ -43,7 +43,7 @@ class TextModel(Writer, Model[Corpus]):
         self.network = LanguageNetwork(settings, len(self.vocabulary))
         state = tuple(floats(*each.shape) for each in self.network.zeros(1))
         self._scorer = Scorer(self.network)
-        self._step = graph(self.network.step, integers(1), state, fused=True)
+        self._step = graph(self.network.step, integers(1), integers(1), state, fused=True)
 
     def inherit(self, name: str) -> None:
         inherit(name, self.network, self.vocabulary)
@@ -91,7 +91,10 @@ class TextModel(Writer, Model[Corpus]):
             state, typed = branches[branch]
             guard.note(token, piece := self.vocabulary.pieces[token])
             yield piece[typed:]
-            logits, state = self._after(token, state)
+            # Copying its own words would lead it round in circles. Names and layout may recur.
+            logits, state = self._after(
+                token, state, copyable=guard.may_recur or not request.repetition
+            )
             logits, branches = guard.discourage(logits), [(state, 0)]
 
     def options(self, text: str, count: int, monitor: Monitor) -> list[Option]:
@@ -141,8 +144,10 @@ class TextModel(Writer, Model[Corpus]):
                 so_far += chances[tokens[place]] if typed else 0
         return np.concatenate(scores[::-1]), branches[::-1]
 
-    def _after(self, token: int, state: State) -> tuple[np.ndarray, State]:
-        logits, state = self._step(np.array([token], np.int32), state)
+    def _after(self, token: int, state: State, copyable: bool = True) -> tuple[np.ndarray, State]:
+        logits, state = self._step(
+            np.array([token], np.int32), np.array([copyable], np.int32), state
+        )
         return np.array(logits), state
 
     def _scored(self, corpus: Corpus, row: int, monitor: Monitor) -> list[Batch]:

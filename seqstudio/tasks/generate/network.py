@@ -61,14 +61,15 @@ class LanguageNetwork(Network):
         loss = -ops.sum(found * counts)
         return Measure(loss, loss, ops.sum(counts), carried)
 
-    def step(self, token: Tensor, state: State) -> tuple[Tensor, State]:
-        """The logits of what follows one token."""
+    def step(self, token: Tensor, copyable: Tensor, state: State) -> tuple[Tensor, State]:
+        """The logits of what follows one token. The pointer may offer it again if `copyable`."""
         embedded = self.embedding(token) * self.input_gain
         hidden, carried = self.body.step(embedded, state[: self._body_states])
         logits = self._logits(hidden)[0]
         if not self.pointer:
             return logits, carried
-        recalled, recent = self.pointer.run(hidden[None], token[None], state[self._body_states :])
+        noted = ops.where(copyable > 0, token, PAD)
+        recalled, recent = self.pointer.run(hidden[None], noted[None], state[self._body_states :])
         places = ops.cast(recalled.tokens[0], "int32")
         copied = ops.segment_sum(recalled.shares[0, 0], places, self.embedding.input_dim)
         return mixed(ops.log_softmax(logits), recalled.log_rest[0], copied), (*carried, *recent)

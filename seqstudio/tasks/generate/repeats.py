@@ -1,11 +1,13 @@
 """Keeping a model out of loops, without discouraging the words that any text repeats."""
 
+import re
 from collections import Counter, defaultdict, deque
 
 import numpy as np
 
 _CONTEXT_CHARACTERS, _REMEMBERED_TOKENS = 24, 800
 _NATS_FOR_EACH_REPEAT = 2.0
+_REUSABLE = re.compile(r"(?:\W|\b[A-Z]{2,}|[\w,] [A-Z]\w+)\Z")
 
 
 class RepeatGuard:
@@ -15,6 +17,11 @@ class RepeatGuard:
         self._penalty, self._context = strength * _NATS_FOR_EACH_REPEAT, ""
         self._followers: dict[str, Counter[int]] = defaultdict(Counter)
         self._history: deque[tuple[str, int]] = deque()
+
+    @property
+    def may_recur(self) -> bool:
+        """Whether the last token is spacing, punctuation or, by its capitals, part of a name."""
+        return bool(_REUSABLE.search(self._context))
 
     def discourage(self, logits: np.ndarray) -> np.ndarray:
         for token, count in self._followers.get(self._context, {}).items():

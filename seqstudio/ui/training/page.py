@@ -309,4 +309,5 @@ class TrainPage(Page):
         self.name.setText(name)
         self._stack.setCurrentIndex(1)
         self._show_estimate(self.options.values()["minutes"])
-        self.start_button.setEnabled(True)
+        for action in (self.start_button, self.tune_button):
+            action.setEnabled(True)
