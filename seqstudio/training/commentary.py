@@ -52,7 +52,9 @@ class Commentary:
             began = monitor.clock()
             monitor.report(Sample(place.step, self._course.sample(quiet)))
             pause = min(2 + place.seconds / 10, _SAMPLE_SECONDS)
-            self._next_sample = monitor.clock() + max(pause, 10 * (monitor.clock() - began))
+            # The first is slow only because it is traced.
+            cost = monitor.clock() - began if self._next_sample > -math.inf else 0
+            self._next_sample = monitor.clock() + max(pause, 10 * cost)
         if place.seconds >= self._next_score:
             began = monitor.clock()
             monitor.report(Scored(place.step, self._course.score(quiet)))
