@@ -48,8 +48,6 @@ def probe(name: str, folder: Path) -> list[float]:
 
     task = models.task_of(name)
     model, monitor = models.open_model(name, task, Monitor()), Monitor()
-    if task == "generate":
-        return [each.probability for each in model.options("The value of the", 3, monitor)]
     if task == "embed":
         return [each.similarity for each in model.apply(Query(plus=("the",), top=3), monitor)]
     if task == "caption":
@@ -61,6 +59,7 @@ def probe(name: str, folder: Path) -> list[float]:
         for each in (model.outline.classes if task == "classify" else ())
     )
     file, text, key = {
+        "generate": ("a.txt", "The value of the name is the value of it.", "loss_per_character"),
         "translate": ("a.tsv", "El perro come.\tThe dog eats.\nYo veo el gato.\tI see it.", "chrf"),
         "forecast": ("a.csv", monthly(90, 2001), "mae"),
         "classify": ("a.csv", "\n".join(["text,label", *reviews]), "log_loss"),
