@@ -48,10 +48,11 @@ def runs(options: Namespace, terminal: Terminal) -> int | None:
     if options.action == "example":
         name = store.free_name(options.lesson)
         return train_recipe(*lessons.lesson(options.lesson), name, terminal)
-    damaged = [r for r in all_runs() if not isinstance(r, Run) and r.folder.name == options.run]
-    if damaged and options.action == "remove":
-        remove_run(damaged[0])
-        return None
+    if options.action == "remove":
+        for entry in all_runs():
+            if not isinstance(entry, Run) and entry.folder.name == options.run:
+                remove_run(entry)
+                return None
     run = find_run(options.run, unfinished=options.action in ("resume", "keep"))
     _follow_trials(terminal)
     match options.action:

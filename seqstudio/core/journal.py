@@ -31,3 +31,20 @@ class Journal:
 
     def load(self, name: str) -> Checkpoint | None:
         return None
+
+
+class Shelved(Journal):
+    """It leaves its checkpoints in another journal, and does not pass its points on."""
+
+    def __init__(self, shelf: Journal, full: bool) -> None:
+        self.shelf, self.full = shelf, full
+
+    @property
+    def due(self) -> bool:
+        return self.shelf.due
+
+    def save(self, name: str, checkpoint: Checkpoint) -> None:
+        self.shelf.save(name, checkpoint)
+
+    def load(self, name: str) -> Checkpoint | None:
+        return self.shelf.load(name)

@@ -37,6 +37,18 @@ def titles_of(field: FieldInfo) -> Any:
     return extra["titles"] if isinstance(extra, dict) else {}
 
 
+def limits_of(field: FieldInfo) -> dict[str, Any]:
+    """Its "ge" and "le", where it has them."""
+    names = ("ge", "le")
+    return {n: getattr(rule, n) for rule in field.metadata for n in names if hasattr(rule, n)}
+
+
+def base_name(settings: Mapping[str, Any]) -> str:
+    """The model that settled settings go on from. Empty if they start from scratch."""
+    name = settings.get("start_from", "")
+    return "" if name == "none" else name
+
+
 def takes_several(field: FieldInfo) -> bool:
     return isinstance(field.json_schema_extra, dict) and bool(field.json_schema_extra["several"])
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.journal import Journal
-from seqstudio.core.settings import Effort, Reading, TrainingSettings
+from seqstudio.core.settings import Effort, Reading, TrainingSettings, base_name
 
 PRESETS = ("quick", "balanced", "thorough")
 
@@ -194,8 +194,7 @@ class Task(ABC, Generic[E, D]):
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         """What a search may vary, the most telling first. None changes what the loss measures."""
-        inherited = settings.get("start_from", "") not in ("", "none")
-        sizes = () if inherited else ("width", "layers", "embedding")
+        sizes = () if base_name(settings) else ("width", "layers", "embedding")
         keys = ("learning_rate", "dropout", *sizes[:1], "weight_decay", "batch_size", *sizes[1:])
         return [key for key in (*keys, "optimizer", "schedule", "l2") if key in settings]
 

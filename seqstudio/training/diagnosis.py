@@ -6,6 +6,7 @@ from statistics import mean
 from typing import Any, Literal
 
 from seqstudio.core.jobs import Point
+from seqstudio.core.settings import base_name
 from seqstudio.core.task import Suggestion
 from seqstudio.core.wording import figure
 
@@ -92,8 +93,7 @@ def _overfit(settings: Mapping[str, Any], reason: str) -> Diagnosis:
 
 
 def _underfit(settings: Mapping[str, Any], reason: str) -> Diagnosis:
-    inherited = settings.get("start_from", "") not in ("", "none")
-    if inherited or settings.get("architecture") == "smollm2":
+    if base_name(settings) or settings.get("architecture") == "smollm2":
         faster = {"learning_rate": 2 * settings["learning_rate"]}
         return Diagnosis("underfit", Suggestion(reason, "Double the learning rate", faster))
     values = _resized(settings, 2) | _known({"dropout": settings.get("dropout", 0) / 2}, settings)

@@ -8,7 +8,7 @@ import psutil
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Sample
 from seqstudio.core.journal import Checkpoint, Journal
-from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.settings import TrainingSettings, base_name
 from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Split, Task
 from seqstudio.nn.engine import start_engine
 from seqstudio.training.endings import LOOP, PARTS
@@ -55,8 +55,8 @@ def learn(
         split = Split(task.whole(data, split), split.test, split.test)
         settings = settings.model_copy(update=_TO_THE_END)
     model, parts = untrained(task, split, settings, monitor, journal)
-    if settings.start_from not in ("", "none") and not journal.load(LOOP):
-        model.inherit(settings.start_from)
+    if (base := base_name(vars(settings))) and not journal.load(LOOP):
+        model.inherit(base)
     course = model.course(split, monitor)
     from seqstudio.training.loop import TrainingLoop
 

@@ -5,7 +5,7 @@ from math import gcd
 from typing import Any, get_args
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.settings import Settings
+from seqstudio.core.settings import Settings, limits_of
 from seqstudio.core.task import Task
 
 _USUAL_SETTINGS = 4
@@ -52,7 +52,7 @@ def usual_range(task: Task[Any, Any], key: str, value: Any) -> Range:
         return Range(
             choices=(False, True) if isinstance(value, bool) else get_args(field.annotation)
         )
-    limits = {n: getattr(r, n) for r in field.metadata for n in ("ge", "le") if hasattr(r, n)}
+    limits = limits_of(field)
     if isinstance(value, int):
         step = _SIZE_STEP if value >= _SIZE_STEP and key != "epochs" else 1
         low = max(limits["ge"], step * round(value / _WHOLE_SPREAD / step), 1)

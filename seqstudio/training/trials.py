@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from seqstudio.core.cluster import first_done, worker_count
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point
-from seqstudio.core.journal import Checkpoint, Journal
+from seqstudio.core.journal import Journal, Shelved
 from seqstudio.core.task import Task
 from seqstudio.training.journal import RunJournal
 from seqstudio.training.learning import learn
@@ -41,23 +41,14 @@ class _Pruned(Exception):  # noqa: N818 - a verdict, not an error
     pass
 
 
-class _TrialJournal(Journal):
+class _TrialJournal(Shelved):
     """Keeps the stages in place of the curves. Checkpoints go to `shelf`."""
 
     def __init__(self, order: Order, shelf: Journal) -> None:
-        self.full, self._bars, self._shelf = order.tested, order.bars, shelf
+        super().__init__(shelf, order.tested)
+        self._bars = order.bars
         self.lowest: float | None = None
         self.stages: list[float] = []
-
-    @property
-    def due(self) -> bool:
-        return self._shelf.due
-
-    def save(self, name: str, checkpoint: Checkpoint) -> None:
-        self._shelf.save(name, checkpoint)
-
-    def load(self, name: str) -> Checkpoint | None:
-        return self._shelf.load(name)
 
     def note(self, point: Point) -> None:
         if point.curve != "validation":
@@ -124,7 +115,7 @@ class ClusterCrew:
         return len(self._numbers) < worker_count(self._client)
 
     def start(self, order: Order) -> None:
-        busy = {each for keys in self._client.processing().items() if keys[1] for each in keys[:1]}
+        busy = {worker for worker, tasks in self._client.processing().items() if tasks}
         idle = [worker for worker in self._client.nthreads() if worker not in busy]
         future = self._client.submit(
             _on_a_worker,

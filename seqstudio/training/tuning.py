@@ -13,6 +13,7 @@ from seqstudio.core.cluster import connected
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial, Phase, Progress
 from seqstudio.core.paths import write_text
+from seqstudio.core.settings import base_name
 from seqstudio.core.task import Task
 from seqstudio.library import store
 from seqstudio.training.ranges import parse_ranges
@@ -158,11 +159,8 @@ def _conduct(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluste
                 break
             inner.phase("Running")
             number, trial = crew.finished()
-            study.trials[number], study.seconds, running = (
-                trial,
-                monitor.clock() - began,
-                running - 1,
-            )
+            study.trials[number], study.seconds = trial, monitor.clock() - began
+            running -= 1
             store_study()
             run.drop_checkpoints()
     if not study.done:
@@ -177,8 +175,8 @@ def _crew(
     if not cluster:
         yield LocalCrew(task, data, run, monitor)
         return
-    base = run.recipe().settings.get("start_from", "")
-    if base not in ("", "none") and not store.find(base).shipped:
+    base = base_name(run.recipe().settings)
+    if base and not store.find(base).shipped:
         raise UserError(f"The cluster does not have “{base}”. Run this without the cluster.")
     with connected(cluster, monitor) as client:
         yield ClusterCrew(task, run, client, monitor)

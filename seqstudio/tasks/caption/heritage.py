@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.settings import base_name
 from seqstudio.library import store
 from seqstudio.readers.captions import CaptionedPhoto
 from seqstudio.tasks.bases import gentle_rate, shape_of
@@ -38,7 +39,7 @@ def settled(
 
 
 def base_of(settings: CaptionSettings) -> store.StoredModel | None:
-    return None if settings.start_from in ("", "none") else store.find(settings.start_from)
+    return store.find(name) if (name := base_name(vars(settings))) else None
 
 
 def unseen_by(

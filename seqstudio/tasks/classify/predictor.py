@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqstudio.core.jobs import Event, Monitor, Phase, Point
-from seqstudio.core.journal import Checkpoint, Journal
+from seqstudio.core.journal import Checkpoint, Journal, Shelved
 from seqstudio.core.task import Split
 from seqstudio.readers.labelled.examples import Examples
 from seqstudio.tasks.classify.settings import ClassifySettings
@@ -61,23 +61,16 @@ def log_loss(shares: np.ndarray, truth: np.ndarray, multi_label: bool) -> float:
     return float(-np.log(np.maximum(right, 1e-7)).mean(dtype=np.float64))
 
 
-class _Candidates(Journal):
+class _Candidates(Shelved):
     """The run's journal for a candidate's loop. Its points are noted once they are shifted."""
 
     def __init__(self, lesson: "Lesson", shelf: Journal) -> None:
-        self._lesson, self.shelf = lesson, shelf
-        self.full = shelf.full and lesson.settings.model != "auto"
-
-    @property
-    def due(self) -> bool:
-        return self.shelf.due
+        super().__init__(shelf, shelf.full and lesson.settings.model != "auto")
+        self._lesson = lesson
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
-        self.shelf.save(name, checkpoint)
-        self.shelf.save(_CLOCK, Checkpoint({"seconds": self._lesson.seconds}, {}))
-
-    def load(self, name: str) -> Checkpoint | None:
-        return self.shelf.load(name)
+        super().save(name, checkpoint)
+        super().save(_CLOCK, Checkpoint({"seconds": self._lesson.seconds}, {}))
 
 
 class Lesson:

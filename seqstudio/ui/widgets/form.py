@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from seqstudio.core.settings import Settings, blank_of, takes_several, titles_of
+from seqstudio.core.settings import Settings, blank_of, limits_of, takes_several, titles_of
 from seqstudio.ui.widgets.basics import combo, label
 from seqstudio.ui.widgets.text_field import TextField
 
@@ -157,12 +157,7 @@ class SettingsForm(QWidget):
         return choices
 
     def _number_box(self, field: FieldInfo) -> QWidget:
-        limits = {
-            name: getattr(rule, name)
-            for rule in field.metadata
-            for name in ("ge", "le")
-            if hasattr(rule, name)
-        }
+        limits = limits_of(field)
         box: Any = QSpinBox()
         if field.annotation in (float, float | None):
             usual = field.default if field.default is not None else 0.1 * ("ge" in limits)
