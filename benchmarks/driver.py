@@ -6,6 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QEventLoop, QTimer
 
+from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.app import create_window
 
@@ -36,3 +37,4 @@ class Driver:
     def close(self) -> None:
         self.window.shut_down()
         workers.wait_for_all()
+        stop_workers()

@@ -14,7 +14,7 @@ from harness import data_folder, print_header, print_row
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.downloads import SMOLVLM
+from seqstudio.library.networks import SMOLVLM
 from seqstudio.nn.smolvlm import SIDE, to_pixels
 from seqstudio.readers.images import read_photo
 from seqstudio.tasks.caption.general import NETWORK

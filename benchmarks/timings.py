@@ -1,21 +1,18 @@
-"""Every panel's job through the window and the command line, small and ten times as large.
+"""Every panel's jobs through the window and the command line: cold, warm, and ten times as large.
 
 python benchmarks/timings.py --data FOLDER
 """
 
-import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import psutil
 from driver import Driver
 from harness import (
     data_folder,
-    lines_of,
     measured,
     print_header,
     print_row,
@@ -24,90 +21,58 @@ from harness import (
     warm_seconds,
 )
 from PySide6.QtCore import Qt, QTimer
+from workloads import Job, Workloads
 
 COMMAND = [sys.executable, "-m", "seqstudio"]
+SIZES = (1, 1, 10)
 
-Job = tuple[str, Callable[[], object], list[object]]
 
+class Meter:
+    """Watches the window's event loop, and the memory of the window with its workers."""
 
-def jobs(driver: Driver, data: Path, scratch: Path, times: int) -> list[Job]:
-    def written(name: str, lines: list[str]) -> Path:
-        (file := scratch / f"{times}-{name}").write_text("\n".join(lines), "utf-8")
-        return file
+    def __init__(self, driver: Driver) -> None:
+        self._driver, self._ticks = driver, list[float]()
+        self._timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(lambda: self._ticks.append(time.perf_counter()))
+        self._timer.start()
 
-    def writing(model: str, length: int) -> Job:
-        def act() -> None:
-            page = driver.window.show_panel("generate", "use")
-            page.picker.select(model)
-            page.form.set_values({"length": length})
-            page.run()
+    def cells(self, jobs: Sequence[Job]) -> list[str]:
+        self._ticks[:] = [time.perf_counter()]
+        times = [f"{seconds(lambda job=job: self._run(job)):.1f} s" for job in jobs]
+        family = psutil.Process(), *psutil.Process().children()
+        freeze, memory = np.diff(self._ticks).max(), sum(p.memory_info().rss for p in family)
+        return [*times, f"{1000 * freeze:.0f} ms", f"{memory / 1e9:.1f} GB"]
 
-        return (
-            f"`{model}`, {length:,} tokens",
-            act,
-            ["generate", "", "--model", model, "--length", str(length)],
-        )
-
-    def dropping(title: str, panel: str, model: str, path: Path, *words: object) -> Job:
-        def act() -> None:
-            page = driver.window.show_panel(panel, "use")
-            if model:
-                page.picker.select(model)
-            if panel == "caption":
-                page.choices.general.setChecked(False)
-            page.open_paths([path])
-
-        return title, act, [panel, *words, *(["--model", model] if model else [])]
-
-    (photos := scratch / f"photos-{times}").mkdir()
-    for photo in sorted((data / "captioning/images").iterdir())[100 * times :][: 3 * times]:
-        shutil.copy(photo, photos)
-    news = written("news.txt", lines_of(data / "translation/newstest2019.de")[500:][: 20 * times])
-    reviews = written(
-        "reviews.txt", lines_of(data / "translation/multi30k/train.en")[: 1000 * times]
-    )
-    random, days = np.random.default_rng(times), np.arange(400 * times)
-    values = 100 + random.normal(0, 2, len(days)).cumsum() / 5 + 10 * (days % 7 > 4)
-    dates = np.datetime64("2010-01-01") + days
-    table = written("t.csv", ["day,n", *map("{},{:.1f}".format, dates, values)])
-    rows = random.normal(size=(5000 * times, 50))
-    vectors = written(
-        "vec.txt", [f"w{n} " + " ".join(map("{:.4f}".format, row)) for n, row in enumerate(rows)]
-    )
-    return [
-        writing("shakespeare", 300 * times),
-        writing("smollm2", 40 * times),
-        dropping(f"Caption {3 * times} photos", "caption", "vgg16-flickr8k", photos, photos),
-        dropping(
-            f"Translate {20 * times} news lines", "translate", "tatoeba-de-en", news, "--file", news
-        ),
-        dropping(f"Forecast {len(days):,} days", "forecast", "auto", table, table),
-        dropping(
-            f"Classify {1000 * times:,} lines", "classify", "sentiment", reviews, "--file", reviews
-        ),
-        dropping(f"Open {len(rows):,} vectors", "embed", "", vectors, "w1", "--model", vectors),
-    ]
+    def _run(self, job: Job) -> None:
+        job.act()
+        self._driver.pause(0.02)
+        self._driver.settle()
 
 
 def main() -> None:
-    data, ticks = data_folder(__doc__), list[float]()
+    data, rows = data_folder(__doc__), []
     with scratch_library() as scratch:
-        driver = Driver()
-        driver.settle()
-        timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
-        timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
-        timer.start()
-        print_header("Job", "Window", "Longest freeze", "Window's memory", "Command", "Its memory")
-        for times in (1, 10):
-            for title, act, words in jobs(driver, data, scratch, times):
-                ticks[:] = [time.perf_counter()]
-                took = seconds(lambda act=act: (act(), driver.pause(0.02), driver.settle()))
-                freeze, memory = np.diff(ticks).max(), psutil.Process().memory_info().rss
-                window = f"{took:.1f} s", f"{1000 * freeze:.0f} ms", f"{memory / 1e9:.1f} GB"
-                print_row([title, *window, *measured([*COMMAND, *words])[:2]])
-        driver.close()
-        took = warm_seconds(lambda: subprocess.run([*COMMAND, "--help"], capture_output=True))
-        print_row(["`--help`", "", "", "", f"{took:.2f} s", ""])
+        for kind in (Workloads.using, Workloads.training):
+            with scratch_library():
+                driver = Driver()
+                driver.settle()
+                draws = [
+                    kind(Workloads(driver, data, scratch, times, len(rows) + draw))
+                    for draw, times in enumerate(SIZES)
+                ]
+                meter = Meter(driver)
+                rows += [(jobs, meter.cells(jobs)) for jobs in zip(*draws, strict=True)]
+                driver.close()
+        window = "Window, cold", "Warm", "10×", "Longest freeze", "Memory"
+        print_header("Job", *window, "Command", "10×", "Memory")
+        with scratch_library():
+            for (small, _, large), cells in rows:
+                short, long = (measured([*COMMAND, *map(str, j.command)]) for j in (small, large))
+                print_row([small.title, *cells, short[0], *long[:2]])
+            for words in (["--help"], ["models", "list"], ["runs", "list"]):
+                command = [*COMMAND, *words]
+                took = warm_seconds(lambda c=command: subprocess.run(c, capture_output=True))
+                print_row([f"`{' '.join(words)}`", *[""] * len(window), f"{took:.2f} s", "", ""])
 
 
 if __name__ == "__main__":

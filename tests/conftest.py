@@ -164,21 +164,24 @@ def hub(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def vgg_weights():
     """The real weights, downloaded once into the hub's cache."""
-    from seqstudio.library.downloads import VGG16, fetch
+    from seqstudio.library.downloads import fetch
+    from seqstudio.library.networks import VGG16
 
     return fetch(VGG16, Monitor())
 
 
 @pytest.fixture(scope="session")
 def chronos_weights():
-    from seqstudio.library.downloads import CHRONOS, fetch
+    from seqstudio.library.downloads import fetch
+    from seqstudio.library.networks import CHRONOS
 
     return fetch(CHRONOS, Monitor())
 
 
 @pytest.fixture(scope="session")
 def smolvlm_weights():
-    from seqstudio.library.downloads import SMOLVLM, fetch
+    from seqstudio.library.downloads import fetch
+    from seqstudio.library.networks import SMOLVLM
 
     return [fetch(each, Monitor()) for each in SMOLVLM]
 
@@ -186,7 +189,7 @@ def smolvlm_weights():
 @pytest.fixture
 def only_vgg(vgg_weights, hub):
     """SmolVLM is not on disk, and the hub is `hub`."""
-    from seqstudio.library.downloads import VGG16
+    from seqstudio.library.networks import VGG16
 
     VGG16.path.parent.mkdir(parents=True)
     VGG16.path.symlink_to(vgg_weights)
@@ -217,7 +220,8 @@ def promotions(write):
 
 @pytest.fixture(scope="session")
 def t5_files():
-    from seqstudio.library.downloads import T5_SMALL, fetch
+    from seqstudio.library.downloads import fetch
+    from seqstudio.library.networks import T5_SMALL
 
     return {each: fetch(each, Monitor()) for each in T5_SMALL}
 

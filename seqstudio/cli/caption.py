@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from seqstudio.cli.options import given
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
 from seqstudio.core.paths import write_text
 from seqstudio.core.wording import counted, listed
 from seqstudio.library.catalogue import ready_method
-from seqstudio.readers.files import require_file
 from seqstudio.tasks import models
 from seqstudio.tasks.caption import export, report
 from seqstudio.tasks.caption.batch import GENERAL, Batch, default_model, list_photos
@@ -20,11 +20,9 @@ from seqstudio.tasks.caption.results import Captioned, Ranking
 from seqstudio.tasks.caption.settings import CaptionRequest
 
 
-def run_caption(options: Namespace, given: dict[str, Any], terminal: Terminal) -> int:
-    request, model = CaptionRequest.parse(given), _model(options)
+def caption(options: Namespace, terminal: Terminal) -> int:
+    request, model = CaptionRequest.parse(given(options, "beam", "style")), _model(options)
     photos = list_photos(options.photos, terminal.monitor)
-    if len(photos) == 1:
-        require_file(photos[0].path)
     batch = Batch(photos, model, request)
     again = f" {counted(len(batch.done), 'photo was', 'photos were')} done before."
     terminal.say(f"Captioning with “{model}”.{again if batch.done else ''}")

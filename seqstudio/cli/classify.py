@@ -1,8 +1,8 @@
 """`seqstudio classify`"""
 
 from argparse import Namespace
-from typing import Any
 
+from seqstudio.cli.options import settings_of
 from seqstudio.cli.terminal import Terminal, piped_text
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv, write_rows
@@ -12,7 +12,8 @@ from seqstudio.readers.labelled.reader import read_examples, unlabelled_lines
 from seqstudio.tasks import models
 
 
-def run_classify(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:
+def classify(options: Namespace, terminal: Terminal) -> None:
+    settings = settings_of(options)
     monitor = terminal.monitor
     models.require_task(options.model, "classify")
     if options.output:
@@ -26,8 +27,7 @@ def run_classify(options: Namespace, settings: dict[str, Any], terminal: Termina
         data = unlabelled_lines([options.text])
     else:
         raise UserError("There is nothing to classify. Give a text, or a file with --file.")
-    for repair in data.repairs:
-        terminal.say(repair)
+    terminal.monitor.notice(*data.repairs)
     labelled = models.open_model(options.model, "classify", monitor).apply(data, monitor)
     if options.output:
         write_rows(options.output, labelled.rows(whole=True), monitor)

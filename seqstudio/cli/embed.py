@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from seqstudio.cli.options import settings_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
@@ -16,7 +17,8 @@ from seqstudio.tasks.embed.settings import Query
 from seqstudio.tasks.embed.space import open_space
 
 
-def run_embed(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:
+def embed(options: Namespace, terminal: Terminal) -> None:
+    settings = settings_of(options)
     monitor, text = terminal.monitor, " ".join(options.words)
     if options.score:
         score_vectors(options.model, [options.score], settings, terminal)
@@ -45,7 +47,6 @@ def score_vectors(
 ) -> None:
     reading = VectorReading.parse(settings)
     test = read_word_test(paths, reading.encoding, terminal.monitor)
-    for repair in test.repairs:
-        terminal.say(repair)
+    terminal.monitor.notice(*test.repairs)
     space = open_space(name, reading, terminal.monitor)
     terminal.print(json.dumps(space.evaluate(test, terminal.monitor)))

@@ -8,7 +8,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from seqstudio.cli.options import cluster_of
+from seqstudio.cli.options import cluster_of, settings_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.export import Row, to_csv, write_rows
 from seqstudio.core.wording import counted
@@ -25,7 +25,8 @@ from seqstudio.tasks.registry import get_task
 _MOST_SERIES_WITH_ERRORS = 10
 
 
-def run_forecast(options: Namespace, settings: dict[str, Any], terminal: Terminal) -> None:
+def forecast(options: Namespace, terminal: Terminal) -> None:
+    settings = settings_of(options)
     if options.output:
         require_new(options.output)
     table = _read(options.table, models.reading_for(options.model) | settings, terminal)

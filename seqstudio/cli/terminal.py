@@ -29,7 +29,9 @@ from seqstudio.core.wording import duration
 
 INTERRUPTED = 130
 _LOG_SECONDS = 10
-_MODULES = {"models": "library", "train": "runs", "tune": "runs", "runs": "runs"}
+# Each command is the function of its name, which returns its exit status or None for 0. It is in
+# the module of its name, or in:
+_MODULES = {"train": "runs", "tune": "runs"}
 
 
 class Terminal:
@@ -111,7 +113,7 @@ def run_command(options: argparse.Namespace) -> int:
 
     def work(_monitor: Monitor) -> int:
         start_logging()
-        module = import_module(f"seqstudio.cli.{_MODULES.get(options.command, 'tasks')}")
+        module = import_module(f"seqstudio.cli.{_MODULES.get(options.command, options.command)}")
         command = getattr(module, options.command)
         try:
             return command(options, terminal) or 0

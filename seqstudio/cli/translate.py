@@ -14,7 +14,7 @@ from seqstudio.tasks.translate.routes import plan
 from seqstudio.tasks.translate.settings import DEFAULT_BEAM, TranslateRequest
 
 
-def run_translate(options: Namespace, terminal: Terminal) -> None:
+def translate(options: Namespace, terminal: Terminal) -> None:
     if options.model:
         require_task(options.model, "translate")
     if options.output:
@@ -47,8 +47,7 @@ def _text(options: Namespace, terminal: Terminal) -> str:
     if options.file:
         repairs: list[str] = []
         text = read_document(options.file, options.encoding or "", repairs)
-        for repair in repairs:
-            terminal.say(repair)
+        terminal.monitor.notice(*repairs)
     elif options.text is None:
         text = piped_text(options.encoding or "")
     if not text.strip():

@@ -82,19 +82,24 @@ class Monitor:
     """The link between a job and whoever started it. Any thread may pause or stop it."""
 
     REPORT_SECONDS = 0.1
+    beside_a_window = False
+    """Whether a call that holds the interpreter would freeze one."""
 
     def __init__(self, listener: Callable[[Event], None] = lambda _event: None) -> None:
         self.report = listener
         self._stop = threading.Event()
         self._running = threading.Event()
         self._running.set()
-        self._paused_seconds = [0.0]  # In a list, so that `quiet` copies share it.
+        self._paused_seconds = [0.0]  # In a list, so that `relayed` copies share it.
+
+    def relayed(self, listener: Callable[[Event], None]) -> "Monitor":
+        """A monitor for a step inside this job, which pauses and stops with it."""
+        inner = copy.copy(self)
+        inner.report = listener
+        return inner
 
     def quiet(self) -> "Monitor":
-        """A monitor for a step inside this job: it pauses and stops with it, and says nothing."""
-        inner = copy.copy(self)
-        inner.report = lambda _event: None
-        return inner
+        return self.relayed(lambda _event: None)
 
     def stop(self) -> None:
         self._stop.set()
@@ -132,8 +137,9 @@ class Monitor:
         self.check()
         self.report(Phase(name))
 
-    def notice(self, text: str) -> None:
-        self.report(Notice(text))
+    def notice(self, *texts: str) -> None:
+        for text in texts:
+            self.report(Notice(text))
 
     def track(self, items: Sequence[T], phase: str) -> Iterator[T]:
         """Yield `items` as a phase with progress, checking for pause and stop before each."""

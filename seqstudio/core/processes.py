@@ -1,4 +1,4 @@
-"""Spreading calls that hold the interpreter over the processor's cores."""
+"""Worker processes, for calls that hold the interpreter: to use more cores, or spare the window."""
 
 import signal
 import sys
@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 # Each process loads its own copy of the libraries.
 _MOST_PROCESSES = 4
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 300
 # loky starts a worker as `python -m`, and a bundle has no Python to run.
 _START: dict[str, Any] = (
     {"context": "spawn"}
@@ -24,21 +24,33 @@ _START: dict[str, Any] = (
 )
 
 
-def run_each(call: Callable[[T], R], items: Sequence[T], spread: bool, monitor: Monitor) -> list[R]:
-    """With `spread`, in processes that are kept for the next call."""
-    if not spread or cores() == 1:
-        return [monitor.wait_for(partial(call, item)) for item in items]
-    import loky
+_pool: Any = None
 
-    pool = loky.get_reusable_executor(
-        min(loky.cpu_count(), cores(), _MOST_PROCESSES),
-        timeout=_IDLE_SECONDS,
-        # Ctrl+C reaches every process, and it is this one's to answer.
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-        **_START,
-    )
-    futures = [pool.submit(call, item) for item in items]
+
+def run_each(call: Callable[[T], R], items: Sequence[T], spread: bool, monitor: Monitor) -> list[R]:
+    """With `spread`, several at once. The processes are kept for the next call."""
+    if spread and cores() > 1:
+        return _in_workers(call, items, monitor)
+    if monitor.beside_a_window:
+        # One at a time, so that a stop leaves a worker free for the next request.
+        return [_in_workers(call, [item], monitor)[0] for item in items]
+    return [monitor.wait_for(partial(call, item)) for item in items]
+
+
+def prepare_workers(call: Callable[[], object]) -> None:
+    """Have them make a call, such as an import, without waiting for it."""
+    for _ in range(_worker_count()):
+        _workers().submit(call)
+
+
+def stop_workers() -> None:
+    """Otherwise leaving the program waits for calls that nobody wants any more."""
+    if _pool:
+        _pool.shutdown(kill_workers=True)
+
+
+def _in_workers(call: Callable[[T], R], items: Sequence[T], monitor: Monitor) -> list[R]:
+    futures = [_workers().submit(call, item) for item in items]
     try:
         while wait(futures, monitor.REPORT_SECONDS).not_done:
             monitor.check()
@@ -46,3 +58,22 @@ def run_each(call: Callable[[T], R], items: Sequence[T], spread: bool, monitor: 
     finally:
         for future in futures:
             future.cancel()
+
+
+def _worker_count() -> int:
+    return min(max(cores(), 2), _MOST_PROCESSES)
+
+
+def _workers() -> Any:
+    global _pool
+    import loky
+
+    _pool = loky.get_reusable_executor(
+        _worker_count(),
+        timeout=_IDLE_SECONDS,
+        # Ctrl+C reaches every process, and it is this one's to answer.
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+        **_START,
+    )
+    return _pool

@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.journal import Journal
-from seqstudio.core.settings import Effort, Reading, TrainingSettings, base_name
-
-PRESETS = ("quick", "balanced", "thorough")
+from seqstudio.core.settings import Reading, base_name
+from seqstudio.core.training_settings import Effort, TrainingSettings
 
 Batch = tuple[Any, ...]
 Scores = dict[str, Any]
@@ -144,6 +143,15 @@ class Suggestion:
     values: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Need:
+    """`Download`s that a training uses, and any settings with which it does without them."""
+
+    files: Sequence[Any]
+    purpose: str
+    without: Mapping[str, Any] = field(default_factory=dict)
+
+
 class Task(ABC, Generic[E, D]):
     """Importing a task must not import TensorFlow or pandas: its methods do that."""
 
@@ -176,9 +184,13 @@ class Task(ABC, Generic[E, D]):
         """What would suit this data far better than these settings, which are settled."""
         return None
 
-    def optional_download(self, data: D, settings: E) -> str:
-        """The setting, if any, whose value makes training use one of the catalogue's downloads."""
-        return ""
+    def training_need(self, data: D, settings: E) -> Need | None:
+        """It is asked on the window's thread, so it must be quick."""
+        return None
+
+    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Any]:
+        """The `Download`s without which a stored model cannot run."""
+        return ()
 
     def test_part(self, data: D, settings: E, monitor: Monitor) -> D:
         """What training held out for its score."""

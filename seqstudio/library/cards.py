@@ -1,6 +1,8 @@
 """`model.json`: what a model is, where its data came from and how good it is."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +66,15 @@ def read_card(folder: Path, name: str) -> Card:
         return Card.model_validate(content)
     except (OSError, ValueError, KeyError, TypeError, RecursionError, ValidationError) as error:
         raise damaged(name, f"its {CARD_FILE} cannot be read") from error
+
+
+@contextmanager
+def intact(name: str) -> Iterator[None]:
+    """Round code that trusts a model's files. However they fail it, the model is damaged."""
+    try:
+        yield
+    except (KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
+        raise damaged(name, "its files are incomplete or do not match") from error
 
 
 def damaged(name: str, cause: str) -> UserError:

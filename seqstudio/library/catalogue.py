@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from seqstudio.library.downloads import (
+from seqstudio.library.downloads import Download
+from seqstudio.library.networks import (
     CHRONOS,
     FLAN_T5_BASE,
     MINILM,
@@ -10,7 +11,6 @@ from seqstudio.library.downloads import (
     SMOLVLM,
     T5_SMALL,
     VGG16,
-    Download,
 )
 
 
@@ -97,12 +97,6 @@ BEST_TRANSLATORS = {("de", "en"): "flan-t5-base"}
 """Where several ready models serve a pair: the winner in benchmarks/translate_defaults.py."""
 
 NETWORKS = (SMOLLM2, SMOLVLM, (VGG16,), T5_SMALL, FLAN_T5_BASE, (CHRONOS,), MINILM)
-DOWNLOADS_BY_TASK: dict[str, Download] = {"caption": VGG16}
-OPTIONAL_DOWNLOADS = {
-    "sentence_vectors": (MINILM, "MiniLM, which often helps with English,", False),
-    "architecture": (SMOLLM2, "SmolLM2", "lstm"),
-}
-"""By the training setting that asks for each: the files, their name, and the value without them."""
 
 
 def ready_method(name: str) -> ReadyMethod | None:

@@ -1,16 +1,15 @@
-"""Chronos-2 (Ansari et al., 2025) in Keras: patches of related series in, quantiles out."""
+"""Chronos-2 (Ansari et al., 2025): patches of related series in, quantiles out.
+
+It is never trained here, and nearly all its time goes on matrix products. So it is in NumPy, and a
+forecast does not wait for TensorFlow to start.
+"""
 
 from pathlib import Path
 
 import numpy as np
-from keras import ops
-from safetensors import safe_open
+from safetensors.numpy import load_file
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.nn.attention import look_up, rotary, split_heads
-from seqstudio.nn.compiled import floats, graph
-from seqstudio.nn.network import Block, Tensor
-from seqstudio.nn.pretrained import Fixed, Read, layer_graph
 
 # From the model's config.json.
 PATCH = 16
@@ -18,96 +17,14 @@ LONGEST_CONTEXT = 8192
 LONGEST_HORIZON = 64 * PATCH
 QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
 _LAYERS, _HEADS, _WIDTH = 12, 12, 768
+_ROTARY_BASE, _NORM_EPSILON = 10_000.0, 1e-6
 _SEPARATOR = 1
 _LEAST_SCALE = 1e-5
 
 
-class _Residual(Block):
-    def __init__(self, read: Read, name: str) -> None:
-        super().__init__()
-        parts = [f"{name}.{part}_layer" for part in ("hidden", "output", "residual")]
-        self.expand, self.contract, self.skip = (Fixed(read(f"{part}.weight")) for part in parts)
-        self.inner_bias = Fixed(read(f"{parts[0]}.bias"))
-        self.bias = Fixed(read(f"{parts[1]}.bias") + read(f"{parts[2]}.bias"))
-
-    def run(self, inputs: Tensor) -> Tensor:
-        inner = ops.relu(self.expand.project(inputs) + self.inner_bias.array)
-        return self.contract.project(inner) + self.skip.project(inputs) + self.bias.array
-
-
-class _SelfAttention(Block):
-    def __init__(self, read: Read, name: str) -> None:
-        super().__init__()
-        self.norm = Fixed(read(f"{name}.layer_norm.weight"))
-        self.query, self.key, self.value, self.mix = (
-            Fixed(read(f"{name}.self_attention.{part}.weight")) for part in "qkvo"
-        )
-
-    def run(self, hidden: Tensor, visible: Tensor, ordered: bool) -> Tensor:
-        normed = self.norm.normalise(hidden)
-        queries, keys, values = (
-            split_heads(part.project(normed), _HEADS) for part in (self.query, self.key, self.value)
-        )
-        if ordered:
-            queries, keys = rotary(queries), rotary(keys)
-        return self.mix.project(look_up(queries, (keys, values), visible[:, None]))
-
-    def alone(self, hidden: Tensor) -> Tensor:
-        """With nothing but itself to attend to, a position needs no query or key."""
-        return self.mix.project(self.value.project(self.norm.normalise(hidden)))
-
-
-class _Layer(Block):
-    def __init__(self, read: Read, name: str) -> None:
-        super().__init__()
-        self.along_time = _SelfAttention(read, f"{name}.0")
-        self.across_series = _SelfAttention(read, f"{name}.1")
-        self.norm = Fixed(read(f"{name}.2.layer_norm.weight"))
-        self.expand, self.contract = (Fixed(read(f"{name}.2.mlp.w{end}.weight")) for end in "io")
-
-    def run(self, hidden: Tensor, visible: Tensor) -> Tensor:
-        """`hidden` is (groups, series, patches, width), and `visible` the same less the width."""
-        visible = visible > 0
-
-        def along_last(attention: _SelfAttention, states: Tensor, seen: Tensor) -> Tensor:
-            length = ops.shape(states)[2]
-            rows = ops.reshape(states, (-1, length, _WIDTH))
-            found = attention.run(
-                rows, ops.reshape(seen, (-1, length)), attention is self.along_time
-            )
-            return ops.reshape(found, ops.shape(states))
-
-        hidden += along_last(self.along_time, hidden, visible)
-        if hidden.shape[1] == 1:
-            hidden += self.across_series.alone(hidden)
-        else:
-            swapped = ops.swapaxes(hidden, 1, 2), ops.swapaxes(visible, 1, 2)
-            hidden += ops.swapaxes(along_last(self.across_series, *swapped), 1, 2)
-        inner = ops.relu(self.expand.project(self.norm.normalise(hidden)))
-        return hidden + self.contract.project(inner)
-
-
-class Chronos(Block):
+class Chronos:
     def __init__(self, weights: Path) -> None:
-        super().__init__()
-        with safe_open(weights, framework="numpy") as stored:
-
-            def read(name: str) -> np.ndarray:
-                # Stored as (outputs, inputs). Turning them on each call doubles a short one's time.
-                return stored.get_tensor(name).T
-
-            self.separator = Fixed(read("shared.weight")[:, _SEPARATOR])
-            self.embedding = _Residual(read, "input_patch_embedding")
-            self.stack = [_Layer(read, f"encoder.block.{level}.layer") for level in range(_LAYERS)]
-            self.norm = Fixed(read("encoder.final_layer_norm.weight"))
-            self.head = _Residual(read, "output_patch_embedding")
-        patches = floats(None, None, None, 3 * PATCH)
-        self._begin = graph(self._embed, patches, patches)
-        self._single, self._grouped = (
-            layer_graph(self.stack[0], floats(*shape, _WIDTH), floats(*shape))
-            for shape in ((None, 1, None), (None, None, None))
-        )
-        self._end = graph(self._read_out, floats(None, None, _WIDTH))
+        self._weights = load_file(weights)
 
     def quantiles(self, past: np.ndarray, future: np.ndarray, monitor: Monitor) -> np.ndarray:
         """Forecast the first series of each group, as (groups, `QUANTILES`, horizon).
@@ -122,29 +39,84 @@ class Chronos(Block):
         deviations = np.where(known, past - centre, 0)
         scale = np.hypot.reduce(deviations, axis=-1, keepdims=True) / np.sqrt(counts)
         scale = np.where(scale > 0, scale, np.where(known.any(-1, keepdims=True), _LEAST_SCALE, 1))
-        hidden, visible = self._begin(
+        hidden, visible = self._embed(
             _patches(np.arcsinh((past - centre) / scale), ahead=False),
             _patches(np.arcsinh((future - centre) / scale), ahead=True),
         )
-        run = self._single if past.shape[1] == 1 else self._grouped
-        for layer in self.stack:
+        for level in range(_LAYERS):
             monitor.check()
-            hidden = run(layer, hidden, visible)
-        scaled = self._end(hidden[:, 0, -horizon // PATCH :])
+            self._layer(f"encoder.block.{level}.layer", hidden, visible)
+        ahead = self._normalised("encoder.final_layer_norm", hidden[:, 0, -horizon // PATCH :])
+        scaled = self._residual("output_patch_embedding", ahead)
         by_patch = np.asarray(scaled, np.float64).reshape(len(past), -1, len(QUANTILES), PATCH)
         by_step = by_patch.swapaxes(1, 2).reshape(len(past), len(QUANTILES), -1)[..., :horizon]
         return np.sinh(by_step) * scale[:, :1] + centre[:, :1]
 
-    def _embed(self, past: Tensor, future: Tensor) -> tuple[Tensor, Tensor]:
-        before, after = self.embedding.run(past), self.embedding.run(future)
-        separator = ops.zeros_like(after[:, :, :1]) + self.separator.array
-        observed = ops.max(past[..., -PATCH:], axis=-1)
-        rest = ((0, 0), (0, 0), (0, 1 + ops.shape(future)[2]))
-        hidden = ops.concatenate([before, separator, after], axis=2)
-        return hidden, ops.pad(observed, rest, constant_values=1)
+    def _embed(self, past: np.ndarray, future: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(groups, series, patches, width), and which of the patches can be attended to."""
+        before, after = (self._residual("input_patch_embedding", each) for each in (past, future))
+        separator = np.zeros_like(after[:, :, :1]) + self._weights["shared.weight"][_SEPARATOR]
+        observed, rest = past[..., -PATCH:].any(axis=-1), ((0, 0), (0, 0), (0, 1 + future.shape[2]))
+        hidden = np.concatenate([before, separator, after], axis=2)
+        return hidden, np.pad(observed, rest, constant_values=True)
 
-    def _read_out(self, hidden: Tensor) -> Tensor:
-        return self.head.run(self.norm.normalise(hidden))
+    def _layer(self, name: str, hidden: np.ndarray, visible: np.ndarray) -> None:
+        """Adds to `hidden`: attention along time, attention across series, and a feed-forward."""
+        hidden += self._attend(f"{name}.0", hidden, visible, ordered=True)
+        across = hidden.swapaxes(1, 2)
+        across += self._attend(f"{name}.1", across, visible.swapaxes(1, 2), ordered=False)
+        inner = self._project(f"{name}.2.mlp.wi", self._normalised(f"{name}.2.layer_norm", hidden))
+        hidden += self._project(f"{name}.2.mlp.wo", np.maximum(inner, 0, out=inner))
+
+    def _attend(
+        self, name: str, hidden: np.ndarray, visible: np.ndarray, ordered: bool
+    ) -> np.ndarray:
+        """Along the last axis but one."""
+        normed, own = self._normalised(f"{name}.layer_norm", hidden), f"{name}.self_attention"
+        found = self._project(f"{own}.v", normed)
+        if hidden.shape[2] > 1:  # With only itself to attend to, a position needs no query or key.
+            queries, keys = (_by_head(self._project(f"{own}.{part}", normed)) for part in "qk")
+            if ordered:
+                queries, keys = _turned(queries), _turned(keys)
+            scores = queries @ keys.swapaxes(-1, -2)
+            if not visible.all():
+                np.copyto(scores, -1e9, where=~visible[:, :, None, None])
+            scores -= scores.max(axis=-1, keepdims=True)
+            # Smaller shares would be subnormal numbers, which are very slow to multiply.
+            shares = np.exp(np.maximum(scores, -60, out=scores), out=scores)
+            mixed = shares @ _by_head(found) / shares.sum(axis=-1, keepdims=True)
+            found = mixed.swapaxes(2, 3).reshape(hidden.shape)
+        return self._project(f"{own}.o", found)
+
+    def _residual(self, name: str, inputs: np.ndarray) -> np.ndarray:
+        def affine(part: str, rows: np.ndarray) -> np.ndarray:
+            layer = f"{name}.{part}_layer"
+            return self._project(layer, rows) + self._weights[f"{layer}.bias"]
+
+        return affine("output", np.maximum(affine("hidden", inputs), 0)) + affine(
+            "residual", inputs
+        )
+
+    def _project(self, name: str, inputs: np.ndarray) -> np.ndarray:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        return (rows @ self._weights[f"{name}.weight"].T).reshape(*inputs.shape[:-1], -1)
+
+    def _normalised(self, name: str, inputs: np.ndarray) -> np.ndarray:
+        power = np.einsum("...w,...w->...", inputs, inputs)[..., None] / _WIDTH
+        return inputs / np.sqrt(power + _NORM_EPSILON) * self._weights[f"{name}.weight"]
+
+
+def _by_head(inputs: np.ndarray) -> np.ndarray:
+    return inputs.reshape(*inputs.shape[:-1], _HEADS, -1).swapaxes(2, 3)
+
+
+def _turned(by_head: np.ndarray) -> np.ndarray:
+    """Rotary positions."""
+    length, half = by_head.shape[-2], by_head.shape[-1] // 2
+    angles = np.outer(np.arange(length), _ROTARY_BASE ** (-np.arange(half) / half))
+    cos, sin = np.cos(angles, dtype=np.float32), np.sin(angles, dtype=np.float32)
+    first, second = by_head[..., :half], by_head[..., half:]
+    return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
 def _patches(values: np.ndarray, ahead: bool) -> np.ndarray:

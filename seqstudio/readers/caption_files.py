@@ -13,6 +13,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
 from seqstudio.readers.files import PHOTO_SUFFIXES
 from seqstudio.readers.grid import Grid, Row, read_grid
+from seqstudio.readers.records import items_in
 from seqstudio.readers.text import read_text, tidy
 
 Entry = tuple[str, str]
@@ -24,9 +25,10 @@ _SUFFIXES = "|".join(map(re.escape, PHOTO_SUFFIXES))
 # Flickr8k writes "name.jpg#0", and once "name.jpg.1#0".
 _PHOTO_NAME = re.compile(rf"(.+?(?:{_SUFFIXES})(?:\.\d)?)(?:#\d+)?(?:\s+(.*))?", re.I | re.S)
 _CAPTION_HEADING = re.compile(
-    r"(caption|description|comment|sentence|(alt.?)?text|alt)[ _]?\d*", re.I
+    r"(caption|description|comment|sentence|(alt.?)?text|alt)s?[ _]?\d*", re.I
 )
 _FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
+_MISSING = ("NA", "NaN", "nan", "NULL", "N/A", "#N/A", "[]")
 _PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "test"}
 
 
@@ -54,8 +56,10 @@ def tidy_caption(text: str) -> str:
 def _from_json(file: Path, encoding: str) -> list[Entry]:
     text = read_text(file, encoding).text
     try:
-        lines = filter(str.strip, text.split("\n"))
-        by_line = file.suffix.lower() == ".jsonl" and not text.lstrip().startswith("[")
+        lines = list(filter(None, map(str.strip, text.split("\n"))))
+        by_line = lines[0][0] + lines[0][-1] == "{}" and (
+            lines[1:] or file.suffix.lower() == ".jsonl"
+        )
         content = list(map(json.loads, lines)) if by_line else json.loads(text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{file.name} is not valid JSON: {error}.") from error
@@ -80,15 +84,24 @@ def _json_pairs(content: Any) -> Iterator[Entry]:
             yield names.get(number, f"image {number}"), each.get("caption") or ""
         return
     if isinstance(content, Mapping):
-        content = [{"file": name, "caption": texts} for name, texts in content.items()]
+        content = _records(content)
     for record in content:
         photos = (value for value in record.values() if _PHOTO_NAME.fullmatch(str(value)))
         name = record.get("file") or next(photos, "")
         for key, texts in record.items():
-            if _CAPTION_HEADING.fullmatch(key.removesuffix("s")):
-                yield from (
-                    (name, text) for text in ([texts] if isinstance(texts, str) else texts or [])
-                )
+            if _CAPTION_HEADING.fullmatch(key):
+                own = texts if isinstance(texts, list) else [texts]
+                yield from ((name, text) for text in own if isinstance(text, str))
+
+
+def _records(content: Mapping[str, Any]) -> list[Any]:
+    """From captions by photo, or from a table by column or by row, as pandas writes them."""
+    if not all(isinstance(value, Mapping) for value in content.values()):
+        return [{"file": name, "caption": texts} for name, texts in content.items()]
+    if not any(map(_CAPTION_HEADING.fullmatch, content)):
+        return [{**fields, "": key} for key, fields in content.items()]
+    keys = dict.fromkeys(key for column in content.values() for key in column)
+    return [{**{name: own.get(key) for name, own in content.items()}, "": key} for key in keys]
 
 
 def _from_table(file: Path, grid: Grid, repairs: list[str]) -> Iterator[Entry]:
@@ -102,7 +115,11 @@ def _from_table(file: Path, grid: Grid, repairs: list[str]) -> Iterator[Entry]:
             "dog.jpg, and a caption, with a tab or comma between them."
         )
     name_at = names.most_common(1)[0][0]
-    header = () if any(map(_PHOTO_NAME.fullmatch, sample[0])) else sample[0]
+    top = next(at for at, row in enumerate(sample) if any(map(_PHOTO_NAME.fullmatch, row)))
+    above = sample[:top]
+    header = next(
+        (row for row in above if any(map(_CAPTION_HEADING.fullmatch, row))), above[0] if top else ()
+    )
     width = (
         len(header) if len(header) > 1 else min((len(r) for r in sample if len(r) > 1), default=1)
     )
@@ -125,6 +142,9 @@ def _from_table(file: Path, grid: Grid, repairs: list[str]) -> Iterator[Entry]:
             texts = [
                 join(filter(None, row[i : None if i == width - 1 else i + 1])) for i in columns
             ]
+        texts = [
+            each for text in texts if text not in _MISSING for each in items_in(text) or [text]
+        ]
         for text in texts or [""]:
             yield row[name_at] if whole else named[1], tidy_caption(_FORMULA_GUARD.sub("", text))
     if skipped and skipped != grid.lines[:1]:

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ _GUTENBERG_END = re.compile(
     re.M | re.I,
 )
 _LICENCE_REACH = 50_000
+_SHOWN_RUNS = ".//w:r[not(ancestor::w:del | ancestor::w:moveFrom | ancestor::w:txbxContent)]"
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
 def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
     if path.suffix.lower() != ".docx":
         read = read_text(path, encoding)
+        if read.text.startswith("{\\rtf"):
+            raise UserError(f"{path.name} is rich text (RTF). Save it as plain text or .docx.")
         repairs += read.repairs(path)
         return read.text
     import docx
@@ -103,22 +106,21 @@ def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
 
     require_file(path)
     try:
-        return "\n".join(_lines_of(docx.Document(str(path))))
+        return "\n".join(_lines_of(docx.Document(str(path)).element.body))
     except (OpcError, zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise UserError(f"{path.name} is not a Word document, or it is damaged.") from error
 
 
-def _lines_of(container: Any) -> Iterator[str]:
-    """A paragraph, or a table's row with tabs between its cells."""
-    for part in container.iter_inner_content():
-        if not hasattr(part, "rows"):
-            yield part.text
-            continue
-        for row in part.rows:
-            # A merged cell comes once for each column that it spans.
-            yield "\t".join(
-                text for text, _ in groupby(" ".join(_lines_of(cell)) for cell in row.cells)
-            )
+def _lines_of(element: Any) -> Iterator[str]:
+    """A paragraph, or a table's row with tabs between its cells, with tracked changes accepted."""
+    for part in element.iterchildren("{*}*"):
+        if part.tag.endswith("}p"):
+            yield "".join(run.text for run in part.xpath(_SHOWN_RUNS))
+        elif part.tag.endswith("}tr"):
+            cells = part.xpath("./w:tc | ./w:sdt/w:sdtContent/w:tc")
+            yield "\t".join(" ".join(_lines_of(cell)) for cell in cells)
+        else:
+            yield from _lines_of(part)
 
 
 def _without_licence(text: str) -> str:

@@ -1,4 +1,4 @@
-"""CSV, TSV and workbooks as rows of text cells, before any meaning is given to them."""
+"""CSV, TSV, JSON Lines and workbooks as rows of text cells, before any meaning is given to them."""
 
 import csv
 import io
@@ -13,6 +13,7 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.readers.files import WORKBOOK_SUFFIXES, require_file
+from seqstudio.readers.records import json_lines
 from seqstudio.readers.text import read_text
 
 MAX_TABLE_MB = 1000
@@ -22,6 +23,10 @@ _DELIMITERS = "\t;|,"
 _SAMPLE_CHARACTERS = 200_000
 _CHUNK_ROWS = 500
 _SPACE_AT_AN_EDGE = re.compile(r"\0(?:\s|(?<=\s\0))")
+_ROW_NAME = re.compile(r"\d[\d ./:-]*")
+_HEADS_A_KEY = re.compile(
+    r"(.*[ _])?(id|no|nr|index|date|time|day|week|month|year|period|datum|zeit|monat|jahr)", re.I
+)
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 Row = tuple[str, ...]
@@ -37,7 +42,7 @@ class Grid:
     rows: list[Row]
     lines: list[int]
     delimiter: str
-    """Empty for a workbook."""
+    """Empty for a workbook or JSON Lines."""
     repairs: list[str]
     sheets: tuple[str, ...] = ()
 
@@ -47,11 +52,33 @@ def read_grid(path: Path, monitor: Monitor, encoding: str = "", sheet: str = "")
         grid = _read_workbook(path, sheet, monitor)
     else:
         read = read_text(path, encoding, MAX_TABLE_MB)
-        grid = _read_delimited(read.text, monitor)
+        if path.name.lower().removesuffix(".gz").endswith(".jsonl"):
+            rows = json_lines(read.text, path.name, monitor)
+            grid = Grid(list(rows.values()), list(rows), "", [])
+        else:
+            grid = _read_delimited(read.text, monitor)
+            _head_the_row_names(grid)
         grid.repairs.extend(read.repairs(path))
     if not grid.rows:
         raise UserError(f"{path.name} is empty. Choose a file with something in it.")
     return grid
+
+
+def _head_the_row_names(grid: Grid) -> None:
+    """R writes no heading over its row names. With commas, the extra cell may be a decimal's."""
+    if grid.delimiter == "," or len(grid.rows) < 3 or len(header := grid.rows[0]) < 2:
+        return
+    if _HEADS_A_KEY.fullmatch(header[0]) or not all(header):
+        return
+    named = (
+        len(row) == len(header) + 1 and row[-1] and _ROW_NAME.fullmatch(row[0])
+        for row in islice(grid.rows, 1, None)
+    )
+    if all(named) and len({row[0] for row in grid.rows}) == len(grid.rows):
+        grid.rows[0] = ("", *header)
+        grid.repairs.append(
+            "The header is one cell short, so the first column was taken to have none."
+        )
 
 
 def _read_delimited(text: str, monitor: Monitor) -> Grid:
@@ -134,7 +161,8 @@ def _read_workbook(path: Path, sheet: str, monitor: Monitor) -> Grid:
             }
     except CalamineError as error:
         raise UserError(
-            f"{path.name} is not a workbook, or it is damaged or locked. Save it again as CSV."
+            f"{path.name} is not a workbook, or it is damaged or locked. Save it again as CSV "
+            "or, if it is text, give it a name that ends in .csv."
         ) from error
     if sheet and sheet not in sheets:
         raise UserError(f"{path.name} has no sheet “{sheet}”. It has: {', '.join(sheets)}.")

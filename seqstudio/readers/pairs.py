@@ -16,7 +16,7 @@ from seqstudio.core.languages import direction, known_code, language_code, langu
 from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.grid import Grid, read_grid
+from seqstudio.readers.grid import Grid, Row, read_grid
 from seqstudio.readers.text import has_letter, read_text, tidy
 from seqstudio.readers.tmx import is_tmx, read_tmx
 
@@ -29,7 +29,10 @@ _HEADING = re.compile(
     re.IGNORECASE,
 )
 _TARGET_HEADING = re.compile(r"target|tgt|trg|output|translation|to", re.IGNORECASE)
-_HEADING_ENDING = re.compile(r"[ _-](text|sentences?|words?|language)$", re.IGNORECASE)
+_HEADING_FILLER = re.compile(
+    r"[ _-](text|sentences?|words?|language)$|^(text|sentence|word)[ _-](?=\D)", re.IGNORECASE
+)
+_KEY = re.compile(r"[\w./:#-]*(\d|[^\W_][._/:][^\W_])[\w./:#-]*", re.ASCII)
 _Language = Annotated[str, AfterValidator(language_code)]
 
 
@@ -148,9 +151,12 @@ def _from_columns(
     if grid.delimiter == ",":
         _require_even_rows(path, grid)
     top = next((i for i, row in enumerate(grid.rows) if sum(map(bool, row)) > 1), 0)
-    names = {i: _HEADING_ENDING.sub("", cell) for i, cell in enumerate(grid.rows[top])}
+    names = {i: _HEADING_FILLER.sub("", cell) for i, cell in enumerate(grid.rows[top])}
     # Beside two languages, a column headed “id” is not Indonesian.
     codes = {i: known_code(names.get(i, "")) for i in columns}
+    below = sample[top + 1 :]
+    if len(columns) > 3 and all(_is_label(below, i) for i in columns if codes[i]):
+        codes = dict.fromkeys(columns, "")  # Each row names its languages.
     by_code = {
         code: i
         for i, code in codes.items()
@@ -162,7 +168,8 @@ def _from_columns(
     if len(by_code) > 2 and (missing := [code for code in wanted if code and code not in by_code]):
         raise UserError(f"{path.name} has no column for {language_name(missing[0])}.")
     asked = [by_code[code] for code in wanted if code in by_code]
-    first, second = sorted([*asked, *(i for i in headed or columns if i not in asked)][:2])
+    likely = headed or sorted(columns, key=lambda index: _is_label(below, index))
+    first, second = sorted([*asked, *(i for i in likely if i not in asked)][:2])
     if first in roles and _TARGET_HEADING.fullmatch(names[first]):
         first, second = second, first
     if len(columns) > 2:
@@ -176,6 +183,13 @@ def _from_columns(
         return rows, ("", "")
     repairs.append(f"“{names[first]}” and “{names[second]}” were taken for headings.")
     return rows, (codes[first], codes[second])
+
+
+def _is_label(rows: Sequence[Row], index: int) -> bool:
+    """A column of keys, of language names or of one remark, and not of sentences."""
+    cells = {row[index] for row in rows if index < len(row)}
+    constant = len(cells) == 1 < len(rows)
+    return constant or all(_KEY.fullmatch(cell[:80]) or known_code(cell) for cell in cells)
 
 
 def _require_even_rows(path: Path, grid: Grid) -> None:

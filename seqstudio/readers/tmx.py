@@ -19,6 +19,7 @@ Unit = dict[str, str]
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original document's formatting codes, and no text.
 _CODES = ("bpt", "ept", "it", "ph", "ut")
+_BREAK = re.compile(r"<br\b|\\(line|par|tab|n)\b", re.IGNORECASE)
 _DECLARATION = re.compile(r"\s*<\?xml.*?\?>")
 
 
@@ -74,10 +75,14 @@ def _variants(unit: Element) -> Iterator[tuple[str, str]]:
 
 
 def _words(element: Element) -> str:
-    inner = (
-        ("" if _name(each) in _CODES else _words(each)) + (each.tail or "") for each in element
-    )
+    inner = (_inline(each) + (each.tail or "") for each in element)
     return (element.text or "") + "".join(inner)
+
+
+def _inline(element: Element) -> str:
+    if _name(element) not in _CODES:
+        return _words(element)
+    return " " * (element.get("type") == "lb" or bool(_BREAK.search(element.text or "")))
 
 
 def _name(element: Element) -> str:

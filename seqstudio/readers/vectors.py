@@ -21,6 +21,7 @@ from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.settings import Reading, setting
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import require_file
+from seqstudio.readers.records import numbers_its_columns
 from seqstudio.readers.text import detect_encoding
 
 Rows = tuple[list[str], np.ndarray]
@@ -29,7 +30,7 @@ _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,6})\s*")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _SAMPLE_BYTES, _LONGEST_LINE = 1 << 16, 1 << 20
-_CHUNK_ROWS = 2000
+_CHUNK_ROWS, _NUMBERS_AT_ONCE = 2000, 4000
 
 
 class VectorReading(Reading):
@@ -148,7 +149,7 @@ def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
     lines = ((n, kept) for n, line in numbered if (kept := line.strip(" \t\n\x1a\ufeff")))
     opening = list(islice(lines, 20))
     header = _HEADER.fullmatch(opening[0][1]) if opening else None
-    opening = opening[bool(header) :]
+    opening = opening[bool(header or (opening and _names_columns(opening[0][1]))) :]
     widths = sorted(_trailing_numbers(line) for _, line in opening)
     width = int(header[2]) if header else widths[len(widths) // 2] if widths else 0
     if width < 2:
@@ -166,13 +167,19 @@ def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
         )
 
 
+def _names_columns(line: str) -> bool:
+    """As pandas and R head a matrix: 0 1 2, or V1 V2 V3."""
+    cells = [cell.strip('"') for cell in _cells(line)]
+    return numbers_its_columns(cells) or cells == [f"V{n + 1}" for n in range(len(cells))]
+
+
 def _parsed(name: str, chunk: list[tuple[int, str]], width: int) -> Rows:
     """All at once, and line by line only if one is unusual."""
     words, _, numbers = zip(
         *(line.replace("\t", " ").partition(" ") for _, line in chunk), strict=True
     )
     try:
-        block = np.loadtxt(numbers, np.float32, comments=None, ndmin=2) if all(numbers) else None
+        block = _matrix(numbers, width) if all(numbers) else None
         "".join(words).encode()
     except ValueError:
         block = None
@@ -180,6 +187,13 @@ def _parsed(name: str, chunk: list[tuple[int, str]], width: int) -> Rows:
         words, rows = zip(*(_parsed_line(name, *each, width) for each in chunk), strict=True)
         block = np.array(rows)
     return [unicodedata.normalize("NFC", word) for word in words], block
+
+
+def _matrix(rows: Sequence[str], width: int) -> np.ndarray:
+    """A little at a time, as parsing holds the interpreter, and with it the window."""
+    step = 1 + _NUMBERS_AT_ONCE // width
+    parts = (rows[start : start + step] for start in range(0, len(rows), step))
+    return np.concatenate([np.loadtxt(each, np.float32, comments=None, ndmin=2) for each in parts])
 
 
 def _parsed_line(name: str, number: int, line: str, width: int) -> tuple[str, np.ndarray]:

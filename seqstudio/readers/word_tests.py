@@ -17,6 +17,7 @@ from seqstudio.readers.text import read_text
 
 _MOST_MB = 50
 _RATING = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?")
+_HEADING = re.compile(r"(word|term|w)[ _]?(1|a)", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]\S*")
 
 
@@ -51,13 +52,16 @@ def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Wo
     others = []
     for line, row in rows:
         first = int(rated > 2 and row[0].isdigit())
+        words = row[not rated and row[0].isdigit() :]
+        if line == rows[0][0] and _HEADING.fullmatch(words[0] if words else ""):
+            continue
         if row[0].startswith(":"):
             section = " ".join(row).lstrip(": ")
         elif rated and len(row) > rated and _RATING.fullmatch(row[rated]):
             ratings[line] = row[first], row[first + 1], float(row[rated].replace(",", "."))
-        elif not rated and len(row) == 4 and all(map(_WORD.fullmatch, row)):
-            analogies[line] = (section, *row)
-        elif analogies or ratings:
+        elif not rated and len(words) == 4 and all(map(_WORD.fullmatch, words)):
+            analogies[line] = (section, *words)
+        elif analogies or ratings or line != rows[0][0]:
             others.append(line)
     if len(analogies) + len(ratings) <= max(len(others), len(rows) / 2 - 2):
         raise UserError(
@@ -83,4 +87,7 @@ def _rows(path: Path, encoding: str, monitor: Monitor) -> list[tuple[int, Sequen
 def _cells(line: str) -> list[str]:
     """Where there are tabs, a word may hold spaces."""
     between_tabs = [cell.strip() for cell in line.split("\t") if cell.strip()]
-    return between_tabs if len(between_tabs) > 2 else line.split()
+    return [
+        cell.strip('"') or cell
+        for cell in (between_tabs if len(between_tabs) > 2 else line.split())
+    ]

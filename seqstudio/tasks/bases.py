@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.library import store
 
 # At the rate that suits random weights, a model would forget what it knew.

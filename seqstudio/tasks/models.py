@@ -10,8 +10,9 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Method, Model, NetworkTask, Scores
 from seqstudio.library import archive, store
-from seqstudio.library.cards import CARD_FILE, damaged
+from seqstudio.library.cards import CARD_FILE, damaged, intact
 from seqstudio.library.catalogue import ready_method
+from seqstudio.library.downloads import Download
 from seqstudio.library.resident import unload_idle
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.files import require_file
@@ -37,10 +38,17 @@ def reading_for(name: str) -> dict[str, Any]:
         return {}
     stored = store.find(name)
     card = stored.card()
-    try:
+    with intact(stored.name):
         return get_task(card.task).reading_for(card.settings, stored.parts())
-    except (KeyError, ValueError) as error:
-        raise damaged(stored.name, "its files are incomplete or do not match") from error
+
+
+def downloads_of(name: str) -> Sequence[Download]:
+    if method := ready_method(name):
+        return method.downloads
+    stored = store.find(name)
+    card = stored.card()
+    with intact(stored.name):
+        return get_task(card.task).downloads_for(card.settings, stored.parts())
 
 
 def require_task(name: str, task: str) -> None:
@@ -71,10 +79,8 @@ def close_idle(seconds: float) -> None:
 
 
 def _quickest(stored: store.StoredModel, monitor: Monitor) -> Method[Any]:
-    try:
+    with intact(stored.name):
         light = get_task(stored.card().task).open_stored(stored.name, stored.folder, monitor)
-    except (KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
-        raise damaged(stored.name, "its files are incomplete or do not match") from error
     return light or load(stored, monitor)
 
 
@@ -90,11 +96,9 @@ def load(stored: store.StoredModel, monitor: Monitor) -> Model[Any]:
     weights = stored.weights()
     start_engine(monitor)
     monitor.phase(f"Loading {stored.name}")
-    try:
+    with intact(stored.name):
         model = task.assemble(settings, stored.parts())
         model.network.restore(weights)
-    except (KeyError, ValueError, TypeError) as error:
-        raise damaged(stored.name, "its files are incomplete or do not match") from error
     return model
 
 
@@ -124,8 +128,7 @@ def evaluate(
         data = task.test_part(data, settings, monitor)
     else:
         raise UserError(f"“{name}” was not trained here, so nothing was held out.")
-    for repair in data.repairs:
-        monitor.notice(repair)
+    monitor.notice(*data.repairs)
     return open_model(name, task.name, monitor).evaluate(data, monitor)
 
 

@@ -12,7 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import stored
 from seqstudio.library import store
-from seqstudio.library.cards import damaged
+from seqstudio.library.cards import intact
 from seqstudio.library.catalogue import ready_method
 from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.files import require_file
@@ -32,10 +32,8 @@ def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors
     if ready_method(name):
         raise _no_vectors(name)
     model = store.find(name)
-    try:
+    with intact(model.name):
         return stored_vectors(model)
-    except (KeyError, ValueError, TypeError) as error:
-        raise damaged(model.name, "its files are incomplete or do not match") from error
 
 
 def stored_vectors(model: store.StoredModel) -> Vectors:
@@ -85,8 +83,7 @@ def _from_file(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:
         if vectors.matrix.nbytes >= _LEAST_CACHED_BYTES:
             with suppress(OSError):  # A full disk costs only the quick start.
                 _keep(vectors, folder)
-    for repair in vectors.repairs:
-        monitor.notice(repair)
+    monitor.notice(*vectors.repairs)
     return vectors
 
 

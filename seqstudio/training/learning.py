@@ -6,10 +6,11 @@ from typing import Any
 import psutil
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Cancelled, Monitor, Sample
+from seqstudio.core.jobs import Failed, Monitor, Sample, run_job
 from seqstudio.core.journal import Checkpoint, Journal
-from seqstudio.core.settings import TrainingSettings, base_name
-from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Split, Task
+from seqstudio.core.settings import base_name
+from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Scores, Split, Task
+from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.nn.engine import start_engine
 from seqstudio.training.endings import LOOP, PARTS
 
@@ -81,15 +82,18 @@ def learn(
     if not journal.full or settings.use_all_data:
         return learned
     model.network.restore(weights)  # So that scores are of what is stored.
-    try:
+    scores: Scores = {}
+
+    def score(monitor: Monitor) -> None:
         monitor.phase("Scoring on the test data")
         monitor.report(Sample(place.step, course.sample(monitor.quiet())))
-        learned = replace(learned, scores=model.evaluate(split.test, monitor))
-        return replace(learned, scores=learned.scores | course.baselines(learned.scores, monitor))
-    except Cancelled:
-        return learned
-    except UserError as error:
-        return replace(learned, remark=f"It could not be scored. {error}")
+        scores.update(model.evaluate(split.test, monitor))
+        scores.update(course.baselines(scores, monitor))
+
+    # However scoring ends, the model is kept.
+    outcome = run_job(score, monitor)
+    remark = f"It could not be scored. {outcome.message}" if isinstance(outcome, Failed) else ""
+    return replace(learned, scores=scores, remark=remark)
 
 
 def untrained(

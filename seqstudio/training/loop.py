@@ -9,8 +9,8 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor
 from seqstudio.core.journal import Checkpoint, Journal
-from seqstudio.core.settings import TrainingSettings
 from seqstudio.core.task import Course
+from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.nn.network import Network, State
 from seqstudio.training.commentary import Commentary
 from seqstudio.training.endings import DIVERGED, KEPT, LOOP, Ending

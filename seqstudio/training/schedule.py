@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.training_settings import TrainingSettings
 
 _FINAL_RATE = 0.02
 _FIRST_CHECKS = (10, 30, 80)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.settings import Effort, TrainingSettings
+from seqstudio.core.training_settings import Effort, TrainingSettings
 
 T = TypeVar("T")
 

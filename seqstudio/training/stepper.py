@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.settings import TrainingSettings
 from seqstudio.core.task import Batch
+from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.nn.network import Network, State, Tensor
 
 _LONGEST_AVERAGE = 0.998

@@ -54,8 +54,7 @@ def prepared(
     settings = task.settings_type.parse(recipe.settings)
     monitor.phase("Reading the data")
     data = task.read(paths, settings, monitor)
-    for repair in data.repairs:
-        monitor.notice(repair)
+    monitor.notice(*data.repairs)
     settings = task.settled(data, settings, monitor)
     if advice := task.suggestion(data, settings):
         change = " and ".join(f"{key}={value}" for key, value in advice.values.items())

@@ -144,8 +144,7 @@ def _conduct(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluste
             event = Progress((ended + event.fraction) / plan.trials, event.detail)
         monitor.report(event)
 
-    inner, running = monitor.quiet(), 0
-    inner.report = relay
+    inner, running = monitor.relayed(relay), 0
     with _crew(task, data, run, inner, cluster) as crew:
         while True:
             while crew.has_room and (number := next_number()) is not None:

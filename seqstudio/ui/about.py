@@ -12,8 +12,9 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.library import store
 from seqstudio.library.catalogue import NETWORKS
 from seqstudio.ui.dialogs import save_text
-from seqstudio.ui.widgets.basics import column, label, text_box
+from seqstudio.ui.widgets.basics import column, label
 from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.text import text_box
 
 _LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 

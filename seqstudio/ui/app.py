@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.jobs import Failed
 from seqstudio.core.logs import start_logging
+from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.window import MainWindow
 
@@ -67,4 +68,5 @@ def run_window(paths: Sequence[Path]) -> int:
     QApplication.processEvents()
     workers.stop_all()
     workers.wait_for_all()
+    stop_workers()
     return 0

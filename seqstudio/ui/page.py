@@ -6,9 +6,10 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QWidget
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Notice, Outcome
-from seqstudio.library.catalogue import DOWNLOADS_BY_TASK
 from seqstudio.library.downloads import Download, describe, fetch
+from seqstudio.tasks.models import downloads_of
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import column, row
@@ -58,30 +59,27 @@ class Page(QWidget):
         )
         return True
 
-    def offer_task_download(self, task: str, then: Callable[[], None]) -> bool:
-        download = DOWNLOADS_BY_TASK.get(task)
-        return bool(
-            download and self.offer_download([download], f"The {download.title} network", then)
-        )
+    def offer_model_download(self, model: str, then: Callable[[], object]) -> bool:
+        """Likewise, for what a model needs. Opening a damaged one will say what is wrong."""
+        try:
+            files = downloads_of(model)
+        except UserError:
+            return False
+        return self.offer_download(files, f"“{model}”", then)
 
     @property
     def busy(self) -> bool:
         return any(runner.busy for runner in self.findChildren(Runner, options=_OWN))
-
-    def show_if_failed(self, outcome: Outcome) -> None:
-        """For a job on a runner other than the page's main one."""
-        if isinstance(outcome, Failed):
-            self.banner.show_failure(outcome)
 
     def _job_started(self) -> None:
         self.downloading = False
 
     def _job_reported(self, event: Event) -> None:
         if isinstance(event, Notice):
-            self.banner.add_note(event.text)
+            self.banner.add_notes(event.text)
 
     def _job_ended(self, outcome: Outcome) -> None:
         if isinstance(outcome, Failed) and self.downloading:
             self.banner.show_error(outcome.message, self._after_failure)
-        elif isinstance(outcome, Failed):
-            self.banner.show_failure(outcome)
+        else:
+            self.banner.show_if_failed(outcome)

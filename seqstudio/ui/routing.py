@@ -43,7 +43,7 @@ _KEEPS = {
 }
 _BY_SUFFIX = {
     **dict.fromkeys((SUFFIX, ARGOS_SUFFIX), "model"),
-    **dict.fromkeys((".json", ".jsonl"), "captions"),
+    ".json": "captions",
     **dict.fromkeys((".srt", ".vtt"), "subtitles"),
     **dict.fromkeys(PHOTO_SUFFIXES, "photos"),
     **dict.fromkeys((".vec", ".bin", ".w2v"), "vectors"),
@@ -57,6 +57,7 @@ _VECTOR_LINE = re.compile(r"(?!\d)\S+(?: -?\d*\.\d+(?:e-?\d+)?){8}")
 _LABELLED = re.compile(
     r'^__label__|(^\W*|[\t;,])"?(label|class|sentiment|activity|toxic)"?($|[\t;,])', re.IGNORECASE
 )
+_LABEL_KEY = re.compile(r'"(labels?|class|category|sentiment|topic|intent)" *:', re.IGNORECASE)
 _PHOTO_NAME = re.compile("|".join(map(re.escape, PHOTO_SUFFIXES)), re.IGNORECASE)
 
 
@@ -97,6 +98,9 @@ def _kind(path: Path) -> str:
     packed = suffix in (".zip", ".gz") and _VECTORS_NAME.search(path.name)
     if packed or (lines and all(map(_VECTOR_LINE.match, lines[1:3] or lines))):
         return "vectors"
+    if suffix == ".jsonl" and lines:
+        labelled = _LABEL_KEY.search(lines[0])
+        return "captions" if _PHOTO_NAME.search(lines[0]) else "labelled" if labelled else "pairs"
     if not lines or suffix not in ("", ".txt", ".text", ".md", ".csv", ".tsv"):
         return "numbers" if suffix in TABLE_SUFFIXES else "unknown"
 

@@ -22,6 +22,7 @@ class Job(QThread):
     def __init__(self, work: Work) -> None:
         super().__init__()
         self.monitor = Monitor(self.reported.emit)
+        self.monitor.beside_a_window = True
         self._work = work
         self._outcome: Outcome = Stopped()
         self.setStackSize(_STACK_BYTES)

@@ -1,7 +1,7 @@
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.training_settings import TrainingSettings
 
 
 def test_typed_text_becomes_typed_values():

@@ -1,7 +1,7 @@
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from seqstudio.core.settings import TrainingSettings
+from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.training.splits import related_groups, split_groups
 
 

@@ -7,6 +7,7 @@ import threading
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QTableView, QTabWidget
 
+from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.panels.panel import ENTRIES
 
@@ -74,5 +75,6 @@ def test_random_use_ends_with_no_bug_hang_or_thread_left(
     user.window.shut_down()
     user.until(lambda: not workers._running)
     dismisser.stop()
+    stop_workers()
     assert bugs == []
     assert [each for each in set(threading.enumerate()) - before if not each.daemon] == []

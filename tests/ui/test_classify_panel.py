@@ -32,8 +32,8 @@ def test_a_file_is_labelled_and_exported_with_its_own_columns(user, write, tmp_p
     )
     assert [row[1] for row in page.batch.table.texts()] == ["negative", "", "positive"]
     user.save_as(tmp_path / "out.csv")
-    page.export_button.menu().actions()[0].trigger()
-    user.settle()
+    page.exporter.menu.actions()[0].trigger()
+    user.until(lambda: not page.exporter.runner.busy)
     rows = list(csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
     assert rows[0] == ["id", "review", "label", "predicted label", "negative", "positive"]
     assert (rows[1][:4], rows[2][0]) == (["007", "A dull, awful mess", "-5", "negative"], "'=8")
@@ -51,11 +51,13 @@ def test_a_file_is_labelled_and_exported_with_its_own_columns(user, write, tmp_p
 def test_preparation_is_previewed_and_minilm_can_be_declined(hub, user):
     page = user.go("classify", "train")
     user.click(page.sample_button)
-    user.until(lambda: page.preview.columnCount() == 3)
-    assert "360 texts with 3 classes" in page.summary.text()
+    user.until(lambda: page.card.preview.columnCount() == 3)
+    assert "360 texts with 3 classes" in page.card.summary.text()
 
     def prepared():
-        return {word for row in range(40) for word in page.preview.item(row, 2).text().split(" · ")}
+        return {
+            word for row in range(40) for word in page.card.preview.item(row, 2).text().split(" · ")
+        }
 
     assert "the" in prepared()
     page.options.advanced.editors["stop_words"].setChecked(True)

@@ -47,8 +47,8 @@ def test_a_dropped_file_answers_analogies_and_survives_a_damaged_one(user, royal
     assert "Line 606" in page.banner.text.text()
     assert page.picker.choices.currentText() == "royals.txt"
     user.save_as(tmp_path / "out.txt")
-    page.export_button.menu().actions()[0].trigger()
-    user.settle()
+    page.exporter.menu.actions()[0].trigger()
+    user.until(lambda: not page.exporter.runner.busy)
     assert (tmp_path / "out.txt").read_text("utf-8").startswith("606 10\nman ")
 
     dialog = ScoreDialog(page, page.space, [write("q.txt", "man king woman queen\na b c d\n")])

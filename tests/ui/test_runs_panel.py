@@ -7,7 +7,8 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.core.preferences import preferences
 from seqstudio.library import store
-from seqstudio.library.downloads import CHRONOS, fetch
+from seqstudio.library.downloads import fetch
+from seqstudio.library.networks import CHRONOS
 from seqstudio.tasks import lessons
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import runs
@@ -74,14 +75,14 @@ def test_runs_are_compared_diagnosed_mended_and_exported(user, sales, home, tmp_
     user.settle()
     assert page.verdict.heading.text() == "Diverged"
     user.save_as(tmp_path / "report.html")
-    choose(page.export_button, "Report as HTML…")
+    choose(page.commands.export_button, "Report as HTML…")
     user.until(lambda: (tmp_path / "report.html").exists())
     assert "Diverged" in (tmp_path / "report.html").read_text("utf-8")
     user.click(page.verdict.apply_button)
     finish(user, "wild-2")
     assert store.find("wild-2").card().settings["learning_rate"] == 2
 
-    user.click(page.again_button)
+    user.click(page.commands.again_button)
     again = user.settle()
     assert (again.paths, again.options.values()["learning_rate"]) == ([sales], 2)
 
@@ -105,17 +106,17 @@ def test_tuning_and_repeats_fill_the_trial_table_and_the_boxes(user, tmp_path):
         dialog.accept()
 
     user.answer_dialog(three_trials)
-    page.more_button.menu().actions()[1].trigger()
+    page.commands.more_button.menu().actions()[1].trigger()
     finish(user, "m-tuned")
     assert sorted(row[1] for row in cells(page.trials)) == ["Best", "Done", "Done"]
     assert page.boxes.view.currentText() == "By learning rate"
     assert len(page.boxes.plot.boxes) == 3
 
     user.answer_dialog(three_trials)
-    choose(page.more_button, "Repeat with seeds or folds…")
+    choose(page.commands.more_button, "Repeat with seeds or folds…")
     finish(user, "m-tuned-seeds")
     assert [len(values) for values in page.boxes.plot.boxes.values()] == [3]
-    assert not page.use_button.isEnabled()
+    assert not page.commands.use_button.isEnabled()
 
 
 def test_the_next_launch_offers_to_resume_until_it_is_declined(user, sales, recorder):
@@ -139,7 +140,7 @@ def test_the_next_launch_offers_to_resume_until_it_is_declined(user, sales, reco
 def test_an_example_keeps_best_and_last_weights_to_try_side_by_side(user, monkeypatch):
     monkeypatch.setitem(lessons._LESSONS["overfit"][2], "steps", 12)
     page = user.go("runs")
-    choose(page.examples_button, "Overfit")
+    choose(page.commands.examples_button, "Overfit")
     user.until(lambda: page.shown and page.shown[0].last_model == "overfit-last")
     assert not page.shown[0].settings["early_stopping"]
     user.click(page.verdict.compare_button)

@@ -24,8 +24,8 @@ def start(user, name, settings):
 def test_train_pause_stop_and_train_again_while_another_panel_works(user, poem, tiny):
     window, dock = user.window, user.window.dock
     page = user.drop(poem)
-    assert "2,880 characters" in page.summary.text()
-    assert "parameters" in page.network.heading.text()
+    assert "2,880 characters" in page.card.summary.text()
+    assert "parameters" in page.card.network.heading.text()
     start(user, "first", tiny("generate", **ENDLESS))
     start(user, "second", tiny("generate"))
     start(user, "second", {})
@@ -87,8 +87,8 @@ def test_the_column_to_train_on_is_picked_from_a_list(user, write):
     actions = page.options.main.editors["column"].choices.actions()
     assert [action.text() for action in actions] == ["All", "R&&D", "Sales"]
     actions[1].trigger()
-    user.until(lambda: page.preview.rowCount() == 1)
-    assert page.preview.item(0, 0).text() == "R&D"
+    user.until(lambda: page.card.preview.rowCount() == 1)
+    assert page.card.preview.item(0, 0).text() == "R&D"
 
 
 def test_too_little_data_and_a_blown_up_loss_are_explained_inline(user, write, poem, tiny):
@@ -98,7 +98,7 @@ def test_too_little_data_and_a_blown_up_loss_are_explained_inline(user, write, p
     user.drop(poem)
     user.drop(write("empty.txt", ""))
     assert "empty.txt is empty" in page.banner.text.text()
-    assert (page.paths, page.name.text(), page.preview.isVisible()) == ([poem], "poem", True)
+    assert (page.paths, page.name.text(), page.card.preview.isVisible()) == ([poem], "poem", True)
     wild = {"optimizer": "sgd", "learning_rate": 100, "clip_norm": 0, "warmup_steps": 0, "l2": 1}
     start(user, "wild", tiny("generate", **wild))
     user.until(lambda: not user.window.queue.current)

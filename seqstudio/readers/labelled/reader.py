@@ -67,7 +67,7 @@ def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monito
         return read_ts(path, reading.encoding, labelled, monitor)
     repairs: list[str] = []
     for_sensors = bool(reading.channels or reading.known_channels)
-    if suffix not in TABLE_SUFFIXES and not for_sensors:
+    if suffix not in (*TABLE_SUFFIXES, ".jsonl") and not for_sensors:
         lines = read_document(path, reading.encoding, repairs).rstrip("\n").split("\n")
         tabs = sum("\t" in line.strip() and "__label__" not in line for line in lines)
         headings = [cell.strip(' "') for cell in re.split("[,;]", lines[0])]

@@ -133,6 +133,9 @@ def _gives_away(table: Table, index: int, label: list[int]) -> bool:
     opening = [cell.replace(",", ".") for cell in table.column(index)[:_ROWS_OF_A_COUNTER]]
     numbers = [float(cell) for cell in opening if re.fullmatch(r"\d+(\.\d+)?", cell)]
     counts = len(numbers) == _ROWS_OF_A_COUNTER and numbers == sorted(set(numbers))
+    # A first column with no heading is an index, in whatever order.
+    unheaded = table.header[: index + 1] == ["column 1"] and "column 2" not in table.header
+    counts |= unheaded and all(map(str.isdecimal, opening))
     pairs = {(row[label[0]], row[index]) for row in table.rows} if label else set()
     sides = [set(side) for side in zip(*pairs, strict=True)]
     return counts or (len(pairs) > 1 and all(len(side) == len(pairs) for side in sides))

@@ -11,6 +11,7 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid
 from seqstudio.readers.labelled.examples import ModelReading
+from seqstudio.readers.records import numbers_its_columns
 
 _LABEL_NAME = re.compile(
     r"(label|class|category|sentiment|polarity|target|topic|intent|activity|tag|y)"
@@ -145,7 +146,7 @@ def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
             )
     rows = [row if len(row) == width else (*row, *[""] * width)[:width] for row in grid.rows[top:]]
     numbered = [f"column {index + 1}" for index in range(width)]
-    if not _is_header(rows[0], rows[1:]):
+    if not numbers_its_columns(rows[0]) and not _is_header(rows[0], rows[1:]):
         return Table(path.name, numbered, rows, lines)
     header = [name or number for name, number in zip(rows[0], numbered, strict=True)]
     if len(rows) < 2:

@@ -13,6 +13,7 @@ from seqstudio.readers.corpus import read_document
 from seqstudio.readers.files import TEXT_SUFFIXES, files_below
 from seqstudio.readers.labelled.examples import Example, Examples, ModelReading
 from seqstudio.readers.labelled.table import NO, NO_LABEL, YES, Table
+from seqstudio.readers.records import items_in
 
 _FASTTEXT_LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
 _LEADING_LABEL = re.compile(r"\s*([-+]?[\w/-]+)(?:[:,;]\s*|\s+)(\S.*)")
@@ -35,13 +36,16 @@ def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -
         blanks.remove("")  # Only the labels that apply are marked.
     elif "NA" in values and all(value.isupper() and len(value) < 5 for value in values if value):
         blanks.remove("na")  # One code among others, such as EU.
+    lists = {value: items_in(value) for value in values if value.lower() not in blanks}
+    listing = None not in lists.values()
     examples, gaps = [], []
     for line, row in zip(table.lines, table.rows, strict=True):
         cells = [row[index].lower() for index in columns]
         if not row[text] or any(cell in blanks for cell in cells):
             gaps.append(line)
         elif len(columns) == 1:
-            examples.append(Example(row[text], (row[columns[0]],)))
+            given = lists[row[columns[0]]] or () if listing else [row[columns[0]]]
+            examples.append(Example(row[text], tuple(dict.fromkeys(filter(None, given)))))
         elif odd := [i for i, cell in enumerate(cells) if cell not in ("", *YES, *NO)]:
             raise UserError(
                 f"Line {line} of {table.name} has “{cells[odd[0]][:30]}” under “{names[odd[0]]}”. "
@@ -52,7 +56,8 @@ def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -
             examples.append(Example(row[text], tuple(own)))
     several = len(columns) > 1
     repairs = left_out(gaps, "text or label")
-    read = replace(read, classes=names * several, multi_label=several, label_columns=names)
+    multi_label = several or any(len(each.labels) != 1 for each in examples)
+    read = replace(read, classes=names * several, multi_label=multi_label, label_columns=names)
     return replace(read, examples=examples, repairs=repairs)
 
 

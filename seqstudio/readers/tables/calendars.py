@@ -8,8 +8,7 @@ import numpy as np
 from seqstudio.core.wording import counted
 
 SECOND, MINUTE, HOUR, DAY, WEEK = 1000, 60_000, 3_600_000, 86_400_000, 604_800_000
-_MONDAY = 4 * DAY  # 1970 began on a Thursday.
-_LAST_DAY = 31
+MONDAY = 4 * DAY  # 1970 began on a Thursday.
 _DAYS_IN_A_YEAR = 365.2425
 _LEAST_DAYS_IN_A_YEAR = 100
 _MONTH_STARTS = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])
@@ -49,7 +48,7 @@ class Calendar(ABC):
             turns = np.floor((positions - origin + 0.5) / length)
             return (positions - origin - np.rint(turns * length).astype(int)).clip(0, season - 1)
         times = self.times(positions)
-        return _MONTH_STARTS[times.astype("M8[M]").astype(int) % 12] + _day_of_month(times) - 1
+        return _MONTH_STARTS[times.astype("M8[M]").astype(int) % 12] + day_of_month(times) - 1
 
     def year_before(self, position: int) -> int | None:
         """The position a year earlier; for weeks and less, on the same day of the week."""
@@ -127,7 +126,7 @@ class HalfMonths(Calendar):
     days: tuple[int, int]
 
     def positions(self, times: np.ndarray) -> np.ndarray:
-        return 2 * Months(1).positions(times) + (_day_of_month(times) > self.days[0])
+        return 2 * Months(1).positions(times) + (day_of_month(times) > self.days[0])
 
     def times(self, positions: np.ndarray) -> np.ndarray:
         first, second = (Months(1, day=day).times(positions // 2) for day in self.days)
@@ -252,108 +251,14 @@ class OpeningHours(Calendar):
         return len(self.clocks), len(self.clocks) * self.days.seasons[0]
 
 
+def day_of_month(times: np.ndarray) -> np.ndarray:
+    return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
+
+
 def period_calendar(name: str, offset_minutes: int | None) -> Calendar:
     """The calendar whose positions are whole hours, days, weeks and so on."""
     months = {"month": 1, "quarter": 3, "year": 12}
     if name in months:
         return Months(months[name])
-    size, phase = {"hour": (HOUR, 0), "day": (DAY, 0), "week": (WEEK, _MONDAY)}[name]
+    size, phase = {"hour": (HOUR, 0), "day": (DAY, 0), "week": (WEEK, MONDAY)}[name]
     return Fixed(size, phase, offset_minutes)
-
-
-def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | None:
-    """The calendar that these times follow, gaps allowed. None if they follow none."""
-    if times.dtype.kind != "M":
-        distinct = sorted_distinct(times)
-        return Steps(
-            float(distinct[0]), float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1
-        )
-    distinct = sorted_distinct(times)
-    if len(distinct) < 2:
-        return Fixed(DAY)
-    gaps = np.diff(distinct).astype(np.int64)
-    usual = _commonest(gaps)
-    if gaps.min() >= 25 * DAY and not (
-        usual % WEEK == 0 and (gaps % usual == 0).all() and len(gaps) > 1
-    ):
-        return _months(distinct)
-    if gaps.min() >= 12 * DAY and (halves := _half_months(distinct)):
-        return halves
-    clocks = sorted_distinct(distinct.astype(np.int64) % DAY)
-    if usual == DAY and len(clocks) == 1:
-        seen = np.bincount((distinct.astype(np.int64) - _MONDAY) // DAY % 7, minlength=7)
-        mask = "".join("1" if days else "0" for days in seen)
-        # One absence is a gap. A weekday is left out if it is absent twice, or is the weekend.
-        least_days = 7 if mask == "1111100" else 14
-        if "0" in mask and distinct[-1] - distinct[0] >= np.timedelta64(least_days, "D"):
-            return Weekdays(mask, Fixed(DAY, int(clocks[0]), offset_minutes))
-    if usual < DAY and (hours := _opening_hours(distinct, clocks, usual, offset_minutes)):
-        return hours
-    return _fixed(distinct.astype(np.int64), gaps, usual, offset_minutes)
-
-
-def _months(times: np.ndarray) -> Calendar | None:
-    months = times.astype("datetime64[M]")
-    steps = np.diff(months).astype(np.int64)
-    if not steps.all():
-        return None
-    size = int(np.gcd.reduce(steps))
-    days = _day_of_month(times)
-    at_end = (times + np.timedelta64(4, "D")).astype("datetime64[M]") > months
-    day = _LAST_DAY if at_end.all() and len(set(days)) > 1 else _commonest(days)
-    phase = int(months[0].astype(np.int64)) % size
-    return Months(size, phase, _LAST_DAY if _on_last_day(times).all() else day)
-
-
-def _opening_hours(
-    times: np.ndarray, clocks: np.ndarray, usual: int, offset: int | None
-) -> Calendar | None:
-    if DAY % usual or (np.diff(clocks) % usual).any() or len(clocks) > 0.9 * DAY / usual:
-        return None
-    dates = sorted_distinct(times.astype("datetime64[D]")).astype("datetime64[ms]")
-    if len(dates) < 3 or len(times) < 0.7 * len(dates) * len(clocks):
-        return None
-    days = find_calendar(dates, None)
-    if days != Fixed(DAY, slack=DAY // 2) and not isinstance(days, Weekdays):
-        return None
-    within = Fixed(usual, int(clocks[0]) % usual, offset)
-    open_days = days if isinstance(days, Weekdays) else Fixed(DAY)
-    return OpeningHours(open_days, tuple(clocks.tolist()), within)
-
-
-def _half_months(times: np.ndarray) -> Calendar | None:
-    days = np.unique(np.where(_on_last_day(times), _LAST_DAY, _day_of_month(times))).tolist()
-    return HalfMonths((days[0], days[1])) if len(days) == 2 and len(times) > 4 else None
-
-
-def _day_of_month(times: np.ndarray) -> np.ndarray:
-    return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
-
-
-def _on_last_day(times: np.ndarray) -> np.ndarray:
-    return _day_of_month(times + np.timedelta64(1, "D")) == 1
-
-
-def _fixed(times: np.ndarray, gaps: np.ndarray, usual: int, offset: int | None) -> Calendar | None:
-    if np.mean(gaps % usual == 0) < 0.9:
-        # A logger's clock jitters: look for a round step near the typical gap.
-        typical = float(np.median(gaps))
-        unit = next((u for u in (WEEK, DAY, HOUR, MINUTE, SECOND) if typical >= 0.9 * u), 1)
-        usual = round(typical / unit) * unit
-    phase = _commonest(times % usual)
-    calendar = Fixed(usual, phase, offset, slack=usual // 2)
-    positions = calendar.positions(times)
-    drift = np.abs(times - (positions * usual + phase)) / usual
-    filled = len(sorted_distinct(positions)) / (positions[-1] - positions[0] + 1)
-    return calendar if np.quantile(drift, 0.9) <= 0.2 and filled >= 0.2 else None
-
-
-def _commonest(values: np.ndarray) -> int:
-    distinct, counts = np.unique(values, return_counts=True)
-    return int(distinct[counts.argmax()])
-
-
-def sorted_distinct(values: np.ndarray) -> np.ndarray:
-    """Like `np.unique`, which hashes, and takes twenty times as long on a million times."""
-    ordered = np.sort(values)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from seqstudio.readers.tables.calendars import DAY, HOUR, sorted_distinct
+from seqstudio.readers.tables.calendars import DAY, HOUR
+from seqstudio.readers.tables.spacing import sorted_distinct
 from seqstudio.readers.tables.times import Times
 
 _SUNDAY = 6

@@ -25,8 +25,8 @@ _DRIVER = re.compile(rf"{_EFFORT.pattern}|price|preis|prix|precio", re.IGNORECAS
 # These are often forecast themselves, so a value or two more than their neighbours' is no plan.
 _OUTLOOK = re.compile(r"temperatur|weather|wetter|\brain|budget|\bplan", re.IGNORECASE)
 _LEAST_OUTLOOK = 3
-_YES = {"1", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
-_NO = {"0", "n", "no", "false", "nein", "non", "falsch"}
+_YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
+_NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
 
 
 def choose_covariates(

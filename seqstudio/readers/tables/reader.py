@@ -12,7 +12,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import read_grid
 from seqstudio.readers.tables import covariates, holidays, transactions
-from seqstudio.readers.tables.calendars import Calendar, Steps, find_calendar, period_calendar
+from seqstudio.readers.tables.calendars import Calendar, Steps, period_calendar
 from seqstudio.readers.tables.clock_changes import on_one_clock
 from seqstudio.readers.tables.columns import (
     is_code,
@@ -29,6 +29,7 @@ from seqstudio.readers.tables.rows import data_rows, require_no_stray_time, rows
 from seqstudio.readers.tables.seasons import find_seasons, usable_seasons
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.readers.tables.sheet import Sheet, find_sheet
+from seqstudio.readers.tables.spacing import find_calendar
 from seqstudio.readers.tables.timeline import find_timeline
 
 _COMBINE = Question("combine", {"sum": "Add them up", "mean": "Average them"})

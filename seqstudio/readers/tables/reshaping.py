@@ -8,7 +8,7 @@ import numpy as np
 
 from seqstudio.readers.tables.columns import names_series
 from seqstudio.readers.tables.headers import YEAR, is_part_of_a_year
-from seqstudio.readers.tables.numbers import is_number
+from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.sheet import (
     TOTAL,
     Sheet,
@@ -21,7 +21,9 @@ from seqstudio.readers.tables.sheet import (
 from seqstudio.readers.tables.times import CLOCK_ALONE, looks_like_time
 
 _LEAST_STEPS_ACROSS = 30
-_DECORATED_YEAR = re.compile(r"(?:F?Y|X)?(\d{4})(?: \[YR\d+\])?")
+_DECORATED_TIME = re.compile(r"(?:F?Y|X)?(\d{4})(?: \[YR\d+\])?|X(\d+(?:\.\d+){1,2})")
+# “Total rainfall” may be a series like any other.
+_QUALIFIED_TOTAL = re.compile(r"(total|sum|mean|average|avg) +(?!result)[^\W\d].*(?<!total)", re.I)
 _QUARTER = re.compile(r"(q|qtr ?)[1-4]", re.IGNORECASE)
 
 
@@ -30,7 +32,7 @@ def run_down(sheet: Sheet) -> Sheet:
     if unrolled := _from_a_grid(sheet) or _from_an_outline(sheet) or _from_side_by_side(sheet):
         return unrolled
     names = list(sheet.columns)
-    times = [name for name in names if is_time_heading(_bare_year(name))]
+    times = [name for name in names if is_time_heading(_bare_time(name))]
     first = sample_of(sheet.columns[names[0]])
     labelled = not any(is_number(cell) or looks_like_time(cell) for cell in first)
     if len(times) >= 3 and (labelled or names_series(names[0]) or names[0] in times):
@@ -46,9 +48,9 @@ def run_down(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _bare_year(name: str) -> str:
-    found = _DECORATED_YEAR.fullmatch(name)
-    return found[1] if found else name
+def _bare_time(name: str) -> str:
+    found = _DECORATED_TIME.fullmatch(name)
+    return found[1] or found[2] if found else name
 
 
 def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
@@ -58,17 +60,32 @@ def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
         if name not in steps and (names_series(name) or not all(map(is_number, sample_of(cells))))
     ]
     labels[:-1] = map(filled_down, labels[:-1])
-    columns = {"Time": tuple(map(_bare_year, steps))} if dated else {}
+    columns = {"Time": tuple(map(_bare_time, steps))} if dated else {}
     repairs = [*sheet.repairs, "Each row was read as one series."]
-    rows = zip(*(sheet.columns[name] for name in steps), strict=True)
+    rows = list(zip(*(sheet.columns[name] for name in steps), strict=True))
+    names = [list(filter(None, (label[index] for label in labels))) for index in range(len(rows))]
+    suspects = [any(map(TOTAL.fullmatch, [" / ".join(parts), *parts[-1:]])) for parts in names]
     for index, (line, cells) in enumerate(zip(sheet.lines, rows, strict=True)):
-        parts = list(filter(None, (label[index] for label in labels)))
-        name = " / ".join(parts) or f"Line {line}"
-        if any(map(TOTAL.fullmatch, [name, *parts[-1:]])) and len(sheet.lines) > 1:
+        name = " / ".join(names[index]) or f"Line {line}"
+        is_total = suspects[index] and len(rows) > 1
+        if is_total and (not _QUALIFIED_TOTAL.fullmatch(name) or _adds_up(rows, suspects, index)):
             repairs.append(f"Left out line {line} (“{name}”), which is a total.")
         elif any(cells):
             columns[f"{name} (line {line})" if name in columns else name] = cells
     return Sheet(dict(columns), np.arange(1, len(steps) + 1), repairs)
+
+
+def _adds_up(rows: Sequence[Sequence[str]], suspects: Sequence[bool], index: int) -> bool:
+    """Whether it is the sum or the mean of a run of rows above or below it."""
+    step = next((place for place, cell in enumerate(rows[index]) if is_number(cell)), 0)
+    for mark in ".,":
+        numbers = parse_numbers("", [row[step] for row in rows], mark, mark)
+        for side in (range(index - 1, -1, -1), range(index + 1, len(rows))):
+            sums = np.nancumsum(numbers[[row for row in side if not suspects[row]]])
+            means = sums / np.arange(1, len(sums) + 1)
+            if np.isclose([*sums[1:], *means[1:]], numbers[index], rtol=0.01).any():
+                return True
+    return False
 
 
 def _from_a_grid(sheet: Sheet) -> Sheet | None:

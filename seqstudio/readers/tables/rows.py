@@ -7,10 +7,10 @@ import pandas as pd
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.tables.calendars import sorted_distinct
 from seqstudio.readers.tables.columns import number_columns
 from seqstudio.readers.tables.numbers import is_missing, is_number, parse_numbers
 from seqstudio.readers.tables.sheet import TOTAL, Sheet
+from seqstudio.readers.tables.spacing import sorted_distinct
 from seqstudio.readers.tables.timeline import Timeline
 from seqstudio.readers.tables.times import parse_times
 

@@ -11,9 +11,10 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, Row
+from seqstudio.readers.records import numbers_its_columns
 from seqstudio.readers.tables.headers import YEAR, day_numbers_as_dates, is_part_of_a_year, stacked
 from seqstudio.readers.tables.numbers import is_missing, is_number
-from seqstudio.readers.tables.times import MONTHS, looks_like_time
+from seqstudio.readers.tables.times import MONTHS, looks_like_time, times_from_numbers
 
 TOTAL = re.compile(
     r"(grand |sub-?|overall )?(totals?|totale|totaal|sum|summe|zwischensumme|gesamt\w*|insgesamt"
@@ -113,7 +114,26 @@ def find_sheet(grid: Grid) -> Sheet:
             columns[f"{name} ({index + 1})" if name in columns else name] = cells
     if not columns:
         raise UserError("There is a header and nothing under it. Add the rows of values.")
+    if header and not header[0] and _opens_with_row_numbers(columns):
+        del columns["Column 1"]
+        repairs.append("Left out the first column, which has no heading and numbers the rows.")
     return Sheet(columns, lines, repairs)
+
+
+def _opens_with_row_numbers(columns: Mapping[str, Sequence[str]]) -> bool:
+    """An index, which filtering and sorting leave in any order. Unless it holds the only times."""
+    (name, cells), *others = columns.items()
+    if name != "Column 1" or not others or not all(map(str.isdecimal, cells)):
+        return False
+    dated = (mostly(sample_of(own), _is_date) for _, own in others[:_EXCERPT_SIZE])
+    if any(dated) or sum(is_time_heading(heading) for heading, _ in others) >= 3:
+        return True
+    numbers = np.array(cells, float)
+    return len(set(np.diff(numbers))) > 1 and times_from_numbers(numbers, False) is None
+
+
+def _is_date(cell: str) -> bool:
+    return not is_number(cell) and looks_like_time(cell)
 
 
 def _second_table(header: Row, body: Sequence[Row]) -> int | None:
@@ -131,6 +151,8 @@ def _find_header(rows: Sequence[Row], lines: Sequence[int]) -> tuple[Row, int, i
         adjacent = 0 <= upper < len(rows) - 2 and lines[upper + 1] == lines[upper] + 1
         return stacked(rows[upper], rows[upper + 1]) if adjacent else None
 
+    if not rows[0][0] and numbers_its_columns(rows[0]):
+        return rows[0], 0, 1
     # Years over their months would pass for a row of numbers.
     for upper, row in enumerate(rows[1:_MOST_TITLE_ROWS]):
         if sum(map(is_part_of_a_year, row)) >= 3 and (header := two_rows(upper)):
@@ -151,7 +173,7 @@ def _find_header(rows: Sequence[Row], lines: Sequence[int]) -> tuple[Row, int, i
 
 
 def is_time_heading(name: str) -> bool:
-    return bool(YEAR.fullmatch(name)) or (not is_number(name) and looks_like_time(name))
+    return bool(YEAR.fullmatch(name)) or _is_date(name)
 
 
 def month_heading(name: str) -> int | None:
@@ -251,7 +273,8 @@ def _header_and_start(rows: Sequence[Row]) -> tuple[int | None, int]:
 
     def is_partly_data(row: Row) -> bool:
         """Short of a value, or with a word such as "closed" in place of one."""
-        dated = usual > 1 and not is_number(row[0]) and looks_like_time(row[0])
+        beside = zip(row, rows[start], strict=True) if len(row) == len(rows[start]) else ()
+        dated = usual > 1 and (_is_date(row[0]) or any(all(map(_is_date, two)) for two in beside))
         # A number off to the side, over empty cells, is a note.
         cells = compress(row[1:], (any(column) for column in list(zip_longest(*below))[1:]))
         measured = any(is_number(cell) and not YEAR.fullmatch(cell) for cell in cells)

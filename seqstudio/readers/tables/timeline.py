@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.core.errors import UserError
-from seqstudio.readers.tables.calendars import sorted_distinct
 from seqstudio.readers.tables.columns import is_code
 from seqstudio.readers.tables.date_parts import joined_parts, part_columns
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.options import TableReading
 from seqstudio.readers.tables.sheet import Sheet, filled_down, mostly, sample_of
+from seqstudio.readers.tables.spacing import sorted_distinct
 from seqstudio.readers.tables.times import (
     CLOCK_ALONE,
     Times,
@@ -31,7 +31,8 @@ _WEEK_NAME = re.compile(
     r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana", re.IGNORECASE
 )
 _YEAR_AND_WEEK = re.compile(r"((?:19|20)\d\d)[-/.]?([0-5]\d)")
-_RANGE = re.compile(r" (?:-|–|to|bis) ")
+_RANGE = re.compile(r" (?:-|–|to|bis) |(?<=\d{4}-\d\d-\d\d)/(?=\d{4}-)")
+_DOTTED_CLOCK = re.compile(r"(?<=\d{4} )\d\d?\.\d\d(\.\d\d)?$")
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ def _plainly_written(name: str, cells: Sequence[str], sample: Sequence[str]) -> 
         return [_YEAR_AND_WEEK.sub(r"\1-W\2", cell) for cell in cells]
     if mostly(sample, _RANGE.search):
         return [_RANGE.split(cell)[0] for cell in cells]
+    if mostly(sample, _DOTTED_CLOCK.search):
+        return [_DOTTED_CLOCK.sub(lambda clock: clock[0].replace(".", ":"), cell) for cell in cells]
     return cells
 
 

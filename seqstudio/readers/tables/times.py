@@ -44,7 +44,8 @@ _FILLER = re.compile(
     r"|(?<=\d)(?:st|nd|rd|th|er)\b|^'"
 )
 _CLOCK = re.compile(
-    r"(?:^|[\s,t_]+)(\d{1,2})(?::(\d{2})(?::(\d{2}(?:[.,]\d+)?))?|(?=\s*[ap]\.?m))\s*(?:([ap])\.?m\.?)?"
+    r"(?:^|[\s,t_]+)(\d{1,2})(?::(\d{2})(?::(\d{2}(?:[.,]\d+)?))?|(?=\s*[ap]\.?m))"
+    r"\s*(?:([ap])\.?\s?m\.?)?"
     r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?"
     r"(?:uhr|h|[a-z]{1,3}[sde]t|\s*\(.*\)|[a-z]+/[a-z_/]+)?$"
 )
@@ -63,6 +64,14 @@ _WEEK = re.compile(
 _FIELD = re.compile(r"\d+|[^\W\d_]+")
 _DATE_SHAPE = re.compile(r"[\w\s./,'-]{3,40}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?")
+_COMPACT = {
+    "%Y%m": (15e4, 23e4),
+    "%y%m%d": (1e5, 1e6),
+    "%Y%m%d": (15e6, 23e6),
+    "%Y%m%d%H": (18e8, 21e8),
+    "%Y%m%d%H%M": (18e10, 21e10),
+    "%Y%m%d%H%M%S": (18e12, 21e12),
+}
 _ORDERS = {"auto": ("dmy", "mdy"), "day-first": ("dmy",), "month-first": ("mdy",)}
 
 
@@ -128,7 +137,7 @@ def _factorized(texts: list[str]) -> tuple[np.ndarray, list[str]]:
 
 
 def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray | None:
-    """Bare years, 20240131, 202401, Unix times and spreadsheet day numbers."""
+    """Bare years, 20240131 and its like, Unix times and spreadsheet day numbers."""
     present = ~np.isnan(numbers)
     values = numbers[present]
     if not len(values):
@@ -137,12 +146,8 @@ def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray |
     read: np.ndarray
     if whole and low >= 1000 and high <= 2200:
         read = (values - 1970).astype(np.int64).astype("datetime64[Y]")
-    elif whole and (15e6 < low <= high < 23e6 or 15e4 < low <= high < 23e4):
-        layout = "%Y%m%d" if low > 15e6 else "%Y%m"
-        parsed = pd.to_datetime(values.astype(np.int64).astype(str), format=layout, errors="coerce")
-        if parsed.isna().any():
-            return None
-        read = parsed.to_numpy()
+    elif whole and (compact := _compact_times(values, named_as_time)) is not None:
+        read = compact
     elif 1e8 < low <= high < 5e9 or 1e11 < low <= high < 5e12:
         read = (values * (1000 if high < 5e9 else 1)).round().astype("datetime64[ms]")
     elif named_as_time and 10_000 < low <= high < 80_000:
@@ -152,6 +157,16 @@ def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray |
     times = np.full(len(numbers), NO_TIME)
     times[present] = read
     return times
+
+
+def _compact_times(values: np.ndarray, named_as_time: bool) -> np.ndarray | None:
+    """In the first layout that reads them all."""
+    for layout, (least, most) in _COMPACT.items():
+        if least < values.min() <= values.max() < most and (named_as_time or "%Y" in layout):
+            digits = values.astype(np.int64).astype(str)
+            if not (read := pd.to_datetime(digits, format=layout, errors="coerce")).isna().any():
+                return read.to_numpy()
+    return None
 
 
 def _clock_start(cell: str) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from seqstudio.readers.tables.calendars import Calendar, find_calendar, period_calendar
+from seqstudio.readers.tables.calendars import Calendar, period_calendar
 from seqstudio.readers.tables.sheet import Sheet
+from seqstudio.readers.tables.spacing import find_calendar
 
 _EVENT = re.compile(
     r"(order|invoice|transaction|txn|receipt|booking|payment|ticket|bestell|rechnungs?|auftrags?"

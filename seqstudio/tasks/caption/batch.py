@@ -9,8 +9,10 @@ from seqstudio.core.paths import content_hash
 from seqstudio.library import store
 from seqstudio.library.cards import CARD_FILE
 from seqstudio.library.catalogue import ready_method
-from seqstudio.library.downloads import SMOLVLM, all_on_disk
+from seqstudio.library.downloads import all_on_disk
+from seqstudio.library.networks import SMOLVLM
 from seqstudio.readers.files import PHOTO_SUFFIXES, expand_folders
+from seqstudio.readers.images import read_photo
 from seqstudio.tasks.caption.describer import Describer
 from seqstudio.tasks.caption.heritage import SHIPPED
 from seqstudio.tasks.caption.notebook import Notebook, Photo
@@ -32,6 +34,8 @@ def list_photos(paths: Sequence[Path], monitor: Monitor) -> list[Photo]:
             return ""  # Captioning it will say why.
 
     found = expand_folders(paths, PHOTO_SUFFIXES)
+    if len(found) == 1:  # Refused now, and not after seconds of loading a network.
+        read_photo(found[0], 1)
     return [Photo(path, digest(path)) for path in monitor.track(found, "Listing the photos")]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic, content_hash, stored
-from seqstudio.library.downloads import VGG16
+from seqstudio.library.networks import VGG16
 from seqstudio.library.resident import Resident
 from seqstudio.nn import vgg16
 from seqstudio.readers.files import require_file

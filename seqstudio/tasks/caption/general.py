@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.task import Scores
-from seqstudio.library.downloads import SMOLVLM
+from seqstudio.library.networks import SMOLVLM
 from seqstudio.library.resident import Resident
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.captions import Album

@@ -9,7 +9,8 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Course, Model, Parts, Scores, Split
-from seqstudio.library.downloads import VGG16, fetch
+from seqstudio.library.downloads import fetch
+from seqstudio.library.networks import VGG16
 from seqstudio.nn.compiled import floats, graph, integers
 from seqstudio.nn.searcher import Searcher
 from seqstudio.nn.vgg16 import FEATURES, Vgg16, class_names

@@ -3,17 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from seqstudio.core.settings import (
+from seqstudio.core.settings import Settings, setting
+from seqstudio.core.training_settings import (
     BatchSize,
     Dropout,
     LabelSmoothing,
     LearningRate,
-    Settings,
     TrainingSettings,
     VocabularySize,
     WarmupSteps,
     Width,
-    setting,
 )
 
 

@@ -11,8 +11,10 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.core.settings import Reading
-from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
+from seqstudio.core.task import Method, Metric, Model, Need, NetworkTask, Parts, Preset, Split
 from seqstudio.library import store
+from seqstudio.library.downloads import Download
+from seqstudio.library.networks import VGG16
 from seqstudio.readers.caption_files import role_of
 from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
 from seqstudio.tasks.caption import heritage
@@ -42,6 +44,12 @@ class CaptionTask(NetworkTask[CaptionSettings, Album]):
 
     def settled(self, data: Album, settings: CaptionSettings, monitor: Monitor) -> CaptionSettings:
         return heritage.settled(data.photos, settings, monitor)
+
+    def training_need(self, data: Album, settings: CaptionSettings) -> Need:
+        return Need([VGG16], "The VGG16 network")
+
+    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Download]:
+        return [VGG16]
 
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
         roles = {path: role_of(path) for path in (*earlier, *new)}

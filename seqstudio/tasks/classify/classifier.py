@@ -89,11 +89,8 @@ class Classifier(Method[Examples]):
 
     def apply(self, request: Examples, monitor: Monitor) -> Labelled:
         shares = self._probabilities(request, monitor)
-        if (
-            empty := []
-            if request.channels
-            else [i for i, text in enumerate(request.items) if not text.strip()]
-        ):
+        texts = () if request.channels else request.items
+        if empty := [place for place, text in enumerate(texts) if not text.strip()]:
             monitor.notice(f"{counted(len(empty), 'empty text')} got no label.")
             shares[empty] = np.nan
         named = zip(self._names(shares), shares, strict=True)

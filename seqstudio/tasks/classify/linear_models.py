@@ -11,7 +11,7 @@ from scipy import optimize
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import duration
-from seqstudio.library.downloads import MINILM
+from seqstudio.library.networks import MINILM
 from seqstudio.library.resident import Resident
 from seqstudio.tasks.classify.bags import Bags
 from seqstudio.tasks.classify.predictor import Entrant, Lesson, Predictor, Stored

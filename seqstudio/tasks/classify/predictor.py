@@ -93,8 +93,7 @@ class Lesson:
         spent = self.journal.load(_CLOCK)
         self._began = monitor.clock() - (spent.facts["seconds"] if spent else 0)
         self._start, self._title = (0, 0.0), ""
-        self.monitor = monitor.quiet()
-        self.monitor.report = self._relay
+        self.monitor = monitor.relayed(self._relay)
 
     @property
     def seconds(self) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from seqstudio.core.task import Scores
-from seqstudio.library.cards import damaged
+from seqstudio.library.cards import intact
 from seqstudio.library.store import StoredModel
 
 CLASSIFIER_FILE, REPORT_FILE = "classifier.json", "report.json"
@@ -82,7 +82,7 @@ class Record(NamedTuple):
 
 def read_record(model: StoredModel) -> Record:
     """What the window shows of a model, which takes none of its weights."""
-    try:
+    with intact(model.name):
         parts, examples = model.parts(), model.folder / EXAMPLES_FILE
         lines = examples.read_bytes().splitlines() if examples.is_file() else []
         return Record(
@@ -90,8 +90,6 @@ def read_record(model: StoredModel) -> Record:
             Report.model_validate_json(parts[REPORT_FILE]) if REPORT_FILE in parts else None,
             [Verdict(*json.loads(line)) for line in lines],
         )
-    except (KeyError, ValueError, TypeError) as error:
-        raise damaged(model.name, "its files are incomplete") from error
 
 
 class Influence(NamedTuple):

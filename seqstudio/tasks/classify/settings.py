@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal
 
-from seqstudio.core.settings import (
+from seqstudio.core.settings import setting
+from seqstudio.core.training_settings import (
     BatchSize,
     Dropout,
     EmbeddingSize,
@@ -14,7 +15,6 @@ from seqstudio.core.settings import (
     TrainingSettings,
     ValidationShare,
     Width,
-    setting,
 )
 from seqstudio.readers.labelled.examples import LabelledReading
 

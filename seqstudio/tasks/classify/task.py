@@ -1,6 +1,5 @@
 """The classify task."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,19 @@ from typing import Any
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.journal import Journal
-from seqstudio.core.task import DirectTask, Learned, Method, Metric, Parts, Preset, Preview, Split
+from seqstudio.core.task import (
+    DirectTask,
+    Learned,
+    Method,
+    Metric,
+    Need,
+    Parts,
+    Preset,
+    Preview,
+    Split,
+)
+from seqstudio.library.downloads import Download
+from seqstudio.library.networks import MINILM
 from seqstudio.library.store import StoredModel
 from seqstudio.readers.labelled.examples import Examples, LabelledReading, ModelReading
 from seqstudio.readers.labelled.reader import read_examples
@@ -48,7 +59,7 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
         return read_examples(paths, reading, monitor)
 
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
-        outline = Outline.model_validate(json.loads(parts[CLASSIFIER_FILE]))
+        outline = Outline.model_validate_json(parts[CLASSIFIER_FILE])
         return {
             "class_names": settings["class_names"],
             "window": outline.window,
@@ -85,9 +96,13 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
     def test_part(self, data: Examples, settings: ClassifySettings, monitor: Monitor) -> Examples:
         return self._split(data, settings, monitor).test
 
-    def optional_download(self, data: Examples, settings: ClassifySettings) -> str:
-        wanted = settings.model == "auto" and settings.sentence_vectors and not data.channels
-        return "sentence_vectors" if wanted else ""
+    def training_need(self, data: Examples, settings: ClassifySettings) -> Need | None:
+        if settings.model != "auto" or not settings.sentence_vectors or data.channels:
+            return None
+        return Need(MINILM, "MiniLM, which often helps with English,", {"sentence_vectors": False})
+
+    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Download]:
+        return MINILM if Outline.model_validate_json(parts[CLASSIFIER_FILE]).needs_minilm else ()
 
     def learn(
         self, data: Examples, settings: ClassifySettings, monitor: Monitor, journal: Journal
@@ -95,9 +110,8 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
         from seqstudio.tasks.classify.contest import hold_contest
 
         split = self._split(data, settings, monitor)
-        if (
-            settings.use_all_data
-        ):  # The validation part still has the model and thresholds to choose.
+        # The validation part still has the model and thresholds to choose.
+        if settings.use_all_data:
             split = replace(split, train=data.only([*split.train.examples, *split.test.examples]))
         return hold_contest(split, settings, monitor, journal)
 

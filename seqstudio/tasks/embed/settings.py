@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal
 
-from seqstudio.core.settings import Effort, Epochs, Minutes, Settings, setting
+from seqstudio.core.settings import Settings, setting
+from seqstudio.core.training_settings import Effort, Epochs, Minutes
 
 
 class EmbedSettings(Effort):

@@ -1,39 +1,25 @@
 """The `chronos-2` method: a pretrained network that needs no training."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.downloads import CHRONOS
+from seqstudio.library.networks import CHRONOS
 from seqstudio.library.resident import Resident
-from seqstudio.nn.engine import start_engine
+from seqstudio.nn.chronos import LONGEST_CONTEXT, LONGEST_HORIZON, PATCH, QUANTILES, Chronos
 from seqstudio.readers.tables.series import varies
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.results import LEVELS, POINT, Bands, Case
-
-if TYPE_CHECKING:
-    from seqstudio.nn.chronos import Chronos
 
 # With many covariates the context is shortened, so that a forecast takes seconds at most.
 _MOST_VALUES_READ, _LEAST_CONTEXT = 16_384, 512
 _VALUES_IN_A_BATCH = 8192
 
 
-def _build(weights: Path) -> Chronos:
-    start_engine(Monitor())
-    from seqstudio.nn.chronos import Chronos
-
-    return Chronos(weights)
-
-
-NETWORK = Resident(_build, CHRONOS)
+NETWORK = Resident(Chronos, CHRONOS)
 load_chronos = NETWORK.get
 
 
@@ -52,8 +38,6 @@ class Pretrained(Forecaster):
 
     def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         network = load_chronos(bench.monitor)
-        from seqstudio.nn.chronos import LONGEST_CONTEXT, PATCH
-
         alike: dict[tuple[int, int, int], list[Case]] = defaultdict(list)
         for case in cases:
             width = 1 + self.told_the_time + len(case.series.covariates)
@@ -92,8 +76,6 @@ def _forecast(
     network: Chronos, values: np.ndarray, horizon: int, mean: bool, monitor: Monitor
 ) -> np.ndarray:
     """Past the network's own horizon it reads on from its median, and the bands add up."""
-    from seqstudio.nn.chronos import LONGEST_CONTEXT, LONGEST_HORIZON, QUANTILES
-
     between = np.array([np.interp(LEVELS, QUANTILES, row) for row in np.eye(len(QUANTILES))]).T
     if mean:
         between[POINT] = np.diff([0, *(QUANTILES[1:] + QUANTILES[:-1]) / 2, 1])

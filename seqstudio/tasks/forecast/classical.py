@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from statsforecast import models
 
 from seqstudio.core.processes import run_each
 from seqstudio.tasks.forecast import rules
@@ -34,6 +34,8 @@ class Classical(Forecaster):
     """Makes a statsforecast model for the seasons that are left in the history."""
     leave: Leave = "short"
     bands_from: "Classical | None" = None
+    slow: bool = False
+    """Whether a fit takes seconds."""
 
     def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         fit = [case for case in cases if case.origin >= LEAST_VALUES and np.ptp(case.history)]
@@ -41,7 +43,8 @@ class Classical(Forecaster):
         for case in fit:
             bench.monitor.check()
             plain[case] = adjusted(bench, case, self.leave)
-        spread_out = len(bench.table.series) >= _SERIES_WORTH_PROCESSES and len(fit) >= 8
+        many = len(bench.table.series) >= _SERIES_WORTH_PROCESSES and len(fit) >= 8
+        spread_out = many or (bench.monitor.beside_a_window and not self.slow)
         fitted = run_each(self._fit, list(plain.values()), spread_out, bench.monitor)
         made = {case: plain[case].restored(bands) for case, bands in zip(fit, fitted, strict=True)}
         if self.bands_from:
@@ -58,9 +61,10 @@ class Classical(Forecaster):
         fallback = rules.seasonal_naive(values, min(plain.seasons, default=1), horizon)
         if np.ptp(values) < 1e-9:
             return fallback
+        model = self.build(plain.seasons)
         try:
             with np.errstate(all="ignore"):
-                result = self.build(plain.seasons).forecast(y=values, h=horizon, level=level)
+                result = model.forecast(y=values, h=horizon, level=level)
         except Exception:  # statsforecast raises a bare Exception when no model fits.
             return fallback
         bands = np.array([result[row if level else "mean"] for row in _ROWS], np.float64)
@@ -69,26 +73,34 @@ class Classical(Forecaster):
         return bands if sane else fallback
 
 
+def _model(name: str, *arguments: Any, **options: Any) -> Any:
+    # The import takes seconds, and only the process that fits needs it.
+    return getattr(import_module("statsforecast.models"), name)(*arguments, **options)
+
+
+def load_library() -> None:
+    _ets([])
+
+
 def _ets(seasons: list[int]) -> Any:
-    return models.AutoETS(seasons[0]) if seasons else models.AutoETS(model="ZZN")
+    return _model("AutoETS", seasons[0]) if seasons else _model("AutoETS", model="ZZN")
 
 
 def _mstl(seasons: list[int]) -> Any:
     if not seasons:
         return _ets([])
-    return models.MSTL(seasons, _ets([]), stl_kwargs=stl_shortcuts(seasons[0]))
+    return _model("MSTL", seasons, _ets([]), stl_kwargs=stl_shortcuts(seasons[0]))
 
 
-def _seasonal(model: Callable[..., Any]) -> Callable[[list[int]], Any]:
-    return lambda seasons: model(season_length=min(seasons, default=1))
+def _seasonal(name: str) -> Callable[[list[int]], Any]:
+    return lambda seasons: _model(name, season_length=min(seasons, default=1))
 
 
 ETS = Classical(_ets)
-THETA = Classical(_seasonal(models.AutoTheta))
+THETA = Classical(_seasonal("AutoTheta"))
 # statsforecast's own bands for CES take twenty times its fit, and do not widen with the horizon.
-CES = Classical(_seasonal(models.AutoCES), bands_from=ETS)
-SARIMA = Classical(_seasonal(models.AutoARIMA))
+CES = Classical(_seasonal("AutoCES"), bands_from=ETS)
+SARIMA = Classical(_seasonal("AutoARIMA"), slow=True)
 MSTL = Classical(_mstl, leave="all")
-ARIMA = Classical(lambda _: models.ARIMA((0, 1, 1), include_drift=True), leave="none")
-
+ARIMA = Classical(lambda _: _model("ARIMA", (0, 1, 1), include_drift=True), leave="none")
 CLASSICAL = {"ets": ETS, "theta": THETA, "ces": CES, "sarima": SARIMA, "mstl": MSTL}

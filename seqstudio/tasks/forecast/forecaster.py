@@ -115,8 +115,7 @@ class Forecaster(Method[Table]):
             return ready.apply(request, monitor)
         table, horizon = request.table, self.horizon(request.table)
         wanted = table.series if request.series is None else request.series
-        for note in self.notes(table, wanted):
-            monitor.notice(note)
+        monitor.notice(*self.notes(table, wanted))
         bench, results = Bench(table, monitor, request.memo), []
         if request.cluster and self.travels and len(batches := _batches(wanted)) > 1:
             for made in on_cluster(self, request, batches, monitor):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from seqstudio.library.downloads import CHRONOS
+from seqstudio.library.networks import CHRONOS
 from seqstudio.readers.tables.series import Series
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.methods import untrained_method

@@ -12,7 +12,7 @@ _RULES = {
 
 
 def untrained_method(name: str) -> Forecaster | None:
-    # Importing statsforecast takes seconds, which the rules and Chronos-2 need not wait for.
+    # Importing statsmodels takes a second, which the rules and Chronos-2 need not wait for.
     if name in _RULES:
         return _RULES[name]
     if name == "chronos-2":

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal
 
-from seqstudio.core.settings import (
+from seqstudio.core.settings import setting
+from seqstudio.core.training_settings import (
     BatchSize,
     Layers,
     LearningRate,
@@ -12,7 +13,6 @@ from seqstudio.core.settings import (
     TrainingSettings,
     ValidationShare,
     Width,
-    setting,
 )
 from seqstudio.readers.tables.options import MAX_HORIZON, TableReading
 

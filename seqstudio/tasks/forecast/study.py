@@ -4,12 +4,13 @@ from dataclasses import replace
 from importlib import import_module
 
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.library.downloads import CHRONOS
+from seqstudio.core.processes import prepare_workers
+from seqstudio.library.networks import CHRONOS
 from seqstudio.readers.tables.series import Series
 from seqstudio.readers.text import decode
 from seqstudio.tasks.forecast.auto import Auto
 from seqstudio.tasks.forecast.chronos import load_chronos
-from seqstudio.tasks.forecast.classical import ETS
+from seqstudio.tasks.forecast.classical import ETS, load_library
 from seqstudio.tasks.forecast.diagnostics import diagnose
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.leaderboard import leaderboard
@@ -17,6 +18,7 @@ from seqstudio.tasks.forecast.results import Draft, ForecastRequest
 
 
 def load_engines(monitor: Monitor) -> None:
+    prepare_workers(load_library)
     import_module("seqstudio.readers.tables.reader")
     decode(b"Date,Value", "")  # The encoding detector loads its tables at the first call.
     if CHRONOS.on_disk:

@@ -20,7 +20,7 @@ from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, Opti
 from seqstudio.tasks.generate.scores import ngram_scores, text_scores
 from seqstudio.tasks.generate.settings import GenerateRequest, Plan
 from seqstudio.tasks.generate.streams import Stream
-from seqstudio.tasks.generate.units import opening_of, opening_words, texts_of
+from seqstudio.tasks.generate.units import opening_of, texts_of
 from seqstudio.tasks.generate.writer import Writer
 from seqstudio.tasks.inheritance import inherit
 from seqstudio.training.stepper import Scorer
@@ -54,17 +54,11 @@ class TextModel(Writer, Model[Corpus]):
         shape = train.shape(settings.batch_size, settings.context)
         validation = self._scored(split.validation, _CHECKED_ROW, monitor)
         del validation[1 + _VALIDATION_TOKENS // validation[0][0].size :]
-        request = GenerateRequest(
-            seed=opening_words(split.validation, self.unit),
-            length=200 if settings.tokens == "character" else 60,
-            examples=8,
-            random_seed=0,
-        )
         return Course(
             partial(train.epoch, shape, self.unit != "text"),
             shape[0],
             lambda: validation,
-            partial(self.apply, request),
+            self.sampler(split.validation, 200 if settings.tokens == "character" else 60),
             partial(
                 self.evaluate, split.validation.opening(_LIVE_SCORE_CHARACTERS), row=_CHECKED_ROW
             ),

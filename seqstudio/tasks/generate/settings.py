@@ -2,14 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from seqstudio.core.settings import (
+from seqstudio.core.settings import Settings, setting
+from seqstudio.core.training_settings import (
     AutomaticDropout,
     Minutes,
-    Settings,
     StartFrom,
     TrainingSettings,
     ValidationShare,
-    setting,
 )
 
 MOST_VARIANTS = 3

@@ -31,12 +31,15 @@ class _Choices(dict[str, Any]):
         self.update({key: value for key, value in choices.items() if self[key] in (None, "auto")})
 
 
-def settled(corpus: Corpus, settings: GenerateSettings) -> GenerateSettings:
-    chosen = _Choices(settings.model_dump())
+def inherited(settings: GenerateSettings) -> dict[str, Any]:
+    """What `start_from` decides."""
     if settings.start_from.casefold() == FINE_TUNED:
-        chosen.update(start_from="", architecture=FINE_TUNED)
-    elif settings.start_from:
-        chosen.update(shape_of(settings.start_from, "generate", _SHAPE))
+        return {"start_from": "", "architecture": FINE_TUNED}
+    return shape_of(settings.start_from, "generate", _SHAPE) if settings.start_from else {}
+
+
+def settled(corpus: Corpus, settings: GenerateSettings) -> GenerateSettings:
+    chosen = _Choices(settings.model_dump() | inherited(settings))
     chosen.decide(unit=likely_unit(corpus))
     if settings.steps:
         chosen.decide(epochs=0)

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, decoders
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Scores
 from seqstudio.library.converted import converted
-from seqstudio.library.downloads import SMOLLM2
+from seqstudio.library.networks import SMOLLM2
 from seqstudio.library.resident import Resident
 from seqstudio.nn.runtime import thread_count
 from seqstudio.readers.corpus import Corpus

@@ -12,6 +12,7 @@ from seqstudio.core.task import (
     Method,
     Metric,
     Model,
+    Need,
     NetworkTask,
     Parts,
     Preset,
@@ -20,6 +21,8 @@ from seqstudio.core.task import (
     Suggestion,
 )
 from seqstudio.library import store
+from seqstudio.library.downloads import Download
+from seqstudio.library.networks import SMOLLM2
 from seqstudio.readers.corpus import Corpus, read_corpus
 from seqstudio.readers.sample_text import write_sample_text
 from seqstudio.readers.words import words_in
@@ -81,9 +84,13 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
             {"architecture": FINE_TUNED},
         )
 
-    def optional_download(self, data: Corpus, settings: GenerateSettings) -> str:
-        tuned = sizing.settled(data, settings).architecture == FINE_TUNED
-        return "architecture" if tuned else ""
+    def training_need(self, data: Corpus, settings: GenerateSettings) -> Need | None:
+        if (settings.model_dump() | sizing.inherited(settings))["architecture"] != FINE_TUNED:
+            return None
+        return Need(SMOLLM2, "SmolLM2", {"architecture": "lstm", "start_from": ""})
+
+    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Download]:
+        return SMOLLM2 if settings["architecture"] == FINE_TUNED else ()
 
     def split(self, data: Corpus, settings: GenerateSettings, monitor: Monitor) -> Split[Corpus]:
         from seqstudio.tasks.generate.fairness import unseen_held_out

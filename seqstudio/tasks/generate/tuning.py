@@ -12,7 +12,8 @@ from tokenizers import decoders
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Course, Model, Parts, Scores, Split
 from seqstudio.library import store
-from seqstudio.library.downloads import SMOLLM2, fetch
+from seqstudio.library.downloads import fetch
+from seqstudio.library.networks import SMOLLM2
 from seqstudio.nn.decoding import sample
 from seqstudio.nn.llama import Llama
 from seqstudio.nn.lora import TunedLlama
@@ -22,7 +23,7 @@ from seqstudio.tasks.generate.scores import as_rival, ngram_scores, text_scores
 from seqstudio.tasks.generate.settings import GenerateRequest, Plan
 from seqstudio.tasks.generate.smollm2 import MARKUP_TOKENS, FineTuned, SmolLM2, read_tokenizer
 from seqstudio.tasks.generate.streams import Stream
-from seqstudio.tasks.generate.units import opening_of, opening_words, texts_of
+from seqstudio.tasks.generate.units import opening_of, texts_of
 from seqstudio.tasks.generate.writer import Writer
 from seqstudio.training.stepper import Scorer
 
@@ -56,13 +57,11 @@ class Tuning(Writer, Model[Corpus]):
         shape = train.shape(settings.batch_size, settings.context)
         held_out = self._stream(split.validation, monitor)
         validation = held_out.scored(self._opening[-1], _SCORED_CONTEXT)[:_VALIDATION_BATCHES]
-        seed = opening_words(split.validation, self.unit)
-        request = GenerateRequest(seed=seed, length=_SAMPLE_TOKENS, examples=8, random_seed=0)
         return Course(
             partial(train.epoch, shape, self.unit != "text"),
             shape[0],
             lambda: validation,
-            partial(self.apply, request),
+            self.sampler(split.validation, _SAMPLE_TOKENS),
             partial(self._glance, split.validation.opening(_LIVE_SCORE_CHARACTERS)),
             "tokens",
             partial(self._baselines, split),

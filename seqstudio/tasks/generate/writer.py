@@ -1,14 +1,15 @@
 """What every text model does with the pieces that it writes."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.task import Method
 from seqstudio.readers.corpus import Corpus
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.generate.units import ENDINGS
+from seqstudio.tasks.generate.units import ENDINGS, opening_words
 
 
 class Writer(Method[Corpus]):
@@ -27,6 +28,12 @@ class Writer(Method[Corpus]):
                 written.append(text)
                 monitor.report(Partial(text))
         return "".join(written)
+
+    def sampler(self, held_out: Corpus, length: int) -> Callable[[Monitor], str]:
+        """What the dock shows as it learns: always the same seed and the same draws."""
+        seed = opening_words(held_out, self.unit)
+        request = GenerateRequest(seed=seed, length=length, examples=8, random_seed=0)
+        return partial(self.apply, request)
 
 
 def _examples(pieces: Iterable[str], ending: str, count: int, monitor: Monitor) -> Iterator[str]:

@@ -19,13 +19,16 @@ _OPENING = re.compile(
 )
 _TAGGED = re.compile(rf"{_TAGS}(?P<dash>[-–] ?)?(?P<words>[^<>{{}}]*+){_TAGS}")
 _ANY, _INDENT = r"(?s:.{0,99999}?)", r"(?: {4}|\t)"
+# Verse and quotations are indented too, so a block is code only if a line looks it.
+_CODE = r"(?:.*(?:\w\(|[={}]|\$ \w| --\w)|(?:pip3?|npm|cd|git|sudo|apt|python3?|docker|curl) )"
 _KEPT_BLOCKS = {
-    "front matter": rf"\A(?P<rule>---|\+\+\+)\n(?=(?:#.*\n)*[\w-]+ ?[:=]){_ANY}\n(?P=rule)$",
+    "front matter": rf"\A(?P<rule>---|\+\+\+)[ \t]*\n(?=(?:#.*\n)*[\w-]+ ?[:=])"
+    rf"{_ANY}\n(?P=rule)[ \t]*$",
     "fenced code": r"^[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(?P<ticks>```+)[^`\n]*\n"
-    rf"{_ANY}^[ \t>]*(?P=ticks)`* *$",
+    rf"{_ANY}^[ \t>]*(?P=ticks)`*[ \t]*$",
     # Straight under a line of text, bare tildes underline it.
-    "code in tildes": rf"(?:(?<![^\n]\n)^~~~.*|^~~~+[^~\n].*)\n{_ANY}^~~~+ *$",
-    "indented code": rf"(?<=\n\n)(?=(?:{_INDENT}.*\n){{0,20}}?{_INDENT}.*(?:\w\(|[={{}}]|\$ \w))"
+    "code in tildes": rf"(?:(?<![^\n]\n)^ *~~~.*|^ *~~~+[^~\n].*)\n{_ANY}^ *~~~+[ \t]*$",
+    "indented code": rf"(?<=\n\n)(?=(?:{_INDENT}.*\n){{0,20}}?{_INDENT}{_CODE})"
     rf"(?:{_INDENT}.*\n?)+",
     "script": rf"^[ \t]*<(?P<tag>script|style|pre)\b{_ANY}</(?P=tag)>",
     "comment": rf"^[ \t]*<!--{_ANY}-->",
@@ -35,7 +38,8 @@ _KEPT_BLOCKS = {
 _NO_PROSE = re.compile("|".join(_KEPT_BLOCKS.values()), re.MULTILINE)
 # WebVTT's header, comments and styles, and a cue's name and times.
 _NO_SPEECH = re.compile(
-    r"(?:\A|(?<=\n\n))(?:(?:WEBVTT|NOTE|STYLE|REGION)\b(?:.+|\n(?!\n))*|.*\n.*\d *-->.*)"
+    r"(?:\A|^[ \t]*\n)"
+    r"(?:(?:WEBVTT|NOTE|STYLE|REGION)\b.*(?:\n(?![ \t]*$|.*-->).*)*|.*\n.*\d *-->.*)"
     r"|^.*\d *-->.*",
     re.MULTILINE,
 )

@@ -11,7 +11,7 @@ from seqstudio.tasks.translate.carrying import VERBATIM
 
 _SPAN = re.compile(
     r"!?\[(?P<link>[^\[\]]{1,300})\](?:\((?:[^()]|\([^()]*\)){0,2000}\)|\[[^\[\]]{0,60}\])"
-    r"|<(?P<tag>\w+)(?:\s[^<>]{0,300})?>(?P<tagged>.{1,300}?)</(?P=tag)>"
+    r"|<(?P<tag>\w+)(?:[\s.][^<>]{0,300})?>(?P<tagged>.{1,300}?)</(?P=tag)>"
     r"|(?<![\w*])(?P<stars>\*{1,3}|_{1,3}|~~)(?P<stressed>[^\s*_](?:.{0,300}?\S)??)(?P=stars)(?![\w*])"
     rf"|(?P<verbatim>{VERBATIM})"
 )

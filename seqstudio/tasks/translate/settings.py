@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from seqstudio.core.settings import (
+from seqstudio.core.settings import Settings, setting
+from seqstudio.core.training_settings import (
     AutomaticDropout,
     LabelSmoothing,
     LearningRate,
     Minutes,
-    Settings,
     StartFrom,
     TestShare,
     TrainingSettings,
@@ -17,7 +17,6 @@ from seqstudio.core.settings import (
     VocabularySize,
     WarmupSteps,
     Width,
-    setting,
 )
 from seqstudio.readers.pairs import PairReading
 

@@ -143,6 +143,8 @@ class ModelsPage(Page):
 
     def _train_on(self, name: str, update: tuple[Recipe, list[Path]]) -> None:
         recipe, paths = update
+        if self.offer_model_download(name, partial(self._train_on, name, update)):
+            return
         self._queue.add(orders.training(self._queue.free_name(f"{name}-updated"), paths, recipe))
 
     def _show_selected(self) -> None:

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QButtonGroup, QPushButton, QStackedWidget, QWidget
 
 from seqstudio.tasks.registry import get_task
 from seqstudio.ui.page import Page
-from seqstudio.ui.training.page import Invitation, TrainPage
+from seqstudio.ui.training.data_card import Invitation
+from seqstudio.ui.training.page import TrainPage
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, row
 

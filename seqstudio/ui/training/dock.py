@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDockWidget, QWidget
 
 from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample, Scored
@@ -19,13 +19,14 @@ from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
     column,
+    delayed,
     frame,
     icon_button,
     label,
     menu_button,
     row,
-    text_box,
 )
+from seqstudio.ui.widgets.text import text_box
 
 # A small model reports hundreds of points a second; they are drawn together.
 _DRAW_MILLISECONDS = 200
@@ -43,8 +44,7 @@ class TrainingDock(QDockWidget):
         self.notes: list[str] = []
         self.notes_button = button("Notes", self._show_notes, "quiet", "information-outline")
         self._undrawn: list[Point] = []
-        self._draw_timer = QTimer(self, singleShot=True, interval=_DRAW_MILLISECONDS)
-        self._draw_timer.timeout.connect(self._draw)
+        self._draw_timer = delayed(self, _DRAW_MILLISECONDS, self._draw)
         self.title = label("Nothing has been trained yet", "heading")
         self.progress = ProgressLine()
         self.state = label(role="heading")
@@ -122,8 +122,7 @@ class TrainingDock(QDockWidget):
             self.notes_button.show()
 
     def _show_notes(self) -> None:
-        for note in self.notes:
-            self.banner.add_note(note)
+        self.banner.add_notes(*self.notes)
 
     def _draw(self) -> None:
         points, self._undrawn = self._undrawn, []

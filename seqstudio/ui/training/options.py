@@ -8,8 +8,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QButtonGroup, QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.settings import TrainingSettings
 from seqstudio.core.task import Task
+from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.core.wording import duration
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.widgets.basics import Fold, button, column, label, row

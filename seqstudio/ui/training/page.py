@@ -1,92 +1,56 @@
 """The Train page, the same for every task."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QLineEdit, QPushButton, QStackedWidget
+from PySide6.QtWidgets import QLineEdit
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Monitor, Outcome, Partial
 from seqstudio.core.paths import stored
 from seqstudio.core.settings import Settings
-from seqstudio.core.task import Data, Preview, Suggestion, Task
-from seqstudio.core.wording import counted, duration, listed
+from seqstudio.core.task import Data, Need, Preview, Suggestion, Task
+from seqstudio.core.wording import duration
 from seqstudio.library import store
-from seqstudio.library.catalogue import OPTIONAL_DOWNLOADS
 from seqstudio.library.examples import EXAMPLES, Example
 from seqstudio.training.learning import layers_of
 from seqstudio.training.recipes import Recipe
-from seqstudio.ui.dialogs import choose_files, choose_folder
 from seqstudio.ui.page import Page
 from seqstudio.ui.training import orders
+from seqstudio.ui.training.data_card import DataCard, Invitation
 from seqstudio.ui.training.options import TrainingOptions
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
     STRETCH,
-    Fold,
     button,
     column,
-    frame,
+    delayed,
     label,
-    menu_button,
     row,
     side_card,
 )
-from seqstudio.ui.widgets.drop_zone import DropZone
-from seqstudio.ui.widgets.table import TextTable
 
 _SETTLE_MILLISECONDS = 400
-
-
-@dataclass(frozen=True)
-class Invitation:
-    """What a task's empty Train page says."""
-
-    headline: str
-    detail: str
-    takes_folders: bool = False
 
 
 class TrainPage(Page):
     def __init__(self, task: Task[Any, Any], invitation: Invitation, queue: TrainingQueue) -> None:
         super().__init__()
-        self._task, self._invitation, self._queue = task, invitation, queue
+        self._task, self._queue = task, queue
         self.paths: list[Path] = []
         self._data: Data | None = None
         self._read_with: Any = None
         self._fallback: Callable[[], None] | None = None
-        self._preparation_seconds = 0.0
-        self._plain_preview = self._shown_preview = Preview("", [], [])
-        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
-        self._settle.timeout.connect(self._refresh)
+        self._plain_preview = Preview("", [], [])
+        self._settle = delayed(self, _SETTLE_MILLISECONDS, self._refresh)
 
-        self.files = label(role="heading", wrap=True)
-        self.summary = label(role="muted", wrap=True)
-        self.preview = TextTable("The data as it was read")
-        self.layers = TextTable("The network’s layers")
-        self.network = Fold("Network", self.layers)
-        self.network.toggled.connect(self.preview.setHidden)
         self.sample_button = button("Use sample data", self._load_sample)
-        about = row((column(self.files, self.summary, gap=2), 1), *self._choosers())
-        self._stack = QStackedWidget()
-        self._stack.addWidget(
-            DropZone(
-                "tray-arrow-down",
-                invitation.headline,
-                invitation.detail,
-                *self._choosers(),
-                self.sample_button,
-                *self._example_menu(),
-            )
-        )
-        self._stack.addWidget(
-            frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")
-        )
-
+        examples = {
+            each.title: partial(self.get_example, each) for each in EXAMPLES.get(task.name, ())
+        }
+        self.card = DataCard(invitation, self.sample_button, examples)
         self.options = TrainingOptions(task)
         self.name = QLineEdit(placeholderText="Model name")
         self.name.setAccessibleName("Model name")
@@ -100,13 +64,14 @@ class TrainPage(Page):
         self.tune_button.setEnabled(False)
         self._settled: dict[str, Any] = {}
         self.lay_out(
-            row((self._stack, 1), side_card(column(self.options, STRETCH), 300), gap=12),
+            row((self.card, 1), side_card(column(self.options, STRETCH), 300), gap=12),
             self.estimate,
             label("  Name"),
             self.name,
             self.tune_button,
             self.start_button,
         )
+        self.card.chosen.connect(self.open_paths)
         self.options.changed.connect(self._settle.start)
         self.banner.answered.connect(self._answer)
         self.runner.reported.connect(self._show_plan)
@@ -155,20 +120,11 @@ class TrainPage(Page):
             store.check_name(name)
             if name.casefold() in map(str.casefold, self._queue.names):
                 raise UserError(f"“{name}” is already being trained. Choose another name.")
-            switch = self._task.optional_download(self._data, settings)
+            need = self._task.training_need(self._data, settings)
         except UserError as error:
             self.banner.show_error(str(error))
             return
-        if switch:
-            files, purpose, plain = OPTIONAL_DOWNLOADS[switch]
-
-            def without() -> None:
-                self.options.set_values({switch: plain})
-                again()
-
-            if self.offer_download(files, purpose, again, {"Train without": without}):
-                return
-        if self.offer_task_download(self._task.name, again):
+        if need and self._offer(need, again):
             return
         if order := make(name, Recipe(self._task.name, self.options.values())):
             self.options.remember()
@@ -176,20 +132,13 @@ class TrainPage(Page):
             self._queue.add(order)
             self.name.setText(self._queue.free_name(self.paths[0].stem))
 
-    def _choosers(self) -> list[QPushButton]:
-        def choose(folder: bool) -> None:
-            if paths := (choose_folder if folder else choose_files)(self, "Choose training data"):
-                self.open_paths(paths)
+    def _offer(self, need: Need, then: Callable[[], None]) -> bool:
+        def without() -> None:
+            self.options.set_values(need.without)
+            then()
 
-        buttons = [button("Choose files…", lambda: choose(folder=False))]
-        if self._invitation.takes_folders:
-            buttons.append(button("Choose folder…", lambda: choose(folder=True)))
-        return buttons
-
-    def _example_menu(self) -> list[QPushButton]:
-        examples = EXAMPLES.get(self._task.name, ())
-        actions = {example.title: partial(self.get_example, example) for example in examples}
-        return [menu_button("Get example data", actions)] if actions else []
+        instead = {"Train without": without} if need.without else None
+        return self.offer_download(need.files, need.purpose, then, instead)
 
     def get_example(self, example: Example) -> None:
         use = partial(self.open_paths, [file.path for file in example.files])
@@ -234,8 +183,7 @@ class TrainPage(Page):
             self.runner.run(read, self._show_data)
             return
         data = self._data
-        for repair in data.repairs:
-            self.banner.add_note(repair)
+        self.banner.add_notes(*data.repairs)
         self._show_estimate(settings.minutes)
         self.start_button.setEnabled(True)
         plain = self._plain_preview
@@ -248,49 +196,31 @@ class TrainPage(Page):
                 monitor.report(Partial(advice))
             return layers_of(task, data, settled, monitor)
 
-        self.runner.run(plan, self._show_network)
+        self.runner.run(plan, self.card.show_network)
 
     def _show_plan(self, event: Event) -> None:
         match event:
-            case Partial(Preview() as preview) if preview != self._shown_preview:
-                self._shown_preview = preview
-                self.preview.fill(preview.columns, preview.rows, preview.wide)
+            case Partial(Preview() as preview):
+                self.card.show_rows(preview)
             case Partial(Settings() as settled):
                 self._settled = settled.model_dump()
                 self.options.show_settled(self._settled)
                 self.tune_button.setEnabled(True)
             case Partial(Suggestion() as advice):
-                self.banner.add_note(
-                    advice.reason, {advice.action: partial(self.change, advice.values)}
+                self.banner.add_notes(
+                    advice.reason, actions={advice.action: partial(self.change, advice.values)}
                 )
 
     def _show_data(self, read: tuple[Data, Preview]) -> None:
-        self._data, preview = read
-        self._fallback = None
-        self._preparation_seconds = preview.preparation_seconds
-        self.files.setText(listed((path.name for path in self.paths), most=3))
-        self.summary.setText(preview.summary)
-        self.options.offer(preview.choices)
-        self._plain_preview = preview
-        self._show_plan(Partial(preview))
-        self.layers.setRowCount(0)
-        self.network.heading.setText(" Network")
-        self._stack.setCurrentIndex(1)
+        (self._data, self._plain_preview), self._fallback = read, None
+        self.options.offer(self._plain_preview.choices)
+        self.card.show_data(self.paths, self._plain_preview)
         self._refresh()
-
-    def _show_network(self, layers: list[Any]) -> None:
-        self.network.setVisible(bool(layers))
-        if not layers:
-            self.network.set_open(False)
-        rows = [(each.name, each.kind, each.shapes, f"{each.parameters:,}") for each in layers]
-        self.layers.fill(["Layer", "Kind", "Weight shapes", "Parameters"], rows, (0, 2), (3,))
-        total = counted(sum(each.parameters for each in layers), "parameter")
-        self.network.heading.setText(f" Network: {counted(len(layers), 'layer')}, {total}")
 
     def _show_estimate(self, minutes: float) -> None:
         text = f"Up to {duration(minutes * 60)}" if minutes else "No time limit"
-        if self._preparation_seconds >= 10:
-            text += f", after up to {duration(self._preparation_seconds)} of preparation"
+        if (preparation := self._plain_preview.preparation_seconds) >= 10:
+            text += f", after up to {duration(preparation)} of preparation"
         self.estimate.setText(text)
 
     def _ended(self, outcome: Outcome) -> None:
@@ -300,14 +230,14 @@ class TrainPage(Page):
             if self._fallback and not outcome.question:
                 self._fallback()
             elif self._data is None:
-                self._stack.setCurrentIndex(0)
+                self.card.set_filled(False)
 
     def _go_back(self, paths: list[Path], data: Data, reading: Any, name: str) -> None:
         """A file that cannot be read does not cost the one that was there."""
         self.paths, self._data, self._read_with, self._fallback = paths, data, reading, None
         self.options.set_values(reading)
         self.name.setText(name)
-        self._stack.setCurrentIndex(1)
+        self.card.set_filled(True)
         self._show_estimate(self.options.values()["minutes"])
         for action in (self.start_button, self.tune_button):
             action.setEnabled(True)

@@ -1,11 +1,10 @@
 """What a background job is doing: its phase, progress and time left, with Stop."""
 
-from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
 
 from seqstudio.core.jobs import Event, Phase, Progress
 from seqstudio.core.wording import duration
-from seqstudio.ui.widgets.basics import button, label, row
+from seqstudio.ui.widgets.basics import button, delayed, label, row
 from seqstudio.ui.workers import Runner
 
 _STEPS = 1000
@@ -48,8 +47,7 @@ class Activity(QWidget):
         policy = self.sizePolicy()
         policy.setRetainSizeWhenHidden(keeps_its_room)
         self.setSizePolicy(policy)
-        self._delay = QTimer(self, singleShot=True, interval=_APPEAR_MILLISECONDS)
-        self._delay.timeout.connect(self.show)
+        self._delay = delayed(self, _APPEAR_MILLISECONDS, self.show)
         runner.started.connect(self._begin)
         runner.reported.connect(self.line.show_event)
         runner.ended.connect(self._end)

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QFrame, QPushButton
 
-from seqstudio.core.jobs import Failed
+from seqstudio.core.jobs import Failed, Outcome
 from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.widgets.basics import button, glyph, icon_button, label, row
 
@@ -49,10 +49,12 @@ class Banner(QFrame):
     def show_note(self, text: str, actions: Actions | None = None) -> None:
         self._show("info", text, actions or {})
 
-    def add_note(self, text: str, actions: Actions | None = None) -> None:
+    def add_notes(self, *texts: str, actions: Actions | None = None) -> None:
         """Like `show_note`, but earlier added notes stay, and their buttons."""
+        if not texts:
+            return
         offered = actions or (self._offered if self._notes else {})
-        notes = list(dict.fromkeys([*self._notes, text]))
+        notes = list(dict.fromkeys([*self._notes, *texts]))
         more = f" And {len(notes) - _MOST_NOTES:,} more." if len(notes) > _MOST_NOTES else ""
         self.show_note(" ".join(notes[:_MOST_NOTES]) + more, offered)
         self._notes, self._offered = notes, offered
@@ -69,6 +71,10 @@ class Banner(QFrame):
             self.show_note(failure.message, answers)
         else:
             self.show_error(failure.message, report_action(failure))
+
+    def show_if_failed(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed):
+            self.show_failure(outcome)
 
     def _show(self, role: str, text: str, actions: Actions) -> None:
         self._notes = []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import (
     QBoxLayout,
     QCheckBox,
@@ -13,7 +13,6 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QMenu,
-    QPlainTextEdit,
     QPushButton,
     QScrollArea,
     QVBoxLayout,
@@ -100,25 +99,11 @@ def combo(name: str) -> QComboBox:
     return made
 
 
-def text_box(
-    name: str, placeholder: str, role: str = "prose", read_only: bool = False
-) -> QPlainTextEdit:
-    made = styled(QPlainTextEdit(), role)
-    made.setAccessibleName(name)
-    made.setPlaceholderText(placeholder)
-    made.setReadOnly(read_only)
-    made.setTabChangesFocus(True)
-    return made
-
-
-def text_of(box: QPlainTextEdit) -> str:
-    """`toPlainText` would turn no-break spaces into ordinary ones."""
-    return box.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
-
-
-def utf16_length(text: str) -> int:
-    """Places in a text box count an emoji as two."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+def delayed(parent: QObject, milliseconds: int, action: Callable[[], object]) -> QTimer:
+    """It acts once, that long after it was last started."""
+    timer = QTimer(parent, singleShot=True, interval=milliseconds)
+    timer.timeout.connect(action)
+    return timer
 
 
 def row(*items: Item, gap: int = 8, margin: int = 0) -> QHBoxLayout:

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLayout, QWidget
 
-from seqstudio.core.jobs import Event, Failed, Notice, Outcome, Partial
+from seqstudio.core.jobs import Event, Notice, Partial
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, row
@@ -22,7 +22,7 @@ class JobDialog(QDialog):
         self.partial: Any = None
         """The job's latest partial result."""
         self.runner.reported.connect(self._reported)
-        self.runner.ended.connect(self._ended)
+        self.runner.ended.connect(self.banner.show_if_failed)
         self.finished.connect(self.runner.stop)
 
     def lay_out(self, body: QWidget | QLayout, save: Callable[[], object]) -> None:
@@ -34,10 +34,6 @@ class JobDialog(QDialog):
 
     def _reported(self, event: Event) -> None:
         if isinstance(event, Notice):
-            self.banner.add_note(event.text)
+            self.banner.add_notes(event.text)
         elif isinstance(event, Partial):
             self.partial = event.value
-
-    def _ended(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Failed):
-            self.banner.show_failure(outcome)

@@ -4,8 +4,8 @@ from html import escape
 from pathlib import Path
 
 import pyqtgraph as pg
-from PySide6.QtCore import QBuffer, QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QBuffer, QEvent, QObject, QPointF, QRectF, Qt
+from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QGraphicsItem, QGridLayout, QWidget
 
@@ -16,6 +16,15 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, column, icon_button, label, row
 
 _AXIS_WIDTH = 56
+_KEYS_HINT = "Arrows move · + and − zoom · 0 resets"
+_ARROWS: dict[int, tuple[int, int]] = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, 1),
+    Qt.Key.Key_Down: (0, -1),
+}
+_ZOOMS = {"+": 0.7, "=": 0.7, "-": 1 / 0.7}
+_PAN_SHARE, _STEPS_ACROSS = 0.1, 100
 
 
 class Overlay(QGraphicsItem):
@@ -42,12 +51,12 @@ class Plot(QWidget):
     def __init__(
         self, name: str, banner: Banner, axis: pg.AxisItem | None = None, small: bool = False
     ) -> None:
-        """A `small` plot is one of several, and shows its tools only under the pointer."""
+        """A `small` plot is one of several, and shows its tools only while in use."""
         super().__init__()
         self._small = small
         self.view = pg.PlotWidget(axisItems={"bottom": axis} if axis else None, enableMenu=False)
         self.view.setAccessibleName(name)
-        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.view.setMinimumHeight(60 if small else 110)
         self.item: pg.PlotItem = self.view.getPlotItem()
         self.item.hideButtons()
@@ -84,13 +93,15 @@ class Plot(QWidget):
         stack.addLayout(over, 0, 0)
         theme().changed.connect(self.restyle)
         self._show_tools(not small)
+        for part in (self.view, *self.tools):
+            part.installEventFilter(self)
 
     def paint_with(self, colours: Colours) -> None:
         raise NotImplementedError
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         """The nearest position that has data, and that data in words."""
-        raise NotImplementedError
+        return None
 
     def csv(self) -> str:
         raise NotImplementedError
@@ -161,17 +172,66 @@ class Plot(QWidget):
         self._show_tools(True)
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._show_tools(not self._small)
+        self._rest()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusIn and watched is self.view:
+            self._show_tools(True)
+            self.readout.setText(_KEYS_HINT)
+            self.readout.show()
+        elif event.type() == QEvent.Type.FocusOut:
+            self._rest()
+        elif event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
+            return watched is self.view and self._press(event)
+        return False
+
+    def point_at(self, position: QPointF) -> None:
+        self._read_out(self.read_at(self.item.vb.mapSceneToView(position).x()))
+
+    def _read_out(self, found: tuple[float, str] | None) -> None:
+        if found:
+            self._crosshair.setPos(found[0])
+            self._crosshair.show()
+            self.readout.setText(found[1])
+            self.readout.show()
+            self.view.setAccessibleDescription(found[1])
+
+    def _press(self, event: QKeyEvent) -> bool:
+        box = self.item.vb
+        if arrow := _ARROWS.get(event.key()):
+            if not (arrow[0] and self._step_crosshair(arrow[0])):
+                shown = box.viewRect()
+                sizes = shown.width(), shown.height()
+                box.translateBy(
+                    [_PAN_SHARE * a * size for a, size in zip(arrow, sizes, strict=True)]
+                )
+        elif factor := _ZOOMS.get(event.text()):
+            centre = box.viewRect().center()
+            if self._crosshair.isVisible():
+                centre.setX(self._crosshair.value())
+            box.scaleBy((factor, factor), centre)
+        elif event.text() == "0":
+            self.reset_zoom()
+        else:
+            return False
+        return True
+
+    def _step_crosshair(self, way: int) -> bool:
+        """To the next data in view, if there is any."""
+        left, right = self.item.viewRange()[0]
+        at = self._crosshair.value() if self._crosshair.isVisible() else (right, left)[way > 0]
+        for step in range(1, _STEPS_ACROSS):
+            found = self.read_at(at + way * step * (right - left) / _STEPS_ACROSS)
+            if found and way * (found[0] - at) > 0 and left <= found[0] <= right:
+                self._read_out(found)
+                return True
+        return False
+
+    def _rest(self) -> None:
+        self._show_tools(not self._small or any(p.hasFocus() for p in (self.view, *self.tools)))
         self._crosshair.hide()
         self.readout.hide()
 
     def _show_tools(self, shown: bool) -> None:
         for tool in self.tools:
             tool.setVisible(shown)
-
-    def point_at(self, position: QPointF) -> None:
-        if found := self.read_at(self.item.vb.mapSceneToView(position).x()):
-            self._crosshair.setPos(found[0])
-            self._crosshair.show()
-            self.readout.setText(found[1])
-            self.readout.show()

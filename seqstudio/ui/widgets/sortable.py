@@ -1,6 +1,7 @@
 """A table that sorts by any column, and stays quick with thousands of rows that fill in late."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import (
@@ -108,6 +109,8 @@ class SortableTable(QTableView):
             modes = QHeaderView.ResizeMode
             header.setSectionResizeMode(index, modes.Interactive if column.width else modes.Stretch)
             header.resizeSection(index, column.width)
+            self.addAction(f"Sort by {column.heading}", partial(self._sort_by, index))
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.selectionModel().selectionChanged.connect(self._selected)
@@ -147,6 +150,13 @@ class SortableTable(QTableView):
         places = (self._sorted.index(row, 0) for row in range(self._sorted.rowCount()))
         rows = (self._rows.rows[self._sorted.mapToSource(place).row()] for place in places)
         return [[cell.text for cell in row] for row in rows]
+
+    def _sort_by(self, column: int) -> None:
+        """As a click on its heading does."""
+        header, orders = self.horizontalHeader(), Qt.SortOrder
+        now = header.sortIndicatorSection(), header.sortIndicatorOrder()
+        again = now == (column, orders.AscendingOrder)
+        self.sortByColumn(column, orders.DescendingOrder if again else orders.AscendingOrder)
 
     def _selected(self) -> None:
         if (rows := self.chosen_rows()) and not self._choosing:

@@ -21,9 +21,9 @@ from seqstudio.ui.widgets.basics import (
     row,
     scrolling,
     styled,
-    text_box,
 )
 from seqstudio.ui.widgets.photo import PhotoView
+from seqstudio.ui.widgets.text import text_box
 from seqstudio.ui.workers import Runner
 
 _WIDE = 640

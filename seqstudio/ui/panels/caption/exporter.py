@@ -5,35 +5,27 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.export import to_csv
-from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import stored, write_text
 from seqstudio.core.wording import counted, listed
 from seqstudio.tasks.caption import export
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.panels.caption.shelf import Shelf
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import menu_button, row
-from seqstudio.ui.workers import Runner
+from seqstudio.ui.widgets.exporter import Exporter
 
 
-class Exporter(QWidget):
-    """It has its own runner, so that a batch goes on meanwhile."""
-
+class CaptionExporter(Exporter):
     def __init__(self, shelf: Shelf, banner: Banner) -> None:
-        super().__init__()
-        self._shelf, self._banner = shelf, banner
-        self.runner = Runner(self)
-        self.runner.ended.connect(self._ended)
-        self.button = menu_button("Export")
-        self.menu = self.button.menu()
+        super().__init__(banner, {})
+        self._shelf = shelf
         self.menu.addAction("Copy all", self._copy_all)
         self.menu.addAction("CSV…", self._save_csv)
         self.menu.addAction("JSON…", self._save_json)
         self.menu.addAction("A .txt file beside each photo", lambda: self._save_text_files())
-        self.setLayout(row(self.button))
 
     def write_training_set(self) -> Path:
         file = stored("training sets") / f"captions-{datetime.now():%Y%m%d-%H%M%S}.json"
@@ -45,11 +37,11 @@ class Exporter(QWidget):
 
     def _save_csv(self) -> None:
         text = to_csv(export.caption_rows(self._shelf.lines()))
-        save_text(self._banner, "captions.csv", text, self._omitted())
+        save_text(self.banner, "captions.csv", text, self._omitted())
 
     def _save_json(self) -> None:
         text = export.to_json(self._shelf.lines())
-        save_text(self._banner, "captions.json", text, self._omitted())
+        save_text(self.banner, "captions.json", text, self._omitted())
 
     def _omitted(self) -> str:
         count = len(self._shelf.entries) - len(self._shelf.lines())
@@ -73,9 +65,9 @@ class Exporter(QWidget):
 
     def _report(self, result: str | list[Path]) -> None:
         if isinstance(result, str):
-            self._banner.show_note(result)
+            self.banner.show_note(result)
             return
-        self._banner.show_note(
+        self.banner.show_note(
             f"{counted(len(result), '.txt file exists', '.txt files exist')} with other text: "
             f"{listed((file.name for file in result), 3)}.",
             {
@@ -83,7 +75,3 @@ class Exporter(QWidget):
                 "Replace": partial(self._save_text_files, result),
             },
         )
-
-    def _ended(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Failed):
-            self._banner.show_failure(outcome)

@@ -5,7 +5,8 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from seqstudio.library.downloads import SMOLVLM, VGG16, all_on_disk
+from seqstudio.library.downloads import all_on_disk
+from seqstudio.library.networks import SMOLVLM, VGG16
 from seqstudio.tasks.caption.batch import GENERAL
 from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.ui.memory import recall, remember

@@ -15,7 +15,6 @@ from seqstudio.core.jobs import Done, Failed, Monitor, Outcome, Partial, Stopped
 from seqstudio.core.paths import content_hash, scratch_beside, stored
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import PHOTO_SUFFIXES
-from seqstudio.readers.images import read_photo
 from seqstudio.tasks.caption.batch import GENERAL, Batch, list_photos
 from seqstudio.tasks.caption.notebook import Notebook, Photo
 from seqstudio.tasks.caption.results import Writing
@@ -26,7 +25,7 @@ from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.caption.detail import Detail
-from seqstudio.ui.panels.caption.exporter import Exporter
+from seqstudio.ui.panels.caption.exporter import CaptionExporter
 from seqstudio.ui.panels.caption.gallery import Gallery
 from seqstudio.ui.panels.caption.models import ModelChoices
 from seqstudio.ui.panels.caption.scores import ScoreDialog
@@ -48,7 +47,10 @@ class CaptionPage(UsePage):
         self._models: list[str] = []
         self.shelf = Shelf(self)
         self.gallery, self.detail = Gallery(self.shelf, self.banner), Detail(self.shelf)
-        self.choices, self.exporter = ModelChoices(self.picker), Exporter(self.shelf, self.banner)
+        self.choices, self.exporter = (
+            ModelChoices(self.picker),
+            CaptionExporter(self.shelf, self.banner),
+        )
         self.sample_button = button("Try a sample", lambda: self.open_paths([sample_photo()]))
         self.copy_button = button("Copy", self.copy)
         self.train_button = button("Train on these", self._train)
@@ -201,8 +203,6 @@ class CaptionPage(UsePage):
 
 def _open(paths: Sequence[Path], monitor: Monitor) -> Reviews:
     photos = list_photos(paths, monitor)
-    if len(photos) == 1:  # If it is no photo it is refused here, and what is on the page stays.
-        read_photo(photos[0].path, 1)
     with closing(Notebook()) as notebook:
         return notebook.reviews(photos)
 

@@ -6,15 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QPushButton, QTabWidget
+from PySide6.QtWidgets import QTabWidget
 
 from seqstudio.core.export import write_rows
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
 from seqstudio.library import store
-from seqstudio.library.downloads import MINILM
+from seqstudio.library.networks import MINILM
 from seqstudio.readers.labelled.examples import ModelReading
 from seqstudio.readers.labelled.reader import read_examples
 from seqstudio.tasks import models
@@ -26,7 +25,8 @@ from seqstudio.ui.panels.classify.batch import Batch
 from seqstudio.ui.panels.classify.evidence import ConfusionTab, LeaderboardTab, ScoresTab
 from seqstudio.ui.panels.classify.trial import Trial
 from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import button, column, frame, menu_button
+from seqstudio.ui.widgets.basics import button, column, delayed, frame
+from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.workers import Runner
 
@@ -55,23 +55,25 @@ class ClassifyPage(UsePage):
             self.tabs.addTab(tab, title)
         self.form = SettingsForm(ModelReading, ["text_column"])
         self.sample_button = button("Try a sample", self._try_sample)
-        self.export_button = self._export_button()
+        kinds = {"As CSV…": ".csv", "As an Excel workbook…": ".xlsx"}
+        self.exporter = Exporter(
+            self.banner, {k: partial(self._export, v) for k, v in kinds.items()}
+        )
         self.lay_out_with_options(
             column(frame(column(self.tabs, margin=8), "card")),
             [button("Score on a labelled file…", self._choose_test), self.form],
             self.sample_button,
             button("Open…", self._choose),
-            self.export_button,
+            self.exporter,
         )
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
-        self._pause.timeout.connect(self.run)
+        self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
         self.trial.text.textChanged.connect(self._edited)
         self.picker.changed.connect(self._model_changed)
         self.form.changed.connect(self._label)
         self.banner.answered.connect(self._answer)
         self.typist.reported.connect(self._relay_partial)
         for runner in (self.typist, self._opener):
-            runner.ended.connect(self.show_if_failed)
+            runner.ended.connect(self.banner.show_if_failed)
         self.setFocusProxy(self.trial.text)
         self._forget_labels()
 
@@ -156,8 +158,7 @@ class ClassifyPage(UsePage):
         def work(monitor: Monitor) -> tuple[Labelled, str]:
             reading = ModelReading.parse(models.reading_for(name) | options)
             data = read_examples(paths, reading, monitor, labelled=False)
-            for repair in data.repairs:
-                monitor.notice(repair)
+            monitor.notice(*data.repairs)
             result = models.open_model(name, "classify", monitor).apply(data, monitor)
             counts = (f"{n or 'no label'} {c:,}" for n, c in Counter(result.labels).most_common())
             return result, f"{paths[0].name}, {data.size()}: {listed(counts)}."
@@ -169,7 +170,7 @@ class ClassifyPage(UsePage):
             self.form.offer({"text_column": data.columns})
             self.form.show_detected({"text_column": data.text_column})
             self.form.setVisible(len(data.columns) > 1 and not data.channels)
-            self.export_button.setEnabled(True)
+            self.exporter.button.setEnabled(True)
             self.tabs.setCurrentWidget(self.batch)
 
         self._again = self._label
@@ -181,7 +182,7 @@ class ClassifyPage(UsePage):
         self._file = Path()
         self.batch.clear()
         self.form.hide()
-        self.export_button.setEnabled(False)
+        self.exporter.button.setEnabled(False)
 
     def _offer_minilm(self, then: Callable[[], None]) -> bool:
         needed = self.outline and self.outline.needs_minilm
@@ -205,16 +206,9 @@ class ClassifyPage(UsePage):
             self._answers = {}
             self.score(paths)
 
-    def _export_button(self) -> QPushButton:
-        kinds = {"As CSV…": ".csv", "As an Excel workbook…": ".xlsx"}
-        return menu_button("Export", {k: partial(self._export, v) for k, v in kinds.items()})
-
     def _export(self, suffix: str) -> None:
-        result = self.batch.result
-        if not (result and (file := choose_target(self, f"{self._file.stem}-labelled{suffix}"))):
-            return
-
-        def write(monitor: Monitor) -> None:
-            write_rows(file, result.rows(whole=True), monitor)
-
-        self.runner.run(write, lambda _: self.banner.show_note(f"Saved {file.name}."))
+        if result := self.batch.result:
+            self.exporter.save(
+                choose_target(self, f"{self._file.stem}-labelled{suffix}"),
+                lambda file, monitor: write_rows(file, result.rows(whole=True), monitor),
+            )

@@ -1,13 +1,11 @@
 """Trying a text: its probabilities, and the words that drove them."""
 
-from itertools import accumulate
-
-from PySide6.QtGui import QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QGridLayout, QProgressBar, QTextEdit, QWidget
+from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from seqstudio.tasks.classify.results import Explained, Outline
 from seqstudio.ui.theme import theme, tinted
-from seqstudio.ui.widgets.basics import column, label, text_box, utf16_length
+from seqstudio.ui.widgets.basics import column, label
+from seqstudio.ui.widgets.text import places_in, shaded, span, text_box
 
 _MOST_BARS, _STEPS = 6, 1000
 _LEAST_SHOWN_INFLUENCE = 0.12
@@ -67,15 +65,10 @@ class Trial(QWidget):
     def _shade(self) -> None:
         colours, marks = theme().colours, []
         influences = self._result.influences if self._result else ()
-        places = [0, *accumulate(map(utf16_length, self.text.toPlainText()))] if influences else []
+        places = places_in(self.text.toPlainText()) if influences else []
         for start, end, weight in influences:
             if abs(weight) >= _LEAST_SHOWN_INFLUENCE:
-                mark, look = QTextEdit.ExtraSelection(), QTextCharFormat()
                 colour = colours.accent if weight > 0 else colours.contrast
-                look.setBackground(tinted(colour, round(15 + 105 * abs(weight))))
-                cursor = QTextCursor(self.text.document())
-                cursor.setPosition(places[start])
-                cursor.setPosition(places[end], QTextCursor.MoveMode.KeepAnchor)
-                mark.cursor, mark.format = cursor, look
-                marks.append(mark)
+                tint = tinted(colour, round(15 + 105 * abs(weight)))
+                marks.append(shaded(span(self.text, places[start], places[end]), tint))
         self.text.setExtraSelections(marks)

@@ -1,14 +1,13 @@
 """Embeddings: a map of words, their neighbours, and analogies."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QTimer
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QLineEdit, QPushButton
+from PySide6.QtWidgets import QLineEdit
 
 from seqstudio.core.jobs import Failed, Monitor, Outcome, Stopped
 from seqstudio.core.wording import counted
@@ -29,11 +28,12 @@ from seqstudio.ui.widgets.basics import (
     button,
     column,
     combo,
+    delayed,
     frame,
     label,
-    menu_button,
     row,
 )
+from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
@@ -65,11 +65,14 @@ class EmbedPage(UsePage):
         self.sample_button = button("Try a sample", self._try_sample)
         self.score_button = button("Score…", self._score)
         self.score_button.setToolTip("On a file of analogies, or of word pairs with ratings")
-        self.export_button = self._export_button()
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        exports = {
+            "As word2vec text…": self._to_text,
+            "For TensorBoard’s projector…": self._to_projector,
+        }
+        self.exporter = Exporter(self.banner, exports)
+        self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
         self._arrange()
 
-        self._pause.timeout.connect(self.run)
         self.search.textChanged.connect(lambda: self._pause.start())
         self.search.returnPressed.connect(self.run)
         self.plot.clicked.connect(self.look_up)
@@ -144,7 +147,7 @@ class EmbedPage(UsePage):
             self.sample_button,
             button("Open vectors…", self._choose),
             self.score_button,
-            self.export_button,
+            self.exporter,
         )
 
     def _open(self, name: str, member: str | None = None) -> None:
@@ -232,7 +235,7 @@ class EmbedPage(UsePage):
             self._complain(outcome.message, {})
 
     def _enable(self) -> None:
-        for action in (self.sample_button, self.score_button, self.export_button):
+        for action in (self.sample_button, self.score_button, self.exporter.button):
             action.setEnabled(self.space is not None)
 
     def _try_sample(self) -> None:
@@ -246,22 +249,14 @@ class EmbedPage(UsePage):
         if self.space and (paths := choose_files(self, "Choose analogies or rated word pairs")):
             ScoreDialog(self, self.space, paths).show()
 
-    def _export_button(self) -> QPushButton:
-        def to_text() -> None:
-            self._export(
-                export.write_word2vec, choose_target(self, f"{Path(self._shown).stem}-vectors.txt")
-            )
+    def _to_text(self) -> None:
+        if self.space:
+            target = choose_target(self, f"{Path(self._shown).stem}-vectors.txt")
+            self.exporter.save(target, partial(export.write_word2vec, self.space))
 
-        def to_projector() -> None:
-            for parent in choose_folder(self, "Where should the projector’s folder go?"):
-                self._export(export.write_projector, parent / f"{Path(self._shown).stem}-projector")
-
-        actions = {"As word2vec text…": to_text, "For TensorBoard’s projector…": to_projector}
-        return menu_button("Export", actions)
-
-    def _export(self, write: Callable[[Space, Path, Monitor], None], target: Path | None) -> None:
-        if self.space and target:
-            saved = f"Saved {target.name}."
-            self.runner.run(
-                partial(write, self.space, target), lambda _: self.banner.show_note(saved)
-            )
+    def _to_projector(self) -> None:
+        if self.space and (
+            chosen := choose_folder(self, "Where should the projector’s folder go?")
+        ):
+            target = chosen[0] / f"{Path(self._shown).stem}-projector"
+            self.exporter.save(target, partial(export.write_projector, self.space))

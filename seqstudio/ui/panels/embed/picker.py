@@ -5,6 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import QSignalBlocker
 
 from seqstudio.library.store import cards_for
+from seqstudio.tasks.generate.settings import FINE_TUNED
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.use_page import ModelPicker
 
@@ -26,7 +27,10 @@ class VectorsPicker(ModelPicker):
 
     def _first_entries(self) -> list[tuple[str, str]]:
         layers = [
-            name for task in _TEXT_TASKS for name, card in cards_for(task).items() if card.training
+            name
+            for task in _TEXT_TASKS
+            for name, card in cards_for(task).items()
+            if card.training and card.settings.get("architecture") != FINE_TUNED
         ]
         files = [Path(str(name)) for name in recall("embed/files", list[str]())]
         return [

@@ -37,8 +37,7 @@ class ScoreDialog(JobDialog):
 
         def work(monitor: Monitor) -> Scores:
             test = read_word_test(paths, "", monitor)
-            for repair in test.repairs:
-                monitor.notice(repair)
+            monitor.notice(*test.repairs)
             return space.evaluate(test, monitor)
 
         self.runner.run(work, self._show)

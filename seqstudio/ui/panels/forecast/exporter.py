@@ -1,22 +1,18 @@
-"""The Export button. Saving has its own lane, so that nothing done meanwhile cancels it."""
+"""Saving forecasts, repaired series and the plot."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
-
 from seqstudio.core.export import Row, write_rows
-from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.jobs import Monitor
 from seqstudio.tasks.forecast.export import forecast_rows, repaired_rows
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import choose_target
-from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import menu_button, row
+from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.plot import Plot
-from seqstudio.ui.workers import Runner
 
 Rows = Callable[[str, ForecastRequest, Monitor], Iterable[Row]]
 
@@ -30,15 +26,12 @@ def _repaired(_method: str, request: ForecastRequest, _monitor: Monitor) -> Iter
     return repaired_rows(request.table)
 
 
-class Exporter(QWidget):
+class ForecastExporter(Exporter):
     def __init__(
         self, banner: Banner, plot: Plot, current: Callable[[], tuple[str, ForecastRequest]]
     ) -> None:
-        super().__init__()
-        self._banner, self._current = banner, current
-        self.runner = Runner(self)
-        self.button = menu_button("Export")
-        self.menu = self.button.menu()
+        super().__init__(banner, {})
+        self._current = current
         for title, stem, rows in (
             ("Forecasts", "forecast", _forecasts),
             ("Repaired series", "repaired-series", _repaired),
@@ -48,26 +41,10 @@ class Exporter(QWidget):
             self.menu.addSeparator()
         self.menu.addAction("Plot as PNG…", plot.save_png)
         self.menu.addAction("Plot as SVG…", plot.save_svg)
-        self.button.setEnabled(False)
-        activity = Activity(self.runner, keeps_its_room=False)
-        activity.setFixedWidth(340)
-        self.setLayout(row(activity, self.button))
-        self.runner.ended.connect(self._ended)
 
     def _save(self, suggestion: str, rows: Rows) -> None:
-        if not (target := choose_target(self, suggestion)):
-            return
         method, request = self._current()
-
-        def save(monitor: Monitor) -> None:
-            made = rows(method, request, monitor)
-            monitor.phase(f"Saving {target.name}")
-            write_rows(target, made, monitor)
-
-        self.menu.setEnabled(False)
-        self.runner.run(save, lambda _: self._banner.show_note(f"Saved {target.name}."))
-
-    def _ended(self, outcome: Outcome) -> None:
-        self.menu.setEnabled(True)
-        if isinstance(outcome, Failed):
-            self._banner.show_failure(outcome)
+        self.save(
+            choose_target(self, suggestion),
+            lambda file, monitor: write_rows(file, rows(method, request, monitor), monitor),
+        )

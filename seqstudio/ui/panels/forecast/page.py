@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, QTimer
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication, QStackedWidget
 
@@ -14,7 +14,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import stored
 from seqstudio.core.preferences import preferences
-from seqstudio.library.downloads import CHRONOS
+from seqstudio.library.networks import CHRONOS
 from seqstudio.readers.files import TABLE_SUFFIXES
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks.forecast.results import ForecastRequest, Memo
@@ -22,12 +22,22 @@ from seqstudio.tasks.forecast.settings import ForecastReading
 from seqstudio.tasks.models import open_model, reading_for
 from seqstudio.ui.dialogs import choose_files, file_filter
 from seqstudio.ui.memory import recall, remember
-from seqstudio.ui.panels.forecast.exporter import Exporter
+from seqstudio.ui.panels.forecast.exporter import ForecastExporter
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.panels.forecast.source import Source
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.routing import local_paths
-from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, frame, label, row, side_card
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    button,
+    column,
+    combo,
+    delayed,
+    frame,
+    label,
+    row,
+    side_card,
+)
 from seqstudio.ui.widgets.download_offer import DownloadOffer
 from seqstudio.ui.widgets.drop_zone import DropZone
 from seqstudio.ui.widgets.form import SettingsForm
@@ -56,7 +66,7 @@ class ForecastPage(UsePage):
         self._chronos_block = frame(column(self.without_chronos, getter, gap=6))
         self._chronos_block.hide()
         self.sample_button = button("Try a sample", self._load_sample)
-        self.exporter = Exporter(
+        self.exporter = ForecastExporter(
             self.banner, self.results.plot, lambda: (self._method, self._request())
         )
         self._stack = QStackedWidget()
@@ -81,8 +91,7 @@ class ForecastPage(UsePage):
             button("Paste", self.paste),
             button("Open table…", self._choose, "primary", "folder-open-outline"),
         )
-        self._idle = QTimer(self, singleShot=True, interval=_IDLE_MILLISECONDS)
-        self._idle.timeout.connect(self._warm_up)
+        self._idle = delayed(self, _IDLE_MILLISECONDS, self._warm_up)
         self._connect()
 
     def _connect(self) -> None:
@@ -137,8 +146,7 @@ class ForecastPage(UsePage):
         self.source.go_back()
         self._shown = self._chosen()
         self.banner.clear()
-        for repair in self.table.repairs:
-            self.banner.add_note(repair)
+        self.banner.add_notes(*self.table.repairs)
         self.results.start_series(self.table, self.series.currentIndex())
         self._offer_chronos()
         self._study()

@@ -1,14 +1,13 @@
 """One generated text, which streams in and can then be edited."""
 
-from itertools import accumulate
-
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor, QFocusEvent, QResizeEvent, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+from PySide6.QtWidgets import QPlainTextEdit
 
 from seqstudio.tasks.generate.results import Insight
 from seqstudio.ui.theme import theme, tinted
-from seqstudio.ui.widgets.basics import styled, text_of, utf16_length
+from seqstudio.ui.widgets.basics import delayed, styled
+from seqstudio.ui.widgets.text import marked, places_in, shaded, span, text_of
 
 # Pieces come by the thousand a second; laying them out one by one would hog the window.
 _FLUSH_MILLISECONDS = 30
@@ -28,8 +27,7 @@ class Draft(QPlainTextEdit):
         self._seed.setKeepPositionOnInsert(True)
         self._insight = Insight((), ())
         self._pending: list[str] = []
-        self._flush_timer = QTimer(self, singleShot=True, interval=_FLUSH_MILLISECONDS)
-        self._flush_timer.timeout.connect(self.flush)
+        self._flush_timer = delayed(self, _FLUSH_MILLISECONDS, self.flush)
         self.textChanged.connect(self.forget_insight)
         theme().changed.connect(self._mark)
 
@@ -90,24 +88,16 @@ class Draft(QPlainTextEdit):
 
     def _mark(self) -> None:
         colours, (tokens, copied) = theme().colours, self._insight
-        places = [0, *accumulate(map(utf16_length, self.text()))] if tokens or copied else []
+        places = places_in(self.text()) if tokens or copied else []
         seed, underline = QTextCharFormat(), QTextCharFormat()
         seed.setForeground(QColor(colours.accent))
         underline.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
         underline.setUnderlineColor(QColor(colours.error))
-        marks = [self._span(0, self._seed.position(), seed)]
-        marks += (self._span(places[start], places[end], underline) for start, end in copied)
+        marks = [marked(span(self, 0, self._seed.position()), seed)]
+        marks += (marked(span(self, places[a], places[b]), underline) for a, b in copied)
         for start, end, probability in tokens:
             if probability < _SHADED_BELOW and places[start] >= self._seed.position():
-                shade = QTextCharFormat()
                 doubt = (1 - probability / _SHADED_BELOW) ** 3
-                shade.setBackground(tinted(colours.contrast, round(10 + 90 * doubt)))
-                marks.append(self._span(places[start], places[end], shade))
+                tint = tinted(colours.contrast, round(10 + 90 * doubt))
+                marks.append(shaded(span(self, places[start], places[end]), tint))
         self.setExtraSelections(marks)
-
-    def _span(self, start: int, end: int, look: QTextCharFormat) -> QTextEdit.ExtraSelection:
-        mark, cursor = QTextEdit.ExtraSelection(), QTextCursor(self.document())
-        cursor.setPosition(start)
-        cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
-        mark.cursor, mark.format = cursor, look
-        return mark

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.jobs import Event, Monitor, Partial
@@ -13,7 +13,7 @@ from seqstudio.tasks.generate.results import Insight, Option
 from seqstudio.tasks.models import open_model
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.generate.draft import Draft
-from seqstudio.ui.widgets.basics import STRETCH, button, check_box, column, label, row
+from seqstudio.ui.widgets.basics import STRETCH, button, check_box, column, delayed, label, row
 from seqstudio.ui.workers import Runner
 
 _OPTIONS, _PAUSE_MILLISECONDS = 6, 200
@@ -39,11 +39,10 @@ class Inspector(QWidget):
         self._options: Sequence[Option] = ()
         self._model, self._before, self._marked = "", "", False
         self._draft: Draft | None = None
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._pause = delayed(self, _PAUSE_MILLISECONDS, self._look)
         self.setLayout(
             column(row(self._title, *self.buttons, STRETCH, self.shade, gap=6), self.remark, gap=4)
         )
-        self._pause.timeout.connect(self._look)
         self.shade.toggled.connect(partial(remember, "generate/shade"))
         self.shade.toggled.connect(lambda: self.follow(self._model, self._draft))
         self.runner.reported.connect(self._reported)

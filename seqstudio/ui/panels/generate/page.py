@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial
-from seqstudio.library.catalogue import ready_method
 from seqstudio.tasks.generate.settings import MOST_VARIANTS, GenerateRequest, PageOptions
 from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import save_text
@@ -15,8 +14,9 @@ from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.generate.draft import Draft
 from seqstudio.ui.panels.generate.inspector import Inspector
 from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import Fold, button, column, row, text_box, text_of
+from seqstudio.ui.widgets.basics import Fold, button, column, row
 from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.widgets.text import text_box, text_of
 
 SAMPLE_SEED = "ROMEO:"
 
@@ -94,10 +94,9 @@ class GeneratePage(UsePage):
 
     def _write(self, prompts: Mapping[Draft, str], afresh: bool = False) -> bool:
         name, values = self.picker.name, self.form.values() | self.more.values()
-        method = ready_method(name)
         self.banner.clear()
         again = self.run if afresh else partial(self._write, prompts)
-        if method and self.offer_download(method.downloads, method.title, again):
+        if self.offer_model_download(name, again):
             return False
         remember("generate/request", values)
         del values["variants"]
@@ -112,10 +111,9 @@ class GeneratePage(UsePage):
             jobs.append((draft, GenerateRequest(seed=prompt, **own)))
 
         def work(monitor: Monitor) -> None:
-            model, inner = open_model(name, "generate", monitor), monitor.quiet()
+            model = open_model(name, "generate", monitor)
             for draft, request in jobs:
-                inner.report = partial(_addressed, monitor, draft)
-                model.apply(request, inner)
+                model.apply(request, monitor.relayed(partial(_addressed, monitor, draft)))
 
         self.runner.run(work)
         self._refresh()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QApplication, QSplitter
 
@@ -17,8 +17,8 @@ from seqstudio.tasks.translate.sample import SAMPLE_TEXTS
 from seqstudio.tasks.translate.settings import TranslateRequest
 from seqstudio.tasks.translate.wrapping import segment_of
 from seqstudio.ui.dialogs import choose_files, file_filter, save_text
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.translate.closeup import CloseupCard
+from seqstudio.ui.panels.translate.offer import RouteOffer
 from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.panels.translate.picker import RoutePicker
 from seqstudio.ui.panels.use_page import UsePage
@@ -26,14 +26,14 @@ from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
     column,
+    delayed,
     frame,
     icon_button,
     label,
     row,
-    text_of,
 )
-from seqstudio.ui.widgets.download_offer import DownloadOffer
 from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.widgets.text import text_of
 from seqstudio.ui.workers import Runner
 
 _DOCUMENTS = (".txt", ".md", ".srt", ".vtt")
@@ -49,7 +49,7 @@ class TranslatePage(UsePage):
 
     def __init__(self) -> None:
         super().__init__("translate")
-        self.panes, self.closeup, self.offer = Panes(self), CloseupCard(), DownloadOffer()
+        self.panes, self.closeup, self.offer = Panes(self), CloseupCard(), RouteOffer()
         self.source, self.target = self.panes.source, self.panes.target
         self.form = SettingsForm(TranslateRequest, ["beam"])
         self.through = label("through English", "muted")
@@ -66,19 +66,17 @@ class TranslatePage(UsePage):
         # By sentence: what the model made of it, and what the user picked instead.
         self._known: dict[str, str] = {}
         self._picks: dict[tuple[str, str, str], str] = {}
-        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
         self._arrange()
 
-        self._pause.timeout.connect(self.run)
         self.source.textChanged.connect(self._edited)
         self.form.changed.connect(self._start_afresh)
         self.picker.changed.connect(self._start_afresh)
         self.panes.chosen.connect(self._look_closer)
         self.closeup.picked.connect(self._pick)
         self.offer.arrived.connect(self.run)
-        self.offer.declined.connect(self._declined)
         self.runner.ended.connect(self._ended)
-        self._reader.ended.connect(self.show_if_failed)
+        self._reader.ended.connect(self.banner.show_if_failed)
         QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
         self.setFocusProxy(self.source)
         self._start_afresh()
@@ -100,8 +98,7 @@ class TranslatePage(UsePage):
         def show(text: str) -> None:
             self._replace_source(text)
             self._document = paths[0]
-            for repair in repairs:
-                self.banner.add_note(repair)
+            self.banner.add_notes(*repairs)
 
         self.banner.clear()
         self._reader.run(read, show)
@@ -112,7 +109,13 @@ class TranslatePage(UsePage):
         self.banner.clear()
         self.panes.unlink()
         text, route, beam = text_of(self.source), self.picker.route, self.form.values()["beam"]
-        self._offer_downloads(wanted=bool(text.strip()))
+        self.offer.offer_for(route, has_text=bool(text.strip()))
+        self.score_button.setEnabled(route.on_disk)
+        self.target.setPlaceholderText(
+            "The translation appears as you type."
+            if route.on_disk
+            else "The model must be downloaded first."
+        )
         if len(text) > _MOST_MB_IN_A_PANE * 1e6:
             self.banner.show_error(
                 f"The limit is {_MOST_MB_IN_A_PANE} MB of text. Use a part of it."
@@ -238,35 +241,6 @@ class TranslatePage(UsePage):
             self._picks[route.source, route.target, segment.piece.sentence] = translation
             self.panes.replace_current(segment_of(segment.piece, translation))
             self._look_closer(picked=True)
-
-    def _offer_downloads(self, wanted: bool) -> None:
-        route = self.picker.route
-        needed = [leg for leg in route.legs if not leg.on_disk]
-        better = [
-            leg for leg in route.better if not recall(f"translate/declined/{leg.model}", False)
-        ]
-        self.score_button.setEnabled(not needed)
-        self.target.setPlaceholderText(
-            "The model must be downloaded first."
-            if needed
-            else "The translation appears as you type."
-        )
-        legs = needed or better * wanted
-        names = " and ".join(leg.model for leg in legs)
-        reason = (
-            f"{direction(route.source, route.target)} needs {names}."
-            if needed
-            else f"{names} is better on news and other long sentences, though slower."
-        )
-        if legs:
-            self.offer.offer(reason, *(each for leg in legs for each in leg.downloads))
-        else:
-            self.offer.withdraw()
-
-    def _declined(self) -> None:
-        for leg in self.picker.route.better:
-            if leg.downloads[0] in self.offer.downloads:
-                remember(f"translate/declined/{leg.model}", True)
 
     def _replace_source(self, text: str) -> None:
         # As an edit, so that Undo brings back what was typed.

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+from PySide6.QtGui import QColor, QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit
 
 from seqstudio.tasks.translate.results import Segment
 from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.basics import text_box, utf16_length
+from seqstudio.ui.widgets.text import shaded, span, text_box, utf16_length
 
 
 class Panes(QObject):
@@ -100,17 +100,9 @@ class Panes(QObject):
 
     def _span(self, pane: QPlainTextEdit) -> QTextCursor:
         assert self._index is not None
-        cursor = QTextCursor(pane.document())
-        cursor.setPosition(self._starts[pane][self._index])
-        cursor.setPosition(self._starts[pane][self._index + 1], QTextCursor.MoveMode.KeepAnchor)
-        return cursor
+        return span(pane, *self._starts[pane][self._index : self._index + 2])
 
     def _highlight(self) -> None:
+        tint = QColor(theme().colours.accent_soft)
         for pane in self._starts:
-            marks = []
-            if self._index is not None:
-                mark, look = QTextEdit.ExtraSelection(), QTextCharFormat()
-                look.setBackground(QColor(theme().colours.accent_soft))
-                mark.cursor, mark.format = self._span(pane), look
-                marks.append(mark)
-            pane.setExtraSelections(marks)
+            pane.setExtraSelections([shaded(self._span(pane), tint)] if self.current else [])

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.export import Row, write_rows
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Scores
 from seqstudio.core.wording import counted
@@ -14,11 +13,12 @@ from seqstudio.tasks.registry import get_task
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.results import Judged
 from seqstudio.tasks.translate.routes import Route
-from seqstudio.tasks.translate.scoring import judge, score
+from seqstudio.tasks.translate.scoring import judge, score, write_table
 from seqstudio.ui.dialogs import save_file
-from seqstudio.ui.widgets.basics import column, frame, label, text_box
+from seqstudio.ui.widgets.basics import column, frame, label
 from seqstudio.ui.widgets.job_dialog import JobDialog
 from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+from seqstudio.ui.widgets.text import text_box
 
 _COLUMNS = (
     Column("Source"),
@@ -48,8 +48,7 @@ class ScoreDialog(JobDialog):
         def work(monitor: Monitor) -> Scores:
             reading = PairReading(source_language=route.source, target_language=route.target)
             data = read_pairs(paths, reading, monitor)
-            for repair in data.repairs:
-                monitor.notice(repair)
+            monitor.notice(*data.repairs)
             card = store.cards_for("translate").get(route.legs[0].model)
             if card and card.training and card.training.data_fingerprint == data.fingerprint():
                 monitor.notice("The model was trained on this data, so the score flatters it.")
@@ -73,5 +72,6 @@ class ScoreDialog(JobDialog):
         self.chosen.setPlainText("\n".join(f"{each.heading}: {text}" for each, text in parts))
 
     def _save(self) -> None:
-        rows: list[Row] = [Judged._fields, *self.rows]
-        save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))
+        save_file(
+            self.banner, "translations.csv", lambda file: write_table(file, self.rows, Monitor())
+        )

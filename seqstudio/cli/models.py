@@ -7,9 +7,9 @@ from seqstudio.cli.terminal import Terminal, aligned
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import file_size
 from seqstudio.library import archive, store
-from seqstudio.library.catalogue import DOWNLOADS_BY_TASK, METHODS, ready_method
+from seqstudio.library.catalogue import METHODS
 from seqstudio.library.downloads import fetch
-from seqstudio.tasks.models import import_model, task_of
+from seqstudio.tasks.models import downloads_of, import_model
 from seqstudio.tasks.registry import get_task
 
 
@@ -20,9 +20,7 @@ def models(options: Namespace, terminal: Terminal) -> int | None:
         case "show":
             terminal.print(store.find(options.model).card().model_dump_json(indent=2))
         case "download":
-            method = ready_method(options.model)
-            needed = method.downloads if method else [DOWNLOADS_BY_TASK.get(task_of(options.model))]
-            for download in filter(None, needed):
+            for download in downloads_of(options.model):
                 fetch(download, terminal.monitor)
             terminal.say(f"“{options.model}” is ready, and needs no network.")
         case "export":

@@ -1,0 +1,51 @@
+"""What data tools leave in a table: JSON records, lists in a cell, and numbers for headings."""
+
+import ast
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+
+
+def json_lines(text: str, name: str, monitor: Monitor) -> dict[int, tuple[str, ...]]:
+    """Rows by line number, under a header of the records' keys at 0."""
+    records = {}
+    for number, line in enumerate(monitor.track(text.split("\n"), "Reading the records"), start=1):
+        try:
+            if line.strip():
+                records[number] = dict(_fields(json.loads(line)))
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise UserError(
+                f"Line {number:,} of {name} is not a JSON object. Correct it or delete it."
+            ) from error
+    keys = tuple(dict.fromkeys(key for record in records.values() for key in record))
+    rows = {number: tuple(own.get(key, "") for key in keys) for number, own in records.items()}
+    return {number: row for number, row in {0: keys, **rows}.items() if any(row)}
+
+
+def _fields(record: Any) -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value)
+        else:
+            text = "" if value is None else str(value).strip().replace("\0", "")
+            yield key, text.encode(errors="replace").decode()
+
+
+def items_in(cell: str) -> list[str] | None:
+    """Of a cell such as ['cat', 'dog']. None if it is no list."""
+    if cell.startswith("[") and cell.endswith("]"):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            items = ast.literal_eval(cell)
+            if isinstance(items, list) and all(isinstance(each, str | int) for each in items):
+                return [str(each).strip() for each in items]
+    return None
+
+
+def numbers_its_columns(row: Sequence[str]) -> bool:
+    """As pandas heads columns that have no names: 0, 1 and so on, after a blank for its index."""
+    headings = list(row[not row[0] :])
+    return len(row) > 1 and headings == list(map(str, range(len(headings))))

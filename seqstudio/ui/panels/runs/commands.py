@@ -1,0 +1,149 @@
+"""What can be done with the chosen runs: the page's row of buttons."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from seqstudio.core.wording import counted
+from seqstudio.tasks import lessons, sequels
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.reports import write_events
+from seqstudio.training.runs import Run, remove_run
+from seqstudio.training.trainer import salvage
+from seqstudio.ui.dialogs import choose_folder, confirm, save_text
+from seqstudio.ui.page import Page
+from seqstudio.ui.panels.runs.details import Details
+from seqstudio.ui.panels.runs.listing import Entry
+from seqstudio.ui.panels.runs.side_by_side import SideBySide
+from seqstudio.ui.training import orders
+from seqstudio.ui.training.planning import ask_repeats, ask_search
+from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.widgets.basics import button, menu_button, row
+
+
+class Commands(QWidget):
+    use_requested = Signal(str)
+    edit_requested = Signal(object, list)
+
+    def __init__(self, page: Page, queue: TrainingQueue) -> None:
+        super().__init__()
+        self._runner, self._banner, self._queue = page.runner, page.banner, queue
+        self._shown: Sequence[Details] = ()
+        self._selected: Sequence[Entry] = ()
+        self.examples_button = self.examples()
+        self.export_button = menu_button("Export", self._exports())
+        self.more_button = menu_button("More", self._sequels())
+        self.again_button = button("Run again…", self._edit)
+        self.resume_button = button(
+            "Resume", lambda: queue.add(orders.resuming(self._run)), "primary", "play"
+        )
+        self.use_button = button(
+            "Use", lambda: self.use_requested.emit(self._shown[0].model), "primary", "play"
+        )
+        menus = self.examples_button, self.export_button, self.more_button
+        self.setLayout(row(*menus, self.again_button, self.use_button, self.resume_button))
+        self.hide()
+
+    def show_for(self, runs: Sequence[Details], selected: Sequence[Entry]) -> None:
+        """`runs` are the first few of the `selected`."""
+        self._shown, self._selected = runs, selected
+        one = runs[0] if len(runs) == 1 else Details("")
+        resumable = bool(one.run and one.run.resumable and one.title not in self._queue.names)
+        self.resume_button.setVisible(resumable)
+        self.use_button.setVisible(not resumable)
+        self.use_button.setEnabled(bool(one.model))
+        for each in (self.export_button, self.again_button):
+            each.setEnabled(bool(one.run))
+        *on_one, keep, delete = self.more_button.menu().actions()
+        for action in on_one:
+            action.setEnabled(bool(one.run))
+        keep.setVisible(resumable and not one.model and not one.study)
+        delete.setEnabled(bool(runs))
+
+    @property
+    def _run(self) -> Run:
+        assert self._shown[0].run
+        return self._shown[0].run
+
+    def examples(self) -> QPushButton:
+        def start(name: str) -> None:
+            self._runner.run(
+                lambda _monitor: lessons.lesson(name), lambda found: self._train(name, *found)
+            )
+
+        titles = (name.replace("-", " ").capitalize() for name in lessons.LESSONS)
+        return menu_button(
+            "Train an example",
+            {t: partial(start, n) for t, n in zip(titles, lessons.LESSONS, strict=True)},
+        )
+
+    def _exports(self) -> dict[str, Callable[[], object]]:
+        def save(suffix: str, write: Callable[[Run], str]) -> None:
+            name, run = self._run.record.name + suffix, self._run
+            self._runner.run(lambda _monitor: write(run), partial(save_text, self._banner, name))
+
+        def events() -> None:
+            if folders := choose_folder(self, "Choose TensorBoard’s log folder"):
+                work = partial(write_events, self._run, folders[0])
+                self._runner.run(
+                    work, lambda folder: self._banner.show_note(f"Saved {folder.name}.")
+                )
+
+        titles = {".toml": "Recipe…", ".csv": "Metrics as CSV…", ".html": "Report as HTML…"}
+        return {titles[s]: partial(save, s, write) for s, write in sequels.EXPORTS.items()} | {
+            "Metrics for TensorBoard…": events,
+            "Recipe, bounded by steps…": partial(
+                save, ".toml", lambda run: sequels.recipe_in_steps(run).to_toml()
+            ),
+        }
+
+    def _sequels(self) -> dict[str, Callable[[], object]]:
+        def study(ask: Callable[..., Any]) -> None:
+            run = self._run
+            if order := ask(self, self._queue, run.record.name, run.paths, run.recipe()):
+                self._queue.add(order)
+
+        def keep() -> None:
+            run = self._run
+            self._runner.run(
+                lambda _monitor: salvage(run),
+                lambda name: self._banner.show_note(f"Saved as “{name}”."),
+            )
+
+        return {
+            "Repeat with seeds or folds…": partial(study, ask_repeats),
+            "Tune…": partial(study, ask_search),
+            "Finalise on all the data": partial(self._sequel, {"use_all_data": True}),
+            "Keep its best weights": keep,
+            "Delete…": self._delete,
+        }
+
+    def _train(self, name: str, recipe: Recipe, paths: Sequence[Path]) -> None:
+        self._queue.add(orders.training(self._queue.free_name(name), paths, recipe))
+
+    def _sequel(self, changes: Mapping[str, Any]) -> None:
+        run = self._run
+        name = run.record.name + "-final" * bool(changes.get("use_all_data"))
+        self._runner.run(
+            partial(sequels.sequel, run, changes),
+            lambda recipe: self._train(name, recipe, run.paths),
+        )
+
+    def apply_change(self) -> None:
+        if diagnosis := self._shown[0].diagnosis:
+            self._sequel(diagnosis.change.values)
+
+    def _edit(self) -> None:
+        self.edit_requested.emit(self._run.recipe(), self._run.paths)
+
+    def compare(self) -> None:
+        SideBySide(self, self._shown[0].model, self._shown[0].last_model).show()
+
+    def _delete(self) -> None:
+        chosen, detail = self._selected, "Curves and checkpoints are lost. Models stay."
+        if confirm(self, f"Delete {counted(len(chosen), 'run')}?", detail, "Delete"):
+            self._runner.run(lambda _monitor: list(map(remove_run, chosen)))

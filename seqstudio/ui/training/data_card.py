@@ -1,0 +1,86 @@
+"""The Train page's data: the ways to get some, and then the data as it was read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QPushButton, QStackedWidget
+
+from seqstudio.core.task import Preview
+from seqstudio.core.wording import counted, listed
+from seqstudio.ui.dialogs import choose_files, choose_folder
+from seqstudio.ui.widgets.basics import Fold, button, column, frame, label, menu_button, row
+from seqstudio.ui.widgets.drop_zone import DropZone
+from seqstudio.ui.widgets.table import TextTable
+
+
+@dataclass(frozen=True)
+class Invitation:
+    """What a task's empty Train page says."""
+
+    headline: str
+    detail: str
+    takes_folders: bool = False
+
+
+class DataCard(QStackedWidget):
+    chosen = Signal(list)
+
+    def __init__(
+        self,
+        invitation: Invitation,
+        sample: QPushButton,
+        examples: Mapping[str, Callable[[], object]],
+    ) -> None:
+        super().__init__()
+        self._invitation = invitation
+        self._shown = Preview("", [], [])
+        self.files, self.summary = label(role="heading", wrap=True), label(role="muted", wrap=True)
+        self.preview = TextTable("The data as it was read")
+        self.layers = TextTable("The network’s layers")
+        self.network = Fold("Network", self.layers)
+        self.network.toggled.connect(self.preview.setHidden)
+        ways = [*self._choosers(), sample]
+        ways += [menu_button("Get example data", examples)] if examples else []
+        self.addWidget(DropZone("tray-arrow-down", invitation.headline, invitation.detail, *ways))
+        about = row((column(self.files, self.summary, gap=2), 1), *self._choosers())
+        self.addWidget(
+            frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")
+        )
+
+    def set_filled(self, filled: bool) -> None:
+        self.setCurrentIndex(filled)
+
+    def show_data(self, paths: Sequence[Path], preview: Preview) -> None:
+        self.files.setText(listed((path.name for path in paths), most=3))
+        self.summary.setText(preview.summary)
+        self.show_rows(preview)
+        self.layers.setRowCount(0)
+        self.network.heading.setText(" Network")
+        self.set_filled(True)
+
+    def show_rows(self, preview: Preview) -> None:
+        if preview != self._shown:
+            self._shown = preview
+            self.preview.fill(preview.columns, preview.rows, preview.wide)
+
+    def show_network(self, layers: list[Any]) -> None:
+        self.network.setVisible(bool(layers))
+        if not layers:
+            self.network.set_open(False)
+        rows = [(each.name, each.kind, each.shapes, f"{each.parameters:,}") for each in layers]
+        self.layers.fill(["Layer", "Kind", "Weight shapes", "Parameters"], rows, (0, 2), (3,))
+        total = counted(sum(each.parameters for each in layers), "parameter")
+        self.network.heading.setText(f" Network: {counted(len(layers), 'layer')}, {total}")
+
+    def _choosers(self) -> list[QPushButton]:
+        def choose(folder: bool) -> None:
+            if paths := (choose_folder if folder else choose_files)(self, "Choose training data"):
+                self.chosen.emit(paths)
+
+        buttons = [button("Choose files…", lambda: choose(folder=False))]
+        if self._invitation.takes_folders:
+            buttons.append(button("Choose folder…", lambda: choose(folder=True)))
+        return buttons
