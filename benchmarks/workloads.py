@@ -50,7 +50,7 @@ class Workloads:
 
     def training(self) -> list[Job]:
         steps, text = {"minutes": 0, "steps": 50}, self.lines("text/republic.txt", 2000)
-        reviews = self.lines("classification/sst2/train.txt", 600)
+        reviews = self.lines("classification/sst2.train.txt", 600)
         return [
             self.trains("generate", "2,000 lines", [text], steps),
             self.trains("caption", "10 photos", self.captioned_photos(10), steps),

@@ -37,6 +37,17 @@ class Download(ABC):
     def on_disk(self) -> bool:
         return self.path.is_file() and self.path.stat().st_size == self.size
 
+    @property
+    def partial(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.partial")
+
+    @property
+    def received(self) -> int:
+        """In bytes."""
+        if self.on_disk:
+            return self.size
+        return self.partial.stat().st_size if self.partial.exists() else 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class HubFile(Download):
@@ -66,10 +77,12 @@ class HubFile(Download):
 @dataclass(frozen=True, kw_only=True)
 class WebFile(Download):
     url: str
+    stem: str
+    """Of its file in the library."""
 
     @property
     def path(self) -> Path:
-        return home() / "examples" / (self.title + PurePosixPath(self.url).suffix)
+        return home() / "examples" / (self.stem + PurePosixPath(self.url).suffix)
 
     def address(self) -> str:
         return self.url
@@ -77,7 +90,9 @@ class WebFile(Download):
 
 def describe(*downloads: Download) -> str:
     """What a user should know before agreeing: the size and the terms."""
-    return f"{file_size(sum(each.size for each in downloads))}, {downloads[0].terms}"
+    size, received = sum(each.size for each in downloads), sum(each.received for each in downloads)
+    rest = f"{file_size(size - received)} to go of " if 0 < received < size else ""
+    return f"{rest}{file_size(size)}, {downloads[0].terms}"
 
 
 def all_on_disk(downloads: Iterable[Download]) -> bool:
@@ -93,10 +108,9 @@ def fetch(download: Download, monitor: Monitor) -> Path:
             f"{download.title} is not on this computer, and SeqStudio is set to stay offline. "
             "Change that in Preferences, and try again."
         )
-    monitor.phase(f"Downloading {download.title} ({describe(download)})")
+    monitor.phase(f"Downloading {download.title}")
     download.path.parent.mkdir(parents=True, exist_ok=True)
-    partial = download.path.with_name(f".{download.path.name}.partial")
-    lock = FileLock(partial.with_suffix(".lock"))
+    lock = FileLock(download.partial.with_suffix(".lock"))
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.2)
@@ -104,19 +118,19 @@ def fetch(download: Download, monitor: Monitor) -> Path:
             monitor.check()
     try:
         if not download.on_disk:
-            _receive(download, partial, monitor)
-            _verify(download, partial, monitor)
-            partial.replace(download.path)
+            _receive(download, monitor)
+            _verify(download, monitor)
+            download.partial.replace(download.path)
     finally:
         lock.release()
     return download.path
 
 
-def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
+def _receive(download: Download, monitor: Monitor) -> None:
     # `hf_hub_download` throws a cancelled download away, so it could not resume.
     import requests
 
-    have = partial.stat().st_size if partial.exists() else 0
+    have = download.received
     if have >= download.size:
         return
     request = functools.partial(
@@ -132,10 +146,10 @@ def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
         response.raise_for_status()
         resumed = response.status_code == requests.codes.partial_content
         chunks = response.iter_content(CHUNK_BYTES)
-        with partial.open("ab" if resumed else "wb") as file:
+        with download.partial.open("ab" if resumed else "wb") as file:
             while chunk := monitor.wait_for(lambda: next(chunks, b"")):
                 file.write(chunk)
-                detail = file_size(file.tell())
+                detail = f"{file_size(file.tell())} of {file_size(download.size)}, {download.terms}"
                 monitor.report(Progress(file.tell() / download.size, detail))
     except requests.RequestException as error:
         cause = (
@@ -149,8 +163,8 @@ def _receive(download: Download, partial: Path, monitor: Monitor) -> None:
         ) from error
 
 
-def _verify(download: Download, partial: Path, monitor: Monitor) -> None:
+def _verify(download: Download, monitor: Monitor) -> None:
     monitor.phase("Checking the download")
-    if content_hash(partial) != download.sha256:
-        partial.unlink()
+    if content_hash(download.partial) != download.sha256:
+        download.partial.unlink()
         raise UserError(f"The download of {download.title} arrived damaged. Try again.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seqstudio.core.paths import home
 from seqstudio.library.catalogue import NETWORKS
+from seqstudio.library.downloads import Download
 from seqstudio.training.runs import readable_runs
 
 # Younger scratch files may be in use.
@@ -54,10 +55,14 @@ def spaces() -> list[Space]:
     scratch = (path for pattern in patterns for path in home().glob(pattern))
     old = [path for path in scratch if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS]
     found = [
-        *((f"{files[0].title} download", again, [f.path for f in files]) for files in NETWORKS),
+        *((f"{files[0].title} download", again, _with_partials(files)) for files in NETWORKS),
         *((*words, [home() / folder]) for folder, words in _FOLDERS.items()),
         ("Checkpoints", "Unfinished runs lose their progress. Models stay.", idle),
         ("Left by crashes", "Nothing needs these half-written files.", old),
     ]
     sized = (Space(title, words, paths, size_of(paths)) for title, words, paths in found)
     return sorted((space for space in sized if space.size), key=lambda space: -space.size)
+
+
+def _with_partials(downloads: Iterable[Download]) -> list[Path]:
+    return [path for each in downloads for path in (each.path, each.partial)]

@@ -11,6 +11,7 @@ from seqstudio.core.logs import log_file
 from seqstudio.core.paths import stored
 from seqstudio.ui.about import About
 from seqstudio.ui.dialogs import choose_files
+from seqstudio.ui.keys import show_keys
 from seqstudio.ui.panels.panel import ENTRIES, title_of_panel
 from seqstudio.ui.preferences import edit_preferences
 
@@ -44,6 +45,7 @@ def add_menus(window: "MainWindow") -> None:
     view.addAction("Training &dock", QKeySequence("Ctrl+D"), window.toggle_dock)
 
     helping = bar.addMenu("&Help")
+    helping.addAction("&Keys", Keys.HelpContents, lambda: show_keys(window))
     helping.addAction("Open the &log", _open_log)
     helping.addAction("&About", lambda: About(window).show()).setMenuRole(
         QAction.MenuRole.AboutRole

@@ -4,15 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Notice, Outcome
-from seqstudio.library.downloads import Download, describe, fetch
+from seqstudio.library.downloads import Download, fetch
 from seqstudio.tasks.models import downloads_of
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import column, row
+from seqstudio.ui.widgets.download_offer import offer_text
 from seqstudio.ui.workers import Runner
 
 _OWN = Qt.FindChildOption.FindDirectChildrenOnly
@@ -24,6 +26,8 @@ class Page(QWidget):
         self.banner = Banner()
         self.runner = Runner(self)
         self.activity = Activity(self.runner)
+        self.first_field: QWidget = self
+        """It gets the focus when the page is opened. A focus proxy would upset the Tab order."""
         self.downloading = False
         self._after_failure: Actions = {}
         self.runner.started.connect(self._job_started)
@@ -33,6 +37,19 @@ class Page(QWidget):
     def open_paths(self, paths: Sequence[Path]) -> None:
         """Take files that were dropped or opened."""
         raise NotImplementedError
+
+    def take_focus(self) -> None:
+        (self.first_field if self.first_field.isVisibleTo(self) else self).setFocus()
+
+    def on_ctrl_enter(self, action: Callable[[], object]) -> None:
+        for keys in ("Ctrl+Return", "Ctrl+Enter"):
+            QShortcut(QKeySequence(keys), self).activated.connect(action)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self.activity.isVisible():
+            self.activity.stop_button.click()
+        else:
+            super().keyPressEvent(event)
 
     def lay_out(self, body: QLayout, *actions: QWidget) -> None:
         self.setLayout(column(self.banner, (body, 1), row((self.activity, 1), *actions), gap=10))
@@ -47,6 +64,8 @@ class Page(QWidget):
         """If any is not on disk, ask and return true. `then` runs once they all are."""
         if all(download.on_disk for download in downloads):
             return False
+        if self.downloading and self.runner.busy:
+            return True
 
         def accept() -> None:
             self.runner.run(lambda job: [fetch(each, job) for each in downloads], lambda _: then())
@@ -54,7 +73,7 @@ class Page(QWidget):
 
         self._after_failure = {"Try again": accept, **(instead or {})}
         self.banner.show_note(
-            f"{purpose} needs a one-time download ({describe(*downloads)}).",
+            offer_text(f"{purpose} needs", downloads),
             {"Download": accept, **(instead or {"Not now": self.banner.clear})},
         )
         return True

@@ -4,11 +4,11 @@ from functools import partial
 
 from PySide6.QtCore import QSize, Signal
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QButtonGroup, QFrame, QLabel
+from PySide6.QtWidgets import QFrame, QLabel
 
 from seqstudio.core.paths import resource
 from seqstudio.ui.panels.panel import ENTRIES, title_of_panel
-from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row, styled
+from seqstudio.ui.widgets.basics import STRETCH, button, column, label, one_of, row, styled
 
 
 def app_icon() -> QIcon:
@@ -26,15 +26,13 @@ class Sidebar(QFrame):
         logo.setPixmap(app_icon().pixmap(QSize(26, 26), self.devicePixelRatio()))
         brand = row(logo, label("SeqStudio", "brand"), STRETCH, gap=9)
         brand.setContentsMargins(8, 8, 0, 14)
-        group = QButtonGroup(self)
         self.buttons = {}
         for name, entry in ENTRIES.items():
             item = button(
                 f" {title_of_panel(name)}", partial(self.chosen.emit, name), "nav", entry.icon
             )
             item.setIconSize(QSize(20, 20))
-            item.setCheckable(True)
-            group.addButton(item)
             self.buttons[name] = item
+        one_of(self, self.buttons.values())
         *tasks, runs, models = self.buttons.values()
         self.setLayout(column(brand, *tasks, STRETCH, runs, models, gap=2, margin=10))

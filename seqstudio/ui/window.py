@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QByteArray, QFileSystemWatcher, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QFileSystemWatcher, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
@@ -33,6 +33,7 @@ from seqstudio.ui.widgets.basics import button, column, frame, label, row
 if TYPE_CHECKING:
     from seqstudio.ui.training.dock import TrainingDock
 
+_USUAL_SIZE, _FRAME = QSize(1240, 720), QSize(0, 32)
 _DOCK_HEIGHT = 250
 _IDLE_SECONDS = 300
 
@@ -81,7 +82,7 @@ class MainWindow(QMainWindow):
         QFileSystemWatcher([str(stored("models"))], self).directoryChanged.connect(
             self.refresh_models
         )
-        self.resize(1240, 720)
+        self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.restoreGeometry(QByteArray.fromBase64(recall("geometry", "").encode()))
         self.current = "generate"
         self.show_panel(self.current)
@@ -124,7 +125,7 @@ class MainWindow(QMainWindow):
         self.sidebar.buttons[name].setChecked(True)
         self._stack.setCurrentWidget(panel)
         page = panel.show_page(mode or panel.mode)
-        page.setFocus()
+        page.take_focus()
         return page
 
     def switch_page(self) -> None:

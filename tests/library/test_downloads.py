@@ -5,7 +5,9 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Progress
-from seqstudio.library.downloads import CHUNK_BYTES, HubFile, fetch
+from seqstudio.library.downloads import CHUNK_BYTES, HubFile, describe, fetch
+from seqstudio.library.networks import VGG16
+from seqstudio.tasks.disk import spaces
 
 BODY = random.Random(0).randbytes(3 * CHUNK_BYTES + 5)
 FILE = HubFile(
@@ -49,3 +51,12 @@ def test_a_damaged_download_is_thrown_away(hub, monitor):
         fetch(FILE, monitor)
     hub.body = BODY
     assert fetch(FILE, monitor).read_bytes() == BODY
+
+
+def test_what_has_arrived_is_told_and_can_be_freed(hub):
+    VGG16.partial.parent.mkdir(parents=True)
+    VGG16.partial.write_bytes(BODY)
+    assert describe(VGG16).startswith("550 MB to go of 553 MB")
+    [space] = spaces()
+    space.free()
+    assert (space.size, describe(VGG16)[:7]) == (len(BODY), "553 MB,")

@@ -18,7 +18,7 @@ def bootstrap():
     return module
 
 
-def test_the_wheel_holds_every_module_and_resource(tmp_path):
+def test_the_wheel_holds_every_module_and_resource_and_runs_elsewhere(tmp_path):
     source, expected = tmp_path / "source", set()
     for folder, place in (("seqstudio", "seqstudio"), ("resources", "seqstudio/resources")):
         shutil.copytree(
@@ -32,6 +32,13 @@ def test_the_wheel_holds_every_module_and_resource(tmp_path):
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert expected <= set(wheel.namelist())
+        wheel.extractall(site := tmp_path / "site")
+    use = (
+        "from seqstudio import __main__, resources; print(__main__.__file__, resources.__file__);"
+        "__main__.main(['translate', 'Wo ist der Bahnhof?', '--model', 'tatoeba-de-en'])"
+    )
+    said = subprocess.check_output([sys.executable, "-c", use], cwd=site, text=True)
+    assert (said.count(str(site)), said.splitlines()[-1]) == (2, "Where is the station?")
 
 
 def test_bootstrap_installs_once_and_again_when_the_pins_change(

@@ -15,6 +15,7 @@ from seqstudio.tasks import models
 from seqstudio.tasks.generate import ngram, sizing, units
 from seqstudio.tasks.generate.copies import hash_runs
 from seqstudio.tasks.generate.network import LanguageNetwork
+from seqstudio.tasks.generate.repeats import RepeatGuard
 from seqstudio.tasks.generate.settings import GenerateRequest, GenerateSettings, Plan
 from seqstudio.tasks.generate.streams import Stream
 from seqstudio.tasks.generate.writer import Writer
@@ -186,3 +187,12 @@ def test_lines_that_the_starting_model_has_learned_are_not_held_out(old, shelve)
     split = TASK.split(corpus, GenerateSettings(unit="line", start_from="base"), Monitor())
     assert not {*split.validation.text.split(), *split.test.text.split()} & {*old}
     assert {*old} < {*split.train.text.split()}
+
+
+def test_punctuation_is_discouraged_only_past_a_few_marks_in_a_row():
+    pieces = ["a", ",", " *", " b"]
+    guard, penalties = RepeatGuard(1, pieces), []
+    for token in (0, 1, 2, 1, 1, 3):
+        guard.note(token, pieces[token])
+        penalties.append(guard.discourage(np.zeros(4)).tolist())
+    assert penalties == [[0, -nats, -nats, 0] for nats in (0, 0, 0, 2, 4, 0)]

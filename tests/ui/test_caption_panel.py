@@ -143,6 +143,6 @@ def test_captions_become_text_files_a_training_set_and_a_score(only_vgg, user, a
         user.qtbot.keyClick(page.gallery.list, Key.Key_Space)
     user.press("Train on these")
     train = user.settle()
-    assert train.summary.text() == "5 photos with 5 captions"
+    assert train.card.summary.text() == "5 photos with 5 captions"
     assert "starts from “vgg16-flickr8k”" in train.banner.text.text()
     assert train.start_button.isEnabled()

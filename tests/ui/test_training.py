@@ -69,7 +69,7 @@ def test_the_other_panels_train_on_their_samples(user, tiny, request, task):
         request.getfixturevalue("vgg_weights")
     page = user.go(task, "train")
     user.click(page.sample_button)
-    assert user.settle().preview.rowCount() > 0
+    assert user.settle().card.preview.rowCount() > 0
     start(user, "mine", tiny(task, steps=10))
     user.until(lambda: not user.window.queue.current)
     assert "saved as “mine”. On test data" in user.window.dock.banner.text.text()
@@ -108,7 +108,8 @@ def test_too_little_data_and_a_blown_up_loss_are_explained_inline(user, write, p
 def test_example_data_is_offered_downloaded_and_previewed(user, hub):
     hub.body = gzip.compress(b"All the world is a stage.\n" * 50)
     file = WebFile(
-        title="stage",
+        title="A play",
+        stem="stage",
         url=f"http://127.0.0.1:{hub.server_port}/input.gz",
         size=len(hub.body),
         sha256=hashlib.sha256(hub.body).hexdigest(),
@@ -118,7 +119,19 @@ def test_example_data_is_offered_downloaded_and_previewed(user, hub):
     page.get_example(Example("A play", (file,)))
     assert ("1 kB, public domain" in page.banner.text.text(), hub.starts) == (True, [])
     user.press("Download")
-    assert "1,300 characters" in user.settle().summary.text()
+    assert "1,300 characters" in user.settle().card.summary.text()
+
+
+def test_a_change_to_a_preset_is_named_and_the_sample_stays_within_reach(user, poem):
+    page = user.go("generate", "train")
+    user.drop(poem)
+    page.change({"minutes": 0.3})
+    assert "Changed in Advanced: Minutes." in page.options.description.text()
+    user.click(page.options.presets["balanced"])
+    assert "Changed" not in page.options.description.text()
+    [sample] = [a for a in page.card.others.menu().actions() if a.text() == "Use sample data"]
+    sample.trigger()
+    user.until(lambda: page.card.files.text() == "python-reference.txt")
 
 
 CLOSE_MID_RUN = """

@@ -77,7 +77,8 @@ class TextModel(Writer, Model[Corpus]):
             monitor.notice(f"The model has never seen {shown}, so it read the seed without that.")
         monitor.phase("Writing")
         logits, branches = self._read(request.seed, monitor)
-        random, guard = np.random.default_rng(request.random_seed), RepeatGuard(request.repetition)
+        random = np.random.default_rng(request.random_seed)
+        guard = RepeatGuard(request.repetition, self.vocabulary.pieces)
         for _ in range(request.length):
             monitor.check()
             drawn = sample(logits, request.temperature, random, request.top_k, request.top_p)

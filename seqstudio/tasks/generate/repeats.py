@@ -2,30 +2,40 @@
 
 import re
 from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 
 import numpy as np
 
 _CONTEXT_CHARACTERS, _REMEMBERED_TOKENS = 24, 800
 _NATS_FOR_EACH_REPEAT = 2.0
-_REUSABLE = re.compile(r"(?:\W|\b[A-Z]{2,}|[\w,] [A-Z]\w+)\Z")
+_REUSABLE = re.compile(r"(?:\s|\b[A-Z]{2,}:?|[\w,] [A-Z]\w+)\Z")
+_MARK, _LAST_MARKS = re.compile(r"[^\w\s]|_"), re.compile(r"(?:[^\w\n]|_)*\Z")
+_USUAL_MARKS = 3
 
 
 class RepeatGuard:
-    """A token is less likely for each time it has lately followed the same characters."""
+    """A token is less likely for each time it has lately followed the same characters.
 
-    def __init__(self, strength: float) -> None:
+    So is punctuation, for each mark past the usual few in a row.
+    """
+
+    def __init__(self, strength: float, pieces: Sequence[str]) -> None:
+        self._marks = np.array([bool(_MARK.match(piece.lstrip(" "))) for piece in pieces])
         self._penalty, self._context = strength * _NATS_FOR_EACH_REPEAT, ""
         self._followers: dict[str, Counter[int]] = defaultdict(Counter)
         self._history: deque[tuple[str, int]] = deque()
 
     @property
     def may_recur(self) -> bool:
-        """Whether the last token is spacing, punctuation or, by its capitals, part of a name."""
+        """Whether the last token is spacing or, by its capitals, part of a name."""
         return bool(_REUSABLE.search(self._context))
 
     def discourage(self, logits: np.ndarray) -> np.ndarray:
         for token, count in self._followers.get(self._context, {}).items():
             logits[token] -= self._penalty * count
+        run = _LAST_MARKS.search(self._context)
+        if run and (excess := len(run[0].replace(" ", "")) + 1 - _USUAL_MARKS) > 0:
+            logits[self._marks] -= self._penalty * excess
         return logits
 
     def note(self, token: int, piece: str) -> None:

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import queue
+import re
 import secrets
 import threading
 from collections.abc import Generator, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,7 @@ _HEADS, _SHARED_HEADS, _ROTARY_BASE, MARKUP_TOKENS = 9, 3, 100_000.0, 17
 _CONTEXT_TOKENS, _ROUND_TOKENS, _SCORED_TOKENS, _GLANCED_TOKENS = 384, 512, 256, 64
 _MOST_CHARACTERS_A_TOKEN = 16
 _NO_REPEAT = 6
+_RUN_OF_MARKS = re.compile(r",,|([-=*_#~.!?+/])\1{3}")
 
 Changes = Mapping[str, np.ndarray]
 Loaded = tuple[Any, Tokenizer]
@@ -155,6 +158,13 @@ def _log_chances(generator: Any, tokens: list[str], monitor: Monitor) -> list[fl
     return found
 
 
+@lru_cache(2)
+def _unwanted(tokenizer: Tokenizer, loops: bool) -> list[str]:
+    """With `loops`, also tokens such as ,,,, and ====, whose many lengths evade the other rules."""
+    runs = filter(_RUN_OF_MARKS.search, tokenizer.get_vocab()) if loops else ()
+    return [*(str(tokenizer.id_to_token(token)) for token in range(MARKUP_TOKENS)), *runs]
+
+
 def _round(
     network: Loaded, prompt: list[str], count: int, request: GenerateRequest, monitor: Monitor
 ) -> Iterator[Any]:
@@ -171,7 +181,7 @@ def _round(
         include_prompt_in_result=False,
         max_length=count,
         end_token=[],
-        suppress_sequences=[[tokenizer.id_to_token(token)] for token in range(MARKUP_TOKENS)],
+        suppress_sequences=[[token] for token in _unwanted(tokenizer, bool(request.repetition))],
         sampling_temperature=request.temperature or 1,
         sampling_topk=request.top_k if request.temperature else 1,
         sampling_topp=request.top_p,

@@ -10,6 +10,7 @@ SAMPLE_TEXTS = {
     "Ich habe heute keine Zeit, aber ich rufe dich morgen an.",
     "en": "Austria needs more doctors. My sister has a good heart.\n\n"
     "I have no time today, but I will call you tomorrow.",
+    "es": "Mi madre compra una casa blanca. El médico busca un sombrero negro.",
     "fr": "Le train part dans dix minutes. Où est la gare ?\n\n"
     "Je n’ai pas le temps aujourd’hui, mais je vous appellerai demain.",
 }

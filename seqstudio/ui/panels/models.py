@@ -84,7 +84,7 @@ class ModelsPage(Page):
         self.table.itemSelectionChanged.connect(self._show_selected)
         self.table.itemActivated.connect(self.use_button.click)
         self.runner.ended.connect(self.library_changed)
-        self.setFocusProxy(self.table)
+        self.first_field = self.table
         self.refresh()
 
     @property

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from PySide6.QtWidgets import QButtonGroup, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from seqstudio.tasks.registry import get_task
 from seqstudio.ui.page import Page
 from seqstudio.ui.training.data_card import Invitation
 from seqstudio.ui.training.page import TrainPage
 from seqstudio.ui.training.queue import TrainingQueue
-from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, row
+from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, one_of, row
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,10 @@ class Panel(QWidget):
         self.mode = "use"
         self.switches: dict[str, QPushButton] = {}
         self._stack = QStackedWidget()
-        group = QButtonGroup(self)
         for mode, page in self.pages.items():
             self._stack.addWidget(page)
             self.switches[mode] = button(mode.title(), partial(self.show_page, mode), "segment")
-            self.switches[mode].setCheckable(True)
-            group.addButton(self.switches[mode])
+        one_of(self, self.switches.values())
         self.switches["use"].setChecked(True)
         segments = frame(row(*self.switches.values(), gap=0, margin=2), "segments")
         header = row(

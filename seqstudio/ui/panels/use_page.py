@@ -1,9 +1,9 @@
 """What the Use pages share: the model picker, and running the chosen model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.jobs import Event, Partial
@@ -108,8 +108,7 @@ class UsePage(Page):
         self.task = get_task(task)
         self.picker = self.picker_type(self.task, self.lists_methods)
         self.runner.reported.connect(self._relay_partial)
-        for keys in ("Ctrl+Return", "Ctrl+Enter"):
-            QShortcut(QKeySequence(keys), self).activated.connect(self.run)
+        self.on_ctrl_enter(self.run)
 
     def run(self) -> None:
         """Do the page's job with what is on it now."""
@@ -119,10 +118,14 @@ class UsePage(Page):
         pass
 
     def lay_out_with_options(
-        self, body: QLayout, options: list[QWidget], *actions: QWidget
+        self,
+        body: QLayout,
+        options: list[QWidget],
+        *actions: QWidget,
+        above: Sequence[QWidget] = (),
     ) -> None:
         side = side_card(column(self.picker, *options, self.picker.about, STRETCH), 270)
-        self.lay_out(row((body, 1), side, gap=12), *actions)
+        self.lay_out(column(*above, (row((body, 1), side, gap=12), 1), gap=10), *actions)
 
     def _relay_partial(self, event: Event) -> None:
         if isinstance(event, Partial):

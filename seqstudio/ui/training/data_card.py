@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QPushButton, QStackedWidget
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
@@ -35,17 +36,22 @@ class DataCard(QStackedWidget):
         examples: Mapping[str, Callable[[], object]],
     ) -> None:
         super().__init__()
-        self._invitation = invitation
         self._shown = Preview("", [], [])
         self.files, self.summary = label(role="heading", wrap=True), label(role="muted", wrap=True)
         self.preview = TextTable("The data as it was read")
         self.layers = TextTable("The network’s layers")
         self.network = Fold("Network", self.layers)
         self.network.toggled.connect(self.preview.setHidden)
-        ways = [*self._choosers(), sample]
+        choosers = {"Choose files…": partial(self._choose, choose_files)}
+        if invitation.takes_folders:
+            choosers["Choose folder…"] = partial(self._choose, choose_folder)
+        ways = [*(button(*each) for each in choosers.items()), sample]
         ways += [menu_button("Get example data", examples)] if examples else []
+        self.others = menu_button("Other data", {**choosers, sample.text(): sample.click})
+        for title, action in examples.items():
+            self.others.menu().addAction(f"Get {title}", action)
         self.addWidget(DropZone("tray-arrow-down", invitation.headline, invitation.detail, *ways))
-        about = row((column(self.files, self.summary, gap=2), 1), *self._choosers())
+        about = row((column(self.files, self.summary, gap=2), 1), self.others)
         self.addWidget(
             frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")
         )
@@ -75,12 +81,6 @@ class DataCard(QStackedWidget):
         total = counted(sum(each.parameters for each in layers), "parameter")
         self.network.heading.setText(f" Network: {counted(len(layers), 'layer')}, {total}")
 
-    def _choosers(self) -> list[QPushButton]:
-        def choose(folder: bool) -> None:
-            if paths := (choose_folder if folder else choose_files)(self, "Choose training data"):
-                self.chosen.emit(paths)
-
-        buttons = [button("Choose files…", lambda: choose(folder=False))]
-        if self._invitation.takes_folders:
-            buttons.append(button("Choose folder…", lambda: choose(folder=True)))
-        return buttons
+    def _choose(self, ask: Callable[[QWidget, str], list[Path]]) -> None:
+        if paths := ask(self, "Choose training data"):
+            self.chosen.emit(paths)

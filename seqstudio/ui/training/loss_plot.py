@@ -40,6 +40,7 @@ class LossPlot(Plot):
             self.curves[name].setData([p.epoch for p in points], [p.loss for p in points])
         best = [point for point in self.points["validation"] if point.best][-1:]
         self.best.setData([point.epoch for point in best], [point.loss for point in best])
+        self.show_key(self.best, bool(best))
 
     def paint_with(self, colours: Colours) -> None:
         self.curves["training"].setPen(pg.mkPen(colours.accent, width=1.5))

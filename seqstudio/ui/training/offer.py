@@ -23,6 +23,7 @@ class ResumeOffer(QWidget):
         self.setLayout(layout := column(self.banner))
         layout.setContentsMargins(20, 12, 20, 0)
         self.banner.dismissed.connect(self._decline)
+        queue.changed.connect(self._withdraw_resumed)
         self.hide()
 
     def look(self) -> None:
@@ -39,12 +40,18 @@ class ResumeOffer(QWidget):
             how = "was stopped" if record.status == "stopped" else "was interrupted"
             actions: Actions = {"Resume": partial(self._resume, runs[0]), "Not now": self._decline}
             self.banner.show_note(
-                f"The training of “{record.name}” {how}. It can go on from there.", actions
+                f"The training of “{record.name}” {how}. It can go on from its last checkpoint.",
+                actions,
             )
 
     def _resume(self, run: Run) -> None:
         self._queue.add(resuming(run))
-        self._offer(self._runs[1:])
+
+    def _withdraw_resumed(self) -> None:
+        """From here or from the Runs page."""
+        left = [run for run in self._runs if run.record.name not in self._queue.names]
+        if len(left) < len(self._runs):
+            self._offer(left)
 
     def _decline(self) -> None:
         """For all of them. The Runs page can still resume them."""

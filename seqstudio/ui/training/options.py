@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QButtonGroup, QWidget
+from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.task import Task
 from seqstudio.core.training_settings import TrainingSettings
-from seqstudio.core.wording import duration
+from seqstudio.core.wording import duration, listed
 from seqstudio.ui.memory import recall, remember
-from seqstudio.ui.widgets.basics import Fold, button, column, label, row
+from seqstudio.ui.widgets.basics import Fold, button, column, label, one_of, row
 from seqstudio.ui.widgets.form import SettingsForm
 
 _EDITOR_WIDTH = 136
@@ -37,22 +37,21 @@ class TrainingOptions(QWidget):
             _EDITOR_WIDTH,
         )
         self.fold = Fold("Advanced", self.advanced)
-        self._description = label(role="muted", wrap=True)
+        self.description = label(role="muted", wrap=True)
         self.presets = {}
-        group = QButtonGroup(self)
         for name in task.presets:
             limit = duration(self._values_of(name)["minutes"] * 60)
             choice = button(f"{name.capitalize()}\n{limit}", partial(self._choose, name), "choice")
-            choice.setCheckable(True)
-            group.addButton(choice)
             self.presets[name] = choice
+        one_of(self, self.presets.values())
         presets = row(*((choice, 1) for choice in self.presets.values()), gap=6)
         self.setLayout(
             column(
-                label("Effort", "heading"), presets, self._description, self.main, self.fold, gap=8
+                label("Effort", "heading"), presets, self.description, self.main, self.fold, gap=8
             )
         )
         self.main.setVisible(bool(task.main_settings))
+        self.changed.connect(self._describe)
         self._restore()
         for form in (self.main, self.advanced):
             form.changed.connect(self.changed)
@@ -63,6 +62,7 @@ class TrainingOptions(QWidget):
     def set_values(self, values: Mapping[str, Any]) -> None:
         for form in (self.main, self.advanced):
             form.set_values(values)
+        self._describe()
 
     def show_settled(self, settled: Mapping[str, Any]) -> None:
         """Beside each "Auto", what it came to."""
@@ -91,10 +91,23 @@ class TrainingOptions(QWidget):
     def _values_of(self, preset: str) -> dict[str, Any]:
         return self._task.settings_type(**self._task.presets[preset].values).model_dump()
 
+    def _describe(self) -> None:
+        """A change in the folded form, perhaps from last week, must not pass for the preset."""
+        fields, usual = self._task.settings_type.model_fields, self._values_of(self._preset)
+        changed = [
+            fields[key].title
+            for key, value in self.advanced.values().items()
+            if key not in self._personal and value != usual[key]
+        ]
+        self.description.setText(
+            f"Changed in Advanced: {listed(changed, 3)}. Press {self._preset.title()} to undo that."
+            if changed
+            else self._task.presets[self._preset].description
+        )
+
     def _choose(self, preset: str) -> None:
         self._preset = preset
         self.presets[preset].setChecked(True)
-        self._description.setText(self._task.presets[preset].description)
         self.set_values(
             {k: v for k, v in self._values_of(preset).items() if k not in self._personal}
         )

@@ -71,6 +71,7 @@ class TrainPage(Page):
             self.tune_button,
             self.start_button,
         )
+        self.on_ctrl_enter(self.start)
         self.card.chosen.connect(self.open_paths)
         self.options.changed.connect(self._settle.start)
         self.banner.answered.connect(self._answer)
@@ -125,6 +126,7 @@ class TrainPage(Page):
             self.banner.show_error(str(error))
             return
         if need and self._offer(need, again):
+            self._settle.stop()  # It would clear the offer.
             return
         if order := make(name, Recipe(self._task.name, self.options.values())):
             self.options.remember()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QFrame, QPushButton
@@ -34,7 +35,7 @@ class Banner(QFrame):
         self._offered: Actions = {}
         self._icon = glyph("information-outline", 20)
         self._actions = row()
-        close = icon_button("Dismiss", self.clear, "close")
+        close = self._close = icon_button("Dismiss", self.clear, "close")
         close.clicked.connect(self.dismissed)
         layout = row(self._icon, (self.text, 1), self._actions, close, gap=10)
         layout.setContentsMargins(12, 7, 6, 7)
@@ -95,6 +96,8 @@ class Banner(QFrame):
         for new in self.buttons:
             self._actions.addWidget(new)
             new.show()
+        for one, other in pairwise([self._close, *self.buttons, self._close] if actions else []):
+            self.setTabOrder(one, other)
         self.show()
 
     def _act(self, action: Callable[[], object]) -> None:

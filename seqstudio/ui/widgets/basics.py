@@ -1,11 +1,12 @@
 """Short ways to make the widgets and layouts that every page uses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QButtonGroup,
     QCheckBox,
     QComboBox,
     QFrame,
@@ -58,6 +59,7 @@ def button(text: str, action: Callable[[], object], role: str = "", icon: str = 
     made = styled(QPushButton(f" {text}" if icon and text else text), role)
     made.setAccessibleName(text)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setAutoDefault(True)  # Enter presses it, as Space does.
     made.clicked.connect(lambda: action())
     if icon:
         made.setIconSize(QSize(17, 17))
@@ -76,6 +78,21 @@ def menu_button(
     for title, action in (actions or {}).items():
         made.menu().addAction(title, action)
     return made
+
+
+def one_of(parent: QObject, buttons: Iterable[QPushButton]) -> None:
+    """Makes them a choice. Tab goes to the chosen one, and the arrows to the others."""
+    group = QButtonGroup(parent)
+
+    def follow() -> None:
+        for each in group.buttons():
+            policy = Qt.FocusPolicy.TabFocus if each.isChecked() else Qt.FocusPolicy.NoFocus
+            each.setFocusPolicy(policy)
+
+    for each in buttons:
+        each.setCheckable(True)
+        group.addButton(each)
+    group.buttonToggled.connect(follow)
 
 
 def icon_button(name: str, action: Callable[[], object], icon: str) -> QPushButton:

@@ -1,14 +1,22 @@
 """An optional download, which runs beside whatever else the page is doing."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.jobs import Done, Failed, Outcome
+from seqstudio.core.preferences import preferences
 from seqstudio.library.downloads import Download, describe, fetch
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column
 from seqstudio.ui.workers import Runner
+
+
+def offer_text(opening: str, downloads: Sequence[Download]) -> str:
+    off = " Downloads are off in File ▸ Preferences." * preferences().offline
+    return f"{opening} a one-time download ({describe(*downloads)}).{off}"
 
 
 class DownloadOffer(QWidget):
@@ -30,7 +38,7 @@ class DownloadOffer(QWidget):
         if not self.runner.busy:
             self.downloads = downloads or self.downloads
             self.banner.show_note(
-                f"{reason} It is a one-time download ({describe(*self.downloads)}).",
+                offer_text(f"{reason} It is", self.downloads),
                 {"Download": self._start, "Not now": self._decline},
             )
             self.show()

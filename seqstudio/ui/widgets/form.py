@@ -99,7 +99,8 @@ class SettingsForm(QWidget):
                 editor.setPlaceholderText(found[key] if automatic else blank_of(field))
             elif isinstance(editor, QComboBox):
                 editor.setItemText(0, found[key] if automatic else "Auto")
-            elif isinstance(editor, QSpinBox | QDoubleSpinBox):
+            # Rewriting the box in use would drop its selection, and with it what is typed next.
+            elif isinstance(editor, QSpinBox | QDoubleSpinBox) and not editor.hasFocus():
                 editor.setSpecialValueText(f"Auto: {found[key]}" if automatic else blank_of(field))
 
     def show_setting(self, key: str, visible: bool) -> None:

@@ -57,14 +57,14 @@ class Plot(QWidget):
         self.view = pg.PlotWidget(axisItems={"bottom": axis} if axis else None, enableMenu=False)
         self.view.setAccessibleName(name)
         self.view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.view.setMinimumHeight(60 if small else 110)
+        self.view.setMinimumHeight(60 if small else 100)
         self.item: pg.PlotItem = self.view.getPlotItem()
         self.item.hideButtons()
         self.item.showGrid(x=False, y=True, alpha=0.13)
         for side in ("left", "bottom"):
             self.item.getAxis(side).enableAutoSIPrefix(False)
             self.item.getAxis(side).setStyle(maxTickLevel=1, maxTextLevel=1, tickLength=0)
-        self.legend = pg.LegendItem(colCount=8, horSpacing=6, verSpacing=0)
+        self.legend = pg.LegendItem(colCount=8, horSpacing=2, verSpacing=0)
         self._crosshair = pg.InfiniteLine(angle=90)
         self._crosshair.hide()
         self.item.addItem(self._crosshair, ignoreBounds=True)
@@ -108,15 +108,17 @@ class Plot(QWidget):
 
     def add_key(self, item: pg.GraphicsItem, name: str) -> None:
         self.legend.addItem(item, name)
-        sample, text = self.legend.items[-1]
+        sample, _ = self.legend.items[-1]
         sample.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         sample.setFixedWidth(22)
-        text.setMaximumWidth(text.itemRect().width() + 10)
+        sample.setFixedHeight(22)
+        self.legend.layout.setAlignment(sample, Qt.AlignmentFlag.AlignVCenter)
+        self.rename_key(item, name)
 
     def rename_key(self, item: pg.GraphicsItem, name: str) -> None:
         text = self.legend.getLabel(item)
-        text.setText(escape(name))
-        text.setMaximumWidth(text.itemRect().width() + 10)
+        text.setText(escape(name), justify="left")
+        text.setMaximumWidth(text.itemRect().width() + 16)
 
     def show_key(self, item: pg.GraphicsItem, shown: bool) -> None:
         """Show or hide an item together with its key."""

@@ -41,6 +41,7 @@ class ClassifyPage(UsePage):
         self._answers: dict[str, str] = {}
         self._again: Callable[[], None] = self._label
         self._evaluated: Any = None
+        self._sample = SAMPLE_TEXT
         self.typist, self._opener = Runner(self), Runner(self)
         self.trial, self.batch = Trial(), Batch(self.banner, button("Choose a file…", self._choose))
         self.scores, self.confusion = ScoresTab(self.banner), ConfusionTab()
@@ -74,7 +75,7 @@ class ClassifyPage(UsePage):
         self.typist.reported.connect(self._relay_partial)
         for runner in (self.typist, self._opener):
             runner.ended.connect(self.banner.show_if_failed)
-        self.setFocusProxy(self.trial.text)
+        self.first_field = self.trial.text
         self._forget_labels()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -138,6 +139,10 @@ class ClassifyPage(UsePage):
 
     def _show_model(self, record: Record) -> None:
         self.outline = record.outline
+        held_out = () if record.outline.channels else record.verdicts
+        earlier, self._sample = self._sample, held_out[0].title if held_out else SAMPLE_TEXT
+        if earlier == self.trial.text.toPlainText() != self._sample:
+            self.trial.text.setPlainText(self._sample)
         self.tabs.setTabVisible(0, not record.outline.channels)
         self._show_evidence(record, "held out from training")
         if record.report:
@@ -193,9 +198,10 @@ class ClassifyPage(UsePage):
         self._again()
 
     def _try_sample(self) -> None:
-        self.picker.select(self.task.starter)
+        if self.outline and self.outline.channels:
+            self.picker.select(self.task.starter)
         self.tabs.setCurrentWidget(self.trial)
-        self.trial.text.setPlainText(SAMPLE_TEXT)
+        self.trial.text.setPlainText(self._sample)
 
     def _choose(self) -> None:
         if paths := choose_files(self, "Choose a file to label"):

@@ -86,7 +86,7 @@ class EmbedPage(UsePage):
         self.runner.ended.connect(self._ended)
         self.searcher.ended.connect(self._search_ended)
         QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
-        self.setFocusProxy(self.search)
+        self.first_field = self.search
         self._show_answer(None)
         self._enable()
 

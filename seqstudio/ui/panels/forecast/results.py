@@ -134,8 +134,9 @@ class Results(QTabWidget):
         self.mixture.setVisible(bool(forecast.weights))
         if test := forecast.backtest:
             steps = min(forecast.bands.shape[1], len(forecast.series.values) - test.origins[0])
+            windows = counted(len(test.origins), "past window")
             self.windows.setText(
-                f"Each method forecast the same {counted(len(test.origins), 'past window')} of "
+                f"Each method forecast the same {windows.removeprefix('1 ')} of "
                 f"“{forecast.series.name}”, {counted(steps, 'step')} ahead, from "
                 "earlier values alone. So few windows cannot rank methods that are close. "
                 "Double-click one to use it."

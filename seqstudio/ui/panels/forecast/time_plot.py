@@ -76,6 +76,7 @@ class TimePlot(Plot):
     def _name_the_span(self, _view: object, span: tuple[float, float]) -> None:
         """Ticks such as “Aug” or “14:00” do not say which year or day they are in."""
         if self._axis.dated and not self._small:
+            span = max(span[0], self._x[0] if len(self._x) else span[0]), span[1]
             unit = "D" if span[1] - span[0] < _SECONDS_IN_TWO_DAYS else "M"
             ends = (
                 np.clip(span, -_LATEST_SECOND, _LATEST_SECOND).astype("M8[s]").astype(f"M8[{unit}]")

@@ -53,8 +53,9 @@ class Inspector(QWidget):
         self._model, self._draft = model, draft
         self._marked &= not changed
         self.runner.stop()
+        still_right = not changed and draft is not None and draft.before_cursor() == self._before
         for each in self.buttons:
-            each.setEnabled(False)
+            each.setEnabled(still_right)
         self._pause.start()
 
     def _look(self) -> None:

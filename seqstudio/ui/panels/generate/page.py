@@ -18,7 +18,7 @@ from seqstudio.ui.widgets.basics import Fold, button, column, row
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.text import text_box, text_of
 
-SAMPLE_SEED = "ROMEO:"
+_SAMPLE_SEEDS = {"shakespeare": "ROMEO:", "smollm2": "The old lighthouse keeper had one rule:"}
 
 
 class GeneratePage(UsePage):
@@ -71,7 +71,7 @@ class GeneratePage(UsePage):
         self.inspector.picked.connect(lambda prompt: self._write({self.draft: prompt}))
         self.picker.changed.connect(self._refresh)
         self.runner.ended.connect(self._ended)
-        self.setFocusProxy(self.seed)
+        self.first_field = self.seed
         self._refresh()
 
     def text(self) -> str:
@@ -120,13 +120,13 @@ class GeneratePage(UsePage):
         return True
 
     def _choose(self, chosen: Draft) -> None:
-        self.draft = chosen
+        changed, self.draft = chosen is not self.draft, chosen
         several = not self.drafts[1].isHidden()
         for draft in self.drafts:
             draft.setProperty("chosen", several and draft is chosen)
             draft.style().unpolish(draft)
             draft.style().polish(draft)
-        self._refresh()
+        self._refresh(changed)
 
     def _ended(self) -> None:
         for draft in self.drafts:
@@ -146,8 +146,7 @@ class GeneratePage(UsePage):
         self.inspector.follow(self.picker.name, None if resting else self.draft, changed)
 
     def _try_sample(self) -> None:
-        self.picker.select(self.task.starter)
-        self.seed.setPlainText(SAMPLE_SEED)
+        self.seed.setPlainText(_SAMPLE_SEEDS.get(self.picker.name, "The"))
         self.run()
 
     def _restore_forms(self) -> None:

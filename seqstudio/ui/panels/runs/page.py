@@ -73,8 +73,9 @@ class RunsPage(Page):
         self.table.chosen.connect(self._chosen)
         self.runner.ended.connect(self.refresh)
         queue.began.connect(self._expect_new)
+        queue.changed.connect(self.refresh)
         QFileSystemWatcher([str(stored("runs"))], self).directoryChanged.connect(self.refresh)
-        self.setFocusProxy(self.table)
+        self.first_field = self.table
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """Choose the runs in these folders."""

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic.fields import FieldInfo
+
+from seqstudio.core.settings import blank_of
 from seqstudio.core.wording import duration, figure
 from seqstudio.tasks.registry import get_task
 from seqstudio.training.studies import Study
@@ -12,15 +15,16 @@ from seqstudio.ui.widgets.table import TextTable
 
 def show_settings(table: TextTable, runs: Sequence[Details]) -> None:
     """All of one run's. Of several, those that differ."""
-    titles = {
-        key: field.title or key
+    fields = {
+        key: field
         for each in runs
         if each.run
         for key, field in get_task(each.run.record.task).settings_type.model_fields.items()
+        if key not in ("folds", "fold") or each.settings.get("folds")
     }
     rows = [
-        [title, *(_in_words(each.settings.get(key)) for each in runs)]
-        for key, title in titles.items()
+        [field.title or key, *(_as_set(field, each.settings.get(key)) for each in runs)]
+        for key, field in fields.items()
     ]
     rows.insert(0, ["Data", *(each.run.record.data_size if each.run else "" for each in runs)])
     if len(runs) > 1:
@@ -49,6 +53,12 @@ def show_trials(table: TextTable, study: Study) -> None:
     numeric, place = range(2, len(keys) + 4), table.verticalScrollBar().value()
     table.fill(["Trial", "State", *names, "Validation loss", "Time"], rows, (1,), numeric)
     table.verticalScrollBar().setValue(place)
+
+
+def _as_set(field: FieldInfo, value: Any) -> str:
+    """A zero that stands for "No limit" or the like is shown as its form shows it."""
+    stands_in = value == 0 and field.default is not None
+    return (stands_in and blank_of(field)) or _in_words(value)
 
 
 def _in_words(value: Any) -> str:

@@ -31,7 +31,8 @@ class CloseupCard(QFrame):
         self.alternatives.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.alternatives.currentTextChanged.connect(self.picked)
         self.heat_map = HeatMap()
-        area = QScrollArea(widgetResizable=True)
+        area = styled(QScrollArea(widgetResizable=True), "focusable")
+        area.setAccessibleName("Attention")
         area.setWidget(self.heat_map)
         self.heat_map.setAutoFillBackground(False)
         heading = row(

@@ -78,7 +78,7 @@ class TranslatePage(UsePage):
         self.runner.ended.connect(self._ended)
         self._reader.ended.connect(self.banner.show_if_failed)
         QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
-        self.setFocusProxy(self.source)
+        self.first_field = self.source
         self._start_afresh()
 
     def text(self) -> str:
@@ -166,13 +166,14 @@ class TranslatePage(UsePage):
         splitter.setSizes(_SHARES[False])
         self.closeup.resized.connect(lambda tall: splitter.setSizes(_SHARES[tall]))
         self.lay_out_with_options(
-            column(self.offer, (splitter, 1), gap=10),
+            column(splitter),
             [self.form, self.score_button],
             self.sample_button,
             button("Open…", self._open),
             self.copy_button,
             self.save_button,
             self.run_button,
+            above=[self.offer],
         )
 
     def _edited(self) -> None:
@@ -202,6 +203,9 @@ class TranslatePage(UsePage):
             "Markdown or subtitle file."
         )
         self._clear_translation()
+        sample = SAMPLE_TEXTS.get(route.source, "")
+        if (text := text_of(self.source)) != sample and text in SAMPLE_TEXTS.values():
+            self.source.setPlainText(sample)  # The last one was in another language.
         self.run()
 
     def _clear_translation(self) -> None:
@@ -250,10 +254,14 @@ class TranslatePage(UsePage):
         self.run()
 
     def _load_sample(self) -> None:
-        route = self.picker.route
-        if route.source not in SAMPLE_TEXTS or not route.on_disk:
+        source = self.picker.route.source
+        if source not in SAMPLE_TEXTS:
             self.picker.select(self.task.starter)
         self._replace_source(SAMPLE_TEXTS[self.picker.route.source])
+        if source not in SAMPLE_TEXTS:
+            self.banner.show_note(
+                f"That model’s language has no sample. This is {self.picker.route}."
+            )
 
     def _open(self) -> None:
         if paths := choose_files(
