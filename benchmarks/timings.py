@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -31,17 +32,23 @@ class Meter:
     """Watches the window's event loop, and the memory of the window with its workers."""
 
     def __init__(self, driver: Driver) -> None:
-        self._driver, self._ticks = driver, list[float]()
+        self._driver, self._ticks, self._peak = driver, list[float](), 0
         self._timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.timeout.connect(lambda: self._ticks.append(time.perf_counter()))
+        self._timer.timeout.connect(self._tick)
         self._timer.start()
 
     def cells(self, jobs: Sequence[Job]) -> list[str]:
         self._ticks[:] = [time.perf_counter()]
         times = [f"{seconds(lambda job=job: self._run(job)):.1f} s" for job in jobs]
-        family = psutil.Process(), *psutil.Process().children()
-        freeze, memory = np.diff(self._ticks).max(), sum(p.memory_info().rss for p in family)
-        return [*times, f"{1000 * freeze:.0f} ms", f"{memory / 1e9:.1f} GB"]
+        freeze, peak, self._peak = np.diff(self._ticks).max(), self._peak, 0
+        return [*times, f"{1000 * freeze:.0f} ms", f"{peak / 1e9:.1f} GB"]
+
+    def _tick(self) -> None:
+        self._ticks.append(time.perf_counter())
+        if len(self._ticks) % 40 == 2:
+            with suppress(psutil.NoSuchProcess):
+                family = psutil.Process(), *psutil.Process().children()
+                self._peak = max(self._peak, sum(each.memory_info().rss for each in family))
 
     def _run(self, job: Job) -> None:
         job.act()

@@ -7,9 +7,9 @@ forecast does not wait for TensorFlow to start.
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.nn.checkpoints import mapped
 
 # From the model's config.json.
 PATCH = 16
@@ -24,7 +24,7 @@ _LEAST_SCALE = 1e-5
 
 class Chronos:
     def __init__(self, weights: Path) -> None:
-        self._weights = load_file(weights)
+        self._weights = mapped(weights)
 
     def quantiles(self, past: np.ndarray, future: np.ndarray, monitor: Monitor) -> np.ndarray:
         """Forecast the first series of each group, as (groups, `QUANTILES`, horizon).

@@ -46,6 +46,7 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def device_name() -> str:
+    tf.constant(0)  # The first tensor sets the runtime up.
     gpus = tf.config.list_physical_devices("GPU")
     if not gpus:
         return "CPU"

@@ -13,8 +13,8 @@ from ctranslate2.specs import (
     TransformerEncoderSpec,
     TransformerSpec,
 )
-from safetensors.numpy import load_file
 
+from seqstudio.nn.checkpoints import mapped
 from seqstudio.nn.positions import sinusoids
 
 Weights = Mapping[str, np.ndarray]
@@ -69,7 +69,7 @@ def own_spec(
 
 def t5_spec(file: Path, tokens: Sequence[str]) -> Any:
     """In int8. The first T5 has plain feed-forward layers and a tied output; FLAN has neither."""
-    weights = load_file(file)
+    weights = mapped(file)
     table = weights["shared.weight"]
     gated = "encoder.block.0.layer.1.DenseReluDense.wi_0.weight" in weights
     spec = TransformerSpec.from_config(
@@ -117,7 +117,7 @@ def t5_spec(file: Path, tokens: Sequence[str]) -> Any:
 
 def bert_spec(file: Path, heads: int) -> Any:
     """In int8, for one text at a time, given as token numbers."""
-    weights = load_file(file)
+    weights = mapped(file)
     depth, _ = _depths(weights, "{}.layer.{}.output.dense.bias")
     encoder = TransformerEncoderSpec(
         depth, heads, pre_norm=False, activation=Activation.GELU, layernorm_embedding=True
@@ -163,9 +163,7 @@ def llama_spec(
 
     `changes` are the weights of a `TunedLlama`, if it has been fine-tuned.
     """
-    import ml_dtypes  # noqa: F401 - teaches NumPy the file's bfloat16
-
-    weights = load_file(file)
+    weights = mapped(file)
     depth = sum(name.endswith("mlp.up_proj.weight") for name in weights)
     spec = TransformerDecoderModelSpec.from_config(
         depth,

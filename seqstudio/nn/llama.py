@@ -86,7 +86,7 @@ class _Layer(Block):
 class Llama(Block):
     def __init__(self, read: Read, name: str, head: str) -> None:
         super().__init__()
-        self._embeddings = read(f"{name}.embed_tokens.weight").T
+        self._embeddings = read(f"{name}.embed_tokens.weight").T.copy()
         self.stack = [_Layer(read, f"{name}.layers.{level}") for level in range(LAYERS)]
         self.norm = Fixed(read(f"{name}.norm.weight"))
         self.head = Fixed(read(head))

@@ -20,9 +20,9 @@ class Fixed(Block):
 
     def __init__(self, array: np.ndarray) -> None:
         super().__init__()
-        self.array = self.add_weight(
-            array.shape, lambda *_, **__: array.astype(np.float32, copy=False), trainable=False
-        )
+        # TensorFlow would rearrange it too, but while holding the interpreter.
+        plain = np.ascontiguousarray(array).astype(np.float32, copy=False)
+        self.array = self.add_weight(array.shape, lambda *_, **__: plain, trainable=False)
 
     def project(self, inputs: Tensor) -> Tensor:
         return by_rows(inputs, lambda rows: ops.matmul(rows, self.array))

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
-import ml_dtypes  # noqa: F401 - teaches NumPy the bfloat16 that the weights are stored in
 import numpy as np
 from keras import ops
 from PIL import Image
-from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.nn.attention import look_up, split_heads
+from seqstudio.nn.checkpoints import mapped
 from seqstudio.nn.compiled import floats, graph
 from seqstudio.nn.llama import Llama
 from seqstudio.nn.network import Block, Tensor
@@ -69,21 +68,21 @@ class SmolVlm(Block):
     def __init__(self, weights: Path, tokenizer: Path) -> None:
         super().__init__()
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        with safe_open(weights, framework="numpy") as stored:
+        stored = mapped(weights)
 
-            def read(name: str) -> np.ndarray:
-                return stored.get_tensor(name).T
+        def read(name: str) -> np.ndarray:
+            return stored[name].T
 
-            def vision(name: str) -> np.ndarray:
-                return read(f"model.vision_model.{name}")
+        def vision(name: str) -> np.ndarray:
+            return read(f"model.vision_model.{name}")
 
-            self.patch = Fixed(vision("embeddings.patch_embedding.weight").reshape(-1, _WIDTH))
-            places = vision("embeddings.position_embedding.weight").T.astype(np.float32)
-            self.places = Fixed(places + vision("embeddings.patch_embedding.bias"))
-            self.stack = [_VisionLayer(vision, f"encoder.layers.{n}") for n in range(_LAYERS)]
-            self.norm = _Affine(vision, "post_layernorm")
-            self.connector = Fixed(read("model.connector.modality_projection.proj.weight"))
-            self.decoder = Llama(read, "model.text_model", "lm_head.weight")
+        self.patch = Fixed(vision("embeddings.patch_embedding.weight").reshape(-1, _WIDTH))
+        places = vision("embeddings.position_embedding.weight").T.astype(np.float32)
+        self.places = Fixed(places + vision("embeddings.patch_embedding.bias"))
+        self.stack = [_VisionLayer(vision, f"encoder.layers.{n}") for n in range(_LAYERS)]
+        self.norm = _Affine(vision, "post_layernorm")
+        self.connector = Fixed(read("model.connector.modality_projection.proj.weight"))
+        self.decoder = Llama(read, "model.text_model", "lm_head.weight")
         patches = floats(1, _ACROSS**2, _WIDTH)
         self._begin = graph(self._embed, floats(SIDE, SIDE, 3))
         self._layer = layer_graph(self.stack[0], patches, fused=True)

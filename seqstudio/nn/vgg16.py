@@ -1,16 +1,17 @@
 """VGG16 in Keras, with the ImageNet weights that torchvision trained."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from keras import ops
 from PIL import Image
-from safetensors import safe_open
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from seqstudio.core.paths import resource
+from seqstudio.nn.checkpoints import mapped
 from seqstudio.nn.compiled import floats, graph
 from seqstudio.nn.network import Block, Tensor
 from seqstudio.nn.pretrained import Fixed
@@ -43,12 +44,12 @@ def class_names() -> list[str]:
 
 
 class _Layer(Block):
-    def __init__(self, stored: safe_open, number: int) -> None:
+    def __init__(self, stored: Mapping[str, np.ndarray], number: int) -> None:
         super().__init__()
         # PyTorch stores (out, in, rows, columns).
-        kernel = stored.get_tensor(f"features.{number}.weight").transpose(2, 3, 1, 0)
+        kernel = stored[f"features.{number}.weight"].transpose(2, 3, 1, 0)
         self.kernel = (Convolution if number in _WINOGRAD_LAYERS else Fixed)(kernel)
-        self.bias = Fixed(stored.get_tensor(f"features.{number}.bias"))
+        self.bias = Fixed(stored[f"features.{number}.bias"])
 
     def run(self, image: Tensor) -> Tensor:
         if isinstance(self.kernel, Convolution):
@@ -60,9 +61,9 @@ class _Layer(Block):
 
 class Vgg16:
     def __init__(self, weights: Path) -> None:
-        with safe_open(weights, framework="numpy") as stored:
-            self._blocks = [[_Layer(stored, number) for number in block] for block in _BLOCKS]
-            self._dense = [_read_dense(stored, name) for name in _CLASSIFIER]
+        stored = mapped(weights)
+        self._blocks = [[_Layer(stored, number) for number in block] for block in _BLOCKS]
+        self._dense = [_read_dense(stored, name) for name in _CLASSIFIER]
         self._convolve = graph(self._map, floats(1, SIDE, SIDE, 3))
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
@@ -86,11 +87,11 @@ class Vgg16:
         return (csr_array(inputs[None]) @ kernel)[0] + bias
 
 
-def _read_dense(stored: safe_open, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Turned to (inputs, outputs) a few units at a time, so that it is never in memory twice."""
-    source, bias = stored.get_slice(f"{name}.weight"), stored.get_tensor(f"{name}.bias")
-    kernel = np.empty((np.prod(source.get_shape()[1:]), len(bias)), np.float32)
+def _read_dense(stored: Mapping[str, np.ndarray], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Turned to (inputs, outputs) a few units at a time, which stay in the processor's cache."""
+    source, bias = stored[f"{name}.weight"], stored[f"{name}.bias"]
+    kernel = np.empty((np.prod(source.shape[1:]), len(bias)), np.float32)
     for start in range(0, len(bias), _UNITS_AT_ONCE):
         units = slice(start, min(start + _UNITS_AT_ONCE, len(bias)))
         kernel[:, units] = source[units].reshape(-1, len(kernel)).T
-    return kernel, bias
+    return kernel, bias.copy()

@@ -1,13 +1,18 @@
 """A run's journal: curves appended as they come, and checkpoints that replace one another."""
 
+import errno
 import json
+import os
+import shutil
 import time
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Point
 from seqstudio.core.journal import Checkpoint, Journal
-from seqstudio.core.paths import write_bytes
+from seqstudio.core.paths import atomic
 from seqstudio.training.runs import METRICS_FILE, Run
 
 CHECKPOINT_SECONDS = 30.0
@@ -31,12 +36,11 @@ class RunJournal(Journal):
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
         import numpy as np
-        from safetensors.numpy import save
 
         self._run.checkpoints.mkdir(exist_ok=True)
         facts = np.frombuffer(json.dumps(checkpoint.facts).encode(), np.uint8)
         arrays = {key: np.asarray(array, order="C") for key, array in checkpoint.arrays.items()}
-        write_bytes(self._run.checkpoints / self._file(name), save({**arrays, "facts": facts}))
+        _write_arrays(self._run.checkpoints / self._file(name), {**arrays, "facts": facts})
         self._saved = time.monotonic()
 
     def load(self, name: str) -> Checkpoint | None:
@@ -55,3 +59,18 @@ class RunJournal(Journal):
 
     def _file(self, name: str) -> str:
         return f"{self._prefix}{name}.safetensors"
+
+
+def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """Straight to the file: making bytes of them first would hold the interpreter."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    with atomic(path) as scratch:
+        try:
+            save_file(arrays, scratch)
+        except SafetensorError as error:
+            full = shutil.disk_usage(path.parent).free <= sum(a.nbytes for a in arrays.values())
+            raise OSError(errno.ENOSPC if full else errno.EIO, str(error), str(path)) from error
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())

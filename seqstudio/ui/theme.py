@@ -102,6 +102,8 @@ class Theme(QObject):
         self._styled, self.colours = True, colours
         app = QApplication.instance()
         assert isinstance(app, QApplication)
+        # Replacing one sheet by another restyles each widget once for every ancestor.
+        app.setStyleSheet("")
         app.setPalette(_palette(colours))
         sheet = Template(resource("style.qss").read_text("utf-8"))
         app.setStyleSheet(

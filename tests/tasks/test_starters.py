@@ -56,6 +56,8 @@ def test_shakespeare_streams_english_and_repeats_for_a_random_seed(generate, mon
     )
     words = re.findall(r"\w+", text.lower())
     assert len({tuple(words[at : at + 4]) for at in range(len(words))}) > 0.97 * len(words)
+    speakers = re.findall(r"\n\n(.+):\n", text)
+    assert sum(map(str.__eq__, speakers, speakers[1:])) < len(speakers) / 3
     assert text == generate("ROMEO:", length=600, random_seed=1)
     assert text != generate("ROMEO:", length=600, random_seed=2)
 

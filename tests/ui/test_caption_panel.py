@@ -146,3 +146,7 @@ def test_captions_become_text_files_a_training_set_and_a_score(only_vgg, user, a
     assert train.card.summary.text() == "5 photos with 5 captions"
     assert "starts from “vgg16-flickr8k”" in train.banner.text.text()
     assert train.start_button.isEnabled()
+    (junk := album.parent / "junk.txt").write_text("no photo is named here")
+    user.drop(junk)
+    assert "names no photos" in train.banner.text.text()
+    assert train.card.preview.isVisible()

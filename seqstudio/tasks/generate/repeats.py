@@ -16,13 +16,15 @@ _USUAL_MARKS = 3
 class RepeatGuard:
     """A token is less likely for each time it has lately followed the same characters.
 
-    So is punctuation, for each mark past the usual few in a row.
+    So is punctuation, for each mark past the usual few in a row, and so is opening a paragraph
+    as the last one opened, which in a play is one speaker talking on alone.
     """
 
     def __init__(self, strength: float, pieces: Sequence[str]) -> None:
         self._marks = np.array([bool(_MARK.match(piece.lstrip(" "))) for piece in pieces])
         self._penalty, self._context = strength * _NATS_FOR_EACH_REPEAT, ""
         self._followers: dict[str, Counter[int]] = defaultdict(Counter)
+        self._opener: int | None = None
         self._history: deque[tuple[str, int]] = deque()
 
     @property
@@ -36,9 +38,13 @@ class RepeatGuard:
         run = _LAST_MARKS.search(self._context)
         if run and (excess := len(run[0].replace(" ", "")) + 1 - _USUAL_MARKS) > 0:
             logits[self._marks] -= self._penalty * excess
+        if self._context.endswith("\n\n") and self._opener is not None:
+            logits[self._opener] -= 2 * self._penalty
         return logits
 
     def note(self, token: int, piece: str) -> None:
+        if self._context.endswith("\n\n") and piece.strip():
+            self._opener = token
         self._followers[self._context][token] += 1
         self._history.append((self._context, token))
         if len(self._history) > _REMEMBERED_TOKENS:

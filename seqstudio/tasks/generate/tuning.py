@@ -4,9 +4,7 @@ from collections.abc import Generator
 from functools import partial
 from itertools import chain, islice
 
-import ml_dtypes  # noqa: F401 - teaches NumPy the bfloat16 that the weights are stored in
 import numpy as np
-from safetensors import safe_open
 from tokenizers import decoders
 
 from seqstudio.core.jobs import Monitor
@@ -14,6 +12,7 @@ from seqstudio.core.task import Course, Model, Parts, Scores, Split
 from seqstudio.library import store
 from seqstudio.library.downloads import fetch
 from seqstudio.library.networks import SMOLLM2
+from seqstudio.nn.checkpoints import mapped
 from seqstudio.nn.decoding import sample
 from seqstudio.nn.llama import Llama
 from seqstudio.nn.lora import TunedLlama
@@ -49,9 +48,9 @@ class Tuning(Writer, Model[Corpus]):
         monitor.phase("Loading SmolLM2")
         self._tokenizer = read_tokenizer(vocabulary)
         self._opening = self._tokenizer.encode(opening_of(self.unit)).ids
-        with safe_open(weights, framework="numpy") as stored:
-            table = "model.embed_tokens.weight"
-            self._llama = Llama(lambda name: stored.get_tensor(name).T, "model", table)
+        stored = mapped(weights)
+        table = "model.embed_tokens.weight"
+        self._llama = Llama(lambda name: stored[name].T, "model", table)
         self.network.attach(self._llama)
         train = self._stream(split.train, monitor)
         shape = train.shape(settings.batch_size, settings.context)

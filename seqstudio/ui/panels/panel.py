@@ -117,6 +117,7 @@ class Panel(QWidget):
             segments,
             gap=14,
         )
+        header.addStrut(segments.sizeHint().height())  # The title stays put where they are hidden.
         layout = column(header, (self._stack, 1))
         layout.setContentsMargins(20, 14, 20, 12)
         self.setLayout(layout)

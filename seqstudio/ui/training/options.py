@@ -8,6 +8,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.languages import language_name
+from seqstudio.core.settings import blank_of
 from seqstudio.core.task import Task
 from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.core.wording import duration, listed
@@ -72,6 +74,8 @@ class TrainingOptions(QWidget):
             for key, value in settled.items()
             if fields[key].default in (None, "auto") and value not in (None, "auto")
         }
+        for key in settled.keys() & {"source_language", "target_language"}:
+            found[key] = language_name(settled[key]) or blank_of(fields[key])
         for form in (self.main, self.advanced):
             form.show_detected(found)
 

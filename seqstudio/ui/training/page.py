@@ -40,6 +40,7 @@ class TrainPage(Page):
         super().__init__()
         self._task, self._queue = task, queue
         self.paths: list[Path] = []
+        self._dropped: list[Path] = []
         self._data: Data | None = None
         self._read_with: Any = None
         self._fallback: Callable[[], None] | None = None
@@ -79,10 +80,9 @@ class TrainPage(Page):
         self.runner.ended.connect(self._ended)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        merged = self._task.with_paths(self.paths, paths)
-        if len(merged) > len(paths):
-            self._fallback = None  # The next part may be on its way.
-        elif self._data is not None:
+        # A part that did not fit the data on show may fit the next one to be dropped.
+        merged = self._dropped = self._task.with_paths(self._dropped, paths)
+        if self._data is not None:
             self._fallback = partial(
                 self._go_back, self.paths, self._data, self._read_with, self.name.text()
             )
@@ -94,7 +94,7 @@ class TrainPage(Page):
 
     def open_alone(self, paths: Sequence[Path]) -> None:
         """Without any part of the data that was there."""
-        self.paths, self._data, self._fallback = [], None, None
+        self._dropped, self._data, self._fallback = [], None, None
         self.open_paths(paths)
 
     def open_recipe(self, recipe: Recipe, paths: Sequence[Path]) -> None:
@@ -149,7 +149,7 @@ class TrainPage(Page):
 
     def _load_sample(self) -> None:
         self.runner.run(
-            lambda _monitor: self._task.write_sample(stored("samples")), self.open_paths
+            lambda _monitor: self._task.write_sample(stored("samples")), self.open_alone
         )
 
     def _answer(self, setting: str, value: str) -> None:

@@ -72,6 +72,7 @@ class Plot(QWidget):
         self.item.layout.removeItem(self.item.titleLabel)
         self.item.layout.addItem(self.legend, 0, 1, Qt.AlignmentFlag.AlignLeft)
         self.item.layout.setRowFixedHeight(0, 28)
+        self.item.layout.setContentsMargins(1, 1, 1, 4)
         self.legend.layout.setContentsMargins(0, 0, 0, 0)
         self.view.scene().sigMouseMoved.connect(self.point_at)
 
@@ -112,7 +113,7 @@ class Plot(QWidget):
         sample.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         sample.setFixedWidth(22)
         sample.setFixedHeight(22)
-        self.legend.layout.setAlignment(sample, Qt.AlignmentFlag.AlignVCenter)
+        self.legend.layout.setAlignment(sample, Qt.AlignmentFlag.AlignTop)
         self.rename_key(item, name)
 
     def rename_key(self, item: pg.GraphicsItem, name: str) -> None:
