@@ -23,7 +23,7 @@ from seqstudio.tasks.caption.settings import CaptionRequest
 def caption(options: Namespace, terminal: Terminal) -> int:
     request, model = CaptionRequest.parse(given(options, "beam", "style")), _model(options)
     photos = list_photos(options.photos, terminal.monitor)
-    batch = Batch(photos, model, request)
+    batch = Batch(photos, model, request, terminal.monitor)
     again = f" {counted(len(batch.done), 'photo was', 'photos were')} done before."
     terminal.say(f"Captioning with “{model}”.{again if batch.done else ''}")
 

@@ -7,11 +7,11 @@ import numpy as np
 
 
 def mapped(file: Path) -> dict[str, np.ndarray]:
-    """Read-only arrays, which the system reads from the disk as they are used.
+    """Arrays that the system reads as they are used. Writing to one leaves the file as it is.
 
     The library's own loader copies each while it holds the interpreter, which freezes the window.
     """
-    content = np.asarray(np.memmap(file, mode="r"))
+    content = np.asarray(np.memmap(file, mode="c"))
     start = 8 + int(content[:8].view("<u8")[0])
     header = json.loads(content[8:start].tobytes())
     header.pop("__metadata__", None)

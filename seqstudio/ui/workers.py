@@ -1,16 +1,38 @@
 """Jobs on background threads. Workers send plain data and never touch a widget."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, QThread, Signal
+from PySide6.QtCore import QObject, QThread, QTimer, Signal
 
 from seqstudio.core.jobs import Done, Event, Monitor, Outcome, Stopped, Work, run_job
 
 # macOS gives threads 512 kB, which TensorFlow's imports and tracing overflow.
 _STACK_BYTES = 16 * 2**20
 
+_BEAT_MILLISECONDS, _LATE_SECONDS, _GIVEN_UP_SECONDS = 10, 0.025, 0.3
 _running: set["Job"] = set()
+
+
+class _Polite(Monitor):
+    """It stands aside while the window is behind.
+
+    A repaint calls into Python hundreds of times, and waits for a busy worker at each call.
+    """
+
+    beside_a_window = True
+    heartbeat = 0.0
+
+    def check(self) -> None:
+        super().check()
+        # Much longer, and the window is waiting for something, perhaps for this job.
+        if _LATE_SECONDS < time.monotonic() - _Polite.heartbeat < _GIVEN_UP_SECONDS:
+            time.sleep(0.002)
+
+    @staticmethod
+    def beat() -> None:
+        _Polite.heartbeat = time.monotonic()
 
 
 class Job(QThread):
@@ -21,8 +43,9 @@ class Job(QThread):
 
     def __init__(self, work: Work) -> None:
         super().__init__()
-        self.monitor = Monitor(self.reported.emit)
-        self.monitor.beside_a_window = True
+        self.monitor = _Polite(self.reported.emit)
+        self._pulse = QTimer(self, interval=_BEAT_MILLISECONDS)
+        self._pulse.timeout.connect(_Polite.beat)
         self._work = work
         self._outcome: Outcome = Stopped()
         self.setStackSize(_STACK_BYTES)
@@ -30,6 +53,8 @@ class Job(QThread):
 
     def launch(self) -> None:
         _running.add(self)
+        _Polite.beat()
+        self._pulse.start()
         self.start()
 
     def run(self) -> None:
@@ -37,6 +62,7 @@ class Job(QThread):
 
     def _end(self) -> None:
         self.wait()
+        self._pulse.stop()
         _running.discard(self)
         self.ended.emit(self._outcome)
         # The monitor refers back to this job, so the data it holds is let go by hand.

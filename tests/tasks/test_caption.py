@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
-from seqstudio.core.jobs import Cancelled, Notice, Partial, Phase
+from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Phase
 from seqstudio.library import store
 from seqstudio.nn.vgg16 import FEATURES
 from seqstudio.nn.vocabulary import END, START
@@ -145,14 +145,15 @@ def test_cider_matches_the_coco_scorer():
 def test_an_interrupted_batch_skips_what_is_done(vgg_weights, monitor):
     photos, request = list_photos([sample_photo(), FLOWER], monitor), CaptionRequest()
     model = open_model(heritage.SHIPPED, "caption", monitor)
-    results = Batch(photos, heritage.SHIPPED, request).run(model, "Captioning", monitor)
+    results = Batch(photos, heritage.SHIPPED, request, monitor).run(model, "Captioning", monitor)
     first = next(results)
     monitor.stop()
     with pytest.raises(Cancelled):
         next(results)
-    again = Batch(photos, heritage.SHIPPED, request)
+    monitor = Monitor()
+    again = Batch(photos, heritage.SHIPPED, request, monitor)
     assert (again.done, again.pending) == ({sample_photo(): first}, photos[1:])
-    assert Batch(photos, heritage.SHIPPED, CaptionRequest(beam=1)).pending == photos
+    assert Batch(photos, heritage.SHIPPED, CaptionRequest(beam=1), monitor).pending == photos
 
 
 def test_a_review_follows_a_moved_photo_and_outlives_a_changed_one(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point, Sample, Scored
-from seqstudio.core.task import PRESETS, NetworkTask
+from seqstudio.core.task import NetworkTask
 from seqstudio.library import archive, store
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import TASK_NAMES, get_task
@@ -57,7 +57,7 @@ def test_train_save_reload_and_import_give_the_same_output(
 
 
 def test_presets_are_valid_and_every_setting_has_help(task):
-    minutes = [task.settings_type.parse(task.presets[name].values).minutes for name in PRESETS]
+    minutes = [task.settings_type.parse(each.values).minutes for each in task.presets.values()]
     assert minutes == sorted(minutes)
     assert all(f.title and f.description for f in task.settings_type.model_fields.values())
 

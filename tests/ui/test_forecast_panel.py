@@ -164,8 +164,9 @@ def test_a_saved_model_brings_its_covariates_and_a_holiday_is_one_choice(
     assert (page.results.plot.forecast, page.results.leaderboard.texts()) == (None, [])
 
 
-def test_a_question_left_unanswered_leaves_the_earlier_file_in_charge(user, sales, write):
+def test_a_question_left_unanswered_leaves_the_earlier_file_in_charge(user, write):
     page = use(user, "naive")
+    sales = write("sales.csv", "Year,Sales\n2021,5\n2022,7\n2023,6\n2024,9\n2025,8\n")
     user.drop(sales)
     user.drop(write("t.csv", "D,V\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n"))
     user.type(page.horizon.editors["horizon"], "3\r")

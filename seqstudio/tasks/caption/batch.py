@@ -42,14 +42,19 @@ def list_photos(paths: Sequence[Path], monitor: Monitor) -> list[Photo]:
 class Batch:
     """`done` holds what this model made of these photos before, with these options."""
 
-    def __init__(self, photos: Sequence[Photo], model: str, request: CaptionRequest) -> None:
+    def __init__(
+        self, photos: Sequence[Photo], model: str, request: CaptionRequest, monitor: Monitor
+    ) -> None:
         self._request = request
         if ready_method(model):
             self._maker = f"{SMOLVLM[0].revision} {request.style}"
         else:
             self._maker = f"{content_hash(store.find(model).folder / CARD_FILE)} {request.beam}"
         with closing(Notebook()) as notebook:
-            kept = {photo: notebook.description(photo, self._maker) for photo in photos}
+            kept = {
+                photo: notebook.description(photo, self._maker)
+                for photo in monitor.track(photos, "Looking for earlier captions")
+            }
         self.done = {p.path: Captioned(p.path, found) for p, found in kept.items() if found}
         self.pending = [photo for photo, found in kept.items() if not found]
 

@@ -105,8 +105,10 @@ class SmolLM2(Writer):
         context = text[-_CONTEXT_TOKENS * _MOST_CHARACTERS_A_TOKEN :]
         # A word carries the space before it, so a typed last space belongs to the next word.
         typed = context.removesuffix(" ").encode(errors="replace").decode()
-        opening = opening_of(self.unit) if self.unit != "text" or not typed else ""
-        tokens = tokenizer.encode(opening).tokens + tokenizer.encode(typed).tokens
+        tokens = tokenizer.encode(typed).tokens
+        # What the network predicts at its very first position is unreliable.
+        if self.unit != "text" or len(tokens) < 2:
+            tokens = tokenizer.encode(opening_of(self.unit)).tokens + tokens
         return tokens, context.endswith(" ")
 
 

@@ -10,16 +10,25 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Plot
 
 
+class _EpochAxis(pg.AxisItem):
+    """It names itself in its ticks, because the dock has no height for a title."""
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [f"Epoch {text}" for text in super().tickStrings(values, scale, spacing)]
+
+
 class LossPlot(Plot):
     def __init__(self, banner: Banner) -> None:
-        super().__init__("Loss curves", banner)
+        super().__init__("Loss curves", banner, _EpochAxis("bottom"))
         self.points: dict[str, list[Point]] = {"training": [], "validation": []}
         self.curves = {name: pg.PlotCurveItem(antialias=True) for name in self.points}
+        # Joining a long run's wide segments would take a tenth of a second at each repaint.
+        self.curves["training"].setSegmentedLineMode("on")
         self.best = pg.ScatterPlotItem(size=10, symbol="d")
         for name, item in {**self.curves, "best": self.best}.items():
             self.item.addItem(item)
             self.add_key(item, name.capitalize())
-        self.item.setLabels(left="Loss", bottom="Epoch")
+        self.item.setLabels(left="Loss")
         self.restyle()
 
     def clear(self) -> None:
@@ -43,8 +52,8 @@ class LossPlot(Plot):
         self.show_key(self.best, bool(best))
 
     def paint_with(self, colours: Colours) -> None:
-        self.curves["training"].setPen(pg.mkPen(colours.accent, width=1.5))
-        self.curves["validation"].setPen(pg.mkPen(colours.contrast, width=2))
+        self.curves["training"].setPen(self.pen(colours.accent, width=1.5))
+        self.curves["validation"].setPen(self.pen(colours.contrast, width=2))
         self.best.setBrush(colours.contrast)
         self.best.setPen(colours.text)
 

@@ -1,11 +1,12 @@
 """The frame that every plot shares: legend, crosshair read-out, zoom with reset, export."""
 
+import math
 from html import escape
 from pathlib import Path
 
 import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QEvent, QObject, QPointF, QRectF, Qt
-from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtGui import QKeyEvent, QPainter, QPen
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QGraphicsItem, QGridLayout, QWidget
 
@@ -15,7 +16,7 @@ from seqstudio.ui.theme import Colours, theme
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, column, icon_button, label, row
 
-_AXIS_WIDTH = 56
+_AXIS_WIDTH, _LEGEND_HEIGHT, _LINE_HEIGHT = 56, 28, 14
 _KEYS_HINT = "Arrows move · + and − zoom · 0 resets"
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
@@ -42,6 +43,17 @@ class Overlay(QGraphicsItem):
         return QRectF(0, 0, self.box.width(), self.box.height())
 
 
+class _ValueAxis(pg.AxisItem):
+    """A low plot keeps fewer ticks, where pyqtgraph would print them over each other."""
+
+    def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
+        levels: list[tuple[float, list[float]]] = super().tickValues(low, high, size)
+        if not levels or not 0 < levels[0][0] * size < _LINE_HEIGHT * abs(high - low):
+            return levels
+        spacing, values = levels[0]
+        return [(spacing, values[:: math.ceil(_LINE_HEIGHT * abs(high - low) / (spacing * size))])]
+
+
 class Plot(QWidget):
     """Subclasses make their items once and reuse them.
 
@@ -54,7 +66,8 @@ class Plot(QWidget):
         """A `small` plot is one of several, and shows its tools only while in use."""
         super().__init__()
         self._small = small
-        self.view = pg.PlotWidget(axisItems={"bottom": axis} if axis else None, enableMenu=False)
+        axes = {"left": _ValueAxis("left")} | ({"bottom": axis} if axis else {})
+        self.view = pg.PlotWidget(axisItems=axes, enableMenu=False)
         self.view.setAccessibleName(name)
         self.view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.view.setMinimumHeight(60 if small else 100)
@@ -71,7 +84,7 @@ class Plot(QWidget):
         # The legend takes the title's row, where it hides no data and is part of a saved picture.
         self.item.layout.removeItem(self.item.titleLabel)
         self.item.layout.addItem(self.legend, 0, 1, Qt.AlignmentFlag.AlignLeft)
-        self.item.layout.setRowFixedHeight(0, 28)
+        self.item.layout.setRowFixedHeight(0, _LEGEND_HEIGHT)
         self.item.layout.setContentsMargins(1, 1, 1, 4)
         self.legend.layout.setContentsMargins(0, 0, 0, 0)
         self.view.scene().sigMouseMoved.connect(self.point_at)
@@ -86,7 +99,9 @@ class Plot(QWidget):
             icon_button("Save as CSV", self.save_csv, "table-arrow-down"),
         )
         # The tools and the read-out float over the view, which leaves all the height to the data.
-        over = column(row(STRETCH, *self.tools, gap=0), row(self.readout, STRETCH), STRETCH, gap=2)
+        top = row(STRETCH, *self.tools, gap=0)
+        top.addStrut(_LEGEND_HEIGHT)
+        over = column(top, row(self.readout, STRETCH), STRETCH, gap=2)
         over.setContentsMargins(_AXIS_WIDTH + 8, 0, 0, 0)
         stack = QGridLayout(self)
         stack.setContentsMargins(0, 0, 0, 0)
@@ -106,6 +121,17 @@ class Plot(QWidget):
 
     def csv(self) -> str:
         raise NotImplementedError
+
+    def pen(
+        self, colour: str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine
+    ) -> QPen:
+        """As wide at any screen scale."""
+        return pg.mkPen(colour, width=width * self.devicePixelRatioF(), style=style)
+
+    @staticmethod
+    def hairline(colour: str, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
+        """For dense curves: Qt draws it a hundred times as fast as a wider line."""
+        return pg.mkPen(colour, width=1, style=style)
 
     def add_key(self, item: pg.GraphicsItem, name: str) -> None:
         self.legend.addItem(item, name)
@@ -132,7 +158,7 @@ class Plot(QWidget):
     def restyle(self) -> None:
         colours = theme().colours
         self.view.setBackground(colours.surface)
-        self._crosshair.setPen(pg.mkPen(colours.faint, style=Qt.PenStyle.DashLine))
+        self._crosshair.setPen(self.pen(colours.faint, style=Qt.PenStyle.DashLine))
         for _, text in self.legend.items:
             text.setText(text.text, color=colours.muted)
         for side in ("left", "bottom"):

@@ -9,18 +9,19 @@ from PySide6.QtCore import (
     QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
-    QSortFilterProxyModel,
     Qt,
     Signal,
 )
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QHeaderView, QTableView
 
+from seqstudio.ui.widgets.basics import delayed
 from seqstudio.ui.widgets.table import make_plain
 
 Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _TOP = QModelIndex()
+_RESORT_MILLISECONDS = 200
 
 
 class Column(NamedTuple):
@@ -42,6 +43,8 @@ class _Rows(QAbstractTableModel):
         self.columns = columns
         self.rows: list[Sequence[Cell]] = []
         self.bold = -1
+        self.order: list[int] = []
+        """The rows, as they are on show."""
 
     def rowCount(self, parent: Index = _TOP) -> int:
         return 0 if parent.isValid() else len(self.rows)
@@ -51,8 +54,8 @@ class _Rows(QAbstractTableModel):
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.DisplayRole:
-            return self.rows[index.row()][index.column()].text
-        if role == _Role.FontRole and index.row() == self.bold:
+            return self.rows[self.order[index.row()]][index.column()].text
+        if role == _Role.FontRole and self.order[index.row()] == self.bold:
             font = QFont()
             font.setWeight(QFont.Weight.DemiBold)
             return font
@@ -69,26 +72,34 @@ class _Rows(QAbstractTableModel):
         }
         return answers.get(role)
 
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        """Here, and not in a proxy model, which would call back for every comparison."""
+        self.layoutAboutToBeChanged.emit()
+        held, before = self.persistentIndexList(), self.order
+        self.order = self.ordered(column, order)
+        moved = [self.index(self.order.index(before[i.row()]), i.column()) for i in held]
+        self.changePersistentIndexList(held, moved)
+        self.layoutChanged.emit()
+
+    def ordered(self, column: int, order: Qt.SortOrder) -> list[int]:
+        if not 0 <= column < len(self.columns):
+            return list(range(len(self.rows)))
+        cells, reverse = (
+            list(enumerate(r[column] for r in self.rows)),
+            order == Qt.SortOrder.DescendingOrder,
+        )
+        numbers = {row: cell.order for row, cell in cells if cell.order is not None}
+        texts = {row: cell.text.casefold() for row, cell in cells if cell.order is None}
+        return [
+            *sorted(numbers, key=numbers.__getitem__, reverse=reverse),
+            *sorted(texts, key=texts.__getitem__, reverse=reverse),
+        ]
+
     def _alignment(self, column: int) -> Qt.AlignmentFlag:
         flags = Qt.AlignmentFlag
         return flags.AlignVCenter | (
             flags.AlignRight if self.columns[column].width else flags.AlignLeft
         )
-
-
-class _Sorted(QSortFilterProxyModel):
-    def __init__(self, rows: _Rows) -> None:
-        super().__init__()
-        self._rows = rows
-        self.setSourceModel(rows)
-
-    def lessThan(self, left: Index, right: Index) -> bool:
-        one, other = (self._rows.rows[index.row()][index.column()] for index in (left, right))
-        if one.order is not None and other.order is not None:
-            return one.order < other.order
-        if one.order is None and other.order is None:
-            return one.text.casefold() < other.text.casefold()
-        return (other.order is None) == (self.sortOrder() == Qt.SortOrder.AscendingOrder)
 
 
 class SortableTable(QTableView):
@@ -100,9 +111,11 @@ class SortableTable(QTableView):
     def __init__(self, name: str, columns: Sequence[Column]) -> None:
         super().__init__()
         self._rows = _Rows(columns)
-        self._sorted = _Sorted(self._rows)
+        self._resort = delayed(
+            self, _RESORT_MILLISECONDS, lambda: self._rows.sort(*self._sorting())
+        )
         self._choosing = False
-        self.setModel(self._sorted)
+        self.setModel(self._rows)
         make_plain(self, name, selectable=True)
         header = self.horizontalHeader()
         for index, column in enumerate(columns):
@@ -114,18 +127,19 @@ class SortableTable(QTableView):
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.selectionModel().selectionChanged.connect(self._selected)
-        self.activated.connect(
-            lambda index: self.opened.emit(self._sorted.mapToSource(index).row())
-        )
+        self.activated.connect(lambda index: self.opened.emit(self._rows.order[index.row()]))
 
     def fill(self, rows: Sequence[Sequence[Cell]], bold: int = -1) -> None:
         self._rows.beginResetModel()
         self._rows.rows, self._rows.bold = list(rows), bold
+        self._rows.order = self._rows.ordered(*self._sorting())
         self._rows.endResetModel()
 
     def replace(self, row: int, cells: Sequence[Cell]) -> None:
         self._rows.rows[row] = cells
-        self._rows.dataChanged.emit(self._rows.index(row, 0), self._rows.index(row, len(cells) - 1))
+        self.viewport().update()
+        if not self._resort.isActive():
+            self._resort.start()
 
     def choose(self, *rows: int) -> None:
         """Select rows without firing `chosen`."""
@@ -136,26 +150,25 @@ class SortableTable(QTableView):
         )
         selection.clearSelection()
         for row in rows:
-            place = self._sorted.mapFromSource(self._rows.index(row, 0))
+            place = self._rows.index(self._rows.order.index(row), 0)
             selection.setCurrentIndex(place, flags.Select | flags.Rows)
         self._choosing = False
 
     def chosen_rows(self) -> list[int]:
-        return [
-            self._sorted.mapToSource(each).row() for each in self.selectionModel().selectedRows()
-        ]
+        return [self._rows.order[each.row()] for each in self.selectionModel().selectedRows()]
 
     def texts(self) -> list[list[str]]:
         """The rows as they are on show."""
-        places = (self._sorted.index(row, 0) for row in range(self._sorted.rowCount()))
-        rows = (self._rows.rows[self._sorted.mapToSource(place).row()] for place in places)
-        return [[cell.text for cell in row] for row in rows]
+        return [[cell.text for cell in self._rows.rows[row]] for row in self._rows.order]
+
+    def _sorting(self) -> tuple[int, Qt.SortOrder]:
+        header = self.horizontalHeader()
+        return header.sortIndicatorSection(), header.sortIndicatorOrder()
 
     def _sort_by(self, column: int) -> None:
         """As a click on its heading does."""
-        header, orders = self.horizontalHeader(), Qt.SortOrder
-        now = header.sortIndicatorSection(), header.sortIndicatorOrder()
-        again = now == (column, orders.AscendingOrder)
+        orders = Qt.SortOrder
+        again = self._sorting() == (column, orders.AscendingOrder)
         self.sortByColumn(column, orders.DescendingOrder if again else orders.AscendingOrder)
 
     def _selected(self) -> None:

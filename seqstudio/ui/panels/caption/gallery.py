@@ -148,7 +148,8 @@ class Gallery(QWidget):
         wanted, hiding = self.search.text().casefold(), self.unchecked_only.isChecked()
         for at, entry in enumerate(self._shelf.entries):
             found = wanted in f"{entry.name}\n{entry.caption or entry.error}".casefold()
-            self.list.setRowHidden(at, not found or (hiding and entry.checked))
+            if (hidden := not found or (hiding and entry.checked)) != self.list.isRowHidden(at):
+                self.list.setRowHidden(at, hidden)
         self.replace_button.setEnabled(bool(wanted.strip()))
         if not self.entry or self.list.isRowHidden(self.list.currentIndex().row()):
             self._go_to(0)

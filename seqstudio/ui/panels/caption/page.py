@@ -210,7 +210,7 @@ def _open(paths: Sequence[Path], monitor: Monitor) -> Reviews:
 def _caption(
     photos: list[Photo], models: list[str], request: CaptionRequest, monitor: Monitor
 ) -> None:
-    batches = {model: Batch(photos, model, request) for model in models}
+    batches = {model: Batch(photos, model, request, monitor) for model in models}
     for model, batch in batches.items():
         monitor.report(Partial((model, list(batch.done.values()))))
     for model, batch in batches.items():

@@ -75,7 +75,7 @@ class Shelf(QAbstractListModel):
         depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
         self.beginResetModel()
         self.entries = [
-            Entry(photo, str(Path(*parts[depth:])), review)
+            Entry(photo, "/".join(parts[depth:]), review)
             for (photo, review), parts in zip(reviews.items(), paths, strict=True)
         ]
         self._rows = {photo.path: row for row, photo in enumerate(reviews)}

@@ -30,8 +30,8 @@ class RocPlot(Plot):
         self.reset_zoom()
 
     def paint_with(self, colours: Colours) -> None:
-        self._curve.setPen(pg.mkPen(colours.accent, width=2))
-        self._chance.setPen(pg.mkPen(colours.faint, style=Qt.PenStyle.DashLine))
+        self._curve.setPen(self.pen(colours.accent, width=2))
+        self._chance.setPen(self.pen(colours.faint, style=Qt.PenStyle.DashLine))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not self.points:

@@ -96,7 +96,7 @@ class MapPlot(Plot):
         self.dots.setBrush(tinted(colours.faint, 110))
         self.nearest.setBrush(colours.accent)
         self.asked.setBrush(colours.contrast)
-        self._ring.setPen(pg.mkPen(colours.text, width=1.5))
+        self._ring.setPen(self.pen(colours.text, width=1.5))
 
     def csv(self) -> str:
         rows = zip(self.labels.words, self.labels.points.tolist(), strict=True)

@@ -38,7 +38,7 @@ class _Part(TimePlot):
             )
 
     def paint_with(self, colours: Colours) -> None:
-        self.curve.setPen(pg.mkPen(colours.accent, width=1))
+        self.curve.setPen(self.hairline(colours.accent))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not len(self._x):
@@ -80,7 +80,7 @@ class _Bars(Plot):
     def paint_with(self, colours: Colours) -> None:
         self._bars.setOpts(brush=tinted(colours.accent, 200), pen=pg.mkPen(None))
         for line in self._limits:
-            line.setPen(pg.mkPen(colours.contrast, style=Qt.PenStyle.DashLine))
+            line.setPen(self.pen(colours.contrast, style=Qt.PenStyle.DashLine))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not len(self.places):

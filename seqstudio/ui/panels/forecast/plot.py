@@ -121,10 +121,10 @@ class ForecastPlot(TimePlot):
 
     def paint_with(self, colours: Colours) -> None:
         dashed, dotted = Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
-        self.curve.setPen(pg.mkPen(colours.text, width=1))
-        self.line.setPen(pg.mkPen(colours.accent, width=2))
-        self.backtest.setPen(pg.mkPen(colours.contrast, width=1.5, style=dashed))
-        self.last_year.setPen(pg.mkPen(colours.muted, width=1.5, style=dotted))
+        self.curve.setPen(self.hairline(colours.text))
+        self.line.setPen(self.pen(colours.accent, width=2))
+        self.backtest.setPen(self.pen(colours.contrast, width=1.5, style=dashed))
+        self.last_year.setPen(self.pen(colours.muted, width=1.5, style=dotted))
         self.filled.setPen(colours.muted)
         self.filled.setBrush(colours.surface)
         self.anomalies.setPen(None)

@@ -21,7 +21,7 @@ class _TimeAxis(pg.DateAxisItem):
 
     dated = True
 
-    def tickValues(self, low: float, high: float, size: float) -> list[object]:  # noqa: N802
+    def tickValues(self, low: float, high: float, size: float) -> list[object]:
         if not self.dated:
             return pg.AxisItem.tickValues(self, low, high, size)
         (spacing, major), *finer = super().tickValues(low, high, size)

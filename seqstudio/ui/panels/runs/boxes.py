@@ -63,8 +63,8 @@ class BoxPlot(Plot):
         self.item.setXRange(-0.6, len(self.boxes) - 0.4, padding=0)
 
     def paint_with(self, colours: Colours) -> None:
-        self._frames.setPen(pg.mkPen(colours.muted, width=1.2))
-        self._medians.setPen(pg.mkPen(colours.contrast, width=2.5))
+        self._frames.setPen(self.pen(colours.muted, width=1.2))
+        self._medians.setPen(self.pen(colours.contrast, width=2.5))
         self._dots.setBrush(tinted(colours.accent, 190))
 
     def read_at(self, x: float) -> tuple[float, str] | None:

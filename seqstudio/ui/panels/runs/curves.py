@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSlider, QWidget
@@ -11,7 +10,7 @@ from PySide6.QtWidgets import QSlider, QWidget
 from seqstudio.core.export import to_csv
 from seqstudio.core.wording import figure
 from seqstudio.ui.panels.runs.details import Details
-from seqstudio.ui.theme import DARK, SERIES_COLOURS, Colours, tinted
+from seqstudio.ui.theme import DARK, SERIES_COLOURS, Colours
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, check_box, column, combo, label, row
 from seqstudio.ui.widgets.plot import Plot
@@ -64,8 +63,8 @@ class OverlayPlot(Plot):
     def paint_with(self, colours: Colours) -> None:
         for pair, name in zip(self.curves, SERIES_COLOURS, strict=True):
             colour = QColor(name).lighter(135 if colours is DARK else 100).name()
-            pair["validation"].setPen(pg.mkPen(colour, width=2))
-            pair["training"].setPen(pg.mkPen(tinted(colour, 200), style=Qt.PenStyle.DashLine))
+            pair["validation"].setPen(self.pen(colour, width=2))
+            pair["training"].setPen(self.hairline(colour, Qt.PenStyle.DashLine))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         found, nearest = [], math.inf
