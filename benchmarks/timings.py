@@ -45,7 +45,7 @@ class Meter:
 
     def _tick(self) -> None:
         self._ticks.append(time.perf_counter())
-        if len(self._ticks) % 40 == 2:
+        if len(self._ticks) % 100 == 2:
             with suppress(psutil.NoSuchProcess):
                 family = psutil.Process(), *psutil.Process().children()
                 self._peak = max(self._peak, sum(each.memory_info().rss for each in family))

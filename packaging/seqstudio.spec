@@ -13,7 +13,7 @@ root = Path(SPECPATH).parent
 icon = str(root / "build" / "seqstudio.png")
 sources = (file.relative_to(root).with_suffix("") for file in root.glob("seqstudio/**/*.py"))
 # These import their parts by name, or read files of their own.
-by_name = ("chardet", "holidays", "openTSNE", "optuna", "sacrebleu.tokenizers")
+by_name = ("chardet", "holidays", "openTSNE", "optuna", "sacrebleu.tokenizers", "statsforecast.models")
 with_files = ("chardet", "docx", "holidays", "qtawesome", "sacrebleu", "statsmodels.datasets")
 
 analysis = Analysis(

@@ -14,7 +14,7 @@ from seqstudio.library.downloads import Download, fetch
 
 T = TypeVar("T")
 
-# Past this much memory, loading a network first lets go of those that are not being used.
+# Past this much memory, room is made by letting go of the networks that are not being used.
 _ROOMY_BYTES, _IN_USE_SECONDS = 2.5e9, 3
 
 
@@ -34,8 +34,7 @@ class Resident(Generic[T]):
             monitor.phase(f"Loading {self._downloads[0].title}")
             with self._lock:
                 if (network := self.loaded) is None:
-                    if psutil.Process().memory_info().rss > _ROOMY_BYTES:
-                        unload_idle(_IN_USE_SECONDS)
+                    make_room()
                     network = self._build(*paths)
                     self.loaded, self.used = network, time.monotonic()
         self.used = time.monotonic()
@@ -43,6 +42,11 @@ class Resident(Generic[T]):
 
 
 _residents = WeakSet[Resident[Any]]()
+
+
+def make_room() -> None:
+    if psutil.Process().memory_info().rss > _ROOMY_BYTES:
+        unload_idle(_IN_USE_SECONDS)
 
 
 def unload_idle(seconds: float) -> None:

@@ -5,14 +5,20 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from seqstudio.core.apart import run_apart
-from seqstudio.core.jobs import Outcome
+from seqstudio.core.jobs import Monitor, Outcome, Work
 from seqstudio.library import store
+from seqstudio.library.resident import make_room
 from seqstudio.ui.training.orders import Order
 from seqstudio.ui.workers import Job
 
 # TensorFlow never frees a compiled training step, of 30 to 100 MB. Later trainings, and all trials,
 # wait a few seconds for a process of their own.
 _MOST_TRAINED_HERE = 5
+
+
+def _train_apart(work: Work, monitor: Monitor) -> object:
+    make_room()  # The other process loads its own copy of TensorFlow, and of any network.
+    return run_apart(work, monitor)
 
 
 class TrainingQueue(QObject):
@@ -67,7 +73,7 @@ class TrainingQueue(QObject):
             order = self.current = self.waiting.pop(0)
             here = self._trained_here < _MOST_TRAINED_HERE and not order.has_trials
             self._trained_here += here
-            self._job = Job(order.work if here else partial(run_apart, order.work))
+            self._job = Job(order.work if here else partial(_train_apart, order.work))
             self._job.reported.connect(self.reported)
             self._job.ended.connect(self._end)
             self.began.emit(order)

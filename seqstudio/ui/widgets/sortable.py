@@ -84,10 +84,8 @@ class _Rows(QAbstractTableModel):
     def ordered(self, column: int, order: Qt.SortOrder) -> list[int]:
         if not 0 <= column < len(self.columns):
             return list(range(len(self.rows)))
-        cells, reverse = (
-            list(enumerate(r[column] for r in self.rows)),
-            order == Qt.SortOrder.DescendingOrder,
-        )
+        cells = list(enumerate(row[column] for row in self.rows))
+        reverse = order == Qt.SortOrder.DescendingOrder
         numbers = {row: cell.order for row, cell in cells if cell.order is not None}
         texts = {row: cell.text.casefold() for row, cell in cells if cell.order is None}
         return [

@@ -79,6 +79,8 @@ class Panes(QObject):
         self._moved(self.source)
 
     def _moved(self, pane: QPlainTextEdit) -> None:
+        if self._starts[self.source][-1] >= self.source.document().characterCount():
+            return  # A new text moves the cursor before it says that the text has changed.
         place, starts = pane.textCursor().selectionStart(), self._starts[pane]
         at = bisect_right(starts, place) - 1
         # Just after a sentence, as when it has been typed, that sentence is still meant.
