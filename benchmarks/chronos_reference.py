@@ -26,7 +26,8 @@ def example(length: int, horizon: int, gaps: bool, covariates: bool) -> np.ndarr
 
 
 def main() -> None:
-    ours, reference = load_chronos(Monitor()), Chronos2Pipeline.from_pretrained("amazon/chronos-2")
+    ours = load_chronos(Monitor())
+    reference = Chronos2Pipeline.from_pretrained("amazon/chronos-2", use_kernels=False)
     print_header("Values", "Horizon", "Gaps", "Covariates", "Largest difference")
     held = []
     for case in (

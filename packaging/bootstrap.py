@@ -134,6 +134,8 @@ def main(arguments: list[str]) -> int:
         os.chdir(ROOT)
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
         # Two at a time: most of a test is tracing and compiling, which use one core.
+        # Idle maths threads would spin, on the core that the other test needs.
+        os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
         command = [str(PYTHON), "-m", "pytest", "-n2", "--dist=worksteal", *arguments[1:]]
     else:
         command = [str(PYTHON), "-P", "-m", "seqstudio", *arguments]

@@ -11,7 +11,7 @@ from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.panels.panel import ENTRIES
 
-ACTIONS = 400
+ACTIONS = 300
 
 
 def wander(user, choose, files):
