@@ -32,7 +32,7 @@ def table(file: Path, rows: int, step: str, season: int, series: int = 1, **layo
 def through_the_window(files: dict[str, Path]) -> None:
     driver = Driver()
     page = driver.window.show_panel("forecast")
-    driver.pause(1)
+    driver.pause(6)  # The worker processes load their library unseen.
     driver.settle()
     results = page.results
     print_header(

@@ -3,7 +3,8 @@
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -40,7 +41,7 @@ def run_each(call: Callable[[T], R], items: Sequence[T], spread: bool, monitor: 
 def prepare_workers(call: Callable[[], object]) -> None:
     """Have them make a call, such as an import, without waiting for it."""
     for _ in range(_worker_count()):
-        _workers().submit(call)
+        _submit(call)
 
 
 def stop_workers() -> None:
@@ -50,7 +51,7 @@ def stop_workers() -> None:
 
 
 def _in_workers(call: Callable[[T], R], items: Sequence[T], monitor: Monitor) -> list[R]:
-    futures = [_workers().submit(call, item) for item in items]
+    futures = [_submit(partial(call, item)) for item in items]
     try:
         while wait(futures, monitor.REPORT_SECONDS).not_done:
             monitor.check()
@@ -64,8 +65,12 @@ def _worker_count() -> int:
     return min(max(cores(), 2), _MOST_PROCESSES)
 
 
-def _workers() -> Any:
+def _submit(call: Callable[[], R]) -> Future[R]:
+    """loky keeps a pool for each thread, and every job has a new thread. So ours is kept here."""
     global _pool
+    if _pool:
+        with suppress(RuntimeError):  # It was stopped, or it has lost a worker.
+            return _pool.submit(call)
     import loky
 
     _pool = loky.get_reusable_executor(
@@ -76,4 +81,4 @@ def _workers() -> Any:
         initargs=(signal.SIGINT, signal.SIG_IGN),
         **_START,
     )
-    return _pool
+    return _pool.submit(call)
