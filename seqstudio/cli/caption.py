@@ -54,7 +54,7 @@ def show_ranking(
         for each in photos:
             terminal.say(f"{heading}: {each.photo.name}, CIDEr {each.cider:.2f}: {each.caption}")
     if file:
-        write_text(file, report.gallery(model, summary, ranking, terminal.monitor))
+        write_text(file, report.gallery(model, summary, ranking, terminal.monitor), new=True)
 
 
 def _model(options: Namespace) -> str:

@@ -6,7 +6,7 @@ from seqstudio.cli.options import settings_of
 from seqstudio.cli.terminal import Terminal, piped_text
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv, write_rows
-from seqstudio.readers.files import require_new
+from seqstudio.core.paths import require_new
 from seqstudio.readers.labelled.examples import ModelReading
 from seqstudio.readers.labelled.reader import read_examples, unlabelled_lines
 from seqstudio.tasks import models
@@ -30,6 +30,6 @@ def classify(options: Namespace, terminal: Terminal) -> None:
     terminal.monitor.notice(*data.repairs)
     labelled = models.open_model(options.model, "classify", monitor).apply(data, monitor)
     if options.output:
-        write_rows(options.output, labelled.rows(whole=True), monitor)
+        write_rows(options.output, labelled.rows(whole=True), monitor, new=True)
     else:
         terminal.print(to_csv(labelled.rows(whole=False)), end="")

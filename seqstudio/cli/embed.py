@@ -9,7 +9,7 @@ from seqstudio.cli.options import settings_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
-from seqstudio.readers.files import require_new
+from seqstudio.core.paths import atomic, require_new
 from seqstudio.readers.vectors import VectorReading
 from seqstudio.readers.word_tests import read_word_test
 from seqstudio.tasks.embed import export
@@ -25,13 +25,17 @@ def embed(options: Namespace, terminal: Terminal) -> None:
         return
     if options.export:
         require_new(options.export, ".txt", ".vec")
+    elif options.projector:
+        require_new(options.projector)
     if not (text.strip() or options.export or options.projector):
         raise UserError("Give a word to look up, or one of --score, --export and --projector.")
     space = open_space(options.model, VectorReading.parse(settings), monitor)
     if options.export:
-        export.write_word2vec(space, options.export, monitor)
+        with atomic(options.export, new=True) as scratch:
+            export.write_word2vec(space, scratch, monitor)
     elif options.projector:
-        export.write_projector(space, options.projector, monitor)
+        with atomic(options.projector, new=True) as scratch:
+            export.write_projector(space, scratch, monitor)
     elif options.compare is not None:
         terminal.print(f"{space.similarity(text, options.compare, monitor):.4f}")
     else:

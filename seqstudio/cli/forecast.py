@@ -11,8 +11,8 @@ from typing import Any
 from seqstudio.cli.options import cluster_of, settings_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.export import Row, to_csv, write_rows
+from seqstudio.core.paths import require_new
 from seqstudio.core.wording import counted
-from seqstudio.readers.files import require_new
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks import models
 from seqstudio.tasks.forecast.export import forecast_rows, repaired_rows
@@ -47,7 +47,7 @@ def forecast(options: Namespace, terminal: Terminal) -> None:
             f"For the walk-forward error of these {many}, run `seqstudio evaluate`."
         ]
     if options.output:
-        write_rows(options.output, rows, terminal.monitor)
+        write_rows(options.output, rows, terminal.monitor, new=True)
     else:
         terminal.print(to_csv(rows), end="")
     for verdict in verdicts:

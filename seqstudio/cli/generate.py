@@ -4,8 +4,7 @@ from argparse import Namespace
 
 from seqstudio.cli.options import given
 from seqstudio.cli.terminal import Terminal
-from seqstudio.core.paths import write_text
-from seqstudio.readers.files import require_new
+from seqstudio.core.paths import require_new, write_text
 from seqstudio.tasks import models
 from seqstudio.tasks.generate.settings import GenerateRequest
 
@@ -16,7 +15,7 @@ def generate(options: Namespace, terminal: Terminal) -> None:
         require_new(options.output)
     model = models.open_model(options.model, "generate", terminal.monitor)
     if options.output:
-        write_text(options.output, model.apply(request, terminal.monitor) + "\n")
+        write_text(options.output, model.apply(request, terminal.monitor) + "\n", new=True)
         return
     unprinted = [request.seed]  # Held back, so that notices do not land inside the text.
 

@@ -4,10 +4,9 @@ from argparse import Namespace
 
 from seqstudio.cli.terminal import Terminal, piped_text
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import write_text
+from seqstudio.core.paths import require_new, write_text
 from seqstudio.library.downloads import describe
 from seqstudio.readers.corpus import read_document
-from seqstudio.readers.files import require_new
 from seqstudio.tasks.models import require_task
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.routes import plan
@@ -34,7 +33,7 @@ def translate(options: Namespace, terminal: Terminal) -> None:
         )
     translator = open_route(route, request.beam, terminal.monitor)
     if options.output:
-        write_text(options.output, translator.translate(request.text, terminal.monitor))
+        write_text(options.output, translator.translate(request.text, terminal.monitor), new=True)
         return
     # As it comes, so that a stop keeps what is done.
     for portion in translator.portions(request.text.removesuffix("\n"), {}, terminal.monitor):

@@ -28,8 +28,11 @@ def to_csv(rows: Iterable[Iterable[Cell]]) -> str:
     return text.getvalue()
 
 
-def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor) -> None:
-    """A workbook if `file` ends in .xlsx, and otherwise CSV. The first row is the header."""
+def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor, *, new: bool = False) -> None:
+    """A workbook if `file` ends in .xlsx, and otherwise CSV. The first row is the header.
+
+    `new` is as for `atomic`.
+    """
 
     def checked() -> Iterator[Row]:
         for number, row in enumerate(rows):
@@ -37,7 +40,7 @@ def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor) -> None:
                 monitor.check()
             yield row
 
-    with atomic(file) as scratch:
+    with atomic(file, new=new) as scratch:
         if file.suffix.lower() == ".xlsx":
             _write_workbook(scratch, checked())
         else:

@@ -1,14 +1,21 @@
 """Where things are stored, and how they are written."""
 
+import errno
 import hashlib
 import os
+import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import usual_home
+
+_RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
+_STEM_BYTES = 200
 
 
 def home() -> Path:
@@ -31,31 +38,100 @@ def scratch_beside(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
 
 
+def replace(source: Path, target: Path) -> Path:
+    """Move a file or folder onto `target`, and return that. A file already there is replaced.
+
+    Windows refuses while any program has either one open, so a refusal is tried again.
+    """
+    for seconds in _RETRY_SECONDS:
+        try:
+            return source.replace(target)
+        except PermissionError:
+            time.sleep(seconds)
+    return source.replace(target)
+
+
+def rename(source: Path, target: Path) -> Path:
+    """Like `replace`, but raise `FileExistsError` if the name is taken."""
+    if source.is_dir():
+        # One that differs only in case is the same folder on Windows and macOS.
+        if os.path.lexists(target) and not (target.exists() and source.samefile(target)):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(target))
+        return replace(source, target)
+    target.touch(exist_ok=False)  # Only one program can claim the name.
+    try:
+        return replace(source, target)
+    except OSError:
+        target.unlink()
+        raise
+
+
+def require_new(path: Path, *suffixes: str) -> None:
+    """Refuse, before the work is done, a file or folder that is there or could not be made."""
+    try:
+        # Only the file system knows which names it takes, and who may write.
+        for trial in (path, scratch_beside(path)) if path.name else (path,):
+            trial.mkdir()
+            trial.rmdir()
+    except OSError as error:
+        if os.path.lexists(path):
+            raise UserError(f"{path} exists. Choose another name.") from None
+        if not os.path.isdir(path.parent):  # noqa: PTH112 - `is_dir` raises for a long name
+            raise UserError(f"There is no folder {path.parent}. Create it first.") from None
+        raise UserError(
+            f"{path} cannot be written: {error.strerror}. Choose another name or folder."
+        ) from None
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise UserError(f"The name {path.name} must end in {' or '.join(suffixes)}.")
+
+
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch file that replaces `path` only if the block finishes."""
+def atomic(path: Path, *, new: bool = False) -> Iterator[Path]:
+    """Yield a scratch name, for a file or a folder that becomes `path` only if the block finishes.
+
+    With `new`, whatever has appeared at `path` meanwhile stays. The result then takes a numbered
+    name beside it, which a `UserError` gives.
+    """
     scratch = scratch_beside(path)
     try:
         yield scratch
-        scratch.replace(path)
+        saved = _rename_to_free_name(scratch, path) if new else replace(scratch, path)
     except OSError as error:
         if str(error.filename) == str(scratch):
             error.filename = str(path)
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink()
+    if saved != path:
+        raise UserError(
+            f"{path} appeared while SeqStudio was working, and was left as it is. "
+            f"The result is in {saved}."
+        )
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def _rename_to_free_name(source: Path, wanted: Path) -> Path:
+    target, number = wanted, 1
+    while True:
+        try:
+            return rename(source, target)
+        except FileExistsError:
+            number += 1
+            # A shorter stem leaves room for the number in a name that is near the limit.
+            stem = wanted.stem.encode(errors="replace")[:_STEM_BYTES].decode(errors="ignore")
+            target = wanted.with_name(f"{stem}-{number}{wanted.suffix}")
+
+
+def write_bytes(path: Path, content: bytes, *, new: bool = False) -> None:
     """It is on the disk before it takes the name, so that a power cut leaves old or new."""
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with atomic(path, new=new) as scratch, scratch.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
 
 
-def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode())
+def write_text(path: Path, text: str, *, new: bool = False) -> None:
+    write_bytes(path, text.encode(), new=new)
 
 
 def content_hash(path: Path) -> str:
