@@ -1,9 +1,12 @@
 """Checks that every reader makes before it opens a file."""
 
+import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.memory import free_memory
+from seqstudio.core.wording import file_size
 
 TEXT_SUFFIXES = (".txt", ".md", ".text", ".docx")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -12,6 +15,8 @@ PHOTO_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp"),
     *(".tif", ".tiff", ".heic", ".heif", ".avif"),
 )
+
+_SMALL_BYTES = 10_000_000
 
 
 def require_file(path: Path, limit_mb: int | None = None) -> None:
@@ -27,6 +32,35 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
             f"{path.name} is {size / 1e6:,.0f} MB and the limit is {limit_mb:,} MB. "
             "Use a part of it."
         )
+
+
+def require_memory(name: str, needed_bytes: int) -> None:
+    """Refuse to read a file whose estimated memory is more than is free."""
+    # A folder of small files would spend longer on asking than on reading.
+    if needed_bytes > _SMALL_BYTES and needed_bytes > (free := free_memory()):
+        raise UserError(
+            f"{name} needs about {file_size(needed_bytes)} of memory and {file_size(free)} is "
+            "free. Close other programs, or use a smaller file."
+        )
+
+
+def require_unpacked_size(path: Path, limit_mb: int) -> int:
+    """The bytes that a zip container declares, within the limit. Any other file gives its size.
+
+    Python's `zipfile` reads no more of a member than is declared for it.
+    """
+    require_file(path, limit_mb)
+    try:
+        with zipfile.ZipFile(path) as container:
+            size = sum(member.file_size for member in container.infolist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return path.stat().st_size
+    if size > limit_mb * 1e6:
+        raise UserError(
+            f"{path.name} unpacks to {size / 1e6:,.0f} MB and the limit is {limit_mb:,} MB. "
+            "Use a part of it."
+        )
+    return size
 
 
 def require_new(path: Path, *suffixes: str) -> None:
