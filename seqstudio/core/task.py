@@ -1,5 +1,6 @@
 """The task contract: all that the trainer, the library and the two front ends know of a task."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,10 @@ Batch = tuple[Any, ...]
 Scores = dict[str, Any]
 Parts = Mapping[str, str]
 """What a model needs beside its weights (tokenizer, scaler): JSON text by file name."""
+
+
+class ModelFileError(ValueError):
+    """A check found that a stored model's files are malformed, or do not fit each other."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,11 @@ class Split(Generic[D]):
     train: D
     validation: D
     test: D
+
+    def fingerprint(self) -> str:
+        """A hash that changes if any example moves to another part."""
+        parts = (self.train, self.validation, self.test)
+        return hashlib.sha256(" ".join(part.fingerprint() for part in parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,7 @@ class Learned:
     last_weights: Mapping[str, Any] = field(default_factory=dict)
     remark: str = ""
     """Why it has no scores."""
+    split_fingerprint: str = ""
 
 
 @dataclass(frozen=True)
@@ -192,8 +203,8 @@ class Task(ABC, Generic[E, D]):
         """The `Download`s without which a stored model cannot run."""
         return ()
 
-    def test_part(self, data: D, settings: E, monitor: Monitor) -> D:
-        """What training held out for its score."""
+    def split(self, data: D, settings: E, monitor: Monitor) -> Split[D]:
+        """The data as training divides it."""
         raise UserError("This model is scored on a test file of its own. Leave out --held-out.")
 
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
@@ -203,6 +214,14 @@ class Task(ABC, Generic[E, D]):
     def settled(self, data: D, settings: E, monitor: Monitor) -> E:
         """The settings with what was left automatic decided, as the model will store them."""
         return settings
+
+    def reads_differently(self, settings: E, settled: E) -> bool:
+        """Whether `settled` changed how the files are read, so that they must be read again."""
+        return False
+
+    def for_scoring(self, data: D, method: Method[D], monitor: Monitor) -> D:
+        """Test data as `method` takes it, where the files alone leave that open."""
+        return data
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         """What a search may vary, the most telling first. None changes what the loss measures."""
@@ -240,9 +259,6 @@ class NetworkTask(Task[S, D]):
     @abstractmethod
     def split(self, data: D, settings: S, monitor: Monitor) -> Split[D]:
         """Divide the data so that nothing leaks, or refuse if there is too little."""
-
-    def test_part(self, data: D, settings: S, monitor: Monitor) -> D:
-        return self.split(data, settings, monitor).test
 
     def whole(self, data: D, split: Split[D]) -> D:
         """All three parts as one, to train on."""

@@ -36,6 +36,8 @@ class Training(BaseModel):
     validation_loss: float | None
     data_size: str
     data_fingerprint: str
+    """Empty in an exported model, which keeps no record of its data."""
+    split_fingerprint: str = ""
     run: str = ""
     """The name of its run's folder."""
     last_weights: bool = False

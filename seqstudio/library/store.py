@@ -1,5 +1,6 @@
 """The model library: one folder a model, shared safely between processes."""
 
+import json
 import re
 import shutil
 import unicodedata
@@ -8,13 +9,13 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from filelock import FileLock, Timeout
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import resource, scratch_beside, stored, write_bytes
-from seqstudio.core.task import Parts
+from seqstudio.core.task import ModelFileError, Parts
 from seqstudio.core.wording import listed
 from seqstudio.library.cards import CARD_FILE, Card, damaged, read_card
 from seqstudio.library.catalogue import METHODS
@@ -27,6 +28,13 @@ MAX_NAME_LENGTH = 60
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+class _Required(dict[str, Any]):
+    """Entries read from a model's files, where a missing one means damage."""
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise ModelFileError(f"“{key}” is missing")
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,10 @@ class StoredModel:
     def parts(self) -> Parts:
         files = (file for file in self.folder.glob("[!.]*.json") if file.name != CARD_FILE)
         return {file.name: file.read_text("utf-8") for file in files}
+
+    def json(self, file_name: str) -> Any:
+        """One of its parts, parsed. Asking it for a key that it lacks is a `ModelFileError`."""
+        return json.loads(self.parts()[file_name], object_hook=_Required)
 
     def weights(self) -> dict[str, "np.ndarray"]:
         from safetensors import SafetensorError
@@ -86,6 +98,17 @@ def find(name: str) -> StoredModel:
             return model
     known = listed((model.name for model in models), most=12)
     raise UserError(f"There is no model named “{name}”. The library has: {known}.")
+
+
+def base_warnings(name: str) -> list[str]:
+    """What to tell someone who trains on from this model."""
+    training = find(name).card().training
+    if not training or training.data_fingerprint:
+        return []
+    return [
+        f"“{name}” was exported without the record of its training data. If it has seen this "
+        "data, the test score flatters the new model."
+    ]
 
 
 def check_name(name: str, renaming: str = "") -> None:

@@ -125,7 +125,8 @@ def evaluate(
         data = task.read(paths, settings, monitor)
         if data.fingerprint() != card.training.data_fingerprint:
             raise UserError(f"“{name}” was not trained on this data, so none of it was held out.")
-        data = task.test_part(data, settings, monitor)
+        split = getattr(task, "_split", task.split)
+        data = split(data, settings, monitor).test
     else:
         raise UserError(f"“{name}” was not trained here, so nothing was held out.")
     monitor.notice(*data.repairs)
