@@ -133,6 +133,11 @@ class Monitor:
         if self.stopping:
             raise Cancelled
 
+    def sleep(self, seconds: float) -> None:
+        """Wait, but only until a stop."""
+        self._stop.wait(seconds)
+        self.check()
+
     def phase(self, name: str) -> None:
         self.check()
         self.report(Phase(name))
