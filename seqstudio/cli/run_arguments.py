@@ -24,9 +24,11 @@ def add_run_actions(
         )
         return parser
 
-    action("show", "print a run's score, diagnosis, trials and recipe")
+    show = action("show", "print a run's verdict, score, diagnosis, trials and recipe")
+    show.add_argument("--paths", action="store_true", help="give the full path of each file")
     add_cluster(action("resume", "go on with a run that was stopped or interrupted"))
     action("keep", "save an unfinished run's best weights as a model")
+    action("free", "delete an unfinished run's checkpoint, to free its disk space")
     again = action("again", "train a run's recipe again, with changes")
     add_set(again, "a setting to change")
     for parser in (again, action("finalise", "train a run's recipe on all of its data")):

@@ -2,22 +2,24 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from seqstudio.cli.options import cluster_of, given, settings_of
 from seqstudio.cli.terminal import Terminal, aligned
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
-from seqstudio.core.paths import write_text
-from seqstudio.core.wording import duration, figure
+from seqstudio.core.paths import require_new, write_text
+from seqstudio.core.wording import duration, figure, file_size
 from seqstudio.library import store
-from seqstudio.readers.files import require_new
 from seqstudio.tasks import lessons, sequels
 from seqstudio.tasks.registry import get_task
 from seqstudio.training import reports, trainer, tuning
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.runs import Run, all_runs, find_run, remove_run
 from seqstudio.training.studies import MOST_REPEATS, RepeatPlan, SearchPlan, Study, Trial
+from seqstudio.training.verdicts import verdict_on
 
 
 def train(options: Namespace, terminal: Terminal) -> int:
@@ -25,9 +27,15 @@ def train(options: Namespace, terminal: Terminal) -> int:
     return train_recipe(recipe, options.data, options.name, terminal)
 
 
-def train_recipe(recipe: Recipe, paths: list[Path], name: str, terminal: Terminal) -> int:
+def train_recipe(
+    recipe: Recipe,
+    paths: list[Path],
+    name: str,
+    terminal: Terminal,
+    preview: Callable[[Any, Recipe], None] | None = None,
+) -> int:
     task = get_task(recipe.task)
-    return _told(trainer.train(task, paths, name, recipe, terminal.monitor), terminal)
+    return _told(trainer.train(task, paths, name, recipe, terminal.monitor, preview), terminal)
 
 
 def tune(options: Namespace, terminal: Terminal) -> int:
@@ -53,11 +61,11 @@ def runs(options: Namespace, terminal: Terminal) -> int | None:
             if not isinstance(entry, Run) and entry.folder.name == options.run:
                 remove_run(entry)
                 return None
-    run = find_run(options.run, unfinished=options.action in ("resume", "keep"))
+    run = find_run(options.run, unfinished=options.action in ("resume", "keep", "free"))
     _follow_trials(terminal)
     match options.action:
         case "show":
-            terminal.print(_details(run))
+            terminal.print(_details(run, options.paths))
         case "resume":
             return _told(sequels.resume(run, terminal.monitor, cluster_of(options)), terminal)
         case "keep":
@@ -81,6 +89,11 @@ def runs(options: Namespace, terminal: Terminal) -> int | None:
             )
         case "export":
             _export(run, options, terminal)
+        case "free":
+            if not (size := run.checkpoint_bytes):
+                raise UserError(f"“{run.record.name}” has no checkpoint to free.")
+            run.free_checkpoints()
+            terminal.say(f"Freed {file_size(size)}. The run’s curves and model, if any, stay.")
         case "remove":
             remove_run(run)
             terminal.say(f"Deleted the run “{run.record.name}”. Its model, if any, stays.")
@@ -124,19 +137,25 @@ def _in_words(trial: Trial) -> str:
 
 
 def _listing() -> str:
-    rows = [("NAME", "TASK", "STARTED", "STATUS", "TIME", "TEST SCORE")]
+    rows = [("NAME", "TASK", "STARTED", "STATUS", "TIME", "CHECKPOINT", "TEST SCORE")]
     for run in all_runs():
         if not isinstance(run, Run):
-            rows.append((run.folder.name, "?", "", "damaged", "", run.message))
+            rows.append((run.folder.name, "?", "", "damaged", "", "", run.message))
             continue
         record, took = run.record, duration(run.record.seconds) * bool(run.record.seconds)
         started = f"{record.started:%Y-%m-%d %H:%M}"
-        rows.append((record.name, record.task, started, record.status, took, sequels.score_of(run)))
+        kept = file_size(size) if (size := run.checkpoint_bytes) else ""
+        score = sequels.score_of(run)
+        rows.append((record.name, record.task, started, record.status, took, kept, score))
     return aligned(rows)
 
 
-def _details(run: Run) -> str:
-    lines = [f"{run.id}: {run.record.status}. {run.record.message}".strip(), *run.record.data]
+def _details(run: Run, with_folders: bool) -> str:
+    lines = [
+        f"{run.id}: {run.record.status}. {run.record.message}".strip(),
+        str(verdict_on(run.record.task, run.record.scores)),
+        f"Data: {', '.join(map(str, run.paths) if with_folders else (p.name for p in run.paths))}",
+    ]
     if score := get_task(run.record.task).headline(run.record.scores):
         lines.append(f"On test data: {score}.")
     if diagnosis := sequels.diagnosis_of(run):
@@ -145,7 +164,7 @@ def _details(run: Run) -> str:
         lines.append(f"{diagnosis.verdict.capitalize()}. {advice}")
     if run.record.kind != "training":
         lines.append("\n" + to_csv(reports.trial_rows(Study.of(run))).strip())
-    return "\n".join([*lines, "", run.recipe().to_toml().strip()])
+    return "\n".join([*lines, "", run.recipe().to_toml(with_folders).strip()])
 
 
 def _export(run: Run, options: Namespace, terminal: Terminal) -> None:
@@ -162,5 +181,5 @@ def _export(run: Run, options: Namespace, terminal: Terminal) -> None:
             if in_steps
             else sequels.EXPORTS[suffix]
         )
-        write_text(target, write(run))
+        write_text(target, write(run), new=True)
     terminal.say(f"Wrote {target}.")

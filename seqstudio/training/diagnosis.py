@@ -10,7 +10,7 @@ from seqstudio.core.settings import base_name
 from seqstudio.core.task import Suggestion
 from seqstudio.core.wording import figure
 
-Verdict = Literal["diverged", "overfit", "still improving", "underfit", "good fit"]
+Verdict = Literal["diverged", "overfit", "still improving", "underfit", "levelled off", "good fit"]
 
 _LEAST_CHECKS = 3
 # Shares of the untrained loss.
@@ -28,8 +28,13 @@ class Diagnosis:
     change: Suggestion
 
 
-def diagnose(points: Sequence[Point], ending: str, settings: Mapping[str, Any]) -> Diagnosis | None:
-    """None while there is too little to go by."""
+def diagnose(
+    points: Sequence[Point], ending: str, settings: Mapping[str, Any], useful: bool | None = True
+) -> Diagnosis | None:
+    """The shape of the curves, or None while there is too little to go by.
+
+    Only a model that is `useful`, by its test scores, can be a good fit.
+    """
     training, checks, clean = (
         [point for point in points if point.curve == curve]
         for curve in ("training", "validation", "clean")
@@ -68,6 +73,9 @@ def diagnose(points: Sequence[Point], ending: str, settings: Mapping[str, Any]) 
             settings, f"It has stopped learning, and fits neither: the loss is {both}."
         )
     reason = f"Validation loss has levelled off, near the training loss: it is {both}."
+    if not useful:
+        reason += " Training for longer will not help. More or better data may."
+        return Diagnosis("levelled off", _underfit(settings, reason).change)
     return Diagnosis(
         "good fit", Suggestion(reason, "Finalise on all the data", {"use_all_data": True})
     )

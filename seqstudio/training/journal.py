@@ -2,6 +2,7 @@
 
 import errno
 import json
+import logging
 import os
 import shutil
 import time
@@ -40,7 +41,14 @@ class RunJournal(Journal):
         self._run.checkpoints.mkdir(exist_ok=True)
         facts = np.frombuffer(json.dumps(checkpoint.facts).encode(), np.uint8)
         arrays = {key: np.asarray(array, order="C") for key, array in checkpoint.arrays.items()}
-        _write_arrays(self._run.checkpoints / self._file(name), {**arrays, "facts": facts})
+        file = self._run.checkpoints / self._file(name)
+        try:
+            _write_arrays(file, {**arrays, "facts": facts})
+        except PermissionError:
+            if not file.exists():
+                raise
+            # A backup or a virus scan can hold it for long. The earlier checkpoint still serves.
+            logging.getLogger("seqstudio").warning("%s is in use, and was not replaced", file)
         self._saved = time.monotonic()
 
     def load(self, name: str) -> Checkpoint | None:

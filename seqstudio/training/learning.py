@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-import psutil
-
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Sample, run_job
 from seqstudio.core.journal import Checkpoint, Journal
+from seqstudio.core.memory import free_memory
 from seqstudio.core.settings import base_name
 from seqstudio.core.task import DirectTask, Learned, Model, NetworkTask, Parts, Scores, Split, Task
 from seqstudio.core.training_settings import TrainingSettings
@@ -27,7 +26,7 @@ def require_memory(task: Task[Any, Any], settings: Any, training: bool) -> None:
 
 def require_room(weights: int, activations: int, training: bool) -> None:
     needed = 4 * (weights * _COPIES_OF_EACH_WEIGHT + activations if training else 2 * weights)
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if needed > free:
         raise UserError(
             f"These settings need about {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB "
@@ -78,6 +77,7 @@ def learn(
         None if settings.use_all_data else place.kept_loss,
         split.train.size(),
         last if settings.keep_last and ending != "diverged" else {},
+        split_fingerprint=split.fingerprint(),
     )
     if not journal.full or settings.use_all_data:
         return learned

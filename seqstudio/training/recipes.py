@@ -8,6 +8,8 @@ from typing import Any
 import tomli_w
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.sharing import FILE_SETTINGS, without_folders
+from seqstudio.library import store
 from seqstudio.library.cards import About
 from seqstudio.readers.text import read_text
 
@@ -21,9 +23,18 @@ class Recipe:
     def changed(self, **values: Any) -> "Recipe":
         return replace(self, settings=self.settings | values)
 
-    def to_toml(self) -> str:
+    def located(self, folder: Path) -> "Recipe":
+        """The recipe with the full path of each file that it names in `folder`."""
+        named = {key: str(self.settings[key]) for key in FILE_SETTINGS if self.settings.get(key)}
+        models = {model.name for model in store.all_models()} if named else set()
+        files = {key: folder / name for key, name in named.items() if name not in models}
+        return self.changed(**{k: str(f.absolute()) for k, f in files.items() if f.is_file()})
+
+    def to_toml(self, with_folders: bool = False) -> str:
+        """The recipe as text to share. Only a run's own copy is `with_folders`."""
         about = self.about.model_dump(exclude_defaults=True)
-        settings = {key: value for key, value in self.settings.items() if value is not None}
+        shown = self.settings if with_folders else without_folders(self.settings)
+        settings = {key: value for key, value in shown.items() if value is not None}
         return tomli_w.dumps({"task": self.task, "settings": settings, "about": about})
 
 
@@ -40,4 +51,4 @@ def read_recipe(path: Path, task: str) -> Recipe:
             f"The recipe {path.name} may hold only “task”, a [settings] table and an [about] "
             "table. Put each setting under [settings]."
         )
-    return Recipe(task, settings, About.parse(about))
+    return Recipe(task, settings, About.parse(about)).located(path.parent)

@@ -8,12 +8,14 @@ from typing import Any
 
 from seqstudio.core.export import Row, to_csv
 from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.sharing import without_folders
 from seqstudio.core.task import Task
 from seqstudio.core.wording import duration, figure
 from seqstudio.nn.engine import start_engine
 from seqstudio.training.diagnosis import Diagnosis
 from seqstudio.training.runs import Run
 from seqstudio.training.studies import Study
+from seqstudio.training.verdicts import verdict_on
 
 _WIDTH, _HEIGHT, _MARGIN, _TICKS = 760, 320, 56, 5
 _COLOURS = {"training": "#3452cf", "validation": "#d06a00"}
@@ -69,7 +71,7 @@ def write_events(run: Run, folder: Path, monitor: Monitor) -> Path:
 
 
 def html_report(run: Run, task: Task[Any, Any], diagnosis: Diagnosis | None) -> str:
-    """One file, with no scripts. It names the data files, and not their folders."""
+    """One file, with no scripts. It names files, and not their folders."""
     record, points = run.record, run.points()
     facts = [
         ("Task", record.task),
@@ -79,7 +81,12 @@ def html_report(run: Run, task: Task[Any, Any], diagnosis: Diagnosis | None) -> 
         ("Data", f"{', '.join(path.name for path in run.paths)} ({record.data_size})"),
         ("On test data", task.headline(record.scores) or "not scored"),
     ]
-    body = [f"<h1>{escape(record.name)}</h1>", _table(facts)]
+    verdict = verdict_on(record.task, record.scores)
+    body = [
+        f"<h1>{escape(record.name)}</h1>",
+        f"<h2>{escape(verdict.heading)}</h2><p>{escape(verdict.reason)}</p>",
+        _table(facts),
+    ]
     if diagnosis:
         change = diagnosis.change
         advice = escape(f"{change.reason} Suggested: {change.action.lower()}.")
@@ -88,7 +95,8 @@ def html_report(run: Run, task: Task[Any, Any], diagnosis: Diagnosis | None) -> 
         body.append(f"<h2>Loss</h2>{_chart(points)}")
     if record.kind != "training":
         body.append(f"<h2>Trials</h2>{_table(trial_rows(Study.of(run)))}")
-    body.append(f"<h2>Settings</h2>{_table(list(run.recipe().settings.items()))}")
+    settings = without_folders(run.recipe().settings)
+    body.append(f"<h2>Settings</h2>{_table(list(settings.items()))}")
     head = f'<meta charset="utf-8"><title>{escape(record.name)}</title><style>{_STYLE}</style>'
     return "\n".join(["<!doctype html>", f'<html lang="en">{head}', *body, "</html>\n"])
 

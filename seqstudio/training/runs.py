@@ -15,7 +15,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Point
-from seqstudio.core.paths import scratch_beside, stored, write_text
+from seqstudio.core.paths import rename, scratch_beside, stored, write_text
 from seqstudio.core.wording import listed
 from seqstudio.library.cards import StoredScores
 from seqstudio.library.store import new_folder
@@ -24,7 +24,6 @@ from seqstudio.training.recipes import Recipe, read_recipe
 FORMAT_VERSION = 1
 RECORD_FILE, RECIPE_FILE, METRICS_FILE = "run.json", "recipe.toml", "metrics.jsonl"
 CHECKPOINTS = "checkpoints"
-KEPT_STOPPED_RUNS = 10
 
 _POINT = TypeAdapter(Point)
 
@@ -63,7 +62,10 @@ class Run:
         record = Record(task=recipe.task, started=started, data=data, **facts)
         name = f"{started:%Y-%m-%d-%H%M%S}-{record.name}-{uuid.uuid4().hex[:6]}"
         run = cls(stored("runs") / name, record)
-        files = files | {RECIPE_FILE: recipe.to_toml(), RECORD_FILE: _as_json(record)}
+        files = files | {
+            RECIPE_FILE: recipe.to_toml(with_folders=True),
+            RECORD_FILE: _as_json(record),
+        }
         with run.held():
             with new_folder(run.folder) as scratch:
                 for file, text in files.items():
@@ -91,6 +93,13 @@ class Run:
     @property
     def checkpoints(self) -> Path:
         return self.folder / CHECKPOINTS
+
+    @property
+    def checkpoint_bytes(self) -> int:
+        try:
+            return sum(file.stat().st_size for file in self.checkpoints.iterdir())
+        except OSError:  # There is none, or a run is replacing it.
+            return 0
 
     @property
     def resumable(self) -> bool:
@@ -129,6 +138,11 @@ class Run:
 
     def drop_checkpoints(self) -> None:
         shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def free_checkpoints(self) -> None:
+        """Delete its checkpoints at the user's wish, unless it is running."""
+        with self.held(), suppress(FileNotFoundError):
+            shutil.rmtree(self.checkpoints)
 
     def _lock(self) -> FileLock:
         return FileLock(stored("locks") / f".{self.id}.lock")
@@ -171,17 +185,7 @@ def find_run(name: str, unfinished: bool = False) -> Run:
 def remove_run(run: Run | Damaged) -> None:
     """Its model stays."""
     with run.held() if isinstance(run, Run) else nullcontext():
-        shutil.rmtree(run.folder.rename(scratch_beside(run.folder)))
-
-
-def prune_checkpoints() -> None:
-    """Of older stopped runs, whose best weights are a model already."""
-    holders = sorted(stored("runs").glob(f"[!.]*/{CHECKPOINTS}"), reverse=True)
-    for holder in holders[KEPT_STOPPED_RUNS:]:
-        with suppress(UserError):
-            if (run := Run.open(holder.parent)).record.status == "stopped":
-                with run.held():
-                    run.drop_checkpoints()
+        shutil.rmtree(rename(run.folder, scratch_beside(run.folder)))
 
 
 def _as_json(record: Record) -> str:

@@ -1,7 +1,7 @@
 """From files to a recorded run and a scored model in the library."""
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor
+from seqstudio.core.settings import base_name
 from seqstudio.core.task import Learned, Task
 from seqstudio.library import store
 from seqstudio.library.cards import Card, Training
@@ -17,7 +18,9 @@ from seqstudio.training.endings import KEPT, LOOP, OPENINGS, PARTS, blew_up
 from seqstudio.training.journal import RunJournal
 from seqstudio.training.learning import learn, require_memory
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import Run, prune_checkpoints
+from seqstudio.training.runs import Run
+from seqstudio.training.studies import Study
+from seqstudio.training.verdicts import verdict_on
 
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
@@ -30,6 +33,8 @@ class Trained:
     summary: str
     ending: str
     run: str
+    useful: bool | None = None
+    """Whether it beat its baseline on test data. None if that is not known."""
 
     @property
     def diverged(self) -> bool:
@@ -37,12 +42,22 @@ class Trained:
 
 
 def train(
-    task: Task[Any, Any], paths: Sequence[Path], name: str, recipe: Recipe, monitor: Monitor
+    task: Task[Any, Any],
+    paths: Sequence[Path],
+    name: str,
+    recipe: Recipe,
+    monitor: Monitor,
+    preview: Callable[[Any, Recipe], None] | None = None,
 ) -> Trained:
-    """Train and store a model. A stop after the first step still stores the best weights."""
+    """Train and store a model. A stop after the first step still stores the best weights.
+
+    `preview` is shown the data and the settled recipe before the run begins.
+    """
     require_memory(task, task.settings_type.parse(recipe.settings), training=True)
     with store.reserved(name) as folder:
         data, recipe = prepared(task, paths, recipe, monitor)
+        if preview:
+            preview(data, recipe)
         with Run.begin(recipe, paths, {}, name=name, **facts_of(data)) as run, recorded(run):
             return complete(task, data, run, folder, monitor)
 
@@ -51,11 +66,15 @@ def prepared(
     task: Task[Any, Any], paths: Sequence[Path], recipe: Recipe, monitor: Monitor
 ) -> tuple[Any, Recipe]:
     """The data, and the recipe with nothing left automatic."""
-    settings = task.settings_type.parse(recipe.settings)
+    asked = task.settings_type.parse(recipe.located(Path.cwd()).settings)
     monitor.phase("Reading the data")
-    data = task.read(paths, settings, monitor)
+    data = task.read(paths, asked, monitor)
     monitor.notice(*data.repairs)
-    settings = task.settled(data, settings, monitor)
+    settings = task.settled(data, asked, monitor)
+    if task.reads_differently(asked, settings):
+        data = task.read(paths, settings, monitor)
+    if base := base_name(vars(settings)):
+        monitor.notice(*store.base_warnings(base))
     if advice := task.suggestion(data, settings):
         change = " and ".join(f"{key}={value}" for key, value in advice.values.items())
         monitor.notice(f"{advice.reason} The setting for that is {change}.")
@@ -98,13 +117,26 @@ def recorded(run: Run) -> Iterator[None]:
         raise
 
 
-def complete(task: Task[Any, Any], data: Any, run: Run, folder: Path, monitor: Monitor) -> Trained:
-    """Take a held run from wherever it is to a model in `folder`, which is reserved."""
+def complete(
+    task: Task[Any, Any],
+    data: Any,
+    run: Run,
+    folder: Path,
+    monitor: Monitor,
+    search: Study | None = None,
+) -> Trained:
+    """Take a held run from wherever it is to a model in `folder`, which is reserved.
+
+    `search` is the one that chose its recipe.
+    """
     recipe = run.recipe()
     settings = task.settings_type.parse(recipe.settings)
     learned = learn(task, data, settings, monitor, RunJournal(run))
     card = _store(folder, recipe, run, learned)
+    verdict = verdict_on(task.name, learned.scores)
     sentences = [
+        str(verdict),
+        search.verdict() if search else "",
         OPENINGS[learned.ending].format(step=learned.steps),
         f"The model is saved as “{folder.name}”.",
         f"On test data: {task.headline(card.scores)}." if card.scores else learned.remark,
@@ -114,17 +146,25 @@ def complete(task: Task[Any, Any], data: Any, run: Run, folder: Path, monitor: M
         with store.reserved(store.free_name(f"{folder.name}-last")) as other:
             _store(other, recipe, run, last, is_last=True)
         sentences.append(f"Its last weights are “{other.name}”.")
-    run.update(
-        status=learned.ending,
-        message="",
-        seconds=learned.seconds,
-        validation_loss=learned.validation_loss,
-        scores=learned.scores,
-    )
-    if learned.ending != "stopped":
-        run.drop_checkpoints()
-    prune_checkpoints()
-    return Trained(folder.name, card, " ".join(filter(None, sentences)), learned.ending, run.id)
+    try:
+        run.update(
+            status=learned.ending,
+            message="",
+            seconds=learned.seconds + (search.seconds if search else 0),
+            validation_loss=learned.validation_loss,
+            scores=learned.scores,
+        )
+    except PermissionError:
+        # The model is safe, so this is no failure. The checkpoint lets a resume record the end.
+        sentences.append(
+            "Another program holds the run’s record, so Runs lists it as interrupted. "
+            "Resume it to bring that up to date."
+        )
+    else:
+        if learned.ending != "stopped":
+            run.drop_checkpoints()
+    summary = " ".join(filter(None, sentences))
+    return Trained(folder.name, card, summary, learned.ending, run.id, verdict.useful)
 
 
 def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
@@ -176,6 +216,7 @@ def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned, is_last: bo
             validation_loss=learned.validation_loss,
             data_size=learned.data_size,
             data_fingerprint=run.record.data_fingerprint,
+            split_fingerprint=learned.split_fingerprint,
             run=run.id,
             last_weights=is_last,
         ),

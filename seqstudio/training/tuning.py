@@ -7,11 +7,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import psutil
-
 from seqstudio.core.cluster import connected
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial, Phase, Progress
+from seqstudio.core.memory import free_memory
 from seqstudio.core.paths import write_text
 from seqstudio.core.settings import base_name
 from seqstudio.core.task import Task
@@ -22,6 +21,7 @@ from seqstudio.training.runs import RECIPE_FILE, Run
 from seqstudio.training.studies import STUDY_FILE, RepeatPlan, SearchPlan, Study, Trial
 from seqstudio.training.trainer import Trained, complete, facts_of, prepared, recorded
 from seqstudio.training.trials import ClusterCrew, Crew, LocalCrew, Order
+from seqstudio.training.verdicts import verdict_on
 
 # The rest of the budget goes on preparing and compiling each trial.
 _TRAINING_SHARE = 0.8
@@ -76,10 +76,8 @@ def search(
     best = study.best
     assert best
     recipe = replace(run.recipe(), settings=study.settings | best.values)
-    write_text(run.folder / RECIPE_FILE, recipe.to_toml())
-    trained = complete(task, data, run, folder, monitor)
-    run.update(seconds=run.record.seconds + study.seconds)
-    return replace(trained, summary=f"{study.verdict()} {trained.summary}")
+    write_text(run.folder / RECIPE_FILE, recipe.to_toml(with_folders=True))
+    return complete(task, data, run, folder, monitor, study)
 
 
 def repeats(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluster: str) -> Trained:
@@ -91,8 +89,9 @@ def repeats(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluster
     run.update(
         status="finished", seconds=study.seconds, validation_loss=median(losses), scores=scores
     )
-    summary = f"{study.verdict()} The medians on test data: {task.brief(scores)}."
-    return Trained(run.record.name, None, summary, "finished", run.id)
+    verdict = verdict_on(task.name, scores)
+    summary = f"{verdict} {study.verdict()} The medians on test data: {task.brief(scores)}."
+    return Trained(run.record.name, None, summary, "finished", run.id, verdict.useful)
 
 
 @contextmanager
@@ -127,7 +126,7 @@ def _conduct(task: Task[Any, Any], data: Any, run: Run, monitor: Monitor, cluste
         if (values := study.next_values()) is None:
             return None
         # TensorFlow never frees a compiled step, so each trial here leaves some memory behind.
-        if not cluster and psutil.virtual_memory().available < _LEAST_FREE_BYTES:
+        if not cluster and free_memory() < _LEAST_FREE_BYTES:
             raise UserError(f"Memory is running low. Resume “{run.record.name}” to go on afresh.")
         study.trials.append(Trial(values=values))
         return len(study.trials) - 1

@@ -2,12 +2,12 @@ import errno
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from seqstudio.__main__ import main
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.library import archive, store
@@ -161,10 +161,58 @@ def test_damaged_and_newer_runs_are_reported_and_hide_no_others():
     assert len(runs.all_runs()) == 1
 
 
-def test_only_old_checkpoints_of_stopped_runs_are_pruned(monkeypatch):
-    monkeypatch.setattr(runs, "KEPT_STOPPED_RUNS", 1)
-    old = [begun("a", "stopped", checkpoint=True), begun("b", "running", checkpoint=True)]
-    time.sleep(1)  # Folders are named to the second.
-    new = begun("a", "stopped", checkpoint=True)
-    runs.prune_checkpoints()
-    assert [run.checkpoints.exists() for run in (*old, new)] == [False, True, True]
+def test_stopped_runs_keep_their_checkpoints_until_the_user_frees_them(train, recorder, capsys):
+    train(stopping_at(recorder, 1), "oldest")
+    for number in range(11):
+        newer = begun(f"newer {number}", "stopped", checkpoint=True)
+        newer.folder.rename(newer.folder.with_name(f"9999-{number}"))
+    train(Monitor(), "latest", steps=2)
+    assert runs.find_run("oldest").resumable
+    assert main(["runs", "list"]) == 0
+    [line] = [each for each in capsys.readouterr().out.splitlines() if "oldest" in each]
+    assert line.rstrip().endswith(" kB")
+
+    with runs.find_run("oldest").held():
+        assert main(["runs", "free", "oldest"]) == 1
+    assert main(["runs", "free", "oldest"]) == 0
+    assert not runs.find_run("oldest").resumable
+    assert store.find("oldest").weights()
+    assert main(["runs", "free", "oldest"]) == 1
+
+
+@pytest.fixture
+def refuse(monkeypatch):
+    """As Windows does, refuse to replace a file of a kind, so many times in a row."""
+
+    def refuse(suffix, times):
+        replace, refused = Path.replace, []
+
+        def refusing(source, target):
+            if target.name.endswith(suffix) and target.exists() and len(refused) < times:
+                refused.append(target)
+                raise PermissionError(errno.EACCES, "Access is denied", str(target))
+            return replace(source, target)
+
+        monkeypatch.setattr(Path, "replace", refusing)
+        monkeypatch.setattr("seqstudio.core.paths._RETRY_SECONDS", (0, 0))
+        return refused
+
+    return refuse
+
+
+@pytest.mark.parametrize(("suffix", "times"), [("run.json", 1), (".safetensors", 1000)])
+def test_a_file_in_use_does_not_fail_a_finished_run(suffix, times, refuse, train, monkeypatch):
+    monkeypatch.setattr(journal, "CHECKPOINT_SECONDS", 0)
+    refused = refuse(suffix, times)
+    assert train(Monitor(), steps=3).ending == "finished"
+    assert refused
+    assert runs.find_run("m").record.status == "finished"
+
+
+def test_a_record_that_stays_in_use_loses_nothing(refuse, train):
+    refuse("run.json", 3)
+    trained = train(Monitor(), steps=3)
+    assert trained.card.scores
+    assert "Resume it" in trained.summary
+    assert sequels.resume(runs.find_run("m"), Monitor()).card.training.steps == 3
+    assert runs.find_run("m").record.status == "finished"

@@ -73,7 +73,8 @@ def test_runs_are_compared_diagnosed_mended_and_exported(user, sales, home, tmp_
 
     page.table.selectRow(0)
     user.settle()
-    assert page.verdict.heading.text() == "Diverged"
+    assert page.verdict.heading.text() == "Worse than a simple rule"
+    assert page.verdict.diagnosis.text() == "Diverged"
     user.save_as(tmp_path / "report.html")
     choose(page.commands.export_button, "Report as HTML…")
     user.until(lambda: (tmp_path / "report.html").exists())

@@ -16,6 +16,7 @@ Words = Sequence[str]
 
 _ORDERS = range(1, 5)
 _LENGTH_DEVIATION = 6
+_SHUFFLED_CAPTIONS = 200
 
 
 def score(photos: Sequence[CaptionedPhoto], captions: Sequence[str], monitor: Monitor) -> Scores:
@@ -39,7 +40,21 @@ def score(photos: Sequence[CaptionedPhoto], captions: Sequence[str], monitor: Mo
     )
     monitor.report(Partial(Ranking(sorted(judged, key=lambda each: -each.cider))))
     scores = {f"bleu{order}": round(float(bleu), 6) for order, bleu in enumerate(bleus, 1)}
-    return {**scores, "cider": round(fmean(ciders), 6), "photos": len(photos)}
+    return {
+        **scores,
+        "cider": round(fmean(ciders), 6),
+        "shuffled_cider": round(_shuffled_cider(references, written), 6),
+        "photos": len(photos),
+    }
+
+
+def _shuffled_cider(references: Sequence[Sequence[Words]], captions: Sequence[Words]) -> float:
+    """The CIDEr of the same captions on the wrong photos: what not looking would score."""
+    count = len(captions)
+    rounds = max(1, min(count - 1, _SHUFFLED_CAPTIONS // count))
+    # Far apart, as neighbouring photos are often alike.
+    shifts = (count * turn // (rounds + 1) for turn in range(1, rounds + 1))
+    return fmean(fmean(cider(references, [*captions[n:], *captions[:n]])) for n in shifts)
 
 
 def cider(references: Sequence[Sequence[Words]], captions: Sequence[Words]) -> list[float]:

@@ -135,7 +135,8 @@ class TrainingDock(QDockWidget):
         self.show()
         actions: dict[str, Callable[[], object]] = {}
         if isinstance(outcome, Done):
-            text, wrong = outcome.value.summary, outcome.value.diverged
+            text = outcome.value.summary
+            wrong = outcome.value.diverged or outcome.value.useful is False
             actions = {"See the run": partial(self.run_requested.emit, outcome.value.run)}
             if outcome.value.card:
                 actions |= {"Use it": partial(self.use_requested.emit, outcome.value.name)}

@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from seqstudio.core.wording import counted
+from seqstudio.core.wording import counted, file_size
 from seqstudio.tasks import lessons, sequels
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.reports import write_events
@@ -58,10 +58,11 @@ class Commands(QWidget):
         self.use_button.setEnabled(bool(one.model))
         for each in (self.export_button, self.again_button):
             each.setEnabled(bool(one.run))
-        *on_one, keep, delete = self.more_button.menu().actions()
+        *on_one, keep, free, delete = self.more_button.menu().actions()
         for action in on_one:
             action.setEnabled(bool(one.run))
         keep.setVisible(resumable and not one.model and not one.study)
+        free.setVisible(resumable and bool(one.checkpoint_bytes))
         delete.setEnabled(bool(runs))
 
     @property
@@ -119,6 +120,7 @@ class Commands(QWidget):
             "Tune…": partial(study, ask_search),
             "Finalise on all the data": partial(self._sequel, {"use_all_data": True}),
             "Keep its best weights": keep,
+            "Free its checkpoint…": self._free,
             "Delete…": self._delete,
         }
 
@@ -142,6 +144,15 @@ class Commands(QWidget):
 
     def compare(self) -> None:
         SideBySide(self, self._shown[0].model, self._shown[0].last_model).show()
+
+    def _free(self) -> None:
+        run, shown = self._run, self._shown[0]
+        kept = f"The model “{shown.model}” stays." if shown.model else "It has saved no model."
+        question = f"Free {file_size(shown.checkpoint_bytes)}?"
+        if confirm(
+            self, question, f"“{shown.title}” cannot go on from where it was. {kept}", "Free"
+        ):
+            self._runner.run(lambda _monitor: run.free_checkpoints())
 
     def _delete(self) -> None:
         chosen, detail = self._selected, "Curves and checkpoints are lost. Models stay."

@@ -25,6 +25,7 @@ class Details:
     diagnosis: Diagnosis | None = None
     model: str = ""
     last_model: str = ""
+    checkpoint_bytes: int = 0
 
 
 def read_details(entry: Run | Damaged, title: str, alone: bool) -> Details:
@@ -36,9 +37,8 @@ def read_details(entry: Run | Damaged, title: str, alone: bool) -> Details:
         settled = alone and run.record.status != "running"
         models = (model_of(run, last) if settled else None for last in (False, True))
         diagnosis = diagnosis_of(run) if settled else None
-        names = (model.name if model else "" for model in models)
-        return Details(
-            title, run, "", run.recipe().settings, run.points(), study, diagnosis, *names
-        )
+        best, last = (model.name if model else "" for model in models)
+        settings, size = run.recipe().settings, run.checkpoint_bytes if settled else 0
+        return Details(title, run, "", settings, run.points(), study, diagnosis, best, last, size)
     except UserError as error:
         return Details(title, problem=str(error))

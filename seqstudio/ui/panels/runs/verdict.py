@@ -1,17 +1,18 @@
-"""The card beside the curves: how a run went, in words, and the change to try."""
+"""The card beside the curves: whether the model is any use, how it trained, and what to try."""
 
 from collections.abc import Callable, Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.wording import counted
+from seqstudio.core.wording import counted, file_size
 from seqstudio.tasks.registry import get_task
+from seqstudio.training.verdicts import verdict_on
 from seqstudio.ui.panels.runs.curves import MOST_RUNS
 from seqstudio.ui.panels.runs.details import Details
 from seqstudio.ui.widgets.basics import STRETCH, button, column, label
 
 _STATES = {
-    "running": "It is running. The diagnosis comes when it ends.",
+    "running": "It is running. The verdict comes when it ends.",
     "interrupted": "It was interrupted. Resume goes on from its last checkpoint.",
     "stopped": "It was stopped.",
 }
@@ -21,17 +22,26 @@ class Verdict(QWidget):
     def __init__(self, apply: Callable[[], object], compare: Callable[[], object]) -> None:
         super().__init__()
         self.heading, self.reason = label(role="lead", wrap=True), label(wrap=True)
+        self.diagnosis, self.advice = label(role="heading", wrap=True), label(wrap=True)
         self.facts = label(role="muted", wrap=True)
         self.apply_button = button("Apply the change", apply)
         self.apply_button.setToolTip("Start a new run with this change")
         self.compare_button = button("Try best and last weights…", compare)
-        parts = self.heading, self.reason, self.apply_button, self.compare_button, self.facts
-        self.setLayout(column(*parts, STRETCH, gap=8))
+        words = self.heading, self.reason, self.diagnosis, self.advice
+        buttons = self.apply_button, self.compare_button
+        self.setLayout(column(*words, *buttons, self.facts, STRETCH, gap=8))
 
     def show_runs(self, runs: Sequence[Details], selected: int) -> None:
         one = runs[0] if len(runs) == 1 else Details("")
         heading, reason, facts = _of_one(one) if one.title else _of_several(runs, selected)
-        for widget, text in ((self.heading, heading), (self.reason, reason), (self.facts, facts)):
+        found = one.diagnosis
+        for widget, text in (
+            (self.heading, heading),
+            (self.reason, reason),
+            (self.diagnosis, found.verdict.capitalize() if found else ""),
+            (self.advice, found.change.reason if found else ""),
+            (self.facts, facts),
+        ):
             widget.setText(text)
             widget.setVisible(bool(text))
         self.apply_button.setVisible(bool(one.diagnosis))
@@ -49,21 +59,18 @@ def _of_one(one: Details) -> tuple[str, str, str]:
     score = get_task(record.task).headline(record.scores)
     middle = "The median on" if record.kind == "repeats" else "On"
     facts = [
+        one.study.verdict() if one.study else "",
         _STATES.get(record.status, ""),
         record.message,
         f"{middle} test data: {score}." if score else "",
         f"Data: {record.data_size}.",
+        f"Its checkpoint takes {file_size(one.checkpoint_bytes)}." * bool(one.checkpoint_bytes),
     ]
     told = "\n\n".join(filter(None, facts))
-    if one.diagnosis:
-        told = f"{one.study.verdict()}\n\n{told}" if one.study else told
-        return one.diagnosis.verdict.capitalize(), one.diagnosis.change.reason, told
-    if one.study:
-        return counted(len(one.study.trials), "trial"), one.study.verdict(), told
-    if record.status in ("finished", "converged"):
-        reason = "A diagnosis needs one network, checked a few times on data that was held out."
-        return "No diagnosis", reason, told
-    return record.status.capitalize(), "", told
+    if record.status in ("running", "interrupted", "failed"):
+        return record.status.capitalize(), "", told
+    verdict = verdict_on(record.task, record.scores)
+    return verdict.heading, verdict.reason, told
 
 
 def _of_several(runs: Sequence[Details], selected: int) -> tuple[str, str, str]:
