@@ -110,11 +110,8 @@ def _rows(name: str, stream: Any, encoding: str) -> Iterator[Rows]:
     if header and int(header[2]) and _CONTROL_BYTE.search(sample):
         stream.readline()
         return _binary_rows(name, stream, int(header[1]), int(header[2]))
-    # A sample of plain ASCII says nothing about the words further on.
-    plain = sample.isascii() and b"\0" not in sample
-    encoding = encoding or ("utf-8" if plain else detect_encoding(sample))
-    if not encoding:
-        raise _not_vectors(name)
+    # The sample may end in the middle of a character.
+    encoding = encoding or detect_encoding(sample[: sample.rfind(b" ")] or sample, name)
     try:
         return _text_rows(name, io.TextIOWrapper(stream, encoding, errors="surrogateescape"))
     except LookupError as error:
