@@ -58,6 +58,8 @@ class Pairs:
     languages: Pair = ("", "")
     unfiltered: Sequence[Pair] = ()
     """With the repeats and misfits. A test set is scored whole, as others score it."""
+    named: bool = False
+    """Whether the files themselves name both languages."""
 
     def size(self) -> str:
         return counted(len(self.pairs), "sentence pair")
@@ -110,7 +112,8 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
     distinct = list(dict.fromkeys(p for place, p in enumerate(pairs) if place not in left_out))
     if repeats := len(pairs) - len(misfits) - len(distinct):
         repairs.append(f"Training leaves out {counted(repeats, 'repeated pair')}.")
-    return Pairs(distinct, repairs, (wanted[0] or found[0], wanted[1] or found[1]), pairs)
+    languages = wanted[0] or found[0], wanted[1] or found[1]
+    return Pairs(distinct, repairs, languages, pairs, named=all(found))
 
 
 def _lines(

@@ -19,6 +19,7 @@ import psutil
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.settings import Reading, setting
+from seqstudio.core.task import ModelFileError
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import require_file
 from seqstudio.readers.records import numbers_its_columns
@@ -45,7 +46,7 @@ class Vectors:
 
     def __post_init__(self) -> None:
         if self.matrix.ndim != 2 or not 2 <= len(self.words) == len(self.matrix):
-            raise ValueError("the words do not fit the vectors")
+            raise ModelFileError("the words do not fit the vectors")
 
 
 def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:

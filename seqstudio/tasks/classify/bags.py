@@ -13,6 +13,7 @@ from scipy import sparse
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import ModelFileError
 from seqstudio.tasks.classify.preparation import Preparer, least_count
 from seqstudio.tasks.classify.settings import ClassifySettings
 
@@ -54,6 +55,8 @@ class Bags:
     def load(
         cls, settings: ClassifySettings, state: Mapping[str, Any], weights: Mapping[str, np.ndarray]
     ) -> Self:
+        if weights["idf"].shape != (settings.hashing or len(state["terms"]),):
+            raise ModelFileError("the weights do not fit the terms")
         return cls(settings, state["terms"], weights["idf"].astype(np.float32))
 
     def rows(self, texts: Sequence[str], monitor: Monitor) -> sparse.csr_array:

@@ -1,6 +1,5 @@
 """A trained classifier of any kind: opening it, labelling with it, and scoring it."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import Cell, Row
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.task import Method, Scores
+from seqstudio.core.task import Method, ModelFileError, Scores
 from seqstudio.core.wording import counted, listed
 from seqstudio.library.store import StoredModel
 from seqstudio.nn.engine import start_engine
@@ -27,7 +26,7 @@ from seqstudio.tasks.classify.results import (
     Report,
     Verdict,
 )
-from seqstudio.tasks.classify.settings import ClassifySettings
+from seqstudio.tasks.classify.settings import CLASSICS, ClassifySettings
 
 _ITEMS_AT_ONCE = 20_000
 _MOST_TRIALS, _MOST_SLOW_TRIALS, _MOST_CHARACTERS_TRIED = 400, 40, 2_000_000
@@ -75,7 +74,7 @@ class Classifier(Method[Examples]):
 
     @classmethod
     def load(cls, model: StoredModel, monitor: Monitor) -> Self:
-        state = json.loads(model.parts()[CLASSIFIER_FILE])
+        state = model.json(CLASSIFIER_FILE)
         outline, settings = (
             Outline.model_validate(state),
             ClassifySettings.parse(model.card().settings),
@@ -84,7 +83,7 @@ class Classifier(Method[Examples]):
         if not outline.needs_minilm:
             trial = np.zeros((8, len(outline.channels))) if outline.channels else "a"
             if predictor.logits([trial], monitor.quiet()).shape != (1, len(outline.classes)):
-                raise ValueError("the weights do not fit the classes")
+                raise ModelFileError("the weights do not fit the classes")
         return cls(outline, predictor)
 
     def apply(self, request: Examples, monitor: Monitor) -> Labelled:
@@ -181,8 +180,12 @@ def _predictor(
     if state["kind"] == "classic":
         from seqstudio.tasks.classify.classics import ClassicModel
 
+        if state["name"] not in CLASSICS:
+            raise ModelFileError("the classical model is unknown")
         data = weights["features"], weights["labels"]
         return ClassicModel(state["name"], *data, settings.random_seed, monitor, state["sharpness"])
+    if state["kind"] not in ("bag-mlp", "words", "sensor-network"):
+        raise ModelFileError("the kind of classifier is unknown")
     start_engine(monitor)
     from seqstudio.tasks.classify.sensor_networks import SensorModel
     from seqstudio.tasks.classify.text_networks import load_text_network

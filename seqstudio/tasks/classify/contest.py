@@ -98,6 +98,7 @@ def hold_contest(
         seconds=seconds,
         validation_loss=lesson.loss(winner.validation),
         data_size=split.train.size(),
+        split_fingerprint=split.fingerprint(),
     )
 
 

@@ -10,6 +10,7 @@ from scipy import optimize
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import ModelFileError
 from seqstudio.core.wording import duration
 from seqstudio.library.networks import MINILM
 from seqstudio.library.resident import Resident
@@ -45,6 +46,10 @@ class LinearModel(Predictor):
         cls, settings: ClassifySettings, state: Mapping[str, Any], weights: Mapping[str, np.ndarray]
     ) -> Self:
         bags = Bags.load(settings, state, weights) if "words" in weights else None
+        if bags and weights["words"].shape[:-1] != (bags.width + 1,):
+            raise ModelFileError("the weights do not fit the terms")
+        if not bags and "sentences" not in weights:
+            raise ModelFileError("there are no weights")
         own = {key: weights[key].astype(np.float32) for key in weights.keys() - {"idf"}}
         return cls(settings, bags, own)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from seqstudio.core.task import Scores
+from seqstudio.core.task import ModelFileError, Scores
 from seqstudio.library.cards import intact
 from seqstudio.library.store import StoredModel
 
@@ -85,10 +85,13 @@ def read_record(model: StoredModel) -> Record:
     with intact(model.name):
         parts, examples = model.parts(), model.folder / EXAMPLES_FILE
         lines = examples.read_bytes().splitlines() if examples.is_file() else []
+        rows = [json.loads(line) for line in lines]
+        if not all(isinstance(row, list) and len(row) == len(Verdict._fields) for row in rows):
+            raise ModelFileError("a test example is malformed")
         return Record(
             Outline.model_validate_json(parts[CLASSIFIER_FILE]),
             Report.model_validate_json(parts[REPORT_FILE]) if REPORT_FILE in parts else None,
-            [Verdict(*json.loads(line)) for line in lines],
+            [Verdict(*row) for row in rows],
         )
 
 

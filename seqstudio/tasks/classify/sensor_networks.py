@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch
+from seqstudio.core.task import Batch, ModelFileError
 from seqstudio.nn.network import Kit, Tensor
 from seqstudio.nn.window_readers import READERS
 from seqstudio.tasks.classify.neural import Classifying, NeuralModel
@@ -54,6 +54,8 @@ class SensorModel(NeuralModel):
         weights: Mapping[str, np.ndarray],
         classes: int,
     ) -> Self:
+        if state["name"] not in READERS:
+            raise ModelFileError("the network is unknown")
         model = cls(
             settings, state["name"], int(state["length"]), np.array(state["scaler"]), classes
         )

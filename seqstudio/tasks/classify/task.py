@@ -87,14 +87,11 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
         from seqstudio.tasks.classify.contest import untrained_network
         from seqstudio.tasks.classify.predictor import Lesson
 
-        split = self._split(data, settings, monitor)
+        split = self.split(data, settings, monitor)
         if settings.model not in TEXT_NETWORKS | SENSOR_NETWORKS:
             return []
         network = untrained_network(settings.model, Lesson(split, settings, monitor)).network
         return network.layer_summaries()
-
-    def test_part(self, data: Examples, settings: ClassifySettings, monitor: Monitor) -> Examples:
-        return self._split(data, settings, monitor).test
 
     def training_need(self, data: Examples, settings: ClassifySettings) -> Need | None:
         if settings.model != "auto" or not settings.sentence_vectors or data.channels:
@@ -109,7 +106,7 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
     ) -> Learned:
         from seqstudio.tasks.classify.contest import hold_contest
 
-        split = self._split(data, settings, monitor)
+        split = self.split(data, settings, monitor)
         # The validation part still has the model and thresholds to choose.
         if settings.use_all_data:
             split = replace(split, train=data.only([*split.train.examples, *split.test.examples]))
@@ -131,7 +128,7 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
     def write_sample(self, folder: Path) -> list[Path]:
         return write_sample(folder)
 
-    def _split(
+    def split(
         self, data: Examples, settings: ClassifySettings, monitor: Monitor
     ) -> Split[Examples]:
         from seqstudio.tasks.classify.contest import require_fitting_model

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import atomic
+from seqstudio.core.paths import atomic, require_new
 from seqstudio.library.store import new_folder
-from seqstudio.readers.files import require_new
 from seqstudio.tasks.embed.space import Space
 
 _CHUNK_ROWS = 1000

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, count, islice
 
-import psutil
 from gensim.models import Word2Vec
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample, Scored
 from seqstudio.core.journal import Checkpoint, Journal
+from seqstudio.core.memory import free_memory
 from seqstudio.core.preferences import cores
 from seqstudio.core.task import Learned
 from seqstudio.core.wording import counted
@@ -99,7 +99,7 @@ class Word2VecTraining:
             raise UserError(
                 f"The text has only {counted(len(kept), 'different word')}{often}. Use more text."
             )
-        if 12 * len(kept) * settings.dimensions > psutil.virtual_memory().available:
+        if 12 * len(kept) * settings.dimensions > free_memory():
             raise UserError(
                 f"Vectors for {counted(len(kept), 'word')} need more memory than is free. "
                 "Lower the dimensions, or raise the least count."
