@@ -131,6 +131,8 @@ def hub(tmp_path, monkeypatch):
     """A hub on loopback with an empty cache. It serves `body`, and honours Range."""
     from huggingface_hub import constants
 
+    monkeypatch.setattr("seqstudio.library.transfer.RETRY_SECONDS", ())
+
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             start = int(self.headers.get("Range", "bytes=0-")[6:-1])
