@@ -1,6 +1,5 @@
 """Downloads that are pinned, verified, cancellable and resumable."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,14 +8,11 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Progress
-from seqstudio.core.paths import content_hash, home
+from seqstudio.core.jobs import Event, Monitor, Progress
+from seqstudio.core.paths import content_hash, home, replace
 from seqstudio.core.preferences import preferences
 from seqstudio.core.wording import file_size
-
-CHUNK_BYTES = 1 << 20
-# A mirror can take minutes to send its first byte. Stop answers meanwhile.
-CONNECT_SECONDS, SILENCE_SECONDS = 30, 300
+from seqstudio.library.checksums import checksum, known_checksum, record_checksum, stamp
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +29,42 @@ class Download(ABC):
     @abstractmethod
     def address(self) -> str: ...
 
+    def token(self) -> str | None:
+        """The user's credential for the host of `address`."""
+        return None
+
+    def ban(self) -> str:
+        """What forbids downloading it, with the way out; or nothing."""
+        if not preferences().offline:
+            return ""
+        return "SeqStudio is set to stay offline. Change that in Preferences, and try again."
+
     @property
     def on_disk(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size == self.size
+        """Whether it is there, and not known to be damaged. This does not read the file."""
+        if not self.path.is_file() or self.path.stat().st_size != self.size:
+            return False
+        return known_checksum(self.path) in (None, self.sha256)
+
+    def beside(self, suffix: str) -> Path:
+        return self.path.with_name(f".{self.path.name}.{suffix}")
 
     @property
     def partial(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.partial")
+        return self.beside("partial")
+
+    @property
+    def marker(self) -> Path:
+        """An empty file, which says that SeqStudio downloaded this one."""
+        return self.beside("seqstudio")
+
+    @property
+    def own_files(self) -> list[Path]:
+        """What SeqStudio may delete of it, which is nothing that another program downloaded."""
+        # Version 0.1 left only its lock. The hub's client leaves a link, where it can.
+        markers = [self.marker, self.beside("lock")]
+        own = any(each.exists() for each in markers) and not self.path.is_symlink()
+        return [self.partial, self.path, *markers] if own else [self.partial]
 
     @property
     def received(self) -> int:
@@ -64,14 +89,25 @@ class HubFile(Download):
         return Path(HF_HUB_CACHE, folder, "snapshots", self.revision, self.file)
 
     def address(self) -> str:
-        from huggingface_hub import constants, hf_hub_url
+        from huggingface_hub import hf_hub_url
 
-        if constants.HF_HUB_OFFLINE:
-            raise UserError(
-                f"{self.title} is not on this computer, and HF_HUB_OFFLINE forbids "
-                "downloading it. Unset that variable and try again."
-            )
         return hf_hub_url(self.repository, self.file, revision=self.revision)
+
+    def token(self) -> str | None:
+        from huggingface_hub.utils import get_token_to_send
+
+        token = get_token_to_send(None)
+        # The HTTP library would refuse it too, in words that quote it.
+        if token and not (token.isascii() and token.isprintable()):
+            raise UserError("HF_TOKEN holds characters that no token has. Copy it again.")
+        return token
+
+    def ban(self) -> str:
+        from huggingface_hub.constants import HF_HUB_OFFLINE
+
+        if HF_HUB_OFFLINE:
+            return "HF_HUB_OFFLINE forbids downloading it. Unset that variable and try again."
+        return super().ban()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +119,10 @@ class WebFile(Download):
     @property
     def path(self) -> Path:
         return home() / "examples" / (self.stem + PurePosixPath(self.url).suffix)
+
+    @property
+    def own_files(self) -> list[Path]:
+        return [self.partial, self.path, self.marker]
 
     def address(self) -> str:
         return self.url
@@ -100,71 +140,90 @@ def all_on_disk(downloads: Iterable[Download]) -> bool:
 
 
 def fetch(download: Download, monitor: Monitor) -> Path:
-    """Return the file, downloading it first if need be. A file on disk costs no network call."""
-    if download.on_disk:
+    """Return the file, downloading it first if it is missing or damaged.
+
+    An intact file costs no network call.
+    """
+    if is_intact(download, monitor):
         return download.path
-    if preferences().offline:
-        raise UserError(
-            f"{download.title} is not on this computer, and SeqStudio is set to stay offline. "
-            "Change that in Preferences, and try again."
-        )
+    damaged = download.path.is_file()
+    fault = "is damaged on" if damaged else "is not on"
+    if ban := download.ban():
+        raise UserError(f"{download.title} {fault} this computer, and {ban}")
+    if damaged:
+        monitor.notice(f"{download.title} was damaged on this computer, so it is downloaded again.")
     monitor.phase(f"Downloading {download.title}")
     download.path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(download.partial.with_suffix(".lock"))
+    lock = FileLock(download.beside("partial.lock"))
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.2)
         except Timeout:
             monitor.check()
     try:
-        if not download.on_disk:
-            _receive(download, monitor)
-            _verify(download, monitor)
-            download.partial.replace(download.path)
+        if not is_intact(download, monitor):
+            _download(download, monitor)
     finally:
         lock.release()
     return download.path
 
 
-def _receive(download: Download, monitor: Monitor) -> None:
-    # `hf_hub_download` throws a cancelled download away, so it could not resume.
-    import requests
-
-    have = download.received
-    if have >= download.size:
-        return
-    request = functools.partial(
-        requests.get,
-        download.address(),
-        # A range counts bytes as sent, so they must not be compressed on the way.
-        headers={"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {}),
-        stream=True,
-        timeout=(CONNECT_SECONDS, SILENCE_SECONDS),
-    )
-    try:
-        response = monitor.wait_for(request)
-        response.raise_for_status()
-        resumed = response.status_code == requests.codes.partial_content
-        chunks = response.iter_content(CHUNK_BYTES)
-        with download.partial.open("ab" if resumed else "wb") as file:
-            while chunk := monitor.wait_for(lambda: next(chunks, b"")):
-                file.write(chunk)
-                detail = f"{file_size(file.tell())} of {file_size(download.size)}, {download.terms}"
-                monitor.report(Progress(file.tell() / download.size, detail))
-    except requests.RequestException as error:
-        cause = (
-            f"the server answered {error.response.status_code} {error.response.reason}"
-            if error.response is not None
-            else "the connection was lost or never made"
-        )
-        raise UserError(
-            f"The download of {download.title} failed: {cause}. Check your internet "
-            "connection and try again; the download resumes where it stopped."
-        ) from error
+def is_intact(download: Download, monitor: Monitor) -> bool:
+    """Whether it is on disk with the right checksum. It reads the file if that has changed."""
+    phase = f"Checking {download.title}"
+    return download.on_disk and checksum(download.path, monitor, phase) == download.sha256
 
 
-def _verify(download: Download, monitor: Monitor) -> None:
+def is_current(derived: Path, download: Download, monitor: Monitor) -> bool:
+    """Whether a file that is made from `download` exists, and was made from this intact copy."""
+    made, source = stamp(derived), stamp(download.path)
+    if not (made and source):
+        return False
+    return made.modified >= max(source.modified, source.changed) and is_intact(download, monitor)
+
+
+def never_replaced(downloads: Iterable[Download], monitor: Monitor) -> bool:
+    """Whether all are intact, and were on disk before SeqStudio checked files at each use.
+
+    Only then can results from that time be trusted.
+    """
+    return all(not each.marker.exists() and is_intact(each, monitor) for each in downloads)
+
+
+def _download(download: Download, monitor: Monitor) -> None:
+    resumed = download.received > 0
+    _receive(download, monitor)
     monitor.phase("Checking the download")
-    if content_hash(download.partial) != download.sha256:
-        download.partial.unlink()
+    if monitor.wait_for(lambda: content_hash(download.partial)) == download.sha256:
+        # This replaces a link into the hub's cache, and leaves the file that it points to.
+        replace(download.partial, download.path)
+        download.marker.touch()
+        record_checksum(download.path, stamp(download.path), download.sha256)
+        return
+    download.partial.unlink()
+    if not resumed:
         raise UserError(f"The download of {download.title} arrived damaged. Try again.")
+    # The fault may lie in the part that was kept.
+    monitor.phase(f"Downloading {download.title} from the start")
+    _download(download, monitor)
+
+
+def _receive(download: Download, monitor: Monitor) -> None:
+    from seqstudio.library.transfer import TransferError, receive
+
+    def with_terms(event: Event) -> None:
+        if isinstance(event, Progress):
+            event = Progress(event.fraction, f"{event.detail} · {download.terms}")
+        monitor.report(event)
+
+    token = monitor.wait_for(download.token)  # The hub's client may renew it over the network.
+    try:
+        receive(
+            download.address(), token, download.partial, download.size, monitor.relayed(with_terms)
+        )
+    except (TransferError, OSError) as error:
+        cause = str(error)
+        if isinstance(error, OSError):
+            cause = f"it could not be saved in {download.path.parent} ({error.strerror})."
+        kept = " The download resumes where it stopped." if download.received else ""
+        raise UserError(f"The download of {download.title} failed: {cause}{kept}") from error

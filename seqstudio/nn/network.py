@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from seqstudio.core.task import Batch
+from seqstudio.core.task import Batch, ModelFileError
 
 Tensor = Any
 State = tuple[Tensor, ...]
@@ -57,7 +57,7 @@ class Network(Block):
     def restore(self, weights: Mapping[str, np.ndarray]) -> None:
         own = self._named_weights()
         if {k: tuple(v.shape) for k, v in own.items()} != {k: v.shape for k, v in weights.items()}:
-            raise ValueError("the weights do not fit the network")
+            raise ModelFileError("the weights do not fit the network")
         for name, weight in own.items():
             weight.assign(weights[name].astype(np.float32))
 

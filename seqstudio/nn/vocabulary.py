@@ -12,6 +12,7 @@ from typing import Literal, Self
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.task import ModelFileError
 
 PAD, UNKNOWN, START, END = range(4)
 TOKENIZER_FILE = "tokenizer.json"
@@ -42,7 +43,7 @@ class Vocabulary:
         try:
             return cls(Tokenizer.from_str(text))
         except Exception as error:  # The library raises no narrower class.
-            raise ValueError("the tokenizer cannot be read") from error
+            raise ModelFileError("the tokenizer cannot be read") from error
 
     @classmethod
     def fit(

@@ -10,15 +10,16 @@ from pathlib import Path
 from seqstudio.core.paths import home
 from seqstudio.library.catalogue import NETWORKS
 from seqstudio.library.downloads import Download
+from seqstudio.library.examples import EXAMPLES
 from seqstudio.training.runs import readable_runs
 
 # Younger scratch files may be in use.
 _ABANDONED_SECONDS = 3600
+_EXAMPLES_FREED = "Downloaded again when asked for. Runs on it need it to resume."
 _FOLDERS = {
     "cache/converted": ("Converted networks", "Made again in seconds when next used."),
     "cache/vgg16-features": ("Photo features", "The next caption training encodes them again."),
     "cache/vectors": ("Cached word vectors", "Read again from their files when next opened."),
-    "examples": ("Example data", "Downloaded again when asked for. Runs on it need it to resume."),
 }
 
 
@@ -34,9 +35,7 @@ class Space:
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)
             else:
-                # The hub's own downloads are links to files that it names by their content.
-                for each in (path.resolve(), path):
-                    each.unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
 
 
 def size_of(paths: Iterable[Path]) -> int:
@@ -54,9 +53,11 @@ def spaces() -> list[Space]:
     patterns = ("models/.*.partial*", "models/*/.*.partial*", "runs/*/**/.*.partial*")
     scratch = (path for pattern in patterns for path in home().glob(pattern))
     old = [path for path in scratch if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS]
+    examples = {file for group in EXAMPLES.values() for each in group for file in each.files}
     found = [
-        *((f"{files[0].title} download", again, _with_partials(files)) for files in NETWORKS),
+        *((f"{files[0].title} download", again, _own_files(files)) for files in NETWORKS),
         *((*words, [home() / folder]) for folder, words in _FOLDERS.items()),
+        ("Example data", _EXAMPLES_FREED, _own_files(examples)),
         ("Checkpoints", "Unfinished runs lose their progress. Models stay.", idle),
         ("Left by crashes", "Nothing needs these half-written files.", old),
     ]
@@ -64,5 +65,5 @@ def spaces() -> list[Space]:
     return sorted((space for space in sized if space.size), key=lambda space: -space.size)
 
 
-def _with_partials(downloads: Iterable[Download]) -> list[Path]:
-    return [path for each in downloads for path in (each.path, each.partial)]
+def _own_files(downloads: Iterable[Download]) -> list[Path]:
+    return [path for each in downloads for path in each.own_files]
