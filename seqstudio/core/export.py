@@ -2,14 +2,19 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic
+from seqstudio.core.wording import counted, listed
 
 Cell = str | float | int | None
 Row = Sequence[Cell]
@@ -18,7 +23,7 @@ _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 _NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)*")
 # A workbook's dates start in 1900, and have no UTC offset.
 _WORKBOOK_DATE = re.compile(r"(19\d[1-9]|19[1-9]0|[2-9]\d{3})-\d\d-\d\d(T[\d:]{8})?")
-_WORKBOOK_ROWS = 1_048_576
+_WORKBOOK_ROWS, _WORKBOOK_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _ROWS_BETWEEN_CHECKS = 5000
 
 
@@ -42,35 +47,83 @@ def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor, *, new: bool =
 
     with atomic(file, new=new) as scratch:
         if file.suffix.lower() == ".xlsx":
-            _write_workbook(scratch, checked())
+            if cut := _write_workbook(scratch, checked()):
+                monitor.notice(
+                    f"{counted(len(cut), 'cell was', 'cells were')} cut to a workbook's limit of "
+                    f"{_CELL_CHARACTERS:,} characters: {listed(cut)}. CSV has no limit."
+                )
         else:
             # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
             scratch.write_text(to_csv(checked()), "utf-8-sig")
 
 
-def _write_workbook(file: Path, rows: Iterator[Row]) -> None:
-    import xlsxwriter
+def _write_workbook(file: Path, rows: Iterator[Row]) -> list[str]:
+    """Return the references, such as B7, of the cells that had to be cut."""
+    from xlsxwriter.utility import xl_rowcol_to_cell
 
-    with file.open("wb") as opened, xlsxwriter.Workbook(opened, {"constant_memory": True}) as book:
-        sheet, header = book.add_worksheet(), next(rows)
+    header, cut = next(rows), []
+    if len(header) > _WORKBOOK_COLUMNS:
+        raise UserError(f"A workbook holds {_WORKBOOK_COLUMNS:,} columns at most. Save as CSV.")
+    with _workbook(file) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         day, moment = (
             book.add_format({"num_format": layout})
             for layout in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss")
         )
         sheet.set_column(0, len(header) - 1, 19)
         sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, header, book.add_format({"bold": True}))
-        for line, row in enumerate(rows, start=1):
+        for line, row in enumerate(chain([header], rows)):
             if line >= _WORKBOOK_ROWS:
                 raise UserError(f"A workbook holds {_WORKBOOK_ROWS:,} rows at most. Save as CSV.")
+            style = None if line else bold
             for column, cell in enumerate(row):
-                if not isinstance(cell, str):
-                    sheet.write(line, column, cell)
-                elif header[column] == "time" and (date := _WORKBOOK_DATE.fullmatch(cell)):
-                    layout = moment if date[2] else day
-                    sheet.write_datetime(line, column, datetime.fromisoformat(cell), layout)
+                if isinstance(cell, float) and not math.isfinite(cell):
+                    sheet.write_string(line, column, str(cell))
+                elif not isinstance(cell, str):
+                    sheet.write(line, column, cell, style)
+                elif header[column] == "time" and (date := _date(cell)):
+                    sheet.write_datetime(line, column, date, moment if "T" in cell else day)
                 else:
-                    sheet.write_string(line, column, cell)
+                    if (text := _fitted(cell)) != cell:
+                        cut.append(xl_rowcol_to_cell(line, column))
+                    _write_text(sheet, line, column, text, style)
+    return cut
+
+
+@contextmanager
+def _workbook(file: Path) -> Iterator[Any]:
+    import xlsxwriter
+
+    zipped = io.BytesIO()
+    try:
+        with xlsxwriter.Workbook(zipped, {"constant_memory": True}) as book:
+            yield book
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None  # The OSError, such as a full disk.
+    file.write_bytes(zipped.getbuffer())
+
+
+def _write_text(sheet: Any, line: int, column: int, text: str, style: Any) -> None:
+    # XlsxWriter takes such text for its own markup, and would write it unescaped.
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(line, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(line, column, text, style)
+
+
+def _date(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text) if _WORKBOOK_DATE.fullmatch(text) else None
+    except ValueError:
+        return None
+
+
+def _fitted(text: str) -> str:
+    """As much as a workbook's cell holds. Excel counts in UTF-16, where an emoji takes two."""
+    units = text.encode("utf-16-le", "replace")
+    if len(units) <= 2 * _CELL_CHARACTERS:
+        return text
+    return units[: 2 * (_CELL_CHARACTERS - 1)].decode("utf-16-le", "ignore") + "…"
 
 
 def _cell(value: Cell) -> Cell:

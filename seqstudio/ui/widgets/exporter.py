@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.jobs import Monitor
+from seqstudio.core.jobs import Event, Monitor, Notice
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import menu_button, row
@@ -31,8 +31,15 @@ class Exporter(QWidget):
         if not target:
             return
 
-        def work(monitor: Monitor) -> None:
-            monitor.phase(f"Saving {target.name}")
-            write(target, monitor)
+        notes = [f"Saved {target.name}."]
 
-        self.runner.run(work, lambda _: self.banner.show_note(f"Saved {target.name}."))
+        def work(monitor: Monitor) -> None:
+            def listen(event: Event) -> None:
+                if isinstance(event, Notice):
+                    notes.append(event.text)
+                monitor.report(event)
+
+            monitor.phase(f"Saving {target.name}")
+            write(target, monitor.relayed(listen))
+
+        self.runner.run(work, lambda _: self.banner.show_note(" ".join(notes)))
