@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seqstudio.cli.options import given
-from seqstudio.cli.terminal import Terminal
+from seqstudio.cli.terminal import OutputClosedError, Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.core.export import to_csv
 from seqstudio.core.paths import write_text
@@ -40,7 +40,11 @@ def caption(options: Namespace, terminal: Terminal) -> int:
             continue
         if note := result.description.note:
             terminal.say(f"{photo.path}: {note}")
-        terminal.print(to_csv([*header, (str(photo.path), result.caption)]), end="")
+        try:
+            terminal.print(to_csv([*header, (str(photo.path), result.caption)]), end="")
+        except OutputClosedError:
+            if not options.txt:  # Those files are still wanted.
+                raise
         header.clear()
         lines.append(export.Line(photo.path, result.caption, model))
     written = not options.txt or _write_beside(lines, options.force, terminal)

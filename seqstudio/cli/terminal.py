@@ -1,7 +1,7 @@
 """Running a command as a job: results on standard output, everything else on standard error."""
 
 import argparse
-import io
+import errno
 import os
 import signal
 import sys
@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+from seqstudio.core.errors import UserError
+from seqstudio.core.home import open_library
 from seqstudio.core.jobs import (
     Done,
     Event,
@@ -25,6 +27,8 @@ from seqstudio.core.jobs import (
     run_job,
 )
 from seqstudio.core.logs import log_file, start_logging
+from seqstudio.core.preferences import preferences_fault
+from seqstudio.core.streams import discard_output
 from seqstudio.core.wording import duration
 
 INTERRUPTED = 130
@@ -32,6 +36,10 @@ _LOG_SECONDS = 10
 # Each command is the function of its name, which returns its exit status or None for 0. It is in
 # the module of its name, or in:
 _MODULES = {"train": "runs", "tune": "runs"}
+
+
+class OutputClosedError(Exception):
+    """The reader of standard output, such as `head`, has all that it wants."""
 
 
 class Terminal:
@@ -47,7 +55,16 @@ class Terminal:
 
     def print(self, text: str, end: str = "\n") -> None:
         self.close_bar()
-        print(text, end=end, flush=True)
+        try:
+            print(text, end=end, flush=True)
+        except OSError as error:
+            discard_output()
+            # Windows reports a closed pipe as an invalid argument.
+            if error.errno in (errno.EPIPE, errno.EINVAL):
+                raise OutputClosedError from None
+            raise UserError(
+                f"The output is incomplete, because it could not be written: {error.strerror}."
+            ) from None
 
     def say(self, text: str) -> None:
         self.close_bar()
@@ -106,20 +123,15 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def run_command(options: argparse.Namespace) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
     terminal = Terminal()
 
     def work(_monitor: Monitor) -> int:
-        start_logging()
+        _open_library(terminal)
         module = import_module(f"seqstudio.cli.{_MODULES.get(options.command, options.command)}")
         command = getattr(module, options.command)
         try:
             return command(options, terminal) or 0
-        except BrokenPipeError:
-            # The reader, such as `head`, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OutputClosedError:
             return 0
 
     with _stopping_on_signals(terminal.monitor):
@@ -134,6 +146,19 @@ def run_command(options: argparse.Namespace) -> int:
     return INTERRUPTED
 
 
+def _open_library(terminal: Terminal) -> None:
+    if fault := preferences_fault():
+        terminal.say(f"seqstudio: {fault} They are in the window, under File ▸ Preferences.")
+    try:
+        open_library(writable=False)
+    except UserError as error:
+        way_out = "Set SEQSTUDIO_HOME to another folder"
+        if not os.environ.get("SEQSTUDIO_HOME"):
+            way_out += ", or open the window and choose one"
+        raise UserError(f"{error} {way_out}.") from None
+    start_logging()
+
+
 def _way_out(failure: Failed) -> str:
     if failure.report:
         return f" The details are in {log_file()}."
@@ -145,13 +170,19 @@ def _way_out(failure: Failed) -> str:
 
 @contextmanager
 def _stopping_on_signals(monitor: Monitor) -> Iterator[None]:
-    """The first Ctrl+C stops the job, which keeps its best weights. The second kills it."""
+    """The first Ctrl+C stops the job, which keeps its best weights. The second kills it.
+
+    Closing the terminal stops it too, unless `nohup` has said otherwise.
+    """
 
     def stop(number: int, _frame: object) -> None:
         monitor.stop()
         signal.signal(number, signal.SIG_DFL)
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        # It can come twice, from the shell and from the system.
+        before[signal.SIGHUP] = signal.signal(signal.SIGHUP, lambda *_: monitor.stop())
     try:
         yield
     finally:

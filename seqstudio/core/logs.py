@@ -4,7 +4,15 @@ import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from seqstudio.core.paths import home
+from seqstudio.core.paths import PRIVATE_FILE, home
+
+
+class _PrivateLog(RotatingFileHandler):
+    """A rotating log whose new files only this user can read. Tracebacks can quote data."""
+
+    def doRollover(self) -> None:  # noqa: N802
+        super().doRollover()
+        Path(self.baseFilename).touch(PRIVATE_FILE)
 
 
 def log_file() -> Path:
@@ -12,8 +20,7 @@ def log_file() -> Path:
 
 
 def start_logging() -> None:
-    home().mkdir(parents=True, exist_ok=True)
-    handler = RotatingFileHandler(
+    handler = _PrivateLog(
         log_file(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True
     )
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

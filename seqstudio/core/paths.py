@@ -11,11 +11,18 @@ from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
-from seqstudio.core.errors import UserError
-from seqstudio.core.preferences import usual_home
+from platformdirs import user_data_path
 
+from seqstudio.core.errors import UserError
+
+PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 _RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 _STEM_BYTES = 200
+
+
+def usual_home() -> Path:
+    chosen = os.environ.get("SEQSTUDIO_HOME")
+    return Path(chosen).expanduser() if chosen else user_data_path("SeqStudio", appauthor=False)
 
 
 def home() -> Path:
@@ -23,9 +30,11 @@ def home() -> Path:
 
 
 def stored(*parts: str) -> Path:
-    """A folder under the SeqStudio home, created on first use."""
-    folder = home().joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
+    """A folder under the SeqStudio home, created on first use for this user alone."""
+    folder = home()
+    for part in ("", *parts):
+        folder /= part
+        folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     return folder
 
 

@@ -2,13 +2,16 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from platformdirs import user_data_path
+from seqstudio.core.paths import PRIVATE_FOLDER, home, replace, usual_home, write_bytes, write_text
 
 # TensorFlow, XLA and the numerical libraries each read their own.
 _THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# The library's place, once more, so that damaged preferences do not hide the user's models.
+_LIBRARY_COPY = "library.txt"
 
 
 @dataclass(frozen=True)
@@ -23,23 +26,31 @@ class Preferences:
         return json.dumps(asdict(self), indent=2) + "\n"
 
 
-def usual_home() -> Path:
-    chosen = os.environ.get("SEQSTUDIO_HOME")
-    return Path(chosen).expanduser() if chosen else user_data_path("SeqStudio", appauthor=False)
-
-
 def preferences_file() -> Path:
     return usual_home() / "preferences.json"
 
 
 def preferences() -> Preferences:
-    """A value that cannot be read is taken as its default."""
-    try:
-        stored = dict(json.loads(preferences_file().read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return Preferences()
-    kinds = {field.name: field.type for field in fields(Preferences)}
-    return Preferences(**{k: v for k, v in stored.items() if type(v) is kinds.get(k)})
+    return _read()[0]
+
+
+def preferences_fault() -> str:
+    """What a user must be told if the file is damaged, and otherwise nothing."""
+    if _read()[1]:
+        return ""
+    return (
+        f"The preferences in {preferences_file()} cannot be read. Until you save them again, "
+        f"SeqStudio stays offline, and uses the library in {home()}."
+    )
+
+
+def save_preferences(chosen: Preferences) -> None:
+    """A damaged file is kept beside the new one, for what can still be read in it."""
+    usual_home().mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+    if preferences_fault():
+        replace(preferences_file(), usual_home() / "preferences.damaged.json")
+    write_text(preferences_file(), chosen.to_json())
+    _keep_library_copy(chosen.library)
 
 
 def apply_preferences() -> None:
@@ -49,6 +60,39 @@ def apply_preferences() -> None:
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(chosen.threads)))
     if chosen.library and not os.environ.get("SEQSTUDIO_HOME"):
         os.environ["SEQSTUDIO_LIBRARY"] = chosen.library
+    _keep_library_copy(chosen.library)
+
+
+def _read() -> tuple[Preferences, bool]:
+    """The preferences, and whether the file is sound. No damage may let a download start."""
+    try:
+        stored = json.loads(preferences_file().read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return Preferences(), True
+    except (OSError, ValueError):
+        stored = None
+    if not isinstance(stored, dict):
+        return Preferences(offline=True, library=_library_copy()), False
+    kinds = {field.name: field.type for field in fields(Preferences)}
+    valid = {name: value for name, value in stored.items() if type(value) is kinds.get(name)}
+    # Unknown names are a newer version's if all of ours are there, and otherwise ours, garbled.
+    if valid.keys() in (stored.keys(), kinds.keys()):
+        return Preferences(**valid), True
+    return Preferences(**{"library": _library_copy(), **valid, "offline": True}), False
+
+
+def _library_copy() -> str:
+    try:
+        library = os.fsdecode((usual_home() / _LIBRARY_COPY).read_bytes())
+    except (OSError, ValueError):
+        return ""
+    return library if Path(library).is_absolute() and "\0" not in library else ""
+
+
+def _keep_library_copy(library: str) -> None:
+    if library != _library_copy():
+        with suppress(OSError):
+            write_bytes(usual_home() / _LIBRARY_COPY, os.fsencode(library))
 
 
 def cores() -> int:

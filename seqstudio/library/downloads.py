@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Progress
 from seqstudio.core.paths import content_hash, home, replace
-from seqstudio.core.preferences import preferences
+from seqstudio.core.preferences import preferences, preferences_fault
 from seqstudio.core.wording import file_size
 from seqstudio.library.checksums import checksum, known_checksum, record_checksum, stamp
 
@@ -37,6 +37,8 @@ class Download(ABC):
         """What forbids downloading it, with the way out; or nothing."""
         if not preferences().offline:
             return ""
+        if preferences_fault():
+            return "SeqStudio stays offline because its preferences are damaged. Save them again."
         return "SeqStudio is set to stay offline. Change that in Preferences, and try again."
 
     @property

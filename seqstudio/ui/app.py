@@ -17,6 +17,7 @@ from seqstudio.core.jobs import Failed
 from seqstudio.core.logs import start_logging
 from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
+from seqstudio.ui.library_dialog import open_library_or_ask
 from seqstudio.ui.window import MainWindow
 
 # Python hands the interpreter to the window this often. At the default 5 ms, a busy worker
@@ -26,10 +27,14 @@ _SWITCH_SECONDS = 0.0002
 _COLLECTION_THRESHOLDS = (2000, 10, 200)
 
 
-def create_window() -> MainWindow:
+def _start_qt() -> None:
     if not QApplication.instance():
         QApplication(["seqstudio"]).setApplicationName("SeqStudio")
         QApplication.setDesktopFileName("seqstudio")
+
+
+def create_window() -> MainWindow:
+    _start_qt()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     start_logging()
@@ -43,6 +48,9 @@ def run_window(paths: Sequence[Path]) -> int:
             "seqstudio: there is no display. See `seqstudio --help` for the commands.",
             file=sys.stderr,
         )
+        return 1
+    _start_qt()
+    if not open_library_or_ask():
         return 1
     window = create_window()
 

@@ -13,7 +13,6 @@ from seqstudio.ui.about import About
 from seqstudio.ui.dialogs import choose_files
 from seqstudio.ui.keys import show_keys
 from seqstudio.ui.panels.panel import ENTRIES, title_of_panel
-from seqstudio.ui.preferences import edit_preferences
 
 if TYPE_CHECKING:
     from seqstudio.ui.window import MainWindow
@@ -27,7 +26,7 @@ def add_menus(window: "MainWindow") -> None:
     file.addAction("&Open…", Keys.Open, lambda: window.open_paths(choose_files(window, "Open")))
     library = QUrl.fromLocalFile(stored())
     file.addAction("Show &library folder", lambda: QDesktopServices.openUrl(library))
-    file.addAction("&Preferences…", QKeySequence("Ctrl+,"), lambda: edit_preferences(window))
+    file.addAction("&Preferences…", QKeySequence("Ctrl+,"), window.edit_preferences)
     file.addSeparator()
     file.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
 

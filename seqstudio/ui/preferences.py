@@ -1,19 +1,20 @@
 """The Preferences dialog."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import write_text
-from seqstudio.core.preferences import Preferences, preferences, preferences_file, usual_home
+from seqstudio.core.preferences import Preferences, preferences, preferences_fault, save_preferences
 from seqstudio.core.settings import Settings, setting
 from seqstudio.ui.dialogs import choose_folder
 from seqstudio.ui.memory import remember
 from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.basics import STRETCH, button, frame, row
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, row
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.form_dialog import FormDialog
 
@@ -50,6 +51,22 @@ def set_theme(mode: str) -> None:
     theme().set_mode(mode)
 
 
+class PreferencesWarning(QWidget):
+    """A strip that is shown for as long as the preferences file is damaged."""
+
+    def __init__(self, edit: Callable[[], object]) -> None:
+        super().__init__()
+        self.banner, self._edit = Banner(), edit
+        self.setLayout(layout := column(self.banner))
+        layout.setContentsMargins(20, 12, 20, 0)
+        self.banner.dismissed.connect(self.hide)
+
+    def refresh(self) -> None:
+        if fault := preferences_fault():
+            self.banner.show_error(fault, {"Preferences…": self._edit})
+        self.setVisible(bool(fault))
+
+
 def edit_preferences(parent: QWidget) -> None:
     form = SettingsForm(_Form, _Form.model_fields, editor_width=280)
     form.set_values(vars(preferences()) | {"theme": theme().mode})
@@ -66,8 +83,7 @@ def edit_preferences(parent: QWidget) -> None:
                 raise UserError(f"{folder} is not a folder that SeqStudio can write to.")
             values["library"] = str(folder)
         set_theme(values.pop("theme"))
-        usual_home().mkdir(parents=True, exist_ok=True)
-        write_text(preferences_file(), Preferences(**values).to_json())
+        save_preferences(Preferences(**values))
 
     chooser = frame(row(STRETCH, button("Choose folder…", choose)))
     if os.environ.get("SEQSTUDIO_HOME"):

@@ -23,6 +23,7 @@ from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.menus import add_menus
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.panel import ENTRIES, Panel
+from seqstudio.ui.preferences import PreferencesWarning, edit_preferences
 from seqstudio.ui.routing import local_paths, route
 from seqstudio.ui.sidebar import Sidebar, app_icon
 from seqstudio.ui.theme import theme
@@ -56,14 +57,17 @@ class MainWindow(QMainWindow):
         self._stack = QStackedWidget()
         self._engine = workers.Runner(self)
         self._was_painted = False
-        self.offer = ResumeOffer(self.queue)
+        self.offer, self.preferences_warning = (
+            ResumeOffer(self.queue),
+            PreferencesWarning(self.edit_preferences),
+        )
         self._tidier, tidying = workers.Runner(self), QTimer(self)
         tidying.timeout.connect(lambda: self._tidier.run(lambda _: close_idle(_IDLE_SECONDS)))
         tidying.start(1000 * _IDLE_SECONDS // 5)
         self._builder = QTimer(self, singleShot=True)
-        self.setCentralWidget(
-            frame(row(self.sidebar, (column(self.offer, (self._stack, 1), gap=0), 1), gap=0))
-        )
+        pages = column(self.preferences_warning, self.offer, (self._stack, 1), gap=0)
+        self.setCentralWidget(frame(row(self.sidebar, (pages, 1), gap=0)))
+        self.preferences_warning.refresh()
         self._dock_button = button(
             "Training", self.toggle_dock, "quiet", "chart-bell-curve-cumulative"
         )
@@ -133,6 +137,10 @@ class MainWindow(QMainWindow):
         self.show_panel(
             self.current, next((mode for mode in panel.pages if mode != panel.mode), "")
         )
+
+    def edit_preferences(self) -> None:
+        edit_preferences(self)
+        self.preferences_warning.refresh()
 
     def toggle_dock(self) -> None:
         self.dock.setVisible(self.dock.isHidden())

@@ -1,0 +1,74 @@
+"""Opening the library folder at start-up, and keeping it from other users."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.paths import PRIVATE_FILE, PRIVATE_FOLDER, home, usual_home
+
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+_FOLDERS = ("models", "runs", "locks")
+# Qt, SQLite and the log would create these readable by all.
+_FILES = ("captions.sqlite", "window.ini", "seqstudio.log")
+_PRIVATE = (
+    *_FOLDERS,
+    *(f"{name}*" for name in _FILES),
+    *("cache", "pasted", "training sets", "preferences*.json", "library.txt"),
+)
+_PUBLIC = ("samples", "examples", ".*.partial*", ".DS_Store")
+
+
+def open_library(*, writable: bool) -> None:
+    """Create the library if need be, and take other users' permissions from it."""
+    folder = home()
+    try:
+        # A chosen folder whose parent is gone is not made afresh: it would hide the real one.
+        folder.mkdir(PRIVATE_FOLDER, parents=folder == usual_home(), exist_ok=True)
+        for name in _FOLDERS if writable else ():
+            (folder / name).mkdir(PRIVATE_FOLDER, exist_ok=True)
+    except FileExistsError as error:
+        raise _unusable(f"{error.filename} is a file") from None
+    except FileNotFoundError:
+        raise _unusable(f"{folder.parent} is missing, or its drive is not connected") from None
+    except OSError as error:
+        raise _unusable(error.strerror) from None
+    if writable and not os.access(folder, os.W_OK):
+        raise _unusable("it cannot be written to")
+    if sys.platform != "win32":  # There a folder has its parent's access list.
+        for each in {folder, usual_home()}:
+            with suppress(OSError):
+                _make_private(each)
+
+
+def _unusable(cause: object) -> UserError:
+    return UserError(f"The library folder {home()} cannot be used: {cause}.")
+
+
+def _make_private(folder: Path) -> None:
+    """A folder that holds other things too stays as it is, but for SeqStudio's own in it."""
+
+    def is_among(path: Path, patterns: tuple[str, ...]) -> bool:
+        return any(fnmatch(path.name, pattern) for pattern in patterns)
+
+    only_ours = all(is_among(each, _PRIVATE + _PUBLIC) for each in folder.iterdir())
+    if only_ours and not folder.stat().st_mode & stat.S_ISVTX:
+        _restrict(folder)
+    if not folder.stat().st_mode & _OTHERS:
+        return
+    for each in folder.iterdir():
+        if is_among(each, _PRIVATE) and not each.is_symlink():
+            _restrict(each)
+    for name in _FILES:
+        if not (folder / name).exists():
+            (folder / name).touch(PRIVATE_FILE)
+
+
+def _restrict(path: Path) -> None:
+    with suppress(OSError):  # Some file systems have no permissions.
+        status = path.stat()
+        if status.st_uid == os.geteuid() and status.st_mode & _OTHERS:
+            path.chmod(stat.S_IMODE(status.st_mode) & ~_OTHERS)
