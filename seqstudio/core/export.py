@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -99,7 +100,9 @@ def _workbook(file: Path) -> Iterator[Any]:
         with xlsxwriter.Workbook(zipped, {"constant_memory": True}) as book:
             yield book
     except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # The OSError, such as a full disk.
+        [cause] = error.args  # An OSError, such as a full disk.
+        traceback.clear_frames(cause.__traceback__)  # Closes the zip file that it left open.
+        raise cause from None
     file.write_bytes(zipped.getbuffer())
 
 

@@ -36,8 +36,9 @@ def prepare_streams() -> None:
             os.set_inheritable(stream.fileno(), True)
             setattr(sys, name, stream)
     # Without a buffer, as under PYTHONUNBUFFERED, Python ignores a write that only partly fits.
-    if isinstance(getattr(sys.stdout, "buffer", None), io.FileIO) and sys.stdout is sys.__stdout__:
-        sys.stdout = open(sys.stdout.fileno(), "w", closefd=False)  # noqa: SIM115
+    raw = getattr(sys.stdout, "buffer", None)
+    if isinstance(raw, io.FileIO) and sys.stdout is sys.__stdout__:
+        sys.stdout = open(raw.fileno(), "w", closefd=False)  # noqa: SIM115
     for output in (sys.stdout, sys.stderr):
         if isinstance(output, io.TextIOWrapper):
             output.reconfigure(encoding="utf-8", errors="replace")

@@ -96,7 +96,7 @@ class HubFile(Download):
         return hf_hub_url(self.repository, self.file, revision=self.revision)
 
     def token(self) -> str | None:
-        from huggingface_hub.utils import get_token_to_send
+        from huggingface_hub.utils import get_token_to_send  # type: ignore[attr-defined]
 
         token = get_token_to_send(None)
         # The HTTP library would refuse it too, in words that quote it.

@@ -11,7 +11,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 import httpx2
-from huggingface_hub.utils import parse_ratelimit_headers
+from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Progress

@@ -28,7 +28,7 @@ class LibraryDialog(QDialog):
     def __init__(self, fault: str) -> None:
         super().__init__()
         self.setWindowTitle("SeqStudio")
-        self.setMinimumWidth(560)
+        self.setMinimumWidth(660)
         self._first_choice = home()
         self.banner = Banner()
         self.banner.show_error(fault)

@@ -32,7 +32,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(write):
 
 
 def sheet_of(file):
-    return CalamineWorkbook.from_path(file, load_merged_cells=False).get_sheet_by_index(0).to_python()
+    return (
+        CalamineWorkbook.from_path(file, load_merged_cells=False).get_sheet_by_index(0).to_python()
+    )
 
 
 AWKWARD = ["=1+1", "{=2+2}", "http://example.invalid/x", "-x", "<r><t>a</t></r>", "<r>&</r>"]
