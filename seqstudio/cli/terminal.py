@@ -162,7 +162,11 @@ def _open_library(terminal: Terminal) -> None:
 def _way_out(failure: Failed) -> str:
     if failure.report:
         return f" The details are in {log_file()}."
-    if question := failure.question:
+    if (question := failure.question) and question.setting == "encoding":
+        # Each label shows a word of the file as that encoding reads it.
+        choices = (f"--encoding {code} for {label}" for code, label in question.answers.items())
+        return f" Add {', or '.join(choices)}."
+    if question:
         choices = (f"--set {question.setting}={answer}" for answer in question.answers)
         return f" Add {' or '.join(choices)}."
     return ""

@@ -11,7 +11,7 @@ from seqstudio.core.paths import home
 from seqstudio.library.catalogue import NETWORKS
 from seqstudio.library.downloads import Download
 from seqstudio.library.examples import EXAMPLES
-from seqstudio.training.runs import readable_runs
+from seqstudio.training.runs import Run, readable_runs
 
 # Younger scratch files may be in use.
 _ABANDONED_SECONDS = 3600
@@ -29,8 +29,13 @@ class Space:
     consequence: str
     paths: list[Path]
     size: int
+    run: Run | None = None
+    """Whose checkpoints these are."""
 
     def free(self) -> None:
+        if self.run:
+            self.run.free_checkpoints()
+            return
         for path in self.paths:
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)
@@ -49,7 +54,6 @@ def size_of(paths: Iterable[Path]) -> int:
 def spaces() -> list[Space]:
     """The largest first."""
     again = "Downloaded again when next used. Other programs may share this copy."
-    idle = [run.checkpoints for run in readable_runs() if run.record.status != "running"]
     patterns = ("models/.*.partial*", "models/*/.*.partial*", "runs/*/**/.*.partial*")
     scratch = (path for pattern in patterns for path in home().glob(pattern))
     old = [path for path in scratch if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS]
@@ -58,11 +62,17 @@ def spaces() -> list[Space]:
         *((f"{files[0].title} download", again, _own_files(files)) for files in NETWORKS),
         *((*words, [home() / folder]) for folder, words in _FOLDERS.items()),
         ("Example data", _EXAMPLES_FREED, _own_files(examples)),
-        ("Checkpoints", "Unfinished runs lose their progress. Models stay.", idle),
         ("Left by crashes", "Nothing needs these half-written files.", old),
     ]
-    sized = (Space(title, words, paths, size_of(paths)) for title, words, paths in found)
+    sized = [Space(title, words, paths, size_of(paths)) for title, words, paths in found]
+    sized += [_checkpoints(run) for run in readable_runs() if run.record.status != "running"]
     return sorted((space for space in sized if space.size), key=lambda space: -space.size)
+
+
+def _checkpoints(run: Run) -> Space:
+    title = f"Checkpoint of “{run.record.name}”, {run.record.started.astimezone():%Y-%m-%d %H:%M}"
+    consequence = "The run cannot go on from where it was. Its model, if any, stays."
+    return Space(title, consequence, [run.checkpoints], run.checkpoint_bytes, run)
 
 
 def _own_files(downloads: Iterable[Download]) -> list[Path]:

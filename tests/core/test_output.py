@@ -33,7 +33,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(write):
 
 def sheet_of(file):
     return (
-        CalamineWorkbook.from_path(file, load_merged_cells=False).get_sheet_by_index(0).to_python()
+        CalamineWorkbook.from_path(file).get_sheet_by_index(0, load_merged_cells=False).to_python()
     )
 
 
