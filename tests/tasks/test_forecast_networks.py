@@ -156,7 +156,9 @@ def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, 
     rolled = replace(series, name="Other", values=series.values[5:] * (1 + 1e-12), first=0)
     assert min(forecast("m", table.only([rolled])).backtest.origins) >= unseen - 5
     other = replace(series, name="Other", values=series.values + 1)
-    assert len(forecast("m", table.only([other])).backtest.origins) == 3
+    assert forecast("m", table.only([other])).backtest.origins == result.backtest.origins
+    later = replace(other, first=series.end)
+    assert len(forecast("m", table.only([later])).backtest.origins) == 3
     further = forecast("m", replace(table, horizon=100)).bands
     assert further.shape == (5, 100)
     assert np.isfinite(further).all()

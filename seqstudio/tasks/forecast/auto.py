@@ -11,10 +11,10 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.readers.tables.series import Table
 from seqstudio.tasks.forecast import rules
 from seqstudio.tasks.forecast.chronos import load_chronos
-from seqstudio.tasks.forecast.classical import LEAST_VALUES
+from seqstudio.tasks.forecast.classical import LEAST_VALUES, Classical
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.members import SHORT_HISTORY, Member, is_intermittent, members
-from seqstudio.tasks.forecast.results import POINT, Bands, Case
+from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback
 from seqstudio.tasks.forecast.walk_forward import seasons_seen, usual_change
 from seqstudio.tasks.forecast.weighing import combine, trimmed, weigh
 
@@ -50,13 +50,24 @@ class Auto(Forecaster):
         return [self._combined(bench, case) for case in cases]
 
     def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
+        """The share of a member that could not be fitted goes to the rule that stood in."""
+        if not (team := self._members(bench.table, case)):
+            return {"naive": 1.0}
+        points = np.array([bench.made(member.method, case)[POINT] for member in team])
+        used = trimmed(points, _weights(bench, case, team)).mean(axis=1)
         shares: dict[str, float] = defaultdict(float)
-        if team := self._members(bench.table, case):
-            points = np.array([bench.made(member.method, case)[POINT] for member in team])
-            used = trimmed(points, _weights(bench, case, team)).mean(axis=1)
-            for member, weight in zip(team, used, strict=True):
-                shares[member.name] += float(weight)
+        for member, weight in zip(team, used, strict=True):
+            fallbacks = member.method.fallbacks(bench, case)
+            shares[fallbacks[0].rule if fallbacks else member.name] += float(weight)
         return dict(shares)
+
+    def fallbacks(self, bench: Bench, case: Case) -> list[Fallback]:
+        return [
+            each._replace(is_member=True)
+            for member in self._members(bench.table, case)
+            if isinstance(member.method, Classical)
+            for each in member.method.fallbacks(bench, case)
+        ]
 
     def _members(self, table: Table, case: Case) -> list[Member]:
         """None for a constant history, which needs no model."""

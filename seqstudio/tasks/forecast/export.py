@@ -1,19 +1,22 @@
 """Forecasts and repaired series as rows, for CSV and for workbooks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from seqstudio.core.export import Row
 from seqstudio.readers.tables.series import Table
-from seqstudio.tasks.forecast.results import COLUMNS, Forecast
+from seqstudio.tasks.forecast.results import COLUMNS, Forecast, in_words
 
 
-def forecast_rows(forecasts: Iterable[Forecast]) -> Iterator[Row]:
-    yield "series", "time", *COLUMNS
+def forecast_rows(forecasts: Sequence[Forecast]) -> Iterator[Row]:
+    """A row for each step. If a rule stood in for the method anywhere, a last column says so."""
+    noted = any(each.replaced for each in forecasts)
+    yield "series", "time", *COLUMNS, *(["note"] if noted else [])
     for each in forecasts:
+        note = [in_words(each.fallbacks) or None] if noted else []
         steps = zip(each.calendar.labels(each.positions), each.bands.T.tolist(), strict=True)
-        yield from ((each.series.name, time, *numbers) for time, numbers in steps)
+        yield from ((each.series.name, time, *numbers, *note) for time, numbers in steps)
 
 
 def repaired_rows(table: Table) -> Iterator[Row]:

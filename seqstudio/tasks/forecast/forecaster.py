@@ -4,6 +4,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -13,11 +14,12 @@ from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.task import Method, Scores
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast import rules
-from seqstudio.tasks.forecast.notes import notes_on
+from seqstudio.tasks.forecast.notes import notes_on, notes_on_fallbacks
 from seqstudio.tasks.forecast.results import (
     Backtest,
     Bands,
     Case,
+    Fallback,
     Forecast,
     ForecastRequest,
     Memo,
@@ -72,7 +74,9 @@ class Bench:
             origins = [case.origin for case in cases]
             lengths = (len(cases[0].series.values), *origins)
             now, *then = (bool(seasons_seen(self.table, length)) for length in lengths)
-            return Backtest(origins, made[0], own, naive, seasonal, then.count(False) * now)
+            early = then.count(False) if now else 0
+            fallbacks = [method.fallbacks(self, case) for case in cases]
+            return Backtest(origins, made[0], own, naive, seasonal, early, fallbacks)
 
         return [test(cases) if cases else None for cases in groups]
 
@@ -106,6 +110,10 @@ class Forecaster(Method[Table]):
     def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
         return {}
 
+    def fallbacks(self, bench: Bench, case: Case) -> list[Fallback]:
+        """The rules that stood in for it, or for its members, in a forecast that was made."""
+        return []
+
     def past_cases(self, table: Table, series: Series) -> list[Case]:
         return past_cases(table, series, self.horizon(table), self.unseen_from(table, series))
 
@@ -113,19 +121,33 @@ class Forecaster(Method[Table]):
         """Each forecast is reported as soon as it is made, and again with its backtest."""
         if (ready := self.ready(monitor)) is not self:
             return ready.apply(request, monitor)
-        table, horizon = request.table, self.horizon(request.table)
-        wanted = table.series if request.series is None else request.series
-        monitor.notice(*self.notes(table, wanted))
-        bench, results = Bench(table, monitor, request.memo), []
+        wanted = request.table.series if request.series is None else request.series
+        monitor.notice(*self.notes(request.table, wanted))
+        results: list[Forecast] = []
         if request.cluster and self.travels and len(batches := _batches(wanted)) > 1:
             for made in on_cluster(self, request, batches, monitor):
                 _report(made, monitor)
                 results += made
-            return results
+        else:
+            results = self._forecast_here(request, wanted, monitor)
+        monitor.notice(*notes_on_fallbacks((each.series, each.fallbacks) for each in results))
+        return results
+
+    def _forecast_here(
+        self, request: ForecastRequest, wanted: Sequence[Series], monitor: Monitor
+    ) -> list[Forecast]:
+        table, horizon = request.table, self.horizon(request.table)
+        bench, results = Bench(table, monitor, request.memo), []
         for some in monitor.track(_batches(wanted), "Forecasting"):
             cases = [Case(series, len(series.values), horizon) for series in some]
             made = [
-                Forecast(case.series, table.calendar, bands, self.weights(bench, case))
+                Forecast(
+                    case.series,
+                    table.calendar,
+                    bands,
+                    self.weights(bench, case),
+                    fallbacks=self.fallbacks(bench, case),
+                )
                 for case, bands in zip(cases, bench.forecasts(self, cases), strict=True)
             ]
             _report(made, monitor)
@@ -140,17 +162,18 @@ class Forecaster(Method[Table]):
         if (ready := self.ready(monitor)) is not self:
             return ready.evaluate(data, monitor)
         bench = Bench(data, monitor, {})
-        tests = [
-            test
-            for some in monitor.track(_batches(data.series), "Testing on past windows")
-            for test in bench.backtests(self, [self.past_cases(data, each) for each in some])
-            if test
-        ]
-        if not tests:
+        tested: dict[Series, Backtest] = {}
+        for some in monitor.track(_batches(data.series), "Testing on past windows"):
+            made = bench.backtests(self, [self.past_cases(data, each) for each in some])
+            tested |= {each: test for each, test in zip(some, made, strict=True) if test}
+        if not (tests := list(tested.values())):
             raise UserError(
                 "There is nothing to test on: each series is too short, or the model was trained "
-                "on all of it. Give a longer or newer file."
+                "on all of its period. Give a longer or newer file."
             )
+        fallbacks = ((each, chain(*test.fallbacks)) for each, test in tested.items())
+        monitor.notice(*(f"In past windows of {note}" for note in notes_on_fallbacks(fallbacks)))
+        replaced = sum(len(test.replaced) for test in tests)
         baselines = {
             rule: averaged([getattr(test, rule) for test in tests])
             for rule in ("naive", "seasonal_naive")
@@ -165,12 +188,13 @@ class Forecaster(Method[Table]):
             "horizon": self.horizon(data),
             "series": len(tests),
             "windows": sum(len(test.origins) for test in tests),
+            **({"fallback_windows": replaced} if replaced else {}),
         }
 
     def _tested(self, table: Table, forecast: Forecast, test: Backtest | None) -> Forecast:
         trained_on_it = self.unseen_from(table, forecast.series) >= len(forecast.series.values)
         reason = (
-            "the model was trained on all of these values"
+            "the model was trained on all of this period"
             if trained_on_it
             else "the series is too short"
         )
@@ -183,6 +207,11 @@ class Rule(Forecaster):
 
     def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         return [self.rule(case.history, bench.table.season, case.horizon) for case in cases]
+
+    def fallbacks(self, bench: Bench, case: Case) -> list[Fallback]:
+        if self.rule is rules.seasonal_naive and case.origin < bench.table.season:
+            return [Fallback("seasonal naive", "naive", "there is less than a season of history")]
+        return []
 
 
 NAIVE, SEASONAL_NAIVE = Rule(rules.naive), Rule(rules.seasonal_naive)

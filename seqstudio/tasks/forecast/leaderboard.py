@@ -40,4 +40,4 @@ def leaderboard(
         [test] = bench.backtests(entrant, [cases])
         assert test
         seconds = sum(bench.seconds(entrant, case) for case in cases) / len(cases)
-        yield Standing(each, test.errors, seconds)
+        yield Standing(each, test, seconds)

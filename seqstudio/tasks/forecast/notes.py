@@ -1,9 +1,10 @@
 """What a forecast could not take into account, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.tables.series import Series, Table, varies
+from seqstudio.tasks.forecast.results import Fallback, in_words
 
 _LONG_ENOUGH_FOR_TWO_YEARS = 1.9
 # Nobody expects a yearly pattern in a forecast of the next few hours.
@@ -33,6 +34,15 @@ def notes_on(
         elif set(short) & set(series):
             verb = "has" if len(short) == 1 else "have"
             yield f"{listed((each.name for each in short), 3)} {verb} {text}."
+
+
+def notes_on_fallbacks(found: Iterable[tuple[Series, Iterable[Fallback]]]) -> list[str]:
+    """A note for each group of series in which the same rules stood in."""
+    names: dict[str, list[str]] = {}
+    for series, fallbacks in found:
+        if text := in_words(fallbacks):
+            names.setdefault(text, []).append(series.name)
+    return [f"{listed(own, 3)}: {text}" for text, own in names.items()]
 
 
 def _on_covariates(series: Sequence[Series], horizon: int, reads: str) -> Iterator[str]:

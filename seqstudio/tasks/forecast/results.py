@@ -1,13 +1,13 @@
 """What a forecaster is asked and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seqstudio.core.wording import counted, figure
+from seqstudio.core.wording import counted, figure, listed
 from seqstudio.readers.tables.calendars import Calendar
 from seqstudio.readers.tables.series import Series, Table
 
@@ -54,6 +54,27 @@ class Case(NamedTuple):
         return self.series.values[self.origin : self.origin + self.horizon]
 
 
+class Fallback(NamedTuple):
+    """A rule that made a forecast in place of a method that could not be fitted."""
+
+    method: str
+    rule: str
+    reason: str
+    is_member: bool = False
+    """Whether the method is only one of those that a combination draws on."""
+
+
+def in_words(fallbacks: Iterable[Fallback]) -> str:
+    """A sentence for each rule and reason."""
+    methods: dict[tuple[str, str], list[str]] = {}
+    for each in fallbacks:
+        methods.setdefault((each.rule, each.reason), []).append(each.method)
+    return " ".join(
+        f"{rule.capitalize()} stood in for {listed(dict.fromkeys(names), 7)}, as {reason}."
+        for (rule, reason), names in methods.items()
+    )
+
+
 @dataclass(frozen=True)
 class ForecastRequest:
     table: Table
@@ -88,6 +109,20 @@ class Backtest:
     seasonal_naive: Errors
     before_the_season: int
     """How many of them had too little history to learn the season, unlike the forecast."""
+    fallbacks: Sequence[Sequence[Fallback]] = ()
+    """For each origin."""
+
+    @property
+    def replaced(self) -> list[Fallback]:
+        """One for each origin from which a rule made the whole forecast."""
+        return [each for own in self.fallbacks for each in own if not each.is_member]
+
+    def note(self) -> str:
+        """Where rules stood in for the method or its members. Empty if none did."""
+        if not (count := sum(map(bool, self.fallbacks))):
+            return ""
+        what = in_words(each for own in self.fallbacks for each in own)
+        return f"In {count} of {counted(len(self.origins), 'past window')}: {what}"
 
     @property
     def baseline(self) -> tuple[str, float]:
@@ -113,6 +148,12 @@ class Forecast:
     """For a combination, the share of each method in it."""
     backtest: Backtest | None = None
     untested_because: str = ""
+    fallbacks: Sequence[Fallback] = ()
+
+    @property
+    def replaced(self) -> Fallback | None:
+        """The rule that made the whole forecast, if the method could not."""
+        return next((each for each in self.fallbacks if not each.is_member), None)
 
     @property
     def tested(self) -> bool:
@@ -124,6 +165,16 @@ class Forecast:
         return self.series.end + np.arange(self.bands.shape[1])
 
     def verdict(self) -> str:
+        """What made the forecast, if not the method, and how the backtest went."""
+        own, test = self.replaced, self.backtest
+        sentences = [
+            f"This forecast is {own.rule}, not {own.method}." if own else "",
+            self._against_baseline(),
+            test.note() if test and test.replaced else "",
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _against_baseline(self) -> str:
         if not (test := self.backtest):
             return f"No walk-forward error: {self.untested_because}."
         rule, error = test.baseline
@@ -153,9 +204,17 @@ class Standing:
     """A row of the leaderboard."""
 
     name: str
-    errors: Errors
+    backtest: Backtest
     seconds: float
     """For one forecast, with any training or weighing that it needs."""
+
+    @property
+    def errors(self) -> Errors:
+        return self.backtest.errors
+
+    @property
+    def note(self) -> str:
+        return self.backtest.note()
 
 
 @dataclass(frozen=True, eq=False)

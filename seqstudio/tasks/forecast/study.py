@@ -32,7 +32,8 @@ def study(
     table, alone = request.table, replace(request, series=[series])
     if isinstance(method, Auto):
         [draft] = ETS.apply(replace(alone, backtest=False), monitor.quiet())
-        monitor.report(Partial(Draft(draft)))
+        if not draft.replaced:  # It would be shown under the name of ETS.
+            monitor.report(Partial(Draft(draft)))
     method.apply(alone, monitor)
     if (key := (diagnose, series)) not in request.memo:
         request.memo[key] = diagnose(table, series)

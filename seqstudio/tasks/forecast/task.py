@@ -48,13 +48,15 @@ class ForecastTask(NetworkTask[ForecastSettings, "Table"]):
         return replace(read_table(paths[0], reading, monitor), horizon=reading.horizon)
 
     def split(self, data: Table, settings: ForecastSettings, monitor: Monitor) -> Split[Table]:
-        from seqstudio.tasks.forecast.networks.splitting import earlier_fold, split_by_time
+        from seqstudio.tasks.forecast.networks.splitting import split_by_time
 
-        split = split_by_time(data, settings.validation_share, settings.test_share, monitor)
-        return earlier_fold(split, settings.fold, settings.folds) if settings.folds else split
+        shares = settings.validation_share, settings.test_share
+        return split_by_time(data, *shares, monitor, settings.fold, settings.folds)
 
     def whole(self, data: Table, split: Split[Table]) -> Table:
-        return data.only([replace(series, scored_from=None) for series in split.test.series])
+        from seqstudio.tasks.forecast.networks.splitting import LEAST_VALUES, long_enough
+
+        return data.only(long_enough(data, LEAST_VALUES, Monitor()))
 
     def settled(
         self, data: Table, settings: ForecastSettings, monitor: Monitor

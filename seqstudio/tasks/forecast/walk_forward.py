@@ -31,7 +31,7 @@ def past_cases(table: Table, series: Series, horizon: int, unseen_from: int = 0)
         cycles = 2 if length >= 3 * season else int(length - season >= min(horizon, season / 2))
         earliest = max(LEAST_HISTORY, length // 2, cycles * season, unseen_from)
     else:
-        windows, earliest = _MOST_HELD_OUT_WINDOWS, series.scored_from
+        windows, earliest = _MOST_HELD_OUT_WINDOWS, max(series.scored_from, unseen_from)
     origins = list(range(length - horizon, earliest - 1, -horizon))[:windows][::-1] or [earliest]
     again = year_earlier(table, series, length)
     if series.scored_from is None and again and max(LEAST_HISTORY, unseen_from) <= again:

@@ -1,6 +1,7 @@
 """A trained forecaster."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +12,10 @@ from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import figure, listed
 from seqstudio.library import store
 from seqstudio.nn.compiled import floats, graph
-from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.networks.network import ForecastNetwork
-from seqstudio.tasks.forecast.networks.seen import reach
+from seqstudio.tasks.forecast.networks.seen import SeenIndex
 from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
 from seqstudio.tasks.forecast.networks.windows import Cutter, future, past, spread
 from seqstudio.tasks.forecast.results import Bands, Case, normal_bands
@@ -38,6 +38,8 @@ class NetworkForecaster(Forecaster, Model[Table]):
         self.settings = settings
         shape = self.shape = Shape.model_validate_json(parts[SHAPE_FILE])
         self.network = ForecastNetwork(settings, shape)
+        self._seen, self._inherited = SeenIndex(shape.seen), SeenIndex(shape.inherited)
+        self._own = SeenIndex(shape.seen[len(shape.inherited) :])
         self._cutter = Cutter(shape, settings.scaling)
         inputs = (floats(None, steps, shape.inputs) for steps in (shape.window, shape.horizon))
         self._forecast = graph(self.network.forecast, floats(None, shape.window), *inputs)
@@ -82,9 +84,13 @@ class NetworkForecaster(Forecaster, Model[Table]):
             for each in split.validation.series[:_LIVE_SCORE_SERIES]
         ]
 
+        # The live score is of validation data, which counts as seen only once training is over.
+        live, glimpsed = copy(self), split.validation.only(glimpse)
+        live._own = SeenIndex([])
+
         def score(monitor: Monitor) -> Scores:
-            testable = [each for each in glimpse if self.past_cases(split.validation, each)]
-            return self.evaluate(split.validation.only(testable), monitor) if testable else {}
+            testable = any(live.past_cases(glimpsed, each) for each in glimpse)
+            return live.evaluate(glimpsed, monitor) if testable else {}
 
         return Course(epoch, steps, lambda: [held_out], show, score, "values")
 
@@ -92,13 +98,10 @@ class NetworkForecaster(Forecaster, Model[Table]):
         return table.horizon or table.planned or self.shape.horizon
 
     def unseen_from(self, table: Table, series: Series) -> int:
-        return reach(self.shape.seen, series, dated=not isinstance(table.calendar, Steps))
-
-    def past_cases(self, table: Table, series: Series) -> list[Case]:
-        """Even in its own test part, nothing is scored that a model it went on from had seen."""
-        cases = super().past_cases(table, series)
-        inherited = reach(self.shape.inherited, series, dated=not isinstance(table.calendar, Steps))
-        return [case for case in cases if case.origin >= inherited]
+        if series.scored_from is None:
+            return self._seen.reach(table, series)
+        # Held-out data is from the model's own table, where positions say what it saw.
+        return max(self._own.reach_by_date(series), self._inherited.reach(table, series))
 
     def notes(self, table: Table, series: Sequence[Series]) -> Iterator[str]:
         yield from super().notes(table, series)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from seqstudio.core.task import NetworkTask
-from seqstudio.readers.tables.calendars import Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.networks.splitting import LEAST_VALUES_WITHOUT_TEST, split_by_time
@@ -38,10 +37,8 @@ class TrainedOnTheSpot(Forecaster):
         return cls(task, ForecastSettings.parse(limits | variants.get(name, {"network": name})))
 
     def unseen_from(self, table: Table, series: Series) -> int:
-        """Dated series are all cut at one time, or one would give away the others' future."""
-        guide = series
-        if series.scored_from is None and not isinstance(table.calendar, Steps):
-            guide = max(table.series, key=lambda each: (each.end, len(each.values)))
+        """All series are cut at one time, or one would give away the others' future."""
+        guide = max(table.series, key=lambda each: (each.end, len(each.values)))
         known = np.flatnonzero(~np.isnan(guide.values))
         least = int(known[LEAST_VALUES_WITHOUT_TEST:].min(initial=len(guide.values)))
         cases = past_cases(table, guide, self.horizon(table), least)

@@ -1,11 +1,13 @@
-"""Recognising the values that a model was trained on, so that no backtest scores them."""
+"""Recognising the values and the period that a model was trained on, so that none is scored."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import BaseModel
 
-from seqstudio.readers.tables.series import Series
+from seqstudio.readers.tables.calendars import Steps
+from seqstudio.readers.tables.series import Series, Table
 
 _RUN = 8
 _MIXERS = np.random.RandomState(0).randint(1, 2**62, _RUN, np.uint64) | np.uint64(1)
@@ -29,22 +31,41 @@ class Seen(BaseModel):
         )
 
 
-def reach(seen: Sequence[Seen], series: Series, dated: bool) -> int:
-    """How many of `series`' first values may have been seen."""
-    hashes = _hashes(series.values)
-    wanted = np.array([mark for each in seen for mark in (each.opening, each.closing)], np.uint64)
-    places = np.flatnonzero(np.isin(hashes, wanted) & (hashes > 0))[::-1]
-    found = dict(zip(hashes[places].tolist(), places.tolist(), strict=True))
-    ends = [0]
-    for each in seen:
-        # Under its own name and dates it is the same series, even if figures were revised.
-        if dated and each.name == series.name and each.first < series.end:
-            ends.append(each.until - series.first)
-        if each.opening in found:
-            ends.append(found[each.opening] + each.until - each.first)
-        if each.closing in found:
-            ends.append(found[each.closing] + _RUN)
-    return max(ends)
+class SeenIndex:
+    """Finds how many of a series' first values are from a period that a model may have seen."""
+
+    def __init__(self, seen: Sequence[Seen]) -> None:
+        self._firsts = np.array([each.first for each in seen], np.int64)
+        self._ends = np.array([each.until for each in seen], np.int64)
+        # For each hash, how many values were seen from its place on.
+        self._lengths = dict.fromkeys((each.closing for each in seen), _RUN)
+        for each in seen:
+            longest = self._lengths.get(each.opening, 0)
+            self._lengths[each.opening] = max(longest, each.until - each.first)
+        self._lengths.pop(0, None)
+        self._marks = np.array(list(self._lengths), np.uint64)
+        self._undated_ends = WeakKeyDictionary[Table, int | None]()
+
+    def reach(self, table: Table, series: Series) -> int:
+        if not isinstance(table.calendar, Steps):
+            return max(self.reach_by_date(series), self._reach_by_values(series))
+        # Step numbers mean nothing in another file, unless its values show that it is the same.
+        if table not in self._undated_ends:
+            found = ((each.first, self._reach_by_values(each)) for each in table.series)
+            ends = (first + count for first, count in found if count)
+            self._undated_ends[table] = max(ends, default=None)
+        end = self._undated_ends[table]
+        return 0 if end is None else max(0, end - series.first)
+
+    def reach_by_date(self, series: Series) -> int:
+        """Up to the end of each stretch that overlaps it, of whichever series."""
+        return int(self._ends[self._firsts < series.end].max(initial=series.first)) - series.first
+
+    def _reach_by_values(self, series: Series) -> int:
+        hashes = _hashes(series.values)
+        places = np.flatnonzero(np.isin(hashes, self._marks))[::-1]
+        earliest = dict(zip(hashes[places].tolist(), places.tolist(), strict=True))
+        return max((place + self._lengths[mark] for mark, place in earliest.items()), default=0)
 
 
 def _hashes(values: np.ndarray) -> np.ndarray:

@@ -65,6 +65,8 @@ class Shape(BaseModel):
         wanted = min(max(2 * table.season, 2 * horizon, 12), LONGEST_WINDOW)
         # Without dates, another file need not start at the same point of the cycle.
         seasons = () if isinstance(table.calendar, Steps) else table.seasons
+        # A series that stopped early is only in the training part, and a new one is not in it.
+        seen = {each.name: each for each in (*table.series, *split.validation.series)}
         return cls(
             window=max(2, settings.window or min(wanted, longest * 2 // 3)),
             horizon=horizon,
@@ -77,7 +79,7 @@ class Shape(BaseModel):
                 for each in table.series
                 if settings.scaling != "window"
             },
-            seen=list(map(Seen.of, split.validation.series)),
+            seen=list(map(Seen.of, seen.values())),
         )
 
 

@@ -24,7 +24,8 @@ class Cutter:
             unit = spread(windows)
             return self._bounded(windows - centre, unit), centre, unit
         # A series that the model has not met is scaled by its oldest values, which no test scores.
-        opening = series.values[: max(3, len(series.values) // 3)]
+        third = len(series.values) // 3
+        opening = series.values[: max(3, min(third, series.scored_from or third))]
         scaler = self.shape.scalers.get(series.name) or Scaler.of(opening, self.scaling)
         centre, unit = (np.full((len(windows), 1), each) for each in (scaler.centre, scaler.unit))
         return self._bounded(windows - centre, unit), centre, unit

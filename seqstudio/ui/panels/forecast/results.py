@@ -8,7 +8,14 @@ from PySide6.QtWidgets import QCheckBox, QSplitter, QTabWidget, QWidget
 from seqstudio.core.jobs import Event, Partial, Point
 from seqstudio.core.wording import counted
 from seqstudio.readers.tables.series import Series, Table
-from seqstudio.tasks.forecast.results import Diagnosis, Draft, Forecast, Standing
+from seqstudio.tasks.forecast.results import (
+    Diagnosis,
+    Draft,
+    Fallback,
+    Forecast,
+    Standing,
+    in_words,
+)
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.forecast.patterns import Patterns
 from seqstudio.ui.panels.forecast.plot import ForecastPlot
@@ -39,6 +46,8 @@ class Results(QTabWidget):
         self.overview = Overview()
         self.leaderboard = Leaderboard()
         self.windows = label(role="muted", wrap=True)
+        self.fallbacks = label(role="muted", wrap=True)
+        self._fallen: list[Fallback] = []
         self.patterns = Patterns(banner)
         self.losses = LossPlot(banner)
         self.mixture = label(role="muted", wrap=True)
@@ -66,7 +75,8 @@ class Results(QTabWidget):
         self.tabBar().setDrawBase(False)
         self.tabBar().setAccessibleName("Views of the forecast")
         self._add(split, "Forecast")
-        self._add(frame(column(self.windows, (self.leaderboard, 1), gap=4)), "Leaderboard")
+        ranking = column(self.windows, (self.leaderboard, 1), self.fallbacks, gap=4)
+        self._add(frame(ranking), "Leaderboard")
         self._add(self.patterns, "Patterns")
         self.data = self._add(preview, "Data")
         self._training = self.indexOf(self._add(self.losses, "Training"))
@@ -87,6 +97,8 @@ class Results(QTabWidget):
         self._table, self._series = table, series
         self.overview.choose(index)
         self.leaderboard.clear()
+        self._fallen = []
+        self.fallbacks.hide()
         self.windows.setText("Waiting for the forecast…")
         self.verdict.setText(_FORECASTING)
         self.mixture.hide()
@@ -109,12 +121,18 @@ class Results(QTabWidget):
                     self.patterns.show_diagnosis(self._table, found)
                 case Standing() as standing:
                     self.leaderboard.add(standing)
+                    self._note_fallbacks(standing)
 
     def settle(self) -> None:
         """Say what is missing, now that nothing more will come."""
         if unfinished := _UNFINISHED.get(self.verdict.text()):
             self.verdict.setText(unfinished)
             self.windows.setText(unfinished)
+
+    def _note_fallbacks(self, standing: Standing) -> None:
+        self._fallen += (each for own in standing.backtest.fallbacks for each in own)
+        self.fallbacks.setText(f"In some or all of these windows: {in_words(self._fallen)}")
+        self.fallbacks.setVisible(bool(self._fallen))
 
     def _show_forecast(self, forecast: Forecast) -> None:
         self.overview.show_forecast(forecast)

@@ -59,10 +59,20 @@ class Leaderboard(SortableTable):
         self.fill(list(map(_standing_cells, self._standings)), bold=0)
 
 
+def _title(standing: Standing) -> str:
+    """The method's name, with any rule whose errors these partly or wholly are."""
+    title, test = title_of(standing.name), standing.backtest
+    if not (replaced := test.replaced):
+        return title
+    if len(replaced) == len(test.origins):
+        return f"{replaced[0].rule.capitalize()}, not {replaced[0].method}"
+    return f"{title}, partly {replaced[0].rule}"
+
+
 def _standing_cells(standing: Standing) -> list[Cell]:
     errors, seconds = standing.errors, standing.seconds
     return [
-        Cell(title_of(standing.name)),
+        Cell(_title(standing)),
         *map(_number, (errors.mae, errors.rmse)),
         *(_number(value, "{:,.1f}%") for value in (errors.mape, errors.smape)),
         _number(errors.mase, "{:,.2f}"),
@@ -113,8 +123,13 @@ class Overview(SortableTable):
             ]
         if forecast.tested:
             self._tested.add(series)
+        notes = [self._notes.get(series, "")]
+        if fallback := forecast.replaced:
+            notes.append(f"{fallback.rule.capitalize()}, not {fallback.method}")
+            self.setColumnHidden(1, False)
+        opening = Cell(series.name), Cell(". ".join(filter(None, notes)))
         total = _number(float(forecast.bands[POINT].sum()))
-        self.replace(self._places[series], [*self._opening(series), total, *errors])
+        self.replace(self._places[series], [*opening, total, *errors])
 
     def _opening(self, series: Series) -> list[Cell]:
         return [Cell(series.name), Cell(self._notes.get(series, ""))]
