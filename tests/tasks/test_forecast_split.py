@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice
+from seqstudio.library import store
 from seqstudio.readers.tables.calendars import Months, Steps
 from seqstudio.readers.tables.series import Series, Table
 from seqstudio.tasks.forecast.networks.seen import Seen
@@ -111,8 +112,6 @@ def test_a_backtest_on_the_spot_ignores_the_same_period_in_other_series(calendar
 
 
 def test_the_test_period_of_one_series_never_shapes_the_weights(write):
-    from seqstudio.library import store
-
     def weights(name, late):
         rows = [
             f"{2000 + at // 12}-{at % 12 + 1:02},{each.name},{value + late * (at >= 110):.2f}"

@@ -16,6 +16,7 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 from seqstudio.ui.panels.runs.curves import smoothed
 from seqstudio.ui.panels.runs.side_by_side import SideBySide
+from seqstudio.ui.training import orders
 from seqstudio.ui.widgets.form import SettingsForm
 
 LINEAR = {"network": "linear", "minutes": 0, "steps": 30}
@@ -136,6 +137,28 @@ def test_the_next_launch_offers_to_resume_until_it_is_declined(user, sales, reco
     user.until(lambda: runs.find_run("older").record.offered)
     assert not offer.isVisible()
     assert runs.find_run("older").resumable
+
+
+def test_the_dock_and_the_page_open_with_the_verdict_and_a_checkpoint_can_be_freed(
+    user, sales, recorder
+):
+    forecaster("halted", sales, recorder(lambda job, e: isinstance(e, Point) and job.stop()))
+    user.go("runs")
+    page = user.settle()
+    assert page.verdict.heading.text() == "Not tested"
+    assert "Its checkpoint takes" in page.verdict.facts.text()
+    user.answer_dialog(lambda dialog: user.press("Free", dialog))
+    choose(page.commands.more_button, "Free its checkpoint…")
+    user.until(lambda: not page.commands.resume_button.isVisible())
+    assert store.find("halted").weights()
+
+    recipe = Recipe(
+        "forecast", LINEAR | {"steps": 4, "learning_rate": 1e-6, "differencing": "none"}
+    )
+    user.window.queue.add(orders.training("idle", [sales], recipe))
+    finish(user, "idle")
+    assert page.verdict.heading.text() == "Worse than a simple rule"
+    assert user.window.dock.banner.text.text().startswith("Worse than a simple rule.")
 
 
 def test_an_example_keeps_best_and_last_weights_to_try_side_by_side(user, monkeypatch):

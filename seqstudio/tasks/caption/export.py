@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from seqstudio.core.export import Row
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import rename, scratch_beside, write_text
 from seqstudio.readers.files import PHOTO_SUFFIXES
 
 
@@ -21,11 +23,11 @@ class Line(NamedTuple):
 def caption_rows(lines: Sequence[Line]) -> Iterator[Row]:
     yield Line._fields
     for line in lines:
-        yield str(line.file), line.caption, line.source, "yes" if line.checked else None
+        yield line.file.as_posix(), line.caption, line.source, "yes" if line.checked else None
 
 
 def to_json(lines: Sequence[Line]) -> str:
-    records = [line._asdict() | {"file": str(line.file.absolute())} for line in lines]
+    records = [line._asdict() | {"file": line.file.as_posix()} for line in lines]
     text = json.dumps(records, indent=2, ensure_ascii=False)
     # A file name that is not valid Unicode is kept as an escape.
     return text.encode(errors="backslashreplace").decode() + "\n"
@@ -45,6 +47,30 @@ def text_files(lines: Sequence[Line]) -> dict[Path, str]:
         return long if shared or long.exists() else photo.with_suffix(".txt")
 
     return {target(line.file): " ".join(line.caption.split()) + "\n" for line in lines}
+
+
+def write_text_files(
+    files: Mapping[Path, str], replace: Collection[Path], monitor: Monitor | None = None
+) -> list[Path]:
+    """Write them, and return those left as they were: any with other text, unless in `replace`."""
+    spared, replace = [], set(replace)
+    for file in (monitor or Monitor()).track(list(files), "Saving"):
+        if file in replace:
+            write_text(file, files[file])
+            continue
+        # Not under a numbered name if its own is taken, as that could be another photo's.
+        scratch = scratch_beside(file)
+        try:
+            write_text(scratch, files[file])
+            rename(scratch, file)
+        except FileExistsError:
+            spared += in_the_way({file: files[file]})
+        except OSError as error:
+            error.filename = str(file)
+            raise
+        finally:
+            scratch.unlink(missing_ok=True)
+    return spared
 
 
 def in_the_way(files: Mapping[Path, str]) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +27,9 @@ CREATE TABLE IF NOT EXISTS reviews (
     path BLOB, digest TEXT, caption TEXT, edited INTEGER, checked INTEGER,
     PRIMARY KEY (path, digest));
 CREATE INDEX IF NOT EXISTS reviews_by_digest ON reviews (digest);
+CREATE TABLE IF NOT EXISTS replaced (
+    path BLOB, digest TEXT, caption TEXT, PRIMARY KEY (path, digest, caption));
+CREATE INDEX IF NOT EXISTS replaced_by_digest ON replaced (digest);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
@@ -54,6 +57,12 @@ class _Row(NamedTuple):
     caption: str | None
     edited: int
     checked: int
+
+    def review(self, photo: Photo) -> Review | None:
+        if self.caption is None:
+            return None
+        same = self.digest == photo.digest
+        return Review(self.caption, bool(self.edited), bool(self.checked) and same, not same)
 
 
 class Notebook:
@@ -87,19 +96,56 @@ class Notebook:
         # Unless the photo that was at this path is now at another.
         changed = [row for row in rows if row.digest not in present]
         row = next(iter(own + moved + changed), None)
-        if not row or row.caption is None:
-            return None
-        same = row.digest == photo.digest
-        return Review(row.caption, bool(row.edited), bool(row.checked) and same, not same)
+        return row.review(photo) if row else None
 
-    def keep_reviews(self, reviews: Mapping[Photo, Review | None]) -> None:
-        """None is stored too, or a copy's review would come back in its place."""
-        rows = (
+    def keep_reviews(
+        self, reviews: Mapping[Photo, Review | None], draft: str | None = None
+    ) -> None:
+        """Store them. An edited caption that one replaces is kept, unless it is just a `draft`.
+
+        None is stored too, or a copy's review would come back in its place.
+        """
+        rows = [
             (_key(photo), photo.digest, *((r.caption, r.edited, r.checked) if r else (None, 0, 0)))
             for photo, r in reviews.items()
+        ]
+        set_aside = """
+            REPLACE INTO replaced SELECT path, digest, caption FROM reviews
+            WHERE path = ? AND digest = ? AND caption IS NOT ? AND caption IS NOT ? AND edited
+        """
+        with self._transaction() as database:
+            database.executemany(set_aside, ((*row[:3], draft) for row in rows))
+            database.executemany("REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)", rows)
+
+    def own_captions(self, photo: Photo) -> list[str]:
+        """All that the user has written for this photo or its copies, the newest first."""
+        queries = (
+            "SELECT caption FROM reviews WHERE (path = ? OR digest = ?) AND edited",
+            "SELECT caption FROM replaced WHERE path = ? OR digest = ?",
         )
         with self._transaction() as database:
-            database.executemany("REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)", rows)
+            found = [
+                caption
+                for query in queries
+                for (caption,) in database.execute(
+                    f"{query} ORDER BY rowid DESC", (_key(photo), photo.digest)
+                )
+            ]
+        return [caption for caption in dict.fromkeys(found) if caption.strip()]
+
+    def changes(
+        self, photos: Iterable[Photo], since: int
+    ) -> tuple[dict[Photo, Review | None], int]:
+        """The reviews stored for these photos by anyone after `since`, and the next `since`."""
+        # A row that is replaced gets a higher rowid than any other.
+        query = "SELECT rowid, * FROM reviews WHERE rowid > ? ORDER BY rowid"
+        with self._transaction() as database:
+            if not (found := database.execute(query, (since,)).fetchall()):
+                return {}, since
+        rows = {(row.path, row.digest): row for row in (_Row._make(each[1:]) for each in found)}
+        digests = {digest for _, digest in rows}
+        own = ((p, rows.get((_key(p), p.digest))) for p in photos if p.digest in digests)
+        return {photo: row.review(photo) for photo, row in own if row}, found[-1][0]
 
     def close(self) -> None:
         if database := vars(self).pop("_database", None):

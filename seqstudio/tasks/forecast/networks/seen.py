@@ -37,11 +37,12 @@ class SeenIndex:
     def __init__(self, seen: Sequence[Seen]) -> None:
         self._firsts = np.array([each.first for each in seen], np.int64)
         self._ends = np.array([each.until for each in seen], np.int64)
-        # For each hash, how many values were seen from its place on.
-        self._lengths = dict.fromkeys((each.closing for each in seen), _RUN)
+        # For each hash, how many steps from its place on were seen, in whichever series.
+        self._lengths: dict[int, int] = {}
+        latest = max((each.until for each in seen), default=0)
         for each in seen:
-            longest = self._lengths.get(each.opening, 0)
-            self._lengths[each.opening] = max(longest, each.until - each.first)
+            for mark, place in ((each.opening, each.first), (each.closing, each.until - _RUN)):
+                self._lengths[mark] = max(self._lengths.get(mark, 0), latest - place)
         self._lengths.pop(0, None)
         self._marks = np.array(list(self._lengths), np.uint64)
         self._undated_ends = WeakKeyDictionary[Table, int | None]()

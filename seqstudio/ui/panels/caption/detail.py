@@ -7,6 +7,7 @@ from PySide6.QtGui import QImage, QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget
 
 from seqstudio.tasks.caption.batch import GENERAL
+from seqstudio.tasks.caption.notebook import Review
 from seqstudio.tasks.caption.results import Description, Writing
 from seqstudio.ui.panels.caption.pictures import PREVIEW_SIDE, picture
 from seqstudio.ui.panels.caption.shelf import Entry, Shelf
@@ -39,6 +40,9 @@ class Detail(QWidget):
         super().__init__()
         self._shelf = shelf
         self.entry: Entry | None = None
+        self._shown: Review | None = None
+        self._typed: str | None = None
+        self._saving = False
         self._vgg = Description()
         self._writing: Writing | None = None
         self._waiting = "…"
@@ -81,7 +85,8 @@ class Detail(QWidget):
         shelf.dataChanged.connect(self.refresh)
 
     def show_entry(self, entry: Entry | None) -> None:
-        self.entry = entry
+        self.entry, self._shown, self._typed = entry, None, None
+        self.editor.document().clearUndoRedoStacks()
         self.photo.set_image(QImage())
         self._previewer.stop()
         if entry:
@@ -152,36 +157,72 @@ class Detail(QWidget):
         self.editor.setFixedHeight(lines * self.editor.fontMetrics().lineSpacing() + 20)
 
     def _show_choice(self, entry: Entry) -> None:
-        if self.editor.toPlainText() != entry.caption:
+        if not self._saving and self.editor.toPlainText() != entry.caption:
+            self._typed = None
             with QSignalBlocker(self.editor):
-                self.editor.setPlainText(entry.caption)
+                if self._shown and self._shown.edited:  # In one step that Undo takes back.
+                    cursor = self.editor.textCursor()
+                    cursor.select(QTextCursor.SelectionType.Document)
+                    cursor.beginEditBlock()
+                    cursor.insertText(entry.caption)
+                    cursor.endEditBlock()
+                else:
+                    self.editor.setPlainText(entry.caption)
             if self.editor.hasFocus():
                 self.edit()
+        self._shown = entry.review
         names = {"edited": "yours", "earlier model": "as checked", GENERAL: "general"}
         self.source.setText(f"· {names.get(entry.source, 'VGG')}" if entry.caption else "")
         self.editor.setEnabled(not entry.error or bool(entry.review))
         self.checked.setEnabled(bool(entry.caption))
         self.checked.setChecked(entry.checked)
-        self.others.setEnabled(bool(entry.made))
+        self.others.setEnabled(bool(entry.made or entry.review))
 
     def _offer_others(self, menu: QMenu) -> None:
         menu.clear()
         if not (entry := self.entry):
             return
-        made = entry.made.values()
-        for text in dict.fromkeys(t for each in made for t in (each.caption, *each.alternatives)):
-            shown = menu.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, 520)
-            menu.addAction(shown.replace("&", "&&"), partial(self._shelf.edit, entry, text))
+
+        def offer(text: str) -> None:
+            line = " ".join(text.split())
+            shown = menu.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, 520)
+            menu.addAction(shown.replace("&", "&&"), partial(self._choose, entry, text))
+
+        descriptions = entry.made.values()
+        made = dict.fromkeys(t for d in descriptions for t in (d.caption, *d.alternatives))
+        for text in made:
+            offer(text)
+        if own := [text for text in self._shelf.own_captions(entry) if text not in made]:
+            menu.addSeparator()
+            menu.addAction("Your earlier captions").setEnabled(False)
+            for text in own:
+                offer(text)
         if entry.review:
             menu.addSeparator()
-            menu.addAction(
-                "Discard my changes", partial(self._shelf.set_reviews, {entry.photo: None})
-            )
+            menu.addAction("Discard my changes", partial(self._choose, entry, None))
+
+    def _choose(self, entry: Entry, caption: str | None) -> None:
+        self._shelf.choose(entry, caption)
+        self.edit()
 
     def _edited(self) -> None:
-        if self.entry:
-            self._shelf.edit(self.entry, self.editor.toPlainText())
+        if not self.entry:
+            return
+        before, text = self._typed, self.editor.toPlainText()
+        draft = before if before is not None and _mostly_stays(before, text) else None
+        # What another window saved meanwhile must not replace the text that is being typed.
+        self._typed, self._saving = text, True
+        try:
+            self._shelf.edit(self.entry, text, draft)
+        finally:
+            self._saving = False
 
     def _show_gaze(self, word: int) -> None:
         known = word != NONE and word < len(self._vgg.gaze)
         self.photo.set_spotlight(bytes.fromhex(self._vgg.gaze[word]) if known else b"")
+
+
+def _mostly_stays(before: str, after: str) -> bool:
+    """Whether an edit left half of the text as it was, as a keystroke does."""
+    half = len(before) // 2
+    return after.startswith(before[:half]) or after.endswith(before[len(before) - half :])

@@ -36,11 +36,11 @@ class CaptionExporter(Exporter):
         QApplication.clipboard().setText("\n".join(line.caption for line in self._shelf.lines()))
 
     def _save_csv(self) -> None:
-        text = to_csv(export.caption_rows(self._shelf.lines()))
+        text = to_csv(export.caption_rows(self._shelf.lines(to_share=True)))
         save_text(self.banner, "captions.csv", text, self._omitted())
 
     def _save_json(self) -> None:
-        text = export.to_json(self._shelf.lines())
+        text = export.to_json(self._shelf.lines(to_share=True))
         save_text(self.banner, "captions.json", text, self._omitted())
 
     def _omitted(self) -> str:
@@ -56,10 +56,10 @@ class CaptionExporter(Exporter):
             existing = export.in_the_way(files)
             if existing and replace is None:
                 return existing
-            wanted = list(files.keys() - (set(existing) - set(replace or ())))
-            for file in monitor.track(wanted, "Saving"):
-                write_text(file, files[file])
-            return f"Saved {counted(len(wanted), '.txt file')} beside the photos.{omitted}"
+            spared = export.write_text_files(files, replace or (), monitor)
+            saved = counted(len(files) - len(spared), ".txt file")
+            kept = f" Left as they were: {listed((f.name for f in spared), 3)}." * bool(spared)
+            return f"Saved {saved} beside the photos.{kept}{omitted}"
 
         self.runner.run(save, self._report)
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Done, Failed, Monitor, Outcome, Partial, Stopped, run_job
-from seqstudio.core.paths import content_hash, scratch_beside, stored
+from seqstudio.core.paths import content_hash, replace, scratch_beside, stored
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import PHOTO_SUFFIXES
 from seqstudio.tasks.caption.batch import GENERAL, Batch, list_photos
@@ -93,6 +93,7 @@ class CaptionPage(UsePage):
         self.choices.changed.connect(self.run)
         self.runner.ended.connect(self._ended)
         self.shelf.failed.connect(self.banner.show_error)
+        self.shelf.noted.connect(self.banner.show_note)
         self.shelf.dataChanged.connect(self._enable_actions)
         self.gallery.chosen.connect(self._show_chosen)
         self.gallery.list.edit_pressed.connect(self.detail.edit)
@@ -227,4 +228,4 @@ def _keep_pasted(image: QImage, _monitor: Monitor) -> list[Path]:
     # At this quality a PNG is lightly compressed, and so quick to write.
     if not image.save(str(scratch), None, 80):
         raise UserError("The pasted photo could not be saved. Check that the disk has room.")
-    return [scratch.replace(scratch.with_name(f"pasted-{content_hash(scratch)[:10]}.png"))]
+    return [replace(scratch, scratch.with_name(f"pasted-{content_hash(scratch)[:10]}.png"))]

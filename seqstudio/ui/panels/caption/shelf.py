@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QObject, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QObject, Qt, QTimer, Signal
 
 from seqstudio.core.errors import UserError
 from seqstudio.tasks.caption.batch import GENERAL
@@ -16,6 +17,8 @@ from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
 from seqstudio.tasks.caption.results import Captioned, Description
 
 Reviews = Mapping[Photo, Review | None]
+
+_SYNC_MILLISECONDS = 1000
 
 
 @dataclass
@@ -51,12 +54,18 @@ class Entry:
 
 class Shelf(QAbstractListModel):
     failed = Signal(str)
+    noted = Signal(str, object)
+    """What became of a caption, and the buttons that bring back another."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.entries: list[Entry] = []
         self._rows: dict[Path, int] = {}
         self._notebook = Notebook()
+        self._synced = 0
+        self._unsaved: dict[Photo, Review | None] = {}
+        self._timer = QTimer(self, interval=_SYNC_MILLISECONDS)
+        self._timer.timeout.connect(self.sync)
         self.destroyed.connect(self._notebook.close)
 
     def rowCount(self, parent: Any = None) -> int:
@@ -80,6 +89,35 @@ class Shelf(QAbstractListModel):
         ]
         self._rows = {photo.path: row for row, photo in enumerate(reviews)}
         self.endResetModel()
+        self._synced = 0
+        self._show(self._unsaved)
+        self.sync()
+        self._timer.start()
+
+    def sync(self) -> set[Photo]:
+        """Take in what other windows have saved, and return the photos whose caption changed."""
+        try:
+            if self._unsaved:
+                self._notebook.keep_reviews(self._unsaved)
+                self._unsaved = {}
+            photos = (entry.photo for entry in self.entries)
+            stored, self._synced = self._notebook.changes(photos, self._synced)
+        except UserError:
+            return set()  # Saving reports it.
+        entries = {photo: self.entries[self._rows[photo.path]] for photo in stored}
+        before = {photo: entry.caption for photo, entry in entries.items()}
+        self._show({p: review for p, review in stored.items() if review != entries[p].review})
+        return {photo for photo, entry in entries.items() if entry.caption != before[photo]}
+
+    def own_captions(self, entry: Entry) -> list[str]:
+        """What the user has written for it before."""
+        try:
+            return [
+                text for text in self._notebook.own_captions(entry.photo) if text != entry.caption
+            ]
+        except UserError as error:
+            self.failed.emit(str(error))
+            return []
 
     def forget_captions(self) -> None:
         for entry in self.entries:
@@ -94,18 +132,49 @@ class Shelf(QAbstractListModel):
                 self.entries[row].made[model] = result.description
         self._changed(rows)
 
-    def lines(self, reviewed_only: bool = False) -> list[Line]:
+    def lines(self, reviewed_only: bool = False, to_share: bool = False) -> list[Line]:
+        """The captions. Those `to_share` name each photo from the folder that holds them all."""
+        self.sync()
         return [
-            Line(entry.photo.path, entry.caption.strip(), entry.source, entry.checked)
+            Line(
+                Path(entry.name) if to_share else entry.photo.path.absolute(),
+                entry.caption.strip(),
+                entry.source,
+                entry.checked,
+            )
             for entry in self.entries
             if entry.caption.strip() and (entry.review or not reviewed_only)
         ]
 
-    def edit(self, entry: Entry, caption: str) -> None:
-        self.set_reviews({entry.photo: Review(caption, True, entry.checked)})
+    def edit(self, entry: Entry, caption: str, draft: str | None = None) -> None:
+        """Save what was typed. `draft` is the text a keystroke ago, if that need not be kept."""
+        overtaken = entry.photo in self.sync() and entry.source == "edited"
+        theirs = entry.caption
+        self.set_reviews({entry.photo: Review(caption, True, entry.checked)}, draft)
+        if overtaken:
+            self.noted.emit(
+                f"Another window had just changed this caption to “{theirs}”. "
+                "That is kept under “Use another”.",
+                {"Use that one": partial(self.choose, entry, theirs)},
+            )
+
+    def choose(self, entry: Entry, caption: str | None) -> None:
+        """Put another caption in place of the present one. None goes back to the model's."""
+        self.sync()
+        before = entry.review
+        after = None if caption is None else Review(caption, True, entry.checked)
+        self.set_reviews({entry.photo: after})
+        if before and before.edited and before.caption != caption:
+            self.noted.emit(
+                f"Your caption for {entry.name} is kept under “Use another”.",
+                {"Undo": partial(self.set_reviews, {entry.photo: before})},
+            )
 
     def check(self, entry: Entry, checked: bool) -> None:
         """Checking fixes the caption as it reads now."""
+        if entry.photo in self.sync():
+            self.noted.emit("Another window has changed this caption. Read it, then check it.", {})
+            return
         review = replace(
             entry.review or Review(entry.caption), checked=checked, photo_changed=False
         )
@@ -122,19 +191,27 @@ class Shelf(QAbstractListModel):
             text = re.sub(r" +(?=[ .,])", "", pattern.sub(cased, entry.caption)).strip()
             return Review(text, True, entry.checked)
 
+        self.sync()
         changes = [(e, e.review, replaced(e)) for e in self.entries if pattern.search(e.caption)]
         self.set_reviews({entry.photo: after for entry, _, after in changes})
 
         def undo() -> None:
+            self.sync()
             self.set_reviews({e.photo: old for e, old, after in changes if e.review == after})
 
         return len(changes), undo
 
-    def set_reviews(self, reviews: Reviews) -> None:
+    def set_reviews(self, reviews: Reviews, draft: str | None = None) -> None:
+        """Save and show them. What cannot be saved now is tried again at each `sync`."""
+        self._unsaved |= reviews
         try:
-            self._notebook.keep_reviews(reviews)
+            self._notebook.keep_reviews(self._unsaved, draft)
+            self._unsaved = {}
         except UserError as error:
             self.failed.emit(str(error))
+        self._show(reviews)
+
+    def _show(self, reviews: Reviews) -> None:
         shown = {
             self._rows[p.path]: review for p, review in reviews.items() if p.path in self._rows
         }
