@@ -10,20 +10,25 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 
 
-def json_lines(text: str, name: str, monitor: Monitor) -> dict[int, tuple[str, ...]]:
-    """Rows by line number, under a header of the records' keys at 0."""
-    records = {}
-    for number, line in enumerate(monitor.track(text.split("\n"), "Reading the records"), start=1):
-        try:
-            if line.strip():
-                records[number] = dict(_fields(json.loads(line)))
-        except (ValueError, AttributeError, RecursionError) as error:
-            raise UserError(
-                f"Line {number:,} of {name} is not a JSON object. Correct it or delete it."
-            ) from error
-    keys = tuple(dict.fromkeys(key for record in records.values() for key in record))
-    rows = {number: tuple(own.get(key, "") for key in keys) for number, own in records.items()}
-    return {number: row for number, row in {0: keys, **rows}.items() if any(row)}
+def json_lines(text: str, name: str, monitor: Monitor) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Rows with their line numbers, under a header of the records' keys at 0."""
+
+    def records() -> Iterator[tuple[int, dict[str, str]]]:
+        for number, line in enumerate(monitor.track(lines, "Reading the records"), start=1):
+            try:
+                if line.strip():
+                    yield number, dict(_fields(json.loads(line)))
+            except (ValueError, AttributeError, RecursionError) as error:
+                raise UserError(
+                    f"Line {number:,} of {name} is not a JSON object. Correct it or delete it."
+                ) from error
+
+    lines = text.split("\n")
+    # Parsed twice, since all the records at once would take twenty times the file's size.
+    keys = tuple(dict.fromkeys(key for _, record in records() for key in record))
+    yield 0, keys
+    for number, record in records():
+        yield number, tuple(record.get(key, "") for key in keys)
 
 
 def _fields(record: Any) -> Iterator[tuple[str, str]]:

@@ -1,29 +1,21 @@
 """Choosing the columns that help to forecast others, and turning them into numbers."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import listed
-from seqstudio.readers.tables.numbers import is_missing
+from seqstudio.readers.tables import hints
+from seqstudio.readers.tables.cells import Column, is_missing
 from seqstudio.readers.tables.options import TableReading
-from seqstudio.readers.tables.sheet import Sheet, sample_of
+from seqstudio.readers.tables.sheet import Sheet
 
 MOST_COVARIATES = 32
 _MOST_CATEGORIES = 12
 # More columns than this that outlast the chosen one are sister series, and not its drivers.
 _MOST_UNNAMED_DRIVERS = 4
-_EFFORT = re.compile(
-    r"promo|campaign|discount|offer|holiday|event|advert|marketing|\bads?\b|aktion|rabatt|feiertag"
-    r"|werbung",
-    re.IGNORECASE,
-)
-_DRIVER = re.compile(rf"{_EFFORT.pattern}|price|preis|prix|precio", re.IGNORECASE)
-# These are often forecast themselves, so a value or two more than their neighbours' is no plan.
-_OUTLOOK = re.compile(r"temperatur|weather|wetter|\brain|budget|\bplan", re.IGNORECASE)
+# The weather and budgets are often forecast themselves, so a value or two more is no plan.
 _LEAST_OUTLOOK = 3
 _YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
 _NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
@@ -50,21 +42,24 @@ def choose_covariates(
         return chosen
     if wish == "all":
         return list(names)
-    drivers = [name for name in names if _DRIVER.search(name) or _is_flag(sheet.columns[name])]
-    outlooks = list(filter(_OUTLOOK.search, names))
+    drivers = [
+        name
+        for name in names
+        if hints.EFFORT.search(name) or hints.PRICE.search(name) or _is_flag(sheet.columns[name])
+    ]
+    outlooks = list(filter(hints.OUTLOOK.search, names))
     targets = [name for name in measures if options.column or name not in drivers + outlooks]
     targets = targets or [name for name in measures if name not in drivers]
     ends = (order[~np.isnan(measures[name])].max(initial=order.min()) for name in targets)
     end = max(ends, default=order.max())
-    future = np.flatnonzero(order > end).tolist()
+    future = np.flatnonzero(order > end)
     ahead = [
         name
         for name in names
         if name not in targets
-        and future
+        and len(future)
         and (
-            any(not is_missing(sheet.columns[name][row]) for row in future)
-            or _blank_means_none(name, sheet.columns[name])
+            sheet.columns[name].take(future).sample or _blank_means_none(name, sheet.columns[name])
         )
     ]
     if order.max() - end >= _LEAST_OUTLOOK:
@@ -73,11 +68,14 @@ def choose_covariates(
     return [name for name in ahead if few or name in drivers]
 
 
-def encode(name: str, cells: Sequence[str], numbers: np.ndarray | None) -> dict[str, np.ndarray]:
+def encode(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np.ndarray]:
     """Numbers as they are, yes and no as 1 and 0, and a 0-or-1 column for each other word."""
     if numbers is not None:
         return {name: np.nan_to_num(numbers) if _blank_means_none(name, cells) else numbers}
-    codes, words = pd.factorize(np.array([cell.casefold() for cell in cells], dtype=object))
+    words, codes = np.unique(
+        np.array([w.casefold() for w in cells.distinct()], object), return_inverse=True
+    )
+    codes = codes[cells.codes]
     absent = np.array([is_missing(word) for word in words])
     # In a column of event names, an empty cell means that there is none.
     unknown = np.where(absent[codes] & (absent[codes].mean() < 0.5), np.nan, 0)
@@ -88,7 +86,7 @@ def encode(name: str, cells: Sequence[str], numbers: np.ndarray | None) -> dict[
         return {name: 1.0 * ~absent[codes]} if absent[codes].mean() >= 0.5 else {}
     return {
         f"{name} = {words[code]}": (codes == code) + unknown
-        for code in np.argsort(words)
+        for code in range(len(words))
         if not absent[code]
     }
 
@@ -101,18 +99,18 @@ def require_few(columns: Sequence[str]) -> None:
         )
 
 
-def _words(cells: Sequence[str]) -> set[str]:
-    return {cell.casefold() for cell in sample_of(cells)}
+def _words(cells: Column) -> set[str]:
+    return {cell.casefold() for cell in cells.sample}
 
 
-def _is_flag(cells: Sequence[str]) -> bool:
+def _is_flag(cells: Column) -> bool:
     return _words(cells) <= _YES | _NO
 
 
-def _blank_means_none(name: str, cells: Sequence[str]) -> bool:
-    return _is_ticked(cells) or bool(_EFFORT.search(name) and 2 * cells.count("") >= len(cells))
+def _blank_means_none(name: str, cells: Column) -> bool:
+    return _is_ticked(cells) or bool(hints.EFFORT.search(name) and cells.empty.mean() >= 0.5)
 
 
-def _is_ticked(cells: Sequence[str]) -> bool:
+def _is_ticked(cells: Column) -> bool:
     """A mark in some rows and nothing in the others."""
-    return _words(cells) <= _YES and all(not c or c.casefold() in _YES for c in set(cells))
+    return _words(cells) <= _YES and all(not c or c.casefold() in _YES for c in cells.distinct())

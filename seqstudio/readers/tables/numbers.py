@@ -2,125 +2,127 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import NoReturn
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple, NoReturn
 
 import numpy as np
+import pyarrow as pa
+from babel.numbers import list_currencies
 
 from seqstudio.core.errors import Question, UserError
-from seqstudio.readers.tables.shapes import Shapes
+from seqstudio.readers.tables.cells import Column, shape_of
 
-MISSING = frozenset(
-    {
-        "",
-        "-",
-        "--",
-        "–",
-        "—",
-        ".",
-        "..",
-        ":",
-        "?",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "null",
-        "none",
-        "nil",
-    }
-    | {"missing", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#wert!", "#n/d"}
-)
+CURRENCIES = frozenset(list_currencies())
 
-_UNITS = (
-    r"[$€£¥₹₽₩₺₪฿₫₴₦₱円元%]|[A-Z]{1,2}\$|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|°[CF]?"
-    r"|USD|EUR|GBP|CHF|JPY|SEK|NOK|DKK|PLN|INR|CAD|AUD|NZD|CNY|BRL|MXN|ZAR|CZK|HUF"
-    r"|(?<=[\d ])(?:kg|[kM]Wh?|km|mm)$"
-    r"|(?<=\d )[bdepu]{1,2}$"  # Statistics offices flag provisional and estimated values.
-)
-_DECORATION = re.compile(rf"{_UNITS}|(?<=\d)[\s'’](?=\d{{3}}(?!\d))|^'")
+_CURRENCY_WORD = re.compile(r"[A-Z]{0,2}¤|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|руб\.?|[円元원]")
+_UNIT = re.compile(r"[%％]|°[CF]?|kg|[kM]Wh?|km|mm")
+# Statistics offices and weather services flag provisional and estimated values.
+_FLAG = re.compile(r"(?<=[\d%])(?:\s*[*#†¹²³]+| [bdeprsu]{1,3}| ?\([a-zA-Z]\))$")
+_GROUP_MARK = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|^'")
 _DIGITS = r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d{1,3}(?:\.\d{3})+(?:,\d*)?|\d+[.,]?\d*|[.,]\d+"
-_NUMBER = re.compile(rf"([-+(]?)\s*((?:{_DIGITS})(?:[eE][-+]?\d+)?)([kKMB]?)\s*([-)]?)", re.ASCII)
-_ACCOUNTANTS_ZERO = re.compile(r"[$€£¥]\s*-|-\s*[$€£¥]")
+_NUMBER = re.compile(
+    rf"(?P<sign>[-+(]?)\s*(?P<before>[^\d\s()+,.-]*\.??)\s*(?P<later_sign>[-(]?)\s*"
+    rf"(?P<digits>(?:{_DIGITS})(?:[eE][-+]?\d+)?)(?P<multiple>[kKMB](?![A-Za-zč]))?\s*"
+    r"(?P<after>[^\d\s()-]*)\s*(?P<close>[-)]?)",
+    re.ASCII,
+)
+_ACCOUNTANTS_ZERO = re.compile(r"¤\s*-|-\s*¤")
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
-_PLAIN = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _OTHER = {".": ",", ",": "."}
+_LONGEST = 60
 
 
-def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
+class _Numeral(NamedTuple):
+    factor: float
+    digits: str
+    """With their marks."""
+    is_money: bool
 
 
 def is_number(cell: str) -> bool:
-    return _split(cell) is not None
+    return _numeral(shape_of(cell)) is not None
+
+
+def is_money(cell: str) -> bool:
+    numeral = _numeral(shape_of(cell))
+    return numeral is not None and numeral.is_money
+
+
+def is_flagged(cell: str) -> bool:
+    return bool(_FLAG.search(cell)) and is_number(cell)
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that these cells prove to be decimal marks."""
-    return {mark for cell in cells if (parts := _split(cell)) and (mark := _proof(parts[1]))}
+    # A zero before the mark is kept, since 0.125 says more than 1.125.
+    shapes = {cell if cell.lstrip("-")[:2] in ("0.", "0,") else shape_of(cell) for cell in cells}
+    return {_proof(numeral.digits) for numeral in map(_numeral, shapes) if numeral} - {""}
 
 
-def parse_numbers(name: str, cells: Sequence[str], told: str, likely: str) -> np.ndarray:
+def parse_numbers(name: str, cells: Column | Sequence[str], told: str, likely: str) -> np.ndarray:
     """Read a column, with NaN for all that is not a number.
 
     The decimal mark is `told` if there is one, then what the column proves, then `likely`.
     """
-    numbers = None
-    if (told or likely) == ".":
-        with suppress(ValueError):  # Most large files are written by programs, in this one form.
-            numbers = np.array([float(cell or "nan") for cell in cells])
-    if numbers is None:
-        numbers = _by_shape(name, cells, told, likely)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-def _by_shape(name: str, cells: Sequence[str], told: str, likely: str) -> np.ndarray:
-    shapes = Shapes(cells)
-    parts = {
-        index: split for index, shape in enumerate(shapes.distinct) if (split := _split(shape))
-    }
-
-    factors = np.array([parts.get(i, (1.0, ""))[0] for i in range(len(shapes.distinct))])
-    factors = factors[shapes.of_cell]
-
-    def read(mark: str) -> np.ndarray:
-        def plain(digits: str) -> str:
-            decimal = _proof(digits) or mark
-            return digits.replace(_OTHER[decimal], "").replace(decimal, ".")
-
-        sizes = shapes.filled({i: plain(digits) for i, (_, digits) in parts.items() if digits})
-        return np.where(factors == 0, 0, factors * sizes)
-
-    def rows_like(test: Callable[[str], object]) -> np.ndarray:
-        return np.isin(shapes.of_cell, [index for index in parts if test(parts[index][1])])
-
-    proven = {_proof(digits) for _, digits in parts.values()} - {""}
+    column = cells if isinstance(cells, Column) else Column(cells)
+    numbers, unsure, proven, largest_bare = np.full(len(column), np.nan), [], set(), 0.0
+    for shape, rows, digits in column.by_shape(_numeral):
+        numeral = _numeral(shape)
+        assert numeral
+        if _EITHER_WAY.fullmatch(numeral.digits):
+            unsure.append((numeral, rows, digits))
+            proven.add("" if digits[:, 0].all() else numeral.digits[-4])
+            continue
+        proven.add(mark := _proof(numeral.digits))
+        numbers[rows] = _values(numeral, digits, mark or ".")
+        if numeral.digits.isdigit():
+            largest_bare = max(largest_bare, np.abs(numbers[rows]).max())
+    proven.discard("")
     mark = told or (next(iter(proven)) if len(proven) == 1 else "" if proven else likely)
-    if not mark and (unsure := rows_like(_EITHER_WAY.fullmatch)).any():
-        _, example = _split(cells[int(unsure.argmax())]) or (1, "")
+    if unsure and not mark:
         # Beside 987, 1.012 is a thousand and twelve. Beside 1, it could be either.
-        sizes = np.abs(read(example[-4]))
-        largest_bare = sizes[rows_like(str.isdigit)].max(initial=0)
-        if proven or not 10 * int(sizes[unsure].min()) < largest_bare < 1000:
-            _ask(name, example)
-        mark = _OTHER[example[-4]]
-    return read(mark or ".")
+        numeral, _, digits = unsure[0]
+        written = numeral.digits[-4]
+        least = min(np.abs(_values(own, each, written)).min() for own, _, each in unsure)
+        if proven or not 10 * int(least) < largest_bare < 1000:
+            _ask(name, "".join(map(str, digits[0])), written)
+        mark = _OTHER[written]
+    for numeral, rows, digits in unsure:
+        numbers[rows] = _values(numeral, digits, mark if digits[:, 0].all() else numeral.digits[-4])
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
 
 
-def _split(cell: str) -> tuple[float, str] | None:
-    """What to multiply by, and the digits with their marks."""
-    if _PLAIN.fullmatch(cell):
-        return (-1.0, cell[1:]) if cell[0] == "-" else (1.0, cell)
-    plain = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
-    if _ACCOUNTANTS_ZERO.fullmatch(plain):
-        return 0.0, ""
-    found = _NUMBER.fullmatch(_DECORATION.sub("", plain).strip())
-    if not found or (found[1] == "(") != (found[4] == ")"):
+def _values(numeral: _Numeral, digits: np.ndarray, mark: str) -> np.ndarray:
+    """Put each row of digits into the numeral, written plainly, and let Arrow read that."""
+    plain = numeral.digits.replace(_OTHER[mark], "").replace(mark, ".") or "0"
+    letters = np.tile(np.frombuffer(plain.encode(), np.uint8), (len(digits), 1))
+    letters[:, [at for at, letter in enumerate(plain) if letter == "1"]] = digits + ord("0")
+    texts = pa.Array.from_buffers(pa.binary(len(plain)), len(digits), [None, pa.py_buffer(letters)])
+    return numeral.factor * texts.cast(pa.binary()).cast(pa.float64()).to_numpy()
+
+
+@lru_cache(maxsize=10_000)
+def _numeral(cell: str) -> _Numeral | None:
+    if len(cell) > _LONGEST:
         return None
-    sign = -1.0 if found[1] in ("-", "(") or found[4] else 1.0
-    return sign * _MULTIPLES.get(found[3], 1), found[2]
+    text = "".join("¤" if unicodedata.category(each) == "Sc" else each for each in cell)
+    text = _GROUP_MARK.sub("", _FLAG.sub("", re.sub("[−–]", "-", " ".join(text.split()))))
+    if _ACCOUNTANTS_ZERO.fullmatch(text):
+        return _Numeral(0, "", True)
+    if not (found := _NUMBER.fullmatch(text)):
+        return None
+    signs = found["sign"] + found["later_sign"] + found["close"]
+    words = [word for word in (found["before"], found["after"]) if word]
+    money = [word for word in words if word in CURRENCIES or _CURRENCY_WORD.fullmatch(word)]
+    if signs not in ("", "+", "-", "()") or not all(
+        w in money or _UNIT.fullmatch(w) for w in words
+    ):
+        return None
+    sign = 1 if signs in ("", "+") else -1
+    return _Numeral(sign * _MULTIPLES.get(found["multiple"], 1), found["digits"], bool(money))
 
 
 def _proof(digits: str) -> str:
@@ -131,13 +133,11 @@ def _proof(digits: str) -> str:
     return _OTHER[mark] if digits.count(mark) > 1 else mark
 
 
-def _ask(name: str, example: str) -> NoReturn:
-    thousands, decimal = (
-        f"{example[:-4]}{example[-3:]}",
-        f"about {float(example.replace(',', '.')):.1f}",
-    )
-    point, comma = (decimal, thousands) if "." in example else (thousands, decimal)
+def _ask(name: str, thousands: str, mark: str) -> NoReturn:
+    decimal = f"about {int(thousands) / 1000:.1f}"
+    point, comma = (decimal, thousands) if mark == "." else (thousands, decimal)
     raise UserError(
-        f"In “{name}”, {example} could be {thousands} or {decimal}. Say which the decimal mark is.",
+        f"In “{name}”, {thousands[:-3]}{mark}{thousands[-3:]} could be {thousands} or {decimal}. "
+        "Say which the decimal mark is.",
         Question("decimal", {"point": f"Point: {point}", "comma": f"Comma: {comma}"}),
     )

@@ -12,16 +12,26 @@ class TableReading(Reading):
     column: Annotated[
         str,
         setting(
-            "Value column", "The column to forecast. Empty for every column of numbers.", "All"
+            "Value columns",
+            "The columns to forecast. Empty for every column of measurements.",
+            "All",
+            several=True,
         ),
     ] = ""
     time: Annotated[
-        str, setting("Time column", "The column of dates, or “none” to count rows.", "Automatic")
+        str,
+        setting(
+            "Time columns",
+            "The column of dates, or those of its parts, such as Year, Month; or “none” to count "
+            "rows.",
+            "Automatic",
+            several=True,
+        ),
     ] = ""
     id: Annotated[
         str,
         setting(
-            "Series column",
+            "Series columns",
             "The columns that tell series apart, or “none”.",
             "Automatic",
             several=True,
@@ -58,13 +68,34 @@ class TableReading(Reading):
         setting("Step", "Gather the rows into periods of this length."),
     ] = "auto"
     combine: Annotated[
-        Literal["ask", "sum", "mean"],
-        setting("Rows in one period", "What to do with several rows for the same time."),
+        Literal["ask", "sum", "mean", "count"],
+        setting(
+            "Rows in one step",
+            "What to do with several rows for the same time. With “ask”, transactions are added "
+            "up, and other rows get a question.",
+            titles={"ask": "Auto", "sum": "Add up", "mean": "Average"},
+        ),
     ] = "ask"
+    absent: Annotated[
+        Literal["auto", "missing", "zero"],
+        setting("Absent rows", "What it means when a time has no row: not known, or nothing."),
+    ] = "auto"
     gaps: Annotated[
-        Literal["fill", "zero"],
-        setting("Missing values", "Estimate them from their neighbours, or count them as zero."),
-    ] = "fill"
+        Literal["auto", "fill", "zero"],
+        setting(
+            "Empty cells",
+            "Estimate missing values from their neighbours, or count them as zero.",
+            titles={"fill": "Missing"},
+        ),
+    ] = "auto"
+    missing: Annotated[
+        str,
+        setting(
+            "Missing codes",
+            "Numbers that stand for no value, such as -99.9, with commas between; or “none”.",
+            "Automatic",
+        ),
+    ] = ""
     season: Annotated[
         int,
         setting(

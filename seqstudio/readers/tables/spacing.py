@@ -17,9 +17,11 @@ from seqstudio.readers.tables.calendars import (
     Steps,
     Weekdays,
     day_of_month,
+    period_calendar,
 )
 
 _LAST_DAY = 31
+_BUSY, _LEAST_PERIODS = 0.7, 8
 
 
 def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | None:
@@ -51,6 +53,37 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
     if usual < DAY and (hours := _opening_hours(distinct, clocks, usual, offset_minutes)):
         return hours
     return _fixed(distinct.astype(np.int64), gaps, usual, offset_minutes)
+
+
+def is_uneven(distinct: np.ndarray) -> bool:
+    """Whether sorted times follow no calendar, or miss most of its steps."""
+    if not (calendar := find_calendar(distinct, None)):
+        return True
+    return len(distinct) > 1 and bool(np.mean(np.diff(calendar.positions(distinct)) == 1) < 0.5)
+
+
+def is_periodic(times: np.ndarray) -> bool:
+    """Whether the times already name weeks, months or years."""
+    distinct = sorted_distinct(times)
+    return not (np.diff(distinct).astype(np.int64) < WEEK).any() and not is_uneven(distinct)
+
+
+def busy_period(times: np.ndarray) -> str:
+    """The shortest period in which something usually happens, if that leaves enough of them."""
+    span = np.ptp(times).astype(np.int64)
+    if span < WEEK and (times.astype(np.int64) % DAY).any():
+        return "hour"
+    for name, longer in (
+        ("day", WEEK),
+        ("week", 30 * DAY),
+        ("month", 91 * DAY),
+        ("quarter", 365 * DAY),
+    ):
+        positions = period_calendar(name, None).positions(times)
+        busy = len(sorted_distinct(positions)) >= _BUSY * (np.ptp(positions) + 1)
+        if busy or span < _LEAST_PERIODS * longer:
+            return name
+    return "year"
 
 
 def _months(times: np.ndarray) -> Calendar | None:
@@ -102,7 +135,8 @@ def _fixed(times: np.ndarray, gaps: np.ndarray, usual: int, offset: int | None) 
     positions = calendar.positions(times)
     drift = np.abs(times - (positions * usual + phase)) / usual
     filled = len(sorted_distinct(positions)) / (positions[-1] - positions[0] + 1)
-    return calendar if np.quantile(drift, 0.9) <= 0.2 and filled >= 0.2 else None
+    regular = filled >= 0.2 or np.mean(np.diff(positions) == 1) >= 0.8
+    return calendar if np.quantile(drift, 0.9) <= 0.2 and regular else None
 
 
 def _commonest(values: np.ndarray) -> int:

@@ -1,45 +1,53 @@
 """Finding the time of each row: in one column, or split over several."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from seqstudio.core.errors import UserError
-from seqstudio.readers.tables.columns import is_code
-from seqstudio.readers.tables.date_parts import joined_parts, part_columns
+from seqstudio.readers.tables import hints
+from seqstudio.readers.tables.cells import Column
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.options import TableReading
-from seqstudio.readers.tables.sheet import Sheet, filled_down, mostly, sample_of
+from seqstudio.readers.tables.sheet import Sheet, is_unnamed
 from seqstudio.readers.tables.spacing import sorted_distinct
 from seqstudio.readers.tables.times import (
-    CLOCK_ALONE,
+    NO_TIME,
+    Precision,
     Times,
-    looks_like_time,
+    dates,
+    full_years,
+    is_clock,
+    is_date,
+    is_time,
+    mondays,
+    month_number,
     parse_times,
-    times_from_numbers,
 )
 
-_TIME_NAME = re.compile(
-    r"(.*[\s_])?(date|time|timestamp|datetime|year|month|period|day|week|epoch|unix\w*|ts|ds"
-    r"|datum|zeit|jahr|monat|fecha|année|año)([\s_].*)?",
-    re.IGNORECASE,
-)
-_WEEK_NAME = re.compile(
-    r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana", re.IGNORECASE
-)
-_YEAR_AND_WEEK = re.compile(r"((?:19|20)\d\d)[-/.]?([0-5]\d)")
-_RANGE = re.compile(r" (?:-|–|to|bis) |(?<=\d{4}-\d\d-\d\d)/(?=\d{4}-)")
-_DOTTED_CLOCK = re.compile(r"(?<=\d{4} )\d\d?\.\d\d(\.\d\d)?$")
+_MOST_COLUMNS = 30
+_PART = re.compile(r"([MQW]|Qtr ?|KW ?)?0*(\d{1,3})(?:\.0+)?", re.IGNORECASE)
+# What each part of a time refines, the precision that it gives, and the ends of its cycle.
+_PARTS = {
+    "month": ({Precision.YEAR, Precision.QUARTER}, Precision.MONTH, range(12, 14)),
+    "day": ({Precision.MONTH}, Precision.DAY, range(28, 32)),
+    "day of the year": ({Precision.YEAR}, Precision.DAY, range(365, 367)),
+    "week": ({Precision.YEAR, Precision.MONTH}, Precision.WEEK, range(52, 54)),
+    "quarter": ({Precision.YEAR}, Precision.QUARTER, range(4, 5)),
+    "hour": ({Precision.DAY}, Precision.CLOCK, range(18, 25)),
+    "minute": ({Precision.CLOCK}, Precision.CLOCK, range(30, 60)),
+}
 
 
 @dataclass(frozen=True)
 class Timeline:
-    times: Times
+    """The columns that give the time, the one with the year first, and each row's time."""
+
     columns: tuple[str, ...]
-    cells: Sequence[str]
+    times: Times
 
 
 def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
@@ -47,130 +55,213 @@ def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
     if options.time.casefold() == "none":
         return None
     if options.time:
-        name = sheet.find(options.time)
-        found = _written(sheet, name, options) or _numeric(sheet, name, told=True)
-        if not found:
-            example = next(iter(sample_of(sheet.columns[name])), "")
-            raise UserError(f"“{name}” does not hold times that can be read, such as “{example}”.")
-        return found
+        return _as_told(sheet, sheet.find_all(options.time), options.date_order)
     names = [name for name in sheet.columns if name.casefold() != options.column.casefold()]
+    names = names[:_MOST_COLUMNS] + [n for n in names[_MOST_COLUMNS:] if hints.TIME.fullmatch(n)]
     constant = None
-    for found in filter(None, _candidates(sheet, names, options)):
+    for name, times in _candidates(sheet, names, options.date_order):
+        found = _with_parts(Timeline((name,), times), sheet, names, told=False)
         # A column such as “Last updated” has one time for all rows.
         if np.ptp(found.times.local[~pd.isna(found.times.local)]):
             return found
         constant = constant or found
-    if constant:
-        return constant
-    for name in names:
-        sample = sample_of(sheet.columns[name])
-        dated = _TIME_NAME.fullmatch(name) and mostly(sample, lambda c: any(map(str.isdigit, c)))
-        if dated and not mostly(sample, is_number):
+    for name in filter(hints.TIME.fullmatch, [] if constant else names):
+        column = sheet.columns[name]
+        if column.is_mostly(lambda cell: re.search(r"\d", cell) and not is_number(cell)):
             sheet.repairs.append(
-                f"“{name}” could not be read as dates (“{sample[0]}”), so rows were counted."
+                f"“{name}” could not be read as dates (“{column.sample[0]}”), so rows were counted."
             )
-    return None
+    return constant
 
 
-def _candidates(sheet: Sheet, names: list[str], options: TableReading) -> Iterator[Timeline | None]:
-    """Of an order date and a delivery date, the fuller is meant, or else the first."""
-    dated = [name for name in names if _holds_times(name, sample_of(sheet.columns[name]))]
-    if len(dated) > 1:
-        dated.sort(key=lambda name: sheet.columns[name].count(""))
-    yield from (_written(sheet, name, options) for name in dated)
-    yield _assembled(sheet)
-    if len(sheet.columns) > 1:
-        yield from (
-            _numeric(sheet, name, told=True) for name in filter(_TIME_NAME.fullmatch, names)
-        )
-        yield from (_numeric(sheet, name, told=False) for name in names[:1] if not is_code(name))
+def _as_told(sheet: Sheet, names: list[str], order: str) -> Timeline:
+    for name in sorted(names, key=lambda name: not sheet.columns[name].is_mostly(is_time)):
+        if times := _read(sheet, name, order, named=True):
+            found, told = Timeline((name,), times), len(names) > 1
+            if told or _usual_precision(times) > Precision.YEAR:
+                found = _with_parts(found, sheet, names if told else list(sheet.columns), told)
+            if not (names := [name for name in names if name not in found.columns]):
+                return found
+            break
+    example = next(iter(sheet.columns[names[0]].sample), "")
+    raise UserError(f"“{names[0]}” does not hold times that can be read, such as “{example}”.")
 
 
-def _holds_times(name: str, sample: Sequence[str]) -> bool:
-    # 01.2024 is a month under a heading that says so, and a number anywhere else.
-    named = _TIME_NAME.fullmatch(name)
-    sample = _plainly_written(name, sample, sample)
-    return mostly(sample, lambda cell: (named or not is_number(cell)) and looks_like_time(cell))
+def _candidates(sheet: Sheet, names: list[str], order: str) -> Iterator[tuple[str, Times]]:
+    """Written dates, the fullest first; then numbers under a fitting heading; then others."""
+    written = [name for name in names if sheet.columns[name].is_mostly(is_date)]
+    written.sort(key=lambda name: round(sheet.columns[name].empty.mean(), 2))
+    others = [name for name in names if name not in written and len(sheet.columns) > 1]
+    named = [n for n in others if hints.TIME.fullmatch(n) or hints.time_part_named(n) == "year"]
+    # Of a date and the year that it falls in, the longer says more.
+    named.sort(key=lambda name: -len(next(iter(sheet.columns[name].sample), "").partition(".")[0]))
+    unnamed = [name for name in others[:6] if name not in named and not hints.CODE.fullmatch(name)]
+    counters = []
+    for name in written + named + unnamed:
+        if times := _read(sheet, name, order, name not in unnamed):
+            if times.local.dtype.kind == "M":
+                yield name, times
+            else:
+                counters.append((name, times))
+    yield from counters
 
 
-def _plainly_written(name: str, cells: Sequence[str], sample: Sequence[str]) -> Sequence[str]:
-    """A range of times stands for its start, and 202436 under “Week” for 2024-W36."""
-    if _WEEK_NAME.fullmatch(name) and mostly(sample, _YEAR_AND_WEEK.fullmatch):
-        return [_YEAR_AND_WEEK.sub(r"\1-W\2", cell) for cell in cells]
-    if mostly(sample, _RANGE.search):
-        return [_RANGE.split(cell)[0] for cell in cells]
-    if mostly(sample, _DOTTED_CLOCK.search):
-        return [_DOTTED_CLOCK.sub(lambda clock: clock[0].replace(".", ":"), cell) for cell in cells]
-    return cells
+def _read(sheet: Sheet, name: str, order: str, named: bool) -> Times | None:
+    """A column as times. Numbers need a heading that says so, or to run on as times do."""
+    column = sheet.columns[name]
+    upper = column.empty[: min(len(column) // 2, 1000)]
+    # Empty cells all along the column, and not just notes at its foot.
+    merged = len(upper) > 0 and not upper[0] and upper.mean() > 0.4
+    column = column.filled_down() if merged else column
+    times = parse_times(column, order) if column.is_mostly(is_time) else None
+    if times and np.isnat(times.local[column.where(is_time)]).mean() > 0.4:
+        times = None
+    if column.is_mostly(is_number):
+        times = _from_numbers(name, column, times, named)
+    if times and merged:
+        times = replace(times, note=f"Empty cells in “{name}” were given the time above them.")
+    return times
 
 
-def _written(sheet: Sheet, name: str, options: TableReading) -> Timeline | None:
-    cells = sheet.columns[name]
-    if not _holds_times(name, sample_of(cells)):
+def _from_numbers(name: str, column: Column, written: Times | None, named: bool) -> Times | None:
+    """Years, 20240131 and its like, Unix times, spreadsheet day numbers, or step numbers."""
+    numbers = parse_numbers(name, column, "", ".")
+    present = ~np.isnan(numbers)
+    values = numbers[present]
+    steps = np.diff(sorted_distinct(values))
+    if not len(values):
         return None
-    cells = _plainly_written(name, cells, sample_of(cells))
-    sample = sample_of(cells)
-    if all(map(_is_fiscal_year, filter(looks_like_time, sample))):
-        years = [float(cell[:4]) if _is_fiscal_year(cell) else np.nan for cell in cells]
-        if (starts := times_from_numbers(np.array(years), named_as_time=True)) is not None:
-            return Timeline(
-                Times(starts, note="Each fiscal year was dated by its first year."), (name,), cells
-            )
-    if _is_merged_down(cells):
-        sheet.repairs.append(f"Empty cells in “{name}” were given the time above them.")
-        cells = filled_down(cells)
-    parts = part_columns(sheet)
-    used = [name, *(column for column in parts.values() if column != name)]
-    if not any(":" in cell for cell in sample):
-        clocks = [
-            n for n, c in sheet.columns.items() if mostly(sample_of(c), CLOCK_ALONE.fullmatch)
-        ]
-        if clocks and len(set(cells)) < len(cells):
-            cells = [
-                f"{day} {clock}" for day, clock in zip(cells, sheet.columns[clocks[0]], strict=True)
-            ]
-            used.append(clocks[0])
-        elif "hour" in parts:
-            hours = sheet.columns[parts["hour"]]
-            cells = [f"{day} {hour}:00" for day, hour in zip(cells, hours, strict=True)]
-    times = parse_times(cells, options.date_order)
-    return None if np.isnat(times.local).all() else Timeline(times, tuple(used), cells)
-
-
-def _is_merged_down(cells: Sequence[str]) -> bool:
-    """Empty cells all along the column, and not just notes at its foot."""
-    upper = cells[: min(len(cells) // 2, 1000)]
-    return bool(cells[0]) and upper.count("") > 0.4 * len(upper)
-
-
-def _is_fiscal_year(cell: str) -> bool:
-    found = re.fullmatch(r"(\d{4})[-/](\d\d|\d{4})", cell)
-    return bool(found and (int(found[2]) - int(found[1])) % 100 == 1)
-
-
-def _assembled(sheet: Sheet) -> Timeline | None:
-    parts = part_columns(sheet)
-    if "year" not in parts or not parts.keys() & {"month", "quarter", "week"}:
+    step = float(np.median(steps)) if len(steps) else 0.0
+    even = step > 0 and np.mean(np.isclose(steps, step, rtol=0.05)) >= 0.8
+    runs_on = even and np.mean(np.abs(np.diff(values)) <= 1.05 * step) >= 0.6
+    low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
+    weeks = np.rint(values * 100 if high < 3000 else values).astype(np.int64)
+    if hints.WEEK.fullmatch(name) and 190_000 < weeks.min() <= weeks.max() < 210_000:
+        read, precision = mondays(weeks // 100, weeks % 100), Precision.WEEK
+    elif written and not np.isnat(own := written.local[present]).any() and _are_likely(own):
+        # Chance does not make many numbers of six digits or more all valid dates.
+        return written if named or runs_on or (low > 1e5 and len(values) > 7) else None
+    elif not (named or runs_on):
         return None
-    cells = joined_parts({part: sheet.columns[name] for part, name in parts.items()})
-    times = parse_times(cells)
-    return None if np.isnat(times.local).all() else Timeline(times, tuple(parts.values()), cells)
+    elif 1000 <= low <= high <= 2200 and (whole or round(12 * step, 1) in (1, 3)):
+        months = ((values - 1970) * 12 + 0.1) // 1
+        read, precision = months.astype(np.int64).astype("M8[M]"), Precision(0 if whole else 2)
+    elif 1e8 < low <= high < 5e9 or 1e11 < low <= high < 5e12:
+        read = (values * (1000 if high < 5e9 else 1)).round().astype("datetime64[ms]")
+        precision = Precision.CLOCK
+    elif named and 10_000 < low <= high < 80_000:
+        read = np.datetime64("1899-12-30") + (values * 86_400).round().astype("timedelta64[s]")
+        precision = Precision.DAY if whole else Precision.CLOCK
+    elif named and whole and (short := _short_dates(name, values)) is not None:
+        read, precision = short, Precision.DAY if low > 1e5 else Precision.YEAR
+    else:
+        return Times(numbers, np.zeros(len(numbers), np.int8)) if named and even else None
+    times = np.full(len(numbers), NO_TIME)
+    times[present] = read
+    return Times(times, np.full(len(times), precision, np.int8))
 
 
-def _numeric(sheet: Sheet, name: str, told: bool) -> Timeline | None:
-    cells = sheet.columns[name]
-    if not mostly(sample_of(cells), is_number):
+def _are_likely(times: np.ndarray) -> bool:
+    return bool(np.datetime64("1500") <= times.min() <= times.max() < np.datetime64("2201"))
+
+
+def _short_dates(name: str, values: np.ndarray) -> np.ndarray | None:
+    """240131, or years such as 98 that repeat for their months."""
+    numbers = values.astype(np.int64)
+    if hints.time_part_named(name) == "year" and 0 <= numbers.min() <= numbers.max() < 100:
+        return dates(full_years(numbers)) if pd.Index(numbers).has_duplicates else None
+    if not 1e5 < numbers.min() <= numbers.max() < 1e6:
         return None
-    numbers = parse_numbers(name, cells, "", ".")
-    present = numbers[~np.isnan(numbers)]
-    steps = np.diff(sorted_distinct(present))
-    even = len(steps) > 0 and np.mean(np.isclose(steps, np.median(steps))) >= 0.8
-    in_order = not (np.diff(present) < 0).any() or not (np.diff(present) > 0).any()
-    if not told and not (even and in_order):
+    read = dates(full_years(numbers // 10_000), numbers // 100 % 100, numbers % 100)
+    return None if np.isnat(read).any() else read
+
+
+def _usual_precision(times: Times) -> Precision:
+    return Precision(int(np.bincount(times.precision[~pd.isna(times.local)], minlength=1).argmax()))
+
+
+def _with_parts(found: Timeline, sheet: Sheet, names: list[str], told: bool) -> Timeline:
+    """While rows share a time, make it finer with a column of months, days, hours and so on."""
+    start, last = list(sheet.columns).index(found.columns[0]), ""
+    names = sorted(names, key=lambda name: abs(list(sheet.columns).index(name) - start - 0.25))
+    for part, (refines, precision, _) in _PARTS.items():
+        times = found.times
+        if times.local.dtype.kind != "M" or _usual_precision(times) not in refines:
+            continue
+        if (part == "minute" and last != "hour") or not (told or _repeats(times.local)):
+            continue
+        for nearness, name in enumerate(name for name in names if name not in found.columns):
+            column = sheet.columns[name]
+            named = told or nearness == 0 or hints.TIME.fullmatch(name)
+            if (
+                part == "hour"
+                and named
+                and not hints.RATE.search(name)
+                and column.is_mostly(is_clock)
+            ):
+                local = times.local + (parse_times(column).local - np.datetime64("1970"))
+                finer = replace(
+                    times, local=local, precision=np.full_like(times.precision, precision)
+                )
+                return Timeline((*found.columns, name), finer)
+            if (numbers := _part_numbers(part, name, column, told)) is not None:
+                found, last = Timeline((*found.columns, name), _refined(times, part, numbers)), part
+                break
+    return found
+
+
+def _repeats(times: np.ndarray) -> bool:
+    present = times[~np.isnat(times)]
+    return len(sorted_distinct(present)) < 0.9 * len(present)
+
+
+def _part_numbers(part: str, name: str, column: Column, told: bool) -> np.ndarray | None:
+    """A column as that part of a time, with -1 for other cells. None if it is no such part."""
+    ends = _PARTS[part][2]
+
+    def number(cell: str) -> int:
+        found = _PART.fullmatch(cell)
+        value = int(found[2]) if found else month_number(cell) if part == "month" else None
+        fits = not found or (found[1] or part)[0].lower().replace("k", "w") == part[0]
+        return value if value is not None and value <= ends[-1] and fits else -1
+
+    if not column.is_mostly(lambda cell: number(cell) >= 0):
         return None
-    dates = times_from_numbers(numbers, named_as_time=told)
-    if dates is not None:
-        return Timeline(Times(dates), (name,), cells)
-    if told and even:
-        return Timeline(Times(numbers), (name,), cells)
-    return None
+    numbers = np.array([number(cell) for cell in column.distinct()], np.int16)[column.codes]
+    hint = hints.time_part_named(name)
+    if hint == part or column.is_mostly(lambda cell: not is_number(cell)):
+        return numbers
+    # With no heading to say so, it must count through its cycle, as shop numbers could too.
+    steps = np.abs(np.diff(numbers[numbers >= 0]))
+    steps = steps[steps > 0]
+    cycles = numbers.max() in ends and len(steps) > 0 and np.mean(steps == np.median(steps)) >= 0.6
+    cycles = cycles and (part in ("hour", "minute") or np.median(steps) == 1)
+    free = told or is_unnamed(name) or hints.TIME.fullmatch(name)
+    other = hint not in ("", part.split()[0]) or hints.is_label_name(name)
+    return numbers if cycles and not other and (free or part != "quarter") else None
+
+
+def _refined(times: Times, part: str, numbers: np.ndarray) -> Times:
+    """Rows with no such part, such as a year's total among its months, stay as they are."""
+    note, known = times.note, (numbers >= 0) & ~np.isnat(times.local)
+    months = times.local.astype("datetime64[M]").astype(np.int64) * known
+    years = 1970 + months // 12
+    if part == "month":
+        known &= (numbers >= 1) & (numbers <= 12)
+        # A fiscal year that starts in April ends in the next calendar year.
+        wraps = (numbers[:-1] == 12) & (numbers[1:] == 1) & (np.diff(years) == 0)
+        if wraps.any() and numbers[0] > 1 and (np.diff(years) != 0)[numbers[1:] == 1].sum() == 0:
+            years += numbers < numbers[0]
+            note = "Each fiscal year was taken to start in the year that it is named for."
+        local = dates(years, numbers)
+    elif part == "quarter":
+        local = dates(years, 3 * numbers - 2)
+    elif part == "week":
+        local = mondays(years, numbers)
+    elif part == "day":
+        local = dates(years, months % 12 + 1, numbers)
+    else:
+        unit = {"day of the year": "D", "hour": "h", "minute": "m"}[part]
+        local = times.local + (numbers - (unit == "D")).astype(f"timedelta64[{unit}]")
+    precision = np.where(known, np.int8(_PARTS[part][1]), times.precision)
+    return Times(np.where(known, local, times.local), precision, times.offset_minutes, note)

@@ -1,78 +1,88 @@
 """Dates and times as people write them, with one reading for a whole column."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from babel.dates import get_day_names, get_month_names
 
 from seqstudio.core.errors import Question, UserError
-from seqstudio.readers.tables.shapes import Shapes
+from seqstudio.readers.tables.cells import Column, shape_of
+from seqstudio.readers.tables.numbers import is_number
+from seqstudio.readers.tables.spacing import sorted_distinct
 
 NO_TIME = np.datetime64("NaT", "ms")
+LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs hu ro tr ru uk el id ja zh ko"
+_NAMES: list[Any] = [
+    (width, context, language)
+    for language in [*LANGUAGES.split(), "de_AT"]
+    for width in ("wide", "abbreviated")
+    for context in ("format", "stand-alone")
+]
+_MONTHS = {
+    name.lower().rstrip("."): number
+    for names in _NAMES
+    for number, name in get_month_names(*names).items()
+} | {"mrz": 3, "maerz": 3, "fevrier": 2, "aout": 8, "aoû": 8, "fév": 2, "decembre": 12}
+_WEEKDAYS = {
+    name.lower().rstrip(".") for names in _NAMES for name in get_day_names(*names).values()
+}
+_FILLERS = _WEEKDAYS | {"tues", "thur", "thurs", "of", "de", "at", "st", "nd", "rd", "th", "er"}
+_FILLERS |= {"x", "fy", "y", "г", "r", "年", "月", "日", "년", "월", "일"}
 
-# English, German, French, Spanish, Italian, Portuguese and Dutch.
-_MONTH_NAMES = (
-    "january januar jänner janvier enero gennaio janeiro januari",
-    "february februar février fevrier febrero febbraio fevereiro februari",
-    "march märz mrz maerz mars marzo março maart mrt",
-    "april avril abril aprile",
-    "may mai mayo maggio maio mei",
-    "june juni juin junio giugno junho",
-    "july juli juillet julio luglio julho",
-    "august août aout agosto augustus",
-    "september septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember décembre decembre diciembre dicembre dezembro",
-)
-MONTHS = {
-    name[:length]: number
-    for number, names in enumerate(_MONTH_NAMES, start=1)
-    for name in names.split()
-    for length in (3, 4, len(name))
-    if name[:length] != "jui"
+
+class Precision(IntEnum):
+    """The period that a written time names."""
+
+    YEAR = 0
+    QUARTER = 1
+    MONTH = 2
+    WEEK = 3
+    DAY = 4
+    CLOCK = 5
+
+
+# In these, a capital is a field's digits, § a month's name, and a space any marks between fields.
+# A, B and C are a day, a month and a year in an order that the column has to show.
+_FORMATS = {
+    Precision.QUARTER: (
+        "Y ?(?:[qtk]|qtr|quarter|kw(?=1{2}$)) ?1?Q",
+        "(?:q|t|qtr|quarter) ?Q ?Z",
+        "Q ?(?:q|t|qtr|quarter|quartal|kwartaal|trimestre) ?Z",
+        "Y Q ?e? ?(?:quarter|quartal|kwartaal|trimestre)",
+    ),
+    Precision.WEEK: ("Y ?(?:[kc]?w|wk|week) ?W", "(?:[kc]?w|wk|week) ?W Y"),
+    Precision.DAY: ("Y M D", "A B C", "D ?§ ?Z", "§ ?D Z", "Y ?§ ?D", "YNE"),
+    Precision.MONTH: ("Y(?: | ?mm? ?)M", "M Y", "A[-/]B", "§ ?Z", "Z ?§", "YN"),
+    Precision.YEAR: ("Y(?:[-/]1111|jj11)?",),
+    Precision.CLOCK: ("YNEH(?:IS?)?",),
 }
-_FILLER = re.compile(
-    r"\b(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?\b|\b(?:of|de|at)\b"
-    r"|\b(?:mon|diens|donners|frei|sams|sonn)tag\b|\bmittwoch\b|^(?:mo|di|mi|do|fr|sa|so)\b\.?"
-    r"|\b(?:lun|mar|mercre|jeu|vendre|same)di\b|\b(?:lune|marte|mercole|giove|vener)d[iì]\b"
-    r"|\b(?:dimanche|lunes|martes|mi[eé]rcoles|jueves|viernes|s[aá]ba[dt]o|domingo|domenica)\b"
-    r"|(?<=\d)(?:st|nd|rd|th|er)\b|^'"
-)
+_FIELDS = {"Y": "Y>1111", "Z": "Y>1111|11", "M": "M>11?", "N": "M>11", "D": "D>11?", "E": "D>11"}
+_FIELDS |= {"Q": "Q>1", "W": "W>11?", "A": "A>11?", "B": "B>11?", "C": "C>1111|11?"}
+_FIELDS |= {"H": "H>11", "I": "I>11", "S": "S>11"}
+_PARTS = {letter: f"(?P<{field})" for letter, field in _FIELDS.items()} | {" ": r"(?:[\s./,'_-]+)"}
+_PATTERNS = [
+    (precision, re.compile(rf"[\s,.']*{''.join(_PARTS.get(each, each) for each in text)}[\s,.]*"))
+    for precision, texts in _FORMATS.items()
+    for text in texts
+]
 _CLOCK = re.compile(
-    r"(?:^|[\s,t_]+)(\d{1,2})(?::(\d{2})(?::(\d{2}(?:[.,]\d+)?))?|(?=\s*[ap]\.?m))"
-    r"\s*(?:([ap])\.?\s?m\.?)?"
-    r"\s*(z|utc|gmt)?\s*(?:([+-])(\d{1,2}):?(\d{2})?)?"
-    r"(?:uhr|h|[a-z]{1,3}[sde]t|\s*\(.*\)|[a-z]+/[a-z_/]+)?$"
+    r"(?:^|[\s,_]+|(?<=1)[t:](?<=1{8}.)|(?<=1)t)(?P<H>11?)"
+    r"(?:(?:[:h]|(?<=1111 11)\.|(?<=1111 1)\.)(?P<I>11)(?:[:.](?P<S>11)(?:[.,](?P<F>1+))?)?"
+    r"|(?=\s*[ap]\.?\s?m\b)|(?<=1111-11-11[ t]11)$)"
+    r"\s*(?:(?P<half>[ap])\.?\s?m\b\.?)?\s*(?P<zone>z|utc|gmt)?"
+    r"\s*(?:(?P<sign>[+-])(?P<O>11?):?(?P<P>11)?)?\s*(?:uhr|h\b|[a-z]{1,3}[sde]t\b|[a-z]+/[a-z_/]+)?"
 )
-CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
+# The end of a range, which is dated by its start; and remarks.
+_IGNORED = re.compile(r" (?:-|–|to|bis) .*|(?<=1111-11-11)/1111-.*|\(.*\)|\[.*\]|\*+$")
+_WORD = re.compile(r"[^\W\d_]+(?:-feira)?")
+_ORDERS = {"auto": ("DMY", "MDY"), "day-first": ("DMY",), "month-first": ("MDY",)}
 _LONGEST = 80
-_EAST_ASIAN_MARKS = re.compile(r"[年月日년월일]\s*")
-_QUARTER = re.compile(
-    r"(\d{4})[\s/_-]*[qt]0?([1-4])"
-    r"|(?:(?:q|t|qtr ?|quarter )([1-4])|([1-4])\.? ?(?:q|qtr|quarter|quartal|trimestre))"
-    r"[\s/_'-]*(\d{4}|\d{2})"
-)
-_YEAR_AND_MONTH = re.compile(r"\d{4}-?m\d+|\d+[-/]\d+|\d\d\.\d{4}|\d{4}\.(?:0[1-9]|1[0-2])")
-_WEEK = re.compile(
-    r"(\d{4})[\s/_-]*(?:[kc]?w|wk|week)\s?(\d{1,2})|(?:[kc]?w|wk|week)\s?(\d{1,2})[\s/_,-]+(\d{4})"
-)
-_FIELD = re.compile(r"\d+|[^\W\d_]+")
-_DATE_SHAPE = re.compile(r"[\w\s./,'-]{3,40}")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?")
-_COMPACT = {
-    "%Y%m": (15e4, 23e4),
-    "%y%m%d": (1e5, 1e6),
-    "%Y%m%d": (15e6, 23e6),
-    "%Y%m%d%H": (18e8, 21e8),
-    "%Y%m%d%H%M": (18e10, 21e10),
-    "%Y%m%d%H%M%S": (18e12, 21e12),
-}
-_ORDERS = {"auto": ("dmy", "mdy"), "day-first": ("dmy",), "month-first": ("mdy",)}
 
 
 @dataclass(frozen=True)
@@ -80,213 +90,230 @@ class Times:
     """Wall-clock times, NaT where a cell holds none, and their UTC offsets if the file has any."""
 
     local: np.ndarray
+    precision: np.ndarray
     offset_minutes: np.ndarray | None = None
     note: str = ""
 
 
 @dataclass(frozen=True)
-class _Written:
-    """One date taken apart. `month_at` says which field was a month's name."""
+class _Format:
+    """How cells of one shape are read."""
 
-    fields: tuple[str, ...]
-    month_at: int | None = None
-    is_quarter: bool = False
-
-
-def looks_like_time(cell: str) -> bool:
-    return _take_apart(cell[: _clock_start(cell)]) is not None
+    precision: Precision
+    fields: dict[str, slice]
+    """Which of the digits each field has."""
+    month: int
+    words: dict[str, str]
 
 
-def parse_times(cells: Sequence[str], order: str = "auto") -> Times:
-    shapes = Shapes(cells)
-    if all(map(_ISO.fullmatch, shapes.distinct)):
-        with suppress(ValueError):  # An impossible date: the slow way finds out which.
-            return Times(np.array(cells, "datetime64[ms]"))
-    # Days and times of day each repeat far more than their pairs do.
-    cuts = np.array([_clock_start(shape) for shape in shapes.distinct])[shapes.of_cell].tolist()
-    codes, distinct = _factorized([cell[:cut] for cell, cut in zip(cells, cuts, strict=True)])
-    clock_codes, clocks = _factorized([cell[cut:] for cell, cut in zip(cells, cuts, strict=True)])
-    written = _without_stray_quarters([_take_apart(day) for day in distinct])
-    found = [each for each in written if each]
-    days, chosen = _best_reading(written, distinct, order)
-    milliseconds, zones = zip(*map(_read_clock, clocks), strict=True)
-    clock = np.array(milliseconds, "timedelta64[ms]")[clock_codes]
-    offsets = None
-    if any(zone is not None for zone in zones):
-        offsets = np.array([zone or 0 for zone in zones])[clock_codes]
+_Group = tuple[_Format, np.ndarray, dict[str, np.ndarray]]
+"""Cells of one shape: their format, rows and fields."""
+
+
+def month_number(name: str) -> int | None:
+    return _MONTHS.get(name.lower().rstrip("."))
+
+
+def is_time(cell: str) -> bool:
+    """Whether it has the form of a date, a period or a year."""
+    found = _format(shape_of(cell))
+    return found is not None and not is_clock(cell)
+
+
+def is_date(cell: str) -> bool:
+    """Like `is_time`, but not for 2024 or 01.2024, which are numbers too."""
+    return is_time(cell) and not is_number(cell)
+
+
+def is_clock(cell: str) -> bool:
+    found = _format(shape_of(cell))
+    return found is not None and not found.fields.keys() & {"Y", "A"}
+
+
+def parse_times(column: Column, order: str = "auto") -> Times:
+    """Read a column. Times of day alone are given the day 1970-01-01."""
+    groups, precision = [], np.zeros(len(column), np.int8)
+    for shape, rows, digits in column.by_shape(_format):
+        found = _format(shape)
+        assert found
+        fields = {name: _integers(digits[:, places]) for name, places in found.fields.items()}
+        groups.append((found, rows, fields))
+        precision[rows] = found.precision
     note = ""
-    if any(len(each.fields[_order_of(each, chosen).index("y")]) < 3 for each in found[:50]):
-        years = days[~np.isnat(days)].astype("datetime64[Y]")
+    spans = [f for each, _, f in groups if each.precision == Precision.MONTH and "M" in f]
+    if spans and all(((f["M"] - f["Y"]) % 100 == 1).all() for f in spans):
+        for fields in spans:
+            del fields["M"]
+        precision[:], note = Precision.YEAR, "Each fiscal year was dated by its first year."
+    days, chosen = _best_reading(groups, column, order)
+    if short := [each for each, _, _ in groups if _has_short_year(each, chosen)]:
+        years = pd.unique(days[~np.isnat(days)]).astype("datetime64[Y]")
         # Where the "year" changes from row to row, as in 1-Jan, 2-Jan, it is really a day.
-        if len(found[0].fields) == 2 and np.count_nonzero(np.diff(years)) > len(years) / 2:
-            return Times(np.full(len(cells), NO_TIME))
-        note = f"Short years were read as {years.min()} to {years.max()}." if len(years) else ""
-    return Times(days[codes] + clock, offsets, note)
-
-
-def _without_stray_quarters(written: list[_Written | None]) -> list[_Written | None]:
-    """Among months or days, “Q1 2024” labels a subtotal."""
-    if 2 * sum(each.is_quarter for each in written if each) >= sum(map(bool, written)):
-        return written
-    return [None if each and each.is_quarter else each for each in written]
-
-
-def _factorized(texts: list[str]) -> tuple[np.ndarray, list[str]]:
-    codes, distinct = pd.factorize(np.array(texts, dtype=object))
-    return codes, distinct.tolist()
-
-
-def times_from_numbers(numbers: np.ndarray, named_as_time: bool) -> np.ndarray | None:
-    """Bare years, 20240131 and its like, Unix times and spreadsheet day numbers."""
-    present = ~np.isnan(numbers)
-    values = numbers[present]
-    if not len(values):
-        return None
-    low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
-    read: np.ndarray
-    if whole and low >= 1000 and high <= 2200:
-        read = (values - 1970).astype(np.int64).astype("datetime64[Y]")
-    elif whole and (compact := _compact_times(values, named_as_time)) is not None:
-        read = compact
-    elif 1e8 < low <= high < 5e9 or 1e11 < low <= high < 5e12:
-        read = (values * (1000 if high < 5e9 else 1)).round().astype("datetime64[ms]")
-    elif named_as_time and 10_000 < low <= high < 80_000:
-        read = np.datetime64("1899-12-30") + (values * 86_400).round().astype("timedelta64[s]")
-    else:
-        return None
-    times = np.full(len(numbers), NO_TIME)
-    times[present] = read
-    return times
-
-
-def _compact_times(values: np.ndarray, named_as_time: bool) -> np.ndarray | None:
-    """In the first layout that reads them all."""
-    for layout, (least, most) in _COMPACT.items():
-        if least < values.min() <= values.max() < most and (named_as_time or "%Y" in layout):
-            digits = values.astype(np.int64).astype(str)
-            if not (read := pd.to_datetime(digits, format=layout, errors="coerce")).isna().any():
-                return read.to_numpy()
-    return None
-
-
-def _clock_start(cell: str) -> int:
-    found = _CLOCK.search(cell[:_LONGEST].lower())
-    return found.start() if found else _LONGEST
-
-
-def _read_clock(text: str) -> tuple[int | None, int | None]:
-    """Milliseconds since midnight (None for an impossible time), and any offset in minutes."""
-    if not (clock := _CLOCK.search(text.lower())):
-        return 0, None
-    hour, minute, second, half, zone, sign, offset_hours, offset_minutes = clock.groups()
-    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-    if hours > 24 or int(minute or 0) > 59:
-        return None, None
-    seconds = hours * 3600 + int(minute or 0) * 60 + float((second or "0").replace(",", "."))
-    size = int(offset_hours or 0) * 60 + int(offset_minutes or 0)
-    return round(seconds * 1000), (-size if sign == "-" else size) if sign or zone else None
-
-
-def _take_apart(day: str) -> _Written | None:
-    text = _FILLER.sub("", day.lower()).strip(" ,")
-    text = _EAST_ASIAN_MARKS.sub("-", text).strip("- ") if not text.isascii() else text
-    if quarter := _QUARTER.fullmatch(text):
-        month = 3 * int(quarter[2] or quarter[3] or quarter[4]) - 2
-        return _Written((quarter[1] or quarter[5], str(month)), month_at=1, is_quarter=True)
-    if week := _WEEK.fullmatch(text):
-        try:
-            monday = date.fromisocalendar(int(week[1] or week[4]), int(week[2] or week[3]), 1)
-        except ValueError:
-            return None
-        return _Written(tuple(monday.isoformat().split("-")))
-    if not _DATE_SHAPE.fullmatch(text) or text[0] == "-":
-        return None
-    fields = _FIELD.findall(re.sub(r"(?<=^\d{4})-?m(?=\d)", "-", text))
-    names = [index for index, field in enumerate(fields) if not field.isdecimal()]
-    if len(fields) not in (2, 3) or len(names) > 1 or any(fields[i] not in MONTHS for i in names):
-        return None
-    if not names and len(fields) == 2 and not _YEAR_AND_MONTH.fullmatch(text):
-        return None
-    for index in names:
-        fields[index] = str(MONTHS[fields[index]])
-    if any(len(field) in (3, *range(5, 41)) for field in fields):
-        return None
-    return _Written(tuple(fields), names[0] if names else None)
-
-
-def _order_of(written: _Written, assumed: str) -> str:
-    """The cell's own order where its form shows one, and otherwise `assumed`."""
-    fields = written.fields
-    if len(fields) == 2:
-        if written.month_at is not None:
-            return "ym" if written.month_at else "my"
-        if len(fields[0]) == 4 or len(fields[1]) == 4:
-            return "ym" if len(fields[0]) == 4 else "my"
-        return "ym" if assumed == "ymd" else "my"
-    if len(fields[0]) == 4:
-        return "ymd"
-    if written.month_at is not None:
-        return "dmy" if written.month_at else "mdy"
-    return "dmy" if assumed == "ymd" and len(fields[2]) == 4 else assumed
-
-
-def _day(written: _Written | None, assumed: str) -> date | None:
-    if not written:
-        return None
-    parts = dict(zip(_order_of(written, assumed), written.fields, strict=True))
-    year = int(parts["y"])
-    if len(parts["y"]) < 3:
-        year += 2000 if 2000 + year <= date.today().year + 5 else 1900
-    try:
-        return date(year, int(parts["m"]), int(parts.get("d", 1)))
-    except ValueError:
-        return None
-
-
-def _best_reading(
-    written: Sequence[_Written | None], cells: Sequence[str], order: str
-) -> tuple[np.ndarray, str]:
-    """The order that reads the most cells; then the one with the most even steps; or ask."""
-    shapes = {(each.month_at, *map(len, each.fields)): each for each in written if each}.values()
-    candidates = {
-        tuple(_order_of(each, assumed) for each in shapes): assumed
-        for assumed in reversed((*_ORDERS[order], "ymd"))
-    }
-    if order != "auto" and any(len(each.fields) == 3 for each in shapes):
-        candidates = {(): _ORDERS[order][0]}
-    readings = {
-        assumed: np.array([_day(each, assumed) for each in written], "datetime64[D]")
-        for assumed in reversed(candidates.values())
-    }
-    merit = {
-        assumed: (np.count_nonzero(~np.isnat(days)), _evenness(days), assumed != "ymd")
-        for assumed, days in readings.items()
-    }
-    best = max(merit, key=merit.__getitem__)
-    if best != "ymd" and {"dmy", "mdy"} <= merit.keys():
-        day_first, month_first = readings["dmy"], readings["mdy"]
-        differing = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))
-        (read, even, _), (other_read, other_even, _) = merit["dmy"], merit["mdy"]
-        if (
-            read == other_read
-            and len(differing)
-            and not (min(even, other_even) < 0.95 <= max(even, other_even))
+        if short[0].precision == Precision.MONTH and 2 * np.count_nonzero(np.diff(years)) > len(
+            years
         ):
-            at = differing[0]
+            days[:] = NO_TIME
+        elif len(years):
+            note = f"Short years were read as {years.min()} to {years.max()}."
+    local, offsets = days.astype("datetime64[ms]"), None
+    for found, rows, fields in groups:
+        if "H" in fields:
+            local[rows] += _clocks(found, fields)
+        if "O" in fields or found.words.get("zone"):
+            offsets = np.zeros(len(column), np.int16) if offsets is None else offsets
+            size = fields.get("O", 0) * 60 + fields.get("P", 0)
+            offsets[rows] = -size if found.words["sign"] == "-" else size
+    return Times(local, precision, offsets, note)
+
+
+def dates(
+    years: np.ndarray, months: np.ndarray | int = 1, days: np.ndarray | int = 1
+) -> np.ndarray:
+    """NaT where there is no such day."""
+    month = ((years.astype(np.int32) - 1970) * 12 + months - 1).astype("datetime64[M]")
+    # Converting a month is slow, and a column has few different ones.
+    codes, distinct = pd.factorize(month)
+    starts, ends = (each.astype("datetime64[D]")[codes] for each in (distinct, distinct + 1))
+    starts += days - 1
+    starts[(months < 1) | (months > 12) | (days < 1) | (starts >= ends) | (years < 1)] = NO_TIME
+    return starts
+
+
+def mondays(years: np.ndarray, weeks: np.ndarray) -> np.ndarray:
+    """The starts of ISO weeks, NaT where a year has no such week."""
+    first, following = (
+        np.busday_offset(dates(np.maximum(each, 1), 1, 4), 0, "backward", "Mon")
+        for each in (years, years + 1)
+    )
+    starts = first + 7 * (weeks - 1)
+    return np.where((weeks >= 1) & (starts < following), starts, np.datetime64("NaT"))
+
+
+def full_years(short: np.ndarray) -> np.ndarray:
+    return short + np.where(2000 + short <= date.today().year + 5, 2000, 1900)
+
+
+@lru_cache(maxsize=10_000)
+def _format(shape: str) -> _Format | None:
+    if "1" not in shape or len(shape) > _LONGEST:
+        return None
+
+    # What is taken out leaves spaces, so that the digits keep their places.
+    def blank(found: re.Match[str]) -> str:
+        return " " * len(found[0])
+
+    def plain(word: re.Match[str]) -> str:
+        if word[0] == last_month:
+            return "§".ljust(len(word[0]))
+        return blank(word) if word[0] in _FILLERS and word[0] not in "kwqt" else word[0]
+
+    text = _IGNORED.sub(blank, shape := shape.lower())
+    if clock := _CLOCK.search(text):
+        text = text[: clock.start()] + blank(clock) + text[clock.end() :]
+    # “mar.” is also a Tuesday, which comes before the month.
+    last_month = next((word for word in reversed(_WORD.findall(text)) if word in _MONTHS), "")
+    text = _WORD.sub(plain, text)
+    matches = ((precision, pattern.fullmatch(text)) for precision, pattern in _PATTERNS)
+    precision, day = next((each for each in matches if each[1]), (Precision.CLOCK, None))
+    if not day and (text.strip() or not clock):
+        return None
+    fields = {
+        name: slice(*(shape.count("1", 0, edge) for edge in found.span(name)))
+        for found in filter(None, (day, clock))
+        for name, digits in found.groupdict().items()
+        if digits and len(name) == 1
+    }
+    precision = Precision.CLOCK if clock else precision
+    return _Format(
+        precision, fields, _MONTHS.get(last_month, 1), clock.groupdict() if clock else {}
+    )
+
+
+def _integers(digits: np.ndarray) -> np.ndarray:
+    """Of a longer run than four digits, the first four: a fraction of a second."""
+    numbers = np.zeros(len(digits), np.int16)
+    for digit in digits.T[:4]:
+        numbers = 10 * numbers + digit
+    return numbers
+
+
+def _width(places: slice) -> int:
+    return places.stop - places.start
+
+
+def _names(found: _Format, order: str) -> dict[str, str]:
+    """The field that holds the year, the month and the day."""
+    if "A" not in found.fields:
+        return {name: name for name in "YMD"}
+    if "C" not in found.fields:
+        return dict(zip("YM" if order == "YMD" else "MY", "AB", strict=True))
+    long_year = order == "YMD" and _width(found.fields["C"]) == 4
+    return dict(zip("DMY" if long_year else order, "ABC", strict=True))
+
+
+def _has_short_year(found: _Format, order: str) -> bool:
+    year = found.fields.get(_names(found, order)["Y"])
+    return year is not None and _width(year) < 4
+
+
+def _days(groups: list[_Group], length: int, order: str) -> np.ndarray:
+    days = np.full(length, "NaT", "datetime64[D]")
+    for found, rows, fields in groups:
+        parts = {part: fields[at] for part, at in _names(found, order).items() if at in fields}
+        years = parts.get("Y", np.array([1970]))
+        years = full_years(years) if _has_short_year(found, order) else years
+        if "W" in fields:
+            days[rows] = mondays(years, fields["W"])
+        else:
+            months = 3 * fields["Q"] - 2 if "Q" in fields else parts.get("M", found.month)
+            days[rows] = dates(years, months, parts.get("D", 1))
+    return days
+
+
+def _clocks(found: _Format, fields: dict[str, np.ndarray]) -> np.ndarray:
+    hours, minutes = fields["H"].astype(np.int32), fields.get("I", 0)
+    if half := found.words.get("half"):
+        hours = hours % 12 + 12 * (half == "p")
+    clocks = ((hours * 60 + minutes) * 60 + fields.get("S", 0)) * 1000
+    if "F" in fields:
+        clocks += np.rint(fields["F"] * 10.0 ** (3 - min(_width(found.fields["F"]), 4))).astype(int)
+    clocks = clocks.astype("timedelta64[ms]")
+    clocks[(hours > 24) | (minutes > 59)] = np.timedelta64("NaT")
+    return clocks
+
+
+def _best_reading(groups: list[_Group], column: Column, order: str) -> tuple[np.ndarray, str]:
+    """The order that reads the most cells; then the one with the most even steps; or ask."""
+    candidates = {
+        tuple(tuple(_names(found, each).items()) for found, _, _ in groups): each
+        for each in reversed((*_ORDERS[order], "YMD"))
+    }
+    orders = list(candidates.values())[::-1]
+    if order != "auto" and any("C" in fields for _, _, fields in groups):
+        orders = list(_ORDERS[order])
+    readings = {each: _days(groups, len(column), each) for each in orders}
+    read = {each: np.count_nonzero(~np.isnat(days)) for each, days in readings.items()}
+    orders = [each for each in orders if read[each] == max(read.values())]
+    even = {each: _evenness(readings[each]) if orders[1:] else 1 for each in orders}
+    best = max(orders, key=lambda each: (even[each], each != "YMD"))
+    if best != "YMD" and {"DMY", "MDY"} <= set(orders):
+        day_first, month_first = readings["DMY"], readings["MDY"]
+        differing = np.flatnonzero((day_first != month_first) & ~np.isnat(day_first))
+        differing = differing[~np.isnat(month_first[differing])]
+        if len(differing) and not min(even["DMY"], even["MDY"]) < 0.95 <= even[best]:
             one, other = (
-                f"{days[at].item():%d %B %Y}".lstrip("0") for days in (day_first, month_first)
+                f"{days[differing[0]].item():%d %B %Y}".lstrip("0")
+                for days in (day_first, month_first)
             )
             raise UserError(
-                f"The date {cells[at]} could be {one} or {other}, and nothing in the file "
-                "settles it.",
+                f"The date {column[differing[0]]} could be {one} or {other}, and nothing in the "
+                "file settles it.",
                 Question("date_order", {"day-first": one, "month-first": other}),
             )
-    return readings[best].astype("datetime64[ms]"), best
+    return readings[best], best
 
 
 def _evenness(days: np.ndarray) -> float:
     """How much of the time spanned is covered by steps of about the usual length."""
-    steps = np.diff(np.unique(days[~np.isnat(days)])).astype(np.int64)
-    if not len(steps):
-        return 0.0
-    return float(steps[steps <= 4 * np.median(steps)].sum() / steps.sum())
+    steps = np.diff(sorted_distinct(days[~np.isnat(days)])).astype(np.int64)
+    return float(steps[steps <= 4 * np.median(steps)].sum() / steps.sum()) if len(steps) else 0.0

@@ -1,0 +1,69 @@
+"""What a heading suggests. A hint only chooses among readings that the values allow."""
+
+import re
+
+from babel.units import format_unit
+
+from seqstudio.readers.tables.times import LANGUAGES
+
+_PARTS = {
+    format_unit(1, f"duration-{part}", locale=language)[1:].strip().casefold(): part
+    for part in ("year", "quarter", "month", "week", "day", "hour", "minute")
+    for language in LANGUAGES.split()
+}
+_PARTS |= dict.fromkeys(("years", "yr", "yyyy", "yy", "année"), "year")
+_PARTS |= dict.fromkeys(("mon", "mo", "月"), "month") | {
+    "qtr": "quarter",
+    "wk": "week",
+    "kw": "week",
+}
+_PARTS |= dict.fromkeys(("hr", "hh", "hour ending"), "hour") | {"dd": "day", "dy": "day"}
+
+
+def _heading(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+TIME = _heading(
+    r"(.*[\s_])?(date|time|timestamp|datetime|year|month|period\w*|day|week|epoch|unix\w*|ts|ds"
+    r"|datum|zeit|uhrzeit|jahr|monat|fecha|année|año|yyyymm\w*)([\s_].*)?"
+)
+WEEK = _heading(r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana")
+CODE = re.compile(
+    r"(?i:(.*[\s_.-])?(id|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref|phone)"
+    r"|(row.?)?index|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
+)
+PLACE = _heading(r"(lat|lon|lng)(g?itude|g)?\b.*|elevation.*|altitude.*|stn")
+LABEL = _heading(r"store|shop|item|dept|product|region|branch|site|series|station|sensor|meter")
+PARTY = _heading(r"(customer|client|payee|merchant|description|memo|kunde|cliente)( name)?")
+CARD = _heading(r"card|method|tender")
+TRANSACTION = _heading(
+    r"(order|invoice|transaction|txn|receipt|booking|payment|ticket|bestell|rechnungs?|auftrags?"
+    r"|beleg)[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)"
+)
+AMOUNT = _heading(
+    r"amount|quantity|qty|^units|sales|revenue|paid|payment|spent|cost|d[eé]bit|cr[eé]dit|deposit"
+    r"|withdrawal|money (in|out)|total.?price|^(line|order|sub|grand|net)?\W*total\W*(\(.*\))?$"
+    r"|^(gross|net|fees?|tax(es)?|tips?|shipping|profit|income|expenses?|soll|haben|brutto|netto)$"
+    r"|betrag|umsatz|menge|montant|quantit[éàa]|vent[ae]s|importe|cantidad|importo|vendite|bedrag"
+    r"|belopp|beløb|kwota|částka|сумма|金額|金额"
+)
+RATE = _heading(
+    r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\brate\b|discount|%|\bper\b|unit.?cost"
+    r"|balance|saldo|solde|kontostand|rating|score|rank|average|\bavg\b|temp|\bage\b"
+)
+EFFORT = _heading(
+    r"promo|campaign|discount|offer|holiday|event|advert|marketing|\bads?\b|aktion|rabatt|feiertag"
+    r"|werbung"
+)
+PRICE = _heading(r"price|preis|prix|precio")
+OUTLOOK = _heading(r"temperatur|weather|wetter|\brain|budget|\bplan")
+
+
+def time_part_named(name: str) -> str:
+    """“month” for a heading such as Month or Monat, and so on. Otherwise empty."""
+    return "" if name == "kW" else _PARTS.get(name.casefold(), "")
+
+
+def is_label_name(name: str) -> bool:
+    return bool(CODE.fullmatch(name) or LABEL.fullmatch(name))

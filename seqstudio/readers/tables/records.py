@@ -1,0 +1,102 @@
+"""A sheet's rows of data, with their times and numbers read."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.core.wording import counted
+from seqstudio.readers.tables.cells import is_missing
+from seqstudio.readers.tables.numbers import decimal_marks, parse_numbers
+from seqstudio.readers.tables.sheet import Sheet
+
+_MOST_COLUMNS_FOR_PROOF = 100
+
+
+class Records:
+    """What a schema is proposed from, and applied to."""
+
+    def __init__(self, sheet: Sheet, decimal: str) -> None:
+        self.sheet, self._decimal = sheet, decimal
+        self.times: np.ndarray | None = None
+        self.offsets: np.ndarray | None = None
+        """From UTC, in minutes."""
+        self.series = np.zeros(len(sheet.lines), np.int32)
+        """The place of each row's series among `labels`."""
+        self.labels = [""]
+        self._numbers: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.sheet.lines)
+
+    @property
+    def timed(self) -> np.ndarray:
+        """The times, once rows without any have been numbered."""
+        assert self.times is not None
+        return self.times
+
+    def instants(self) -> np.ndarray:
+        return self.timed if self.offsets is None else self.timed - self.offsets.astype("m8[m]")
+
+    def keep(self, rows: np.ndarray) -> None:
+        if len(rows) < len(self):
+            self.sheet, self.series = self.sheet.only(rows), self.series[rows]
+            self.times, self.offsets = (
+                each if each is None else each[rows] for each in (self.times, self.offsets)
+            )
+            self._numbers = {name: numbers[rows] for name, numbers in self._numbers.items()}
+
+    def codes(self, keys: Sequence[str]) -> np.ndarray:
+        """A number for each combination of the keys, in the order in which they first come."""
+        codes = np.zeros(len(self), np.int64)
+        for name in keys:
+            own = self.sheet.columns[name].labels.codes
+            codes = pd.factorize(codes * (int(own.max()) + 1) + own)[0]
+        return codes
+
+    def group_by(self, keys: Sequence[str]) -> None:
+        if keys:
+            self.series = self.codes(keys).astype(np.int32)
+            firsts = np.flatnonzero(np.diff(np.maximum.accumulate(self.series), prepend=-1))
+            parts = (self.sheet.columns[name].labels.take(firsts) for name in keys)
+            names = zip(*(part.head(len(firsts)) for part in parts), strict=True)
+            self.labels = [" / ".join(each) or "(blank)" for each in names]
+
+    def measured(self, names: Sequence[str]) -> np.ndarray:
+        """Which rows have a number in any of these columns. With none named, all do."""
+        rows = np.full(len(self), not names)
+        for name in names:
+            rows |= ~np.isnan(self.numbers(name))
+        return rows
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column's numbers, with NaN for its other cells."""
+        if name not in self._numbers:
+            column = self.sheet.columns[name]
+            self._numbers[name] = parse_numbers(name, column, self._decimal, self._likely_mark)
+        return self._numbers[name]
+
+    def present(self, name: str) -> np.ndarray:
+        numbers = self.numbers(name)
+        return numbers[~np.isnan(numbers)]
+
+    def report_words(self, name: str) -> None:
+        """Say which cells of a column of numbers held something else."""
+        column = self.sheet.columns[name]
+        odd = np.flatnonzero(np.isnan(self.numbers(name)) & ~column.where(is_missing))
+        if len(odd):
+            self.sheet.repairs.append(
+                f"In “{name}”, {counted(len(odd), 'cell')} held no number and counted as missing "
+                f"(line {self.sheet.lines[odd[0]]}: “{column[odd[0]]}”)."
+            )
+
+    @cached_property
+    def _likely_mark(self) -> str:
+        names = self.sheet.numeric()[:_MOST_COLUMNS_FOR_PROOF]
+        sample = [cell for name in names for cell in self.sheet.columns[name].sample]
+        if len(proven := decimal_marks(sample)) == 1:
+            return proven.pop()
+        # Those who put the euro sign last write 4.346 € for over four thousand.
+        euros = any(cell.endswith("€") for cell in sample)
+        return "." if self.sheet.delimiter in ("", ",") and not euros else ""

@@ -1,0 +1,292 @@
+"""A table's schema: what its columns and rows mean. It is proposed, and the user can change it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.core.errors import Question, UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.readers.tables import evidence, hints
+from seqstudio.readers.tables.calendars import Calendar, Steps, period_calendar
+from seqstudio.readers.tables.covariates import choose_covariates
+from seqstudio.readers.tables.numbers import is_number, parse_numbers
+from seqstudio.readers.tables.options import TableReading
+from seqstudio.readers.tables.records import Records
+from seqstudio.readers.tables.rows import data_rows, on_one_clock, require_no_stray_time, rows_from
+from seqstudio.readers.tables.sheet import Sheet
+from seqstudio.readers.tables.spacing import (
+    busy_period,
+    find_calendar,
+    is_periodic,
+    sorted_distinct,
+)
+from seqstudio.readers.tables.timeline import find_timeline
+
+Combine = Literal["sum", "mean", "count"]
+Meaning = Literal["zero", "missing", "ask"]
+COUNT = "Count"
+"""The name of the series that counts the rows."""
+
+_MEANINGS: dict[str, Meaning] = {"auto": "ask", "fill": "missing", "zero": "zero"}
+_COMBINE = Question(
+    "combine", {"sum": "Add them up", "mean": "Average them", "count": "Count them"}
+)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How to turn a table's rows into series. Columns are given by name."""
+
+    time: tuple[str, ...]
+    keys: tuple[str, ...]
+    """The columns that tell series apart."""
+    values: Mapping[str, Combine | None]
+    """The columns to forecast, each with how its rows for one step are combined, if any are."""
+    covariates: tuple[str, ...]
+    unused: Mapping[str, str]
+    """Columns of numbers that are left out, with the reason."""
+    missing_codes: Mapping[str, tuple[float, ...]]
+    calendar: Calendar
+    gathered: bool
+    """Whether a step is a period that rows fall into, and not the rows' own spacing."""
+    season: int
+    """0 if the calendar or the values are to say."""
+    absent: Meaning
+    """What a step with no row means. With “ask” it is missing, unless most of a series would be."""
+    zero_when_absent: frozenset[str]
+    """The values that “zero” applies to. A price is not zero on a day with no sales."""
+    empty: Meaning
+    """The same, for an empty cell."""
+    are_events: bool
+    """Whether a row is something that happened, and not a step's value."""
+
+
+def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Schema, Records]:
+    """The schema that the values and the user's options give, and the rows that it applies to."""
+    time, records = monitor.wait_for(lambda: _read_times(sheet, options))
+    sheet = records.sheet
+    numeric = [name for name in sheet.numeric() if name not in time]
+    wanted = sheet.find_all(options.column) if options.column else []
+    if wrong := [name for name in wanted if name not in numeric]:
+        others = f"These are: {listed(numeric, 20)}." if numeric else "Add one beside the times."
+        raise UserError(f"“{wrong[0]}” is not a column of values to forecast. {others}")
+    for name in monitor.track(wanted or numeric, "Reading the numbers"):
+        monitor.wait_for(partial(records.numbers, name))
+
+    monitor.phase("Working out the series")
+    names = [name for name in sheet.columns if name not in time]
+    free = [name for name in names if name not in wanted]
+    keys, events, amounts = monitor.wait_for(lambda: _keys(records, free, numeric, options))
+    records.group_by(keys)
+    season = 0
+    if not keys and _starts_over(records.times):
+        sheet.repairs.append(f"“{time[0]}” starts over, so rows were counted.")
+        season = len(sorted_distinct(records.timed))
+        time, records.times = (), None
+    measures = wanted or [name for name in numeric if name not in keys]
+    unused = {} if wanted else _no_measures(records, measures, events, amounts, monitor)
+    values = _combining([name for name in measures if name not in unused], events, amounts, options)
+    calendar, gathered = monitor.wait_for(lambda: _step(records, values, events, options))
+    positions = calendar.positions(records.timed)
+    values = _settle_repeats(records, values, positions, calendar, gathered, options)
+
+    targets = {name: records.numbers(name) for name, how in values.items() if how != "count"}
+    names = [name for name in names if name not in keys]
+    covariates = choose_covariates(records.sheet, names, targets, positions, options)
+    if options.covariates.casefold() == "all":
+        covariates = [name for name in covariates if name not in unused]
+    else:
+        values = {name: how for name, how in values.items() if name not in covariates} or values
+    used = [name for name in numeric if name in targets or name in covariates]
+    absent, zero_when_absent = _absent(records, values, positions, events, options)
+    return Schema(
+        time=time,
+        keys=tuple(keys),
+        values=values,
+        covariates=tuple(name for name in covariates if [name] != list(values)),
+        unused={name: why for name, why in unused.items() if name not in covariates},
+        missing_codes=_missing_codes(records, used, amounts, options.missing),
+        calendar=calendar,
+        gathered=gathered,
+        season=options.season or season,
+        absent=absent,
+        zero_when_absent=zero_when_absent,
+        empty=_MEANINGS[options.gaps],
+        are_events=events,
+    ), records
+
+
+def _read_times(sheet: Sheet, options: TableReading) -> tuple[tuple[str, ...], Records]:
+    timeline = find_timeline(sheet, options)
+    rows = data_rows(sheet, timeline)
+    records = Records(sheet, {"auto": "", "point": ".", "comma": ","}[options.decimal])
+    if timeline:
+        records.times, records.offsets = timeline.times.local, timeline.times.offset_minutes
+        sheet.repairs.extend(filter(None, [timeline.times.note]))
+    records.keep(rows)
+    if not len(rows):
+        raise UserError("There are no rows of values. Add some under the header.")
+    return timeline.columns if timeline else (), records
+
+
+def _starts_over(times: np.ndarray | None) -> bool:
+    """As week numbers do each year."""
+    if times is None or times.dtype.kind == "M":
+        return False
+    return bool(pd.Index(times).has_duplicates and (np.diff(times) < 0).any())
+
+
+def _keys(
+    records: Records, names: list[str], numeric: list[str], options: TableReading
+) -> tuple[list[str], bool, list[str]]:
+    """The keys; whether the rows are events; and if so, the columns that can be added up."""
+    told = [] if options.id.casefold() in ("", "none") else records.sheet.find_all(options.id)
+    if records.times is None:
+        return told, False, []
+    times = records.instants()
+    keys = told if options.id else evidence.find_keys(records, names, times)
+    if not evidence.are_events(records, keys, times):
+        return keys, False, []
+    amounts = evidence.amounts_among(records, [name for name in numeric if name not in told], times)
+    if options.id:
+        return told, True, amounts
+    keys = [] if amounts or evidence.are_numbered(records) else keys
+    words = [name for name in names if name not in numeric]
+    measures = [name for name in numeric if not hints.CODE.fullmatch(name)]
+    return keys or evidence.incomparable_by(records, words, amounts, measures), True, amounts
+
+
+def _no_measures(
+    records: Records, names: list[str], events: bool, amounts: list[str], monitor: Monitor
+) -> dict[str, str]:
+    reasons = {
+        name: "" if name in amounts else evidence.why_no_measure(records, name, events)
+        for name in monitor.track(names, "Looking at the columns")
+    }
+    reasons |= evidence.derived_among(records, [n for n in names if not reasons[n]], amounts)
+    if all(reasons.values()) and names and not events:
+        reasons[names[-1]] = ""
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _combining(
+    names: list[str], events: bool, amounts: list[str], options: TableReading
+) -> dict[str, Combine | None]:
+    """Nothing is added up without evidence, or the user's yes."""
+    if options.combine == "count" or (not names and (events or options.combine == "sum")):
+        return {COUNT: "count"}
+    if not names:
+        raise UserError("No column holds values to forecast. Add one beside the times.")
+    if options.combine == "sum":
+        summed = [name for name in names if not (events and hints.RATE.search(name))] or names
+    elif options.combine == "mean" or not (summed := [name for name in names if name in amounts]):
+        return dict.fromkeys(names, "mean" if options.combine == "mean" else None)
+    names = sorted(names, key=lambda name: name not in summed)
+    return {name: "sum" if name in summed else "mean" for name in names}
+
+
+def _step(
+    records: Records, values: Mapping[str, Combine | None], events: bool, options: TableReading
+) -> tuple[Calendar, bool]:
+    """The calendar, and whether rows are gathered into it. Leaves out rows before the start."""
+    dated = records.times is not None
+    if records.times is None:
+        records.times = (
+            pd.Series(records.series).groupby(records.series).cumcount().to_numpy() + 1.0
+        )
+    if options.start and not (wanted := rows_from(options.start, records.times)).all():
+        left_out = counted(int(np.count_nonzero(~wanted)), "row")
+        records.sheet.repairs.append(f"Left out {left_out} before {options.start}.")
+        records.keep(np.flatnonzero(wanted))
+    if not dated:
+        return Steps(), False
+    offset = None
+    if not events or records.offsets is not None:
+        measured = records.measured([name for name, how in values.items() if how != "count"])
+        times, offset = on_one_clock(records.timed, records.offsets, records.series, measured)
+        if offset is None and (times != records.times).any():
+            note = "The clocks went back, and both readings of the repeated hour were kept."
+            records.sheet.repairs.append(note)
+        records.times = times
+    times = records.timed
+    require_no_stray_time(times, records.sheet.lines, not records.labels[1:])
+    if options.step != "auto" and times.dtype.kind == "M":
+        return period_calendar(options.step, offset), True
+    calendar = find_calendar(times, offset)
+    if calendar and not (events and any(values.values()) and not is_periodic(times)):
+        return calendar, False
+    return period_calendar(busy_period(times), offset), True
+
+
+def _settle_repeats(
+    records: Records,
+    values: dict[str, Combine | None],
+    positions: np.ndarray,
+    calendar: Calendar,
+    gathered: bool,
+    options: TableReading,
+) -> dict[str, Combine | None]:
+    """Ask how to combine rows, if that is still open and any share a step."""
+    if any(values.values()):
+        return values
+    places = records.series.astype(np.int64) * (np.ptp(positions) + 1) + positions
+    # A logger's row for an event, with no reading in it, repeats nothing.
+    rows = np.flatnonzero(records.measured(list(values)))
+    if len(sorted_distinct(places[rows])) == len(rows):
+        return values
+    if gathered and options.step == "auto":
+        raise UserError(
+            f"The rows are not evenly spaced in time, so they are gathered by {calendar.step[2:]}. "
+            "Say how to combine them: amounts are added up, and readings are averaged.",
+            _COMBINE,
+        )
+    row = rows[pd.Index(places[rows]).duplicated().argmax()]
+    raise UserError(
+        f"There are several rows for {calendar.labels(positions[[row]])[0]} (see line "
+        f"{records.sheet.lines[row]}). Say how to combine them or, if they belong to different "
+        "series, name the series column.",
+        _COMBINE,
+    )
+
+
+def _absent(
+    records: Records,
+    values: Mapping[str, Combine | None],
+    positions: np.ndarray,
+    events: bool,
+    options: TableReading,
+) -> tuple[Meaning, frozenset[str]]:
+    """What a step with no row means, and the values that a zero applies to."""
+    summed = frozenset(name for name, how in values.items() if how in ("sum", "count"))
+    if options.absent != "auto":
+        return options.absent, summed or frozenset(values)
+    if summed and (events or not evidence.are_evenly_spaced(records)):
+        return "zero", summed
+    if options.gaps != "auto":
+        return _MEANINGS[options.gaps], frozenset(values)
+    numbers = {name: records.numbers(name) for name, how in values.items() if how is None}
+    if counts := evidence.counts_without_zeros(records, numbers, positions):
+        return "zero", frozenset(counts)
+    return "ask", frozenset()
+
+
+def _missing_codes(
+    records: Records, names: Sequence[str], amounts: Sequence[str], told: str
+) -> dict[str, tuple[float, ...]]:
+    if told.casefold() == "none":
+        return {}
+    if not told:
+        found = {n: evidence.find_missing_codes(records.present(n), n in amounts) for n in names}
+        return {name: codes for name, codes in found.items() if codes}
+    words = [word for word in re.split(r"[;,\s]+", told) if word]
+    if not all(map(is_number, words)):
+        raise UserError(
+            f"The missing codes must be numbers, such as “-99.9, 9999”, and not “{told}”."
+        )
+    return dict.fromkeys(names, tuple(parse_numbers("", words, ".", ".").tolist()))
