@@ -2,19 +2,20 @@
 
 import hashlib
 import re
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.files import TEXT_SUFFIXES, expand_folders, require_file
+from seqstudio.readers.files import TEXT_SUFFIXES, expand_folders, require_memory
 from seqstudio.readers.text import MAX_TEXT_MB, read_text
+from seqstudio.readers.word import read_word
 
 _GUTENBERG_START = re.compile(r"^\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG.*\n", re.M | re.I)
 _GUTENBERG_END = re.compile(
@@ -22,7 +23,6 @@ _GUTENBERG_END = re.compile(
     re.M | re.I,
 )
 _LICENCE_REACH = 50_000
-_SHOWN_RUNS = ".//w:r[not(ancestor::w:del | ancestor::w:moveFrom | ancestor::w:txbxContent)]"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Corpus:
     @classmethod
     def of(cls, documents: Sequence[str], repairs: Sequence[str] = ()) -> Self:
         starts = accumulate((len(each) + 2 for each in documents[:-1]), initial=0)
-        return cls("\n\n".join(documents) + "\n", repairs, list(starts))
+        parts = [part for each in documents for part in (each, "\n\n")]
+        return cls("".join([*parts[:-1], "\n"]), repairs, list(starts))
 
     @property
     def edges(self) -> list[int]:
@@ -64,14 +65,11 @@ class Corpus:
 
 def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpus:
     files = expand_folders(paths, TEXT_SUFFIXES)
-    megabytes = sum(file.stat().st_size for file in files if file.exists()) / 1e6
-    if megabytes > MAX_TEXT_MB:
-        raise UserError(
-            f"That is {megabytes:,.0f} MB of text and the limit is {MAX_TEXT_MB} MB. "
-            "Use a part of it."
-        )
+    size = sum(file.stat().st_size for file in files if file.exists())
+    _require_within_limit(size)
+    require_memory("That text", 2 * size)
     repairs: list[str] = []
-    texts, licensed = [], []
+    texts, licensed, characters = [], [], 0
     for file in monitor.track(files, "Reading the text"):
         try:
             text = read_document(file, encoding, repairs)
@@ -80,10 +78,14 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
                 raise
             repairs.append(f"A file was left out. {error}")
             continue
-        body = _without_licence(text)
-        if len(body) < len(text):
+        whole = len(text)
+        _require_within_limit(characters := characters + whole)  # Packed files grow as they open.
+        text = _without_licence(text)
+        if len(text) < whole:
             licensed.append(file.name)
-        texts.append(body.replace("\xa0", " ").strip("\n"))
+        text = text.replace("\xa0", " ")
+        text = text.strip("\n")
+        texts.append(text)
     if not texts:
         raise UserError(f"None of the files could be read. {repairs[0]}")
     if licensed:
@@ -91,36 +93,26 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
     distinct = list(dict.fromkeys(texts))
     if copies := len(texts) - len(distinct):
         repairs.append(f"Left out {counted(copies, 'copy', 'copies')} of other files.")
+    require_memory("That text", sum(map(sys.getsizeof, distinct)))
     return Corpus.of(distinct, repairs)
 
 
+def _require_within_limit(size: int) -> None:
+    if size > MAX_TEXT_MB * 1e6:
+        raise UserError(
+            f"That is {size / 1e6:,.0f} MB of text and the limit is {MAX_TEXT_MB} MB. "
+            "Use a part of it."
+        )
+
+
 def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
-    if path.suffix.lower() != ".docx":
-        read = read_text(path, encoding)
-        if read.text.startswith("{\\rtf"):
-            raise UserError(f"{path.name} is rich text (RTF). Save it as plain text or .docx.")
-        repairs += read.repairs(path)
-        return read.text
-    import docx
-    from docx.opc.exceptions import OpcError
-
-    require_file(path)
-    try:
-        return "\n".join(_lines_of(docx.Document(str(path)).element.body))
-    except (OpcError, zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise UserError(f"{path.name} is not a Word document, or it is damaged.") from error
-
-
-def _lines_of(element: Any) -> Iterator[str]:
-    """A paragraph, or a table's row with tabs between its cells, with tracked changes accepted."""
-    for part in element.iterchildren("{*}*"):
-        if part.tag.endswith("}p"):
-            yield "".join(run.text for run in part.xpath(_SHOWN_RUNS))
-        elif part.tag.endswith("}tr"):
-            cells = part.xpath("./w:tc | ./w:sdt/w:sdtContent/w:tc")
-            yield "\t".join(" ".join(_lines_of(cell)) for cell in cells)
-        else:
-            yield from _lines_of(part)
+    if path.suffix.lower() == ".docx":
+        return read_word(path, repairs)
+    read = read_text(path, encoding)
+    if read.text.startswith("{\\rtf"):
+        raise UserError(f"{path.name} is rich text (RTF). Save it as plain text or .docx.")
+    repairs += read.repairs(path)
+    return read.text
 
 
 def _without_licence(text: str) -> str:
