@@ -6,19 +6,25 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import direction, known_code, language_code, language_name
+from seqstudio.core.languages import (
+    direction,
+    known_code,
+    language_code,
+    language_name,
+    language_tag,
+)
 from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, Row, read_grid
 from seqstudio.readers.text import has_letter, read_text, tidy
-from seqstudio.readers.tmx import is_tmx, read_tmx
+from seqstudio.readers.tmx import is_tmx, matching_variants, read_tmx, which_language
 
 Pair = tuple[str, str]
 Line = tuple[int, str, str]
@@ -48,6 +54,34 @@ class PairReading(Reading):
     swap: Annotated[
         bool, setting("Swap columns", "Translate from the second column into the first.")
     ] = False
+    variants: Annotated[
+        str,
+        setting(
+            "Language variants",
+            "Which to read, where a file has several: for example zh-TW, pt-BR.",
+            "Automatic",
+        ),
+    ] = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_variants(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A model's language is a bare code, so the rest of zh-TW goes to `variants`."""
+        typed = (language_tag(str(values.get(f"{s}_language", ""))) for s in ("source", "target"))
+        tags = [tag for tag in typed if tag != language_code(tag)]
+        earlier = filter(None, map(str.strip, str(values.get("variants", "")).split(",")))
+        return values | {"variants": ", ".join(dict.fromkeys([*tags, *earlier]))}
+
+    def wanted_tags(self) -> Pair:
+        """The source and the target, each with its variant if one is named."""
+        left = list(map(language_tag, self.variants.split(",")))
+        sides = [self.source_language, self.target_language]
+        # The target first: a TMX file declares its source.
+        for side in (1, 0):
+            if own := [tag for tag in left if tag and language_code(tag) == sides[side]]:
+                sides[side] = own[-1 if side and sides[0] == sides[1] and own[1:] else 0]
+                left.remove(sides[side])
+        return sides[0], sides[1]
 
 
 @dataclass(frozen=True)
@@ -82,6 +116,7 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
     rows, found = _lines(paths, reading, repairs, monitor)
     # Languages that the file names settle the order, where the user has named one too.
     reversed_ = any(code and code == other for code, other in zip(wanted, found[::-1], strict=True))
+    reversed_ &= found[0] != found[1]
     swap = reversed_ or (reading.swap and not (any(wanted) and all(found)))
     found = found[::-1] if swap else found
     if any(one and other and one != other for one, other in zip(wanted, found, strict=True)):
@@ -126,19 +161,23 @@ def _lines(
         raise UserError(
             "Give one file with two columns, one TMX file, or two files with a sentence a line."
         )
-    wanted = reading.source_language, reading.target_language
+    wanted = reading.wanted_tags()
     if not is_tmx(paths[0]):
         grid = read_grid(paths[0], monitor, reading.encoding)
         return _from_columns(paths[0], grid, wanted, repairs)
-    units, (source, target) = read_tmx(paths[0], reading.encoding, wanted, monitor)
-    rows = [(i, unit.get(source, ""), unit.get(target, "")) for i, unit in enumerate(units, 1)]
-    return rows, (source, target)
+    pairs, languages = read_tmx(paths[0], reading.encoding, wanted, repairs, monitor)
+    return [(number, *pair) for number, pair in enumerate(pairs, start=1)], languages
 
 
 def languages_in_names(paths: Sequence[Path]) -> Pair:
     """Of two files, by the last word of train.de, corpus_de.txt.gz or German.txt."""
     names = (re.sub(r"(\.txt)?(\.gz)?$", "", path.name.lower(), count=1) for path in paths[:3])
-    codes = [known_code(re.split(r"[._ -]", name)[-1]) for name in names]
+    endings = (re.split(r"[._ -]", name)[-3:] for name in names)
+    # The last word alone, or with those before it, as in train.pt-BR.
+    codes = [
+        next(filter(None, (known_code("-".join(words[-n:])) for n in (1, 2, 3))), "")
+        for words in endings
+    ]
     return (codes[0], codes[1]) if len(codes) == len(set(codes) - {""}) == 2 else ("", "")
 
 
@@ -155,24 +194,25 @@ def _from_columns(
         _require_even_rows(path, grid)
     top = next((i for i, row in enumerate(grid.rows) if sum(map(bool, row)) > 1), 0)
     names = {i: _HEADING_FILLER.sub("", cell) for i, cell in enumerate(grid.rows[top])}
-    # Beside two languages, a column headed “id” is not Indonesian.
+    # Beside two languages, a column headed “id” is not Indonesian, nor “no” Norwegian.
     codes = {i: known_code(names.get(i, "")) for i in columns}
     below = sample[top + 1 :]
     if len(columns) > 3 and all(_is_label(below, i) for i in columns if codes[i]):
         codes = dict.fromkeys(columns, "")  # Each row names its languages.
-    by_code = {
-        code: i
+    by_tag = {
+        language_tag(names[i]): i
         for i, code in codes.items()
-        if code and (names[i].lower() != "id" or len(columns) == 2 or "id" in wanted)
+        if code and (names[i].lower() not in ("id", "no") or len(columns) == 2 or code in wanted)
     }
     roles = [i for i in columns if _HEADING.fullmatch(names.get(i, ""))]
     # “Deutsch” and “German” name one language, and so are a translation.
-    headed = list(by_code.values()) if len(by_code) > 1 else roles if len(roles) > 1 else []
-    if len(by_code) > 2 and (missing := [code for code in wanted if code and code not in by_code]):
-        raise UserError(f"{path.name} has no column for {language_name(missing[0])}.")
-    asked = [by_code[code] for code in wanted if code in by_code]
+    headed = list(by_tag.values()) if len(by_tag) > 1 else roles if len(roles) > 1 else []
+    asked = _columns_for(path, wanted, by_tag)
     likely = headed or sorted(columns, key=lambda index: _is_label(below, index))
     first, second = sorted([*asked, *(i for i in likely if i not in asked)][:2])
+    if len(by_tag) > 2:  # A column that nobody asked for may be one of two variants.
+        unasked = (codes[i] for i in (first, second) if i not in asked)
+        _columns_for(path, (wanted[0] or next(unasked), wanted[1] or next(unasked)), by_tag)
     if first in roles and _TARGET_HEADING.fullmatch(names[first]):
         first, second = second, first
     if len(columns) > 2:
@@ -186,6 +226,20 @@ def _from_columns(
         return rows, ("", "")
     repairs.append(f"“{names[first]}” and “{names[second]}” were taken for headings.")
     return rows, (codes[first], codes[second])
+
+
+def _columns_for(path: Path, wanted: Pair, by_tag: dict[str, int]) -> list[int]:
+    """Those headed with the languages that the user has named."""
+    left, asked = {tag: [tag] for tag in by_tag}, []
+    for tag, key in zip(wanted[::-1], ("target_language", "source_language"), strict=True):
+        found = matching_variants(tag, left)
+        if tag and len(by_tag) > 2 and not found:
+            raise UserError(f"{path.name} has no column for {language_name(tag)}.")
+        if len(by_tag) > 2 and len(found) > 1:
+            raise which_language(path.name, found, key)
+        if found:
+            asked.append(by_tag[left.pop(found[0])[0]])
+    return asked
 
 
 def _is_label(rows: Sequence[Row], index: int) -> bool:

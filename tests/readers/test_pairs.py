@@ -139,3 +139,62 @@ def test_headings_choose_the_columns(write, content):
     assert (
         read([write("p.tsv", content)], source_language="de", target_language="en").pairs == PAIRS
     )
+
+
+def memory(*units, source="en-US"):
+    """Each sentence is its own tag."""
+    seg = '<tuv xml:lang="{0}"><seg>{0}</seg></tuv>'
+    body = "".join(f"<tu>{''.join(map(seg.format, unit.split()))}</tu>" for unit in units)
+    return f'<tmx><header srclang="{source}"/><body>{body}</body></tmx>'
+
+
+@pytest.mark.parametrize("variants", [("zh-CN", "zh-TW"), ("pt-BR", "pt-PT"), ("sr", "sr-Latn")])
+@pytest.mark.parametrize("units", [["en-US {0} {1}"], ["en-US {0}", "en-US {1}"]])
+def test_tmx_keeps_variants_of_a_language_apart(write, variants, units):
+    file = write("m.tmx", memory(*(unit.format(*variants) for unit in units)))
+    with pytest.raises(UserError) as asked:
+        read([file])
+    assert tuple(asked.value.question.answers) == variants
+    for tag in variants:
+        reading = PairReading.parse({asked.value.question.setting: tag})
+        # A run stores its settings, and reads them again when it is resumed.
+        data = read([file], **reading.model_dump())
+        assert (data.pairs, data.languages) == ([("en-US", tag)], ("en", tag[:2]))
+
+
+@pytest.mark.parametrize(
+    ("tag", "asked", "code"),
+    [
+        ("zh-Hans-CN", "Chinese", "zh"),
+        ("zh-Hant-TW", "zh-TW", "zh"),
+        ("no", "Norwegian", "nb"),
+        ("nb-NO", "no", "nb"),
+        ("de", "de-AT", "de"),
+    ],
+)
+def test_tmx_knows_a_language_by_any_tag(write, tag, asked, code):
+    file = write("m.tmx", memory(f"en-US {tag}"))
+    assert read([file]).languages == read([file], target_language=asked).languages == ("en", code)
+
+
+def test_tmx_joins_spellings_and_translates_between_scripts(write):
+    data = read([write("m.tmx", memory("en-US de-DE", "en-GB de"))])
+    assert data.pairs == [("en-US", "de-DE"), ("en-GB", "de")]
+    assert "en-US, en-GB were read as one" in data.repairs[0]
+    file = write("z.tmx", memory("zh-CN zh-TW", source="zh-CN"))
+    assert read([file]).pairs == [("zh-CN", "zh-TW")]
+    assert read([file], source_language="zh-TW", target_language="zh-CN").pairs == [
+        ("zh-TW", "zh-CN")
+    ]
+    with pytest.raises(UserError, match=r"has no Chinese \(zh-TW\)"):
+        read([write("c.tmx", memory("en-US zh-CN"))], target_language="zh-TW")
+
+
+def test_columns_and_file_names_may_name_variants(write):
+    file = write("p.tsv", "en\tpt-BR\tpt-PT\nThe bus\tO ônibus\tO autocarro\n")
+    with pytest.raises(UserError, match="Which should be translated into"):
+        read([file])
+    assert read([file], target_language="pt-BR").pairs == [("The bus", "O ônibus")]
+    assert read([file], target_language="pt_pt").pairs == [("The bus", "O autocarro")]
+    files = [write("train.en-US", "Yes"), write("train.zh-Hans-CN.txt", "是的")]
+    assert read(files).languages == ("en", "zh")
