@@ -9,29 +9,32 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import IO, Annotated, Any
 
 import numpy as np
-import psutil
 
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import ModelFileError
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.files import require_file
+from seqstudio.readers.files import require_file, require_memory
 from seqstudio.readers.records import numbers_its_columns
-from seqstudio.readers.text import detect_encoding
+from seqstudio.readers.text import Text, detect_encoding
 
-Rows = tuple[list[str], np.ndarray]
+Rows = tuple[Sequence[int], list[str], np.ndarray]
+"""Their places in the file, their words and their vectors."""
 
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,6})\s*")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_ENDS_IN_NUMBERS = re.compile(rb"\d[ \t]+-?\d[-+.\deE]*\s*$")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_PADDING = " \t\n\x1a"
 _SAMPLE_BYTES, _LONGEST_LINE = 1 << 16, 1 << 20
-_CHUNK_ROWS, _NUMBERS_AT_ONCE = 2000, 4000
+_CHUNK_ROWS, _CHUNK_NUMBERS, _NUMBERS_AT_ONCE = 2000, 600_000, 4000
 
 
 class VectorReading(Reading):
@@ -53,18 +56,23 @@ def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vector
     require_file(path)
     monitor.phase(f"Reading {path.name}")
     words: list[str] = []
-    blocks = []
+    numbers, width = bytearray(), 0  # It grows in place, where joining blocks would copy them.
+    odd: list[int] = []
+    repairs: list[str] = []
     try:
         with ExitStack() as stack:
             raw = stack.enter_context(path.open("rb"))
             stream, span = _unpacked(path, raw, reading.member, stack)
             origin = raw.tell()
-            for more, block in _rows(path.name, stream, reading.encoding):
+            unit, chunks = _rows(path, stream, reading.encoding, repairs)
+            for places, more, block in chunks:
                 monitor.check()
-                words += more
-                blocks.append(block)
-                _require_room(path.name, len(words), block.shape[1])
-                done = min((raw.tell() - origin) / span, 1.0)
+                usable, width = list(map(_is_usable, more)), block.shape[1]
+                odd += (place for place, fit in zip(places, usable, strict=True) if not fit)
+                words += compress(more, usable)
+                numbers += block[usable].tobytes()
+                done = min(max(raw.tell() - origin, 1) / span, 1.0)
+                _require_room(path.name, int(len(words) * (1 / done - 1)), width)
                 monitor.report(Progress(done, counted(len(words), "word")))
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UserError(
@@ -74,13 +82,28 @@ def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vector
         raise _not_vectors(path.name) from error
     if len(set(words[:1000])) < 2:
         raise _not_vectors(path.name)
-    matrix, first = np.concatenate(blocks), dict[str, int]()
+    if odd:
+        repairs.append(
+            f"Left out {counted(len(odd), 'word')}, blank or in another text encoding "
+            f"({unit} {listed(f'{place:,}' for place in odd)})."
+        )
+    matrix = np.frombuffer(numbers, np.float32).reshape(-1, width)
+    return _without_repeats(words, matrix, repairs)
+
+
+def _is_usable(word: str) -> bool:
+    return bool(word) and (word.isascii() or not _UNDECODED.search(word))
+
+
+def _without_repeats(words: list[str], matrix: np.ndarray, repairs: list[str]) -> Vectors:
+    first: dict[str, int] = {}
     for place, word in enumerate(words):
         first.setdefault(word, place)
-    if len(first) == len(words):
-        return Vectors(words, matrix)
-    repair = f"Of {counted(len(words) - len(first), 'repeated word')}, the first vector was kept."
-    return Vectors(list(first), matrix[list(first.values())], [repair])
+    if repeats := len(words) - len(first):
+        repairs.append(f"Of {counted(repeats, 'repeated word')}, the first vector was kept.")
+        for row, place in enumerate(first.values()):  # In place, as a copy may not fit.
+            matrix[row] = matrix[place]
+    return Vectors(list(first), matrix[: len(first)], repairs)
 
 
 def _unpacked(path: Path, raw: IO[bytes], member: str, stack: ExitStack) -> tuple[Any, int]:
@@ -104,19 +127,28 @@ def _unpacked(path: Path, raw: IO[bytes], member: str, stack: ExitStack) -> tupl
     return stack.enter_context(archive.open(entry)), max(entry.compress_size, 1)
 
 
-def _rows(name: str, stream: Any, encoding: str) -> Iterator[Rows]:
-    sample = stream.read(_SAMPLE_BYTES)
+def _rows(path: Path, stream: Any, encoding: str, repairs: list[str]) -> tuple[str, Iterator[Rows]]:
+    """With what their places count: words or lines."""
+    name, sample = path.name, stream.read(_LONGEST_LINE)
     stream.seek(0)
     header = _HEADER.fullmatch(sample.partition(b"\n")[0].decode("latin-1"))
-    if header and int(header[2]) and _CONTROL_BYTE.search(sample):
+    if header and int(header[2]) and _looks_packed(sample[:_SAMPLE_BYTES]):
         stream.readline()
-        return _binary_rows(name, stream, int(header[1]), int(header[2]))
+        return "word", _binary_rows(name, stream, int(header[1]), int(header[2]))
     # The sample may end in the middle of a character.
-    encoding = encoding or detect_encoding(sample[: sample.rfind(b" ")] or sample, name)
+    used = encoding or detect_encoding(sample[: sample.rfind(b" ")] or sample, name)
+    repairs += Text("", used, detected=not encoding).repairs(path)
     try:
-        return _text_rows(name, io.TextIOWrapper(stream, encoding, errors="surrogateescape"))
+        return "line", _text_rows(name, io.TextIOWrapper(stream, used, errors="surrogateescape"))
     except LookupError as error:
-        raise UserError(f"There is no encoding “{encoding}”. Try utf-8 or cp1252.") from error
+        raise UserError(f"There is no encoding “{used}”. Try utf-8 or cp1252.") from error
+
+
+def _looks_packed(sample: bytes) -> bool:
+    """A word of a text file may hold a control character too, but its lines end in digits."""
+    lines = sample.splitlines()[1:]
+    written = sum(bool(_ENDS_IN_NUMBERS.search(line[-99:])) for line in lines)
+    return bool(_CONTROL_BYTE.search(sample)) and 2 * written < len(lines)
 
 
 def _binary_rows(name: str, stream: IO[bytes], count: int, width: int) -> Iterator[Rows]:
@@ -124,27 +156,29 @@ def _binary_rows(name: str, stream: IO[bytes], count: int, width: int) -> Iterat
     buffer, at, size = b"", 0, 4 * width
     for start in range(0, count, _CHUNK_ROWS):
         words, numbers = [], []
-        for number in range(start, min(start + _CHUNK_ROWS, count)):
+        places = range(start + 1, min(start + _CHUNK_ROWS, count) + 1)
+        for place in places:
             if len(buffer) - at < size + _SAMPLE_BYTES:
                 buffer, at = buffer[at:] + stream.read(size + _LONGEST_LINE), 0
             end = buffer.find(b" ", at)
-            if end < 0 or end + 1 + size > len(buffer):
-                raise UserError(
-                    f"{name} breaks off at word {number + 1:,} of {count:,}. Download it again."
-                )
             # The original tool cuts long words short, even in the middle of a letter.
             words.append(buffer[at:end].lstrip(b"\r\n").decode(errors="replace"))
+            end += not words[-1] and buffer.startswith(b"  ", end)  # The word is a space.
+            if end < 0 or end + 1 + size > len(buffer):
+                raise UserError(
+                    f"{name} breaks off at word {place:,} of {count:,}. Download it again."
+                )
             at = end + 1 + size
             numbers.append(buffer[end + 1 : at])
         block = np.frombuffer(b"".join(numbers), "<f4").reshape(-1, width)
         if len(broken := np.flatnonzero(~np.isfinite(block).all(axis=1))):
-            raise UserError(f"Word {start + broken[0] + 1:,} of {name} has a damaged vector.")
-        yield words, block
+            raise UserError(f"Word {places[broken[0]]:,} of {name} has a damaged vector.")
+        yield places, words, block
 
 
 def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
     numbered = enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), start=1)
-    lines = ((n, kept) for n, line in numbered if (kept := line.strip(" \t\n\x1a\ufeff")))
+    lines = ((n, kept) for n, line in numbered if (kept := line.strip("\ufeff").rstrip(_PADDING)))
     opening = list(islice(lines, 20))
     header = _HEADER.fullmatch(opening[0][1]) if opening else None
     opening = opening[bool(header or (opening and _names_columns(opening[0][1]))) :]
@@ -154,9 +188,12 @@ def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
         raise _not_vectors(name)
     if header:
         _require_room(name, int(header[1]), width)
+    # R quotes every word. In other files, a word's quotation marks are its own.
+    quoted = all(line.lstrip().startswith('"') for _, line in opening)
     lines, count, last = chain(opening, lines), 0, 1  # type: ignore[assignment]
-    while chunk := list(islice(lines, _CHUNK_ROWS)):
-        yield _parsed(name, chunk, width)
+    while chunk := list(islice(lines, min(_CHUNK_ROWS, 1 + _CHUNK_NUMBERS // width))):
+        words, block = _parsed(name, chunk, width)
+        yield [number for number, _ in chunk], [_unquoted(w, quoted) for w in words], block
         count, last = count + len(chunk), chunk[-1][0]
     if header and count < int(header[1]):
         raise UserError(
@@ -165,20 +202,31 @@ def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
         )
 
 
+def _unquoted(word: str, all_are_quoted: bool) -> str:
+    """Other writers, such as pandas, quote only a word that holds a space or a quotation mark."""
+    inner = word[1:-1]
+    if (
+        len(word) > 1
+        and word[0] == word[-1] == '"'
+        and (all_are_quoted or " " in inner or '""' in inner)
+    ):
+        return re.sub(r'["\\]"', '"', inner).strip(" ")
+    return word
+
+
 def _names_columns(line: str) -> bool:
     """As pandas and R head a matrix: 0 1 2, or V1 V2 V3."""
     cells = [cell.strip('"') for cell in _cells(line)]
     return numbers_its_columns(cells) or cells == [f"V{n + 1}" for n in range(len(cells))]
 
 
-def _parsed(name: str, chunk: list[tuple[int, str]], width: int) -> Rows:
+def _parsed(name: str, chunk: list[tuple[int, str]], width: int) -> tuple[list[str], np.ndarray]:
     """All at once, and line by line only if one is unusual."""
     words, _, numbers = zip(
-        *(line.replace("\t", " ").partition(" ") for _, line in chunk), strict=True
+        *(line.replace("\t", " ").lstrip(" ").partition(" ") for _, line in chunk), strict=True
     )
     try:
         block = _matrix(numbers, width) if all(numbers) else None
-        "".join(words).encode()
     except ValueError:
         block = None
     if block is None or block.shape != (len(chunk), width) or not np.isfinite(block).all():
@@ -198,6 +246,10 @@ def _parsed_line(name: str, number: int, line: str, width: int) -> tuple[str, np
     cells, found = _cells(line), _trailing_numbers(line)
     # A word may hold spaces, as “at name@domain.com” does in one of GloVe's files.
     word = " ".join(cells[:-width])
+    if len(cells) == width and line[0] in " \t" and _NUMBER.fullmatch(cells[0]):
+        found += 1  # The word is a space.
+    elif found > width and _is_word_with_a_number(cells, width):
+        found = width
     if found != width:
         bad = [cell for cell in cells[1:][-width:] if not _NUMBER.fullmatch(cell)]
         fault = (
@@ -206,8 +258,6 @@ def _parsed_line(name: str, number: int, line: str, width: int) -> tuple[str, np
             else f"{counted(found, 'number')} where {width}"
         )
         problem = f"has {fault} should be"
-    elif re.search("[\udc80-\udcff]", word):
-        problem = "is in another text encoding than the lines before it"
     elif np.abs(row := np.array(cells[-width:], np.float64)).max() > np.finfo(np.float32).max:
         problem = "has a number that is too large"
     else:
@@ -215,6 +265,11 @@ def _parsed_line(name: str, number: int, line: str, width: int) -> tuple[str, np
     raise UserError(
         f"Line {number:,} of {name} {problem}. Correct that line, or download the file again."
     )
+
+
+def _is_word_with_a_number(cells: list[str], width: int) -> bool:
+    """Such as “route 66”, where the vector's own numbers have decimals."""
+    return cells[-width - 1].isdecimal() and all("." in cell for cell in cells[-width:])
 
 
 def _cells(line: str) -> list[str]:
@@ -228,12 +283,7 @@ def _trailing_numbers(line: str) -> int:
 
 
 def _require_room(name: str, count: int, width: int) -> None:
-    needed, free = count * (4 * width + 100), psutil.virtual_memory().available
-    if needed > free:
-        raise UserError(
-            f"{name} needs at least {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
-            "free. Use a file with fewer words or shorter vectors."
-        )
+    require_memory(name, count * (4 * width + 200))
 
 
 def _not_vectors(name: str) -> UserError:

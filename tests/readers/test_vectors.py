@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -39,7 +40,8 @@ def zipped(**files):
         ("w2v.vec", "4 3\n" + TEXT.replace("\n", " \n")),
         ("notepad.txt", ("4 3\n" + TEXT + "\n").replace("\n", "\r\n").encode("utf-16")),
         ("bom.txt", TEXT.replace(" ", "\t").encode("utf-8-sig")),
-        ("repeated.txt", TEXT + "the 9 9 9\n"),
+        ("repeated.txt", TEXT.replace("\n", "\nthe 9 9 9\n")),
+        ("r.txt", '"V1" "V2" "V3"\n' + re.sub(r"(?m)^\S+", r'"\g<0>"', TEXT)),
         ("tool.bin", binary()),
         ("google.bin.gz", gzip.compress(binary(b""))),
         ("glove.zip", zipped(README="Hello", glove=TEXT)),
@@ -51,6 +53,43 @@ def test_every_format_gives_the_same_vectors(write, name, content):
     vectors = read(write(name, content))
     assert vectors.words == WORDS
     np.testing.assert_array_equal(vectors.matrix, MATRIX)
+
+
+@pytest.mark.parametrize(
+    "line", [b"  9 9 9\n", b"\t9\t9\t9\n", b"\r 9 9 9\n", b"caf\xc3 9 9 9\n", b'" " 9 9 9\n']
+)
+@pytest.mark.parametrize("header", [b"", b"5 3\n"])
+@given(st.integers(0, 4))
+def test_a_blank_or_undecodable_word_is_left_out_and_reported(write, header, line, place):
+    lines = TEXT.encode().splitlines(keepends=True)
+    vectors = read(write("v.txt", b"".join([header, *lines[:place], line, *lines[place:]])))
+    assert vectors.words == WORDS
+    np.testing.assert_array_equal(vectors.matrix, MATRIX)
+    assert "Left out 1 word" in vectors.repairs[0]
+
+
+def test_a_space_in_a_binary_file_does_not_shift_the_vectors_after_it(write):
+    content = binary().replace(b"4 3\n", b"5 3\n  " + MATRIX[0].tobytes() + b"\n")
+    vectors = read(write("v.bin", content))
+    assert (vectors.words, vectors.matrix.tolist()) == (WORDS, MATRIX.tolist())
+    assert "(word 1)" in vectors.repairs[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "word"),
+    [
+        ("route 66", "route 66"),
+        ('"new york"', "new york"),
+        ('"5"""', '5"'),
+        ('"', '"'),
+        ('"so"', '"so"'),
+        ("\x03", "\x03"),
+        ("\xa0", "\xa0"),
+    ],
+)
+def test_an_odd_word_keeps_its_vector(write, written, word):
+    vectors = read(write("v.txt", f"5 3\n{TEXT}{written} 0.5 1.5 2.5\n"))
+    assert (vectors.words, vectors.matrix[-1].tolist()) == ([*WORDS, word], [0.5, 1.5, 2.5])
 
 
 def test_a_word_may_hold_spaces_and_a_zip_of_several_asks(write):
@@ -71,13 +110,12 @@ def test_a_word_may_hold_spaces_and_a_zip_of_several_asks(write):
         ("short 1 2\n" + TEXT, "Line 1 "),
         (TEXT + "odd 1 nan 3\n", "Line 5 .*“nan”"),
         (TEXT + "odd 1 1e99 3\n", "Line 5 .*too large"),
-        (b"w 1 2\n" * 20_000 + b"caf\xe9 1 2\n", "Line 20,001 .*encoding"),
         ("9 3\n" + TEXT, "after line 5, with 4 of its 9"),
         (binary()[:-6], "word 4 of 4"),
-        ("900000000000 300\n" + TEXT, "GB of memory"),
+        ("900000000000 300\n" + TEXT, "of memory"),
         ("Once upon a time.\n", "does not hold word vectors"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_damage_is_named_with_its_line(write, content, message):
     with pytest.raises(UserError, match=message):
