@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
-from seqstudio.readers.files import PHOTO_SUFFIXES
+from seqstudio.readers.files import PHOTO_SUFFIXES, require_memory
 from seqstudio.readers.grid import Grid, Row, read_grid
 from seqstudio.readers.records import items_in
 from seqstudio.readers.text import read_text, tidy
@@ -34,7 +35,7 @@ _PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "t
 
 def read_entries(file: Path, encoding: str, repairs: list[str], monitor: Monitor) -> list[Entry]:
     if file.suffix.lower() in JSON_SUFFIXES:
-        return monitor.wait_for(lambda: _from_json(file, encoding))
+        return monitor.wait_for(lambda: _from_json(file, encoding, repairs))
     grid = read_grid(file, monitor, encoding)
     repairs += grid.repairs
     return list(_from_table(file, grid, repairs))
@@ -42,7 +43,7 @@ def read_entries(file: Path, encoding: str, repairs: list[str], monitor: Monitor
 
 def read_beside(file: Path, encoding: str) -> list[str]:
     """A caption on each line. Taggers leave empty files for photos that they skipped."""
-    if not file.read_bytes().strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"):
+    if file.stat().st_size < 1000 and not file.read_bytes().strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"):
         return []
     return list(filter(None, map(tidy_caption, read_text(file, encoding, 1).text.splitlines())))
 
@@ -53,8 +54,13 @@ def tidy_caption(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _from_json(file: Path, encoding: str) -> list[Entry]:
-    text = read_text(file, encoding).text
+def _from_json(file: Path, encoding: str, repairs: list[str]) -> list[Entry]:
+    read = read_text(file, encoding)
+    repairs += read.repairs(file)
+    text = read.text
+    # Parsed, each object, list or item takes far more than its characters do.
+    values = 200 * (text.count("{") + text.count("[")) + 80 * text.count(",")
+    require_memory(file.name, 2 * sys.getsizeof(text) + values)
     try:
         lines = list(filter(None, map(str.strip, text.split("\n"))))
         by_line = lines[0][0] + lines[0][-1] == "{}" and (

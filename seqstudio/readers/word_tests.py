@@ -42,8 +42,9 @@ class WordTest:
 def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> WordTest:
     if len(paths) != 1:
         raise UserError("Give one file of analogies, or one of word pairs with their similarity.")
+    repairs: list[str] = []
     analogies, ratings, section = {}, {}, ""
-    rows = list(_rows(paths[0], encoding, monitor))
+    rows = _rows(paths[0], encoding, repairs, monitor)
     # SimLex and others have more columns. The rating is the first that holds numbers.
     numbers = Counter(
         next((i for i in range(2, len(row)) if _RATING.fullmatch(row[i])), 0) for _, row in rows
@@ -69,16 +70,21 @@ def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Wo
             "“man king woman queen”, or two words and a number for how alike they are."
         )
     unread = f"Left out {counted(len(others), 'line')} that did not fit (line {listed(others)})."
-    return WordTest(list(analogies.values()), list(ratings.values()), [unread] * bool(others))
+    repairs += [unread] * bool(others)
+    return WordTest(list(analogies.values()), list(ratings.values()), repairs)
 
 
-def _rows(path: Path, encoding: str, monitor: Monitor) -> list[tuple[int, Sequence[str]]]:
+def _rows(
+    path: Path, encoding: str, repairs: list[str], monitor: Monitor
+) -> list[tuple[int, Sequence[str]]]:
     rows: list[tuple[int, Sequence[str]]] = []
     if path.suffix.lower() not in (".csv", ".tsv", *WORKBOOK_SUFFIXES):
-        lines = read_text(path, encoding, _MOST_MB).text.split("\n")
+        read = read_text(path, encoding, _MOST_MB)
+        lines, repairs[:] = read.text.split("\n"), read.repairs(path)
         rows = [(number, _cells(line)) for number, line in enumerate(lines, start=1)]
     if sum(len(row) > 2 for _, row in rows) <= sum(bool(row) for _, row in rows) / 2:
         grid = read_grid(path, monitor, encoding)
+        repairs[:] = grid.repairs
         cells = ([c for c in row if c] if len(row) > 1 else row[0].split() for row in grid.rows)
         rows = list(zip(grid.lines, cells, strict=True))
     return [(line, row) for line, row in rows if row and not row[0].startswith("#")]

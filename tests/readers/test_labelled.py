@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.readers.labelled.examples import LabelledReading
+from seqstudio.readers.labelled.examples import LabelledReading, ModelReading
 from seqstudio.readers.labelled.reader import read_examples
 
 ROWS = [(f"Très bon, film number {i}", "good" if i % 2 else "bad") for i in range(12)]
@@ -138,3 +138,67 @@ def test_columns_that_give_the_label_away_are_not_channels(write):
     data = read(write("s.csv", "\n".join(["Unnamed: 0,Time [s],x,code,comment,label", *rows])))
     assert data.channels == ["x"]
     assert "Unnamed: 0, code" in data.repairs[0]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "__label__{1}, __label__all {0}",
+        "__label__{1},__label__all,{0}",
+        "__label__{1} , __label__all , {0}",
+        "{0} __label__{1}; __label__all",
+    ],
+)
+def test_marks_between_fasttext_labels_are_no_part_of_them(write, layout):
+    data = read(write("a.txt", lines(layout + "\n")))
+    assert pairs(data) == [(*row, "all") for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["a, b", "b,c", "c; a"], ["a", "b", "c"]),
+        (["a", "b", "a|b"], ["a", "b"]),
+        (["Bend, OR", "Salem, OR", "Troy, NY"], ["Bend, OR", "Salem, OR", "Troy, NY"]),
+    ],
+)
+def test_a_cell_lists_labels_only_if_they_recur(write, cells, classes):
+    rows = (f'"{text}","{cells[i % 3]}"\n' for i, (text, _) in enumerate(ROWS))
+    assert read(write("a.csv", "text,tags\n" + "".join(rows))).classes == classes
+
+
+@pytest.mark.parametrize("header", ["v1,v2,,", "v1,v2,Unnamed: 2,Unnamed: 3", "v1,v2,who,why"])
+def test_nearly_empty_columns_are_not_taken_for_the_labels(write, header):
+    body = lines('{1},"{0}",,\n').replace(",,", ",and you,soon", 1).replace(",,", ",ok,bye", 1)
+    data = read(write("a.csv", f"{header}\n{body}"))
+    assert pairs(data) == ROWS
+    assert "(line 2, 3)" in data.repairs[0]
+
+
+@pytest.mark.parametrize("known", ["", "review"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,stars\n" + lines("{2},4\n"),
+        "ticket,opened\n" + lines("TICKET-ab{2},2024-01-01 10:00\n"),
+        "ReviewId,label\n" + lines("abcdef{2},{1}\n"),
+        "id\n" + lines("r{2}\n"),
+    ],
+    ids=range(4),
+)
+def test_ids_are_not_labelled_in_place_of_missing_texts(write, known, content):
+    file = write("a.csv", content)
+    with pytest.raises(UserError, match="seems to hold texts") as asked:
+        read_examples([file], ModelReading(known_text=known), Monitor(), labelled=False)
+    column = next(iter(asked.value.question.answers))
+    assert read(file, labelled=False, text_column=column).text_column == column
+
+
+def test_only_prose_stands_in_for_the_models_own_column(write):
+    reading = ModelReading(known_text="review")
+    prose = write("a.csv", "id,said\n" + lines('{2},"{0}"\n'))
+    assert read_examples([prose], reading, Monitor(), labelled=False).text_column == "said"
+    names = write("b.csv", "customer,label\n" + "Ann Lee,good\nBo Chen,bad\nCy Diaz,bad\n")
+    for labelled in (False, True):
+        with pytest.raises(UserError, match="no column “review”"):
+            read_examples([names], reading, Monitor(), labelled)

@@ -86,8 +86,11 @@ def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monito
         if reading.text_column
         else table.holding([reading.known_text])
     )
-    text = named[0] if named else table.text_column(certain=not labelled)
+    for_model = bool(reading.known_text) or not labelled
+    text = named[0] if named else table.text_column(certain=for_model)
     if text is not None and not for_sensors:
+        if for_model and not named:
+            table.require_texts(text, reading.known_text)
         own = texts.from_table(table, text, reading, labelled)
     else:
         from seqstudio.readers.labelled import sensors

@@ -23,6 +23,10 @@ _TEXT_NAME = re.compile(
     re.IGNORECASE,
 )
 _OTHER_NAME = re.compile(r"(feedback|answer|response|description|note|title|subject|post)s?", re.I)
+_KEY_NAME = re.compile(r"(?i:(.*[ _-])?(u?uid|id|key))|\w*[a-z]I[dD]")
+_UNHEADED = re.compile(r"column \d+|Unnamed: \d+")
+_CODE = re.compile(r"[!-~]*[\d@][!-~]*|[\W\d_]+")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]{5}")
 YES, NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 NO_LABEL = ("", "n/a", "na", "nan", "null", "#n/a", "?")
 _SAMPLE_ROWS = 2000
@@ -61,6 +65,15 @@ class Table:
         found = [places[name.casefold()] for name in names if name.casefold() in places]
         return found if len(found) == len(names) else []
 
+    def is_stray(self, index: int) -> bool:
+        """A column that is nearly empty, and whose few cells are remarks rather than classes."""
+        cells = self.sample(index)
+        sparse = 5 * len(cells) <= min(len(self.rows), _SAMPLE_ROWS)
+        if not sparse or _LABEL_NAME.fullmatch(self.header[index]):
+            return False
+        remarks = {cell.lower() for cell in cells} - {*YES, *NO}
+        return 2 * len(remarks) > len(cells) or bool(_UNHEADED.fullmatch(self.header[index]))
+
     def text_column(self, certain: bool) -> int | None:
         """The wordiest. Unless it is `certain` that there is one, it must look like prose."""
 
@@ -68,6 +81,8 @@ class Table:
             cells = self.sample(index)
             joined, distinct = "".join(cell[:200] for cell in cells), len(set(cells))
             named = bool(_TEXT_NAME.fullmatch(self.header[index]))
+            if _KEY_NAME.fullmatch(self.header[index]) and " " not in joined:
+                return 0
             prose = 4 * len(cells) > min(len(self.rows), _SAMPLE_ROWS) and (
                 named or 2 * distinct > len(cells) or (distinct > 200 and " " in joined)
             )
@@ -80,6 +95,23 @@ class Table:
         scores = list(map(wordiness, range(len(self.header))))
         return scores.index(max(scores)) if max(scores) or certain else None
 
+    def require_texts(self, index: int, known: str) -> None:
+        """Ask, rather than let a model label ids, names or numbers in place of its texts."""
+        cells, heading = self.sample(index), self.header[index]
+        # Chinese and Japanese have no spaces to show that a cell is more than a word.
+        phrases = sum(cell.count(" ") > 1 or _UNSPACED.search(cell) is not None for cell in cells)
+        if _names_texts(heading) or 2 * phrases > len(cells):
+            return
+        codes = sum(bool(_CODE.fullmatch(cell[:200])) for cell in cells)
+        keys = 2 * codes > len(cells) or _KEY_NAME.fullmatch(heading)
+        other_kind = _LABEL_NAME.fullmatch(heading) or (known and len(self.header) > 1)
+        if keys or other_kind:
+            lacks = f"no column “{known}”, and none other" if known else "no column"
+            raise UserError(
+                f"{self.name} has {lacks} that seems to hold texts. Add one, or say which does.",
+                Question("text_column", {name: name[:40] for name in self.header[:6]}),
+            )
+
     def label_columns(
         self, reading: ModelReading, taken: Collection[int], flags: bool
     ) -> list[int]:
@@ -91,7 +123,7 @@ class Table:
         values = {
             index: {cell.lower() for cell in self.sample(index)}
             for index in range(len(self.header))
-            if index not in taken
+            if index not in taken and not self.is_stray(index)
         }
         named = [index for index in self.matching(_LABEL_NAME) if index in values]
         # In sensor data, y is a channel.

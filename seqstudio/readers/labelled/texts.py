@@ -15,7 +15,11 @@ from seqstudio.readers.labelled.examples import Example, Examples, ModelReading
 from seqstudio.readers.labelled.table import NO, NO_LABEL, YES, Table
 from seqstudio.readers.records import items_in
 
-_FASTTEXT_LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
+# A comma, semicolon or bar ends a label, unless it is part of a name such as Arts,_Crafts.
+_FASTTEXT_LABEL = re.compile(
+    r"""(?<![^\s,;|"])"?__label__((?:[^\s,;|"]|,_(?!_label__))+)"?(?:[,;|]| , )?"""
+)
+_BETWEEN_LABELS = re.compile(r"[;|]|(?<!\d),|,(?!\d)")  # Not a decimal comma.
 _LEADING_LABEL = re.compile(r"\s*([-+]?[\w/-]+)(?:[:,;]\s*|\s+)(\S.*)")
 # Prose starts its lines with many different words, most of them once.
 _MOST_RARE_OPENINGS, _MOST_LEADING_LABELS = 0.1, 200
@@ -36,16 +40,16 @@ def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -
         blanks.remove("")  # Only the labels that apply are marked.
     elif "NA" in values and all(value.isupper() and len(value) < 5 for value in values if value):
         blanks.remove("na")  # One code among others, such as EU.
-    lists = {value: items_in(value) for value in values if value.lower() not in blanks}
-    listing = None not in lists.values()
+    given = {value for value in values if value.lower() not in blanks}
+    lists = _lists_in(given)
     examples, gaps = [], []
     for line, row in zip(table.lines, table.rows, strict=True):
         cells = [row[index].lower() for index in columns]
         if not row[text] or any(cell in blanks for cell in cells):
             gaps.append(line)
         elif len(columns) == 1:
-            given = lists[row[columns[0]]] or () if listing else [row[columns[0]]]
-            examples.append(Example(row[text], tuple(dict.fromkeys(filter(None, given)))))
+            items = lists.get(row[columns[0]], [row[columns[0]]])
+            examples.append(Example(row[text], tuple(dict.fromkeys(filter(None, items)))))
         elif odd := [i for i, cell in enumerate(cells) if cell not in ("", *YES, *NO)]:
             raise UserError(
                 f"Line {line} of {table.name} has “{cells[odd[0]][:30]}” under “{names[odd[0]]}”. "
@@ -55,10 +59,33 @@ def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -
             own = (name for name, cell in zip(names, cells, strict=True) if cell in YES)
             examples.append(Example(row[text], tuple(own)))
     several = len(columns) > 1
-    repairs = left_out(gaps, "text or label")
+    repairs = [*left_out(gaps, "text or label"), *_stray_cells(table, [text, *columns])]
+    if joined := sorted(cell for cell, items in lists.items() if items[1:] and cell[0] != "["):
+        repairs.append(f"A cell such as “{joined[0]}” was read as several labels.")
     multi_label = several or any(len(each.labels) != 1 for each in examples)
     read = replace(read, classes=names * several, multi_label=multi_label, label_columns=names)
     return replace(read, examples=examples, repairs=repairs)
+
+
+def _lists_in(cells: set[str]) -> dict[str, list[str]]:
+    """The labels in each, if the cells are lists: ['a', 'b'], or a, b. Otherwise empty."""
+    bracketed = {cell: items for cell in cells if (items := items_in(cell)) is not None}
+    if len(bracketed) == len(cells):
+        return bracketed
+    split = {cell: [part.strip() for part in _BETWEEN_LABELS.split(cell)] for cell in cells}
+    uses = Counter(part for parts in split.values() for part in set(parts))
+    joined = [parts for parts in split.values() if len(parts) > 1]
+    # The parts of a name such as “Salem, Oregon” do not all come in other cells too.
+    recurring = sum(all(uses[part] > 1 for part in parts) for parts in joined)
+    return split if 2 * recurring > len(joined) else {}
+
+
+def _stray_cells(table: Table, used: Sequence[int]) -> list[str]:
+    stray = [i for i in range(len(table.header)) if i not in used and table.is_stray(i)]
+    rows = zip(table.lines, table.rows, strict=True)
+    lines = [line for line, row in rows if any(row[i] for i in stray)] if stray else []
+    note = f"Left out the cells of columns that are nearly empty (line {listed(lines)})."
+    return [note] * bool(lines)
 
 
 def from_lines(path: Path, lines: Sequence[str]) -> Examples:

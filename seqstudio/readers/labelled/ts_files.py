@@ -16,7 +16,8 @@ _STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
 
 
 def read_ts(path: Path, encoding: str, labelled: bool, monitor: Monitor) -> Examples:
-    lines = [(n, s.strip()) for n, s in enumerate(read_text(path, encoding).text.split("\n"), 1)]
+    read = read_text(path, encoding)
+    lines = [(n, s.strip()) for n, s in enumerate(read.text.split("\n"), 1)]
     tags = dict([*line.lower().split(), ""][:2] for _, line in lines if line.startswith("@"))
     if "@data" not in tags:
         raise UserError(f"{path.name} is not a .ts file of recordings: it has no @data line.")
@@ -43,7 +44,8 @@ def read_ts(path: Path, encoding: str, labelled: bool, monitor: Monitor) -> Exam
         raise UserError(f"{path.name} has no recordings under its @data line.")
     channels = [f"channel {index + 1}" for index in range(examples[0].item.shape[1])]
     repair = f"Filled missing readings in {counted(gaps, 'recording')} from those around them."
-    return Examples(examples, channels=channels, header=HEADER, repairs=[repair] * bool(gaps))
+    repairs = read.repairs(path) + [repair] * bool(gaps)
+    return Examples(examples, channels=channels, header=HEADER, repairs=repairs)
 
 
 def _readings(parts: list[str], where: str) -> np.ndarray:
