@@ -9,8 +9,8 @@ from seqstudio.core.paths import content_hash
 from seqstudio.library import store
 from seqstudio.library.cards import CARD_FILE
 from seqstudio.library.catalogue import ready_method
-from seqstudio.library.downloads import all_on_disk
-from seqstudio.library.networks import SMOLVLM
+from seqstudio.library.downloads import all_on_disk, never_replaced
+from seqstudio.library.networks import SMOLVLM, VGG16
 from seqstudio.readers.files import PHOTO_SUFFIXES, expand_folders
 from seqstudio.readers.images import read_photo
 from seqstudio.tasks.caption.describer import Describer
@@ -47,12 +47,17 @@ class Batch:
     ) -> None:
         self._request = request
         if ready_method(model):
-            self._maker = f"{SMOLVLM[0].revision} {request.style}"
+            maker, downloads = f"{SMOLVLM[0].revision} {request.style}", SMOLVLM
         else:
-            self._maker = f"{content_hash(store.find(model).folder / CARD_FILE)} {request.beam}"
+            card = store.find(model).folder / CARD_FILE
+            maker, downloads = f"{content_hash(card)} {request.beam}", (VGG16,)
+        self._maker = f"{maker} checked"
+        # Version 0.1 kept captions under the plain name, and could make them from a damaged file.
+        trusts_old = never_replaced(downloads, monitor)
         with closing(Notebook()) as notebook:
             kept = {
                 photo: notebook.description(photo, self._maker)
+                or (notebook.description(photo, maker) if trusts_old else None)
                 for photo in monitor.track(photos, "Looking for earlier captions")
             }
         self.done = {p.path: Captioned(p.path, found) for p, found in kept.items() if found}

@@ -6,6 +6,7 @@ import numpy as np
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic, content_hash, stored
+from seqstudio.library.downloads import is_current
 from seqstudio.library.networks import VGG16
 from seqstudio.library.resident import Resident
 from seqstudio.nn import vgg16
@@ -22,11 +23,11 @@ def encode(photo: Path, monitor: Monitor) -> np.ndarray:
 
 
 def cached(photo: Path, monitor: Monitor) -> Path:
-    """The file that holds the photo's features, computed now if its content is new."""
+    """The file that holds the photo's features, computed now if its content or VGG16 is new."""
     require_file(photo)
     digest = content_hash(photo)
     path = stored("cache", "vgg16-features", digest[:2]) / f"{digest}.npy"
-    if not path.exists():
+    if not is_current(path, VGG16, monitor):
         features = encode(photo, monitor.quiet())
         with atomic(path) as scratch:
             np.save(scratch, features)
