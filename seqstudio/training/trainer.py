@@ -106,7 +106,9 @@ def recorded(run: Run) -> Iterator[None]:
         full = isinstance(error, OSError) and error.errno in _FULL_DISK
         stopped = isinstance(error, Cancelled)
         status = "interrupted" if full else "stopped" if stopped else "failed"
-        if isinstance(error, UserError) and (not run.points() or blew_up(str(error))):
+        # Searches and Classify's Auto have checkpoints before they have any curve.
+        has_weights = any(not file.stem.endswith(PARTS) for file in run.checkpoints.glob("*"))
+        if isinstance(error, UserError) and (not has_weights or blew_up(str(error))):
             run.drop_checkpoints()  # Going on would end the same way.
         with suppress(OSError):
             run.update(status=status, message="The disk was full." if full else str(error))

@@ -216,3 +216,12 @@ def test_a_record_that_stays_in_use_loses_nothing(refuse, train):
     assert "Resume it" in trained.summary
     assert sequels.resume(runs.find_run("m"), Monitor()).card.training.steps == 3
     assert runs.find_run("m").record.status == "finished"
+
+
+def test_a_resume_that_is_refused_keeps_the_checkpoint(train, recorder, monkeypatch):
+    train(stopping_at(recorder, 1))
+    (runs.find_run("m").folder / runs.METRICS_FILE).unlink()  # As in a search, which has no curve.
+    monkeypatch.setattr("seqstudio.training.learning.free_memory", lambda: 0)
+    with pytest.raises(UserError, match="of memory"):
+        sequels.resume(runs.find_run("m"), Monitor())
+    assert runs.find_run("m").resumable
