@@ -54,8 +54,12 @@ def _forecast(scores: Scores) -> Verdict:
     rules = {"naive": "the last value", "seasonal_naive": "the last season"}
     rule = min(rules, key=lambda each: scores[f"{each}_{key}"])
     own, baseline = scores[key], scores[f"{rule}_{key}"]
-    share = f"{own / baseline:,.0%} of" if baseline else "above" if own else "the same as"
-    reason = f"Its error is {share} that of repeating {rules[rule]}."
+    if not baseline:
+        reason = f"Repeating {rules[rule]} makes no error at all."
+    else:
+        ratio = own / baseline
+        share = f"{ratio:,.1f} times" if ratio >= 2 else f"{ratio:.0%} of"
+        reason = f"Its error is {share} that of repeating {rules[rule]}."
     return _against(own, baseline, "a simple rule", reason)
 
 

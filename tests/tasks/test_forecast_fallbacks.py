@@ -70,7 +70,8 @@ def test_a_failed_fit_is_named_alone_and_among_the_members(
     request = ForecastRequest(table_in(sales))
     [alone] = TASK.method("theta").apply(request, Monitor())
     assert alone.verdict().startswith("This forecast is seasonal naive, not Theta.")
-    assert "In 3 of 3 past windows" in alone.verdict()
+    assert "So is its backtest." in alone.verdict()
+    assert alone.backtest.note().startswith("In 3 of 3 past windows")
 
     [combined] = TASK.method("classical").apply(request, monitor)
     assert set(combined.weights) == {"ETS", "CES", "ARIMA", "seasonal naive"}

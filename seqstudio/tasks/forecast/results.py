@@ -167,10 +167,13 @@ class Forecast:
     def verdict(self) -> str:
         """What made the forecast, if not the method, and how the backtest went."""
         own, test = self.replaced, self.backtest
+        past = test.replaced if test else []
+        throughout = test and past == [own] * len(test.origins)
         sentences = [
             f"This forecast is {own.rule}, not {own.method}." if own else "",
+            "So is its backtest." if throughout else "",
             self._against_baseline(),
-            test.note() if test and test.replaced else "",
+            test.note() if test and past and not throughout else "",
         ]
         return " ".join(filter(None, sentences))
 

@@ -45,8 +45,9 @@ def study(
             monitor.report(Partial(standing))
 
     compare(slow=False)
-    if len(table.series) > 1:
-        method.apply(replace(request, backtest=False), monitor)
+    others = [each for each in table.series if each is not series]
+    if others:
+        method.apply(replace(request, series=others, backtest=False), monitor)
     compare(slow=True)
-    if len(table.series) > 1:
-        method.apply(request, monitor)
+    if others:
+        method.apply(replace(request, series=others), monitor)
