@@ -74,9 +74,7 @@ def _model(options: Namespace) -> str:
 
 def _write_beside(lines: list[export.Line], force: bool, terminal: Terminal) -> bool:
     files = export.text_files(lines)
-    spared = [] if force else export.in_the_way(files)
-    for file in files.keys() - spared:
-        write_text(file, files[file])
+    spared = export.write_text_files(files, files if force else ())
     if spared:
         terminal.say(f"seqstudio: Left as they were: {listed(spared)}. --force replaces them.")
     return not spared

@@ -69,7 +69,7 @@ def _leaderboard_rows(table: Table, name: str, terminal: Terminal) -> Iterator[R
     monitor = terminal.monitor
     method: Any = models.open_model(name, "forecast", monitor)
     method, bench = method.ready(monitor), Bench(table, monitor.quiet(), {})
-    yield "series", "method", *(field.name for field in fields(Errors)), "seconds"
+    yield "series", "method", *(field.name for field in fields(Errors)), "seconds", "note"
     for series in monitor.track(table.series, "Comparing methods"):
         standings = [
             standing
@@ -79,4 +79,5 @@ def _leaderboard_rows(table: Table, name: str, terminal: Terminal) -> Iterator[R
         if not standings:
             terminal.say(f"{series.name}: there are no past windows to test on.")
         for each in sorted(standings, key=lambda standing: standing.errors.mae):
-            yield series.name, each.name, *asdict(each.errors).values(), round(each.seconds, 4)
+            errors = asdict(each.errors).values()
+            yield series.name, each.name, *errors, round(each.seconds, 4), each.note or None

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from seqstudio.library import store
+from seqstudio.tasks.caption.sample import sample_photo
 
 resource = pytest.importorskip("resource")
 SEQSTUDIO = [sys.executable, "-m", "seqstudio"]
@@ -76,3 +77,12 @@ def test_output_that_only_partly_fits_on_the_disk_exits_1(forecasting, tmp_path,
         )
     assert done.returncode == 1
     assert b"The output is incomplete" in done.stderr.splitlines()[-1]
+
+
+def test_captions_are_written_beside_all_photos_though_the_reader_has_left(
+    vgg_weights, write, closed_pipe
+):
+    photos = [write(f"{name}.jpg", sample_photo().read_bytes()) for name in "ab"]
+    command = [*SEQSTUDIO, "caption", *photos, "--model", "vgg16-flickr8k", "--txt"]
+    subprocess.run(command, stdout=closed_pipe, check=True)
+    assert all(photo.with_suffix(".txt").read_text().strip() for photo in photos)

@@ -23,7 +23,7 @@ class DiskDialog(JobDialog):
         self.table.itemSelectionChanged.connect(
             lambda: self.save_button.setEnabled(bool(self.table.selectedItems()))
         )
-        self.resize(800, 440)
+        self.resize(920, 440)
         self._measure()
 
     def _measure(self, doomed: Space | None = None) -> None:
