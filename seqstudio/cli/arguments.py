@@ -243,12 +243,20 @@ def _model_actions(models: argparse.ArgumentParser) -> None:
     action("remove", "delete a model")
     update = action("update", "go on from a model with new data, as a new model")
     _new_model(update, "it may train")
+    update.add_argument(
+        "--dry-run", action="store_true", help="show the data as it was read, and do not train"
+    )
     _settings(update, "any setting that `seqstudio settings TASK` lists")
     actions.add_parser("disk", help="list what else takes up disk space")
     action("rename", "rename a model").add_argument("name", metavar="NEW_NAME")
     export = action("export", "write a model to one .seqmodel file")
     export.add_argument("file", metavar="FILE", type=Path)
     export.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    export.add_argument(
+        "--include-data",
+        action="store_true",
+        help="agree to export the words, names or features of your data that the model needs",
+    )
     importing = actions.add_parser(
         "import", help="add a .seqmodel or .argosmodel file, or a CTranslate2 folder"
     )

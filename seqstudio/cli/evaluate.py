@@ -7,7 +7,7 @@ from typing import Any
 
 from seqstudio.cli.options import settings_of
 from seqstudio.cli.terminal import Terminal
-from seqstudio.readers.files import require_new
+from seqstudio.core.paths import require_new
 from seqstudio.tasks import models
 from seqstudio.tasks.registry import get_task
 
@@ -33,7 +33,8 @@ def evaluate(options: Namespace, terminal: Terminal) -> None:
     if options.table:
         from seqstudio.tasks.translate.scoring import judge, write_table
 
-        write_table(options.table, list(judge(partials[-1], terminal.monitor)), terminal.monitor)
+        rows = list(judge(partials[-1], terminal.monitor))
+        write_table(options.table, rows, terminal.monitor, new=True)
     if task.name == "caption":
         from seqstudio.cli.caption import show_ranking
 

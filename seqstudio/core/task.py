@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.journal import Journal
-from seqstudio.core.settings import Reading, base_name
+from seqstudio.core.settings import Reading, Settings, base_name
 from seqstudio.core.training_settings import Effort, TrainingSettings
 
 Batch = tuple[Any, ...]
@@ -169,6 +169,8 @@ class Task(ABC, Generic[E, D]):
     name: ClassVar[str]
     settings_type: type[E]
     reading_type: ClassVar[type[Reading]] = Reading
+    imported_settings_type: ClassVar[type[Settings] | None] = None
+    """The settings of a model that other software trained, if the task takes such models."""
     presets: ClassVar[Mapping[str, Preset]]
     main_settings: ClassVar[Sequence[str]] = ()
     """The few settings that are shown outside the Advanced form."""
@@ -222,6 +224,10 @@ class Task(ABC, Generic[E, D]):
     def for_scoring(self, data: D, method: Method[D], monitor: Monitor) -> D:
         """Test data as `method` takes it, where the files alone leave that open."""
         return data
+
+    def overlap_warnings(self, settings: E) -> list[str]:
+        """Why the test part may hold examples that the model it started from has seen."""
+        return []
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         """What a search may vary, the most telling first. None changes what the loss measures."""

@@ -3,12 +3,12 @@
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import atomic, write_text
+from seqstudio.core.paths import atomic, write_bytes
 from seqstudio.library import store
 from seqstudio.library.cards import CARD_FILE, read_card
 
@@ -20,11 +20,23 @@ _KIND = "a SeqStudio model"
 _BINARY_FILES = (store.WEIGHTS_FILE, "model.bin", "source.spm", "target.spm")
 
 
-def export_model(name: str, file: Path) -> None:
-    model = store.find(name)
-    with atomic(file) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+def export_model(
+    name: str, file: Path, changed: Mapping[str, bytes] | None = None, *, new: bool = False
+) -> None:
+    """Pack the model's folder, with the `changed` files in place of its own.
+
+    `new` is as for `atomic`. `tasks.model_export` decides what may leave the machine.
+    """
+    model, changed = store.find(name), changed or {}
+    model.require_whole()
+    with (
+        atomic(file, new=new) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
         for member in sorted(model.folder.iterdir()):
-            if _belongs(member.name):
+            if member.name in changed:
+                archive.writestr(f"{model.name}/{member.name}", changed[member.name])
+            elif _belongs(member.name):
                 archive.write(member, f"{model.name}/{member.name}")
 
 
@@ -44,7 +56,7 @@ def import_model(
             # A copy is not the run's own model, which resuming that run would replace.
             if (card := read_card(scratch, name)).training:
                 card.training.run = ""
-                write_text(scratch / CARD_FILE, card.model_dump_json(indent=2) + "\n")
+                write_bytes(scratch / CARD_FILE, card.to_bytes())
     return name
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.settings import Settings
+from seqstudio.core.task import ModelFileError
 
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
@@ -54,29 +55,40 @@ class Card(BaseModel):
     training: Training | None = None
     """None for a model that was trained elsewhere and imported."""
     about: About = About()
+    checksums: dict[str, str] = {}
+    """SHA-256 by file name. Files that it does not list are not checked."""
+
+    def to_bytes(self) -> bytes:
+        return (self.model_dump_json(indent=2) + "\n").encode()
 
 
 def read_card(folder: Path, name: str) -> Card:
     try:
         content = json.loads((folder / CARD_FILE).read_bytes())
-        version = content["format_version"]
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if not isinstance(version, int):
+            raise ValueError("it names no format")
         if version > FORMAT_VERSION:
             raise UserError(
                 f"“{name}” was saved by a newer SeqStudio (model format {version}; "
                 f"this one reads up to {FORMAT_VERSION}). Update SeqStudio to open it."
             )
         return Card.model_validate(content)
-    except (OSError, ValueError, KeyError, TypeError, RecursionError, ValidationError) as error:
+    except (FileNotFoundError, ValueError, RecursionError) as error:
         raise damaged(name, f"its {CARD_FILE} cannot be read") from error
+    except OSError as error:
+        raise UserError(f"The model “{name}” cannot be read: {error.strerror}.") from error
 
 
 @contextmanager
 def intact(name: str) -> Iterator[None]:
-    """Round code that trusts a model's files. However they fail it, the model is damaged."""
+    """Reports a failed check of the model's files as damage. Any other exception stays a bug."""
     try:
         yield
-    except (KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
-        raise damaged(name, "its files are incomplete or do not match") from error
+    except ModelFileError as error:
+        raise damaged(name, str(error)) from error
+    except (json.JSONDecodeError, ValidationError) as error:
+        raise damaged(name, "one of its files is malformed") from error
 
 
 def damaged(name: str, cause: str) -> UserError:

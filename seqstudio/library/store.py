@@ -1,11 +1,14 @@
 """The model library: one folder a model, shared safely between processes."""
 
+import hashlib
 import json
+import os
 import re
 import shutil
+import tempfile
 import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,8 +16,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from filelock import FileLock, Timeout
 
+from seqstudio.core import paths
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import resource, scratch_beside, stored, write_bytes
+from seqstudio.core.paths import content_hash, resource, scratch_beside, stored, write_bytes
 from seqstudio.core.task import ModelFileError, Parts
 from seqstudio.core.wording import listed
 from seqstudio.library.cards import CARD_FILE, Card, damaged, read_card
@@ -26,8 +30,13 @@ if TYPE_CHECKING:
 WEIGHTS_FILE = "weights.safetensors"
 MAX_NAME_LENGTH = 60
 
+# A run's folder and lock add a date and an id to the name, and most disks take 255 bytes.
+_ADDED_BYTES = 45
+_MAX_NAME_BYTES = 255 - _ADDED_BYTES
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_WINDOWS_DEVICE = re.compile(
+    r"(con|conin\$|conout\$|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]) *(\..*)?", re.IGNORECASE
+)
 
 
 class _Required(dict[str, Any]):
@@ -50,21 +59,37 @@ class StoredModel:
     def card(self) -> Card:
         return read_card(self.folder, self.name)
 
+    def require_whole(self) -> None:
+        """Refuse it if a file differs from what training wrote."""
+        for file_name, checksum in self.card().checksums.items():
+            file = self.folder / Path(file_name).name
+            if not file.is_file():
+                raise damaged(self.name, f"its {file_name} is missing")
+            if content_hash(file) != checksum:
+                raise damaged(self.name, f"its {file_name} has changed since it was saved")
+
     def parts(self) -> Parts:
         files = (file for file in self.folder.glob("[!.]*.json") if file.name != CARD_FILE)
-        return {file.name: file.read_text("utf-8") for file in files}
+        try:
+            return _Required({file.name: file.read_text("utf-8") for file in files})
+        except UnicodeDecodeError as error:
+            raise damaged(self.name, "one of its files is not text") from error
 
     def json(self, file_name: str) -> Any:
         """One of its parts, parsed. Asking it for a key that it lacks is a `ModelFileError`."""
-        return json.loads(self.parts()[file_name], object_hook=_Required)
+        content = json.loads(self.parts()[file_name], object_hook=_Required)
+        if not isinstance(content, dict):
+            raise ModelFileError(f"its {file_name} is malformed")
+        return content
 
     def weights(self) -> dict[str, "np.ndarray"]:
         from safetensors import SafetensorError
         from safetensors.numpy import load
 
         try:
-            return load((self.folder / WEIGHTS_FILE).read_bytes())
-        except (OSError, SafetensorError, KeyError) as error:
+            return _Required(load((self.folder / WEIGHTS_FILE).read_bytes()))
+        # The library raises KeyError for a number type that NumPy lacks.
+        except (FileNotFoundError, SafetensorError, KeyError) as error:
             raise damaged(self.name, "its weights cannot be read") from error
 
 
@@ -115,16 +140,8 @@ def check_name(name: str, renaming: str = "") -> None:
     """Refuse a name that is taken, or that some system could not use for a folder."""
     if not name.strip():
         raise UserError("Give the model a name.")
-    if (
-        len(name) > MAX_NAME_LENGTH
-        or _FORBIDDEN.search(name)
-        or _WINDOWS_DEVICE.fullmatch(name)
-        or name != name.strip(". ")
-    ):
-        raise UserError(
-            f"“{name}” cannot name a model. Use up to {MAX_NAME_LENGTH} letters, digits, "
-            "spaces and dashes."
-        )
+    if fault := _fault_in(name):
+        raise UserError(f"“{name}” cannot name a model: {fault}.")
     if _key(name) in _taken() - {_key(renaming)}:
         raise UserError(f"A model named “{name}” already exists. Choose another name.")
 
@@ -135,8 +152,12 @@ def free_name(wish: str, also_taken: tuple[str, ...] = ()) -> str:
         check_name(wish)
         if _key(wish) not in map(_key, also_taken):
             return wish
-    base = _FORBIDDEN.sub("-", wish)[: MAX_NAME_LENGTH - 6].strip(". ")
-    if not base or _WINDOWS_DEVICE.fullmatch(base):
+    base = "".join(c if _can_encode(c) else "-" for c in _FORBIDDEN.sub("-", wish))
+    base = base[: MAX_NAME_LENGTH - 6]
+    while _size(base) > _MAX_NAME_BYTES - 6:
+        base = base[:-1]
+    base = base.strip(". ")
+    if not base.strip("- ").strip() or _fault_in(base):
         base = "my-model"
     taken = _taken() | set(map(_key, also_taken))
     candidates = (base if number == 1 else f"{base}-{number}" for number in count(1))
@@ -147,7 +168,9 @@ def free_name(wish: str, also_taken: tuple[str, ...] = ()) -> str:
 def reserved(name: str, renaming: str = "") -> Iterator[Path]:
     """Hold a free name against other threads and processes, and yield its future folder."""
     check_name(name, renaming)
-    lock = FileLock(stored("locks") / f"{_key(name)}.lock")
+    _try_name(name)
+    # Case folding can give a longer name, or one that the locale lacks.
+    lock = FileLock(stored("locks") / f"{hashlib.sha256(_key(name).encode()).hexdigest()}.lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -166,7 +189,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
     scratch.mkdir()
     try:
         yield scratch
-        scratch.rename(folder)
+        paths.rename(scratch, folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -177,23 +200,38 @@ def write_model(
     """A resumed run's model replaces the one that its stop left, a whole file at a time."""
     from safetensors.numpy import save
 
-    texts = {**parts, CARD_FILE: card.model_dump_json(indent=2) + "\n"}
-    files = {WEIGHTS_FILE: save(dict(weights))} | {k: text.encode() for k, text in texts.items()}
-    with nullcontext(folder) if folder.exists() else new_folder(folder) as target:
+    files = {WEIGHTS_FILE: save(dict(weights))} | {k: text.encode() for k, text in parts.items()}
+    # The card is exported, and so holds no hash of a file of examples, which is not.
+    checksums = {
+        name: hashlib.sha256(content).hexdigest()
+        for name, content in files.items()
+        if name == WEIGHTS_FILE or name.endswith(".json")
+    }
+    files[CARD_FILE] = card.model_copy(update={"checksums": checksums}).to_bytes()
+
+    def write(target: Path) -> None:
         for name, content in files.items():
             write_bytes(target / name, content)
+
+    if folder.exists():
+        # With the old checksums, a crash halfway would leave a model that counts as damaged.
+        write_bytes(folder / CARD_FILE, card.model_copy(update={"checksums": {}}).to_bytes())
+        write(folder)
+    else:
+        with new_folder(folder) as scratch:
+            write(scratch)
 
 
 def rename(name: str, new_name: str) -> None:
     model = _own(name, "renamed")
     with reserved(new_name, renaming=model.name) as folder:
-        model.folder.rename(folder)
+        paths.rename(model.folder, folder)
 
 
 def remove(name: str) -> None:
     model = _own(name, "deleted")
     # Moved aside first, so that nobody ever sees half a model.
-    shutil.rmtree(model.folder.rename(scratch_beside(model.folder)))
+    shutil.rmtree(paths.rename(model.folder, scratch_beside(model.folder)))
 
 
 def _own(name: str, action: str) -> StoredModel:
@@ -201,6 +239,44 @@ def _own(name: str, action: str) -> StoredModel:
     if model.shipped:
         raise UserError(f"“{model.name}” ships with SeqStudio and cannot be {action}.")
     return model
+
+
+def _fault_in(name: str) -> str:
+    """Why not every system could make a folder of this name. Empty if they all could."""
+    if not _can_encode(name):
+        return "this system cannot write some of its characters in a file name. Use plain letters"
+    if len(name) > MAX_NAME_LENGTH or _size(name) > _MAX_NAME_BYTES:
+        return f"it is too long. Use up to {MAX_NAME_LENGTH} letters, or fewer if they are emoji"
+    if _WINDOWS_DEVICE.fullmatch(name):
+        return "Windows keeps that name for a device. Choose another"
+    if _FORBIDDEN.search(name) or name != name.strip(". "):
+        return "a folder cannot be called that. Use letters, digits, spaces and dashes"
+    return ""
+
+
+def _can_encode(name: str) -> bool:
+    """Both for the file system, and for the UTF-8 files that record the name."""
+    try:
+        _size(name)
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _size(name: str) -> int:
+    return max(len(name.encode()), len(os.fsencode(name)))
+
+
+def _try_name(name: str) -> None:
+    """Some disks take shorter names or fewer characters, and only trying one shows that."""
+    with tempfile.TemporaryDirectory(prefix=".", dir=stored("models")) as trial:
+        try:
+            Path(trial, name + "-" * _ADDED_BYTES).mkdir()
+        except OSError as error:
+            raise UserError(
+                f"“{name}” cannot name a model on the library’s disk: {error.strerror}. "
+                "Choose a shorter or plainer name."
+            ) from error
 
 
 def _taken() -> set[str]:

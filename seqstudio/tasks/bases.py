@@ -17,6 +17,7 @@ def shape_of(name: str, task: str, keys: Collection[str]) -> dict[str, Any]:
     if (card := base.card()).task != task or not card.training:
         kind = f"a {card.task} model" if card.training else "an imported model"
         raise UserError(f"“{base.name}” is {kind}. Start from a {task} model trained here.")
+    base.require_whole()
     return {key: card.settings[key] for key in keys} | {"start_from": base.name}
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Model, NetworkTask, Scores
+from seqstudio.core.settings import Settings
+from seqstudio.core.task import Method, Model, NetworkTask, Scores, Task
 from seqstudio.library import archive, store
 from seqstudio.library.cards import CARD_FILE, damaged, intact
 from seqstudio.library.catalogue import ready_method
@@ -16,6 +17,7 @@ from seqstudio.library.downloads import Download
 from seqstudio.library.resident import unload_idle
 from seqstudio.nn.engine import start_engine
 from seqstudio.readers.files import require_file
+from seqstudio.tasks.held_out import held_out_part
 from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training.learning import require_memory
 
@@ -37,18 +39,18 @@ def reading_for(name: str) -> dict[str, Any]:
     if ready_method(name):
         return {}
     stored = store.find(name)
-    card = stored.card()
+    task, settings = _task_and_settings(stored)
     with intact(stored.name):
-        return get_task(card.task).reading_for(card.settings, stored.parts())
+        return task.reading_for(settings.model_dump(), stored.parts())
 
 
 def downloads_of(name: str) -> Sequence[Download]:
     if method := ready_method(name):
         return method.downloads
     stored = store.find(name)
-    card = stored.card()
+    task, settings = _task_and_settings(stored)
     with intact(stored.name):
-        return get_task(card.task).downloads_for(card.settings, stored.parts())
+        return task.downloads_for(settings.model_dump(), stored.parts())
 
 
 def require_task(name: str, task: str) -> None:
@@ -78,21 +80,31 @@ def close_idle(seconds: float) -> None:
     unload_idle(seconds)
 
 
+def _task_and_settings(stored: store.StoredModel) -> tuple[Task[Any, Any], Settings]:
+    card = stored.card()
+    task = get_task(card.task)
+    kind = task.settings_type if card.training else task.imported_settings_type
+    if kind is None:
+        raise damaged(stored.name, f"its {CARD_FILE} does not say how it was trained")
+    try:
+        return task, kind.parse(card.settings)
+    except UserError as error:
+        raise damaged(stored.name, f"its settings are not valid ({error})") from error
+
+
 def _quickest(stored: store.StoredModel, monitor: Monitor) -> Method[Any]:
+    task, _ = _task_and_settings(stored)
+    stored.require_whole()
     with intact(stored.name):
-        light = get_task(stored.card().task).open_stored(stored.name, stored.folder, monitor)
+        light = task.open_stored(stored.name, stored.folder, monitor)
     return light or load(stored, monitor)
 
 
 def load(stored: store.StoredModel, monitor: Monitor) -> Model[Any]:
-    card = stored.card()
-    task = get_task(card.task)
+    task, settings = _task_and_settings(stored)
     assert isinstance(task, NetworkTask)
-    try:
-        settings = task.settings_type.parse(card.settings)
-    except UserError as error:
-        raise damaged(stored.name, f"its settings are not valid ({error})") from error
     require_memory(task, settings, training=False)
+    stored.require_whole()
     weights = stored.weights()
     start_engine(monitor)
     monitor.phase(f"Loading {stored.name}")
@@ -100,6 +112,14 @@ def load(stored: store.StoredModel, monitor: Monitor) -> Model[Any]:
         model = task.assemble(settings, stored.parts())
         model.network.restore(weights)
     return model
+
+
+def verify(stored: store.StoredModel, monitor: Monitor) -> None:
+    """Refuse a model that does not load, as it is on the disk now."""
+    # Keras checks the shape of every weight, which the quicker runtime takes on trust.
+    card = stored.card()
+    is_keras = card.training and isinstance(get_task(card.task), NetworkTask)
+    (load if is_keras else _quickest)(stored, monitor)
 
 
 def evaluate(
@@ -112,25 +132,21 @@ def evaluate(
     """Score on all the data or, with `held_out`, on the test part that training set aside."""
     task = get_task(task_of(name))
     card = None if ready_method(name) else store.find(name).card()
-    if not held_out:
-        reading = task.reading_type.parse(reading_for(name) | dict(options))
-        data = task.read_test(paths, reading, monitor)
-        if card and card.training and data.fingerprint() == card.training.data_fingerprint:
-            monitor.notice(
-                f"“{name}” was trained on this data, so the score may flatter it. "
-                "Add --held-out to score only the part that it has not seen."
-            )
-    elif card and card.training:
-        settings = task.settings_type.parse({**card.settings, **options})
-        data = task.read(paths, settings, monitor)
-        if data.fingerprint() != card.training.data_fingerprint:
-            raise UserError(f"“{name}” was not trained on this data, so none of it was held out.")
-        split = getattr(task, "_split", task.split)
-        data = split(data, settings, monitor).test
-    else:
-        raise UserError(f"“{name}” was not trained here, so nothing was held out.")
+    if held_out:
+        data = held_out_part(name, card, paths, options, monitor)
+        return open_model(name, task.name, monitor).evaluate(data, monitor)
+    reading = task.reading_type.parse(reading_for(name) | dict(options))
+    data = task.read_test(paths, reading, monitor)
     monitor.notice(*data.repairs)
-    return open_model(name, task.name, monitor).evaluate(data, monitor)
+    model = open_model(name, task.name, monitor)
+    data = task.for_scoring(data, model, monitor)
+    if card and card.training and data.fingerprint() == card.training.data_fingerprint:
+        way_out = " Add --held-out to score only the part that it has not seen."
+        monitor.notice(
+            f"“{name}” was trained on this data, so the score may flatter it."
+            + ("" if card.settings.get("use_all_data") else way_out)
+        )
+    return model.evaluate(data, monitor)
 
 
 def import_model(
@@ -146,11 +162,4 @@ def import_model(
         from seqstudio.tasks.translate.packages import import_package
 
         return import_package(path, choose_name, languages, monitor)
-
-    def verify(stored: store.StoredModel) -> object:
-        # Keras checks the shape of every weight, which the quicker runtime takes on trust.
-        card = stored.card()
-        is_keras = card.training and isinstance(get_task(card.task), NetworkTask)
-        return (load if is_keras else _quickest)(stored, monitor)
-
-    return archive.import_model(path, choose_name, verify)
+    return archive.import_model(path, choose_name, lambda stored: verify(stored, monitor))

@@ -7,6 +7,9 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.settings import base_name
+from seqstudio.core.task import Preview
+from seqstudio.core.wording import duration
 from seqstudio.library import store
 from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training import reports, trainer, tuning
@@ -15,8 +18,12 @@ from seqstudio.training.endings import blew_up
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run, find_run
 from seqstudio.training.trainer import Trained
+from seqstudio.training.verdicts import verdict_on
 
-_FROM_THE_DATA = ("encoding", "swap", "learning_rate", "epochs", "steps", "dropout", "weight_decay")
+_FROM_THE_DATA = (
+    *("encoding", "swap", "find_direction"),
+    *("learning_rate", "epochs", "steps", "dropout", "weight_decay"),
+)
 
 EXPORTS: dict[str, Callable[[Run], str]] = {
     ".toml": lambda run: run.recipe().to_toml(),
@@ -48,9 +55,9 @@ def diagnosis_of(run: Run) -> Diagnosis | None:
     record, settings = run.record, run.recipe().settings
     if settings.get("use_all_data") or not get_task(record.task).trains_one_curve(settings):
         return None
-    return diagnose(
-        run.points(), "diverged" if blew_up(record.message) else record.status, settings
-    )
+    ending = "diverged" if blew_up(record.message) else record.status
+    useful = verdict_on(record.task, record.scores).useful
+    return diagnose(run.points(), ending, settings, useful)
 
 
 def score_of(run: Run) -> str:
@@ -112,3 +119,17 @@ def update_of(name: str, paths: Sequence[Path]) -> tuple[Recipe, list[Path]]:
             "that names it, is gone. Train a new model on all the data."
         )
     return Recipe(card.task, settings), list(dict.fromkeys([*earlier, *map(Path.absolute, paths)]))
+
+
+def preview_update(name: str, data: Any, recipe: Recipe) -> tuple[str, Preview]:
+    """What an update will do, in words, and its data. The recipe is a settled one."""
+    task = get_task(recipe.task)
+    settings = task.settings_type.parse(recipe.settings)
+    how = (
+        f"The new model goes on from the weights of “{name}”, on this data"
+        if base_name(recipe.settings)
+        else f"The new model is fitted afresh, on the data of “{name}” together with the new"
+    )
+    limit = f", for up to {duration(settings.minutes * 60)}" if settings.minutes else ""
+    plan = f"{how}{limit}. The original stays as it is."
+    return plan, task.preview(data, settings, data.preview())

@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import stored
+from seqstudio.core.task import ModelFileError
 from seqstudio.library import store
 from seqstudio.library.cards import intact
 from seqstudio.library.catalogue import ready_method
@@ -32,6 +34,7 @@ def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors
     if ready_method(name):
         raise _no_vectors(name)
     model = store.find(name)
+    model.require_whole()
     with intact(model.name):
         return stored_vectors(model)
 
@@ -39,14 +42,22 @@ def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors
 def stored_vectors(model: store.StoredModel) -> Vectors:
     card = model.card()
     if card.task == "embed":
-        words = list(map(str, json.loads(model.parts()[WORDS_FILE])))
-        return Vectors(words, model.weights()["vectors"].astype(np.float32))
+        words = TypeAdapter(list[str]).validate_json(model.parts()[WORDS_FILE])
+        return Vectors(words, _rows(model, "vectors", len(words)))
     if not (model.folder / TOKENIZER_FILE).is_file():
         raise _no_vectors(model.name)
-    names = _token_names(Vocabulary.from_json(model.parts()[TOKENIZER_FILE]))
-    table = model.weights()["embedding.embeddings"][list(names.values())].astype(np.float32)
+    vocabulary = Vocabulary.from_json(model.parts()[TOKENIZER_FILE])
+    names = _token_names(vocabulary)
+    table = _rows(model, "embedding.embeddings", len(vocabulary))[list(names.values())]
     # All rows of a layer that also scores the output share one direction, which says nothing.
     return Vectors(list(names), table - table.mean(axis=0))
+
+
+def _rows(model: store.StoredModel, weight: str, words: int) -> np.ndarray:
+    table = model.weights()[weight]
+    if table.ndim != 2 or len(table) != words:
+        raise ModelFileError("the weights do not fit the vocabulary")
+    return table.astype(np.float32)
 
 
 def _token_names(vocabulary: Vocabulary) -> dict[str, int]:

@@ -1,11 +1,21 @@
+import errno
 import json
+import os
+import subprocess
+import sys
 import zipfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.library import archive, store
 from seqstudio.tasks.models import import_model
+from seqstudio.tasks.registry import get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.runs import Run
+from seqstudio.training.trainer import train
 
 
 def own_names():
@@ -28,6 +38,56 @@ def test_unusable_and_taken_names_are_refused(name):
     with pytest.raises(UserError):
         store.check_name(name)
     store.check_name(store.free_name(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("😀" * 60, "too long"),
+        ("caf\udce9", "cannot write"),
+        ("COM¹", "Windows"),
+        ("conout$", "Windows"),
+        ("nul .txt", "Windows"),
+    ],
+)
+def test_a_name_that_a_file_system_cannot_take_is_refused_before_training(
+    name, cause, sales, monitor
+):
+    with pytest.raises(UserError, match=cause):
+        train(get_task("forecast"), [sales], name, Recipe("forecast"), monitor)
+    assert monitor.events == []
+
+
+def test_a_name_that_the_locale_cannot_encode_is_refused(sales):
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    code = "from seqstudio.library import store; store.check_name('\\u65e5')"
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | plain, capture_output=True, check=False
+    )
+    assert (b"cannot write" in done.stderr) == (sys.platform == "linux")
+
+
+def test_a_name_that_only_this_disk_refuses_is_refused(monkeypatch):
+    make = os.mkdir
+
+    def short_names_only(path, *rest, **more):
+        if len(os.fsencode(os.path.basename(path))) > 143:  # noqa: PTH119
+            raise OSError(errno.ENAMETOOLONG, "File name too long")
+        make(path, *rest, **more)
+
+    monkeypatch.setattr(os, "mkdir", short_names_only)
+    with pytest.raises(UserError, match="library’s disk"), store.reserved("日" * 50):
+        pass
+
+
+@given(st.text(st.sampled_from("aΐ😀日. /\udce9"), max_size=80) | st.text(max_size=80))
+def test_a_free_name_can_be_given_to_a_model_and_its_run(wish):
+    name = store.free_name(wish)
+    facts = {"name": name, "data_fingerprint": "", "data_size": ""}
+    with store.reserved(name) as folder, Run.begin(Recipe("forecast"), [], {}, **facts) as run:
+        folder.mkdir()
+        folder.rmdir()
+    assert Run.open(run.folder).record.name == name
 
 
 def test_a_name_is_held_while_its_model_trains():

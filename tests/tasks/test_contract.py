@@ -7,8 +7,9 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point, Sample, Scored
 from seqstudio.core.task import NetworkTask
-from seqstudio.library import archive, store
+from seqstudio.library import store
 from seqstudio.tasks import models
+from seqstudio.tasks.model_export import export_model
 from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training import commentary
 from seqstudio.training.recipes import Recipe
@@ -46,11 +47,15 @@ def test_train_save_reload_and_import_give_the_same_output(
         ".safetensors",
     }
 
-    archive.export_model("mine", tmp_path / "mine.seqmodel")
+    again = models.evaluate("mine", sample, {}, Monitor(), held_out=True)
+    assert {metric.key for metric in task.metrics} <= again.keys()
+    assert again == pytest.approx({key: trained.card.scores[key] for key in again})
+    with pytest.raises(UserError, match="random_seed=0"):
+        models.evaluate("mine", sample, {"random_seed": "1"}, Monitor(), held_out=True)
+
+    export_model("mine", tmp_path / "mine.seqmodel", Monitor())
     store.remove("mine")
     assert models.import_model(tmp_path / "mine.seqmodel", str, Monitor()) == "mine"
-    own = {key: value for key, value in trained.card.scores.items() if "ngram" not in key}
-    assert models.evaluate("mine", sample, {}, Monitor(), held_out=True) == pytest.approx(own)
     model = models.load(store.find("mine"), Monitor())
     split = task.split(task.read(sample, model.settings, Monitor()), model.settings, Monitor())
     assert model.course(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text

@@ -4,7 +4,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.task import Split
 from seqstudio.library import store
 from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks.generate.copies import RUNS_FILE, copied_shares
+from seqstudio.tasks.generate.copies import RUNS_FILE, Runs, copied_shares
 from seqstudio.tasks.generate.settings import GenerateSettings
 from seqstudio.tasks.generate.units import examples_in
 
@@ -13,7 +13,8 @@ _SEEN_SHARE = 0.5
 
 def unseen_held_out(split: Split[Corpus], settings: GenerateSettings) -> Split[Corpus]:
     """Seen examples, or seen lines of running text, go to the training part."""
-    runs, running = store.find(settings.start_from).parts()[RUNS_FILE], settings.unit == "text"
+    runs = Runs.model_validate_json(store.find(settings.start_from).parts()[RUNS_FILE])
+    running = settings.unit == "text"
 
     def pieces(part: Corpus) -> list[str]:
         return part.text.split("\n") if running else examples_in(part, settings.unit)

@@ -13,7 +13,7 @@ from seqstudio.nn.decoding import sample
 from seqstudio.nn.network import State
 from seqstudio.nn.vocabulary import END, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks.generate.copies import RUNS_FILE, copied_spans
+from seqstudio.tasks.generate.copies import RUNS_FILE, Runs, copied_spans
 from seqstudio.tasks.generate.network import LanguageNetwork
 from seqstudio.tasks.generate.repeats import RepeatGuard
 from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, Option, Token
@@ -38,7 +38,8 @@ class TextModel(Writer, Model[Corpus]):
     network: LanguageNetwork
 
     def __init__(self, settings: Plan, parts: Parts) -> None:
-        self.settings, self.unit, self._runs = settings, settings.unit, parts[RUNS_FILE]
+        self.settings, self.unit = settings, settings.unit
+        self._runs = Runs.model_validate_json(parts[RUNS_FILE])
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.network = LanguageNetwork(settings, len(self.vocabulary))
         state = tuple(floats(*each.shape) for each in self.network.zeros(1))
@@ -110,7 +111,7 @@ class TextModel(Writer, Model[Corpus]):
             monitor.check()
             tokens.append(Token(origin + start, origin + end, float(_shares(logits)[token])))
             logits, state = self._after(token, state)
-        return Insight(tokens, copied_spans(text, self._runs))
+        return Insight(tokens, copied_spans(text, self._runs), self._runs.complete)
 
     def evaluate(self, data: Corpus, monitor: Monitor, row: int = _TESTED_ROW) -> Scores:
         batches = self._scored(data, row, monitor.quiet())

@@ -17,6 +17,8 @@ class Insight(NamedTuple):
     tokens: Sequence[Token]
     copied: Sequence[tuple[int, int]]
     """Spans that are in the corpus word for word."""
+    knows_corpus: bool = True
+    """Whether `copied` covers all the text that the model learned from. An export leaves it out."""
 
 
 class Option(NamedTuple):

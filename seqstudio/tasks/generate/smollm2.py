@@ -22,7 +22,7 @@ from seqstudio.library.networks import SMOLLM2
 from seqstudio.library.resident import Resident
 from seqstudio.nn.runtime import thread_count
 from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks.generate.copies import copied_spans
+from seqstudio.tasks.generate.copies import Runs, copied_spans
 from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, Option, Token
 from seqstudio.tasks.generate.scores import text_scores
 from seqstudio.tasks.generate.settings import GenerateRequest
@@ -115,7 +115,7 @@ class SmolLM2(Writer):
 class FineTuned(SmolLM2):
     """With the changes that fine-tuning made merged into its matrices."""
 
-    def __init__(self, unit: str, changes: Changes, runs: str) -> None:
+    def __init__(self, unit: str, changes: Changes, runs: Runs) -> None:
         super().__init__(unit)
         self._runs = runs
         self._network = Resident(lambda *files: _load(files[0], files[1], changes), *SMOLLM2)
@@ -147,7 +147,7 @@ class FineTuned(SmolLM2):
             Token(origin + start, origin + end, float(chance))
             for (start, end), chance in zip(encoded.offsets, chances, strict=True)
         ]
-        return Insight(tokens, copied_spans(text, self._runs))
+        return Insight(tokens, copied_spans(text, self._runs), self._runs.complete)
 
 
 def _log_chances(generator: Any, tokens: list[str], monitor: Monitor) -> list[float]:

@@ -126,12 +126,14 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
 
     def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Corpus] | None:
         stored = store.StoredModel(name, folder)
-        if (settings := stored.card().settings)["architecture"] != FINE_TUNED:
+        settings = GenerateSettings.parse(stored.card().settings)
+        if settings.architecture != FINE_TUNED:
             return None
-        from seqstudio.tasks.generate.copies import RUNS_FILE
+        from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
         from seqstudio.tasks.generate.smollm2 import FineTuned
 
-        return FineTuned(settings["unit"], stored.weights(), stored.parts()[RUNS_FILE])
+        runs = Runs.model_validate_json(stored.parts()[RUNS_FILE])
+        return FineTuned(settings.unit, stored.weights(), runs)
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         if settings["architecture"] == FINE_TUNED:

@@ -17,7 +17,7 @@ from seqstudio.nn.decoding import sample
 from seqstudio.nn.llama import Llama
 from seqstudio.nn.lora import TunedLlama
 from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks.generate.copies import RUNS_FILE
+from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
 from seqstudio.tasks.generate.scores import as_rival, ngram_scores, text_scores
 from seqstudio.tasks.generate.settings import GenerateRequest, Plan
 from seqstudio.tasks.generate.smollm2 import MARKUP_TOKENS, FineTuned, SmolLM2, read_tokenizer
@@ -35,7 +35,8 @@ class Tuning(Writer, Model[Corpus]):
     network: TunedLlama
 
     def __init__(self, settings: Plan, parts: Parts) -> None:
-        self.settings, self.unit, self._runs = settings, settings.unit, parts[RUNS_FILE]
+        self.settings, self.unit = settings, settings.unit
+        self._runs = Runs.model_validate_json(parts[RUNS_FILE])
         self.network = TunedLlama(settings.random_seed, settings.rank, settings.dropout)
         self._scorer = Scorer(self.network)
 

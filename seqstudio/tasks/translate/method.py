@@ -16,12 +16,15 @@ class TranslationMethod(Method[Pairs]):
     def engine(self, source: str, target: str, monitor: Monitor) -> Engine:
         """The languages matter only to a model that serves several pairs."""
 
+    def translator(self, source: str, target: str, monitor: Monitor) -> Translator:
+        return Translator([self.engine(source, target, monitor)])
+
     def apply(self, request: TranslateRequest, monitor: Monitor) -> str:
         engine = self.engine(request.source_language, request.target_language, monitor)
         return Translator([engine], request.beam).translate(request.text, monitor)
 
     def evaluate(self, data: Pairs, monitor: Monitor) -> Scores:
-        return score(Translator([self.engine(*data.languages, monitor)]), data, monitor)
+        return score(self.translator(*data.languages, monitor), data, monitor)
 
 
 class OneWay(TranslationMethod):

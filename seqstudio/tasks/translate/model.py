@@ -18,6 +18,7 @@ from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.method import TranslationMethod
 from seqstudio.tasks.translate.packing import Encoded, pack
 from seqstudio.tasks.translate.recurrent import RecurrentDecoder, RecurrentNetwork
+from seqstudio.tasks.translate.scoring import copy_baseline
 from seqstudio.tasks.translate.settings import TranslateSettings
 from seqstudio.tasks.translate.trained import TrainedEngine, transformer_engine
 from seqstudio.tasks.translate.transformer import TransformerNetwork
@@ -73,7 +74,8 @@ class TranslationModel(TranslationMethod, Model[Pairs]):
             )
 
         score = partial(self.evaluate, Pairs(split.validation.pairs[:_LIVE_SCORE_PAIRS]))
-        return Course(epoch, steps, lambda: validation, show, score, "tokens")
+        baselines = partial(copy_baseline, split.test)
+        return Course(epoch, steps, lambda: validation, show, score, "tokens", baselines)
 
     def _packed(self, train: list[Encoded], held_out: list[Encoded], monitor: Monitor) -> Batches:
         settings = self.settings

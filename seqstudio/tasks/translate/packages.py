@@ -48,9 +48,11 @@ def imported_engine(model: store.StoredModel) -> Engine:
     frame = Framing.parse(model.card().settings)
     try:
         reader, writer = (Speller(model.folder / f"{side}.spm") for side in ("source", "target"))
-        return PretrainedEngine(Runtime(model.folder), reader, writer, frame)
+        runtime = Runtime(model.folder)
+    # The two libraries raise no narrower classes.
     except (RuntimeError, ValueError, OSError, MemoryError) as error:
         raise damaged(model.name, "it cannot be loaded as a CTranslate2 translator") from error
+    return PretrainedEngine(runtime, reader, writer, frame)
 
 
 def _import(
@@ -79,7 +81,7 @@ def _import(
         )
         frame = _framing(scratch, source, target, metadata, languages)
         card = Card(task="translate", settings=frame.model_dump(), scores={}, about=about)
-        (scratch / CARD_FILE).write_bytes(card.model_dump_json(indent=2).encode())
+        (scratch / CARD_FILE).write_bytes(card.to_bytes())
         try:
             imported_engine(store.StoredModel(name, scratch)).decode(["Test."], 1, monitor)
         except (RuntimeError, ValueError, IndexError) as error:

@@ -22,6 +22,15 @@ class Segment(NamedTuple):
     """Of the piece's sentence, on one line."""
     text: str
     """What takes the piece's place."""
+    problem: str = ""
+    """Why the sentence, or a part of it, was left untranslated."""
+
+
+class Candidates(NamedTuple):
+    """The translations of a sentence, the best first. Where there is none, the sentence itself."""
+
+    texts: list[str]
+    problem: str = ""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,14 @@ def score(translator: Translator, data: Pairs, monitor: Monitor) -> Scores:
     return {**scores, "signature": str(metrics["bleu"].get_signature()), "sentences": len(outputs)}
 
 
+def copy_baseline(data: Pairs, _own: Scores, monitor: Monitor) -> Scores:
+    """What leaving each sentence untranslated would score."""
+    from sacrebleu import CHRF
+
+    sources, references = zip(*(data.unfiltered or data.pairs), strict=True)
+    return {"copy_chrf": monitor.wait_for(lambda: CHRF().corpus_score(sources, [references]).score)}
+
+
 def judge(lines: Lines, monitor: Monitor) -> Iterator[Judged]:
     from sacrebleu import CHRF
 
@@ -45,5 +53,5 @@ def judge(lines: Lines, monitor: Monitor) -> Iterator[Judged]:
         yield Judged(source, reference, output, round(own, 1))
 
 
-def write_table(file: Path, rows: Sequence[Judged], monitor: Monitor) -> None:
-    write_rows(file, [Judged._fields, *rows], monitor)
+def write_table(file: Path, rows: Sequence[Judged], monitor: Monitor, *, new: bool = False) -> None:
+    write_rows(file, [Judged._fields, *rows], monitor, new=new)

@@ -10,9 +10,9 @@ from itertools import zip_longest
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.languages import is_unspaced
 from seqstudio.readers.text import has_letter, tidy
-from seqstudio.tasks.translate.carrying import conceal, lost_numbers, reveal
+from seqstudio.tasks.translate.carrying import VERBATIM, conceal, lost_numbers, reveal
 from seqstudio.tasks.translate.engine import Engine
-from seqstudio.tasks.translate.results import Gaze
+from seqstudio.tasks.translate.results import Candidates, Gaze
 
 _TOKENS_AT_ONCE = 768
 _MOST_WORDS_IN_A_HEADING = 3
@@ -22,6 +22,10 @@ _LEAST_RATIO, _MOST_RATIO, _SLACK = 0.64, 1.9, 20
 _LEAST_WORDS_TO_HALVE = 8
 _MOST_TOKENS_IN_A_GAZE = 150
 _STUTTER = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
+
+_NO_OUTPUT = "the model gave no output"
+_TOO_LONG = "too long for the model, with no place to cut"
+_UNREADABLE = "the model cannot read these letters"
 
 
 @dataclass(frozen=True)
@@ -39,24 +43,30 @@ def translate_sentences(
     beam: int,
     monitor: Monitor,
     hide_numbers: bool = False,
-) -> list[list[str]]:
-    """At least one translation of each, the best first."""
+) -> list[Candidates]:
+    """At least one candidate for each. One that is left as it was comes with the reason."""
     hide_numbers = hide_numbers or not engine.reads_numbers
     distinct = list(dict.fromkeys(sentences))
-    results = {sentence: [sentence] for sentence in distinct}
+    results = {sentence: Candidates([sentence]) for sentence in distinct}
     fitting, too_long = [], []
     for sentence in distinct:
         attempt = _prepare(engine, sentence, hide_numbers)
         if attempt is None or attempt.tokens > engine.longest:
             too_long.append(sentence)
+            results[sentence] = Candidates([sentence], _TOO_LONG * _has_words(sentence))
         elif has_letter(reveal(attempt.marked, dict.fromkeys(attempt.carried, ""))):
             fitting.append(attempt)
+        elif has_letter("".join(engine.unseen(sentence))) and _has_words(sentence):
+            results[sentence] = Candidates([sentence], _UNREADABLE)
     unsound, renumbered = [], []
     for batch in _by_length(fitting):
         found = engine.decode([attempt.marked for attempt in batch], beam, monitor)
         for attempt, outputs in zip(batch, found, strict=True):
             sentence = attempt.sentence
-            own = results[sentence] = _ranked(attempt, outputs)
+            own = _ranked(attempt, outputs)
+            results[sentence] = Candidates(own or [sentence], "" if own else _NO_OUTPUT)
+            if not own:
+                continue
             if not attempt.numbers_hidden and lost_numbers(sentence, own[0]):
                 renumbered.append(sentence)
             elif _misfit(sentence, own[0]) and len(sentence.split()) >= _LEAST_WORDS_TO_HALVE:
@@ -71,14 +81,18 @@ def translate_sentences(
             halves.items(), done, done, strict=True
         ):
             gap = "" if is_unspaced(engine.target) else gap or " "
+            pairs = zip_longest(
+                ones.texts, others.texts[: len(ones.texts)], fillvalue=others.texts[0]
+            )
             joined = [
                 _as_opening(left, one) + gap + _as_sequel(right, other, engine.target)
-                for one, other in zip_longest(ones, others[: len(ones)], fillvalue=others[0])
+                for one, other in pairs
             ]
+            problem = ones.problem or others.problem
             if sentence in too_long or _misfit(sentence, joined[0]) < _misfit(
-                sentence, results[sentence][0]
+                sentence, results[sentence].texts[0]
             ):
-                results[sentence] = joined
+                results[sentence] = Candidates(joined, problem)
     return [results[sentence] for sentence in sentences]
 
 
@@ -98,6 +112,11 @@ def gaze_of(engine: Engine, sentence: str, translation: str, monitor: Monitor) -
         [word.translate(shown) for word in side] for side in (gaze.source, gaze.target)
     )
     return replace(gaze, source=source, target=target)
+
+
+def _has_words(sentence: str) -> bool:
+    """Addresses, code and the like are meant to stay as they are."""
+    return has_letter(re.sub(VERBATIM, "", sentence))
 
 
 def _prepare(engine: Engine, sentence: str, hide_numbers: bool) -> _Attempt | None:
@@ -151,7 +170,7 @@ def _ranked(attempt: _Attempt, outputs: Sequence[str]) -> list[str]:
             text = text[:-1]
         lost = any(marker not in output for marker in attempt.carried)
         faults.setdefault(text, (lost or lost_numbers(sentence, text), _misfit(sentence, text)))
-    return sorted(filter(None, faults), key=faults.__getitem__) or [sentence]
+    return sorted(filter(None, faults), key=faults.__getitem__)
 
 
 def _misfit(sentence: str, translation: str) -> float:

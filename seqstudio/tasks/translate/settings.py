@@ -25,6 +25,10 @@ DEFAULT_BEAM = 4
 
 
 class TranslateSettings(PairReading, TrainingSettings):
+    find_direction: Annotated[
+        bool,
+        setting("Find the direction", "Swap the sides if the text shows that they are reversed."),
+    ] = True
     architecture: Annotated[
         Literal["transformer", "attention-gru", "attention-lstm", "plain-lstm"],
         setting("Network", "The Transformer learns the most. The plain LSTM has no attention."),

@@ -9,13 +9,13 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Split
+from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Preview, Split
 from seqstudio.library.catalogue import ready_method
 from seqstudio.library.store import StoredModel, find
 from seqstudio.readers.pairs import PairReading, Pairs, read_pairs
 from seqstudio.readers.words import bare_letters
 from seqstudio.tasks.bases import gentle_rate, shape_of
-from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
+from seqstudio.tasks.translate.settings import LENGTHS_FILE, Framing, TranslateSettings
 
 LEAST_DISTINCT_PAIRS = 20
 LEAST_HELD_OUT_PAIRS, MOST_HELD_OUT_PAIRS = 300, 2000
@@ -32,6 +32,7 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
     starter = "tatoeba-de-en"
     settings_type = TranslateSettings
     reading_type = PairReading
+    imported_settings_type = Framing
     main_settings = ("source_language", "target_language", "swap", "architecture")
     metrics = (Metric("bleu", "BLEU", 1), Metric("chrf", "chrF", 1))
     presets = MappingProxyType(
@@ -70,18 +71,41 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
     def read(self, paths: Sequence[Path], reading: PairReading, monitor: Monitor) -> Pairs:
         return read_pairs(paths, reading, monitor)
 
+    def preview(self, data: Pairs, settings: TranslateSettings, plain: Preview) -> Preview:
+        from seqstudio.tasks.translate.direction import for_training
+
+        return for_training(data, settings, Monitor()).applied_to(data).preview()
+
     def settled(
         self, data: Pairs, settings: TranslateSettings, monitor: Monitor
     ) -> TranslateSettings:
-        source, target = data.languages
-        dropout = _dropout_for(data, settings) if settings.dropout is None else settings.dropout
-        changes = {"source_language": source, "target_language": target, "dropout": dropout}
+        from seqstudio.tasks.translate.direction import for_training
+
+        changes: dict[str, Any] = {}
         if settings.start_from:
-            changes |= shape_of(settings.start_from, self.name, _SHAPE) | gentle_rate(settings)
-            monitor.notice(
-                f"If “{settings.start_from}” has seen these pairs, its score flatters it."
-            )
+            changes = shape_of(settings.start_from, self.name, _SHAPE) | gentle_rate(settings)
+        found = for_training(data, settings, monitor)
+        changes["source_language"], changes["target_language"] = found.languages
+        changes["swap"] = settings.swap != found.backwards
+        if settings.dropout is None:
+            changes["dropout"] = _dropout_for(found.applied_to(data), settings)
+        monitor.notice(*found.notes, *self.overlap_warnings(settings))
         return settings.model_copy(update=changes)
+
+    def reads_differently(self, settings: TranslateSettings, settled: TranslateSettings) -> bool:
+        return settings.swap != settled.swap
+
+    def for_scoring(self, data: Pairs, method: Method[Pairs], monitor: Monitor) -> Pairs:
+        from seqstudio.tasks.translate.direction import for_scoring
+        from seqstudio.tasks.translate.method import TranslationMethod
+
+        assert isinstance(method, TranslationMethod)
+        return for_scoring(data, method.translator(*data.languages, monitor), monitor)
+
+    def overlap_warnings(self, settings: TranslateSettings) -> list[str]:
+        if not settings.start_from:
+            return []
+        return [f"If “{settings.start_from}” has seen these pairs, the test score flatters it."]
 
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
         """Pairs that share a sentence, case and punctuation aside, stay on one side."""

@@ -1,6 +1,5 @@
 """A model trained here, as an engine. Transformers run on CTranslate2, and the rest on Keras."""
 
-import json
 import tempfile
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,10 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+from pydantic import BaseModel
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.languages import is_unspaced
-from seqstudio.core.task import Parts
+from seqstudio.core.task import ModelFileError, Parts
 from seqstudio.nn.conversion import Weights, own_spec
 from seqstudio.nn.runtime import Runtime
 from seqstudio.nn.vocabulary import END, PAD, START, TOKENIZER_FILE, UNKNOWN, Vocabulary
@@ -19,6 +19,10 @@ from seqstudio.tasks.translate.carrying import MARKERS
 from seqstudio.tasks.translate.engine import NO_REPEAT, Engine, longest_output
 from seqstudio.tasks.translate.results import Gaze
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
+
+
+class _Lengths(BaseModel):
+    longest_source: int
 
 
 class Decoder(Protocol):
@@ -71,7 +75,7 @@ class TrainedEngine(Engine):
 
     def __init__(self, settings: TranslateSettings, parts: Parts, decoder: Decoder) -> None:
         self.source, self.target = settings.source_language, settings.target_language
-        familiar = int(json.loads(parts[LENGTHS_FILE])["longest_source"])
+        familiar = _Lengths.model_validate_json(parts[LENGTHS_FILE]).longest_source
         self.longest = min(familiar, settings.max_length)
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.attends = settings.architecture != "plain-lstm"
@@ -118,7 +122,7 @@ class TrainedEngine(Engine):
 def transformer_engine(settings: TranslateSettings, parts: Parts, weights: Weights) -> Engine:
     engine = TrainedEngine(settings, parts, TransformerDecoder(weights, settings.heads))
     if weights["embedding.embeddings"].shape != (len(engine.vocabulary), settings.width):
-        raise ValueError("the weights do not fit the network")
+        raise ModelFileError("the weights do not fit the network")
     return engine
 
 

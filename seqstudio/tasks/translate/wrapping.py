@@ -82,12 +82,12 @@ def _in_a_paragraph(text: str, block: list[Line]) -> list[bool]:
     return joins if wrapped else [False] * len(joins)
 
 
-def segment_of(piece: Piece, translation: str) -> Segment:
+def segment_of(piece: Piece, translation: str, problem: str = "") -> Segment:
     """With the piece's line breaks as far along the translation as they were along the source."""
     if not piece.sentence:
         return Segment(piece, "", piece.text)
     if not piece.breaks:
-        return Segment(piece, translation, translation)
+        return Segment(piece, translation, translation, problem)
     gaps = [gap.span() for gap in re.finditer(" ", translation)]
     if len(gaps) < len(piece.breaks):
         # Too few words, or a script without spaces. An empty line would end a subtitle.
@@ -105,4 +105,4 @@ def segment_of(piece: Piece, translation: str) -> Segment:
         )
         parts += [translation[done:start], text]
         done = end
-    return Segment(piece, translation, "".join(parts) + translation[done:])
+    return Segment(piece, translation, "".join(parts) + translation[done:], problem)

@@ -13,6 +13,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, duration, file_size, listed
 from seqstudio.library import archive, store
 from seqstudio.library.cards import Card
+from seqstudio.tasks.model_export import data_in, export_model
 from seqstudio.tasks.models import import_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.tasks.sequels import update_of
@@ -21,6 +22,7 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.disk import DiskDialog
+from seqstudio.ui.panels.update import UpdateDialog
 from seqstudio.ui.training import orders
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
@@ -139,13 +141,18 @@ class ModelsPage(Page):
         if paths := (choose_folder if photos else choose_files)(
             self, f"Choose new data for {name}"
         ):
-            self.runner.run(lambda _monitor: update_of(name, paths), partial(self._train_on, name))
+            self.runner.run(lambda _monitor: update_of(name, paths), partial(self._preview, name))
 
-    def _train_on(self, name: str, update: tuple[Recipe, list[Path]]) -> None:
+    def _preview(self, name: str, update: tuple[Recipe, list[Path]]) -> None:
         recipe, paths = update
-        if self.offer_model_download(name, partial(self._train_on, name, update)):
+        if self.offer_model_download(name, partial(self._preview, name, update)):
             return
-        self._queue.add(orders.training(self._queue.free_name(f"{name}-updated"), paths, recipe))
+
+        def train(chosen: Recipe) -> None:
+            new_name = self._queue.free_name(f"{name}-updated")
+            self._queue.add(orders.training(new_name, paths, chosen))
+
+        UpdateDialog(self, name, recipe, paths, train).open()
 
     def _show_selected(self) -> None:
         model, description, facts = self.selected, "", {}
@@ -188,8 +195,19 @@ class ModelsPage(Page):
             self.open_paths(paths)
 
     def _export(self) -> None:
-        if (model := self.selected) and (file := choose_target(self, model.name + archive.SUFFIX)):
-            self._change(lambda: archive.export_model(model.name, file), f"Saved {file.name}.")
+        if model := self.selected:
+            self.banner.clear()
+            self.runner.run(lambda _monitor: data_in(model.name), partial(self._save, model.name))
+
+    def _save(self, name: str, held: list[str]) -> None:
+        detail = "\n\n".join(["It needs this from its training data:", *(f"{h}." for h in held)])
+        if held and not confirm(self, f"Export “{name}” with some of your data?", detail, "Export"):
+            return
+        if file := choose_target(self, name + archive.SUFFIX):
+            self.runner.run(
+                partial(export_model, name, file),
+                lambda _: self.banner.show_note(f"Saved {file.name}."),
+            )
 
     def _rename(self) -> None:
         if model := self.selected:

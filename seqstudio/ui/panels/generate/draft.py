@@ -87,7 +87,7 @@ class Draft(QPlainTextEdit):
         self.entered.emit()
 
     def _mark(self) -> None:
-        colours, (tokens, copied) = theme().colours, self._insight
+        colours, (tokens, copied, _) = theme().colours, self._insight
         places = places_in(self.text()) if tokens or copied else []
         seed, underline = QTextCharFormat(), QTextCharFormat()
         seed.setForeground(QColor(colours.accent))

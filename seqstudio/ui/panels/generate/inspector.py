@@ -76,12 +76,7 @@ class Inspector(QWidget):
             if insight:
                 self._marked = True
                 draft.show_insight(insight)
-                copied = (
-                    f"Underlined: {counted(len(insight.copied), 'passage')} from the training text."
-                )
-                self.remark.setText(
-                    copied if insight.copied else "No long passage is from the training text."
-                )
+                self.remark.setText(_about_copies(insight))
 
         self.runner.run(work, show)
 
@@ -102,3 +97,11 @@ class Inspector(QWidget):
 
     def _pick(self, index: int) -> None:
         self.picked.emit(self._before + self._options[index].text)
+
+
+def _about_copies(insight: Insight) -> str:
+    found = f"Underlined: {counted(len(insight.copied), 'passage')} from the training text."
+    if insight.knows_corpus:
+        return found if insight.copied else "No long passage is from the training text."
+    unknown = "Copied passages can go unmarked: an export left out the record of the training text."
+    return f"{found} {unknown}" if insight.copied else unknown

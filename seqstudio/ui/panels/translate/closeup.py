@@ -24,6 +24,7 @@ class CloseupCard(QFrame):
         self.runner = Runner(self)
         self._tall = False
         self.hint = label(_HINT, "muted", wrap=True)
+        self.problem = label(wrap=True)
         self.alternatives = styled(QListWidget(), "choices")
         self.alternatives.setAccessibleName("Alternatives")
         self.alternatives.setWordWrap(True)
@@ -40,7 +41,12 @@ class CloseupCard(QFrame):
         )
         self.attention = frame(column(heading, (area, 1), gap=4))
         left = column(
-            label("Alternatives", "heading"), self.hint, (self.alternatives, 99), STRETCH, gap=4
+            label("Alternatives", "heading"),
+            self.problem,
+            self.hint,
+            (self.alternatives, 99),
+            STRETCH,
+            gap=4,
         )
         self.setLayout(row((left, 2), (self.attention, 3), gap=24, margin=14))
         self.runner.ended.connect(self._ended)
@@ -49,7 +55,12 @@ class CloseupCard(QFrame):
     def clear(self) -> None:
         self.runner.stop()
         self._say(_HINT)
+        self.show_problem("")
         self.attention.hide()
+
+    def show_problem(self, problem: str) -> None:
+        self.problem.setText(f"Left untranslated: {problem}." if problem else "")
+        self.problem.setVisible(bool(problem))
 
     def look_at(
         self, route: Route, beam: int, sentence: str, translation: str, picked: bool

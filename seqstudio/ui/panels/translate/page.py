@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QSplitter
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Outcome, Partial, Stopped
 from seqstudio.core.languages import direction, language_name
+from seqstudio.core.wording import counted
 from seqstudio.readers.corpus import read_document
 from seqstudio.readers.files import require_file
 from seqstudio.tasks.translate.results import Segment
@@ -139,7 +140,7 @@ class TranslatePage(UsePage):
 
     def show_partial(self, value: list[Segment]) -> None:
         self.panes.add(value)
-        self._known |= {segment.piece.sentence: segment.translation for segment in value}
+        self._known |= _translations(value)
         self._enable_results(True)
 
     def swap(self) -> None:
@@ -220,7 +221,7 @@ class TranslatePage(UsePage):
 
     def _done(self, _value: None) -> None:
         self._finished = True
-        self._known = {each.piece.sentence: each.translation for each in self.panes.segments}
+        self._known = _translations(self.panes.segments)
         if not self.panes.current:
             self.closeup.clear()
             self.panes.follow_cursor()
@@ -236,6 +237,7 @@ class TranslatePage(UsePage):
             sides = segment.piece.sentence, segment.translation
             self.closeup.alternatives.setEnabled(True)
             self.closeup.look_at(self.picker.route, self.form.values()["beam"], *sides, picked)
+            self.closeup.show_problem(segment.problem)
         else:
             self.closeup.clear()
 
@@ -273,10 +275,18 @@ class TranslatePage(UsePage):
         suffix = self._document.suffix.lower()
         language = self.picker.route.target or "translated"
         name = f"{self._document.stem}.{language}{suffix if suffix in _DOCUMENTS else '.txt'}"
-        save_text(self.banner, name, self.text(), "" if self._finished else " It is unfinished.")
+        remark = "" if self._finished else " It is unfinished."
+        if left := sum(bool(each.problem) for each in self.panes.segments):
+            remark += f" It has {counted(left, 'untranslated sentence')}."
+        save_text(self.banner, name, self.text(), remark)
 
     def _score(self) -> None:
         from seqstudio.ui.panels.translate.scores import ScoreDialog
 
         if paths := choose_files(self, "Choose sentence pairs to score on"):
             ScoreDialog(self, self.picker.route, self.form.values()["beam"], paths).show()
+
+
+def _translations(segments: Sequence[Segment]) -> dict[str, str]:
+    """By sentence. One that failed is left out, so that it is tried, and marked, again."""
+    return {each.piece.sentence: each.translation for each in segments if not each.problem}

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QColor, QTextCursor
+from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
 from seqstudio.tasks.translate.results import Segment
 from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.text import shaded, span, text_box, utf16_length
+from seqstudio.ui.widgets.text import marked, shaded, span, text_box, utf16_length
 
 
 class Panes(QObject):
@@ -30,6 +30,7 @@ class Panes(QObject):
         self.target.setUndoRedoEnabled(False)
         self.segments: list[Segment] = []
         self._index: int | None = None
+        self._untranslated: list[int] = []
         # Where each segment starts, and the last one ends, in Qt's UTF-16 units.
         self._starts = {self.source: [0], self.target: [0]}
         for pane in self._starts:
@@ -43,7 +44,7 @@ class Panes(QObject):
 
     def unlink(self) -> None:
         """Forget the sentences' places. The old translation stays until a new one arrives."""
-        self.segments, self._index = [], None
+        self.segments, self._index, self._untranslated = [], None, []
         self._starts = {self.source: [0], self.target: [0]}
         self._highlight()
 
@@ -59,11 +60,14 @@ class Panes(QObject):
             if not self.segments:
                 self.target.moveCursor(QTextCursor.MoveOperation.Start)
         self.target.verticalScrollBar().setValue(scrolled)
+        numbered = enumerate(segments, start=len(self.segments))
+        self._untranslated += (index for index, each in numbered if each.problem)
         self.segments += segments
         for pane, starts in self._starts.items():
             for segment in segments:
                 text = segment.text if pane is self.target else segment.piece.text
                 starts.append(starts[-1] + utf16_length(text))
+        self._highlight()
 
     def replace_current(self, segment: Segment) -> None:
         assert self._index is not None
@@ -105,6 +109,18 @@ class Panes(QObject):
         return span(pane, *self._starts[pane][self._index : self._index + 2])
 
     def _highlight(self) -> None:
-        tint = QColor(theme().colours.accent_soft)
-        for pane in self._starts:
-            pane.setExtraSelections([shaded(self._span(pane), tint)] if self.current else [])
+        colours = theme().colours
+        # The line tells it from the chosen sentence without relying on colour.
+        warning = QTextCharFormat()
+        warning.setBackground(QColor(colours.error_soft))
+        warning.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+        warning.setUnderlineColor(QColor(colours.error))
+        for pane, starts in self._starts.items():
+            marks = [shaded(self._span(pane), QColor(colours.accent_soft))] if self.current else []
+            if pane is self.target:
+                marks += (
+                    marked(span(pane, *starts[index : index + 2]), warning)
+                    for index in self._untranslated
+                    if self.segments[index].problem
+                )
+            pane.setExtraSelections(marks)

@@ -10,6 +10,7 @@ from seqstudio.core.wording import counted
 from seqstudio.library import store
 from seqstudio.readers.pairs import PairReading, read_pairs
 from seqstudio.tasks.registry import get_task
+from seqstudio.tasks.translate.direction import for_scoring
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.results import Judged
 from seqstudio.tasks.translate.routes import Route
@@ -49,10 +50,12 @@ class ScoreDialog(JobDialog):
             reading = PairReading(source_language=route.source, target_language=route.target)
             data = read_pairs(paths, reading, monitor)
             monitor.notice(*data.repairs)
+            translator = open_route(route, beam, monitor)
+            data = for_scoring(data, translator, monitor)
             card = store.cards_for("translate").get(route.legs[0].model)
             if card and card.training and card.training.data_fingerprint == data.fingerprint():
                 monitor.notice("The model was trained on this data, so the score flatters it.")
-            return score(open_route(route, beam, monitor), data, monitor)
+            return score(translator, data, monitor)
 
         self.runner.run(work, self._show_scores)
 

@@ -1,0 +1,129 @@
+"""Exporting a model: what it holds of its training data, and leaving out all that it can spare."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.library import archive, store
+from seqstudio.library.cards import CARD_FILE, Card, intact
+from seqstudio.tasks.models import reading_for, verify
+from seqstudio.tasks.registry import get_task
+
+# They name a file or another model on this machine, and matter only to training.
+_LOCAL_SETTINGS = ("start_from", "vectors")
+
+
+def data_in(name: str) -> list[str]:
+    """What an export would still hold of the user's data, in words. Ask before exporting that."""
+    model = store.find(name)
+    if model.shipped or not model.card().training:
+        return []
+    model.require_whole()
+    describe = {"classify": _in_classifier, "embed": _in_vectors, "forecast": _in_forecaster}
+    with intact(model.name):
+        return list(describe.get(model.card().task, _in_tokenizer)(model))
+
+
+def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) -> None:
+    """Write a model that loads, without the records of its data. `new` is as for `atomic`."""
+    model = store.find(name)
+    verify(model, monitor)
+    monitor.phase(f"Saving {file.name}")
+    card = model.card()
+    changed = _emptied_records(card.task)
+    card.checksums |= {key: hashlib.sha256(text).hexdigest() for key, text in changed.items()}
+    if card.training:
+        card.training.data_fingerprint = card.training.split_fingerprint = card.training.run = ""
+        card.settings = _shareable_settings(model.name, card)
+    archive.export_model(model.name, file, changed | {CARD_FILE: card.to_bytes()}, new=new)
+
+
+def _emptied_records(task: str) -> dict[str, bytes]:
+    """The files of hashes by which a model recognises its training data, with none in them."""
+    if task == "generate":
+        from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
+
+        return {RUNS_FILE: Runs(hashes="", complete=False).model_dump_json().encode()}
+    if task == "caption":
+        from seqstudio.tasks.caption.heritage import SEEN_FILE
+
+        return {SEEN_FILE: b"[]"}
+    return {}
+
+
+def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
+    """Without the columns, sheets and dates that the user typed, unless the model reads by them."""
+    task = get_task(card.task)
+    fields = task.settings_type.model_fields
+    typed = {
+        key for key, field in task.reading_type.model_fields.items() if field.annotation is str
+    }
+    blanked = (typed - reading_for(name).keys()) | set(_LOCAL_SETTINGS)
+    return {
+        key: fields[key].default if key in blanked else value
+        for key, value in card.settings.items()
+    }
+
+
+def _in_tokenizer(model: store.StoredModel) -> Iterator[str]:
+    from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
+
+    if text := model.parts().get(TOKENIZER_FILE):
+        pieces = (piece.strip() for piece in Vocabulary.from_json(text).pieces)
+        yield from _vocabulary(
+            [piece for piece in pieces if len(piece) > 1], "words and word pieces"
+        )
+
+
+def _in_vectors(model: store.StoredModel) -> Iterator[str]:
+    from seqstudio.tasks.word_vectors import stored_vectors
+
+    yield from _vocabulary(stored_vectors(model).words, "words")
+
+
+def _in_classifier(model: store.StoredModel) -> Iterator[str]:
+    from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
+
+    state = model.json(CLASSIFIER_FILE)
+    outline = Outline.model_validate(state)
+    if state["kind"] == "classic":
+        recordings = counted(len(model.weights()["features"]), "training recording")
+        yield f"The summary features and the label of {recordings}"
+    yield from _vocabulary(state.get("terms") or state.get("words") or [], "words and phrases")
+    yield f"The names of the classes, and how common each is: {_quoted(outline.classes)}"
+    columns = [outline.text_column, *outline.label_columns, *outline.channels]
+    if columns := list(filter(None, columns)):
+        yield f"The names of the columns: {_quoted(columns)}"
+    if "scaler" in state:
+        yield "The mean and spread of each channel"
+
+
+def _in_forecaster(model: store.StoredModel) -> Iterator[str]:
+    """Its bands widen with its errors on values that it has not seen, so it must know which."""
+    from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
+
+    shape = Shape.model_validate_json(model.parts()[SHAPE_FILE])
+    names = list(dict.fromkeys(each.name for each in shape.seen))
+    yield (
+        f"The name, the dates, and hashes of the first and last values of "
+        f"{counted(len(names), 'series', 'series')}: {_quoted(names)}"
+    )
+    if shape.scalers:
+        yield "The level and spread of each series"
+    if shape.covariates:
+        covariates = _quoted([each.name for each in shape.covariates])
+        yield f"The name, mean and spread of each covariate: {covariates}"
+
+
+def _vocabulary(words: Sequence[str], kind: str) -> Iterator[str]:
+    """The longest are shown, as the likeliest to be names."""
+    if words:
+        longest = sorted(words, key=len, reverse=True)[:3]
+        yield f"A vocabulary of {len(words):,} {kind}, such as {_quoted(longest)}"
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listed(f"“{name[:40]}”" for name in names)

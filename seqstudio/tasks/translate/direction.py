@@ -1,0 +1,164 @@
+"""Which side of some sentence pairs is the source, found from their text."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.languages import direction, known_code, language_name
+from seqstudio.library import store
+from seqstudio.readers.pairs import Pair, Pairs
+from seqstudio.tasks.models import open_model
+from seqstudio.tasks.translate.method import TranslationMethod
+from seqstudio.tasks.translate.settings import TranslateSettings
+from seqstudio.tasks.translate.translator import Translator
+
+_IDENTIFIED_PAIRS, _TRANSLATED_PAIRS, _SAMPLED_CHARACTERS = 200, 24, 200
+# Below this, a language's probability is noise.
+_LEAST_PROBABILITY = 0.01
+_CLEAR_LOG_ODDS, _CLEAR_CHRF_RATIO, _CLEAR_CHRF_GAP = 2.0, 1.25, 2.0
+_SURE = 0.95
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """How pairs are to be taken, and what to tell the user about that."""
+
+    backwards: bool
+    languages: Pair
+    notes: Sequence[str] = ()
+
+    def applied_to(self, data: Pairs) -> Pairs:
+        if not self.backwards:
+            return replace(data, languages=self.languages)
+        pairs, unfiltered = (
+            [(target, source) for source, target in each] for each in (data.pairs, data.unfiltered)
+        )
+        return replace(data, pairs=pairs, unfiltered=unfiltered, languages=self.languages)
+
+
+def for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Orientation:
+    """The direction that the user named or, failing that, that of the model it starts from."""
+    if not settings.find_direction:
+        return Orientation(False, data.languages)
+    if not settings.start_from:
+        return _orient(data, data.languages, None, monitor)
+    base = store.find(settings.start_from).card().settings
+    learned = str(base.get("source_language", "")), str(base.get("target_language", ""))
+    asked = settings.source_language, settings.target_language
+
+    def translator() -> Translator:
+        method = open_model(settings.start_from, "translate", monitor)
+        assert isinstance(method, TranslationMethod)
+        return method.translator(*learned, monitor)
+
+    turned = any(one and one != other for one, other in zip(asked, learned, strict=True))
+    if all(learned) and (turned or _strangers(data, learned)):
+        # It is being taught another pair of languages, or the other direction.
+        return _orient(data, data.languages, None, monitor)
+    wanted = (learned[0] or asked[0], learned[1] or asked[1])
+    return _orient(data, wanted, translator, monitor)
+
+
+def for_scoring(data: Pairs, translator: Translator, monitor: Monitor) -> Pairs:
+    """The pairs the way round that `translator` works."""
+    found = _orient(data, (translator.source, translator.target), lambda: translator, monitor)
+    monitor.notice(*found.notes)
+    return found.applied_to(data)
+
+
+def _orient(
+    data: Pairs, wanted: Pair, translator: Callable[[], Translator] | None, monitor: Monitor
+) -> Orientation:
+    """By the names that the file gives, else by identifying the languages, else by translating."""
+    if data.named and any(wanted):
+        sides = zip(wanted, data.languages[::-1], strict=True)
+        backwards: bool | None = any(one == other for one, other in sides)
+    else:
+        backwards = _by_language(data, wanted) if any(wanted) else None
+    if backwards is None and translator:
+        backwards = _by_translating(data, translator(), monitor)
+    own = data.languages[::-1] if backwards and data.named else data.languages
+    languages = own if data.named else (wanted[0] or own[0], wanted[1] or own[1])
+    notes = []
+    if backwards:
+        way = direction(*languages) if any(languages) else "the model’s direction"
+        notes.append(f"The pairs were the other way round, so they were turned to give {way}.")
+    elif backwards is None and translator:
+        notes.append(
+            "The text does not show which side is the source, so the sides were left as they "
+            "were read. The “swap” setting reverses them."
+        )
+    if all(wanted) and (others := _strangers(data, wanted)):
+        found = " and ".join(map(language_name, others))
+        notes.append(f"The pairs are taken for {direction(*wanted)}, but seem to hold {found}.")
+    return Orientation(bool(backwards), languages, notes)
+
+
+def _by_language(data: Pairs, wanted: Pair) -> bool | None:
+    """Whether the pairs are backwards. None if it is unclear."""
+    first, second = _identified(data)
+
+    def log_odds(language: str) -> float:
+        one, other = (
+            side.get(_plain(language), 0) + _LEAST_PROBABILITY for side in (first, second)
+        )
+        return math.log(one / other)
+
+    forwards = log_odds(wanted[0]) - log_odds(wanted[1])
+    return forwards < 0 if abs(forwards) > _CLEAR_LOG_ODDS else None
+
+
+def _by_translating(data: Pairs, translator: Translator, monitor: Monitor) -> bool | None:
+    """Likewise. Even a poor model writes something more like its target than like its source."""
+    from sacrebleu import CHRF
+
+    monitor.phase("Finding the direction")
+    first, second = _sample(data, _TRANSLATED_PAIRS)
+    forwards, backwards = (
+        CHRF().corpus_score(translator.translate_each(sources, monitor.quiet()), [targets]).score
+        for sources, targets in ((first, second), (second, first))
+    )
+    low, high = sorted((forwards, backwards))
+    clear = high > max(low * _CLEAR_CHRF_RATIO, low + _CLEAR_CHRF_GAP)
+    return backwards > forwards if clear else None
+
+
+def _strangers(data: Pairs, languages: Pair) -> list[str]:
+    """The languages that the pairs are surely in, other than those."""
+    if data.named:
+        found = list(data.languages)
+    else:
+        found = [code for side in _identified(data) for code, p in side.items() if p > _SURE]
+    own = set(map(_plain, languages))
+    return [code for code in dict.fromkeys(found) if known_code(code) and _plain(code) not in own]
+
+
+def _sample(data: Pairs, size: int) -> tuple[list[str], list[str]]:
+    """Each side of pairs from all over the file."""
+    spread = data.pairs[:: math.ceil(len(data.pairs) / size)]
+    return (
+        [source[:_SAMPLED_CHARACTERS] for source, _ in spread],
+        [target[:_SAMPLED_CHARACTERS] for _, target in spread],
+    )
+
+
+def _identified(data: Pairs) -> list[dict[str, float]]:
+    """For each side, the probability of each language."""
+    return _probabilities(*map("\n".join, _sample(data, _IDENTIFIED_PAIRS)))
+
+
+@lru_cache(maxsize=4)
+def _probabilities(*texts: str) -> list[dict[str, float]]:
+    """The answer is kept, and not the identifier, which takes 100 MB."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    return [dict(identifier.rank(text)) for text in texts]
+
+
+def _plain(language: str) -> str:
+    """The identifier's code: with no region, and “no” for Bokmål."""
+    code = language.split("-")[0]
+    return "no" if code == "nb" else code

@@ -1,0 +1,102 @@
+"""The preview of an update: what it will do, and its data as it was read."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QWidget
+
+from seqstudio.core.jobs import Event, Monitor, Notice
+from seqstudio.core.task import Preview
+from seqstudio.core.wording import listed
+from seqstudio.readers.pairs import Pairs
+from seqstudio.tasks.registry import get_task
+from seqstudio.tasks.sequels import preview_update
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import prepared
+from seqstudio.ui.widgets.activity import Activity
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import button, column, frame, label, row
+from seqstudio.ui.widgets.table import TextTable
+from seqstudio.ui.workers import Runner
+
+
+class _Update(NamedTuple):
+    plan: str
+    preview: Preview
+    settled: Recipe
+    swappable: bool
+
+
+class UpdateDialog(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        name: str,
+        recipe: Recipe,
+        paths: Sequence[Path],
+        train: Callable[[Recipe], object],
+    ) -> None:
+        """`train` is called if the user accepts the preview."""
+        super().__init__(parent)
+        self.setWindowTitle(f"Update {name}")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.resize(820, 560)
+        self._name, self._recipe, self._paths = name, recipe, paths
+        self._notes: list[str] = []
+        self._settled = recipe
+        self.banner, self.runner = Banner(), Runner(self)
+        self.plan, self.notes = label(wrap=True), label(wrap=True)
+        self.summary = label(role="muted", wrap=True)
+        self.table = TextTable("The data as it was read")
+        self.swap_button = button("Swap the sides", self._swap)
+        self.swap_button.hide()
+        self.start_button = button("Start update", self.accept, "primary", "play")
+        self.start_button.setDefault(True)
+        files = label(listed((path.name for path in paths), most=3), "heading", wrap=True)
+        about = column(files, self.summary, gap=2)
+        data = frame(column(about, (self.table, 1), gap=6, margin=12), "card")
+        cancel = button("Cancel", self.reject)
+        actions = row((Activity(self.runner), 1), self.swap_button, cancel, self.start_button)
+        self.setLayout(column(self.banner, self.plan, (data, 1), self.notes, actions, margin=14))
+        self.runner.reported.connect(self._reported)
+        self.runner.ended.connect(self.banner.show_if_failed)
+        self.banner.answered.connect(lambda setting, value: self._read(**{setting: value}))
+        self.finished.connect(self.runner.stop)
+        self.accepted.connect(lambda: train(self._recipe))
+        self._read()
+
+    def _read(self, **changes: Any) -> None:
+        name, paths = self._name, self._paths
+        recipe = self._recipe = self._recipe.changed(**changes)
+
+        def work(monitor: Monitor) -> _Update:
+            data, settled = prepared(get_task(recipe.task), paths, recipe, monitor)
+            swappable = isinstance(data, Pairs) and not data.named
+            return _Update(*preview_update(name, data, settled), settled, swappable)
+
+        self._notes = []
+        self.banner.clear()
+        self.notes.hide()
+        self.start_button.setEnabled(False)
+        self.swap_button.setEnabled(False)
+        self.runner.run(work, self._show)
+
+    def _swap(self) -> None:
+        self._read(swap=not self._settled.settings["swap"], find_direction=False)
+
+    def _reported(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._notes.append(event.text)
+
+    def _show(self, update: _Update) -> None:
+        plan, preview, self._settled, swappable = update
+        self.swap_button.setVisible(swappable)
+        self.swap_button.setEnabled(True)
+        self.plan.setText(plan)
+        self.summary.setText(preview.summary)
+        self.table.fill(preview.columns, preview.rows, preview.wide)
+        self.notes.setText("\n".join(dict.fromkeys(self._notes)))
+        self.notes.setVisible(bool(self._notes))
+        self.start_button.setEnabled(True)

@@ -1,0 +1,88 @@
+"""Updating, exporting and using models whose results need a word of warning."""
+
+import shutil
+
+from PySide6.QtWidgets import QFileDialog
+
+from seqstudio.tasks.translate.trained import TrainedEngine
+from seqstudio.training import runs
+from seqstudio.ui.panels.update import UpdateDialog
+from tests.cli.conftest import RELEASED
+from tests.cli.test_direction import GERMAN
+
+
+def preview(user, monkeypatch, model, file):
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(file)], ""))
+    page = user.go("models")
+    page.refresh(select=model)
+    user.click(page.update_button)
+    user.until(lambda: any(each.isVisible() for each in page.findChildren(UpdateDialog)))
+    [dialog] = [each for each in page.findChildren(UpdateDialog) if each.isVisible()]
+    user.until(lambda: not dialog.runner.busy)
+    return dialog
+
+
+def test_an_update_is_previewed_and_can_be_turned_round(user, write, monkeypatch):
+    file = write("deu.txt", "\n".join(f"{english}\t{german}" for german, english in GERMAN))
+    dialog = preview(user, monkeypatch, "tatoeba-de-en", file)
+    assert dialog.table.horizontalHeaderItem(0).text() == "German"
+    assert dialog.table.item(0, 0).text() == GERMAN[0][0]
+    assert "other way round" in dialog.notes.text()
+    user.click(dialog.swap_button)
+    user.until(dialog.start_button.isEnabled)
+    assert dialog.table.item(0, 0).text() == GERMAN[0][1]
+    user.press("Cancel", dialog)
+    assert runs.all_runs() == []
+
+
+def test_an_update_starts_only_from_a_preview_that_worked(home, user, write, sales, monkeypatch):
+    shutil.copytree(RELEASED / "models/forecast", home / "models/shop")
+    dialog = preview(user, monkeypatch, "shop", write("empty.csv", ""))
+    assert "empty" in dialog.banner.text.text()
+    assert not dialog.start_button.isEnabled()
+    user.press("Cancel", dialog)
+
+    dialog = preview(user, monkeypatch, "shop", sales)
+    assert (dialog.table.rowCount() > 0, dialog.swap_button.isVisible()) == (True, False)
+    user.click(dialog.start_button)
+    user.until(lambda: [run.record.name for run in runs.readable_runs()] == ["shop-updated"])
+
+
+def test_an_export_asks_about_the_users_data(home, user, tmp_path):
+    shutil.copytree(RELEASED / "models/forecast", home / "models/shop")
+    page, file, asked = user.go("models"), tmp_path / "shop.seqmodel", []
+    page.refresh(select="shop")
+    for answer in ("Cancel", "Export"):
+
+        def reply(box, answer=answer):
+            asked.append(box.text())
+            user.press(answer, box)
+            if answer == "Export":
+                user.save_as(file)
+
+        assert not file.exists()
+        user.answer_dialog(reply)
+        user.click(page.export_button)
+        user.settle()
+    assert file.exists()
+    assert ["“Passengers”" in text for text in asked] == [True, True]
+
+
+def test_an_untranslated_sentence_is_marked_in_place(hub, user, monkeypatch):
+    decode = TrainedEngine.decode
+
+    def mute(engine, sentences, *rest):
+        found = zip(sentences, decode(engine, sentences, *rest), strict=True)
+        return [[""] if "Hunde" in sentence else own for sentence, own in found]
+
+    monkeypatch.setattr(TrainedEngine, "decode", mute)
+    page = user.go("translate")
+    for ending, word in (("Wo ist der Bahnhof?", "station"), ("Ich habe eine Katze.", "cat")):
+        page.source.setPlainText(f"😀 Danke! Ich mag Hunde. {ending}")
+        user.until(lambda word=word: word in page.text() and not page.busy)
+        marks = page.target.extraSelections()
+        wavy = [m.cursor.selectedText() for m in marks if m.format.underlineStyle().value]
+        assert wavy == ["Ich mag Hunde."]
+        assert "no output" in page.banner.text.text()
+    page.target.setTextCursor(page.target.document().find("Hunde"))
+    assert "no output" in page.closeup.problem.text()
