@@ -28,6 +28,7 @@ _PHOTO_NAME = re.compile(rf"(.+?(?:{_SUFFIXES})(?:\.\d)?)(?:#\d+)?(?:\s+(.*))?",
 _CAPTION_HEADING = re.compile(
     r"(caption|description|comment|sentence|(alt.?)?text|alt)s?[ _]?\d*", re.I
 )
+_NOT_SPACE = re.compile(r"\S")
 _FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 _MISSING = ("NA", "NaN", "nan", "NULL", "N/A", "#N/A", "[]")
 _PARTS = {"train": "train", "dev": "validation", "val": "validation", "test": "test"}
@@ -41,11 +42,13 @@ def read_entries(file: Path, encoding: str, repairs: list[str], monitor: Monitor
     return list(_from_table(file, grid, repairs))
 
 
-def read_beside(file: Path, encoding: str) -> list[str]:
+def read_beside(file: Path, encoding: str, repairs: list[str]) -> list[str]:
     """A caption on each line. Taggers leave empty files for photos that they skipped."""
     if file.stat().st_size < 1000 and not file.read_bytes().strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe"):
         return []
-    return list(filter(None, map(tidy_caption, read_text(file, encoding, 1).text.splitlines())))
+    read = read_text(file, encoding, 1)
+    repairs += read.repairs(file)
+    return list(filter(None, map(tidy_caption, read.text.splitlines())))
 
 
 def tidy_caption(text: str) -> str:
@@ -61,14 +64,7 @@ def _from_json(file: Path, encoding: str, repairs: list[str]) -> list[Entry]:
     # Parsed, each object, list or item takes far more than its characters do.
     values = 200 * (text.count("{") + text.count("[")) + 80 * text.count(",")
     require_memory(file.name, 2 * sys.getsizeof(text) + values)
-    try:
-        lines = list(filter(None, map(str.strip, text.split("\n"))))
-        by_line = lines[0][0] + lines[0][-1] == "{}" and (
-            lines[1:] or file.suffix.lower() == ".jsonl"
-        )
-        content = list(map(json.loads, lines)) if by_line else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{file.name} is not valid JSON: {error}.") from error
+    content = _parsed(text, file)
     try:
         entries = [(name, tidy_caption(text)) for name, text in _json_pairs(content)]
     except (KeyError, TypeError, AttributeError):
@@ -80,6 +76,19 @@ def _from_json(file: Path, encoding: str, repairs: list[str]) -> list[Entry]:
             "list in which each photo has a “file” and a “caption”."
         )
     return entries
+
+
+def _parsed(text: str, file: Path) -> Any:
+    """One JSON value or, if there is a record on each line, a list of them."""
+    decoder, values, at = json.JSONDecoder(), [], 0
+    try:
+        while start := _NOT_SPACE.search(text, at):
+            value, at = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{file.name} is not valid JSON: {error}.") from error
+    by_line = file.suffix.lower() == ".jsonl" and isinstance(values[0], dict)
+    return values if by_line or len(values) > 1 else values[0]
 
 
 def _json_pairs(content: Any) -> Iterator[Entry]:

@@ -59,7 +59,7 @@ def read_album(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Album:
     repairs: list[str] = []
     captions: dict[Path, list[str]] = defaultdict(list)
     if all(role_of(file) != "captions" for file in files):
-        captions |= _beside_photos(index.photos, folders, encoding, monitor)
+        captions |= _beside_photos(index.photos, folders, encoding, repairs, monitor)
         if not captions:
             files = [*files, *_captions_inside(folders, with_lists=not files)]
     parts: dict[Path, str] = {}
@@ -112,7 +112,11 @@ def _folders_and_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def _beside_photos(
-    photos: Sequence[Path], folders: Sequence[Path], encoding: str, monitor: Monitor
+    photos: Sequence[Path],
+    folders: Sequence[Path],
+    encoding: str,
+    repairs: list[str],
+    monitor: Monitor,
 ) -> dict[Path, list[str]]:
     """From dog.jpg.txt or else dog.txt, in any letter case."""
     texts = {_fold(str(file)): file for each in folders for file in files_below(each, (".txt",))}
@@ -120,7 +124,7 @@ def _beside_photos(
     for photo in monitor.track(photos if texts else [], "Reading the captions"):
         names = (_fold(f"{stem}.txt") for stem in (photo, photo.with_suffix("")))
         file = next(filter(None, map(texts.get, names)), None)
-        if file and (captions := read_beside(file, encoding)):
+        if file and (captions := read_beside(file, encoding, repairs)):
             found[photo] = captions
     return found
 

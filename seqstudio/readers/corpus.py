@@ -14,7 +14,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import TEXT_SUFFIXES, expand_folders, require_memory
-from seqstudio.readers.text import MAX_TEXT_MB, read_text
+from seqstudio.readers.text import MAX_TEXT_MB, plain, read_text
 from seqstudio.readers.word import read_word
 
 _GUTENBERG_START = re.compile(r"^\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG.*\n", re.M | re.I)
@@ -83,7 +83,7 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
         text = _without_licence(text)
         if len(text) < whole:
             licensed.append(file.name)
-        text = text.replace("\xa0", " ")
+        text = plain(text)
         text = text.strip("\n")
         texts.append(text)
     if not texts:

@@ -23,7 +23,7 @@ from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, Row, read_grid
-from seqstudio.readers.text import has_letter, read_text, tidy
+from seqstudio.readers.text import has_letter, read_text, split_lines, tidy
 from seqstudio.readers.tmx import is_tmx, matching_variants, read_tmx, which_language
 
 Pair = tuple[str, str]
@@ -267,8 +267,10 @@ def _from_aligned_files(paths: Sequence[Path], encoding: str, repairs: list[str]
     for path in paths:
         read = read_text(path, encoding)
         repairs += read.repairs(path)
-        whole.append(read.text.removesuffix("\n").split("\n"))
-        lines = read.text.rstrip().split("\n")
+        whole.append(split_lines(read.text, path.name))
+        lines = list(whole[-1])
+        while lines and not lines[-1].strip():
+            lines.pop()
         if sum("\t" in line.strip() for line in lines) > len(lines) / 2:
             raise UserError(
                 f"{path.name} already holds pairs. Give it alone, or join the files into one."

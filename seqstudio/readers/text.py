@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import re
+import sys
 import unicodedata
 import zlib
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ _SAMPLE_WORDS, _SAMPLE_BYTES = 50_000, 200_000
 _WORD = re.compile(rb"(?:(?:[\x81-\xfe]\d){2}|[@-\xff])++")
 _IN_A_WORD = re.compile(rb"[\x80-\xff][@-\xff]|[@-~][\x80-\xff]")
 _SIGNATURE = re.compile(rb"[ -~]{0,16}")
+_BYTES_A_LINE = 400
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -171,12 +174,23 @@ def _content(path: Path, limit_mb: int) -> bytes:
         raise UserError(f"{path.name} is not a gzip file, or it is damaged.") from error
 
 
+def split_lines(text: str, name: str) -> list[str]:
+    """The lines of a file that a reader turns into examples, if those will fit in memory."""
+    require_memory(name, 3 * sys.getsizeof(text) + _BYTES_A_LINE * text.count("\n"))
+    return text.removesuffix("\n").split("\n")
+
+
 def has_letter(text: str) -> bool:
     return bool(_LETTER.search(text))
+
+
+def plain(text: str) -> str:
+    """With ordinary spaces, and without a terminal's colour codes."""
+    return (_COLOUR_CODE.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
 
 
 def tidy(sentence: str) -> str:
     """One space between words, and none of the invisible characters that web pages leave."""
     return " ".join(
-        sentence.replace("\u200b", "").replace("\xad", "").replace("\ufeff", "").split()
+        plain(sentence).replace("\u200b", "").replace("\xad", "").replace("\ufeff", "").split()
     )

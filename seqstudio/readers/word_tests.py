@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,10 @@ from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import WORKBOOK_SUFFIXES
 from seqstudio.readers.grid import read_grid
-from seqstudio.readers.text import read_text
+from seqstudio.readers.text import plain, read_text
+
+Row = tuple[int, Sequence[str]]
+"""Its line and its cells."""
 
 _MOST_MB = 50
 _RATING = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?")
@@ -45,6 +49,7 @@ def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Wo
     repairs: list[str] = []
     analogies, ratings, section = {}, {}, ""
     rows = _rows(paths[0], encoding, repairs, monitor)
+    rows = _with_ratings_last(rows)
     # SimLex and others have more columns. The rating is the first that holds numbers.
     numbers = Counter(
         next((i for i in range(2, len(row)) if _RATING.fullmatch(row[i])), 0) for _, row in rows
@@ -74,10 +79,19 @@ def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Wo
     return WordTest(list(analogies.values()), list(ratings.values()), repairs)
 
 
-def _rows(
-    path: Path, encoding: str, repairs: list[str], monitor: Monitor
-) -> list[tuple[int, Sequence[str]]]:
-    rows: list[tuple[int, Sequence[str]]] = []
+def _with_ratings_last(rows: list[Row]) -> list[Row]:
+    """Of three columns, the rating may be any. Whole numbers in the first only count the rows."""
+    if any(_RATING.fullmatch(row[-1]) for _, row in rows):
+        return rows
+    for place in (0, 1):
+        ratings = [row[place] for _, row in rows if len(row) == 3 and _RATING.fullmatch(row[place])]
+        if 2 * len(ratings) > len(rows) and not all(map(str.isdigit, ratings)):
+            return [(n, [r[1 - place], r[2], r[place]] if len(r) == 3 else r) for n, r in rows]
+    return rows
+
+
+def _rows(path: Path, encoding: str, repairs: list[str], monitor: Monitor) -> list[Row]:
+    rows: list[Row] = []
     if path.suffix.lower() not in (".csv", ".tsv", *WORKBOOK_SUFFIXES):
         read = read_text(path, encoding, _MOST_MB)
         lines, repairs[:] = read.text.split("\n"), read.repairs(path)
@@ -87,7 +101,12 @@ def _rows(
         repairs[:] = grid.repairs
         cells = ([c for c in row if c] if len(row) > 1 else row[0].split() for row in grid.rows)
         rows = list(zip(grid.lines, cells, strict=True))
-    return [(line, row) for line, row in rows if row and not row[0].startswith("#")]
+    return [(n, list(map(_cleaned, row))) for n, row in rows if row and not row[0].startswith("#")]
+
+
+def _cleaned(cell: str) -> str:
+    narrow = unicodedata.normalize("NFKC", cell)
+    return narrow if _RATING.fullmatch(narrow) else plain(cell)
 
 
 def _cells(line: str) -> list[str]:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from seqstudio.core.errors import UserError
+from seqstudio.readers.caption_files import read_entries
 from seqstudio.readers.captions import read_album
 
 
@@ -101,3 +102,10 @@ def test_whole_paths_need_no_folder(write, photos, monitor):
 def test_other_json_gets_its_cause(write, photos, monitor, content, cause):
     with pytest.raises(UserError, match=cause):
         read_album([photos, write("c.json", content)], "", monitor)
+
+
+def test_bad_json_lines_are_refused_at_the_right_line(write, monitor):
+    record = '{"file": "a.jpg", "caption": "A dog"}\n'
+    file = write("c.jsonl", record * 2 + record.replace("}", ",}"))
+    with pytest.raises(UserError, match="line 3"):
+        read_entries(file, "", [], monitor)

@@ -60,3 +60,23 @@ def test_a_tiff_that_breaks_off_has_its_first_page(tmp_path):
     page.save(file, save_all=True, append_images=[page, page])
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     assert (read_photo(file, 64).size, page_count(file)) == ((64, 64), 1)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_huge_photo_is_reduced_with_every_part_in_place(tmp_path, orientation):
+    image, exif = Image.new("LA", (5001, 4000)), Image.Exif()
+    image.paste((0, 255), (0, 0, 5001, 1000))
+    exif[0x0112] = orientation
+    image.save(tmp_path / "a.png", exif=exif, compress_level=1)
+    seen = np.asarray(read_photo(tmp_path / "a.png", 224))
+    seen = np.rot90(seen) if orientation == 6 else seen
+    assert seen.shape == (2000, 2501, 3)
+    assert (seen[:500].max(), seen[500:].min()) == (0, 255)
+
+
+@pytest.mark.parametrize("suffix", ["tiff", "webp", "heic", "avif"])
+def test_a_rotated_photo_is_turned_once_in_any_format(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (128, 64)).save(tmp_path / f"a.{suffix}", exif=exif.tobytes())
+    assert read_photo(tmp_path / f"a.{suffix}", 224).size == (64, 128)

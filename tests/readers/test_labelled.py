@@ -202,3 +202,20 @@ def test_only_prose_stands_in_for_the_models_own_column(write):
     for labelled in (False, True):
         with pytest.raises(UserError, match="no column “review”"):
             read_examples([names], reading, Monitor(), labelled)
+
+
+@pytest.mark.parametrize("typed", ["good.", "ＧＯＯＤ", "\x1b[32mgood\x1b[0m"])
+def test_a_label_typed_another_way_is_the_same_class(write, typed):
+    content = "text,label\n" + lines('"{0}",{1}\n') + f"\x1b[1mWell\xa0done\x1b[0m,{typed}\n```"
+    data = read(write("a.csv", content))
+    assert pairs(data) == [*ROWS, ("Well done", "good")]
+    assert len(data.repairs) == 1
+    rows = (f"{r},{t}.5,{'sit' if r else 'good' if t else typed}" for r in (0, 1) for t in range(5))
+    data = read(write("s.csv", "\n".join(["recording,x,label", ",m/s,", *rows])))
+    assert (data.window, [len(item) for item in data.items]) == (0, [5, 5])
+    assert "no readings (line 2)" in data.repairs[0]
+
+
+def test_flags_may_be_written_as_any_numbers(write):
+    data = read(write("m.csv", "comment,rude,spam\n" + lines('"{0}",1.00E+00,0.00\n')))
+    assert pairs(data) == [(text, "rude") for text, _ in ROWS]

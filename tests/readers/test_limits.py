@@ -1,10 +1,13 @@
 """Stated limits, and estimated memory against what is free."""
 
+import gzip
 import subprocess
 import sys
 import zipfile
 
+import docx
 import pytest
+from PIL import Image
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.memory import free_memory
@@ -73,3 +76,96 @@ def test_a_container_is_measured_unpacked(write, tmp_path):
     with pytest.raises(UserError, match="unpacks to 3 MB and the limit is 2 MB"):
         require_unpacked_size(tmp_path / "a.xlsx", 2)
     assert require_unpacked_size(write("old.xls", "no zip"), 2) == 6
+
+
+def sparse(megabytes, opening=b""):
+    def write(path):
+        with path.open("wb") as file:
+            file.write(opening)
+            file.truncate(megabytes * 1_000_000)
+
+    return write
+
+
+def repeated(piece, count, opening=""):
+    return lambda path: path.write_text(opening + piece * count)
+
+
+def gzipped(megabytes, piece=b"word\n"):
+    member = gzip.compress(piece * (1_000_000 // len(piece)))
+    return lambda path: path.write_bytes(member * megabytes)
+
+
+def declaring(member, megabytes):
+    """A Word document whose directory gives that size for one member."""
+
+    def write(path):
+        docx.Document().save(path)
+        with zipfile.ZipFile(path, "a") as package:
+            package.writestr("m/model.bin", "")
+            package.getinfo(member).file_size = megabytes * 1_000_000
+
+    return write
+
+
+def photo(mode, side):
+    return lambda path: Image.new(mode, (side, side)).save(path, compress_level=1)
+
+
+def document(path):
+    paragraphs = b"<p><r><t>A line.</t></r>" + b"<r/>" * 200 + b"</p>"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as package:
+        link = '<Relationship Type="officeDocument" Target="a.xml"/>'
+        package.writestr("_rels/.rels", f"<Relationships>{link}</Relationships>")
+        package.writestr("a.xml", b"<document>" + paragraphs * 5000 + b"</document>")
+
+
+CORPUS = (
+    "from seqstudio.readers.corpus import read_corpus; import chardet",
+    "read_corpus([path], '', Monitor()).size()",
+)
+PHOTO = "from seqstudio.readers.images import read_photo", "read_photo(path, 224).size"
+VECTORS = (
+    "from seqstudio.readers.vectors import VectorReading, read_vectors",
+    "read_vectors(path, VectorReading(), Monitor())",
+)
+PAIRS = (
+    "from seqstudio.readers.pairs import PairReading, read_pairs\n"
+    "import seqstudio.readers.misalignment",
+    "read_pairs([path], PairReading(), Monitor())",
+)
+CAPTIONS = (
+    "from seqstudio.readers.caption_files import read_entries",
+    "read_entries(path, '', [], Monitor())",
+)
+MODEL = "from seqstudio.library.archive import opened", "opened(path, 'a model').__enter__()"
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "reader", "outcome"),
+    [
+        ("a.txt", sparse(501), CORPUS, "the limit is 500 MB"),
+        ("a.txt", sparse(300), CORPUS, "of memory"),
+        ("a.txt.gz", gzipped(501), CORPUS, "the limit of 500 MB"),
+        ("a.txt.gz", gzipped(200), CORPUS, "of memory"),
+        ("a.txt.gz", gzipped(20), CORPUS, "20,000,000 characters"),
+        ("a.docx", declaring("word/document.xml", 540), CORPUS, "the limit is 500 MB"),
+        ("a.docx", declaring("word/document.xml", 300), CORPUS, "of memory"),
+        ("a.docx", document, CORPUS, "40,000 characters"),
+        ("a.png", photo("1", 15_850), PHOTO, "the limit is 250"),
+        ("a.png", photo("1", 15_700), PHOTO, "of memory"),
+        ("a.png", photo("RGBA", 3400), PHOTO, "of memory"),
+        ("a.png", photo("RGBA", 2700), PHOTO, "(2700, 2700)"),
+        ("a.bin", sparse(9, b"3000000 300\n"), VECTORS, "of memory"),
+        ("a.txt", sparse(900, b"word 0.1 0.2 0.3\n" * 9000), VECTORS, "of memory"),
+        ("a.tmx", sparse(501), PAIRS, "the limit is 500 MB"),
+        ("a.tmx", repeated("<tu><tuv><seg/></tuv></tu>", 500_000, "<tmx>"), PAIRS, "of memory"),
+        ("a.json", sparse(501), CAPTIONS, "the limit is 500 MB"),
+        ("a.json", repeated("{},", 3_000_000, "["), CAPTIONS, "of memory"),
+        ("a.seqmodel", declaring("m/model.bin", 4100), MODEL, "the limit of 4 GB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_reader_fits_in_100_mb_or_refuses(tmp_path, name, make, reader, outcome):
+    make(tmp_path / name)
+    assert outcome in capped(*reader, tmp_path / name)

@@ -138,6 +138,7 @@ def test_any_damage_gives_finite_vectors_or_a_message(write, content, place, jun
         ("a.tsv", "# Word 1\tWord 2\tMean\nlove\tsex\t6.5\ncat\tdog\t7\nsun\tcar\t1\n"),
         ("a.csv", "Word 1;Word 2;Mean\nlove;sex;6,5\ncat;dog;7\nsun;car;1\n"),
         ("a.txt", "w1 w2 POS Sim SD\nlove sex N 6.5 1\ncat dog N 7 2\nsun car N 1 3\n"),
+        ("c.csv", "score,a,b\n6.5,love,sex\n７．０,cat,dog\n1,sun,car\n"),
         ("b.csv", "id,a,b,score\n1,love,sex,6.5\n2,cat,dog,7\n3,sun,car,1\n"),
     ],
 )

@@ -14,7 +14,8 @@ from seqstudio.readers.files import TABLE_SUFFIXES
 from seqstudio.readers.grid import read_grid
 from seqstudio.readers.labelled import texts
 from seqstudio.readers.labelled.examples import Example, Examples, LabelledReading, ModelReading
-from seqstudio.readers.labelled.table import is_heading, table_of
+from seqstudio.readers.labelled.table import is_heading, label_key, table_of
+from seqstudio.readers.text import plain, split_lines
 
 MOST_CLASSES = 500
 
@@ -50,7 +51,7 @@ def read_examples(
 
 
 def unlabelled_lines(lines: Sequence[str]) -> Examples:
-    return Examples([Example(line, cells=(line,)) for line in lines], header=["text"])
+    return Examples([Example(plain(line), cells=(line,)) for line in lines], header=["text"])
 
 
 def _columns(data: Examples, labelled: bool) -> list[str]:
@@ -68,7 +69,7 @@ def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monito
     repairs: list[str] = []
     for_sensors = bool(reading.channels or reading.known_channels)
     if suffix not in (*TABLE_SUFFIXES, ".jsonl") and not for_sensors:
-        lines = read_document(path, reading.encoding, repairs).rstrip("\n").split("\n")
+        lines = split_lines(read_document(path, reading.encoding, repairs).rstrip("\n"), path.name)
         tabs = sum("\t" in line.strip() and "__label__" not in line for line in lines)
         headings = [cell.strip(' "') for cell in re.split("[,;]", lines[0])]
         if 2 * tabs <= len(lines) and not (
@@ -76,7 +77,11 @@ def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monito
             and any(map(is_heading, headings))
             and all(h.count(" ") < 2 for h in headings)
         ):
-            own = texts.from_lines(path, lines) if labelled else unlabelled_lines(lines)
+            own = (
+                texts.from_lines(path, list(map(plain, lines)))
+                if labelled
+                else unlabelled_lines(lines)
+            )
             return replace(own, repairs=[*repairs, *own.repairs])
         repairs.clear()
     grid = read_grid(path, monitor, reading.encoding, reading.sheet)
@@ -100,21 +105,18 @@ def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monito
 
 
 def _with_classes(data: Examples, class_names: str) -> Examples:
-    """Labels that differ only in case are one class, under its commonest spelling."""
+    """Labels that are only typed differently are one class, under its commonest spelling."""
     renames = [pair.partition("=") for pair in class_names.split(",") if pair.strip()]
     if not all(old.strip() and new.strip() for old, _, new in renames):
         raise UserError("Write the class names as in: 0=negative, 1=positive.")
-    by_key = {old.strip().casefold(): new.strip() for old, _, new in renames}
+    by_key = {label_key(old.strip()): new.strip() for old, _, new in renames}
     renamed = set(by_key)
     counts = Counter(label for example in data.examples for label in example.labels)
     spellings = [*data.classes, *(label for label, _ in counts.most_common())]
-    names = {
-        label: by_key.setdefault(re.sub(r"(?<=\d)\.0$", "", label.casefold()), label)
-        for label in spellings
-    }
+    names = {label: by_key.setdefault(label_key(label), label) for label in spellings}
     repairs = list(data.repairs)
     if merged := [
-        old for old, new in names.items() if old != new and old.casefold() not in renamed
+        old for old, new in names.items() if old != new and label_key(old) not in renamed
     ]:
         repairs.append(f"Took {listed(f'“{old}” for “{names[old]}”' for old in merged)}.")
     classes = list(dict.fromkeys(names.values()))

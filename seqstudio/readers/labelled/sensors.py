@@ -10,7 +10,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.labelled.examples import Example, Examples, ModelReading
-from seqstudio.readers.labelled.table import NO_LABEL, Table
+from seqstudio.readers.labelled.table import NO_LABEL, Table, label_key
 from seqstudio.readers.labelled.texts import left_out
 from seqstudio.readers.tables.numbers import decimal_marks, is_number, parse_numbers
 
@@ -72,7 +72,12 @@ def from_table(
     recordings = _recordings(table, subject + recording, time, told or likely)
     if len(empty := np.flatnonzero(~np.isfinite(values).any(axis=0))):
         raise UserError(f"“{table.header[channels[empty[0]]]}” in {table.name} has no readings.")
-    repairs = [*filled(values, list(recordings.values()))]
+    # Such as a row of units, or a total. Filled with zeros, it would pass for a recording.
+    unread = [name for name, rows in recordings.items() if not np.isfinite(values[rows]).any()]
+    blank = np.concatenate([recordings.pop(name) for name in unread] or [np.zeros(0, int)])
+    values[blank] = 0
+    repairs = left_out([table.lines[row] for row in blank], "readings")
+    repairs += filled(values, list(recordings.values()))
     if telltale:
         repairs.append(
             f"Left out {listed(table.header[index] for index in telltale)}: a column that counts "
@@ -81,7 +86,9 @@ def from_table(
     stretches = [
         each for name, rows in recordings.items() for each in _stretches(name, rows, labels)
     ]
-    gaps = [line for line, own in zip(table.lines, labels, strict=True) if own.lower() in NO_LABEL]
+    gaps = [
+        line for line, own in zip(table.lines, labels, strict=True) if label_key(own) in NO_LABEL
+    ]
     lengths = [len(rows) for _, _, rows, _ in stretches] or [0]
     whole = len(stretches) == len(recordings) > 1 and np.median(lengths) <= _LONGEST_WHOLE
     fitting = int(np.clip(np.median(lengths) // 8, _LEAST_WINDOW, _USUAL_WINDOW))
@@ -164,7 +171,7 @@ def _recordings(table: Table, keys: list[int], time: list[int], mark: str) -> di
 
 def _stretches(name: str, rows: np.ndarray, labels: Sequence[str]) -> Iterator[Stretch]:
     first = 0
-    for key, run in groupby(rows.tolist(), lambda row: labels[row].lower()):
+    for key, run in groupby(rows.tolist(), lambda row: label_key(labels[row])):
         own = np.array(list(run))
         if key not in NO_LABEL:
             yield name, first, own, labels[own[0]]

@@ -1,9 +1,11 @@
 """A table's columns by name, and which of them hold the labels."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid
 from seqstudio.readers.labelled.examples import ModelReading
 from seqstudio.readers.records import numbers_its_columns
+from seqstudio.readers.text import plain
 
 _LABEL_NAME = re.compile(
     r"(label|class|category|sentiment|polarity|target|topic|intent|activity|tag|y)"
@@ -27,7 +30,8 @@ _KEY_NAME = re.compile(r"(?i:(.*[ _-])?(u?uid|id|key))|\w*[a-z]I[dD]")
 _UNHEADED = re.compile(r"column \d+|Unnamed: \d+")
 _CODE = re.compile(r"[!-~]*[\d@][!-~]*|[\W\d_]+")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]{5}")
-YES, NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
+_LABEL_ENDING = re.compile(r"(?<=\d)\.0+(e\+0+)?$|(?<=\w)\.$")
+YES, NO = ("1", "true", "yes"), ("0", "false", "no")
 NO_LABEL = ("", "n/a", "na", "nan", "null", "#n/a", "?")
 _SAMPLE_ROWS = 2000
 
@@ -71,7 +75,7 @@ class Table:
         sparse = 5 * len(cells) <= min(len(self.rows), _SAMPLE_ROWS)
         if not sparse or _LABEL_NAME.fullmatch(self.header[index]):
             return False
-        remarks = {cell.lower() for cell in cells} - {*YES, *NO}
+        remarks = set(map(label_key, cells)) - {*YES, *NO}
         return 2 * len(remarks) > len(cells) or bool(_UNHEADED.fullmatch(self.header[index]))
 
     def text_column(self, certain: bool) -> int | None:
@@ -121,7 +125,7 @@ class Table:
         if known := self.holding(reading.known_labels):
             return known
         values = {
-            index: {cell.lower() for cell in self.sample(index)}
+            index: set(map(label_key, self.sample(index)))
             for index in range(len(self.header))
             if index not in taken and not self.is_stray(index)
         }
@@ -134,7 +138,7 @@ class Table:
         several = flags and len(yes_or_no) > 1 and not named
         if several and len(few) <= len(yes_or_no):
             return yes_or_no
-        wordy = [index for index in few if any(cell[0].isalpha() for cell in values[index])]
+        wordy = [index for index in few if any(cell[:1].isalpha() for cell in values[index])]
         candidates = (
             named or [i for i in (few if flags else wordy or few) if len(values[i]) > 1] or few
         )
@@ -154,6 +158,8 @@ class Table:
 
 def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
     repairs += grid.repairs
+    if len(grid.rows) > 1 and "".join(grid.rows[-1]) == "```":  # As copied from a chat.
+        grid = replace(grid, rows=grid.rows[:-1], lines=grid.lines[:-1])
     if (
         len(opening := grid.rows[0]) == 1
         and _names_texts(opening[0])
@@ -184,6 +190,12 @@ def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
     if len(rows) < 2:
         raise UserError(f"{path.name} has a header and no rows under it.")
     return Table(path.name, header, rows[1:], lines[1:])
+
+
+@lru_cache(10_000)
+def label_key(label: str) -> str:
+    """The same for the ways to type one label: Good, good. and ｇｏｏｄ, or 1 and 1.0."""
+    return _LABEL_ENDING.sub("", unicodedata.normalize("NFKC", plain(label)).casefold())
 
 
 def is_heading(cell: str) -> bool:

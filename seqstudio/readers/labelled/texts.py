@@ -12,8 +12,9 @@ from seqstudio.core.wording import counted, listed
 from seqstudio.readers.corpus import read_document
 from seqstudio.readers.files import TEXT_SUFFIXES, files_below
 from seqstudio.readers.labelled.examples import Example, Examples, ModelReading
-from seqstudio.readers.labelled.table import NO, NO_LABEL, YES, Table
+from seqstudio.readers.labelled.table import NO, NO_LABEL, YES, Table, label_key
 from seqstudio.readers.records import items_in
+from seqstudio.readers.text import plain
 
 # A comma, semicolon or bar ends a label, unless it is part of a name such as Arts,_Crafts.
 _FASTTEXT_LABEL = re.compile(
@@ -28,7 +29,7 @@ _MOST_RARE_OPENINGS, _MOST_LEADING_LABELS = 0.1, 200
 def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -> Examples:
     read = Examples((), columns=table.header, text_column=table.header[text])
     if not labelled:
-        examples = [Example(row[text], cells=row) for row in table.rows]
+        examples = [Example(plain(row[text]), cells=row) for row in table.rows]
         chosen = f"The texts were taken from “{read.text_column}”."
         guessed = len(table.header) > 1 and not reading.text_column
         return replace(read, examples=examples, header=table.header, repairs=[chosen] * guessed)
@@ -36,20 +37,20 @@ def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -
     names = [table.header[index] for index in columns]
     values = {row[index] for row in table.rows for index in columns}
     blanks = set(NO_LABEL)
-    if len(columns) > 1 and not any(value.lower() in NO for value in values):
+    if len(columns) > 1 and not any(label_key(value) in NO for value in values):
         blanks.remove("")  # Only the labels that apply are marked.
     elif "NA" in values and all(value.isupper() and len(value) < 5 for value in values if value):
         blanks.remove("na")  # One code among others, such as EU.
-    given = {value for value in values if value.lower() not in blanks}
+    given = {value for value in values if label_key(value) not in blanks}
     lists = _lists_in(given)
     examples, gaps = [], []
     for line, row in zip(table.lines, table.rows, strict=True):
-        cells = [row[index].lower() for index in columns]
+        cells = [label_key(row[index]) for index in columns]
         if not row[text] or any(cell in blanks for cell in cells):
             gaps.append(line)
         elif len(columns) == 1:
             items = lists.get(row[columns[0]], [row[columns[0]]])
-            examples.append(Example(row[text], tuple(dict.fromkeys(filter(None, items)))))
+            examples.append(Example(plain(row[text]), tuple(dict.fromkeys(filter(None, items)))))
         elif odd := [i for i, cell in enumerate(cells) if cell not in ("", *YES, *NO)]:
             raise UserError(
                 f"Line {line} of {table.name} has “{cells[odd[0]][:30]}” under “{names[odd[0]]}”. "
@@ -57,7 +58,7 @@ def from_table(table: Table, text: int, reading: ModelReading, labelled: bool) -
             )
         else:
             own = (name for name, cell in zip(names, cells, strict=True) if cell in YES)
-            examples.append(Example(row[text], tuple(own)))
+            examples.append(Example(plain(row[text]), tuple(own)))
     several = len(columns) > 1
     repairs = [*left_out(gaps, "text or label"), *_stray_cells(table, [text, *columns])]
     if joined := sorted(cell for cell, items in lists.items() if items[1:] and cell[0] != "["):
@@ -135,7 +136,9 @@ def from_folder(folder: Path, encoding: str, labelled: bool, monitor: Monitor) -
             repairs.append(f"A file was left out. {error}")
             continue
         part = part_in(place.parts[0], whole=True) if len(place.parts) > 2 else ""
-        examples.append(Example(text, (file.resolve().parent.name,), "", part, (place.as_posix(),)))
+        examples.append(
+            Example(plain(text), (file.resolve().parent.name,), "", part, (place.as_posix(),))
+        )
     if stray:
         repairs.append(
             f"Left out {counted(len(stray), 'file')} in no class’s folder: {listed(stray)}."

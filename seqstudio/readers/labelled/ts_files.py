@@ -10,14 +10,14 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted
 from seqstudio.readers.labelled.examples import Example, Examples
 from seqstudio.readers.labelled.sensors import HEADER, filled
-from seqstudio.readers.text import read_text
+from seqstudio.readers.text import read_text, split_lines
 
 _STAMPED = re.compile(r"\([^()]*,([^(),]*)\)")
 
 
 def read_ts(path: Path, encoding: str, labelled: bool, monitor: Monitor) -> Examples:
     read = read_text(path, encoding)
-    lines = [(n, s.strip()) for n, s in enumerate(read.text.split("\n"), 1)]
+    lines = [(n, s.strip()) for n, s in enumerate(split_lines(read.text, path.name), 1)]
     tags = dict([*line.lower().split(), ""][:2] for _, line in lines if line.startswith("@"))
     if "@data" not in tags:
         raise UserError(f"{path.name} is not a .ts file of recordings: it has no @data line.")
