@@ -104,3 +104,28 @@ def test_a_dry_run_previews_an_update_and_trains_nothing(run, released, tmp_path
     status, out, _ = run("models", "update", task, *paths, "--name=new", "--dry-run")
     assert (status, "The original stays" in out, len(out.splitlines()) > 3) == (0, True, True)
     assert len(runs.all_runs()) == before
+
+
+def test_a_model_stored_under_an_older_code_for_its_language_is_found(run, released):
+    card = json.loads((file := released / "translate/model.json").read_text())
+    card["settings"]["source_language"] = "no"
+    file.write_text(json.dumps(card))
+    status, _, err = run("translate", "El perro.", "--from=no", "--to=en")
+    assert (status, "with translate" in err) == (0, True)
+
+
+def test_scoring_reads_the_variant_that_the_model_learned(run, released, write, tmp_path):
+    card = json.loads((file := released / "translate/model.json").read_text())
+    card["settings"]["variants"] = "en-GB"
+    file.write_text(json.dumps(card))
+    pairs = write("p.tsv", "es\ten-US\ten-GB\nEl color.\tThe color.\tThe colour.\n")
+    assert run("evaluate", "translate", pairs, "--table", table := tmp_path / "t.csv").status == 0
+    assert "The colour." in table.read_text("utf-8-sig")
+
+
+def test_two_variants_of_one_language_are_not_turned(write, monitor):
+    rows = "".join(f"The colour {n}.\tThe color {n}.\n" for n in range(30))
+    recipe = Recipe("translate", {"source_language": "en-GB", "target_language": "en-US"})
+    file = write("p.tsv", f"en-GB\ten-US\n{rows}")
+    data, settled = prepared(get_task("translate"), [file], recipe, monitor)
+    assert (data.pairs[0][0], settled.settings["swap"]) == ("The colour 0.", False)

@@ -11,6 +11,7 @@ from seqstudio.library import store
 from seqstudio.readers.pairs import Pair, Pairs
 from seqstudio.tasks.models import open_model
 from seqstudio.tasks.translate.method import TranslationMethod
+from seqstudio.tasks.translate.routes import languages_of
 from seqstudio.tasks.translate.settings import TranslateSettings
 from seqstudio.tasks.translate.translator import Translator
 
@@ -44,8 +45,7 @@ def for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> 
         return Orientation(False, data.languages)
     if not settings.start_from:
         return _orient(data, data.languages, None, monitor)
-    base = store.find(settings.start_from).card().settings
-    learned = str(base.get("source_language", "")), str(base.get("target_language", ""))
+    learned = languages_of(store.find(settings.start_from).card())
     asked = settings.source_language, settings.target_language
 
     def translator() -> Translator:
@@ -74,7 +74,9 @@ def _orient(
     """By the names that the file gives, else by identifying the languages, else by translating."""
     if data.named and any(wanted):
         sides = zip(wanted, data.languages[::-1], strict=True)
-        backwards: bool | None = any(one == other for one, other in sides)
+        # Between two variants of one language, the reader has already chosen the order.
+        distinct = data.languages[0] != data.languages[1]
+        backwards: bool | None = distinct and any(one == other for one, other in sides)
     else:
         backwards = _by_language(data, wanted) if any(wanted) else None
     if backwards is None and translator:

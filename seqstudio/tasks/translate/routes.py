@@ -8,6 +8,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.languages import direction, language_code
 from seqstudio.core.wording import listed
 from seqstudio.library import store
+from seqstudio.library.cards import Card
 from seqstudio.library.catalogue import BEST_TRANSLATORS, METHODS, ready_method
 from seqstudio.library.downloads import Download, all_on_disk
 
@@ -56,14 +57,15 @@ class Route:
         return f"{way}{through}, with {' and '.join(leg.model for leg in self.legs)}"
 
 
+def languages_of(card: Card) -> tuple[str, str]:
+    """A stored translator's source and target, as today's codes. Empty where it names none."""
+    source, target = (card.settings.get(f"{side}_language", "") for side in ("source", "target"))
+    return language_code(str(source)), language_code(str(target))
+
+
 def all_legs() -> list[Leg]:
     """For each pair of languages, the catalogue's best model comes first."""
-    stored = [
-        Leg(
-            name, *(str(card.settings.get(f"{side}_language", "")) for side in ("source", "target"))
-        )
-        for name, card in store.cards_for("translate").items()
-    ]
+    stored = [Leg(name, *languages_of(card)) for name, card in store.cards_for("translate").items()]
     ready = [Leg(method.name, *pair) for method in METHODS for pair in method.pairs]
     return sorted(ready + stored, key=lambda leg: BEST_TRANSLATORS.get(leg[1:]) != leg.model)
 

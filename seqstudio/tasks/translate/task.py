@@ -173,7 +173,8 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
         return t5_for(ready_method(name))
 
     def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
-        return {key: settings.get(key, "") for key in ("source_language", "target_language")}
+        keys = ("source_language", "target_language", "variants")
+        return {key: settings.get(key, "") for key in keys}
 
     def write_sample(self, folder: Path) -> list[Path]:
         from seqstudio.tasks.translate.sample import write_sample
