@@ -18,7 +18,8 @@ _LESSONS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
     "good-fit": (
         "A network that suits its text.",
         None,
-        {"width": 96, "embedding": 48, "dropout": 0.15, "memory": 256, "steps": 1800},
+        # It needs all its steps to beat the baseline, however slow the machine.
+        {"minutes": 0, "width": 96, "embedding": 48, "dropout": 0.15, "memory": 256, "steps": 1800},
     ),
     "overfit": (
         "A large network on a few pages, with nothing to hold it back.",

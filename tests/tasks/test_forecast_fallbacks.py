@@ -79,3 +79,14 @@ def test_a_failed_fit_is_named_alone_and_among_the_members(
     [note] = monitor.of(Notice)
     assert "Seasonal naive stood in for Theta" in note.text
     assert reason in note.text
+
+
+def test_the_leaderboard_says_where_a_rule_stood_in(write, capsys):
+    file = write(
+        "short.csv", "Year,Sales\n" + "".join(f"{2000 + n},{n * 7 % 5}\n" for n in range(8))
+    )
+    assert main(["forecast", str(file), "--model=ets", "--horizon=1", "--leaderboard"]) == 0
+    rows = {row["method"]: row for row in csv.DictReader(io.StringIO(capsys.readouterr().out))}
+    assert rows["ets"]["mae"] == rows["naive"]["mae"]
+    assert "Naive stood in for ETS" in rows["ets"]["note"]
+    assert not rows["naive"]["note"]

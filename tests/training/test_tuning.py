@@ -127,7 +127,7 @@ def test_folds_share_a_test_part_and_never_validate_on_what_they_train_on(name, 
     data = data.only(data.series[:1]) if name == "forecast" else data
     for fold in range(3):
         settings = task.settled(data, task.settings_type(folds=3, fold=fold), monitor)
-        split = (task._split if name == "classify" else task.split)(data, settings, monitor)
+        split = task.split(data, settings, monitor)
         splits.append([contents(part) for part in (split.train, split.validation, split.test)])
     for train, validation, test in splits:
         assert validation
