@@ -135,3 +135,21 @@ def test_an_imported_folder_is_asked_about_and_opens_its_language(
     assert page.picker.source.currentText() == "Spanish"
     page.source.setPlainText("Mi madre compra una casa blanca.")
     user.until(lambda: "house" in page.text())
+
+
+def test_a_question_about_a_files_encoding_can_be_answered(hub, user, write):
+    names = ["ナミビア", "タンザニア", "オセアニア", "リベリア", "ミャンマー"]
+    file = write("a.txt", "".join(f"{name}\tNumber {n}\n" for n, name in enumerate(names)), "cp932")
+    page = user.go("translate")
+    page.open_paths([file])
+    user.until(lambda: page.banner.buttons)
+    user.press("ナミビア (Japanese)", page.banner)
+    user.until(lambda: "タンザニア" in page.source.toPlainText())
+
+    dialog = ScoreDialog(page, page.picker.route, 1, [file])
+    dialog.show()
+    user.until(lambda: dialog.banner.buttons)
+    user.press("ナミビア (Japanese)", dialog)
+    user.until(lambda: dialog.rows)
+    assert "タンザニア" in [side for row in dialog.rows for side in row]
+    dialog.close()

@@ -63,6 +63,7 @@ class TranslatePage(UsePage):
         self.run_button.setToolTip("Ctrl+Enter")
         self._reader = Runner(self)
         self._document = Path("translation.txt")
+        self._opening: Sequence[Path] = ()
         self._finished = True
         # By sentence: what the model made of it, and what the user picked instead.
         self._known: dict[str, str] = {}
@@ -78,6 +79,7 @@ class TranslatePage(UsePage):
         self.offer.arrived.connect(self.run)
         self.runner.ended.connect(self._ended)
         self._reader.ended.connect(self.banner.show_if_failed)
+        self.banner.answered.connect(lambda _, encoding: self.open_paths(self._opening, encoding))
         QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
         self.first_field = self.source
         self._start_afresh()
@@ -85,14 +87,15 @@ class TranslatePage(UsePage):
     def text(self) -> str:
         return text_of(self.target)
 
-    def open_paths(self, paths: Sequence[Path]) -> None:
+    def open_paths(self, paths: Sequence[Path], encoding: str = "") -> None:
         repairs: list[str] = []
+        self._opening = paths
 
         def read(_monitor: Monitor) -> str:
             if len(paths) > 1:
                 raise UserError("Drop one document at a time.")
             require_file(paths[0], _MOST_MB_IN_A_PANE)
-            if not (text := read_document(paths[0], "", repairs)).strip():
+            if not (text := read_document(paths[0], encoding, repairs)).strip():
                 raise UserError(f"{paths[0].name} holds no text.")
             return text
 

@@ -46,9 +46,10 @@ class ScoreDialog(JobDialog):
         table = frame(column(self.table, margin=6), "card")
         self.lay_out(column(heading, (table, 1), self.chosen), self._save)
 
+        reading = {"source_language": route.source, "target_language": route.target}
+
         def work(monitor: Monitor) -> Scores:
-            reading = PairReading(source_language=route.source, target_language=route.target)
-            data = read_pairs(paths, reading, monitor)
+            data = read_pairs(paths, PairReading.parse(reading), monitor)
             monitor.notice(*data.repairs)
             translator = open_route(route, beam, monitor)
             data = for_scoring(data, translator, monitor)
@@ -57,6 +58,11 @@ class ScoreDialog(JobDialog):
                 monitor.notice("The model was trained on this data, so the score flatters it.")
             return score(translator, data, monitor)
 
+        def answer(setting: str, value: str) -> None:
+            reading[setting] = value
+            self.runner.run(work, self._show_scores)
+
+        self.banner.answered.connect(answer)
         self.runner.run(work, self._show_scores)
 
     def _show_scores(self, scores: Scores) -> None:
