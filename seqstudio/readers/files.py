@@ -63,16 +63,6 @@ def require_unpacked_size(path: Path, limit_mb: int) -> int:
     return size
 
 
-def require_new(path: Path, *suffixes: str) -> None:
-    """For a file that a command is to write, before the work is done."""
-    if path.exists():
-        raise UserError(f"{path} exists. Choose another name.")
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise UserError(f"The name {path.name} must end in {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
-        raise UserError(f"There is no folder {path.parent}. Create it first.")
-
-
 def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Those of the given kinds, hidden ones left out."""
     return [

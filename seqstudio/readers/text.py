@@ -28,7 +28,9 @@ _CODE_PAGES = {
     "cp1253": "Greek",
     "cp1254": "Turkish",
 }
-# Both were chosen with benchmarks/text_encodings.py.
+# Chosen with benchmarks/text_encodings.py. The commonest code pages win a close call: each needs
+# only this share of the best confidence.
+_COMMONEST = {"cp1252": 0.66, "gb18030": 0.35}
 _CLOSE_TO_THE_BEST, _LEAST_CONFIDENCE = 0.66, 0.015
 _SAMPLE_WORDS, _SAMPLE_BYTES = 50_000, 200_000
 # The first alternative is a four-byte character of GB 18030, which holds digits.
@@ -95,12 +97,15 @@ def detect_encoding(raw: bytes, name: str) -> str:
         return "utf-8" if best == "ascii" else best
     if _is_mostly_utf8(sample):
         return "utf-8"  # chardet rules it out for one bad byte. Decoding will name that line.
-    least = _CLOSE_TO_THE_BEST * confidence
-    close = [each["encoding"] or "" for each in ranked if each["confidence"] >= least]
     if not _IN_A_WORD.search(sample):
-        close = list(_CODE_PAGES)  # Signs alone show no language: “£” is also a Polish “Ł”.
-    # In a close call, the much commoner one wins.
-    close = [code for code in ("cp1252", "gb18030") if code in close] or close
+        return "cp1252"  # Signs alone show no language: “£” is also a Polish “Ł”.
+    scores = {each["encoding"] or "": each["confidence"] for each in ranked}
+    close = [
+        code
+        for code, score in scores.items()
+        if score >= _COMMONEST.get(code, _CLOSE_TO_THE_BEST) * confidence
+    ]
+    close = [code for code in _COMMONEST if code in close] or close
     if close[0] != "cp1252" and (len(close) > 1 or confidence < _LEAST_CONFIDENCE):
         raise _unclear_encoding(name, sample)
     return close[0]
@@ -136,7 +141,7 @@ def _unclear_encoding(name: str, sample: bytes) -> UserError:
         if "\ufffd" not in text
     }
     return UserError(
-        f"{name} is not UTF-8, and its encoding is unclear. Name it, or save the file as UTF-8.",
+        f"{name} is not UTF-8, and its encoding is unclear. Choose it, or save the file as UTF-8.",
         Question("encoding", dict(islice(answers.items(), 6))) if answers else None,
     )
 

@@ -75,3 +75,13 @@ def test_signals_are_plotted_with_their_labels(user, activities):
     user.drop(activities)
     assert [name for _, _, name in page.batch.plot.bands.spans if name != "walk"] == ["sit", "run"]
     assert page.tabs.currentWidget() is page.batch
+
+
+def test_a_file_with_no_texts_is_asked_about_and_the_answer_is_used(user, write):
+    page = user.go("classify")
+    user.drop(write("r.csv", "id,code\n1,superb1\n2,awful2\n3,fine3\n"))
+    assert "seems to hold texts" in page.banner.text.text()
+    assert page.batch.table.texts() == []
+    user.press("code", within=page.banner)
+    user.until(page.batch.table.texts)
+    assert page.batch.result.data.items == ["superb1", "awful2", "fine3"]

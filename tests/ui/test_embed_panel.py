@@ -70,3 +70,15 @@ def test_vectors_are_trained_in_the_dock_and_then_shown(user):
     assert user.window.dock.plot.points["validation"]
     user.press("Use it", within=user.window.dock)
     assert "12 dimensions" in user.settle().count.text()
+
+
+def test_vectors_in_an_unclear_encoding_are_read_as_answered(user, write):
+    page, words = (
+        user.go("embed"),
+        ["ナミビア", "タンザニア", "オセアニア", "リベリア", "ミャンマー"],
+    )
+    rows = (f"{word} {i}.5 {i * i % 5}.5 0.5\n" for i, word in enumerate(words))
+    user.drop(write("v.vec", "".join(rows), "cp932"))
+    user.press("ナミビア (Japanese)", within=page.banner)
+    user.until(lambda: page.space and list(page.space.words) == words)
+    assert "5 words" in page.count.text()

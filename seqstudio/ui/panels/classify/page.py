@@ -158,7 +158,8 @@ class ClassifyPage(UsePage):
             self.confusion.show_report(record.report, record.outline, record.verdicts)
 
     def _label(self) -> None:
-        name, paths, options = self.picker.name, self._paths, self._answers | self.form.values()
+        chosen = {key: value for key, value in self.form.values().items() if value}
+        name, paths, options = self.picker.name, self._paths, self._answers | chosen
 
         def work(monitor: Monitor) -> tuple[Labelled, str]:
             reading = ModelReading.parse(models.reading_for(name) | options)

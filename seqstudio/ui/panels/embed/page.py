@@ -54,6 +54,7 @@ class EmbedPage(UsePage):
         self.space: Space | None = None
         self._answer: Answer | None = None
         self._opening = self._shown = self._sample = ""
+        self._reading: dict[str, str] = {}
         self._complained = False
         self.searcher = Runner(self)
         self.search = QLineEdit(clearButtonEnabled=True)
@@ -82,7 +83,9 @@ class EmbedPage(UsePage):
         for box in (self.projection, self.map_size):
             box.currentIndexChanged.connect(self._draw)
         self.picker.changed.connect(lambda: self._open(self.picker.name))
-        self.banner.answered.connect(lambda _setting, member: self._open(self._opening, member))
+        self.banner.answered.connect(
+            lambda key, value: self._open(self._opening, {**self._reading, key: value})
+        )
         self.runner.ended.connect(self._ended)
         self.searcher.ended.connect(self._search_ended)
         QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
@@ -95,7 +98,7 @@ class EmbedPage(UsePage):
             self._open(self.picker.name)
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        self._open(str(paths[0].absolute()), "")
+        self._open(str(paths[0].absolute()), {})
 
     def look_up(self, text: str) -> None:
         self.search.setText(text)
@@ -150,15 +153,19 @@ class EmbedPage(UsePage):
             self.exporter,
         )
 
-    def _open(self, name: str, member: str | None = None) -> None:
-        """Without a `member`, a zip's last one is read."""
+    def _open(self, name: str, answers: dict[str, str] | None = None) -> None:
+        """Without `answers`, a file is read as it was the last time."""
         self._opening = name
         members = recall("embed/members", dict[str, str]())
-        reading = VectorReading(member=members.get(name, "") if member is None else member)
+        encodings = recall("embed/encodings", dict[str, str]())
+        earlier = {"member": members.get(name, ""), "encoding": encodings.get(name, "")}
+        self._reading = earlier if answers is None else answers
+        reading = VectorReading.parse(self._reading)
 
         def done(space: Space) -> None:
             if Path(name).is_absolute():
                 remember("embed/members", members | {name: reading.member})
+                remember("embed/encodings", encodings | {name: reading.encoding})
                 self.picker.add_file(Path(name))
             self.space, self._shown = space, name
             self.count.setText(
