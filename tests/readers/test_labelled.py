@@ -217,5 +217,5 @@ def test_a_label_typed_another_way_is_the_same_class(write, typed):
 
 
 def test_flags_may_be_written_as_any_numbers(write):
-    data = read(write("m.csv", "comment,rude,spam\n" + lines('"{0}",1.00E+00,0.00\n')))
+    data = read(write("m.csv", "comment,rude,spam,by\n" + lines('"{0}",1E+00,0.00,Ann\n')))
     assert pairs(data) == [(text, "rude") for text, _ in ROWS]

@@ -30,7 +30,7 @@ _KEY_NAME = re.compile(r"(?i:(.*[ _-])?(u?uid|id|key))|\w*[a-z]I[dD]")
 _UNHEADED = re.compile(r"column \d+|Unnamed: \d+")
 _CODE = re.compile(r"[!-~]*[\d@][!-~]*|[\W\d_]+")
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]{5}")
-_LABEL_ENDING = re.compile(r"(?<=\d)\.0+(e\+0+)?$|(?<=\w)\.$")
+_LABEL_ENDING = re.compile(r"(?<=\d)(\.0+|(\.0+)?e\+0+)$|(?<=\w)\.$")
 YES, NO = ("1", "true", "yes"), ("0", "false", "no")
 NO_LABEL = ("", "n/a", "na", "nan", "null", "#n/a", "?")
 _SAMPLE_ROWS = 2000
@@ -136,7 +136,7 @@ class Table:
         rows = min(len(self.rows), _SAMPLE_ROWS)
         few = [index for index, own in values.items() if 0 < len(own) <= max(2, rows / 2)]
         several = flags and len(yes_or_no) > 1 and not named
-        if several and len(few) <= len(yes_or_no):
+        if several and all(index in yes_or_no or len(values[index]) == 1 for index in few):
             return yes_or_no
         wordy = [index for index in few if any(cell[:1].isalpha() for cell in values[index])]
         candidates = (
