@@ -21,7 +21,7 @@ def classify(options: Namespace, terminal: Terminal) -> None:
     reading = ModelReading.parse(models.reading_for(options.model) | settings)
     if options.file:
         data = read_examples([options.file], reading, monitor, labelled=False)
-    elif options.text is None and (piped := piped_text(reading.encoding)):
+    elif options.text is None and (piped := piped_text(reading.encoding, terminal.monitor)):
         data = unlabelled_lines(piped.rstrip("\n").split("\n"))
     elif (options.text or "").strip():
         data = unlabelled_lines([options.text])

@@ -1,5 +1,6 @@
 """`seqstudio forecast`"""
 
+import shutil
 import sys
 import tempfile
 from argparse import Namespace
@@ -10,7 +11,7 @@ from typing import Any
 
 from seqstudio.cli.options import cluster_of, settings_of
 from seqstudio.cli.terminal import Terminal
-from seqstudio.core.export import Row, to_csv, write_rows
+from seqstudio.core.export import Row, csv_blocks, write_rows
 from seqstudio.core.paths import require_new
 from seqstudio.core.wording import counted
 from seqstudio.readers.tables.series import Table
@@ -49,7 +50,9 @@ def forecast(options: Namespace, terminal: Terminal) -> None:
     if options.output:
         write_rows(options.output, rows, terminal.monitor, new=True)
     else:
-        terminal.print(to_csv(rows), end="")
+        for block in csv_blocks(rows):
+            terminal.monitor.check()
+            terminal.print(block, end="")
     for verdict in verdicts:
         terminal.say(verdict)
 
@@ -61,7 +64,8 @@ def _read(path: Path, settings: dict[str, Any], terminal: Terminal) -> Table:
         return task.read([path], reading, terminal.monitor)
     with tempfile.TemporaryDirectory() as folder:
         piped = Path(folder, "Standard input")
-        piped.write_bytes(sys.stdin.buffer.read())
+        with piped.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
         return task.read([piped], reading, terminal.monitor)
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from seqstudio.core.errors import UserError
@@ -108,13 +109,15 @@ class Terminal:
             self.say(f"{self._phase}: {progress.fraction:.0%} · {detail}")
 
 
-def piped_text(encoding: str) -> str:
+def piped_text(encoding: str, monitor: Monitor) -> str:
     """Empty if nothing is piped in."""
     from seqstudio.readers.text import decode
 
     if not sys.stdin or sys.stdin.isatty():
         return ""
-    return decode(sys.stdin.buffer.read(), "Standard input", encoding).text
+    read = decode(sys.stdin.buffer.read(), "Standard input", encoding)
+    monitor.notice(*read.repairs(Path("Standard input")))
+    return read.text
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -48,7 +48,7 @@ def _text(options: Namespace, terminal: Terminal) -> str:
         text = read_document(options.file, options.encoding or "", repairs)
         terminal.monitor.notice(*repairs)
     elif options.text is None:
-        text = piped_text(options.encoding or "")
+        text = piped_text(options.encoding or "", terminal.monitor)
     if not text.strip():
         raise UserError("There is nothing to translate. Give a text, or a file with --file.")
     return text

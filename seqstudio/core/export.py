@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,13 @@ def to_csv(rows: Iterable[Iterable[Cell]]) -> str:
     return text.getvalue()
 
 
+def csv_blocks(rows: Iterable[Iterable[Cell]]) -> Iterator[str]:
+    """CSV text a piece at a time, so that a large table is never held whole."""
+    rest = iter(rows)
+    while block := to_csv(islice(rest, _ROWS_BETWEEN_CHECKS)):
+        yield block
+
+
 def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor, *, new: bool = False) -> None:
     """A workbook if `file` ends in .xlsx, and otherwise CSV. The first row is the header.
 
@@ -55,7 +62,8 @@ def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor, *, new: bool =
                 )
         else:
             # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
-            scratch.write_text(to_csv(checked()), "utf-8-sig")
+            with scratch.open("w", encoding="utf-8-sig") as opened:
+                opened.writelines(csv_blocks(checked()))
 
 
 def _write_workbook(file: Path, rows: Iterator[Row]) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, compress, islice
 from pathlib import Path
@@ -148,19 +149,31 @@ def _read_delimited(
     require_memory(name, (_MEMORY_FACTOR - 1) * len(text) + _BYTES_A_CELL * cells)
     if split := find_splitter(opening, delimiter):
         return _collect(_chunks(enumerate(map(split, _lines(text)), start=1)), store, " ", monitor)
+    mark, lines = re.escape(delimiter), opening.splitlines()
+    padded_quote = re.compile(f'" +(?={mark}|$)', re.MULTILINE)
+    # Footnotes quote words inside a line's only quoted cell, and do not double the marks.
+    only_cell = re.compile(rf'^((?:\d+{mark})?")((?:(?!"{mark}).)*)"$', re.MULTILINE)
+
+    def read(tidy: Callable[[str], str], quoting: int = csv.QUOTE_MINIMAL) -> Cells[Store]:
+        return _collect(_split(_lines(text, tidy), delimiter, quoting), store, delimiter, monitor)
+
+    def escaped(found: re.Match[str]) -> str:
+        return found[1] + re.sub('""?', '""', found[2]) + '"'
+
+    with suppress(csv.Error):
+        return read(lambda block: padded_quote.sub('"', block))
     # Quotes that break CSV's rules, or swallow whole rows, are part of the text: "Go," she said.
+    # Unless the file quotes its cells: they would all keep their quotes, or fall apart.
+    has_quoted_cell = re.compile(rf'(?:^|{mark})"[^"]*"(?:{mark}|$)').search
+    if delimiter == "\t" or 2 * sum(bool(has_quoted_cell(line)) for line in lines) < len(lines):
+        return read(str, csv.QUOTE_NONE)
     try:
-        return _collect(_split(text, delimiter, csv.QUOTE_MINIMAL), store, delimiter, monitor)
+        return read(lambda block: only_cell.sub(escaped, padded_quote.sub('"', block)))
     except csv.Error as error:
-        # Unless the file quotes its cells: they would all keep their quotes, or fall apart.
-        mark, lines = re.escape(delimiter), opening.splitlines()
-        has_quoted_cell = re.compile(rf'(?:^|{mark})"[^"]*"(?:{mark}|$)').search
-        if delimiter != "\t" and 2 * sum(bool(has_quoted_cell(s)) for s in lines) >= len(lines):
-            raise UserError(
-                f"Line {error.args[-1]} has a stray quotation mark. Inside a quoted cell, write it "
-                'twice, as in "a 5"" screen".'
-            ) from error
-    return _collect(_split(text, delimiter, csv.QUOTE_NONE), store, delimiter, monitor)
+        raise UserError(
+            f"Line {error.args[-1]} has a stray quotation mark. Inside a quoted cell, write it "
+            'twice, as in "a 5"" screen".'
+        ) from error
 
 
 def _lines(text: str, tidy: Callable[[str], str] = str) -> Iterator[str]:
@@ -172,9 +185,7 @@ def _lines(text: str, tidy: Callable[[str], str] = str) -> Iterator[str]:
         start = stop
 
 
-def _split(text: str, delimiter: str, quoting: Any) -> Iterator[Chunk]:
-    padded_quote = re.compile(f'" +(?={re.escape(delimiter)}|$)', re.MULTILINE)
-    lines = _lines(text, lambda s: s if quoting == csv.QUOTE_NONE else padded_quote.sub('"', s))
+def _split(lines: Iterator[str], delimiter: str, quoting: Any) -> Iterator[Chunk]:
     reader = csv.reader(
         lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
     )
@@ -205,14 +216,13 @@ def _delimiter(sample: str) -> str:
     lines = [line for line in sample.split("\n")[:1000] if line.strip()]
     # Comments can outnumber the rows. An order number such as #1001 starts no comment.
     lines = [line for line in lines if not re.match(r"#(\s|#|$)", line)][:500] or lines
-    rows = {
-        mark: [row for row in csv.reader(lines, delimiter=mark, skipinitialspace=True) if row[1:]]
-        for mark in _DELIMITERS
-    }
-    most = max(map(len, rows.values()))
-    if 2 * most < len(lines) or not most:
+    read = {m: list(csv.reader(lines, delimiter=m, skipinitialspace=True)) for m in _DELIMITERS}
+    rows = {mark: [row for row in own if row[1:]] for mark, own in read.items()}
+    # Of rows and not of lines, since a quoted cell can run over many.
+    shares = {mark: len(rows[mark]) / max(len(read[mark]), 1) for mark in _DELIMITERS}
+    if (best := max(shares.values())) < 0.5:
         return "\t"
-    first, *others = (mark for mark in _DELIMITERS if len(rows[mark]) >= 0.8 * most)
+    first, *others = (mark for mark in _DELIMITERS if shares[mark] >= 0.8 * best)
     if first == "\t" or "," not in others:
         return first
 
@@ -220,6 +230,7 @@ def _delimiter(sample: str) -> str:
         even = max(Counter(map(len, rows[mark])).values())
         return even, sum(bool(_NUMERAL.fullmatch(row[-1])) for row in rows[mark])
 
+    most = len(rows[first])
     separating = sum(bool(_SEPARATING_COMMA.search(line)) for line in lines) >= 0.8 * most
     decimals = sum(bool(re.search(rf"\{first}-?[\d.]+,\d+(\{first}|$)", line)) for line in lines)
     commas = evidence(",") > evidence(first) and 2 * decimals < most

@@ -37,7 +37,10 @@ def _fields(record: Any) -> Iterator[tuple[str, str]]:
             yield from _fields(value)
         else:
             text = "" if value is None else str(value).strip().replace("\0", "")
-            yield key, text.encode(errors="replace").decode()
+            yield (
+                key.replace("\0", "").encode(errors="replace").decode(),
+                text.encode(errors="replace").decode(),
+            )
 
 
 def items_in(cell: str) -> list[str] | None:

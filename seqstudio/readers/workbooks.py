@@ -145,4 +145,4 @@ def _last_near(places: list[int], far: int) -> int:
 def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip()
+    return str(value).replace("\0", "").strip()

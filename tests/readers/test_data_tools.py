@@ -12,6 +12,7 @@ from docx.oxml.ns import nsdecls
 from seqstudio.core.errors import UserError
 from seqstudio.readers.captions import read_album
 from seqstudio.readers.corpus import read_document
+from seqstudio.readers.grid import read_grid
 from seqstudio.readers.labelled.examples import LabelledReading
 from seqstudio.readers.labelled.reader import read_examples
 from seqstudio.readers.pairs import PairReading, read_pairs
@@ -176,3 +177,22 @@ def test_a_word_document_keeps_tracked_insertions_controls_and_equal_cells(tmp_p
 )
 def test_only_the_prose_of_untidy_documents_is_translated(text):
     assert [piece.sentence for piece in take_apart(text, "de") if piece.sentence] == ["Hallo."]
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        (
+            'text,label\n"One\nlong\nreview\nof a\nfilm",good\n',
+            ("One\nlong\nreview\nof a\nfilm", "good"),
+        ),
+        ("North|Tea,2022-01-01,100\n" * 3, ("North|Tea", "2022-01-01", "100")),
+        ("Bericht, 2024\n" + "01.01.2024;1,5\n" * 9, ("01.01.2024", "1,5")),
+        ("Hallo, du;Hi, you\nJa, gut.;Yes, fine.\n", ("Ja, gut.", "Yes, fine.")),
+        ("Müller,Hans;01.01.2024;-12,50\n" * 3, ("Müller,Hans", "01.01.2024", "-12,50")),
+        ("a.jpg|0|A dog, running, fast\n" * 3, ("a.jpg", "0", "A dog, running, fast")),
+        ('"a","1"\n"b","2"\n3,"See "Notes" below"\n', ("3", 'See "Notes" below')),
+    ],
+)
+def test_delimiters_and_quotes_inside_cells(write, monitor, text, last):
+    assert read_grid(write("t.csv", text), monitor).rows[-1] == last

@@ -2,7 +2,7 @@ import csv
 from xml.etree import ElementTree
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 from python_calamine import CalamineWorkbook
@@ -171,3 +171,27 @@ def test_a_question_left_unanswered_leaves_the_earlier_file_in_charge(user, writ
     user.drop(write("t.csv", "D,V\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n"))
     user.type(page.horizon.editors["horizon"], "3\r")
     assert user.settle().source.paths == [sales]
+
+
+def test_the_schema_is_shown_and_a_columns_role_is_changed_from_its_heading(user, write):
+    page = use(user, "naive")
+    rows = [f"{2000 + i},{i},{-99.99 if i % 7 == 3 else 400 + i * i % 11}" for i in range(24)]
+    user.drop(write("t.csv", "\n".join(["Year,ID,Level", *rows])))
+    show_tab(user, "Data")
+    source = page.source
+    assert source.reading.editors["missing"].placeholderText() == "-99.99"
+
+    def use_as(index, title):
+        header = source.rows.horizontalHeader()
+        place = QPoint(header.sectionViewportPosition(index) + 15, 10)
+        user.qtbot.mouseClick(header.viewport(), Qt.MouseButton.LeftButton, pos=place)
+        [action] = [each for each in source.role_menu.actions() if each.text() == title]
+        action.trigger()
+        source.role_menu.close()
+        return [series.name for series in user.settle().table.series]
+
+    assert use_as(1, "Values") == ["Level", "ID"]
+    assert use_as(2, "Covariate") == ["ID"]
+    assert [each.name for each in page.table.series[0].covariates] == ["Level"]
+    assert use_as(0, "Not used") == ["ID"]
+    assert page.table.calendar.step == "1 row"

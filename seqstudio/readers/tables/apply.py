@@ -1,5 +1,6 @@
 """Applying a schema to a table's rows, which gives evenly spaced series."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,11 +25,12 @@ LEAST_VALUES = 3
 _MOST_POSITIONS = 200_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Built:
     """A series, and how many of its steps have no row, or only empty cells."""
 
     series: Series
+    keys: list[str]
     column: str
     absent: int
     empty: int
@@ -72,7 +74,8 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
             )
             absent = int((np.isnan(steps) & (row_counts == 0))[begin:stop].sum())
             series = Series(name, steps[begin:stop], start + begin, beside)
-            built.append(_Built(series, column, absent, stop - begin - len(known) - absent))
+            empty = stop - begin - len(known) - absent
+            built.append(_Built(series, label.split(" / "), column, absent, empty))
     if not built:
         advice = " Choose a shorter step." if schema.gathered else ""
         raise UserError(
@@ -114,6 +117,10 @@ def _values(schema: Schema, records: Records) -> dict[str, np.ndarray]:
         repairs.append(f"In {where}, {listed(f'{code:g}' for code in codes)} stood for no value.")
     if flagged := [name for name in values if any(map(is_flagged, columns[name].shapes))]:
         repairs.append(f"Flags beside the numbers were ignored in: {listed(flagged)}.")
+    for name, order in schema.once_per.items():
+        again = pd.Index(columns[order].codes).duplicated() & ~columns[order].empty
+        values[name] = np.where(again, 0, values[name])
+        repairs.append(f"“{name}” repeats on each line of a “{order}”, and was counted once.")
     if schema.are_events and (summed := [n for n, how in schema.values.items() if how == "sum"]):
         # Beside money out, an empty cell for money in is nothing, and not an unknown amount.
         any_amount = records.measured(summed)
@@ -242,25 +249,20 @@ def _without_the_invented(built: list[_Built], schema: Schema, repairs: list[str
             f"Left out for being mostly empty: {listed(each.series.name for each in sparse)}. "
             "To keep them, say what empty cells mean."
         )
-    left_out = set(map(id, sparse))
-    return [each for each in built if id(each) not in left_out]
+    return [each for each in built if 2 * unasked(each) <= len(each.series.values)]
 
 
 def _without_totals(built: list[_Built], repairs: list[str]) -> list[Series]:
-    """Rows labelled as a total, among rows for each shop or region."""
-
-    def is_labelled(each: _Built) -> bool:
-        label = each.series.name.removesuffix(each.column).removesuffix(": ")
-        return any(map(TOTAL.fullmatch, label.split(" / ")))
-
-    def size(each: _Built) -> float:
-        return np.nansum(np.abs(each.series.values))
-
-    totals = []
-    for total in filter(is_labelled, built):
-        parts = [each for each in built if each.column == total.column and not is_labelled(each)]
-        # A shop can be called “Total Wine”. A true total is no smaller than its parts.
-        if len(parts) > 1 and size(total) >= max(map(size, parts)):
+    """Leave out a series that is labelled as a total, and adds up those for each shop or region."""
+    labelled = [each for each in built if any(map(TOTAL.fullmatch, each.keys))]
+    others, totals = [each for each in built if labelled and each not in labelled], []
+    for total in labelled:
+        # “North total” and “North / Total” stand for all that is in the north.
+        named = {re.sub(r"(?i)(?<!grand) (sub)?total$", "", key) for key in total.keys}
+        named = {key for key in named if key and not TOTAL.fullmatch(key)}
+        parts = [e.series for e in others if e.column == total.column and named <= set(e.keys)]
+        sums = [np.nansum(each.values) for each in parts]
+        if len(parts) > 1 and np.isclose(sum(sums), np.nansum(total.series.values), 0.02):
             totals.append(total.series)
     if totals:
         repairs.append(f"Left out as totals: {listed(each.name for each in totals)}.")

@@ -14,6 +14,7 @@ from seqstudio.readers.grid import Row
 
 SAMPLE_SIZE = 200
 
+_BLOCK_ROWS = 50_000
 _MISSING = {"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing"} | {
     f"#{error}" for error in ("n/a", "nv", "div/0!", "value!", "ref!", "num!", "wert!", "n/d")
 }
@@ -38,7 +39,8 @@ def shape_of(cell: str) -> str:
 
 def positions_by_code(codes: np.ndarray) -> list[np.ndarray]:
     """For each code from 0 up, the positions that hold it."""
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    order = np.argsort(codes, kind="stable").astype(np.int32)
+    return np.split(order, np.cumsum(np.bincount(codes))[:-1])
 
 
 class Column:
@@ -70,8 +72,10 @@ class Column:
     @cached_property
     def sample(self) -> list[str]:
         """Cells that are not missing, from all along the column."""
-        filled = np.flatnonzero(~self.empty)
-        rows = filled[np.linspace(0, len(filled) - 1, min(len(filled), SAMPLE_SIZE)).astype(int)]
+        rows = np.linspace(0, len(self) - 1, min(len(self), SAMPLE_SIZE)).astype(int)
+        if 2 * self.empty[rows].sum() > len(rows):
+            filled = np.flatnonzero(~self.empty)
+            rows = filled[:: 1 + len(filled) // SAMPLE_SIZE]
         return [cell for cell in self.cells.take(rows).to_pylist() if not is_missing(cell)]
 
     def share(self, test: Callable[[str], object]) -> float:
@@ -129,19 +133,22 @@ class Column:
     def _narrow(self) -> pa.Array:
         """The cells, with full-width digits as ordinary ones."""
         # In UTF-8 those start with this byte, which is quicker to look for.
-        if (_buffers(self.cells)[1] == 0xEF).any():
+        if _buffers(self.cells)[1].max(initial=0) >= 0xEF:
             wide = pc.match_substring_regex(self.cells, f"[{_WIDE_DIGITS}]")
             return pc.if_else(wide, pc.utf8_normalize(self.cells, "NFKC"), self.cells)
         return self.cells
 
     @cached_property
     def _shapes(self) -> tuple[np.ndarray, list[str]]:
-        starts, letters = _buffers(self._narrow)
-        masked = np.frombuffer(_DIGITS_AS_ONES, np.uint8)[letters]
-        shapes = pa.StringArray.from_buffers(len(self), pa.py_buffer(starts), pa.py_buffer(masked))
-        encoded = shapes.dictionary_encode()
-        codes = encoded.indices.to_numpy().astype(np.min_scalar_type(len(encoded.dictionary)))
-        return codes, encoded.dictionary.to_pylist()
+        codes, known = np.empty(len(self), np.int32), dict[str, int]()
+        for row in range(0, len(self), _BLOCK_ROWS):  # So that the column is not copied whole.
+            starts, letters = _buffers(self._narrow[row : row + _BLOCK_ROWS])
+            masked = letters[starts[0] : starts[-1]].tobytes().translate(_DIGITS_AS_ONES)
+            buffers = map(pa.py_buffer, (starts - starts[0], masked))
+            block = pa.StringArray.from_buffers(len(starts) - 1, *buffers).dictionary_encode()
+            own = [known.setdefault(shape, len(known)) for shape in block.dictionary.to_pylist()]
+            codes[row : row + _BLOCK_ROWS] = np.take(own, block.indices)
+        return codes.astype(np.min_scalar_type(len(known))), list(known)
 
 
 def _buffers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -157,11 +164,15 @@ class Rows:
     """A file's rows, of any widths, with all their cells in one array."""
 
     def __init__(self) -> None:
-        self._chunks: list[pa.Array] = []
-        self._widths = array("i")
+        self._letters, self._widths = bytearray(), array("i")
+        self._offsets = array("i", [0, 0])  # An empty cell comes first, for short rows.
 
     def extend(self, rows: list[Row]) -> None:
-        self._chunks.append(pa.array(list(chain.from_iterable(rows)), pa.string()))
+        joined = "\0".join(chain.from_iterable([*rows, [""]])).encode()
+        ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+        offsets = ends - np.arange(len(ends)) + len(self._letters)
+        self._offsets.frombytes(offsets.astype(np.int32).tobytes())
+        self._letters += joined.replace(b"\0", b"")
         self._widths.extend(map(len, rows))
 
     def __len__(self) -> int:
@@ -175,15 +186,13 @@ class Rows:
         return np.frombuffer(self._widths, np.int32)
 
     def column(self, index: int, rows: np.ndarray) -> Column:
-        places = np.where(self.widths[rows] > index, self._starts[rows] + index, -1)
-        return Column(self._cells.take(places % len(self._cells)))
+        return Column(self._cells.take((self._starts[rows] + index) * (self.widths[rows] > index)))
 
     @cached_property
     def _cells(self) -> pa.Array:
-        """An empty one comes last, for short rows."""
-        chunks, self._chunks = self._chunks, []
-        return pa.concat_arrays([*chunks, pa.array([""])])
+        buffers = map(pa.py_buffer, (self._offsets, self._letters))
+        return pa.StringArray.from_buffers(len(self._offsets) - 1, *buffers)
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        return np.cumsum(self.widths, dtype=np.int32) - self.widths
+        return np.cumsum(self.widths, dtype=np.int32) - self.widths + 1

@@ -29,6 +29,7 @@ TIME = _heading(
     r"|datum|zeit|uhrzeit|jahr|monat|fecha|année|año|yyyymm\w*)([\s_].*)?"
 )
 WEEK = _heading(r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana")
+WEEKDAY = _heading(r"week.?day|day.?of|^dow$|wochentag")
 CODE = re.compile(
     r"(?i:(.*[\s_.-])?(id|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref|phone)"
     r"|(row.?)?index|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
@@ -36,18 +37,20 @@ CODE = re.compile(
 PLACE = _heading(r"(lat|lon|lng)(g?itude|g)?\b.*|elevation.*|altitude.*|stn")
 LABEL = _heading(r"store|shop|item|dept|product|region|branch|site|series|station|sensor|meter")
 PARTY = _heading(r"(customer|client|payee|merchant|description|memo|kunde|cliente)( name)?")
-CARD = _heading(r"card|method|tender")
+CARD = _heading(r"card|method|tender|payment")
 TRANSACTION = _heading(
     r"(order|invoice|transaction|txn|receipt|booking|payment|ticket|bestell|rechnungs?|auftrags?"
     r"|beleg)[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)"
 )
 AMOUNT = _heading(
     r"amount|quantity|qty|^units|sales|revenue|paid|payment|spent|cost|d[eé]bit|cr[eé]dit|deposit"
-    r"|withdrawal|money (in|out)|total.?price|^(line|order|sub|grand|net)?\W*total\W*(\(.*\))?$"
+    r"|withdrawal|money (in|out)|total.?price|order.?(total|value)"
+    r"|^(line|order|sub|grand|net)?\W*total\W*(\(.*\))?$"
     r"|^(gross|net|fees?|tax(es)?|tips?|shipping|profit|income|expenses?|soll|haben|brutto|netto)$"
     r"|betrag|umsatz|menge|montant|quantit[éàa]|vent[ae]s|importe|cantidad|importo|vendite|bedrag"
     r"|belopp|beløb|kwota|částka|сумма|金額|金额"
 )
+ORDER_TOTAL = _heading(r"^(?!.*(line|item|unit|price)).*(total|order|shipping|gesamt)")
 RATE = _heading(
     r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\brate\b|discount|%|\bper\b|unit.?cost"
     r"|balance|saldo|solde|kontostand|rating|score|rank|average|\bavg\b|temp|\bage\b"

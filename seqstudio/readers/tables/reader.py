@@ -24,10 +24,15 @@ from seqstudio.readers.tables.sheet import Sheet
 
 _EXCERPT_SIZE = 30
 _COMBINED = {"sum": "added up", "mean": "averaged", "count": "counted"}
-_MEANINGS = {"zero": "Zero", "missing": "Missing", "ask": "Missing"}
 
 
 def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
+    """The series in a CSV file, a workbook or the like, with all that was decided on the way."""
+    # One call on a large column can take seconds, and Stop must not wait for it.
+    return monitor.wait_for(lambda: _read(path, options, monitor))
+
+
+def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     country = holidays.find_country(options.holidays) if options.holidays else ""
     schema, records = propose_schema(_parse(path, options, monitor), options, monitor)
     sheet, calendar = records.sheet, schema.calendar
@@ -47,6 +52,7 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
         choices=_choices(schema, sheet),
         detected=_detected(schema) | {"season": listed(seasons) or "None"},
         excerpt=_excerpt(schema, sheet),
+        roles=_roles(schema),
         planned=min(planned, MAX_HORIZON),
     )
 
@@ -54,7 +60,7 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
 def _parse(path: Path, options: TableReading, monitor: Monitor) -> Sheet:
     monitor.phase("Reading the table")
     cells = parse_cells(path, Rows, monitor, options.encoding, options.sheet, find_splitter)
-    return monitor.wait_for(lambda: run_down(find_table(cells)))
+    return run_down(find_table(cells))
 
 
 def _decisions(schema: Schema) -> list[str]:
@@ -124,30 +130,33 @@ def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
     }
 
 
+def _roles(schema: Schema) -> dict[str, Sequence[str]]:
+    values = [name for name, how in schema.values.items() if how != "count"]
+    return {
+        "covariates": schema.covariates,
+        "column": values,
+        "id": schema.keys,
+        "time": schema.time,
+    }
+
+
 def _detected(schema: Schema) -> dict[str, str]:
     """The schema, as a form shows it for each option."""
     codes = sorted({code for own in schema.missing_codes.values() for code in own})
     how = next(iter(schema.values.values()))
-    return {
-        "column": listed(schema.values, 2),
-        "time": ", ".join(schema.time) or "None",
-        "id": ", ".join(schema.keys) or "None",
-        "covariates": listed(schema.covariates, 2) or "None",
+    return {option: listed(names, 3) or "None" for option, names in _roles(schema).items()} | {
         "step": schema.calendar.step,
-        "combine": _COMBINED[how].capitalize() if how else "One each",
-        "absent": _MEANINGS[schema.absent],
-        "gaps": _MEANINGS[schema.empty],
+        "combine": f"Auto: {_COMBINED[how] if how else 'just one'}",
+        "absent": f"Auto: {schema.absent.replace('ask', 'missing')}",
+        "gaps": "Auto: missing",
         "missing": listed(f"{code:g}" for code in codes) or "None",
     }
 
 
 def _excerpt(schema: Schema, sheet: Sheet) -> list[Sequence[str]]:
-    roles = (
-        dict.fromkeys(schema.covariates, "covariate")
-        | {name: _COMBINED[how] if how else "values" for name, how in schema.values.items()}
-        | dict.fromkeys(schema.keys, "series")
-        | dict.fromkeys(schema.time, "time")
-    )
+    words = {"covariates": "covariate", "column": "values", "id": "series", "time": "time"}
+    roles = {name: words[option] for option, names in _roles(schema).items() for name in names}
+    roles |= {name: _COMBINED[how] for name, how in schema.values.items() if how}
     names = list(sheet.columns)[:_EXCERPT_SIZE]
     rows = zip(*(sheet.columns[name].head(_EXCERPT_SIZE) for name in names), strict=True)
     return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *rows]

@@ -1,15 +1,18 @@
 """A sheet's rows of data, with their times and numbers read."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from seqstudio.core.wording import counted
+from seqstudio.core.wording import counted, listed
 from seqstudio.readers.tables.cells import is_missing
 from seqstudio.readers.tables.numbers import decimal_marks, parse_numbers
 from seqstudio.readers.tables.sheet import Sheet
+from seqstudio.readers.tables.spacing import sorted_distinct
 
 _MOST_COLUMNS_FOR_PROOF = 100
 
@@ -46,22 +49,47 @@ class Records:
                 each if each is None else each[rows] for each in (self.times, self.offsets)
             )
             self._numbers = {name: numbers[rows] for name, numbers in self._numbers.items()}
+            vars(self).pop("moments", None)
 
     def codes(self, keys: Sequence[str]) -> np.ndarray:
         """A number for each combination of the keys, in the order in which they first come."""
-        codes = np.zeros(len(self), np.int64)
+        codes = np.zeros(len(self), np.int32)
         for name in keys:
             own = self.sheet.columns[name].labels.codes
-            codes = pd.factorize(codes * (int(own.max()) + 1) + own)[0]
+            codes = pd.factorize(codes * np.int64(own.max() + 1) + own)[0] if codes.any() else own
         return codes
 
     def group_by(self, keys: Sequence[str]) -> None:
-        if keys:
-            self.series = self.codes(keys).astype(np.int32)
-            firsts = np.flatnonzero(np.diff(np.maximum.accumulate(self.series), prepend=-1))
-            parts = (self.sheet.columns[name].labels.take(firsts) for name in keys)
-            names = zip(*(part.head(len(firsts)) for part in parts), strict=True)
-            self.labels = [" / ".join(each) or "(blank)" for each in names]
+        """Labels that differ only in case or spacing are one, unless they share a time."""
+        if not keys:
+            return
+        codes = self.codes(keys)
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        parts = (self.sheet.columns[name].labels.take(firsts).head(len(firsts)) for name in keys)
+        labels = np.array([" / ".join(each) or "(blank)" for each in zip(*parts, strict=True)])
+        folded = [
+            re.sub(r"\.?( /|$)|\s", "", normalize("NFKC", each).casefold()) for each in labels
+        ]
+        merged = pd.factorize(np.array(folded, object))[0]
+        if merged.max() < codes.max() and self.repeats(merged[codes]) <= self.repeats(codes):
+            copies = pd.Index(merged).duplicated()
+            self.sheet.repairs.append(f"Taken for other spellings: {listed(labels[copies])}.")
+            codes, labels = merged[codes], labels[~copies]
+        self.series, self.labels = codes.astype(np.int32), labels.tolist()
+
+    def repeats(self, series: np.ndarray) -> int:
+        """How many rows have the time of an earlier row of their series."""
+        if self.times is None:
+            return 0
+        places = series * np.int64(self.moments.max() + 1)
+        places += self.moments
+        places.sort()
+        return int(np.count_nonzero(places[1:] == places[:-1]))
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """Each row's rank among the different instants."""
+        return np.searchsorted(sorted_distinct(self.instants()), self.instants()).astype(np.int32)
 
     def measured(self, names: Sequence[str]) -> np.ndarray:
         """Which rows have a number in any of these columns. With none named, all do."""

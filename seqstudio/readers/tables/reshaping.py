@@ -6,18 +6,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from seqstudio.core.wording import listed
 from seqstudio.readers.tables.cells import Column
 from seqstudio.readers.tables.hints import is_label_name, time_part_named
 from seqstudio.readers.tables.layout import YEAR, counts_up, is_part_of_a_year, is_time_heading
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.sheet import TOTAL, Sheet, is_unnamed
-from seqstudio.readers.tables.times import is_clock, is_date, is_time, month_number
+from seqstudio.readers.tables.times import (
+    Precision,
+    is_clock,
+    is_date,
+    is_time,
+    month_number,
+    parse_times,
+)
 
 _LEAST_STEPS_ACROSS = 30
 # “Total rainfall” may be a series like any other.
 _QUALIFIED_TOTAL = re.compile(r"(total|sum|mean|average|avg) +(?!result)[^\W\d].*(?<!total)", re.I)
 _NUMBERED = re.compile(r"(?:[mdhw]|he|hr|day|hour|week|month)?[ _]?(\d\d?)", re.IGNORECASE)
 _PART_BY_COUNT = {4: "Quarter", 12: "Month", 24: "Hour", 31: "Day", 52: "Week", 53: "Week"}
+# The period that each part divides.
+_WHOLE = dict.fromkeys(["Quarter", "Month", "Week"], Precision.YEAR) | {"Day": Precision.MONTH}
+_WHOLE |= dict.fromkeys(["Hour", "Time"], Precision.DAY)
 
 
 def run_down(sheet: Sheet) -> Sheet:
@@ -107,29 +118,42 @@ def _from_a_grid(sheet: Sheet) -> Sheet | None:
     if not across:
         return None
     down = _label_columns(sheet, list(across))
-    if part == "Year":
-        dated = any(
-            column.is_mostly(is_part_of_a_year) or time_part_named(name) in ("month", "week")
-            for name, column in down.items()
-        )
+    if part == "Period":
+        period = _precision(next(iter(across)))
+        dated = any(_divides(period, name, column) for name, column in down.items())
     else:
-        dated = any(column.is_mostly(is_time_heading) for column in down.values())
+        # Twelve numbered columns beside whole dates are shops or sensors.
+        times = (each.sample[0] for each in down.values() if each.is_mostly(is_time_heading))
+        periods = set(map(_precision, times))
+        dated = _WHOLE[part] in periods or (
+            part == "Day" and periods == {Precision.YEAR} and len(down) > 1
+        )
     if not dated:
         return None
-    count = len(sheet.lines)
-    # In the order of time: along the rows, or down each year's column.
-    order = np.arange(count * len(across))
-    steps, rows = np.divmod(order, count) if part == "Year" else np.divmod(order, len(across))[::-1]
-    cells = Column.joined([sheet.columns[name] for name in across]).take(steps * count + rows)
+    count, order = len(sheet.lines), np.arange(len(sheet.lines) * len(across))
+    # In the order of time: down each period's column, or along the rows.
+    steps, rows = divmod(order, count) if part == "Period" else divmod(order, len(across))[::-1]
     columns = {name: column.filled_down().take(rows) for name, column in down.items()}
-    columns[f"{part} (across)" if part in columns else part] = Column([*across.values()]).take(
-        steps
-    )
-    sheet.repairs.append(f"The headings were read as each row’s {part.lower()}s.")
+    columns[part + " across" * (part in columns)] = Column([*across.values()]).take(steps)
+    cells = Column.joined([sheet.columns[name] for name in across]).take(steps * count + rows)
+    sheet.repairs.append("The rows and the headings together gave the times.")
     if rest := [name for name in sheet.columns if name not in across and name not in down]:
-        sheet.repairs.append(f"Left out the totals beside them: {', '.join(rest)}.")
-    lines = sheet.lines[rows]
-    return replace(sheet, columns=columns | {"Value": cells}, lines=lines, is_grid=True)
+        sheet.repairs.append(f"Left out the columns beside them: {listed(rest)}.")
+    return replace(sheet, columns=columns | {"Value": cells}, lines=sheet.lines[rows], is_grid=True)
+
+
+def _precision(cell: str) -> int:
+    return min(parse_times(Column([cell]), "day-first").precision[0], Precision.DAY)
+
+
+def _divides(period: int, name: str, column: Column) -> bool:
+    """Whether a column lists a year's months, a month's days or a day's hours."""
+    if column.is_mostly(is_clock if period >= Precision.DAY else is_part_of_a_year):
+        return period != Precision.MONTH
+    numbers = [cell for cell in column.distinct() if cell.isdecimal()]
+    part = _PART_BY_COUNT.get(len(numbers), "") if counts_up(numbers) else ""
+    part = time_part_named(name).title() or (part if part != "Quarter" else "")
+    return not is_label_name(name) and _WHOLE.get(part) == period
 
 
 def _headings_of_a_grid(sheet: Sheet) -> tuple[str, dict[str, str]]:
@@ -139,21 +163,17 @@ def _headings_of_a_grid(sheet: Sheet) -> tuple[str, dict[str, str]]:
         ("Month", month_number, 6),
         ("Quarter", re.compile(r"(q|qtr ?)[1-4]", re.IGNORECASE).fullmatch, 4),
         ("Time", is_clock, 4),
-        ("Year", YEAR.fullmatch, 2),
+        ("Period", is_time_heading, 2),
     ):
         if len(across := list(filter(test, names))) >= least:
             return part, {name: name for name in across}
     numbered = {name: found[1] for name in names if (found := _NUMBERED.fullmatch(name))}
-    if counts_up(list(numbered.values())) and len(numbered) in _PART_BY_COUNT:
-        first = next(iter(sheet.columns.values()))
-        # Four or twelve numbered columns beside whole dates are shops or sensors.
-        if len(numbered) == 24 or not first.is_mostly(is_date):
-            return _PART_BY_COUNT[len(numbered)], numbered
+    if counts_up(sorted(numbered.values(), key=int)) and len(numbered) in _PART_BY_COUNT:
+        return _PART_BY_COUNT[len(numbered)], numbered
     # With no header: a year, its twelve months, and perhaps their total.
-    if len(names) in (13, 14) and all(map(is_unnamed, names)):
-        years = sheet.columns[names[0]]
-        if years.is_mostly(YEAR.fullmatch) and len(years.distinct()) == len(years):
-            return "Month", {name: str(month) for month, name in enumerate(names[1:13], start=1)}
+    unnamed = len(names) in (13, 14) and all(map(is_unnamed, names))
+    if unnamed and len(sheet.columns[names[0]].distinct()) == len(sheet.lines):
+        return "Month", {name: str(month) for month, name in enumerate(names[1:13], start=1)}
     return "", {}
 
 

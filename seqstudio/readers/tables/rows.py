@@ -22,6 +22,16 @@ _SUNDAY = 6
 _YEAR = 365.25 * DAY
 
 
+def without_last_total(sheet: Sheet) -> Sheet:
+    """A row of totals may add up the years or dates too, and then seem to have a time."""
+    count = len(sheet.lines)
+    for column in list(sheet.columns.values())[:3]:
+        if TOTAL.fullmatch(column[-1]) and column.codes[-1] > column.codes[:-1].max(initial=0):
+            sheet.repairs.append(f"Left out the total on line {sheet.lines[-1]}.")
+            return sheet.only(np.arange(count - 1))
+    return sheet
+
+
 def data_rows(sheet: Sheet, timeline: Timeline | None) -> np.ndarray:
     """All rows but totals, notes, and those for another kind of period than the rest."""
     first, count = next(iter(sheet.columns.values())), len(sheet.lines)

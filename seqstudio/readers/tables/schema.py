@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -18,7 +17,13 @@ from seqstudio.readers.tables.covariates import choose_covariates
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.options import TableReading
 from seqstudio.readers.tables.records import Records
-from seqstudio.readers.tables.rows import data_rows, on_one_clock, require_no_stray_time, rows_from
+from seqstudio.readers.tables.rows import (
+    data_rows,
+    on_one_clock,
+    require_no_stray_time,
+    rows_from,
+    without_last_total,
+)
 from seqstudio.readers.tables.sheet import Sheet
 from seqstudio.readers.tables.spacing import (
     busy_period,
@@ -48,6 +53,8 @@ class Schema:
     """The columns that tell series apart."""
     values: Mapping[str, Combine | None]
     """The columns to forecast, each with how its rows for one step are combined, if any are."""
+    once_per: Mapping[str, str]
+    """Values that are summed once for each order, with the column that numbers the orders."""
     covariates: tuple[str, ...]
     unused: Mapping[str, str]
     """Columns of numbers that are left out, with the reason."""
@@ -69,7 +76,7 @@ class Schema:
 
 def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Schema, Records]:
     """The schema that the values and the user's options give, and the rows that it applies to."""
-    time, records = monitor.wait_for(lambda: _read_times(sheet, options))
+    time, records = _read_times(sheet, options)
     sheet = records.sheet
     numeric = [name for name in sheet.numeric() if name not in time]
     wanted = sheet.find_all(options.column) if options.column else []
@@ -77,12 +84,12 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
         others = f"These are: {listed(numeric, 20)}." if numeric else "Add one beside the times."
         raise UserError(f"“{wrong[0]}” is not a column of values to forecast. {others}")
     for name in monitor.track(wanted or numeric, "Reading the numbers"):
-        monitor.wait_for(partial(records.numbers, name))
+        records.numbers(name)
 
     monitor.phase("Working out the series")
     names = [name for name in sheet.columns if name not in time]
     free = [name for name in names if name not in wanted]
-    keys, events, amounts = monitor.wait_for(lambda: _keys(records, free, numeric, options))
+    keys, events, amounts = _keys(records, free, numeric, options)
     records.group_by(keys)
     season = 0
     if not keys and _starts_over(records.times):
@@ -92,7 +99,7 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
     measures = wanted or [name for name in numeric if name not in keys]
     unused = {} if wanted else _no_measures(records, measures, events, amounts, monitor)
     values = _combining([name for name in measures if name not in unused], events, amounts, options)
-    calendar, gathered = monitor.wait_for(lambda: _step(records, values, events, options))
+    calendar, gathered = _step(records, values, events, options)
     positions = calendar.positions(records.timed)
     values = _settle_repeats(records, values, positions, calendar, gathered, options)
 
@@ -109,6 +116,7 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
         time=time,
         keys=tuple(keys),
         values=values,
+        once_per=evidence.repeated_totals(records, [n for n in values if values[n] == "sum"]),
         covariates=tuple(name for name in covariates if [name] != list(values)),
         unused={name: why for name, why in unused.items() if name not in covariates},
         missing_codes=_missing_codes(records, used, amounts, options.missing),
@@ -123,6 +131,7 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
 
 
 def _read_times(sheet: Sheet, options: TableReading) -> tuple[tuple[str, ...], Records]:
+    sheet = without_last_total(sheet)
     timeline = find_timeline(sheet, options)
     rows = data_rows(sheet, timeline)
     records = Records(sheet, {"auto": "", "point": ".", "comma": ","}[options.decimal])
@@ -149,11 +158,10 @@ def _keys(
     told = [] if options.id.casefold() in ("", "none") else records.sheet.find_all(options.id)
     if records.times is None:
         return told, False, []
-    times = records.instants()
-    keys = told if options.id else evidence.find_keys(records, names, times)
-    if not evidence.are_events(records, keys, times):
+    keys = told if options.id else evidence.find_keys(records, names)
+    if not evidence.are_events(records, keys):
         return keys, False, []
-    amounts = evidence.amounts_among(records, [name for name in numeric if name not in told], times)
+    amounts = evidence.amounts_among(records, [name for name in numeric if name not in told])
     if options.id:
         return told, True, amounts
     keys = [] if amounts or evidence.are_numbered(records) else keys

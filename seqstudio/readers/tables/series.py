@@ -75,6 +75,8 @@ class Table:
     """For the settings that can be left to the reader, what it made of them."""
     excerpt: Sequence[Sequence[str]] = ((),)
     """Headings that say what each column was taken for, and the first rows under them."""
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns in use, by the setting that names them."""
     planned: int = 0
     """How many rows wait for a value, with their covariates filled in."""
     horizon: int = 0

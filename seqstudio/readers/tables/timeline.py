@@ -135,9 +135,14 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
     even = step > 0 and np.mean(np.isclose(steps, step, rtol=0.05)) >= 0.8
     runs_on = even and np.mean(np.abs(np.diff(values)) <= 1.05 * step) >= 0.6
     low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
-    weeks = np.rint(values * 100 if high < 3000 else values).astype(np.int64)
-    if hints.WEEK.fullmatch(name) and 190_000 < weeks.min() <= weeks.max() < 210_000:
-        read, precision = mondays(weeks // 100, weeks % 100), Precision.WEEK
+    if whole and low > 1e5 and not written and high < 1e15:  # Such as 20240131.0 or 20,240,131.
+        written = parse_times(Column(np.where(present, numbers, 0).astype(np.int64).astype(str)))
+    # A year and a week or month, as in 202436 or 2024.09.
+    pairs = np.rint(values * 100 if high < 3000 else values).astype(np.int64)
+    if hints.WEEK.fullmatch(name) and 190_000 < pairs.min() <= pairs.max() < 210_000:
+        read, precision = mondays(pairs // 100, pairs % 100), Precision.WEEK
+    elif named and not whole and 1500 < low < high < 2201 and _are_months(values):
+        read, precision = dates(pairs // 100, pairs % 100), Precision.MONTH
     elif written and not np.isnat(own := written.local[present]).any() and _are_likely(own):
         # Chance does not make many numbers of six digits or more all valid dates.
         return written if named or runs_on or (low > 1e5 and len(values) > 7) else None
@@ -161,6 +166,11 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
     return Times(times, np.full(len(times), precision, np.int8))
 
 
+def _are_months(values: np.ndarray) -> bool:
+    """As 2024.01 to 2024.12 are, of which a spreadsheet shows October as 2024.1."""
+    return set(np.round(values % 1 * 100, 3).tolist()) <= set(range(1, 13))
+
+
 def _are_likely(times: np.ndarray) -> bool:
     return bool(np.datetime64("1500") <= times.min() <= times.max() < np.datetime64("2201"))
 
@@ -182,17 +192,18 @@ def _usual_precision(times: Times) -> Precision:
 
 def _with_parts(found: Timeline, sheet: Sheet, names: list[str], told: bool) -> Timeline:
     """While rows share a time, make it finer with a column of months, days, hours and so on."""
-    start, last = list(sheet.columns).index(found.columns[0]), ""
-    names = sorted(names, key=lambda name: abs(list(sheet.columns).index(name) - start - 0.25))
+    places, last = {name: index for index, name in enumerate(sheet.columns)}, ""
+    start = places[found.columns[0]]
+    names = sorted(names, key=lambda name: (abs(places[name] - start), -places[name]))
     for part, (refines, precision, _) in _PARTS.items():
         times = found.times
         if times.local.dtype.kind != "M" or _usual_precision(times) not in refines:
             continue
         if (part == "minute" and last != "hour") or not (told or _repeats(times.local)):
             continue
-        for nearness, name in enumerate(name for name in names if name not in found.columns):
+        for name in (name for name in names if name not in found.columns):
             column = sheet.columns[name]
-            named = told or nearness == 0 or hints.TIME.fullmatch(name)
+            named = told or abs(places[name] - start) == 1 or hints.TIME.fullmatch(name)
             if (
                 part == "hour"
                 and named
@@ -233,12 +244,16 @@ def _part_numbers(part: str, name: str, column: Column, told: bool) -> np.ndarra
         return numbers
     # With no heading to say so, it must count through its cycle, as shop numbers could too.
     steps = np.abs(np.diff(numbers[numbers >= 0]))
-    steps = steps[steps > 0]
-    cycles = numbers.max() in ends and len(steps) > 0 and np.mean(steps == np.median(steps)) >= 0.6
-    cycles = cycles and (part in ("hour", "minute") or np.median(steps) == 1)
+    moves = np.where(steps >= ends[0] - 1, 1, steps)[steps > 0]
     free = told or is_unnamed(name) or hints.TIME.fullmatch(name)
+    # Some months of daily rows do not get to the end of the year.
+    slow = part == "month" and len(moves) < len(steps) / 20 and (free or len(name) <= 2)
+    if not len(moves) or not (slow or numbers.max() in ends):
+        return None
+    step = np.median(moves) if part in ("hour", "minute") else 1
     other = hint not in ("", part.split()[0]) or hints.is_label_name(name)
-    return numbers if cycles and not other and (free or part != "quarter") else None
+    cycles = np.mean(moves == step) >= 0.6 and (free or part != "quarter")
+    return numbers if cycles and not other else None
 
 
 def _refined(times: Times, part: str, numbers: np.ndarray) -> Times:

@@ -6,6 +6,7 @@ from datetime import date
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,9 @@ _CLOCK = re.compile(
 )
 # The end of a range, which is dated by its start; and remarks.
 _IGNORED = re.compile(r" (?:-|–|to|bis) .*|(?<=1111-11-11)/1111-.*|\(.*\)|\[.*\]|\*+$")
-_WORD = re.compile(r"[^\W\d_]+(?:-feira)?")
+_WORD = re.compile(r"(?<=1)[年月日]|[^\W\d_]+(?:-feira)?")
+# Japanese years count from the start of an era.
+_ERAS = {"s": 1925, "昭和": 1925, "h": 1988, "平成": 1988, "r": 2018, "令和": 2018}
 _ORDERS = {"auto": ("DMY", "MDY"), "day-first": ("DMY",), "month-first": ("MDY",)}
 _LONGEST = 80
 
@@ -103,6 +106,7 @@ class _Format:
     fields: dict[str, slice]
     """Which of the digits each field has."""
     month: int
+    era: int
     words: dict[str, str]
 
 
@@ -111,7 +115,7 @@ _Group = tuple[_Format, np.ndarray, dict[str, np.ndarray]]
 
 
 def month_number(name: str) -> int | None:
-    return _MONTHS.get(name.lower().rstrip("."))
+    return _MONTHS.get(normalize("NFKC", name).lower().rstrip("."))
 
 
 def is_time(cell: str) -> bool:
@@ -170,13 +174,14 @@ def dates(
     years: np.ndarray, months: np.ndarray | int = 1, days: np.ndarray | int = 1
 ) -> np.ndarray:
     """NaT where there is no such day."""
-    month = ((years.astype(np.int32) - 1970) * 12 + months - 1).astype("datetime64[M]")
-    # Converting a month is slow, and a column has few different ones.
-    codes, distinct = pd.factorize(month)
-    starts, ends = (each.astype("datetime64[D]")[codes] for each in (distinct, distinct + 1))
-    starts += days - 1
-    starts[(months < 1) | (months > 12) | (days < 1) | (starts >= ends) | (years < 1)] = NO_TIME
-    return starts
+    month = (years.astype(np.int32) - 1970) * 12 + months - 1
+    # Converting a month is slow, and a column spans few of them.
+    table = np.arange(month.min(), month.max() + 2).astype("M8[M]").astype("M8[D]")
+    month -= month.min()
+    found, lengths = table[month], np.diff(table).astype(np.int8)[month]
+    found += days - 1
+    found[(months < 1) | (months > 12) | (days < 1) | (days > lengths) | (years < 1)] = NO_TIME
+    return found
 
 
 def mondays(years: np.ndarray, weeks: np.ndarray) -> np.ndarray:
@@ -208,6 +213,8 @@ def _format(shape: str) -> _Format | None:
         return blank(word) if word[0] in _FILLERS and word[0] not in "kwqt" else word[0]
 
     text = _IGNORED.sub(blank, shape := shape.lower())
+    if era := re.match(rf"({'|'.join(_ERAS)})(?=11?[.年]11?[.月])", text):
+        text = blank(era) + text[era.end() :]
     if clock := _CLOCK.search(text):
         text = text[: clock.start()] + blank(clock) + text[clock.end() :]
     # “mar.” is also a Tuesday, which comes before the month.
@@ -223,9 +230,12 @@ def _format(shape: str) -> _Format | None:
         for name, digits in found.groupdict().items()
         if digits and len(name) == 1
     }
+    if era:
+        fields = {{"A": "Y", "B": "M", "C": "D"}.get(name, name): at for name, at in fields.items()}
     precision = Precision.CLOCK if clock else precision
+    words = clock.groupdict() if clock else {}
     return _Format(
-        precision, fields, _MONTHS.get(last_month, 1), clock.groupdict() if clock else {}
+        precision, fields, _MONTHS.get(last_month, 1), _ERAS[era[0]] if era else 0, words
     )
 
 
@@ -253,7 +263,7 @@ def _names(found: _Format, order: str) -> dict[str, str]:
 
 def _has_short_year(found: _Format, order: str) -> bool:
     year = found.fields.get(_names(found, order)["Y"])
-    return year is not None and _width(year) < 4
+    return year is not None and _width(year) < 4 and not found.era
 
 
 def _days(groups: list[_Group], length: int, order: str) -> np.ndarray:
@@ -261,7 +271,7 @@ def _days(groups: list[_Group], length: int, order: str) -> np.ndarray:
     for found, rows, fields in groups:
         parts = {part: fields[at] for part, at in _names(found, order).items() if at in fields}
         years = parts.get("Y", np.array([1970]))
-        years = full_years(years) if _has_short_year(found, order) else years
+        years = full_years(years) if _has_short_year(found, order) else years + found.era
         if "W" in fields:
             days[rows] = mondays(years, fields["W"])
         else:

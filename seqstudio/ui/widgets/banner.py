@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QApplication, QFrame, QPushButton
 
 from seqstudio.core.jobs import Failed, Outcome
 from seqstudio.ui.theme import set_glyph
-from seqstudio.ui.widgets.basics import button, glyph, icon_button, label, row
+from seqstudio.ui.widgets.basics import STRETCH, button, column, glyph, icon_button, label, row
 
 Actions = Mapping[str, Callable[[], object]]
 
-_MOST_NOTES = 4
+_MOST_NOTES, _MOST_BUTTONS_BESIDE = 4, 3
 
 
 def report_action(failure: Failed) -> Actions:
@@ -34,10 +34,11 @@ class Banner(QFrame):
         self._notes: list[str] = []
         self._offered: Actions = {}
         self._icon = glyph("information-outline", 20)
-        self._actions = row()
+        self._actions, self._under = row(), row(STRETCH)
         close = self._close = icon_button("Dismiss", self.clear, "close")
         close.clicked.connect(self.dismissed)
-        layout = row(self._icon, (self.text, 1), self._actions, close, gap=10)
+        middle = column(self.text, self._under, gap=0)
+        layout = row(self._icon, (middle, 1), self._actions, close, gap=10)
         layout.setContentsMargins(12, 7, 6, 7)
         self.setLayout(layout)
         self.hide()
@@ -93,8 +94,12 @@ class Banner(QFrame):
             old.hide()
             old.deleteLater()
         self.buttons = [button(name, partial(self._act, act)) for name, act in actions.items()]
+        # Many answers would leave the text no room beside them.
+        under = len(self.buttons) > _MOST_BUTTONS_BESIDE
+        self._under.setContentsMargins(0, 6 * under, 0, 0)
         for new in self.buttons:
-            self._actions.addWidget(new)
+            place = self._under if under else self._actions
+            place.insertWidget(place.count() - under, new)
             new.show()
         for one, other in pairwise([self._close, *self.buttons, self._close] if actions else []):
             self.setTabOrder(one, other)

@@ -2,11 +2,12 @@
 
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QPoint, Signal
+from PySide6.QtWidgets import QMenu, QWidget
 
 from seqstudio.core.jobs import Done, Failed, Monitor, Outcome
 from seqstudio.core.task import Task
@@ -19,7 +20,19 @@ from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.table import TextTable
 
 _INPUTS = ("covariates", "holidays")
-_READING = ("time", "column", "id", "step", "season", "start")
+_READING = (
+    "time",
+    "id",
+    "column",
+    "step",
+    "combine",
+    "absent",
+    "gaps",
+    "missing",
+    "season",
+    "start",
+)
+_ROLES = {"time": "Time", "id": "Series", "column": "Values", "covariates": "Covariate"}
 
 
 class Source(QWidget):
@@ -47,7 +60,12 @@ class Source(QWidget):
         self.summary = label(role="muted", wrap=True)
         self.repairs = label(wrap=True)
         self.rows = TextTable("The first rows, as they were read")
-        self.setLayout(column(self.file_name, self.summary, self.repairs, (self.rows, 1), gap=6))
+        self.role_menu = QMenu(self)
+        self._table: Table | None = None
+        hint = label("Click a heading to change what that column is used for.", "muted")
+        texts = (self.file_name, self.summary, self.repairs)
+        self.setLayout(column(*texts, (self.rows, 1), hint, gap=6))
+        self.rows.horizontalHeader().sectionClicked.connect(self._offer_roles)
         for form in (self.inputs, self.reading):
             form.changed.connect(self._read_if_changed)
         page.banner.answered.connect(lambda setting, value: self._read({setting: value}))
@@ -83,6 +101,41 @@ class Source(QWidget):
             self.paths, values = self._good
             self._set(values)
 
+    def _offer_roles(self, index: int) -> None:
+        """A menu under a heading, of what its column could be used for."""
+        assert self._table
+        name, header = (
+            self._table.excerpt[0][index].rpartition("\n")[0],
+            self.rows.horizontalHeader(),
+        )
+        roles, choices = self._table.roles, self._table.choices
+        used = [option for option in _ROLES if name in roles[option]]
+        self.role_menu.clear()
+        for option, title in (*_ROLES.items(), ("", "Not used")):
+            action = self.role_menu.addAction(title, partial(self._use_as, name, option))
+            action.setCheckable(True)
+            action.setChecked(option in (used or [""]))
+            # Something must be left to forecast, and words cannot be.
+            is_last = list(roles["column"]) == [name]
+            fits = option != "column" or name in (*choices["column"], *roles["time"])
+            action.setEnabled(action.isChecked() or (fits and not is_last))
+        corner = QPoint(header.sectionViewportPosition(index), header.height())
+        self.role_menu.popup(header.mapToGlobal(corner))
+
+    def _use_as(self, name: str, chosen: str) -> None:
+        assert self._table
+        changes = {}
+        for option, names in self._table.roles.items():
+            if option == chosen and name not in names:
+                changes[option] = name if option == "time" else ", ".join([*names, name])
+            elif option != chosen and name in names:
+                changes[option] = ", ".join(each for each in names if each != name) or "none"
+        if changes:
+            # Or a column of numbers that has lost its role would become a series.
+            kept = [each for each in self._table.roles["column"] if each != name]
+            self.go_back()
+            self._read(({} if chosen else {"column": ", ".join(kept)}) | changes)
+
     def _values(self) -> dict[str, Any]:
         return self.inputs.values() | self.reading.values()
 
@@ -110,6 +163,7 @@ class Source(QWidget):
 
     def _take(self, values: dict[str, Any], table: Table, summary: str) -> None:
         was_new, self._good = self.is_new, (self.paths, values)
+        self._table = table
         self.file_name.setText(self.paths[0].name)
         self.summary.setText(summary)
         self.repairs.setText("\n".join(f"•  {repair}" for repair in table.repairs))
