@@ -54,6 +54,7 @@ def learn(
     if settings.use_all_data:
         split = Split(task.whole(data, split), split.test, split.test)
         settings = settings.model_copy(update=_TO_THE_END)
+    fingerprint = split.fingerprint()  # Now, as files can be moved during a long training.
     model, parts = untrained(task, split, settings, monitor, journal)
     if (base := base_name(vars(settings))) and not journal.load(LOOP):
         model.inherit(base)
@@ -77,7 +78,7 @@ def learn(
         None if settings.use_all_data else place.kept_loss,
         split.train.size(),
         last if settings.keep_last and ending != "diverged" else {},
-        split_fingerprint=split.fingerprint(),
+        split_fingerprint=fingerprint,
     )
     if not journal.full or settings.use_all_data:
         return learned
