@@ -185,7 +185,7 @@ def test_any_part_of_the_schema_can_be_changed(read):
     assert list(values(read(table))) == ["A", "B"]
     changed = read(table, time="M, Y", column="ID, B", step="year", combine="mean")
     assert values(changed)["ID"] == [5.5, 17.5, 29.5]
-    assert (changed.detected["time"], changed.detected["combine"]) == ("Y, M", "Auto: averaged")
+    assert (changed.detected["time"], changed.detected["combine"]) == ("Y, M", "Averaged")
     assert values(read(table, step="year", combine="count")) == {"Count": [12] * 3}
 
 

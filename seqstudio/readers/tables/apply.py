@@ -53,7 +53,7 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
             continue
         label, start = records.labels[index], int(positions[rows].min())
         places = positions[rows] - start
-        row_counts = np.bincount(places, minlength=last + 1 - start)
+        row_counts = np.bincount(places, minlength=max(0, last + 1 - start))
         own = {
             column: {name: _combined(places, each[rows], 0, "mean") for name, each in coded.items()}
             for column, coded in drivers.items()

@@ -250,7 +250,7 @@ def _body(
         repeats += [at] * (row == header)
     if repeats:
         repairs.append("Left out repeats of the header.")
-    return np.delete(body, repeats)
+    return np.delete(body, [at for at in repeats if at < len(body)])
 
 
 def _require_no_extra_number(column: Column, lines: np.ndarray, width: int) -> None:

@@ -70,7 +70,7 @@ class TableReading(Reading):
     combine: Annotated[
         Literal["ask", "sum", "mean", "count"],
         setting(
-            "Rows in one step",
+            "Several rows",
             "What to do with several rows for the same time. With “ask”, transactions are added "
             "up, and other rows get a question.",
             titles={"ask": "Auto", "sum": "Add up", "mean": "Average"},
@@ -78,14 +78,18 @@ class TableReading(Reading):
     ] = "ask"
     absent: Annotated[
         Literal["auto", "missing", "zero"],
-        setting("Absent rows", "What it means when a time has no row: not known, or nothing."),
+        setting(
+            "Absent rows",
+            "What it means when a time has no row: not known, or nothing.",
+            titles={"missing": "Estimate", "zero": "Set to 0"},
+        ),
     ] = "auto"
     gaps: Annotated[
         Literal["auto", "fill", "zero"],
         setting(
             "Empty cells",
             "Estimate missing values from their neighbours, or count them as zero.",
-            titles={"fill": "Missing"},
+            titles={"fill": "Estimate", "zero": "Set to 0"},
         ),
     ] = "auto"
     missing: Annotated[

@@ -146,9 +146,9 @@ def _detected(schema: Schema) -> dict[str, str]:
     how = next(iter(schema.values.values()))
     return {option: listed(names, 3) or "None" for option, names in _roles(schema).items()} | {
         "step": schema.calendar.step,
-        "combine": f"Auto: {_COMBINED[how] if how else 'just one'}",
-        "absent": f"Auto: {schema.absent.replace('ask', 'missing')}",
-        "gaps": "Auto: missing",
+        "combine": _COMBINED[how].capitalize() if how else "Just one",
+        "absent": "Zero" if schema.absent == "zero" else "Missing",
+        "gaps": "Missing",
         "missing": listed(f"{code:g}" for code in codes) or "None",
     }
 

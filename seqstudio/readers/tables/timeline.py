@@ -129,13 +129,13 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
     present = ~np.isnan(numbers)
     values = numbers[present]
     steps = np.diff(sorted_distinct(values))
-    if not len(values):
+    if not len(values) or np.abs(values).max() > 1e15:
         return None
     step = float(np.median(steps)) if len(steps) else 0.0
     even = step > 0 and np.mean(np.isclose(steps, step, rtol=0.05)) >= 0.8
     runs_on = even and np.mean(np.abs(np.diff(values)) <= 1.05 * step) >= 0.6
     low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
-    if whole and low > 1e5 and not written and high < 1e15:  # Such as 20240131.0 or 20,240,131.
+    if whole and low > 1e5 and not written:  # Such as 20240131.0 or 20,240,131.
         written = parse_times(Column(np.where(present, numbers, 0).astype(np.int64).astype(str)))
     # A year and a week or month, as in 202436 or 2024.09.
     pairs = np.rint(values * 100 if high < 3000 else values).astype(np.int64)

@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Done, Failed, Monitor, Outcome
 from seqstudio.core.task import Task
 from seqstudio.readers.tables.options import TableReading
@@ -153,8 +154,16 @@ class Source(QWidget):
             return
         task, paths, values = self._task, self.paths, self._values()
 
+        # A message about this file would seem to be about the one on show.
+        beside_another = self._good is not None and self.is_new
+
         def read(monitor: Monitor) -> tuple[Table, str]:
-            table = task.read(paths, ForecastReading.parse(values), monitor)
+            try:
+                table = task.read(paths, ForecastReading.parse(values), monitor)
+            except UserError as error:
+                if beside_another and paths[0].name not in str(error):
+                    raise UserError(f"{paths[0].name}: {error}", error.question) from error
+                raise
             return table, table.preview().summary
 
         self._page.banner.clear()
