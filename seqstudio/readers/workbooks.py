@@ -93,7 +93,8 @@ def _has_sparse_sheet(path: Path, monitor: Monitor) -> bool:
             with container.open(member) as xml:
                 while block := xml.read(1 << 20):
                     monitor.check()
-                    height = max([height, *map(int, _ROW_NUMBER.findall(block)[-1:])])
+                    rows = _ROW_NUMBER.findall(block[-20_000:]) or _ROW_NUMBER.findall(block)
+                    height = int(rows[-1]) if rows else height
                     letters.update(_FAR_COLUMN.findall(block))
             width = max(sum((c - 64) * 26**i for i, c in enumerate(s[::-1])) for s in letters)
             if height * width > max(_SMALL_AREA, member.file_size):

@@ -2,6 +2,7 @@
 
 import unicodedata
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -48,6 +49,7 @@ class Column:
 
     def __init__(self, cells: "pa.Array | Sequence[str]") -> None:
         self.cells = cells if isinstance(cells, pa.Array) else pa.array(cells, pa.string())
+        self._shares: dict[Callable[[str], object], float] = {}
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -79,7 +81,11 @@ class Column:
         return [cell for cell in self.cells.take(rows).to_pylist() if not is_missing(cell)]
 
     def share(self, test: Callable[[str], object]) -> float:
-        return sum(bool(test(cell)) for cell in self.sample) / max(len(self.sample), 1)
+        """How much of the sample passes a test."""
+        if test not in self._shares:
+            passing = sum(count for cell, count in Counter(self.sample).items() if test(cell))
+            self._shares[test] = passing / max(len(self.sample), 1)
+        return self._shares[test]
 
     def is_mostly(self, test: Callable[[str], object]) -> bool:
         return self.share(test) > 0.6

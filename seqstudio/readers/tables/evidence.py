@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from seqstudio.readers.tables.records import Records
 from seqstudio.readers.tables.sheet import TOTAL, is_unnamed
 from seqstudio.readers.tables.spacing import is_uneven, sorted_distinct
 
-_MOST_KEY_CANDIDATES = 12
+_MOST_KEY_CANDIDATES, _MOST_COLUMNS_OF_TIME = 12, 60
 _LEAST_ROWS = 20
 _ROWS_TO_COMPARE = 20_000
 # Words that say which way the money went. A letter needs its opposite beside it.
@@ -153,8 +154,9 @@ def why_no_measure(records: Records, name: str, are_events: bool) -> str:
     if len(values) < 3:
         return ""
     coded = bool(hints.CODE.fullmatch(name))
-    first = name == next(iter(records.sheet.columns))
-    if records.times is not None and _restates_time(name, records.numbers(name), records.times):
+    opening = list(islice(records.sheet.columns, _MOST_COLUMNS_OF_TIME))
+    first, timed = name == opening[0], name in opening and records.times is not None
+    if timed and _restates_time(name, records.numbers(name), records.timed):
         return "repeats the time"
     if records.labels[1:] and values[0] and not np.ptp(values):
         return "never changes"

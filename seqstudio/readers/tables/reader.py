@@ -8,6 +8,7 @@ import numpy as np
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
+from seqstudio.readers.files import require_memory
 from seqstudio.readers.grid import parse_cells
 from seqstudio.readers.tables import holidays
 from seqstudio.readers.tables.apply import apply_schema
@@ -23,6 +24,7 @@ from seqstudio.readers.tables.series import Covariate, Series, Table
 from seqstudio.readers.tables.sheet import Sheet
 
 _EXCERPT_SIZE = 30
+_BYTES_A_ROW, _BYTES_A_CELL = 90, 28  # Measured, beyond the parsed cells themselves.
 _COMBINED = {"sum": "added up", "mean": "averaged", "count": "counted"}
 
 
@@ -60,6 +62,8 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
 def _parse(path: Path, options: TableReading, monitor: Monitor) -> Sheet:
     monitor.phase("Reading the table")
     cells = parse_cells(path, Rows, monitor, options.encoding, options.sheet, find_splitter)
+    needed = _BYTES_A_ROW * len(cells.rows) + _BYTES_A_CELL * int(cells.rows.widths.sum())
+    require_memory(path.name, needed)
     return run_down(find_table(cells))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqstudio.core.wording import listed
 from seqstudio.readers.tables.cells import Column
-from seqstudio.readers.tables.hints import is_label_name, time_part_named
+from seqstudio.readers.tables.hints import TIME, is_label_name, time_part_named
 from seqstudio.readers.tables.layout import YEAR, counts_up, is_part_of_a_year, is_time_heading
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
 from seqstudio.readers.tables.sheet import TOTAL, Sheet, is_unnamed
@@ -37,7 +37,8 @@ def run_down(sheet: Sheet) -> Sheet:
         return reshaped
     names, first = list(sheet.columns), next(iter(sheet.columns.values()))
     times = [name for name in names if is_time_heading(name)]
-    if len(times) >= 3 and (not first.is_mostly(is_date) or 2 * len(times) > len(names)):
+    runs_down = first.is_mostly(is_date) or (first.is_mostly(is_time) and TIME.fullmatch(names[0]))
+    if len(times) >= 3 and (not runs_down or names[0] in times):
         return _transposed(sheet, times, dated=True)
     if first.share(lambda cell: is_number(cell) or is_time(cell)):
         return sheet
