@@ -158,7 +158,7 @@ def test_a_sum_that_lacks_many_of_its_days_is_missing(read):
     assert series.values == pytest.approx([310, np.nan, 310, 300], nan_ok=True)
 
 
-@pytest.mark.parametrize("code", [-99.99, -999, 9999, 999.9, -1, -200, -32768, 1e30])
+@pytest.mark.parametrize("code", [-99.99, -999, 9999, 999.9, -1, -32768, 1e30])
 def test_a_repeated_code_is_missing_unless_the_user_says_otherwise(read, code):
     table = {"Date": DAYS, "x": np.where(np.arange(120) % 25 == 7, code, LEVEL)}
     assert np.flatnonzero(np.isnan(read(table).series[0].values)).tolist() == [7, 32, 57, 82, 107]
@@ -317,3 +317,77 @@ def test_no_order_of_rows_or_columns_changes_a_series(read, numbers, columns, de
         index=False, sep=delimiter
     )
     assert values(read(text, missing="none", decimal="point")) == {"A": numbers, "B": numbers}
+
+
+def test_a_repeated_round_amount_may_be_real_and_so_is_asked_about(read):
+    table = {"Month": MONTHS, "Net": np.where(MONTHS.month == 1, -12_000, NOISE[:36])}
+    assert asks(read, table) == "missing"
+    assert values(read(table, missing="none"))["Net"] == table["Net"].tolist()
+
+
+def test_a_running_balance_shows_which_columns_are_amounts_in_any_language(read):
+    paid_in = np.r_[True, np.diff(EVENTS) > np.timedelta64(0)]
+    credit, debit = np.where(paid_in, LEVEL[EVENTS.dayofyear - 1], 0), np.where(paid_in, 0, AMOUNTS)
+    table = {
+        "Päivä": EVENTS,
+        "Pano": credit,
+        "Otto": debit,
+        "Tili": (credit - debit).cumsum().round(2),
+    }
+    for rows in (slice(None), slice(None, None, -1)):
+        found = values(read(pd.DataFrame(table)[rows]))
+        assert found == {"Pano": daily(credit), "Otto": daily(debit)}
+
+
+def test_cancelled_orders_and_balance_rows_are_no_sales(read):
+    status = np.where(np.arange(len(EVENTS)) % 7 == 3, "Cancelled", "Completed").astype(object)
+    status[1] = "Opening balance"
+    receipts = [f"R{1001 + row}" for row in range(len(EVENTS))]
+    table = {"Receipt No": receipts, "Date": EVENTS, "Status": status, "Amount": AMOUNTS}
+    assert values(read(table)) == {"Amount": daily(AMOUNTS * (status == "Completed"))}
+    assert values(read(table, id="none")) == {"Amount": daily(AMOUNTS)}
+
+
+@pytest.mark.parametrize(
+    ("positive", "negative"), [("{} Cr", "{} Dr"), ("{}", "{} CR"), ("{}", "▲{}"), ("${}", "(${})")]
+)
+def test_marks_for_money_in_and_out(read, positive, negative):
+    signs = np.where(np.arange(len(EVENTS)) % 5, 1, -1)
+    cells = [
+        (positive if s > 0 else negative).format(a) for s, a in zip(signs, AMOUNTS, strict=True)
+    ]
+    assert values(read({"Date": EVENTS, "Amount": cells})) == {"Amount": daily(signs * AMOUNTS)}
+
+
+def test_amounts_that_cannot_be_read_are_not_counted_instead(read):
+    with pytest.raises(UserError, match="cannot be read"):
+        read({"Date": EVENTS, "Amount": [f"about {amount}" for amount in AMOUNTS]})
+
+
+def test_closed_days_and_a_long_pause_are_asked_about(read):
+    table = {"Date": DAYS, "Cash": np.where(DAYS.dayofweek == 2, "closed", NOISE.astype(str))}
+    assert asks(read, table) == "gaps"
+    assert sum(values(read(table, gaps="zero"))["Cash"]) == NOISE[DAYS.dayofweek != 2].sum()
+    both = pd.DataFrame({"Day": DAYS.repeat(2), "Ad": [*"AB"] * 120, "Clicks": NOISE.repeat(2)})
+    assert asks(read, both[(both.Ad == "A") | ~both.index.isin(range(60, 140))]) == "absent"
+
+
+def test_zeros_for_months_still_to_come_are_no_values(read):
+    months = pd.date_range(end=pd.Timestamp.now() + pd.DateOffset(months=6), periods=36, freq="MS")
+    sales = np.where(months < pd.Timestamp.now() - pd.DateOffset(days=3), NOISE[:36], 0)
+    kept = values(read({"Month": months.date, "Sales": sales}))["Sales"]
+    assert len(kept) <= 31
+    assert kept[:29] == NOISE[:29].tolist()
+
+
+@pytest.mark.parametrize(
+    ("year", "months", "first"),
+    [
+        ("{}", "I II III IV V VI VII VIII IX X XI XII", "2021-01-01"),
+        ("{}年度", "4月 5月 6月 7月 8月 9月 10月 11月 12月 1月 2月 3月", "2021-04-01"),
+    ],
+)
+def test_roman_and_japanese_grids(read, year, months, first):
+    grid = dict(zip(months.split(), NOISE[:36].reshape(3, 12).T, strict=True))
+    table = read({"y": [year.format(2021 + row) for row in range(3)]} | grid)
+    assert (span(table)[0], table.series[0].values.tolist()) == (first, NOISE[:36].tolist())

@@ -12,7 +12,7 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import require_memory
-from seqstudio.readers.tables import covariates
+from seqstudio.readers.tables import covariates, hints
 from seqstudio.readers.tables.cells import positions_by_code
 from seqstudio.readers.tables.numbers import is_flagged
 from seqstudio.readers.tables.records import Records
@@ -22,6 +22,7 @@ from seqstudio.readers.tables.sheet import TOTAL
 from seqstudio.readers.tables.spacing import sorted_distinct
 
 LEAST_VALUES = 3
+_LONG_PAUSE = 30
 _MOST_POSITIONS = 200_000_000
 
 
@@ -39,7 +40,7 @@ class _Built:
 def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Series]:
     """A series for each combination of the keys and each column of values."""
     repairs, positions = records.sheet.repairs, schema.calendar.positions(records.timed)
-    values = _values(schema, records)
+    values = _without_future_zeros(_values(schema, records), records)
     drivers = _covariates(schema, records)
     first, last = _whole_periods(schema, records, positions, values)
     groups = [rows[positions[rows] >= first] for rows in positions_by_code(records.series)]
@@ -61,6 +62,7 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
         for column, numbers in values.items():
             name = _name(schema, label, column)
             steps = _steps(schema, column, places, numbers[rows], row_counts, notes)
+
             known = np.flatnonzero(~np.isnan(steps[: max(0, last + 1 - start)]))
             if len(known) < LEAST_VALUES:
                 short.append(name)
@@ -83,7 +85,7 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
         )
     if short:
         repairs.append(f"Left out for having under {LEAST_VALUES} values: {listed(short)}.")
-    repairs += [note.format(counted(count, "step")) for note, count in notes.items() if count]
+    repairs += [note.format(counted(count, "value")) for note, count in notes.items() if count]
     kept = _without_the_invented(built, schema, repairs)
     return _without_totals(kept, repairs)
 
@@ -122,11 +124,27 @@ def _values(schema: Schema, records: Records) -> dict[str, np.ndarray]:
         values[name] = np.where(again, 0, values[name])
         repairs.append(f"“{name}” repeats on each line of a “{order}”, and was counted once.")
     if schema.are_events and (summed := [n for n, how in schema.values.items() if how == "sum"]):
-        # Beside money out, an empty cell for money in is nothing, and not an unknown amount.
+        # Beside money out, an empty cell or a dash for money in is nothing, and not unknown.
         any_amount = records.measured(summed)
-        values |= {n: np.where(any_amount & columns[n].empty, 0, values[n]) for n in summed}
+        for name in summed:
+            unknown = np.isnan(values[name])
+            blank = unknown if (unknown & any_amount).mean() > 0.1 else columns[name].empty
+            values[name] = np.where(any_amount & blank, 0, values[name])
         if lacking := int(np.isnan([values[name] for name in summed]).any(axis=0).sum()):
             repairs.append(f"The sums leave out {counted(lacking, 'row')} with no amount.")
+    return values
+
+
+def _without_future_zeros(values: dict[str, np.ndarray], records: Records) -> dict[str, np.ndarray]:
+    """A template shows zero for the months that are still to come, and for this one."""
+    times, today = records.timed, np.datetime64("today")
+    if times.dtype.kind != "M" or not (coming := times > today).any() or coming.all():
+        return values
+    for name, numbers in values.items():
+        if (numbers[coming] == 0).any() and not np.nan_to_num(numbers[coming]).any():
+            blank = (numbers == 0) & (times >= times[~coming].max())
+            values[name] = np.where(blank, np.nan, numbers)
+            records.sheet.repairs.append("Zeros for times that are still to come were left out.")
     return values
 
 
@@ -202,12 +220,14 @@ def _steps(
         counts = np.bincount(places, ~np.isnan(numbers), len(steps))
         lacking = (counts > 0) & (counts < 0.75 * np.median(counts[counts > 0].tolist() or [0]))
         steps[lacking] = np.nan
-        notes["The sums of {} are missing, as too many of their rows are."] += lacking[1:-1].sum()
+        notes["Sums that lack too many of their rows are missing ({})."] += lacking[1:-1].sum()
     if schema.empty == "zero":
         steps[np.isnan(steps) & (row_counts > 0)] = 0
     if zero_when_absent:
         steps[row_counts == 0] = 0
-        notes["Counted {} with no row as zero."] += int((row_counts[: places.max()] == 0).sum())
+        notes["Times with no row were taken as zero ({})."] += int(
+            (row_counts[: places.max()] == 0).sum()
+        )
     return steps
 
 
@@ -225,6 +245,16 @@ def _filled_length(values: np.ndarray) -> int:
     return int(np.flatnonzero(~np.isnan(values)).max(initial=-1)) + 1
 
 
+def _was_paused(built: _Built) -> bool:
+    """Whether a count for one shop or campaign has no rows for a long stretch."""
+    values = built.series.values
+    if built.keys == [""] or built.absent < max(_LONG_PAUSE, 0.1 * len(values)):
+        return False
+    known = np.flatnonzero(~np.isnan(values))
+    is_count = not (values[known] % 1).any() and hints.COUNT.search(built.column)
+    return bool(is_count) and np.diff(known).max() > max(_LONG_PAUSE, 0.1 * len(values))
+
+
 def _without_the_invented(built: list[_Built], schema: Schema, repairs: list[str]) -> list[_Built]:
     """Most of a series is never filled in unasked."""
 
@@ -234,7 +264,8 @@ def _without_the_invented(built: list[_Built], schema: Schema, repairs: list[str
         return absent + each.empty * (schema.empty == "ask" and schema.absent != "missing")
 
     sparse = [each for each in built if 2 * unasked(each) > len(each.series.values)]
-    lack_rows = [each for each in sparse if schema.absent == "ask" and each.absent >= each.empty]
+    lack_rows = [each for each in sparse if each.absent >= each.empty]
+    lack_rows = (lack_rows or list(filter(_was_paused, built))) if schema.absent == "ask" else []
     if lack_rows or 2 * len(sparse) > len(built):
         each = (lack_rows or sparse)[0]
         setting, missing = ("absent", "missing") if lack_rows else ("gaps", "fill")

@@ -1,4 +1,4 @@
-"""What the values show about a table: which columns are keys, codes, totals or amounts."""
+"""What the values show: which columns are keys, codes or totals, and what is missing."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.readers.tables import hints
-from seqstudio.readers.tables.numbers import CURRENCIES, is_money
 from seqstudio.readers.tables.records import Records
 from seqstudio.readers.tables.sheet import TOTAL, is_unnamed
 from seqstudio.readers.tables.spacing import is_uneven, sorted_distinct
@@ -16,13 +15,7 @@ from seqstudio.readers.tables.spacing import is_uneven, sorted_distinct
 _MOST_KEY_CANDIDATES, _MOST_COLUMNS_OF_TIME = 12, 60
 _LEAST_ROWS = 20
 _ROWS_TO_COMPARE = 20_000
-# Words that say which way the money went. A letter needs its opposite beside it.
-_DIRECTION = re.compile(
-    "d[eé]bit|cr[eé]dit|dr|cr|soll|haben|af|bij|out|income|expense|withdrawal|refund|einnahme"
-    "|ausgabe|支出|расход"
-)
-_REFERENCE = re.compile(r"(#|[A-Z]+-)\d[\d-]*")
-_OPPOSITES = ({"d", "c"}, {"s", "h"}, {"+", "-"})
+_MACHINE_CODES = (-1, -127, -128, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1)
 
 
 def find_keys(records: Records, names: Sequence[str]) -> list[str]:
@@ -55,97 +48,10 @@ def find_keys(records: Records, names: Sequence[str]) -> list[str]:
     return []
 
 
-def are_events(records: Records, keys: Sequence[str]) -> bool:
-    """Whether rows come when something happens: at uneven times, or now one and now several."""
-    if records.timed.dtype.kind != "M" or len(records) < _LEAST_ROWS:
-        return False
-    distinct = sorted_distinct(records.instants())
-    uneven, numbered = is_uneven(distinct), are_numbered(records)
-    if len(distinct) == len(records):
-        return uneven
-    if keys:
-        repeats = records.repeats(codes := records.codes(keys))
-        spans = pd.Series(records.moments).groupby(codes).agg(["min", "max"])
-        dense = len(records) >= 0.7 * (spans["max"] - spans["min"] + 1).sum()
-        # Any column with many values tells most transactions apart, but seldom all.
-        chance = numbered or uneven or any(map(hints.PARTY.fullmatch, keys))
-        if (dense and repeats <= 0.05 * len(records)) or not (chance or repeats):
-            return False
-    counts = np.bincount(records.moments)
-    # Two exports that overlap repeat some rows, but only once.
-    varied = np.bincount(counts).max() < 0.8 * len(counts) and counts.max() > 2
-    return uneven or varied or (numbered and counts.mean() > 1.1)
-
-
-def are_numbered(records: Records) -> bool:
-    """Whether a column such as “Order ID” has a value for every few rows."""
-    named = filter(hints.TRANSACTION.fullmatch, records.sheet.columns)
-    return any(records.sheet.columns[name].codes.max() >= len(records) / 200 for name in named)
-
-
 def are_evenly_spaced(records: Records) -> bool:
     """Whether each series has one row for each step of some calendar, bar a few."""
     repeats = records.repeats(records.series)
     return repeats < 0.1 * len(records) and not is_uneven(sorted_distinct(records.timed))
-
-
-def incomparable_by(
-    records: Records, names: Sequence[str], amounts: Sequence[str], measures: Sequence[str]
-) -> list[str]:
-    """Columns of words whose rows must not be combined: debit or credit, currency, what is read."""
-    found: list[str] = []
-    for name in names if measures else ():
-        column = records.sheet.columns[name]
-        if not 0 < column.codes.max() < min(50, len(column) / 5):
-            continue
-        words = list(filter(None, column.distinct()))
-        numbers = pd.Series(records.numbers((amounts or measures)[0]))
-        if amounts:
-            folded = set(map(str.casefold, words))
-            ways = folded in _OPPOSITES or (
-                len(words) <= 6 and any(map(_DIRECTION.fullmatch, folded))
-            )
-            ways = ways and not (numbers < 0).any() and not hints.CARD.search(name)
-            separate = ways or (words[1:] and set(map(str.upper, words)) <= CURRENCIES)
-        else:
-            spread = numbers - numbers.groupby(column.codes).transform("mean")
-            differ = hints.LABEL.fullmatch(name) or spread.var() < 0.15 * numbers.var()
-            separate = bool(differ) and not are_numbered(records)
-        if separate and records.codes([*found, name]).max() > records.codes(found).max():
-            found.append(name)
-    return found
-
-
-def amounts_among(records: Records, names: Sequence[str]) -> list[str]:
-    """The columns that can be added up, in rows that come as events.
-
-    A heading or a currency sign must suggest it, and the rows must bear it out: they are
-    numbered, or the values are set prices or scatter widely, and do not keep to a level.
-    """
-    numbered = are_numbered(records)
-    listed = numbered or any(
-        each.is_mostly(_REFERENCE.fullmatch) and each.codes.max() > len(records) / 2
-        for each in records.sheet.columns.values()
-    )
-    amounts = []
-    for name in names:
-        money, values = records.sheet.columns[name].is_mostly(is_money), records.present(name)
-        if hints.RATE.search(name) or not (money or hints.AMOUNT.search(name)) or not len(values):
-            continue
-        scattered = values.std() > 0.3 * abs(values.mean()) or len(pd.unique(values)) <= 3
-        likely = listed or money or scattered
-        if numbered or (likely and not _is_level(records.numbers(name), records.timed)):
-            amounts.append(name)
-    # The one price on each line of an order is what was paid.
-    return amounts or ([*filter(hints.PRICE.search, names)] if numbered and len(names) == 1 else [])
-
-
-def _is_level(numbers: np.ndarray, times: np.ndarray) -> bool:
-    """Whether each value is close to the one before, as readings and balances are."""
-    order = np.argsort(times, kind="stable")
-    order = order[~np.isnan(numbers[order])]
-    changes = np.diff(numbers[order])[np.diff(times[order]) != np.timedelta64(0)]
-    return len(changes) > 5 and bool(np.mean(changes**2) < 0.4 * numbers[order].var())
 
 
 def why_no_measure(records: Records, name: str, are_events: bool) -> str:
@@ -153,7 +59,7 @@ def why_no_measure(records: Records, name: str, are_events: bool) -> str:
     values = records.present(name)
     if len(values) < 3:
         return ""
-    coded = bool(hints.CODE.fullmatch(name))
+    coded = bool(hints.CODE.fullmatch(name) or hints.TRANSACTION.fullmatch(name))
     opening = list(islice(records.sheet.columns, _MOST_COLUMNS_OF_TIME))
     first, timed = name == opening[0], name in opening and records.times is not None
     if timed and _restates_time(name, records.numbers(name), records.timed):
@@ -199,48 +105,41 @@ def _restates_time(name: str, numbers: np.ndarray, times: np.ndarray) -> bool:
     return any(np.mean(own == part) > 0.95 for part in [*parts, at.isocalendar().week.to_numpy()])
 
 
-def derived_among(records: Records, names: Sequence[str], amounts: Sequence[str]) -> dict[str, str]:
-    """Columns that follow from the others, with the reason: totals, balances and unit prices."""
-    found: dict[str, str] = {}
-
-    def head(name: str) -> np.ndarray:
-        return np.nan_to_num(records.numbers(name)[:_ROWS_TO_COMPARE])
-
-    def mostly_equal(one: np.ndarray, other: np.ndarray) -> bool:
+def totals_among(records: Records, names: Sequence[str]) -> list[str]:
+    """Columns that are headed as a total, and add up the others."""
+    totals: list[str] = []
+    for name in filter(TOTAL.fullmatch, names):
+        own, *parts = (
+            np.nan_to_num(records.numbers(each)[:_ROWS_TO_COMPARE])
+            for each in (name, *(each for each in names if each != name and each not in totals))
+        )
         # Parts that were rounded for show, or a mistyped cell, do not quite add up.
-        return bool(np.isclose(one, other, 0.01).mean() > 0.9)
-
-    for name in filter(TOTAL.fullmatch, () if amounts else names):
-        parts = [head(each) for each in names if each != name and each not in found]
-        if len(parts) > 1 and mostly_equal(np.sum(parts, 0), head(name)):
-            found[name] = "totals the others"
-    for name in (each for each in names if amounts and each not in amounts):
-        own, sizes = head(name), np.abs([head(each) for each in amounts])
-        moves = np.where(np.diff(own), np.abs(np.diff(own)), np.nan)
-        if any(
-            np.isclose(moves, rows).any(0).mean() > 0.8 for rows in (sizes[:, 1:], sizes[:, :-1])
-        ):
-            found[name] = "is a running balance"
-        elif not np.ptp(own):
-            found[name] = "never changes"
-        elif any(mostly_equal(own * one, other) for one in sizes for other in sizes):
-            found[name] = "is a price per unit"
-    return found
+        if len(parts) > 1 and np.isclose(np.sum(parts, 0), own, 0.01).mean() > 0.9:
+            totals.append(name)
+    return totals
 
 
 def find_missing_codes(values: np.ndarray, are_amounts: bool) -> tuple[float, ...]:
-    """Values such as -99.99 that stand for no value: far outside the rest, and no real outliers."""
+    """Values such as -99.99 that may stand for no value: repeated, and far outside the rest."""
     if len(values) >= 8 and np.ptp(values):
         for end in (values.min(), values.max()):
-            if _is_missing_code(end, values, are_amounts):
+            if _is_far_out(end, values, are_amounts):
                 return float(end), *find_missing_codes(values[values != end], are_amounts)
     return ()
 
 
-def _is_missing_code(end: float, values: np.ndarray, are_amounts: bool) -> bool:
-    digits = f"{abs(end):.10g}".replace(".", "").lstrip("0")
-    nines = len(digits) if re.fullmatch("9+|9{3,}8|8{3,}|7{3,}", digits) else 0
-    repeats = np.count_nonzero(values == end)
+def looks_like_a_code(number: float) -> bool:
+    """As -1, -99.9, 8888 and the end of an integer's range do, and a rent of -1200 does not."""
+    return _nines(number) > 1 or number in _MACHINE_CODES or abs(number) >= 1e20
+
+
+def _nines(number: float) -> int:
+    digits = f"{abs(number):.10g}".replace(".", "").lstrip("0")
+    return len(digits) if re.fullmatch("9+|9{3,}8|8{3,}|7{3,}", digits) else 0
+
+
+def _is_far_out(end: float, values: np.ndarray, are_amounts: bool) -> bool:
+    nines, repeats = _nines(end), np.count_nonzero(values == end)
     if end == 0 or repeats < (1 if nines > 2 else 2 if nines == 2 else 3):
         return False
     rest = values[values != end]
@@ -256,19 +155,6 @@ def _is_missing_code(end: float, values: np.ndarray, are_amounts: bool) -> bool:
     if end == -1:  # Beside small counts, it may be a return.
         return bool(high > 100 or repeats > 3 * np.count_nonzero(rest <= 1))
     return nines > 2 or (distance > 0.3 and (nines == 2 or end <= -9))
-
-
-def repeated_totals(records: Records, amounts: Sequence[str]) -> dict[str, str]:
-    """Amounts that stand again on each line of an order, with the column that numbers those."""
-    found = {}
-    for order in filter(hints.TRANSACTION.fullmatch, records.sheet.columns):
-        column = records.sheet.columns[order]
-        again = (np.diff(column.codes) == 0) & ~column.empty[1:]
-        for name in filter(hints.ORDER_TOTAL.search, amounts if again.sum() >= 5 else ()):
-            same = np.diff(records.numbers(name)) == 0
-            if same[again].all() and not same[~again].all():
-                found[name] = order
-    return found
 
 
 def counts_without_zeros(

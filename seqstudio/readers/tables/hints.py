@@ -36,11 +36,14 @@ CODE = re.compile(
 )
 PLACE = _heading(r"(lat|lon|lng)(g?itude|g)?\b.*|elevation.*|altitude.*|stn")
 LABEL = _heading(r"store|shop|item|dept|product|region|branch|site|series|station|sensor|meter")
-PARTY = _heading(r"(customer|client|payee|merchant|description|memo|kunde|cliente)( name)?")
+PARTY = _heading(
+    r"(transaction )?(customer|client|payee|merchant|description|details|narration|memo|kunde"
+    r"|cliente|empfänger|verwendungszweck|libellé|concepto|описание|контрагент|摘要)( name)?"
+)
 CARD = _heading(r"card|method|tender|payment")
 TRANSACTION = _heading(
     r"(order|invoice|transaction|txn|receipt|booking|payment|ticket|bestell|rechnungs?|auftrags?"
-    r"|beleg)[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)"
+    r"|beleg)[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)|订单编?号|注文番号|номер заказа"
 )
 AMOUNT = _heading(
     r"amount|quantity|qty|^units|sales|revenue|paid|payment|spent|cost|d[eé]bit|cr[eé]dit|deposit"
@@ -48,13 +51,15 @@ AMOUNT = _heading(
     r"|^(line|order|sub|grand|net)?\W*total\W*(\(.*\))?$"
     r"|^(gross|net|fees?|tax(es)?|tips?|shipping|profit|income|expenses?|soll|haben|brutto|netto)$"
     r"|betrag|umsatz|menge|montant|quantit[éàa]|vent[ae]s|importe|cantidad|importo|vendite|bedrag"
-    r"|belopp|beløb|kwota|částka|сумма|金額|金额"
+    r"|belopp|beløb|kwota|částka|сумма|金額|金额|数量"
 )
 ORDER_TOTAL = _heading(r"^(?!.*(line|item|unit|price)).*(total|order|shipping|gesamt)")
 RATE = _heading(
-    r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\brate\b|discount|%|\bper\b|unit.?cost"
-    r"|balance|saldo|solde|kontostand|rating|score|rank|average|\bavg\b|temp|\bage\b"
+    r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\brate\b|discount|%|\bper\b|(unit|item).?cost"
+    r"|balance|saldo|solde|kontostand|остаток|残高|余额"
+    r"|rating|score|rank|average|\bavg\b|temp|\bage\b"
 )
+COUNT = _heading(r"clicks|impressions|sessions|visits|views|users|orders|calls|count|sales|qty")
 EFFORT = _heading(
     r"promo|campaign|discount|offer|holiday|event|advert|marketing|\bads?\b|aktion|rabatt|feiertag"
     r"|werbung"

@@ -19,6 +19,7 @@ _CURRENCY_WORD = re.compile(r"[A-Z]{0,2}¤|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|руб\.?
 _UNIT = re.compile(r"[%％]|°[CF]?|kg|[kM]Wh?|km|mm")
 # Statistics offices and weather services flag provisional and estimated values.
 _FLAG = re.compile(r"(?<=[\d%])(?:\s*[*#†¹²³]+| [bdeprsu]{1,3}| ?\([a-zA-Z]\))$")
+_SIDE = re.compile(r"(?:(?<=\d)| )((?i:cr|dr)|(?<=,\d\d )[SH])\.?$")  # Credit or debit.
 _GROUP_MARK = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|^'")
 _DIGITS = r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d{1,3}(?:\.\d{3})+(?:,\d*)?|\d+[.,]?\d*|[.,]\d+"
 _NUMBER = re.compile(
@@ -91,6 +92,11 @@ def parse_numbers(name: str, cells: Column | Sequence[str], told: str, likely: s
         mark = _OTHER[written]
     for numeral, rows, digits in unsure:
         numbers[rows] = _values(numeral, digits, mark if digits[:, 0].all() else numeral.digits[-4])
+    # On a card statement only the credits are marked, and they go against the rest.
+    marks = [shape for shape in column.shapes if shape.lower().endswith("cr")]
+    if marks and not (numbers < 0).any():
+        marked = column.where(marks.__contains__)
+        numbers[marked] *= -1 if marked.mean() < 0.5 else 1
     numbers[np.isinf(numbers)] = np.nan
     return numbers
 
@@ -109,7 +115,10 @@ def _numeral(cell: str) -> _Numeral | None:
     if len(cell) > _LONGEST:
         return None
     text = "".join("¤" if unicodedata.category(each) == "Sc" else each for each in cell)
-    text = _GROUP_MARK.sub("", _FLAG.sub("", re.sub("[−–]", "-", " ".join(text.split()))))
+    text = _GROUP_MARK.sub("", _FLAG.sub("", re.sub("[−–▲△]", "-", " ".join(text.split()))))
+    if (side := _SIDE.search(text)) and (amount := _numeral(text[: side.start()])):
+        factor = -amount.factor if side[1].lower() in ("dr", "s") else amount.factor
+        return _Numeral(factor, amount.digits, True)
     if _ACCOUNTANTS_ZERO.fullmatch(text):
         return _Numeral(0, "", True)
     if not (found := _NUMBER.fullmatch(text)):

@@ -1,7 +1,9 @@
 """Reading a table as series, in three steps: parse its cells, propose a schema, and apply that."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +40,8 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     country = holidays.find_country(options.holidays) if options.holidays else ""
     schema, records = propose_schema(_parse(path, options, monitor), options, monitor)
     sheet, calendar = records.sheet, schema.calendar
-    sheet.repairs.extend(_decisions(schema))
+    # What changes the numbers comes first, since a banner shows only the first few notes.
+    of_the_layout, sheet.repairs[:] = sheet.repairs[:], _decisions(schema)
     series = apply_schema(schema, records, monitor)
     sheet.repairs.extend(_gaps_and_ends(series, schema))
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
@@ -50,7 +53,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         calendar,
         seasons,
         ", ".join(schema.time),
-        list(dict.fromkeys(sheet.repairs)),
+        list(dict.fromkeys([*sheet.repairs, *reversed(of_the_layout)])),
         choices=_choices(schema, sheet),
         detected=_detected(schema) | {"season": listed(seasons) or "None"},
         excerpt=_excerpt(schema, sheet),
@@ -80,7 +83,7 @@ def _decisions(schema: Schema) -> list[str]:
         )
     if schema.unused:
         reasons = listed(f"“{name}” {why}" for name, why in schema.unused.items())
-        notes.append(f"Not taken for series: {reasons}.")
+        notes.append(f"Not forecast: {reasons}.")
     return notes
 
 
@@ -94,7 +97,7 @@ def _gaps_and_ends(series: list[Series], schema: Schema) -> list[str]:
     if schema.time and (early := [each.name for each in series if each.end < end]):
         last = schema.calendar.labels(np.array([end - 1]))[0]
         notes.append(
-            f"These stop before {last} and are forecast from their own end: {listed(early)}."
+            f"Series that stop before {last} ({listed(early)}) are forecast from their own end."
         )
     if ahead := dict.fromkeys(c.name for each in series for c in each.covariates if c.lead):
         notes.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")
@@ -162,5 +165,7 @@ def _excerpt(schema: Schema, sheet: Sheet) -> list[Sequence[str]]:
     roles = {name: words[option] for option, names in _roles(schema).items() for name in names}
     roles |= {name: _COMBINED[how] for name, how in schema.values.items() if how}
     names = list(sheet.columns)[:_EXCERPT_SIZE]
-    rows = zip(*(sheet.columns[name].head(_EXCERPT_SIZE) for name in names), strict=True)
+    # A workbook's formulas leave numbers such as 880.8199999999999.
+    rounded = partial(re.compile(r"^-?\d+\.\d{11,}$").sub, lambda found: f"{float(found[0]):.12g}")
+    rows = zip(*(map(rounded, sheet.columns[n].head(_EXCERPT_SIZE)) for n in names), strict=True)
     return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *rows]

@@ -114,9 +114,10 @@ class Records:
         column = self.sheet.columns[name]
         odd = np.flatnonzero(np.isnan(self.numbers(name)) & ~column.where(is_missing))
         if len(odd):
+            words = listed((f"“{word}”" for word in column.take(odd).distinct()), 3)
             self.sheet.repairs.append(
-                f"In “{name}”, {counted(len(odd), 'cell')} held no number and counted as missing "
-                f"(line {self.sheet.lines[odd[0]]}: “{column[odd[0]]}”)."
+                f"In “{name}”, {counted(len(odd), 'cell')} held no number: {words} "
+                f"(from line {self.sheet.lines[odd[0]]})."
             )
 
     @cached_property

@@ -25,6 +25,7 @@ _LEAST_STEPS_ACROSS = 30
 # “Total rainfall” may be a series like any other.
 _QUALIFIED_TOTAL = re.compile(r"(total|sum|mean|average|avg) +(?!result)[^\W\d].*(?<!total)", re.I)
 _NUMBERED = re.compile(r"(?:[mdhw]|he|hr|day|hour|week|month)?[ _]?(\d\d?)", re.IGNORECASE)
+_ROMAN = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
 _PART_BY_COUNT = {4: "Quarter", 12: "Month", 24: "Hour", 31: "Day", 52: "Week", 53: "Week"}
 # The period that each part divides.
 _WHOLE = dict.fromkeys(["Quarter", "Month", "Week"], Precision.YEAR) | {"Day": Precision.MONTH}
@@ -168,6 +169,8 @@ def _headings_of_a_grid(sheet: Sheet) -> tuple[str, dict[str, str]]:
     ):
         if len(across := list(filter(test, names))) >= least:
             return part, {name: name for name in across}
+    if set(_ROMAN) <= set(names):
+        return "Month", {name: str(month) for month, name in enumerate(_ROMAN, start=1)}
     numbered = {name: found[1] for name in names if (found := _NUMBERED.fullmatch(name))}
     if counts_up(sorted(numbered.values(), key=int)) and len(numbered) in _PART_BY_COUNT:
         return _PART_BY_COUNT[len(numbered)], numbered

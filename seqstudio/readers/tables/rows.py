@@ -98,8 +98,8 @@ def _of_one_period(rows: np.ndarray, timeline: Timeline | None, sheet: Sheet) ->
     for other in Precision:
         if other != usual and len(lines := sheet.lines[rows[precision == other]]):
             sheet.repairs.append(
-                f"Left out {counted(len(lines), other.name.lower())} among the "
-                f"{usual.name.lower()}s (from line {lines[0]})."
+                f"The rows are {usual.name.lower()}s, so the figures for "
+                f"{counted(len(lines), other.name.lower())} were left out (from line {lines[0]})."
             )
     return rows[precision == usual]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.tables import evidence, hints
+from seqstudio.readers.tables import evidence, hints, transactions
 from seqstudio.readers.tables.calendars import Calendar, Steps, period_calendar
 from seqstudio.readers.tables.covariates import choose_covariates
 from seqstudio.readers.tables.numbers import is_number, parse_numbers
@@ -39,6 +40,7 @@ COUNT = "Count"
 """The name of the series that counts the rows."""
 
 _MEANINGS: dict[str, Meaning] = {"auto": "ask", "fill": "missing", "zero": "zero"}
+_MAYBE_ZERO = re.compile(r"(?i:closed|geschlossen|ruhetag|ferm[ée]|cerrado|chiuso|trace|休)|Tr?")
 _COMBINE = Question(
     "combine", {"sum": "Add them up", "mean": "Average them", "count": "Count them"}
 )
@@ -98,7 +100,8 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
         time, records.times = (), None
     measures = wanted or [name for name in numeric if name not in keys]
     unused = {} if wanted else _no_measures(records, measures, events, amounts, monitor)
-    values = _combining([name for name in measures if name not in unused], events, amounts, options)
+    measures = [name for name in measures if name not in unused]
+    values = _combining(records, measures, events, amounts, options.combine)
     calendar, gathered = _step(records, values, events, options)
     positions = calendar.positions(records.timed)
     values = _settle_repeats(records, values, positions, calendar, gathered, options)
@@ -111,12 +114,14 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
     else:
         values = {name: how for name, how in values.items() if name not in covariates} or values
     used = [name for name in numeric if name in targets or name in covariates]
+    if options.gaps == "auto":
+        _require_no_word_for_zero(records, [name for name in targets if name in values])
     absent, zero_when_absent = _absent(records, values, positions, events, options)
     return Schema(
         time=time,
         keys=tuple(keys),
         values=values,
-        once_per=evidence.repeated_totals(records, [n for n in values if values[n] == "sum"]),
+        once_per=transactions.repeated_totals(records, [n for n in values if values[n] == "sum"]),
         covariates=tuple(name for name in covariates if [name] != list(values)),
         unused={name: why for name, why in unused.items() if name not in covariates},
         missing_codes=_missing_codes(records, used, amounts, options.missing),
@@ -159,42 +164,57 @@ def _keys(
     if records.times is None:
         return told, False, []
     keys = told if options.id else evidence.find_keys(records, names)
-    if not evidence.are_events(records, keys):
+    if not transactions.are_events(records, keys):
         return keys, False, []
-    amounts = evidence.amounts_among(records, [name for name in numeric if name not in told])
+    words = [name for name in names if name not in numeric]
+    measures = [name for name in numeric if name not in told]
+    amounts = transactions.amounts_among(records, measures, options.combine == "sum")
     if options.id:
         return told, True, amounts
-    keys = [] if amounts or evidence.are_numbered(records) else keys
-    words = [name for name in names if name not in numeric]
-    measures = [name for name in numeric if not hints.CODE.fullmatch(name)]
-    return keys or evidence.incomparable_by(records, words, amounts, measures), True, amounts
+    if amounts:
+        transactions.drop_void_rows(records, words)
+    keys = [] if amounts or transactions.are_numbered(records) else keys
+    measures = [name for name in measures if not hints.CODE.fullmatch(name)]
+    return keys or transactions.incomparable_by(records, words, amounts, measures), True, amounts
 
 
 def _no_measures(
     records: Records, names: list[str], events: bool, amounts: list[str], monitor: Monitor
 ) -> dict[str, str]:
+    """The columns of numbers that are not worth forecasting, with the reason."""
     reasons = {
-        name: "" if name in amounts else evidence.why_no_measure(records, name, events)
+        name: evidence.why_no_measure(records, name, events)
+        or (transactions.why_derived(records, name, amounts) if amounts else "")
         for name in monitor.track(names, "Looking at the columns")
+        if name not in amounts
     }
-    reasons |= evidence.derived_among(records, [n for n in names if not reasons[n]], amounts)
-    if all(reasons.values()) and names and not events:
-        reasons[names[-1]] = ""
+    if not events:
+        totals = evidence.totals_among(records, [name for name in names if not reasons[name]])
+        reasons |= dict.fromkeys(totals, "totals the others")
+        if names and all(reasons.values()):
+            del reasons[names[-1]]
     return {name: reason for name, reason in reasons.items() if reason}
 
 
 def _combining(
-    names: list[str], events: bool, amounts: list[str], options: TableReading
+    records: Records, names: list[str], events: bool, amounts: list[str], how: str
 ) -> dict[str, Combine | None]:
     """Nothing is added up without evidence, or the user's yes."""
-    if options.combine == "count" or (not names and (events or options.combine == "sum")):
+    if how == "count":
         return {COUNT: "count"}
     if not names:
+        for name in filter(hints.AMOUNT.search, records.sheet.columns):
+            if (column := records.sheet.columns[name]).is_mostly(re.compile(r".*\d").match):
+                raise UserError(
+                    f"The amounts in “{name}”, such as “{column.sample[0]}”, cannot be read. "
+                    "Write them as plain numbers."
+                )
+        if events or how == "sum":
+            return {COUNT: "count"}
         raise UserError("No column holds values to forecast. Add one beside the times.")
-    if options.combine == "sum":
-        summed = [name for name in names if not (events and hints.RATE.search(name))] or names
-    elif options.combine == "mean" or not (summed := [name for name in names if name in amounts]):
-        return dict.fromkeys(names, "mean" if options.combine == "mean" else None)
+    summed = [name for name in names if name in amounts] or names * (how == "sum")
+    if how == "mean" or not summed:
+        return dict.fromkeys(names, "mean" if how == "mean" else None)
     names = sorted(names, key=lambda name: name not in summed)
     return {name: "sum" if name in summed else "mean" for name in names}
 
@@ -256,7 +276,8 @@ def _settle_repeats(
         )
     row = rows[pd.Index(places[rows]).duplicated().argmax()]
     raise UserError(
-        f"There are several rows for {calendar.labels(positions[[row]])[0]} (see line "
+        f"There are several rows for {f'the {calendar.step[2:]} from ' * gathered}"
+        f"{calendar.labels(positions[[row]])[0]} (see line "
         f"{records.sheet.lines[row]}). Say how to combine them or, if they belong to different "
         "series, name the series column.",
         _COMBINE,
@@ -278,10 +299,24 @@ def _absent(
         return "zero", summed
     if options.gaps != "auto":
         return _MEANINGS[options.gaps], frozenset(values)
-    numbers = {name: records.numbers(name) for name, how in values.items() if how is None}
+    numbers = {name: records.numbers(name) for name, how in values.items() if how in (None, "sum")}
+    if summed and (own := find_calendar(records.timed, None)):
+        positions = own.positions(records.timed)
     if counts := evidence.counts_without_zeros(records, numbers, positions):
         return "zero", frozenset(counts)
     return "ask", frozenset()
+
+
+def _require_no_word_for_zero(records: Records, names: Sequence[str]) -> None:
+    """A closed shop sold nothing, but a closed market has no price."""
+    for name in names:
+        column = records.sheet.columns[name]
+        if len(rows := np.flatnonzero(column.where(_MAYBE_ZERO.fullmatch)).tolist()) >= 3:
+            raise UserError(
+                f"“{name}” says “{column[rows[0]]}” in {len(rows):,} rows. Say whether cells with "
+                "no number were zero, or are not known.",
+                Question("gaps", {"zero": "They were zero", "fill": "Estimate them"}),
+            )
 
 
 def _missing_codes(
@@ -291,6 +326,14 @@ def _missing_codes(
         return {}
     if not told:
         found = {n: evidence.find_missing_codes(records.present(n), n in amounts) for n in names}
+        for name, codes in found.items():
+            for code in filterfalse(evidence.looks_like_a_code, codes):
+                every = ",".join(sorted({f"{each:.15g}" for own in found.values() for each in own}))
+                raise UserError(
+                    f"“{name}” is {code:.15g} in {np.sum(records.numbers(name) == code):,} rows, "
+                    "far from its other values. Say whether that is real, or stands for no value.",
+                    Question("missing", {"none": "It is real", every: "It means no value"}),
+                )
         return {name: codes for name, codes in found.items() if codes}
     words = [word for word in re.split(r"[;,\s]+", told) if word]
     if not all(map(is_number, words)):

@@ -91,6 +91,7 @@ def _candidates(sheet: Sheet, names: list[str], order: str) -> Iterator[tuple[st
     """Written dates, the fullest first; then numbers under a fitting heading; then others."""
     written = [name for name in names if sheet.columns[name].is_mostly(is_date)]
     written.sort(key=lambda name: round(sheet.columns[name].empty.mean(), 2))
+    written.sort(key=lambda name: bool(hints.CODE.fullmatch(name)))  # Receipt Y2001 is no year.
     others = [name for name in names if name not in written and len(sheet.columns) > 1]
     named = [n for n in others if hints.TIME.fullmatch(n) or hints.time_part_named(n) == "year"]
     # Of a date and the year that it falls in, the longer says more.
@@ -148,7 +149,9 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
         return written if named or runs_on or (low > 1e5 and len(values) > 7) else None
     elif not (named or runs_on):
         return None
-    elif 1000 <= low <= high <= 2200 and (whole or round(12 * step, 1) in (1, 3)):
+    elif (1000 if named else 1500) <= low <= high <= 2200 and (
+        whole or round(12 * step, 1) in (1, 3)
+    ):
         months = ((values - 1970) * 12 + 0.1) // 1
         read, precision = months.astype(np.int64).astype("M8[M]"), Precision(0 if whole else 2)
     elif 1e8 < low <= high < 5e9 or 1e11 < low <= high < 5e12:

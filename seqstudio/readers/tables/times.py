@@ -34,7 +34,7 @@ _WEEKDAYS = {
     name.lower().rstrip(".") for names in _NAMES for name in get_day_names(*names).values()
 }
 _FILLERS = _WEEKDAYS | {"tues", "thur", "thurs", "of", "de", "at", "st", "nd", "rd", "th", "er"}
-_FILLERS |= {"x", "fy", "y", "г", "r", "年", "月", "日", "년", "월", "일"}
+_FILLERS |= {"x", "fy", "y", "г", "度", "年", "月", "日", "년", "월", "일"}
 
 
 class Precision(IntEnum):
@@ -80,7 +80,7 @@ _CLOCK = re.compile(
     r"\s*(?:(?P<sign>[+-])(?P<O>11?):?(?P<P>11)?)?\s*(?:uhr|h\b|[a-z]{1,3}[sde]t\b|[a-z]+/[a-z_/]+)?"
 )
 # The end of a range, which is dated by its start; and remarks.
-_IGNORED = re.compile(r" (?:-|–|to|bis) .*|(?<=1111-11-11)/1111-.*|\(.*\)|\[.*\]|\*+$")
+_IGNORED = re.compile(r" (?:-|–|to|bis) .*|(?<=1111-11-11)/1111-.*|\(.*\)|\[.*\]|\*+$| r\.?$")
 _WORD = re.compile(r"(?<=1)[年月日]|[^\W\d_]+(?:-feira)?")
 # Japanese years count from the start of an era.
 _ERAS = {"s": 1925, "昭和": 1925, "h": 1988, "平成": 1988, "r": 2018, "令和": 2018}
@@ -158,7 +158,8 @@ def parse_times(column: Column, order: str = "auto") -> Times:
         ):
             days[:] = NO_TIME
         elif len(years):
-            note = f"Short years were read as {years.min()} to {years.max()}."
+            span = " to ".join(map(str, np.unique([years.min(), years.max()])))
+            note = f"Years of two digits were read as {span}."
     local, offsets = days.astype("datetime64[ms]"), None
     for found, rows, fields in groups:
         if "H" in fields:
