@@ -2,7 +2,7 @@
 
 python benchmarks/reader_memory.py FOLDER [SPARE_MB]
 
-The files, about 1.5 GB, are written to FOLDER once. SPARE_MB caps the address space. Linux only.
+The files, about 3.5 GB, are written to FOLDER once. SPARE_MB caps the address space. Linux only.
 """
 
 import gzip
@@ -91,6 +91,8 @@ def model(path: Path) -> None:
 
 
 FILES = {
+    "table-990MB.csv": text(990, piece=",".join(f"{100 + n}.125" for n in range(14)) + "\n"),
+    "table-1010MB.csv": text(1010),
     "corpus-400MB.txt": text(400),
     "unpacks-to-400MB.txt.gz": text(400, gzip.open),
     "unpacks-to-600MB.txt.gz": text(600, gzip.open),
@@ -112,6 +114,10 @@ def read(path: Path) -> object:
     match path.suffix:
         case ".png" | ".jpg" | ".webp":
             return read_photo(path, 512)
+        case ".csv":
+            from seqstudio.readers.tables.reader import TableReading, read_table
+
+            return read_table(path, TableReading(), Monitor())
         case ".bin":
             return read_vectors(path, VectorReading(), Monitor())
         case ".tmx":

@@ -1,9 +1,11 @@
 """Stated limits, and estimated memory against what is free."""
 
 import gzip
+import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import docx
 import pytest
@@ -108,6 +110,10 @@ def declaring(member, megabytes):
     return write
 
 
+def copy_of(name):
+    return lambda path: shutil.copy(Path(__file__).parent / "cases" / "tables" / name, path)
+
+
 def photo(mode, side):
     return lambda path: Image.new(mode, (side, side)).save(path, compress_level=1)
 
@@ -138,6 +144,10 @@ CAPTIONS = (
     "from seqstudio.readers.caption_files import read_entries",
     "read_entries(path, '', [], Monitor())",
 )
+TABLE = (
+    "from seqstudio.readers.tables.reader import TableReading, read_table; import chardet",
+    "read_table(path, TableReading(), Monitor()).size()",
+)
 MODEL = "from seqstudio.library.archive import opened", "opened(path, 'a model').__enter__()"
 
 
@@ -162,6 +172,12 @@ MODEL = "from seqstudio.library.archive import opened", "opened(path, 'a model')
         ("a.tmx", repeated("<tu><tuv><seg/></tuv></tu>", 500_000, "<tmx>"), PAIRS, "of memory"),
         ("a.json", sparse(501), CAPTIONS, "the limit is 500 MB"),
         ("a.json", repeated("{},", 3_000_000, "["), CAPTIONS, "of memory"),
+        ("a.csv", sparse(1001), TABLE, "the limit is 1,000 MB"),
+        ("a.csv", sparse(118), TABLE, "of memory"),
+        ("a.csv", repeated("1\n", 1_500_000), TABLE, "of memory"),
+        ("a.csv", repeated("1.5,2\n", 50_000, "a,b\n"), TABLE, "100,000 values"),
+        ("a.xlsx", declaring("word/document.xml", 1100), TABLE, "the limit is 1,000 MB"),
+        ("a.xlsx", copy_of("stray-far-column.xlsx"), TABLE, "48 values"),
         ("a.seqmodel", declaring("m/model.bin", 4100), MODEL, "the limit of 4 GB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

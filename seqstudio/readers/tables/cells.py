@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seqstudio.core.errors import UserError
 from seqstudio.readers.grid import Row
 
 SAMPLE_SIZE = 200
@@ -175,6 +176,8 @@ class Rows:
 
     def extend(self, rows: list[Row]) -> None:
         joined = "\0".join(chain.from_iterable([*rows, [""]])).encode()
+        if len(self._letters) + len(joined) >= 2**31:  # A workbook can use one text many times.
+            raise UserError("The cells hold more than 2 GB of text. Use a part of the table.")
         ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
         offsets = ends - np.arange(len(ends)) + len(self._letters)
         self._offsets.frombytes(offsets.astype(np.int32).tobytes())

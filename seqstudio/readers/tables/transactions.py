@@ -170,7 +170,7 @@ def why_derived(records: Records, name: str, amounts: Sequence[str]) -> str:
     own, sizes = _opening(records, name), np.abs([_opening(records, each) for each in amounts])
     if _moved_by(records, name, amounts):
         return "is a running balance"
-    if not np.ptp(records.present(name)):
+    if len(pd.unique(records.present(name))) < 2:
         return "never changes"
     products = (
         np.isclose(own * one, other, 0.01) & (other > 0) for one in sizes for other in sizes
