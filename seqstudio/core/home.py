@@ -7,8 +7,17 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from seqstudio.core.errors import UserError
-from seqstudio.core.paths import PRIVATE_FILE, PRIVATE_FOLDER, home, usual_home
+from seqstudio.core.paths import (
+    PRIVATE_FILE,
+    PRIVATE_FOLDER,
+    home,
+    in_use_file,
+    not_connected,
+    require_connected,
+    unusable_library,
+    usual_home,
+    write_bytes,
+)
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _FOLDERS = ("models", "runs", "locks")
@@ -17,7 +26,7 @@ _FILES = ("captions.sqlite", "window.ini", "seqstudio.log")
 _PRIVATE = (
     *_FOLDERS,
     *(f"{name}*" for name in _FILES),
-    *("cache", "pasted", "training sets", "preferences*.json", "library.txt"),
+    *("cache", "pasted", "training sets", "preferences*.json", "library*.txt"),
 )
 _PUBLIC = ("samples", "examples", ".*.partial*", ".DS_Store")
 
@@ -25,27 +34,41 @@ _PUBLIC = ("samples", "examples", ".*.partial*", ".DS_Store")
 def open_library(*, writable: bool) -> None:
     """Create the library if need be, and take other users' permissions from it."""
     folder = home()
+    is_chosen = folder != usual_home()
+    require_connected()
     try:
-        # A chosen folder whose parent is gone is not made afresh: it would hide the real one.
-        folder.mkdir(PRIVATE_FOLDER, parents=folder == usual_home(), exist_ok=True)
+        if is_chosen:
+            folder.stat()  # It was there when it was chosen, so it is never made afresh.
+        folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         for name in _FOLDERS if writable else ():
             (folder / name).mkdir(PRIVATE_FOLDER, exist_ok=True)
     except FileExistsError as error:
-        raise _unusable(f"{error.filename} is a file") from None
+        raise unusable_library(f"{error.filename} is a file") from None
     except FileNotFoundError:
-        raise _unusable(f"{folder.parent} is missing, or its drive is not connected") from None
+        raise not_connected() from None
     except OSError as error:
-        raise _unusable(error.strerror) from None
+        raise unusable_library(error.strerror) from None
     if writable and not os.access(folder, os.W_OK):
-        raise _unusable("it cannot be written to")
+        raise unusable_library("it cannot be written to")
+    if is_chosen:
+        _note_in_use(folder)
     if sys.platform != "win32":  # There a folder has its parent's access list.
         for each in {folder, usual_home()}:
             with suppress(OSError):
                 _make_private(each)
 
 
-def _unusable(cause: object) -> UserError:
-    return UserError(f"The library folder {home()} cannot be used: {cause}.")
+def forget_library() -> None:
+    """Let the folder that the user has just chosen start a new library, if it holds none."""
+    with suppress(OSError):
+        in_use_file().unlink()
+
+
+def _note_in_use(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / "models").mkdir(PRIVATE_FOLDER, exist_ok=True)
+        if not in_use_file().exists() or in_use_file().read_bytes() != os.fsencode(folder):
+            write_bytes(in_use_file(), os.fsencode(folder))
 
 
 def _make_private(folder: Path) -> None:

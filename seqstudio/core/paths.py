@@ -29,8 +29,35 @@ def home() -> Path:
     return Path(os.environ.get("SEQSTUDIO_LIBRARY") or usual_home())
 
 
+def in_use_file() -> Path:
+    """The file that names the chosen library folder, once that has been opened."""
+    return usual_home() / "library-in-use.txt"
+
+
+def require_connected() -> None:
+    """Refuse a chosen library that is gone, as a new one in its place would hide it.
+
+    An unplugged drive can leave an empty folder behind, so that alone is no sign of the library.
+    """
+    folder = home()
+    if folder == usual_home() or os.path.lexists(folder / "models"):
+        return
+    with suppress(OSError):
+        if in_use_file().read_bytes() == os.fsencode(folder):
+            raise not_connected()
+
+
+def not_connected() -> UserError:
+    return unusable_library("the library is missing, or its drive is not connected")
+
+
+def unusable_library(cause: object) -> UserError:
+    return UserError(f"The library folder {home()} cannot be used: {cause}.")
+
+
 def stored(*parts: str) -> Path:
     """A folder under the SeqStudio home, created on first use for this user alone."""
+    require_connected()
     folder = home()
     for part in ("", *parts):
         folder /= part

@@ -13,6 +13,7 @@ from types import TracebackType
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed
 from seqstudio.core.logs import start_logging
 from seqstudio.core.processes import stop_workers
@@ -57,6 +58,9 @@ def run_window(paths: Sequence[Path]) -> int:
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
+        if isinstance(error, UserError):
+            window.page.banner.show_error(str(error))
+            return
         logging.getLogger("seqstudio").error("The window hit a bug", exc_info=error)
         details = "".join(traceback.format_exception(kind, error, trace))
         window.page.banner.show_failure(Failed(f"SeqStudio hit a bug ({kind.__name__}).", details))

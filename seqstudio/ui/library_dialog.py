@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QDialog
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.home import open_library
+from seqstudio.core.home import forget_library, open_library
 from seqstudio.core.paths import home, usual_home
 from seqstudio.core.preferences import preferences, save_preferences
 from seqstudio.ui.dialogs import choose_folder
@@ -52,6 +52,8 @@ class LibraryDialog(QDialog):
 
     def _choose(self) -> None:
         folders = choose_folder(self, "Choose the library folder")
+        if folders == [self._first_choice]:
+            forget_library()
         # SEQSTUDIO_HOME overrides the preference, so then the choice is for this launch only.
         if folders and self._use(folders[0]) and not os.environ.get("SEQSTUDIO_HOME"):
             with suppress(OSError):  # It is then asked again at the next launch.

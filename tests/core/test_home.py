@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from seqstudio.__main__ import main
 from seqstudio.core import paths
+from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import (
     Preferences,
     preferences,
@@ -67,6 +68,7 @@ def test_preferences_from_an_editor_or_a_newer_version_are_not_damaged(home, con
 
 def test_damaged_preferences_do_not_hide_a_library_that_was_moved(usual, tmp_path, shelve, capsys):
     usual.mkdir(parents=True)
+    (tmp_path / "möved").mkdir()
     (usual / "preferences.json").write_text(Preferences(library=str(tmp_path / "möved")).to_json())
     main(["models", "list"])
     shelve("my-model")
@@ -80,7 +82,12 @@ def test_damaged_preferences_do_not_hide_a_library_that_was_moved(usual, tmp_pat
 
 @pytest.mark.parametrize(
     ("place", "cause"),
-    [("file", "is a file"), ("file/library", "cannot be used"), ("drive/library", "not connected")],
+    [
+        ("file", "is a file"),
+        ("file/library", "cannot be used"),
+        ("drive/library", "not connected"),
+        ("drive", "not connected"),
+    ],
 )
 def test_a_library_that_cannot_be_made_is_named_with_the_way_out(
     usual, tmp_path, write, capsys, place, cause
@@ -91,6 +98,27 @@ def test_a_library_that_cannot_be_made_is_named_with_the_way_out(
     said = capsys.readouterr().err
     assert cause in said and "SEQSTUDIO_HOME" in said
     assert not (tmp_path / "drive").exists()
+
+
+@pytest.mark.parametrize("leaves_a_folder", [False, True])
+def test_a_library_on_an_unplugged_drive_is_not_replaced(
+    usual, tmp_path, shelve, capsys, leaves_a_folder
+):
+    (library := tmp_path / "drive").mkdir()
+    save_preferences(Preferences(library=str(library)))
+    assert main(["models", "list"]) == 0
+    shelve("my-model")
+    away = library.rename(tmp_path / "away")
+    if leaves_a_folder:
+        library.mkdir()
+    with pytest.raises(UserError, match="not connected"):
+        shelve("while-it-runs")
+    assert main(["models", "list"]) == 1
+    assert "drive is not connected" in capsys.readouterr().err
+    if leaves_a_folder:
+        library.rmdir()
+    away.rename(library)
+    assert (main(["models", "list"]), "my-model" in capsys.readouterr().out) == (0, True)
 
 
 @posix

@@ -58,7 +58,7 @@ def test_a_library_that_cannot_be_made_gets_a_dialog_and_no_traceback(qtbot, wri
 
 
 def test_the_drive_can_be_connected_and_tried_again(drive):
-    press_in_dialog("Try again", before=lambda _dialog: drive.mkdir())
+    press_in_dialog("Try again", before=lambda _: (drive / "library").mkdir(parents=True))
     assert library_dialog.open_library_or_ask()
     assert paths.home() == drive / "library"
 
