@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.memory import free_memory
+from seqstudio.core.sources import note_source
 from seqstudio.core.wording import file_size
 
 TEXT_SUFFIXES = (".txt", ".md", ".text", ".docx")
@@ -24,6 +25,7 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
         raise UserError(f"{path} does not exist. Check the name and the folder.")
     if path.is_dir():
         raise UserError(f"{path} is a folder. Choose a file.")
+    note_source(path)
     size = path.stat().st_size
     if size == 0 and path.is_file():
         raise UserError(f"{path.name} is empty. Choose a file with something in it.")

@@ -6,8 +6,10 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, run_job
 from seqstudio.core.paths import atomic
+from seqstudio.core.sources import require_not_source
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.widgets.banner import Banner
 
@@ -25,23 +27,33 @@ def choose_folder(parent: QWidget, title: str) -> list[Path]:
     return _remembered([QFileDialog.getExistingDirectory(parent, title, _last_folder())])
 
 
-def choose_target(parent: QWidget, suggestion: str) -> Path | None:
-    """Where to save. The dialog adds the suffix before it asks about replacing a file."""
+def choose_target(banner: Banner, suggestion: str) -> Path | None:
+    """Where to save, or None. A file that was read as data is refused, in `banner`.
+
+    The dialog adds the suffix before it asks about replacing a file.
+    """
     suffix = Path(suggestion).suffix
-    dialog = QFileDialog(parent, "Save", _last_folder(), f"*{suffix}")
+    dialog = QFileDialog(banner.window(), "Save", _last_folder(), f"*{suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix)
     dialog.selectFile(suggestion)
     chosen = _remembered(dialog.selectedFiles()) if dialog.exec() else []
     dialog.deleteLater()
-    return chosen[0] if chosen else None
+    if not chosen:
+        return None
+    try:
+        require_not_source(chosen[0])
+    except UserError as error:
+        banner.report_unsaved(Failed(str(error)))
+        return None
+    return chosen[0]
 
 
 def save_file(
     banner: Banner, suggestion: str, write: Callable[[Path], object], remark: str = ""
 ) -> None:
     """Ask where, write the file whole or not at all, and report in `banner`."""
-    if not (target := choose_target(banner.window(), suggestion)):
+    if not (target := choose_target(banner, suggestion)):
         return
 
     def save(_monitor: Monitor) -> None:
@@ -50,9 +62,9 @@ def save_file(
 
     outcome = run_job(save, Monitor())
     if isinstance(outcome, Failed):
-        banner.show_failure(outcome)
+        banner.report_unsaved(outcome)
     else:
-        banner.show_note(f"Saved {target.name}.{remark}")
+        banner.report_saved(f"Saved {target.name}.{remark}")
 
 
 def save_text(banner: Banner, suggestion: str, text: str, remark: str = "") -> None:

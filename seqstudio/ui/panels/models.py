@@ -203,10 +203,10 @@ class ModelsPage(Page):
         detail = "\n\n".join(["It needs this from its training data:", *(f"{h}." for h in held)])
         if held and not confirm(self, f"Export “{name}” with some of your data?", detail, "Export"):
             return
-        if file := choose_target(self, name + archive.SUFFIX):
+        if file := choose_target(self.banner, name + archive.SUFFIX):
             self.runner.run(
                 partial(export_model, name, file),
-                lambda _: self.banner.show_note(f"Saved {file.name}."),
+                lambda _: self.banner.report_saved(f"Saved {file.name}."),
             )
 
     def _rename(self) -> None:

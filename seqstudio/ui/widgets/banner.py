@@ -33,6 +33,8 @@ class Banner(QFrame):
         self.buttons: list[QPushButton] = []
         self._notes: list[str] = []
         self._offered: Actions = {}
+        self._pending = ""
+        """The question or error on show, which the end of an export must not replace."""
         self._icon = glyph("information-outline", 20)
         self._actions, self._under = row(), row(STRETCH)
         close = self._close = icon_button("Dismiss", self.clear, "close")
@@ -44,7 +46,7 @@ class Banner(QFrame):
         self.hide()
 
     def clear(self) -> None:
-        self._notes = []
+        self._notes, self._pending = [], ""
         self.text.clear()
         self.hide()
 
@@ -78,8 +80,28 @@ class Banner(QFrame):
         if isinstance(outcome, Failed):
             self.show_failure(outcome)
 
+    def report_saved(self, text: str) -> None:
+        self._report(text, partial(self.show_note, text))
+
+    def report_unsaved(self, failure: Failed) -> None:
+        self._report(failure.message, partial(self.show_failure, failure))
+
+    def withdraw(self, text: str) -> None:
+        """Remove a message with buttons, if it is still the one on show."""
+        if self._pending == text:
+            self.clear()
+
+    def _report(self, text: str, show_alone: Callable[[], None]) -> None:
+        if self._pending:
+            self.text.setText(f"{self._pending}\n{text}")
+            self.setAccessibleName(self.text.text())
+        else:
+            show_alone()
+            self._pending = ""
+
     def _show(self, role: str, text: str, actions: Actions) -> None:
         self._notes = []
+        self._pending = text if actions or role == "error" else ""
         self.text.setText(text)
         self.setAccessibleName(text)
         self.setProperty("role", role)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.jobs import Event, Monitor, Notice
+from seqstudio.core.jobs import Event, Failed, Monitor, Notice, Outcome
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import menu_button, row
@@ -24,7 +24,7 @@ class Exporter(QWidget):
         self.setLayout(row(activity, self.button))
         self.runner.started.connect(lambda: self.menu.setEnabled(False))
         self.runner.ended.connect(lambda: self.menu.setEnabled(True))
-        self.runner.ended.connect(banner.show_if_failed)
+        self.runner.ended.connect(self._ended)
 
     def save(self, target: Path | None, write: Callable[[Path, Monitor], object]) -> None:
         """`target` is None where the user cancelled."""
@@ -42,4 +42,8 @@ class Exporter(QWidget):
             monitor.phase(f"Saving {target.name}")
             write(target, monitor.relayed(listen))
 
-        self.runner.run(work, lambda _: self.banner.show_note(" ".join(notes)))
+        self.runner.run(work, lambda _: self.banner.report_saved(" ".join(notes)))
+
+    def _ended(self, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed):
+            self.banner.report_unsaved(outcome)

@@ -65,7 +65,7 @@ class CaptionExporter(Exporter):
 
     def _report(self, result: str | list[Path]) -> None:
         if isinstance(result, str):
-            self.banner.show_note(result)
+            self.banner.report_saved(result)
             return
         self.banner.show_note(
             f"{counted(len(result), '.txt file exists', '.txt files exist')} with other text: "

@@ -216,6 +216,6 @@ class ClassifyPage(UsePage):
     def _export(self, suffix: str) -> None:
         if result := self.batch.result:
             self.exporter.save(
-                choose_target(self, f"{self._file.stem}-labelled{suffix}"),
+                choose_target(self.banner, f"{self._file.stem}-labelled{suffix}"),
                 lambda file, monitor: write_rows(file, result.rows(whole=True), monitor),
             )

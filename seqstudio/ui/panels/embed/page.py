@@ -258,7 +258,7 @@ class EmbedPage(UsePage):
 
     def _to_text(self) -> None:
         if self.space:
-            target = choose_target(self, f"{Path(self._shown).stem}-vectors.txt")
+            target = choose_target(self.banner, f"{Path(self._shown).stem}-vectors.txt")
             self.exporter.save(target, partial(export.write_word2vec, self.space))
 
     def _to_projector(self) -> None:

@@ -45,6 +45,6 @@ class ForecastExporter(Exporter):
     def _save(self, suggestion: str, rows: Rows) -> None:
         method, request = self._current()
         self.save(
-            choose_target(self, suggestion),
+            choose_target(self.banner, suggestion),
             lambda file, monitor: write_rows(file, rows(method, request, monitor), monitor),
         )

@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from seqstudio.core.sources import note_source
 from seqstudio.core.wording import counted, file_size
 from seqstudio.tasks import lessons, sequels
 from seqstudio.training.recipes import Recipe
@@ -85,13 +86,15 @@ class Commands(QWidget):
     def _exports(self) -> dict[str, Callable[[], object]]:
         def save(suffix: str, write: Callable[[Run], str]) -> None:
             name, run = self._run.record.name + suffix, self._run
+            for path in run.paths:  # It may have been read at an earlier launch.
+                note_source(path)
             self._runner.run(lambda _monitor: write(run), partial(save_text, self._banner, name))
 
         def events() -> None:
             if folders := choose_folder(self, "Choose TensorBoard’s log folder"):
                 work = partial(write_events, self._run, folders[0])
                 self._runner.run(
-                    work, lambda folder: self._banner.show_note(f"Saved {folder.name}.")
+                    work, lambda folder: self._banner.report_saved(f"Saved {folder.name}.")
                 )
 
         titles = {".toml": "Recipe…", ".csv": "Metrics as CSV…", ".html": "Report as HTML…"}
