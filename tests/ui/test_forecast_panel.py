@@ -195,3 +195,20 @@ def test_the_schema_is_shown_and_a_columns_role_is_changed_from_its_heading(user
     assert [each.name for each in page.table.series[0].covariates] == ["Level"]
     assert use_as(0, "Not used") == ["ID"]
     assert page.table.calendar.step == "1 row"
+
+
+def test_a_question_comes_with_the_rows_that_it_is_about(user, write):
+    page = use(user, "naive")
+    source, sales = page.source, write("sales.csv", "Year,Sales\n2021,5\n2022,7\n2023,6\n")
+    unclear = write("t.csv", "D,V\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n")
+    for _ in ("in a new window", "beside another table"):
+        user.drop(unclear)
+        assert (source.rows.isVisible(), source.rows.item(0, 0).text()) == (True, "01/02/2024")
+        assert [each.text() for each in source.reading.editors["time"].choices.actions()][1:] == [
+            "D",
+            "V",
+        ]
+        if not page.table:
+            user.drop(sales)
+    page.banner.dismissed.emit()
+    assert (source.file_name.text(), source.rows.item(0, 0).text()) == ("sales.csv", "2021")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.files import require_memory
@@ -22,7 +23,7 @@ from seqstudio.readers.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
 from seqstudio.readers.tables.reshaping import run_down
 from seqstudio.readers.tables.schema import Schema, propose_schema
 from seqstudio.readers.tables.seasons import find_seasons, usable_seasons
-from seqstudio.readers.tables.series import Covariate, Series, Table
+from seqstudio.readers.tables.series import Covariate, Series, Table, UnreadTableError
 from seqstudio.readers.tables.sheet import Sheet
 
 _EXCERPT_SIZE = 30
@@ -38,11 +39,16 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
 
 def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     country = holidays.find_country(options.holidays) if options.holidays else ""
-    schema, records = propose_schema(_parse(path, options, monitor), options, monitor)
-    sheet, calendar = records.sheet, schema.calendar
-    # What changes the numbers comes first, since a banner shows only the first few notes.
-    of_the_layout, sheet.repairs[:] = sheet.repairs[:], _decisions(schema)
-    series = apply_schema(schema, records, monitor)
+    sheet = _parse(path, options, monitor)
+    names, rows = list(sheet.columns), _first_rows(sheet)
+    try:
+        schema, records = propose_schema(sheet, options, monitor)
+        sheet, calendar = records.sheet, schema.calendar
+        # What changes the numbers comes first, since a banner shows only the first few notes.
+        of_the_layout, sheet.repairs[:] = sheet.repairs[:], _decisions(schema)
+        series = apply_schema(schema, records, monitor)
+    except UserError as error:
+        raise UnreadTableError(error, [names[:_EXCERPT_SIZE], *rows], names) from error
     sheet.repairs.extend(_gaps_and_ends(series, schema))
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
     if country:
@@ -165,7 +171,11 @@ def _excerpt(schema: Schema, sheet: Sheet) -> list[Sequence[str]]:
     roles = {name: words[option] for option, names in _roles(schema).items() for name in names}
     roles |= {name: _COMBINED[how] for name, how in schema.values.items() if how}
     names = list(sheet.columns)[:_EXCERPT_SIZE]
+    return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *_first_rows(sheet)]
+
+
+def _first_rows(sheet: Sheet) -> list[Sequence[str]]:
     # A workbook's formulas leave numbers such as 880.8199999999999.
     rounded = partial(re.compile(r"^-?\d+\.\d{11,}$").sub, lambda found: f"{float(found[0]):.12g}")
-    rows = zip(*(map(rounded, sheet.columns[n].head(_EXCERPT_SIZE)) for n in names), strict=True)
-    return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *rows]
+    columns = list(sheet.columns.values())[:_EXCERPT_SIZE]
+    return list(zip(*(map(rounded, each.head(_EXCERPT_SIZE)) for each in columns), strict=True))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.tables.calendars import Calendar
@@ -119,3 +120,13 @@ class Table:
         return Preview(
             summary, ["Series", "From", "To", "Values", "Missing"], rows, choices=self.choices
         )
+
+
+class UnreadTableError(UserError):
+    """A question or refusal about a file whose cells could be parsed, with a preview of them."""
+
+    def __init__(
+        self, cause: UserError, excerpt: Sequence[Sequence[str]], columns: Sequence[str]
+    ) -> None:
+        super().__init__(str(cause), cause.question)
+        self.excerpt, self.columns = excerpt, columns

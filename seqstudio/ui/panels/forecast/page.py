@@ -171,6 +171,7 @@ class ForecastPage(UsePage):
 
     def _take(self, table: Table, new_file: bool) -> None:
         self.table, self._memo = table, {}
+        self.results.tabBar().setEnabled(True)
         chosen = self.series.currentText()
         with QSignalBlocker(self.series):
             self.series.clear()
@@ -189,6 +190,10 @@ class ForecastPage(UsePage):
         return self._method, self.horizon.values(), self.series.currentIndex()
 
     def _refused(self) -> None:
+        if self.source.shows_unread:
+            self._stack.setCurrentIndex(1)
+            self.results.tabBar().setEnabled(self.table is not None)
+            self.results.setCurrentWidget(self.results.data)
         if not self.table:
             self._show_side(reading=True)
         elif self._shown != self._chosen():

@@ -1,7 +1,7 @@
 """The file on the page: how it is read, and the table that it gave."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Done, Failed, Monitor, Outcome
+from seqstudio.core.jobs import Done, Event, Failed, Monitor, Outcome, Partial
 from seqstudio.core.task import Task
 from seqstudio.readers.tables.options import TableReading
-from seqstudio.readers.tables.series import Table
+from seqstudio.readers.tables.series import Table, UnreadTableError
 from seqstudio.tasks.forecast.settings import ForecastReading
 from seqstudio.ui.page import Page
 from seqstudio.ui.widgets.basics import column, label
@@ -63,7 +63,12 @@ class Source(QWidget):
         self.rows = TextTable("The first rows, as they were read")
         self.role_menu = QMenu(self)
         self._table: Table | None = None
-        hint = label("Click a heading to change what that column is used for.", "muted")
+        self._summary_text = ""
+        self.shows_unread = False
+        """Whether the rows on show are those of a file that could not be read yet."""
+        hint = self._hint = label(
+            "Click a heading to change what that column is used for.", "muted"
+        )
         texts = (self.file_name, self.summary, self.repairs)
         self.setLayout(column(*texts, (self.rows, 1), hint, gap=6))
         self.rows.horizontalHeader().sectionClicked.connect(self._offer_roles)
@@ -71,6 +76,7 @@ class Source(QWidget):
             form.changed.connect(self._read_if_changed)
         page.banner.answered.connect(lambda setting, value: self._read({setting: value}))
         page.banner.dismissed.connect(self.go_back)
+        page.runner.reported.connect(self._show_unread)
         page.runner.ended.connect(self._ended)
 
     @property
@@ -79,6 +85,7 @@ class Source(QWidget):
         return not self._good or self._good[0] is not self.paths
 
     def open(self, paths: Sequence[Path], options: dict[str, Any]) -> None:
+        self.go_back()
         self.paths = list(paths)
         for form in (self.inputs, self.reading):
             form.reset()
@@ -101,10 +108,13 @@ class Source(QWidget):
         if self._good and not self.is_reading:
             self.paths, values = self._good
             self._set(values)
+            if self.shows_unread:
+                self._show_table()
 
     def _offer_roles(self, index: int) -> None:
         """A menu under a heading, of what its column could be used for."""
-        assert self._table
+        if self.shows_unread or not self._table:
+            return
         name, header = (
             self._table.excerpt[0][index].rpartition("\n")[0],
             self.rows.horizontalHeader(),
@@ -155,12 +165,15 @@ class Source(QWidget):
         task, paths, values = self._task, self.paths, self._values()
 
         # A message about this file would seem to be about the one on show.
-        beside_another = self._good is not None and self.is_new
+        is_new = self.is_new
+        beside_another = self._good is not None and is_new
 
         def read(monitor: Monitor) -> tuple[Table, str]:
             try:
                 table = task.read(paths, ForecastReading.parse(values), monitor)
             except UserError as error:
+                if is_new and isinstance(error, UnreadTableError):
+                    monitor.report(Partial(error))
                 if beside_another and paths[0].name not in str(error):
                     raise UserError(f"{paths[0].name}: {error}", error.question) from error
                 raise
@@ -172,22 +185,47 @@ class Source(QWidget):
 
     def _take(self, values: dict[str, Any], table: Table, summary: str) -> None:
         was_new, self._good = self.is_new, (self.paths, values)
-        self._table = table
+        self._table, self._summary_text = table, summary
+        self._show_table()
+        self.taken.emit(table, was_new)
+
+    def _show_table(self) -> None:
+        assert self._table
+        self.shows_unread, table = False, self._table
+        self._show(self._summary_text, table.repairs, table.excerpt, table.choices, table.detected)
+
+    def _show_unread(self, event: Event) -> None:
+        """The rows that a question is about, and their columns to choose from."""
+        if isinstance(event, Partial) and isinstance(error := event.value, UnreadTableError):
+            self.shows_unread = True
+            choices = dict.fromkeys(_ROLES, error.columns)
+            unknown = {key: "Auto" for key in _READING if key not in ("season", "start")}
+            summary = "Not read yet. Answer the message above, or say how the file is read."
+            self._show(summary, (), error.excerpt, choices, unknown)
+
+    def _show(
+        self,
+        summary: str,
+        repairs: Sequence[str],
+        excerpt: Sequence[Sequence[str]],
+        choices: Mapping[str, Sequence[str]],
+        detected: Mapping[str, str],
+    ) -> None:
         self.file_name.setText(self.paths[0].name)
         self.summary.setText(summary)
-        self.repairs.setText("\n".join(f"•  {repair}" for repair in table.repairs))
-        self.repairs.setVisible(bool(table.repairs))
-        headings, *rows = table.excerpt
+        self.repairs.setText("\n".join(f"•  {repair}" for repair in repairs))
+        self.repairs.setVisible(bool(repairs))
+        self._hint.setVisible(not self.shows_unread)
+        headings, *rows = excerpt
         self.rows.fill(headings, rows, wide=[len(headings) - 1] * (len(headings) < 5))
         for form in (self.inputs, self.reading):
-            form.offer(table.choices)
-            form.show_detected(table.detected)
-        self.taken.emit(table, was_new)
+            form.offer(choices)
+            form.show_detected(detected)
 
     def _ended(self, outcome: Outcome) -> None:
         was_reading, self.is_reading = self.is_reading, False
         if not was_reading or isinstance(outcome, Done):
             return
-        if not (isinstance(outcome, Failed) and outcome.question):
+        if not (isinstance(outcome, Failed) and (outcome.question or self.shows_unread)):
             self.go_back()
         self.refused.emit()
