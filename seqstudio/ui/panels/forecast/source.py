@@ -201,7 +201,7 @@ class Source(QWidget):
             choices = dict.fromkeys(_ROLES, error.columns)
             unknown = {key: "Auto" for key in _READING if key not in ("season", "start")}
             summary = "Not read yet. Answer the message above, or say how the file is read."
-            self._show(summary, (), error.excerpt, choices, unknown)
+            self._show(summary, (), error.excerpt, choices, unknown | {"season": "…"})
 
     def _show(
         self,
