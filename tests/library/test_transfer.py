@@ -222,11 +222,14 @@ def test_a_host_that_cannot_be_reached_fails_at_once(serve):
 
 
 def test_a_full_disk_is_not_blamed_on_the_network(serve, monitor, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
+    def full(path, *arguments, **options):
+        if path == partial:
+            raise OSError(28, "No space left on device")
+        return opened(path, *arguments, **options)
 
     serve()
-    monkeypatch.setattr(type(FILE.partial), "open", full)
+    partial, opened = FILE.partial, type(FILE.partial).open
+    monkeypatch.setattr(type(partial), "open", full)
     with pytest.raises(UserError, match=r"could not be saved in .*No space left"):
         fetch(FILE, monitor)
 
