@@ -16,6 +16,7 @@ from seqstudio.tasks.model_export import data_in, export_model
 from seqstudio.tasks.models import downloads_of, import_model
 from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.verdicts import warning_for
 
 _PREVIEWED_ROWS, _PREVIEWED_WIDTH = 5, 48
 
@@ -60,7 +61,7 @@ def _export(options: Namespace, terminal: Terminal) -> None:
             raise UserError(f"{options.file} exists. Choose another name, or add --force.")
         require_new(options.file)
     if held := data_in(options.model):
-        terminal.say(f"“{options.model}” needs this from its training data:")
+        terminal.say(f"“{options.model}” holds this of your data:")
         terminal.say("\n".join(f"- {each}" for each in held))
         if not (options.include_data or _agrees("Export it all the same?", terminal)):
             raise UserError("Nothing was exported. Add --include-data to export it with that.")
@@ -106,7 +107,10 @@ def _listing() -> str:
         source = "shipped" if model.shipped else "yours"
         try:
             card = model.card()
-            rows.append((model.name, card.task, source, get_task(card.task).brief(card.scores)))
+            score = get_task(card.task).brief(card.scores)
+            if warning := warning_for(card.task, card.scores):
+                score += f". {warning.heading}"
+            rows.append((model.name, card.task, source, score))
         except UserError as error:
             rows.append((model.name, "?", source, str(error)))
     rows += [(method.name, method.task, "method", "") for method in METHODS]

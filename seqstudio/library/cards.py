@@ -14,6 +14,7 @@ from seqstudio.core.task import ModelFileError
 
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
+_INHERITED = "Of the model it began from: "
 
 StoredScores = dict[str, float | int | str | None]
 
@@ -26,6 +27,20 @@ class About(Settings):
     credit: str = ""
     terms: str = ""
     limits: str = ""
+
+    def built_on(self, base: "About") -> "About":
+        """This, with the credit, terms and limits of the model that it goes on from."""
+
+        def joined(own: str, inherited: str) -> str:
+            return own if inherited in own else "\n".join(filter(None, (own, inherited)))
+
+        limits = base.limits
+        if limits and not limits.startswith(_INHERITED):
+            limits = _INHERITED + limits
+        inherited = {"credit": base.credit, "terms": base.terms, "limits": limits}
+        return self.model_copy(
+            update={key: joined(getattr(self, key), text) for key, text in inherited.items()}
+        )
 
 
 class Training(BaseModel):
@@ -55,6 +70,8 @@ class Card(BaseModel):
     training: Training | None = None
     """None for a model that was trained elsewhere and imported."""
     about: About = About()
+    based_on: str = ""
+    """The name of the model whose weights it went on from."""
     checksums: dict[str, str] = {}
     """SHA-256 by file name. Files that it does not list are not checked."""
 

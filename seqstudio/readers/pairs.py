@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, model_validator
 
@@ -23,6 +23,7 @@ from seqstudio.core.settings import Reading, setting
 from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.grid import Grid, Row, read_grid
+from seqstudio.readers.pair_languages import contradicts
 from seqstudio.readers.text import has_letter, read_text, split_lines, tidy
 from seqstudio.readers.tmx import is_tmx, matching_variants, read_tmx, which_language
 
@@ -62,6 +63,14 @@ class PairReading(Reading):
             "Automatic",
         ),
     ] = ""
+    headings: Annotated[
+        Literal["auto", "right", "reversed"],
+        setting(
+            "Language headings",
+            "Whether the file names its two languages in the right order. Auto goes by the text.",
+        ),
+    ] = "auto"
+    sheet: Annotated[str, setting("Sheet", "Of a workbook.", "The largest")] = ""
 
     @model_validator(mode="before")
     @classmethod
@@ -94,6 +103,8 @@ class Pairs:
     """With the repeats and misfits. A test set is scored whole, as others score it."""
     named: bool = False
     """Whether the files themselves name both languages."""
+    headings_reversed: bool = False
+    """Whether each side was taken for the language that the files name for the other."""
 
     def size(self) -> str:
         return counted(len(self.pairs), "sentence pair")
@@ -114,6 +125,15 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
     repairs: list[str] = []
     wanted = reading.source_language, reading.target_language
     rows, found = _lines(paths, reading, repairs, monitor)
+    misnamed = all(found) and reading.headings == "reversed"
+    if all(found) and reading.headings == "auto" and contradicts(_sides(rows), found):
+        misnamed = True
+        named, other = map(language_name, found)
+        repairs.append(
+            f"The side that is named {named} holds {other}, and the other holds {named}. "
+            "They were read by their text, and not by their names."
+        )
+    found = found[::-1] if misnamed else found
     # Languages that the file names settle the order, where the user has named one too.
     reversed_ = any(code and code == other for code, other in zip(wanted, found[::-1], strict=True))
     reversed_ &= found[0] != found[1]
@@ -148,7 +168,11 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
     if repeats := len(pairs) - len(misfits) - len(distinct):
         repairs.append(f"Training leaves out {counted(repeats, 'repeated pair')}.")
     languages = wanted[0] or found[0], wanted[1] or found[1]
-    return Pairs(distinct, repairs, languages, pairs, named=all(found))
+    return Pairs(distinct, repairs, languages, pairs, all(found), misnamed)
+
+
+def _sides(rows: Sequence[Line]) -> list[Pair]:
+    return [(source, target) for _, source, target in rows if source and target]
 
 
 def _lines(
@@ -163,7 +187,7 @@ def _lines(
         )
     wanted = reading.wanted_tags()
     if not is_tmx(paths[0]):
-        grid = read_grid(paths[0], monitor, reading.encoding)
+        grid = read_grid(paths[0], monitor, reading.encoding, reading.sheet)
         return _from_columns(paths[0], grid, wanted, repairs)
     pairs, languages = read_tmx(paths[0], reading.encoding, wanted, repairs, monitor)
     return [(number, *pair) for number, pair in enumerate(pairs, start=1)], languages

@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.library import archive, store
@@ -24,7 +26,7 @@ def data_in(name: str) -> list[str]:
     model.require_whole()
     describe = {"classify": _in_classifier, "embed": _in_vectors, "forecast": _in_forecaster}
     with intact(model.name):
-        return list(describe.get(model.card().task, _in_tokenizer)(model))
+        return list(describe.get(model.card().task, _in_writer)(model))
 
 
 def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) -> None:
@@ -37,6 +39,8 @@ def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) 
     card.checksums |= {key: hashlib.sha256(text).hexdigest() for key, text in changed.items()}
     if card.training:
         card.training.data_fingerprint = card.training.split_fingerprint = card.training.run = ""
+        if card.based_on not in [each.name for each in store.all_models() if each.shipped]:
+            card.based_on = ""
         card.settings = _shareable_settings(model.name, card)
     archive.export_model(model.name, file, changed | {CARD_FILE: card.to_bytes()}, new=new)
 
@@ -68,14 +72,33 @@ def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
     }
 
 
-def _in_tokenizer(model: store.StoredModel) -> Iterator[str]:
+def _in_writer(model: store.StoredModel) -> Iterator[str]:
+    yield (
+        "What it has learned: a model that writes text can repeat names and whole sentences from "
+        "its data"
+    )
+    pieces, card = _pieces(model), model.card()
+    inherited = 0
+    for other in store.all_models():
+        with suppress(UserError):
+            if other.shipped or (other.name == card.based_on and _is_imported(other.card())):
+                # An update keeps the vocabulary that it began from, and adds to its end.
+                earlier = _pieces(other) if other.card().task == card.task else []
+                if pieces[: len(earlier)] == earlier:
+                    inherited = max(inherited, len(earlier))
+    own = [piece.strip() for piece in pieces[inherited:]]
+    yield from _vocabulary([piece for piece in own if len(piece) > 1], "words and word pieces")
+
+
+def _pieces(model: store.StoredModel) -> list[str]:
     from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
 
-    if text := model.parts().get(TOKENIZER_FILE):
-        pieces = (piece.strip() for piece in Vocabulary.from_json(text).pieces)
-        yield from _vocabulary(
-            [piece for piece in pieces if len(piece) > 1], "words and word pieces"
-        )
+    text = model.parts().get(TOKENIZER_FILE)
+    return list(Vocabulary.from_json(text).pieces) if text else []
+
+
+def _is_imported(card: Card) -> bool:
+    return not (card.training and card.training.data_fingerprint)
 
 
 def _in_vectors(model: store.StoredModel) -> Iterator[str]:

@@ -9,8 +9,9 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import base_name
 from seqstudio.core.task import Preview
-from seqstudio.core.wording import duration
+from seqstudio.core.wording import duration, listed
 from seqstudio.library import store
+from seqstudio.library.cards import About
 from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training import reports, trainer, tuning
 from seqstudio.training.diagnosis import Diagnosis, diagnose
@@ -21,7 +22,7 @@ from seqstudio.training.trainer import Trained
 from seqstudio.training.verdicts import verdict_on
 
 _FROM_THE_DATA = (
-    *("encoding", "swap", "find_direction"),
+    *("encoding", "swap", "find_direction", "headings", "sheet"),
     *("learning_rate", "epochs", "steps", "dropout", "weight_decay"),
 )
 
@@ -113,12 +114,21 @@ def update_of(name: str, paths: Sequence[Path]) -> tuple[Recipe, list[Path]]:
     earlier: list[Path] = []
     with suppress(UserError):
         earlier = find_run(card.training.run).paths
-    if not earlier or not all(path.exists() for path in earlier):
-        raise UserError(
-            f"Updating “{model.name}” refits it on its earlier data too, and that, or the run "
-            "that names it, is gone. Train a new model on all the data."
+    missing = [str(path) for path in earlier if not path.exists()]
+    if missing or not earlier:
+        cause = (
+            f"SeqStudio cannot find {listed(missing, 3)}. Put that back, or train"
+            if missing
+            else "SeqStudio does not have that data, because the model came from elsewhere or its "
+            "run was deleted. Train"
         )
-    return Recipe(card.task, settings), list(dict.fromkeys([*earlier, *map(Path.absolute, paths)]))
+        raise UserError(
+            f"To update “{model.name}”, it must learn from its first data again, along with the "
+            f"new. {cause} a new model on all the data that you have."
+        )
+    return Recipe(card.task, settings, About().built_on(card.about)), list(
+        dict.fromkeys([*earlier, *map(Path.absolute, paths)])
+    )
 
 
 def preview_update(name: str, data: Any, recipe: Recipe) -> tuple[str, Preview]:

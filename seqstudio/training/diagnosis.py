@@ -18,6 +18,7 @@ _REBOUND, _WIDE_GAP, _LEAST_LATE_GAIN, _LEARNED_WELL, _LEARNED_LITTLE = 0.04, 0.
 _SPIKE, _WORSE = 3, 1.05
 # A share of the validation loss, and one of all that training gained.
 _NARROW_GAP, _LATE_SHARE = 0.04, 0.05
+_NEAR = 0.25  # Of the validation loss.
 _SIZES = ("width", "embedding", "feed_forward", "recurrent_width", "dimensions")
 _MOST_SIZE, _MOST_DROPOUT = 1024, 0.6
 
@@ -72,7 +73,8 @@ def diagnose(
         return _underfit(
             settings, f"It has stopped learning, and fits neither: the loss is {both}."
         )
-    reason = f"Validation loss has levelled off, near the training loss: it is {both}."
+    place = "near" if abs(gap) <= _NEAR * last.loss else "above" if gap > 0 else "below"
+    reason = f"Validation loss has levelled off, {place} the training loss: the loss is {both}."
     if not useful:
         reason += " Training for longer will not help. More or better data may."
         return Diagnosis("levelled off", _underfit(settings, reason).change)

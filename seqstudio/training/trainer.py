@@ -203,12 +203,17 @@ def salvage(run: Run) -> str:
 
 
 def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned, is_last: bool = False) -> Card:
+    about = recipe.about
+    if base := base_name(recipe.settings):
+        with suppress(UserError):  # The new model is kept even if its base has gone meanwhile.
+            about = about.built_on(store.find(base).card().about)
     card = Card(
         task=recipe.task,
         settings=recipe.settings,
         scores=learned.scores,
         parameters=sum(array.size for array in learned.weights.values()),
-        about=recipe.about,
+        about=about,
+        based_on=base,
         training=Training(
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             ending=learned.ending,

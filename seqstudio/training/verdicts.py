@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 Scores = Mapping[str, Any]
@@ -40,6 +40,15 @@ def verdict_on(task: str, scores: Scores) -> Verdict:
     return judge(known) if judge and known.keys() >= set(needed) else _UNTESTED
 
 
+def warning_for(task: str, scores: Scores) -> Verdict | None:
+    """The verdict on a stored model, if it is one to show wherever the model is chosen."""
+    try:
+        verdict = verdict_on(task, scores)
+    except (KeyError, TypeError):  # An imported card can hold any scores.
+        return None
+    return verdict if verdict.useful is False else None
+
+
 def _against(own: float, baseline: float, rival: str, reason: str) -> Verdict:
     """The verdict on an error or a loss, of which less is better."""
     gain = 1 - own / baseline if baseline else -float(own > 0)
@@ -60,7 +69,17 @@ def _forecast(scores: Scores) -> Verdict:
         ratio = own / baseline
         share = f"{ratio:,.1f} times" if ratio >= 2 else f"{ratio:.0%} of"
         reason = f"Its error is {share} that of repeating {rules[rule]}."
-    return _against(own, baseline, "a simple rule", reason)
+    verdict = _against(own, baseline, "a simple rule", reason)
+    if (wins := scores.get(f"wins_over_{rule}")) is None:
+        return verdict
+    count = f"on {wins:,.0f} of {scores['series']:,.0f} series"
+    if wins and not verdict.useful:
+        # One series can decide the mean, so the count leads.
+        overall = f"Averaged over all of them, it is {verdict.heading.lower()}. {reason}"
+        most = 2 * wins > scores["series"]
+        heading = f"Beats a simple rule {count}" if most else f"Beats a simple rule only {count}"
+        return Verdict(None if most else False, heading, overall)
+    return replace(verdict, reason=f"{reason} It wins {count}.")
 
 
 def _generate(scores: Scores) -> Verdict:
@@ -92,14 +111,21 @@ def _classify(scores: Scores) -> Verdict:
         return Verdict(True, "Beats guessing on the rarer classes", reason)
     if count < _ENOUGH_EXAMPLES and (own > baseline or right == count):
         return Verdict(None, _TOO_FEW, reason)
-    return Verdict(False, f"{'Worse' if own < baseline else 'No better'} than guessing", reason)
+    is_worse = 1 - _chance_of_at_least(right + 1, count, baseline) < _SIGNIFICANCE
+    return Verdict(False, f"{'Worse' if is_worse else 'No better'} than guessing", reason)
 
 
 def _chance_of_at_least(right: int, count: int, share: float) -> float:
     """The binomial tail: how often a guesser who gets `share` right would do as well."""
-    from scipy.special import bdtrc
+    if not 0 < share < 1:
+        return float(right <= share * count)
 
-    return float(bdtrc(right - 1, count, share))
+    # Not SciPy's, as the lists of models would wait for its import on the window's thread.
+    def log_chance(hits: int) -> float:
+        ways = math.lgamma(count + 1) - math.lgamma(hits + 1) - math.lgamma(count - hits + 1)
+        return ways + hits * math.log(share) + (count - hits) * math.log1p(-share)
+
+    return sum(math.exp(log_chance(hits)) for hits in range(right, count + 1))
 
 
 def _translate(scores: Scores) -> Verdict:
@@ -109,10 +135,20 @@ def _translate(scores: Scores) -> Verdict:
         return Verdict(False, "No use as a translator", f"{reason}. Unrelated text can do as well.")
     if (copied := scores.get("copy_chrf")) is None:
         return Verdict(True, "Better than chance", f"{reason}.")
-    reason += f", against {copied:.0f} for leaving the text as it is."
-    if own > copied * (1 + _CLEAR_GAIN):
-        return Verdict(True, "Beats leaving the text as it is", reason)
-    return Verdict(False, "No better than leaving the text as it is", reason)
+    against_copy = f"{reason}, against {copied:.0f} for leaving the text as it is."
+    if own <= copied * (1 + _CLEAR_GAIN):
+        return Verdict(False, "No better than leaving the text as it is", against_copy)
+    if (untouched := scores.get("untouched_chrf")) is None:
+        return Verdict(True, "Beats leaving the text as it is", against_copy)
+    rival = "the model it began from"
+    reason += (
+        f", against {untouched:.0f} for {rival}. Only sentences like yours were tested. On others "
+        "it can be much worse than that model, and can put in names from your data."
+    )
+    if own > untouched * (1 + _CLEAR_GAIN):
+        return Verdict(True, f"Beats {rival}, on sentences like yours", reason)
+    is_worse = own < untouched * (1 - _CLEAR_GAIN)
+    return Verdict(False, f"{'Worse' if is_worse else 'No better'} than {rival}", reason)
 
 
 def _caption(scores: Scores) -> Verdict:

@@ -74,10 +74,9 @@ def save_text(banner: Banner, suggestion: str, text: str, remark: str = "") -> N
 
 
 def confirm(parent: QWidget, question: str, detail: str, action: str) -> bool:
-    box = QMessageBox(
-        QMessageBox.Icon.NoIcon, "SeqStudio", f"{question}\n\n{detail}", parent=parent
-    )
-    box.setTextFormat(Qt.TextFormat.PlainText)
+    box = QMessageBox(QMessageBox.Icon.NoIcon, "SeqStudio", question, parent=parent)
+    box.setInformativeText(detail)
+    box.setTextFormat(Qt.TextFormat.PlainText)  # Last, so that it holds for both texts.
     accept = box.addButton(action, QMessageBox.ButtonRole.AcceptRole)
     box.setDefaultButton(box.addButton("Cancel", QMessageBox.ButtonRole.RejectRole))
     box.exec()

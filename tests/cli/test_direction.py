@@ -63,6 +63,9 @@ def test_a_model_of_unnamed_languages_shows_its_own_direction(run, both_ways, ti
     [
         ("", {"start_from": "tatoeba-de-en"}, "de", ("de", "en")),
         ("English\tGerman\n", {"start_from": "tatoeba-de-en"}, "de", ("de", "en")),
+        ("German\tEnglish\n", {"start_from": "tatoeba-de-en"}, "de", ("de", "en")),
+        ("German\tEnglish\n", {}, "en", ("en", "de")),
+        ("German\tEnglish\n", {"headings": "right"}, "en", ("de", "en")),
         ("", {"start_from": "tatoeba-de-en", "swap": True}, "de", ("de", "en")),
         ("", {"start_from": "tatoeba-de-en", "source_language": "en"}, "en", ("en", "")),
         ("", {"start_from": "tatoeba-de-en", "find_direction": False}, "en", ("", "")),

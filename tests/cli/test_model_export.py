@@ -11,6 +11,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.library import store
 from seqstudio.tasks import model_export, models
 from seqstudio.tasks.registry import TASK_NAMES, get_task
+from tests.cli.test_direction import GERMAN
 from tests.released.write_library import probe
 
 
@@ -98,7 +99,8 @@ def test_paths_and_typed_settings_are_left_out(run, royals, copy, tmp_path):
 def test_a_copy_does_not_claim_to_know_its_training_text(run, poem, tiny, file):
     settings = [f"--set={key}={value}" for key, value in tiny("generate", steps=3).items()]
     run("train", "generate", poem, "--name=m", *settings)
-    assert run("models", "export", "m", file).status == 0  # Its vocabulary is single letters.
+    assert "can repeat names" in run("models", "export", "m", file).err
+    assert run("models", "export", "m", file, "--include-data").status == 0
     run("models", "import", file, "--name=copy")
     assert "without the record" in run("models", "update", "copy", poem, "--name=on", *settings).err
     insights = [
@@ -115,3 +117,22 @@ def test_a_file_that_appeared_meanwhile_stays(run, file, monkeypatch):
     assert (file.read_text(), zipfile.is_zipfile(file.with_stem("m-2"))) == ("theirs", True)
     assert run("models", "export", "sentiment", file, "--force").status == 0
     assert zipfile.is_zipfile(file)
+
+
+def test_an_update_is_judged_against_its_base_and_keeps_its_credit(run, write, file, copy):
+    pairs = write("pairs.txt", "\n".join(map("\t".join, GERMAN)))
+    _, out, err = run("models", "update", "tatoeba-de-en", pairs, "--name=m", "--set=steps=2")
+    assert json.loads(out)["untouched_chrf"] > 50
+    assert "the model it began from. Only sentences like yours were tested" in err
+    asked = run("models", "export", "m", file).err
+    assert ("can repeat names" in asked, "vocabulary" in asked) == (True, False)
+    copy("m")
+    base, card = (store.find(name).card() for name in ("tatoeba-de-en", "copy"))
+    assert (card.about.credit, card.about.terms) == (base.about.credit, base.about.terms)
+    assert (card.based_on, base.about.limits in card.about.limits) == ("tatoeba-de-en", True)
+
+
+def test_an_imported_classifier_says_why_it_cannot_be_updated(run, released, copy, tmp_path):
+    copy("classify")
+    paths = get_task("classify").write_sample(tmp_path)
+    assert "came from elsewhere" in run("models", "update", "copy", *paths, "--name=m").err

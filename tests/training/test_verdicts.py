@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from seqstudio.__main__ import main
 from seqstudio.core.jobs import Point
 from seqstudio.library import store
+from seqstudio.tasks.models import evaluate
 from seqstudio.tasks.registry import TASK_NAMES, get_task
 from seqstudio.training import runs
 from seqstudio.training.diagnosis import diagnose
@@ -31,6 +32,8 @@ def forecast(own, naive, seasonal):
     return {"mae": own, "naive_mae": naive, "seasonal_naive_mae": seasonal, "mase": None}
 
 
+UPDATED = {"bleu": 30, "chrf": 55, "copy_chrf": 16}
+SHOPS = forecast(57, 50, 100) | {"series": 3}
 TEXT = {"loss_per_character": 1.0, "ngram_loss_per_character": 1.3}
 
 
@@ -40,6 +43,14 @@ TEXT = {"loss_per_character": 1.0, "ngram_loss_per_character": 1.3}
         ("forecast", forecast(57, 200, 100), True, "Beats a simple rule by 43%"),
         ("forecast", forecast(57, 50, 100), False, "Worse than a simple rule"),
         ("forecast", forecast(0, 0, 0), False, "No better than a simple rule"),
+        ("forecast", SHOPS | {"wins_over_naive": 2}, None, "Beats a simple rule on 2 of 3 series"),
+        ("forecast", SHOPS | {"wins_over_naive": 1}, False, "Beats a simple rule only on 1 of 3"),
+        ("forecast", SHOPS | {"wins_over_naive": 0}, False, "Worse than a simple rule"),
+        ("classify", classified(12, 13, 36), False, "No better than guessing"),
+        ("classify", classified(30, 50, 100), False, "Worse than guessing"),
+        ("translate", UPDATED | {"untouched_chrf": 40}, True, "Beats the model it began from, on"),
+        ("translate", UPDATED | {"untouched_chrf": 55}, False, "No better than the model"),
+        ("translate", UPDATED | {"untouched_chrf": 70}, False, "Worse than the model"),
         ("generate", TEXT, True, "Beats a simple rule by 23%"),
         ("generate", TEXT | {"untouched_loss_per_character": 0.9}, False, "Worse than the model"),
         ("classify", classified(0, 5, 10), False, "No use"),
@@ -73,6 +84,33 @@ def test_more_right_answers_never_get_a_worse_verdict(count, data):
         for n in sorted((fewer, more))
     )
     assert low <= high
+
+
+@given(st.integers(2, 400), st.data())
+def test_guessing_is_beaten_where_a_binomial_test_says_so(count, data):
+    from scipy.stats import binomtest
+
+    commonest, right = (data.draw(st.integers(1, count - 1)) for _ in range(2))
+    chance = binomtest(right, count, commonest / count, "greater").pvalue
+    verdict = verdict_on("classify", classified(right, commonest, count))
+    assert (verdict.heading == "Beats guessing") == (chance < 0.05)
+
+
+def test_a_forecast_of_several_series_counts_those_that_it_wins(write, monitor):
+    rows = (f"{1950 + n},{10 + 3 * n},{20 + 2 * n},{min(n, 20)}\n" for n in range(60))
+    file = write("shops.csv", "Year,North,South,Full\n" + "".join(rows))
+    scores = evaluate("drift", [file], {"column": "North, South, Full"}, monitor)
+    assert "on 2 of 3 series" in str(verdict_on("forecast", scores))
+
+
+@pytest.mark.parametrize(("fitted", "place"), [(0.01505, "above"), (0.11, "near")])
+def test_only_losses_that_are_near_are_called_so(fitted, place):
+    points = [
+        *(Point("training", 10 * n, n, n, loss) for n, loss in enumerate([4, 1, fitted, fitted])),
+        *(Point("validation", 10 * n, n, n, 0.1166) for n in range(1, 5)),
+    ]
+    found = diagnose(points, "stopped", get_task("forecast").settings_type().model_dump(), None)
+    assert f"{place} the training loss" in found.change.reason
 
 
 def test_curves_alone_do_not_make_a_good_fit():

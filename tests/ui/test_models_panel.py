@@ -1,14 +1,19 @@
 """Updating, exporting and using models whose results need a word of warning."""
 
+import json
 import shutil
 
+import pytest
 from PySide6.QtWidgets import QFileDialog
 
 from seqstudio.tasks.translate.trained import TrainedEngine
 from seqstudio.training import runs
+from seqstudio.ui.panels.disk import DiskDialog
 from seqstudio.ui.panels.update import UpdateDialog
+from seqstudio.ui.widgets.table import ROW_HEIGHT
 from tests.cli.conftest import RELEASED
 from tests.cli.test_direction import GERMAN
+from tests.training.test_verdicts import classified
 
 
 def preview(user, monkeypatch, model, file):
@@ -22,15 +27,24 @@ def preview(user, monkeypatch, model, file):
     return dialog
 
 
-def test_an_update_is_previewed_and_can_be_turned_round(user, write, monkeypatch):
-    file = write("deu.txt", "\n".join(f"{english}\t{german}" for german, english in GERMAN))
+@pytest.mark.parametrize(
+    ("heading", "note"),
+    [
+        ("", "other way round"),
+        ("English\tGerman\n", "were swapped"),
+        ("German\tEnglish\n", "named German holds English"),
+    ],
+)
+def test_an_update_is_previewed_and_can_be_turned_round(user, write, monkeypatch, heading, note):
+    file = write("deu.txt", heading + "\n".join(f"{en}\t{de}" for de, en in GERMAN))
     dialog = preview(user, monkeypatch, "tatoeba-de-en", file)
     assert dialog.table.horizontalHeaderItem(0).text() == "German"
     assert dialog.table.item(0, 0).text() == GERMAN[0][0]
-    assert "other way round" in dialog.notes.text()
-    user.click(dialog.swap_button)
-    user.until(dialog.start_button.isEnabled)
-    assert dialog.table.item(0, 0).text() == GERMAN[0][1]
+    assert note in dialog.notes.text()
+    for side in (1, 0):
+        user.click(dialog.swap_button)
+        user.until(dialog.start_button.isEnabled)
+        assert dialog.table.item(0, 0).text() == GERMAN[0][side]
     user.press("Cancel", dialog)
     assert runs.all_runs() == []
 
@@ -55,7 +69,7 @@ def test_an_export_asks_about_the_users_data(home, user, tmp_path):
     for answer in ("Cancel", "Export"):
 
         def reply(box, answer=answer):
-            asked.append(box.text())
+            asked.append(box.informativeText())
             user.press(answer, box)
             if answer == "Export":
                 user.save_as(file)
@@ -86,3 +100,31 @@ def test_an_untranslated_sentence_is_marked_in_place(hub, user, monkeypatch):
         assert "no output" in page.banner.text.text()
     page.target.setTextCursor(page.target.document().find("Hunde"))
     assert "no output" in page.closeup.problem.text()
+
+
+@pytest.mark.parametrize("task", ["generate", "translate", "caption", "classify"])
+def test_a_bad_verdict_is_shown_wherever_the_model_is_chosen(hub, home, user, task):
+    folder = shutil.copytree(RELEASED / "models" / task, home / "models/poor")
+    if task == "classify":  # The others are of no use as they are.
+        card = json.loads((folder / "model.json").read_text())
+        card["scores"] |= classified(12, 13, 36)
+        (folder / "model.json").write_text(json.dumps(card))
+    models = user.go("models")
+    models.refresh(select="poor")
+    verdict = models.warning.text()
+    assert models.warning.isVisible()
+    assert verdict.startswith(models.table.item(models.table.currentRow(), 2).text())
+    user.click(models.use_button)
+    picker = user.settle().picker
+    assert (picker.warning.isVisible(), picker.warning.text()) == (True, verdict)
+    picker.select(user.window.page.task.starter)
+    assert not picker.warning.isVisible()
+
+
+def test_disk_use_shows_each_consequence_whole(hub, home, user):
+    (home / "cache/vectors").mkdir(parents=True)
+    (home / "cache/vectors/a").write_text("1")
+    (dialog := DiskDialog(user.go("models"))).show()
+    user.until(dialog.table.rowCount)
+    dialog.setFixedWidth(380)
+    user.qtbot.waitUntil(lambda: dialog.table.rowHeight(0) > ROW_HEIGHT, timeout=20_000)

@@ -178,6 +178,10 @@ class Forecaster(Method[Table]):
             rule: averaged([getattr(test, rule) for test in tests])
             for rule in ("naive", "seasonal_naive")
         }
+        wins = {
+            f"wins_over_{rule}": sum(int(t.errors.mae < getattr(t, rule).mae) for t in tests)
+            for rule in baselines
+        }
         return {
             **averaged([test.errors for test in tests]),
             **{
@@ -187,6 +191,7 @@ class Forecaster(Method[Table]):
             },
             "horizon": self.horizon(data),
             "series": len(tests),
+            **(wins if len(tests) > 1 else {}),
             "windows": sum(len(test.origins) for test in tests),
             **({"fallback_windows": replaced} if replaced else {}),
         }

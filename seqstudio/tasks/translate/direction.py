@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.languages import direction, known_code, language_name
 from seqstudio.library import store
+from seqstudio.readers.pair_languages import SURE, identified, identifier_code, sides_of
 from seqstudio.readers.pairs import Pair, Pairs
 from seqstudio.tasks.models import open_model
 from seqstudio.tasks.translate.method import TranslationMethod
@@ -15,11 +15,10 @@ from seqstudio.tasks.translate.routes import languages_of
 from seqstudio.tasks.translate.settings import TranslateSettings
 from seqstudio.tasks.translate.translator import Translator
 
-_IDENTIFIED_PAIRS, _TRANSLATED_PAIRS, _SAMPLED_CHARACTERS = 200, 24, 200
+_TRANSLATED_PAIRS = 24
 # Below this, a language's probability is noise.
 _LEAST_PROBABILITY = 0.01
 _CLEAR_LOG_ODDS, _CLEAR_CHRF_RATIO, _CLEAR_CHRF_GAP = 2.0, 1.25, 2.0
-_SURE = 0.95
 
 
 @dataclass(frozen=True)
@@ -100,11 +99,11 @@ def _orient(
 
 def _by_language(data: Pairs, wanted: Pair) -> bool | None:
     """Whether the pairs are backwards. None if it is unclear."""
-    first, second = _identified(data)
+    first, second = identified(data.pairs)
 
     def log_odds(language: str) -> float:
         one, other = (
-            side.get(_plain(language), 0) + _LEAST_PROBABILITY for side in (first, second)
+            side.get(identifier_code(language), 0) + _LEAST_PROBABILITY for side in (first, second)
         )
         return math.log(one / other)
 
@@ -117,7 +116,7 @@ def _by_translating(data: Pairs, translator: Translator, monitor: Monitor) -> bo
     from sacrebleu import CHRF
 
     monitor.phase("Finding the direction")
-    first, second = _sample(data, _TRANSLATED_PAIRS)
+    first, second = sides_of(data.pairs, _TRANSLATED_PAIRS)
     forwards, backwards = (
         CHRF().corpus_score(translator.translate_each(sources, monitor.quiet()), [targets]).score
         for sources, targets in ((first, second), (second, first))
@@ -132,35 +131,10 @@ def _strangers(data: Pairs, languages: Pair) -> list[str]:
     if data.named:
         found = list(data.languages)
     else:
-        found = [code for side in _identified(data) for code, p in side.items() if p > _SURE]
-    own = set(map(_plain, languages))
-    return [code for code in dict.fromkeys(found) if known_code(code) and _plain(code) not in own]
-
-
-def _sample(data: Pairs, size: int) -> tuple[list[str], list[str]]:
-    """Each side of pairs from all over the file."""
-    spread = data.pairs[:: math.ceil(len(data.pairs) / size)]
-    return (
-        [source[:_SAMPLED_CHARACTERS] for source, _ in spread],
-        [target[:_SAMPLED_CHARACTERS] for _, target in spread],
-    )
-
-
-def _identified(data: Pairs) -> list[dict[str, float]]:
-    """For each side, the probability of each language."""
-    return _probabilities(*map("\n".join, _sample(data, _IDENTIFIED_PAIRS)))
-
-
-@lru_cache(maxsize=4)
-def _probabilities(*texts: str) -> list[dict[str, float]]:
-    """The answer is kept, and not the identifier, which takes 100 MB."""
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    return [dict(identifier.rank(text)) for text in texts]
-
-
-def _plain(language: str) -> str:
-    """The identifier's code: with no region, and “no” for Bokmål."""
-    code = language.split("-")[0]
-    return "no" if code == "nb" else code
+        found = [code for side in identified(data.pairs) for code, p in side.items() if p > SURE]
+    own = set(map(identifier_code, languages))
+    return [
+        code
+        for code in dict.fromkeys(found)
+        if known_code(code) and identifier_code(code) not in own
+    ]

@@ -8,11 +8,12 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch, Course, Model, Parts, Split
+from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import counted
 from seqstudio.nn.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
 from seqstudio.readers.pairs import Pair, Pairs
 from seqstudio.tasks.inheritance import inherit
+from seqstudio.tasks.models import open_model
 from seqstudio.tasks.translate.carrying import vary
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.method import TranslationMethod
@@ -74,8 +75,17 @@ class TranslationModel(TranslationMethod, Model[Pairs]):
             )
 
         score = partial(self.evaluate, Pairs(split.validation.pairs[:_LIVE_SCORE_PAIRS]))
-        baselines = partial(copy_baseline, split.test)
+        baselines = partial(self._baselines, split.test)
         return Course(epoch, steps, lambda: validation, show, score, "tokens", baselines)
+
+    def _baselines(self, test: Pairs, own: Scores, monitor: Monitor) -> Scores:
+        scores = copy_baseline(test, own, monitor)
+        if base := self.settings.start_from:
+            monitor.phase(f"Scoring “{base}” on the same test data")
+            quiet = monitor.quiet()
+            earlier = open_model(base, "translate", quiet)
+            scores["untouched_chrf"] = earlier.evaluate(test, quiet)["chrf"]
+        return scores
 
     def _packed(self, train: list[Encoded], held_out: list[Encoded], monitor: Monitor) -> Batches:
         settings = self.settings

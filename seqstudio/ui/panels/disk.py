@@ -1,5 +1,6 @@
 """The dialog that shows and frees disk use."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.jobs import Monitor
@@ -9,7 +10,7 @@ from seqstudio.tasks.disk import Space, size_of, spaces
 from seqstudio.ui.dialogs import confirm
 from seqstudio.ui.widgets.basics import column, label
 from seqstudio.ui.widgets.job_dialog import JobDialog
-from seqstudio.ui.widgets.table import TextTable
+from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable
 
 
 class DiskDialog(JobDialog):
@@ -17,6 +18,11 @@ class DiskDialog(JobDialog):
         super().__init__(parent, "Disk use")
         self._spaces: list[Space] = []
         self.table, self.total = TextTable("What can be freed", selectable=True), label(wrap=True)
+        self.table.setWordWrap(True)
+        self.table.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
+        self.table.horizontalHeader().sectionResized.connect(
+            self.table.resizeRowsToContents, Qt.ConnectionType.QueuedConnection
+        )
         self.lay_out(column(self.total, (self.table, 1)), self._free)
         self.save_button.setText("Free…")
         self.save_button.setAccessibleName("Free")
@@ -38,6 +44,7 @@ class DiskDialog(JobDialog):
         self._spaces, models = found
         rows = [(each.title, file_size(each.size), each.consequence) for each in self._spaces]
         self.table.fill(["What", "Size", "If freed"], rows, (2,), (1,))
+        self.table.resizeRowsToContents()
         own = (
             f"Your models take {file_size(models)}."
             if models

@@ -19,6 +19,7 @@ from seqstudio.tasks.registry import get_task
 from seqstudio.tasks.sequels import update_of
 from seqstudio.tasks.translate.packages import LanguagesUnknownError
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.verdicts import warning_for
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.disk import DiskDialog
@@ -37,7 +38,7 @@ from seqstudio.ui.widgets.basics import (
 )
 from seqstudio.ui.widgets.table import TextTable
 
-_FACTS = ("Test score", "Limits", "Data", "Credit", "Terms", "Training")
+_FACTS = ("Test score", "Began from", "Limits", "Data", "Credit", "Terms", "Training")
 
 
 class ModelsPage(Page):
@@ -50,6 +51,7 @@ class ModelsPage(Page):
         self._models: list[store.StoredModel] = []
         self.table = TextTable("Models", selectable=True)
         self.heading = label(role="lead", wrap=True)
+        self.warning = label(role="warning", wrap=True)
         self.description = label(wrap=True)
         self.facts = {title: label(wrap=True) for title in _FACTS}
         self._fact_blocks = {
@@ -58,7 +60,9 @@ class ModelsPage(Page):
         }
         for text in self.facts.values():
             text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        details = column(self.heading, self.description, *self._fact_blocks.values(), STRETCH)
+        details = column(
+            self.heading, self.warning, self.description, *self._fact_blocks.values(), STRETCH
+        )
         self.rename_button = button("Rename…", self._rename)
         self.delete_button = button("Delete…", self._delete)
         self.export_button = button("Export…", self._export)
@@ -156,13 +160,17 @@ class ModelsPage(Page):
 
     def _show_selected(self) -> None:
         model, description, facts = self.selected, "", {}
+        warning = None
         try:
             if model:
                 card = model.card()
                 description, facts = card.about.description, _facts(card)
+                warning = warning_for(card.task, card.scores)
         except UserError as error:
             description = str(error)
         self.heading.setText(model.name if model else "")
+        self.warning.setText(str(warning or ""))
+        self.warning.setVisible(bool(warning))
         self.description.setText(description)
         self.description.setVisible(bool(description))
         for title, text in self.facts.items():
@@ -200,7 +208,7 @@ class ModelsPage(Page):
             self.runner.run(lambda _monitor: data_in(model.name), partial(self._save, model.name))
 
     def _save(self, name: str, held: list[str]) -> None:
-        detail = "\n\n".join(["It needs this from its training data:", *(f"{h}." for h in held)])
+        detail = "\n\n".join(["Whoever gets the file also gets:", *(f"{h}." for h in held)])
         if held and not confirm(self, f"Export “{name}” with some of your data?", detail, "Export"):
             return
         if file := choose_target(self.banner, name + archive.SUFFIX):
@@ -227,6 +235,8 @@ def _row(model: store.StoredModel) -> list[str]:
         card = model.card()
         source = source if card.training else "Imported"
         score = get_task(card.task).brief(card.scores) or "Not scored"
+        if warning := warning_for(card.task, card.scores):
+            score = warning.heading
         return [model.name, card.task.capitalize(), score, source, file_size(model.size)]
     except (UserError, OSError):
         return [model.name, "", "Cannot be opened", source, ""]
@@ -236,6 +246,7 @@ def _facts(card: Card) -> dict[str, str]:
     about, training = card.about, card.training
     facts = (
         get_task(card.task).headline(card.scores) or "Not scored",
+        card.based_on,
         about.limits,
         about.data or (training.data_size if training else ""),
         about.credit,

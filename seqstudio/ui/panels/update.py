@@ -25,8 +25,8 @@ from seqstudio.ui.workers import Runner
 class _Update(NamedTuple):
     plan: str
     preview: Preview
-    settled: Recipe
-    swappable: bool
+    swap: dict[str, Any]
+    """The settings that turn the pairs round. Empty for other data."""
 
 
 class UpdateDialog(QDialog):
@@ -45,7 +45,7 @@ class UpdateDialog(QDialog):
         self.resize(820, 560)
         self._name, self._recipe, self._paths = name, recipe, paths
         self._notes: list[str] = []
-        self._settled = recipe
+        self._swapping: dict[str, Any] = {}
         self.banner, self.runner = Banner(), Runner(self)
         self.plan, self.notes = label(wrap=True), label(wrap=True)
         self.summary = label(role="muted", wrap=True)
@@ -73,8 +73,8 @@ class UpdateDialog(QDialog):
 
         def work(monitor: Monitor) -> _Update:
             data, settled = prepared(get_task(recipe.task), paths, recipe, monitor)
-            swappable = isinstance(data, Pairs) and not data.named
-            return _Update(*preview_update(name, data, settled), settled, swappable)
+            swap = _swapping(data, recipe, settled) if isinstance(data, Pairs) else {}
+            return _Update(*preview_update(name, data, settled), swap)
 
         self._notes = []
         self.banner.clear()
@@ -84,15 +84,15 @@ class UpdateDialog(QDialog):
         self.runner.run(work, self._show)
 
     def _swap(self) -> None:
-        self._read(swap=not self._settled.settings["swap"], find_direction=False)
+        self._read(**self._swapping)
 
     def _reported(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._notes.append(event.text)
 
     def _show(self, update: _Update) -> None:
-        plan, preview, self._settled, swappable = update
-        self.swap_button.setVisible(swappable)
+        plan, preview, self._swapping = update
+        self.swap_button.setVisible(bool(self._swapping))
         self.swap_button.setEnabled(True)
         self.plan.setText(plan)
         self.summary.setText(preview.summary)
@@ -100,3 +100,10 @@ class UpdateDialog(QDialog):
         self.notes.setText("\n".join(dict.fromkeys(self._notes)))
         self.notes.setVisible(bool(self._notes))
         self.start_button.setEnabled(True)
+
+
+def _swapping(data: Pairs, asked: Recipe, settled: Recipe) -> dict[str, Any]:
+    if data.named and any(asked.settings.get(f"{side}_language") for side in ("source", "target")):
+        # The model's languages pick the sides by their headings, whatever `swap` says.
+        return {"headings": "right" if data.headings_reversed else "reversed"}
+    return {"swap": not settled.settings["swap"], "find_direction": False}

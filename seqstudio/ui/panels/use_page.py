@@ -12,6 +12,7 @@ from seqstudio.library.cards import Card
 from seqstudio.library.catalogue import METHODS, ready_method, title_of
 from seqstudio.library.store import cards_for
 from seqstudio.tasks.registry import get_task
+from seqstudio.training.verdicts import warning_for
 from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.page import Page
 from seqstudio.ui.widgets.basics import STRETCH, column, combo, label, row, side_card
@@ -29,7 +30,9 @@ class ModelPicker(QWidget):
         self.choices.setMaxVisibleItems(18)
         self.about = label(role="muted", wrap=True)
         self.heading = label("Model", "heading")
-        self.setLayout(column(self.heading, self.choices, gap=6))
+        self.warning = label(role="warning", wrap=True)
+        self.warning.hide()
+        self.setLayout(column(self.heading, self.choices, self.warning, gap=6))
         self.choices.currentIndexChanged.connect(self._chosen)
         self.refresh()
 
@@ -81,6 +84,13 @@ class ModelPicker(QWidget):
 
     def _describe(self) -> None:
         self.about.setText("\n\n".join(self._facts(self.name)))
+        self._warn_of([self.name])
+
+    def _warn_of(self, names: Sequence[str]) -> None:
+        cards = (self._cards[name] for name in names if name in self._cards)
+        warnings = filter(None, (warning_for(card.task, card.scores) for card in cards))
+        self.warning.setText("\n".join(map(str, warnings)))
+        self.warning.setVisible(bool(self.warning.text()))
 
     def _facts(self, name: str) -> list[str]:
         if method := ready_method(name):
@@ -90,6 +100,7 @@ class ModelPicker(QWidget):
         score = self._task.headline(card.scores)
         lines = (
             card.about.description or (card.training and f"Trained on {card.training.data_size}."),
+            card.based_on and f"It began from “{card.based_on}”.",
             f"On test data: {score}." if score else "It has no test score.",
             card.about.limits,
         )

@@ -86,6 +86,7 @@ class RoutePicker(ModelPicker):
         else:
             lines = [f"Using {legs[0].model}."] * (model == _BEST) + self._facts(legs[0].model)
         self.about.setText("\n\n".join(lines))
+        self._warn_of([leg.model for leg in legs])
         if self.route != before:
             self.changed.emit()
 
