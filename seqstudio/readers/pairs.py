@@ -105,6 +105,7 @@ class Pairs:
     """Whether the files themselves name both languages."""
     headings_reversed: bool = False
     """Whether each side was taken for the language that the files name for the other."""
+    sheets: Sequence[str] = ()
 
     def size(self) -> str:
         return counted(len(self.pairs), "sentence pair")
@@ -116,7 +117,8 @@ class Pairs:
     def preview(self) -> Preview:
         spread = self.pairs[:: max(1, len(self.pairs) // 50)]
         source, target = map(language_name, self.languages)
-        return Preview(self.size(), [source or "Source", target or "Target"], spread[:50])
+        columns = [source or "Source", target or "Target"]
+        return Preview(self.size(), columns, spread[:50], choices={"sheet": self.sheets})
 
 
 def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) -> Pairs:
@@ -124,7 +126,7 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
 
     repairs: list[str] = []
     wanted = reading.source_language, reading.target_language
-    rows, found = _lines(paths, reading, repairs, monitor)
+    rows, found, sheets = _lines(paths, reading, repairs, monitor)
     misnamed = all(found) and reading.headings == "reversed"
     if all(found) and reading.headings == "auto" and contradicts(_sides(rows), found):
         misnamed = True
@@ -168,7 +170,7 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
     if repeats := len(pairs) - len(misfits) - len(distinct):
         repairs.append(f"Training leaves out {counted(repeats, 'repeated pair')}.")
     languages = wanted[0] or found[0], wanted[1] or found[1]
-    return Pairs(distinct, repairs, languages, pairs, all(found), misnamed)
+    return Pairs(distinct, repairs, languages, pairs, all(found), misnamed, sheets)
 
 
 def _sides(rows: Sequence[Line]) -> list[Pair]:
@@ -177,10 +179,10 @@ def _sides(rows: Sequence[Line]) -> list[Pair]:
 
 def _lines(
     paths: Sequence[Path], reading: PairReading, repairs: list[str], monitor: Monitor
-) -> tuple[list[Line], Pair]:
-    """With the languages of the two sides, where the files name them."""
+) -> tuple[list[Line], Pair, Sequence[str]]:
+    """With the languages of the two sides, where the files name them, and a workbook's sheets."""
     if len(paths) == 2 and not any(map(is_tmx, paths)):
-        return _from_aligned_files(paths, reading.encoding, repairs), languages_in_names(paths)
+        return _from_aligned_files(paths, reading.encoding, repairs), languages_in_names(paths), ()
     if len(paths) != 1:
         raise UserError(
             "Give one file with two columns, one TMX file, or two files with a sentence a line."
@@ -188,9 +190,9 @@ def _lines(
     wanted = reading.wanted_tags()
     if not is_tmx(paths[0]):
         grid = read_grid(paths[0], monitor, reading.encoding, reading.sheet)
-        return _from_columns(paths[0], grid, wanted, repairs)
+        return *_from_columns(paths[0], grid, wanted, repairs), grid.sheets
     pairs, languages = read_tmx(paths[0], reading.encoding, wanted, repairs, monitor)
-    return [(number, *pair) for number, pair in enumerate(pairs, start=1)], languages
+    return [(number, *pair) for number, pair in enumerate(pairs, start=1)], languages, ()
 
 
 def languages_in_names(paths: Sequence[Path]) -> Pair:

@@ -17,7 +17,7 @@ from seqstudio.readers.files import require_file, require_memory
 MAX_TEXT_MB = 500
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = {
+CODE_PAGES = {
     "cp1252": "Western",
     "cp1250": "Central European",
     "cp1251": "Cyrillic",
@@ -51,10 +51,10 @@ class Text:
     detected: bool = False
 
     def repairs(self, path: Path) -> list[str]:
-        if not self.detected or self.encoding not in _CODE_PAGES:
+        if not self.detected or self.encoding not in CODE_PAGES:
             return []
         return [
-            f"{path.name} was read as {_CODE_PAGES[self.encoding]} text ({self.encoding}). "
+            f"{path.name} was read as {CODE_PAGES[self.encoding]} text ({self.encoding}). "
             "If letters look wrong, name its encoding."
         ]
 
@@ -87,13 +87,13 @@ def detect_encoding(raw: bytes, name: str) -> str:
     ranked = chardet.detect_all(
         sample,
         ignore_threshold=True,
-        include_encodings=(*_UNICODE, *_CODE_PAGES),
+        include_encodings=(*_UNICODE, *CODE_PAGES),
         compat_names=False,
     )
     best, confidence = ranked[0]["encoding"], ranked[0]["confidence"]
     if not best:
         raise UserError(f"{name} is not a text file. Save its content as plain text.")
-    if best not in _CODE_PAGES:
+    if best not in CODE_PAGES:
         return "utf-8" if best == "ascii" else best
     if _is_mostly_utf8(sample):
         return "utf-8"  # chardet rules it out for one bad byte. Decoding will name that line.
@@ -134,9 +134,9 @@ def _is_mostly_utf8(sample: bytes) -> bool:
 def _unclear_encoding(name: str, sample: bytes) -> UserError:
     """A question that shows one word of the file in the encodings that can read it."""
     word = next(filterfalse(bytes.isascii, _WORD.findall(sample[:_SAMPLE_BYTES])), b"")
-    readings = {code: word.decode(code, "replace") for code in _CODE_PAGES}
+    readings = {code: word.decode(code, "replace") for code in CODE_PAGES}
     answers = {
-        code: f"{text[:12]} ({_CODE_PAGES[code]})"
+        code: f"{text[:12]} ({CODE_PAGES[code]})"
         for code, text in readings.items()
         if "\ufffd" not in text
     }

@@ -146,3 +146,23 @@ def test_a_text_file_that_appears_while_saving_is_left_alone(tmp_path, recorder)
     assert export.write_text_files(files, (), meanwhile) == [tmp_path / "dog.txt"]
     found = {file.name: file.read_text() for file in tmp_path.iterdir()}
     assert found == {"dog.txt": "Mine", "cat.txt": "A cat.\n"}
+
+
+def test_a_picked_caption_is_the_models_and_is_not_yet_checked(window, user):
+    page = window()
+    user.type(page.detail.editor, "Rex at home")
+    user.click(page.detail.checked)
+    offered(page)["A wall."].trigger()
+    assert (page.detail.checked.isChecked(), page.detail.source.text()) == (False, "· VGG")
+    for _ in range(2):
+        user.click(page.detail.checked)
+    assert (text(page), text(window())) == ("A wall.", "A wall.")
+
+
+def test_undo_is_not_offered_once_the_caption_has_changed_again(window, user):
+    page = window()
+    user.type(page.detail.editor, "Rex at home")
+    offered(page)["A wall."].trigger()
+    assert page.banner.isVisible()
+    user.qtbot.keyClick(page.detail.editor, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert (text(page), page.banner.isVisible()) == ("Rex at home", False)

@@ -80,6 +80,7 @@ class Examples:
     repairs: Sequence[str] = ()
     text_column: str = ""
     label_columns: Sequence[str] = ()
+    sheets: Sequence[str] = ()
 
     @property
     def items(self) -> list[Any]:
@@ -129,4 +130,5 @@ class Examples:
             for each in self.spread()
         ]
         choices = dict.fromkeys(("text_column", "label_columns", "channels"), self.columns)
+        choices["sheet"] = self.sheets
         return Preview(summary, ["Label", "Example"], rows, choices=choices, wide=(1,))

@@ -101,7 +101,7 @@ def _read_one(path: Path, reading: ModelReading, labelled: bool, monitor: Monito
         from seqstudio.readers.labelled import sensors
 
         own = sensors.from_table(table, reading, labelled, grid.delimiter == ";", monitor)
-    return replace(own, repairs=[*repairs, *own.repairs])
+    return replace(own, repairs=[*repairs, *own.repairs], sheets=grid.sheets)
 
 
 def _with_classes(data: Examples, class_names: str) -> Examples:

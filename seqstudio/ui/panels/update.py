@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from seqstudio.core.jobs import Event, Monitor, Notice
@@ -18,6 +19,7 @@ from seqstudio.training.trainer import prepared
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, frame, label, row
+from seqstudio.ui.widgets.reading_form import ReadingForm
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
@@ -55,17 +57,28 @@ class UpdateDialog(QDialog):
         self.start_button = button("Start update", self.accept, "primary", "play")
         self.start_button.setDefault(True)
         files = label(listed((path.name for path in paths), most=3), "heading", wrap=True)
-        about = column(files, self.summary, gap=2)
+        has_sheets = "sheet" in get_task(recipe.task).settings_type.model_fields
+        self.reading = ReadingForm(has_sheets)
+        about = row((column(files, self.summary, gap=2), 1), self.reading)
         data = frame(column(about, (self.table, 1), gap=6, margin=12), "card")
         cancel = button("Cancel", self.reject)
         actions = row((Activity(self.runner), 1), self.swap_button, cancel, self.start_button)
         self.setLayout(column(self.banner, self.plan, (data, 1), self.notes, actions, margin=14))
         self.runner.reported.connect(self._reported)
         self.runner.ended.connect(self.banner.show_if_failed)
-        self.banner.answered.connect(lambda setting, value: self._read(**{setting: value}))
+        self.banner.answered.connect(self._answer)
+        self.reading.chosen.connect(self._answer)
+        self.reading.show_for(paths)
+        for setting in self.reading.editors:
+            self.reading.show_answer(setting, recipe.settings.get(setting, ""))
         self.finished.connect(self.runner.stop)
         self.accepted.connect(lambda: train(self._recipe))
         self._read()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        # Enter in a field reads the file again. It must not also start the update.
+        if event.key() == Qt.Key.Key_Escape or not self.reading.isAncestorOf(self.focusWidget()):
+            super().keyPressEvent(event)
 
     def _read(self, **changes: Any) -> None:
         name, paths = self._name, self._paths
@@ -83,6 +96,10 @@ class UpdateDialog(QDialog):
         self.swap_button.setEnabled(False)
         self.runner.run(work, self._show)
 
+    def _answer(self, setting: str, value: str) -> None:
+        self.reading.show_answer(setting, value)
+        self._read(**{setting: value})
+
     def _swap(self) -> None:
         self._read(**self._swapping)
 
@@ -94,6 +111,7 @@ class UpdateDialog(QDialog):
         plan, preview, self._swapping = update
         self.swap_button.setVisible(bool(self._swapping))
         self.swap_button.setEnabled(True)
+        self.reading.offer_sheets(preview.choices.get("sheet", ()))
         self.plan.setText(plan)
         self.summary.setText(preview.summary)
         self.table.fill(preview.columns, preview.rows, preview.wide)

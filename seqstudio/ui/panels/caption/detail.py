@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget, QWidgetAction
 
 from seqstudio.tasks.caption.batch import GENERAL
 from seqstudio.tasks.caption.notebook import Review
@@ -194,7 +194,11 @@ class Detail(QWidget):
             offer(text)
         if own := [text for text in self._shelf.own_captions(entry) if text not in made]:
             menu.addSeparator()
-            menu.addAction("Your earlier captions").setEnabled(False)
+            # A disabled entry would be too faint to read.
+            heading, title = QWidgetAction(menu), label("Your earlier captions", "heading")
+            title.setContentsMargins(12, 4, 12, 4)
+            heading.setDefaultWidget(title)
+            menu.addAction(heading)
             for text in own:
                 offer(text)
         if entry.review:

@@ -94,6 +94,7 @@ class CaptionPage(UsePage):
         self.runner.ended.connect(self._ended)
         self.shelf.failed.connect(self.banner.show_error)
         self.shelf.noted.connect(self.banner.show_note)
+        self.shelf.withdrawn.connect(self.banner.withdraw)
         self.shelf.dataChanged.connect(self._enable_actions)
         self.gallery.chosen.connect(self._show_chosen)
         self.gallery.list.edit_pressed.connect(self.detail.edit)

@@ -39,6 +39,10 @@ class Entry:
     def caption(self) -> str:
         if self.review:
             return self.review.caption
+        return self.usual_caption
+
+    @property
+    def usual_caption(self) -> str:
         return self.made[self.model].caption if self.made else ""
 
     @property
@@ -49,13 +53,21 @@ class Entry:
     def source(self) -> str:
         if self.review and self.review.edited:
             return "edited"
-        return next((m for m, d in self.made.items() if d.caption == self.caption), "earlier model")
+        return self.maker_of(self.caption) or "earlier model"
+
+    def maker_of(self, caption: str) -> str:
+        """The model that offers this caption. Empty if none does."""
+        return next(
+            (m for m, d in self.made.items() if caption in (d.caption, *d.alternatives)), ""
+        )
 
 
 class Shelf(QAbstractListModel):
     failed = Signal(str)
     noted = Signal(str, object)
     """What became of a caption, and the buttons that bring back another."""
+    withdrawn = Signal(str)
+    """A note whose buttons no longer apply."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -63,6 +75,7 @@ class Shelf(QAbstractListModel):
         self._rows: dict[Path, int] = {}
         self._notebook = Notebook()
         self._synced = 0
+        self._undoable: tuple[Photo, str] | None = None
         self._unsaved: dict[Photo, Review | None] = {}
         self._timer = QTimer(self, interval=_SYNC_MILLISECONDS)
         self._timer.timeout.connect(self.sync)
@@ -162,13 +175,14 @@ class Shelf(QAbstractListModel):
         """Put another caption in place of the present one. None goes back to the model's."""
         self.sync()
         before = entry.review
-        after = None if caption is None else Review(caption, True, entry.checked)
+        # What was checked is the caption that this replaces.
+        checked = entry.checked and caption == entry.caption
+        after = None if caption is None else Review(caption, not entry.maker_of(caption), checked)
         self.set_reviews({entry.photo: after})
         if before and before.edited and before.caption != caption:
-            self.noted.emit(
-                f"Your caption for {entry.name} is kept under “Use another”.",
-                {"Undo": partial(self.set_reviews, {entry.photo: before})},
-            )
+            note = f"Your caption for {entry.name} is kept under “Use another”."
+            self._undoable = entry.photo, note
+            self.noted.emit(note, {"Undo": partial(self.set_reviews, {entry.photo: before})})
 
     def check(self, entry: Entry, checked: bool) -> None:
         """Checking fixes the caption as it reads now."""
@@ -179,7 +193,10 @@ class Shelf(QAbstractListModel):
             entry.review or Review(entry.caption), checked=checked, photo_changed=False
         )
         if entry.caption:
-            self.set_reviews({entry.photo: review if checked or review.edited else None})
+            # A pick among the models' captions outlasts its check.
+            is_pick = entry.maker_of(review.caption) and review.caption != entry.usual_caption
+            is_own = checked or review.edited or is_pick
+            self.set_reviews({entry.photo: review if is_own else None})
 
     def replace_all(self, pattern: re.Pattern[str], new: str) -> tuple[int, Callable[[], None]]:
         """How many captions changed, and what undoes it in those not changed again since."""
@@ -212,6 +229,9 @@ class Shelf(QAbstractListModel):
         self._show(reviews)
 
     def _show(self, reviews: Reviews) -> None:
+        if self._undoable and self._undoable[0] in reviews:  # Undo would now lose this change.
+            self.withdrawn.emit(self._undoable[1])
+            self._undoable = None
         shown = {
             self._rows[p.path]: review for p, review in reviews.items() if p.path in self._rows
         }

@@ -28,6 +28,7 @@ from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import button, column, delayed, frame
 from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.widgets.reading_form import ReadingForm
 from seqstudio.ui.workers import Runner
 
 _PAUSE_MILLISECONDS = 200
@@ -55,6 +56,7 @@ class ClassifyPage(UsePage):
         ):
             self.tabs.addTab(tab, title)
         self.form = SettingsForm(ModelReading, ["text_column"])
+        self.reading = ReadingForm()
         self.sample_button = button("Try a sample", self._try_sample)
         kinds = {"As CSV…": ".csv", "As an Excel workbook…": ".xlsx"}
         self.exporter = Exporter(
@@ -62,7 +64,7 @@ class ClassifyPage(UsePage):
         )
         self.lay_out_with_options(
             column(frame(column(self.tabs, margin=8), "card")),
-            [button("Score on a labelled file…", self._choose_test), self.form],
+            [button("Score on a labelled file…", self._choose_test), self.reading, self.form],
             self.sample_button,
             button("Open…", self._choose),
             self.exporter,
@@ -72,6 +74,7 @@ class ClassifyPage(UsePage):
         self.picker.changed.connect(self._model_changed)
         self.form.changed.connect(self._label)
         self.banner.answered.connect(self._answer)
+        self.reading.chosen.connect(self._answer)
         self.typist.reported.connect(self._relay_partial)
         for runner in (self.typist, self._opener):
             runner.ended.connect(self.banner.show_if_failed)
@@ -85,6 +88,7 @@ class ClassifyPage(UsePage):
     def open_paths(self, paths: Sequence[Path]) -> None:
         self._paths, self._answers = paths, {}
         self.form.reset()
+        self.reading.show_for(paths)
         self._label()
 
     def score(self, paths: Sequence[Path]) -> None:
@@ -173,6 +177,7 @@ class ClassifyPage(UsePage):
             data = done[0].data
             self._file = paths[0]
             self.batch.show_result(*done)
+            self.reading.offer_sheets(data.sheets)
             self.form.offer({"text_column": data.columns})
             self.form.show_detected({"text_column": data.text_column})
             self.form.setVisible(len(data.columns) > 1 and not data.channels)
@@ -188,6 +193,7 @@ class ClassifyPage(UsePage):
         self._file = Path()
         self.batch.clear()
         self.form.hide()
+        self.reading.show_for([])
         self.exporter.button.setEnabled(False)
 
     def _offer_minilm(self, then: Callable[[], None]) -> bool:
@@ -196,6 +202,10 @@ class ClassifyPage(UsePage):
 
     def _answer(self, setting: str, value: str) -> None:
         self._answers[setting] = value
+        self.reading.show_answer(setting, value)
+        if setting == "sheet":  # Its columns are others.
+            self._answers.pop("text_column", None)
+            self.form.reset()
         self._again()
 
     def _try_sample(self) -> None:
@@ -211,6 +221,7 @@ class ClassifyPage(UsePage):
     def _choose_test(self) -> None:
         if paths := choose_files(self, "Choose labelled examples to score on"):
             self._answers = {}
+            self.reading.show_for(paths)
             self.score(paths)
 
     def _export(self, suffix: str) -> None:

@@ -34,6 +34,7 @@ from seqstudio.ui.widgets.basics import (
     row,
 )
 from seqstudio.ui.widgets.form import SettingsForm
+from seqstudio.ui.widgets.reading_form import ReadingForm
 from seqstudio.ui.widgets.text import text_of
 from seqstudio.ui.workers import Runner
 
@@ -53,6 +54,7 @@ class TranslatePage(UsePage):
         self.panes, self.closeup, self.offer = Panes(self), CloseupCard(), RouteOffer()
         self.source, self.target = self.panes.source, self.panes.target
         self.form = SettingsForm(TranslateRequest, ["beam"])
+        self.reading = ReadingForm(with_sheet=False)
         self.through = label("through English", "muted")
         self.swap_button = icon_button("Swap the languages", self.swap, "swap-horizontal")
         self.score_button = button("Score on sentence pairs…", self._score)
@@ -79,7 +81,8 @@ class TranslatePage(UsePage):
         self.offer.arrived.connect(self.run)
         self.runner.ended.connect(self._ended)
         self._reader.ended.connect(self.banner.show_if_failed)
-        self.banner.answered.connect(lambda _, encoding: self.open_paths(self._opening, encoding))
+        self.banner.answered.connect(self._read_again)
+        self.reading.chosen.connect(self._read_again)
         QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
         self.first_field = self.source
         self._start_afresh()
@@ -87,9 +90,17 @@ class TranslatePage(UsePage):
     def text(self) -> str:
         return text_of(self.target)
 
-    def open_paths(self, paths: Sequence[Path], encoding: str = "") -> None:
-        repairs: list[str] = []
+    def open_paths(self, paths: Sequence[Path]) -> None:
         self._opening = paths
+        self.reading.show_for(paths)
+        self._read(paths, "")
+
+    def _read_again(self, setting: str, encoding: str) -> None:
+        self.reading.show_answer(setting, encoding)
+        self._read(self._opening, encoding)
+
+    def _read(self, paths: Sequence[Path], encoding: str) -> None:
+        repairs: list[str] = []
 
         def read(_monitor: Monitor) -> str:
             if len(paths) > 1:
@@ -171,7 +182,7 @@ class TranslatePage(UsePage):
         self.closeup.resized.connect(lambda tall: splitter.setSizes(_SHARES[tall]))
         self.lay_out_with_options(
             column(splitter),
-            [self.form, self.score_button],
+            [self.form, self.reading, self.score_button],
             self.sample_button,
             button("Open…", self._open),
             self.copy_button,
@@ -185,6 +196,7 @@ class TranslatePage(UsePage):
         self.sample_button.setVisible(empty)
         if empty:
             self._document = Path("translation.txt")
+            self.reading.hide()
         # What is on its way belongs to the text as it was.
         self._pause.start()
         self.runner.stop()

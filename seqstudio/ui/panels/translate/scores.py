@@ -16,8 +16,9 @@ from seqstudio.tasks.translate.results import Judged
 from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.scoring import judge, score, write_table
 from seqstudio.ui.dialogs import save_file
-from seqstudio.ui.widgets.basics import column, frame, label
+from seqstudio.ui.widgets.basics import column, frame, label, row
 from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.reading_form import ReadingForm
 from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
 from seqstudio.ui.widgets.text import text_box
 
@@ -34,6 +35,7 @@ class ScoreDialog(JobDialog):
         super().__init__(parent, "Score")
         self.resize(980, 620)
         self.rows: list[Judged] = []
+        self._route = route
         self.summary, self.signature = (
             label(role="lead", wrap=True),
             label(f"{route}.", "muted", True),
@@ -42,7 +44,8 @@ class ScoreDialog(JobDialog):
         self.chosen = text_box("The chosen row", "Choose a row to read it in full.", read_only=True)
         self.chosen.setFixedHeight(112)
         self.table.chosen.connect(self._show_row)
-        heading = column(self.summary, self.signature, gap=2)
+        self.reading = ReadingForm()
+        heading = row((column(self.summary, self.signature, gap=2), 1), self.reading)
         table = frame(column(self.table, margin=6), "card")
         self.lay_out(column(heading, (table, 1), self.chosen), self._save)
 
@@ -60,20 +63,24 @@ class ScoreDialog(JobDialog):
 
         def answer(setting: str, value: str) -> None:
             reading[setting] = value
+            self.reading.show_answer(setting, value)
+            self.banner.clear()
             self.runner.run(work, self._show_scores)
 
         self.banner.answered.connect(answer)
+        self.reading.chosen.connect(answer)
+        self.reading.show_for(paths)
         self.runner.run(work, self._show_scores)
 
     def _show_scores(self, scores: Scores) -> None:
         lines, sentences = self.partial, counted(scores["sentences"], "sentence")
         self.summary.setText(f"{get_task('translate').headline(scores)} on {sentences}")
-        self.signature.setText(f"{self.signature.text()} sacreBLEU: {scores['signature']}")
+        self.signature.setText(f"{self._route}. sacreBLEU: {scores['signature']}")
         self.runner.run(lambda monitor: list(judge(lines, monitor)), self._show_rows)
 
     def _show_rows(self, rows: list[Judged]) -> None:
         self.rows = rows
-        self.table.fill([[*map(Cell, row[:3]), Cell(f"{row.chrf:.1f}", row.chrf)] for row in rows])
+        self.table.fill([[*map(Cell, r[:3]), Cell(f"{r.chrf:.1f}", r.chrf)] for r in rows])
         self.save_button.setEnabled(True)
 
     def _show_row(self, index: int) -> None:
