@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from seqstudio.ui.training.dock import TrainingDock
 
 _USUAL_SIZE, _FRAME = QSize(1240, 720), QSize(0, 32)
-_DOCK_HEIGHT = 250
+_DOCK_HEIGHT, _LEAST_HEIGHT = 250, 560
 _IDLE_SECONDS = 300
 
 
@@ -86,6 +86,8 @@ class MainWindow(QMainWindow):
         QFileSystemWatcher([str(stored("models"))], self).directoryChanged.connect(
             self.refresh_models
         )
+        # Left to the layout, the dock and each banner would push the window off a low screen.
+        self.setMinimumHeight(_LEAST_HEIGHT)
         self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.restoreGeometry(QByteArray.fromBase64(recall("geometry", "").encode()))
         self.current = "generate"

@@ -198,3 +198,19 @@ def test_preferences_are_stored_and_offline_refuses_downloads(no_chronos, user, 
     user.until(about.save_button.isEnabled)
     assert all(name in about.notices.toPlainText() for name in ("LGPL", "tensorflow", "Karpathy"))
     about.close()
+
+
+def test_the_dock_and_banners_do_not_make_the_window_grow(user, sales):
+    forecaster("calm", sales)
+    window = user.window
+    window.resize(1240, 660)
+    user.go("runs")
+    page = user.settle()
+    window.toggle_dock()
+    for banner in (page.banner, window.dock.banner):
+        banner.show_note("It was stopped. " * 20, {"See the run": banner.clear})
+    user.until(lambda: window.minimumSizeHint().height() > 660)
+    user.qtbot.wait(50)
+    assert window.height() == 660
+    for part in (page.commands, window.dock, window.statusBar()):
+        assert part.mapTo(window, part.rect().bottomLeft()).y() < 660

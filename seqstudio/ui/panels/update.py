@@ -73,11 +73,13 @@ class UpdateDialog(QDialog):
             self.reading.show_answer(setting, recipe.settings.get(setting, ""))
         self.finished.connect(self.runner.stop)
         self.accepted.connect(lambda: train(self._recipe))
+        self.setFocus()
         self._read()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         # Enter in a field reads the file again. It must not also start the update.
-        if event.key() == Qt.Key.Key_Escape or not self.reading.isAncestorOf(self.focusWidget()):
+        typing = any(field.hasFocus() for field in self.reading.editors.values())
+        if event.key() == Qt.Key.Key_Escape or not typing:
             super().keyPressEvent(event)
 
     def _read(self, **changes: Any) -> None:

@@ -17,6 +17,7 @@ class ReadingForm(SettingsForm):
 
     def __init__(self, with_sheet: bool = True) -> None:
         super().__init__(PairReading, ["sheet", "encoding"])
+        self.setMinimumWidth(220)
         self._with_sheet = with_sheet
         self._last = self.values()
         self.changed.connect(self._announce)
