@@ -100,7 +100,7 @@ def test_word_vectors_are_updated_by_refitting_on_old_and_new_text(command, writ
     command("models", "update", "old", new, "--name=new")
     assert {"quokka", "statement"} <= set(json.loads(store.find("new").parts()["words.json"]))
     old.unlink()
-    with pytest.raises(UserError, match="earlier data"):
+    with pytest.raises(UserError, match=r"cannot find .*python-reference"):
         sequels.update_of("old", [new])
 
 
