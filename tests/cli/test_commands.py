@@ -114,7 +114,7 @@ def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
     assert "trained on this data" in run("evaluate", "poet", poem)[2]
 
     file = tmp_path / "poet.seqmodel"
-    assert [run("models", "export", "poet", file)[0] for _ in range(2)] == [0, 1]
+    assert [run("models", "export", "poet", file, "--include-data")[0] for _ in range(2)] == [0, 1]
     assert run("models", "import", file)[0] == 1
     assert run("models", "rename", "poet", "bard")[0] == 0
     assert run("models", "import", file)[:2] == (0, "poet\n")
