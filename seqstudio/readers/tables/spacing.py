@@ -34,7 +34,7 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
     distinct = sorted_distinct(times)
     if len(distinct) < 2:
         return Fixed(DAY)
-    gaps = np.diff(distinct).astype(np.int64)
+    gaps = np.diff(distinct).view(np.int64)
     usual = _commonest(gaps)
     if gaps.min() >= 25 * DAY and not (
         usual % WEEK == 0 and (gaps % usual == 0).all() and len(gaps) > 1
@@ -42,7 +42,7 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
         return _months(distinct)
     if gaps.min() >= 12 * DAY and (halves := _half_months(distinct)):
         return halves
-    clocks = sorted_distinct(distinct.astype(np.int64) % DAY)
+    clocks = sorted_distinct(distinct.view(np.int64) % DAY)
     if usual == DAY and len(clocks) == 1:
         seen = np.bincount((distinct.astype(np.int64) - MONDAY) // DAY % 7, minlength=7)
         mask = "".join("1" if days else "0" for days in seen)
@@ -52,7 +52,7 @@ def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | N
             return Weekdays(mask, Fixed(DAY, int(clocks[0]), offset_minutes))
     if usual < DAY and (hours := _opening_hours(distinct, clocks, usual, offset_minutes)):
         return hours
-    return _fixed(distinct.astype(np.int64), gaps, usual, offset_minutes)
+    return _fixed(distinct.view(np.int64), gaps, usual, offset_minutes)
 
 
 def is_uneven(distinct: np.ndarray) -> bool:
@@ -133,18 +133,22 @@ def _fixed(times: np.ndarray, gaps: np.ndarray, usual: int, offset: int | None) 
     phase = _commonest(times % usual)
     calendar = Fixed(usual, phase, offset, slack=usual // 2)
     positions = calendar.positions(times)
-    drift = np.abs(times - (positions * usual + phase)) / usual
-    filled = len(sorted_distinct(positions)) / (positions[-1] - positions[0] + 1)
-    regular = filled >= 0.2 or np.mean(np.diff(positions) == 1) >= 0.8
-    return calendar if np.quantile(drift, 0.9) <= 0.2 and regular else None
+    on_time = np.mean((times - phase + usual // 5) % usual <= 2 * (usual // 5))
+    steps = np.diff(positions)
+    filled = (1 + np.count_nonzero(steps)) / (positions[-1] - positions[0] + 1)
+    return calendar if on_time >= 0.9 and (filled >= 0.2 or np.mean(steps == 1) >= 0.8) else None
 
 
 def _commonest(values: np.ndarray) -> int:
+    if 2 * np.count_nonzero(values == (middle := values[len(values) // 2])) > len(values):
+        return int(middle)  # With no sorted copy of a million values.
     distinct, counts = np.unique(values, return_counts=True)
     return int(distinct[counts.argmax()])
 
 
 def sorted_distinct(values: np.ndarray) -> np.ndarray:
     """Like `np.unique`, which hashes, and takes twenty times as long on a million times."""
+    if (values[1:] > values[:-1]).all():
+        return values
     ordered = np.sort(values)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
