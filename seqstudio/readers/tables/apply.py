@@ -27,7 +27,7 @@ _MOST_POSITIONS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Built:
+class _SeriesWithGaps:
     """A series, and how many of its steps have no row, or only empty cells."""
 
     series: Series
@@ -77,7 +77,7 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
             absent = int((np.isnan(steps) & (row_counts == 0))[begin:stop].sum())
             series = Series(name, steps[begin:stop], start + begin, beside)
             empty = stop - begin - len(known) - absent
-            built.append(_Built(series, label.split(" / "), column, absent, empty))
+            built.append(_SeriesWithGaps(series, label.split(" / "), column, absent, empty))
     if not built:
         advice = " Choose a shorter step." if schema.gathered else ""
         raise UserError(
@@ -86,7 +86,7 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
     if short:
         repairs.append(f"Left out for having under {LEAST_VALUES} values: {listed(short)}.")
     repairs += [note.format(counted(count, "value")) for note, count in notes.items() if count]
-    kept = _without_the_invented(built, schema, repairs)
+    kept = _without_sparse(built, schema, repairs)
     return _without_totals(kept, repairs)
 
 
@@ -245,25 +245,29 @@ def _filled_length(values: np.ndarray) -> int:
     return int(np.flatnonzero(~np.isnan(values)).max(initial=-1)) + 1
 
 
-def _was_paused(built: _Built) -> bool:
+def _was_paused(built: _SeriesWithGaps) -> bool:
     """Whether a count for one shop or campaign has no rows for a long stretch."""
     values = built.series.values
-    if built.keys == [""] or built.absent < max(_LONG_PAUSE, 0.1 * len(values)):
+    long_pause = max(_LONG_PAUSE, 0.1 * len(values))
+    if built.keys == [""] or built.absent < long_pause:
         return False
     known = np.flatnonzero(~np.isnan(values))
     is_count = not (values[known] % 1).any() and hints.COUNT.search(built.column)
-    return bool(is_count) and np.diff(known).max() > max(_LONG_PAUSE, 0.1 * len(values))
+    return bool(is_count) and np.diff(known).max() > long_pause
 
 
-def _without_the_invented(built: list[_Built], schema: Schema, repairs: list[str]) -> list[_Built]:
-    """Most of a series is never filled in unasked."""
+def _without_sparse(
+    built: list[_SeriesWithGaps], schema: Schema, repairs: list[str]
+) -> list[_SeriesWithGaps]:
+    """Leave out, or ask about, the series that are mostly gaps of unknown meaning."""
 
-    def unasked(each: _Built) -> int:
+    def is_sparse(each: _SeriesWithGaps) -> bool:
         beside_sums = schema.absent == "zero" and each.column not in schema.zero_when_absent
         absent = each.absent * (schema.absent == "ask" or beside_sums)
-        return absent + each.empty * (schema.empty == "ask" and schema.absent != "missing")
+        empty = each.empty * (schema.empty == "ask" and schema.absent != "missing")
+        return 2 * (absent + empty) > len(each.series.values)
 
-    sparse = [each for each in built if 2 * unasked(each) > len(each.series.values)]
+    sparse = list(filter(is_sparse, built))
     lack_rows = [each for each in sparse if each.absent >= each.empty]
     lack_rows = (lack_rows or list(filter(_was_paused, built))) if schema.absent == "ask" else []
     if lack_rows or 2 * len(sparse) > len(built):
@@ -280,10 +284,10 @@ def _without_the_invented(built: list[_Built], schema: Schema, repairs: list[str
             f"Left out for being mostly empty: {listed(each.series.name for each in sparse)}. "
             "To keep them, say what empty cells mean."
         )
-    return [each for each in built if 2 * unasked(each) <= len(each.series.values)]
+    return [each for each in built if not is_sparse(each)]
 
 
-def _without_totals(built: list[_Built], repairs: list[str]) -> list[Series]:
+def _without_totals(built: list[_SeriesWithGaps], repairs: list[str]) -> list[Series]:
     """Leave out a series that is labelled as a total, and adds up those for each shop or region."""
     labelled = [each for each in built if any(map(TOTAL.fullmatch, each.keys))]
     others, totals = [each for each in built if labelled and each not in labelled], []

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.readers.tables import hints
-from seqstudio.readers.tables.records import Records
+from seqstudio.readers.tables.records import ROWS_TO_COMPARE, Records
 from seqstudio.readers.tables.sheet import TOTAL, is_unnamed
 from seqstudio.readers.tables.spacing import is_uneven, sorted_distinct
 
 _MOST_KEY_CANDIDATES, _MOST_COLUMNS_OF_TIME = 12, 60
 _LEAST_ROWS = 20
-_ROWS_TO_COMPARE = 20_000
 _MACHINE_CODES = (-1, -127, -128, -32767, -32768, 32767, 65535, -(2**31), 2**31 - 1)
 
 
@@ -110,7 +109,7 @@ def totals_among(records: Records, names: Sequence[str]) -> list[str]:
     totals: list[str] = []
     for name in filter(TOTAL.fullmatch, names):
         own, *parts = (
-            np.nan_to_num(records.numbers(each)[:_ROWS_TO_COMPARE])
+            records.first_numbers(each)
             for each in (name, *(each for each in names if each != name and each not in totals))
         )
         # Parts that were rounded for show, or a mistyped cell, do not quite add up.
@@ -146,7 +145,7 @@ def _is_far_out(end: float, values: np.ndarray, are_amounts: bool) -> bool:
     low, high = np.quantile(rest, [0.1, 0.9])
     distance = np.abs(rest - end).min() / max(high - low, 1e-9)
     # Set prices and refunds repeat too.
-    if are_amounts or len(pd.unique(rest[:: 1 + len(rest) // _ROWS_TO_COMPARE])) < 5:
+    if are_amounts or len(pd.unique(rest[:: 1 + len(rest) // ROWS_TO_COMPARE])) < 5:
         return end < 0 and nines >= 4 and distance > 1
     if end > 0:
         return distance > 2 and end > (2 * abs(high) if nines > 1 else 100 * np.abs(rest).max())

@@ -16,6 +16,8 @@ from seqstudio.readers.tables.spacing import sorted_distinct
 
 _MOST_COLUMNS_FOR_PROOF = 100
 
+ROWS_TO_COMPARE = 20_000
+
 
 class Records:
     """What a schema is proposed from, and applied to."""
@@ -104,6 +106,10 @@ class Records:
             column = self.sheet.columns[name]
             self._numbers[name] = parse_numbers(name, column, self._decimal, self._likely_mark)
         return self._numbers[name]
+
+    def first_numbers(self, name: str) -> np.ndarray:
+        """Enough of a column to compare it with others, with 0 for cells that hold no number."""
+        return np.nan_to_num(self.numbers(name)[:ROWS_TO_COMPARE])
 
     def present(self, name: str) -> np.ndarray:
         numbers = self.numbers(name)

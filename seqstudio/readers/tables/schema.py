@@ -104,7 +104,7 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
     values = _combining(records, measures, events, amounts, options.combine)
     calendar, gathered = _step(records, values, events, options)
     positions = calendar.positions(records.timed)
-    values = _settle_repeats(records, values, positions, calendar, gathered, options)
+    _require_one_row_a_step(records, values, positions, calendar, gathered, options)
 
     targets = {name: records.numbers(name) for name, how in values.items() if how != "count"}
     names = [name for name in names if name not in keys]
@@ -252,22 +252,22 @@ def _step(
     return period_calendar(busy_period(times), offset), True
 
 
-def _settle_repeats(
+def _require_one_row_a_step(
     records: Records,
-    values: dict[str, Combine | None],
+    values: Mapping[str, Combine | None],
     positions: np.ndarray,
     calendar: Calendar,
     gathered: bool,
     options: TableReading,
-) -> dict[str, Combine | None]:
+) -> None:
     """Ask how to combine rows, if that is still open and any share a step."""
     if any(values.values()):
-        return values
+        return
     places = records.series.astype(np.int64) * (np.ptp(positions) + 1) + positions
     # A logger's row for an event, with no reading in it, repeats nothing.
     rows = np.flatnonzero(records.measured(list(values)))
     if len(sorted_distinct(places[rows])) == len(rows):
-        return values
+        return
     if gathered and options.step == "auto":
         raise UserError(
             f"The rows are not evenly spaced in time, so they are gathered by {calendar.step[2:]}. "

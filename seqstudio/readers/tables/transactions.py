@@ -9,11 +9,11 @@ import pandas as pd
 from seqstudio.core.wording import counted, listed
 from seqstudio.readers.tables import hints
 from seqstudio.readers.tables.numbers import CURRENCIES, is_money
-from seqstudio.readers.tables.records import Records
+from seqstudio.readers.tables.records import ROWS_TO_COMPARE, Records
 from seqstudio.readers.tables.sheet import is_unnamed
 from seqstudio.readers.tables.spacing import is_uneven, sorted_distinct
 
-_LEAST_ROWS, _ROWS_TO_COMPARE, _MOST_COLUMNS = 20, 20_000, 40
+_LEAST_ROWS, _MOST_COLUMNS = 20, 40
 _REFERENCE = re.compile(r"(#|[A-Z]+-)\d[\d-]*")
 # Words that say which way the money went. A letter needs its opposite beside it.
 _DIRECTION = re.compile(
@@ -93,7 +93,7 @@ def drop_void_rows(records: Records, names: Sequence[str]) -> None:
     """Leave out cancelled orders, declined payments, and balances that are written as rows."""
     for name in names:
         column = records.sheet.columns[name]
-        words = column.distinct() if column.codes.max() < _ROWS_TO_COMPARE else []
+        words = column.distinct() if column.codes.max() < ROWS_TO_COMPARE else []
         is_status = len(words) <= 12
         void = [w for w in words if _BALANCE.fullmatch(w) or (is_status and _VOID.fullmatch(w))]
         rows = np.isin(column.codes, [words.index(word) for word in void])
@@ -140,17 +140,13 @@ def amounts_among(records: Records, names: Sequence[str], told: bool) -> list[st
     return list(filter(hints.PRICE.search, plain)) if numbered and len(plain) == 1 else []
 
 
-def _opening(records: Records, name: str) -> np.ndarray:
-    return np.nan_to_num(records.numbers(name)[:_ROWS_TO_COMPARE])
-
-
 def _moved_by(records: Records, name: str, names: Sequence[str]) -> list[str]:
     """If a column is a running balance, those whose amounts it moves by. Rows run either way."""
-    moves = np.abs(np.diff(_opening(records, name)))
+    moves = np.abs(np.diff(records.first_numbers(name)))
     others = [each for each in names[:_MOST_COLUMNS] if each != name]
     if not others or len(pd.unique(moves)) < 5:
         return []
-    sizes = np.abs([_opening(records, each) for each in others])
+    sizes = np.abs([records.first_numbers(each) for each in others])
     for rows in (sizes[:, 1:], sizes[:, :-1]):
         if (equal := np.isclose(moves, rows, 0, 1e-4) & (moves > 0)).any(axis=0).mean() > 0.8:
             return [each for each, own in zip(others, equal, strict=True) if own.mean() > 0.01]
@@ -167,7 +163,10 @@ def _is_level(numbers: np.ndarray, times: np.ndarray) -> bool:
 
 def why_derived(records: Records, name: str, amounts: Sequence[str]) -> str:
     """The reason that a column beside amounts adds nothing to them. Empty if there is none."""
-    own, sizes = _opening(records, name), np.abs([_opening(records, each) for each in amounts])
+    own, sizes = (
+        records.first_numbers(name),
+        np.abs([records.first_numbers(each) for each in amounts]),
+    )
     if _moved_by(records, name, amounts):
         return "is a running balance"
     if len(pd.unique(records.present(name))) < 2:

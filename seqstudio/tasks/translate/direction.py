@@ -53,7 +53,7 @@ def for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> 
         return method.translator(*learned, monitor)
 
     turned = any(one and one != other for one, other in zip(asked, learned, strict=True))
-    if all(learned) and (turned or _strangers(data, learned)):
+    if all(learned) and (turned or _other_languages(data, learned)):
         # It is being taught another pair of languages, or the other direction.
         return _orient(data, data.languages, None, monitor)
     wanted = (learned[0] or asked[0], learned[1] or asked[1])
@@ -91,7 +91,7 @@ def _orient(
             "The text does not show which side is the source, so the sides were left as they "
             "were read. The “swap” setting reverses them."
         )
-    if all(wanted) and (others := _strangers(data, wanted)):
+    if all(wanted) and (others := _other_languages(data, wanted)):
         found = " and ".join(map(language_name, others))
         notes.append(f"The pairs are taken for {direction(*wanted)}, but seem to hold {found}.")
     return Orientation(bool(backwards), languages, notes)
@@ -126,7 +126,7 @@ def _by_translating(data: Pairs, translator: Translator, monitor: Monitor) -> bo
     return backwards > forwards if clear else None
 
 
-def _strangers(data: Pairs, languages: Pair) -> list[str]:
+def _other_languages(data: Pairs, languages: Pair) -> list[str]:
     """The languages that the pairs are surely in, other than those."""
     if data.named:
         found = list(data.languages)
