@@ -1,6 +1,7 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 import xlsxwriter
 from hypothesis import given
@@ -80,11 +81,27 @@ def test_a_workbook_gives_the_same_series_and_a_choice_of_sheet(tmp_path):
         read_table(tmp_path / "t.xlsx", TableReading(sheet="Other"), Monitor())
 
 
+@pytest.mark.parametrize("form", ["%d. %B %Y", "%d %b %Y", "%Y-%m-%d %H", "%b %d %Y"])
+def test_a_space_in_the_dates_does_not_split_a_csv_file(read, form):
+    days = pd.date_range("2024-01-01", periods=len(VALUES))
+    rows = (f"{day:{form}},{value}\n" for day, value in zip(days, VALUES, strict=True))
+    (series,) = read("Date,Sales\n" + "".join(rows)).series
+    assert (series.name, series.values.tolist()) == ("Sales", list(VALUES))
+
+
+def test_a_year_before_a_comma_starts_no_decimal(read):
+    (series,) = read("".join(f"{day} Jan 2024,{100 + day % 7}\n" for day in range(1, 21))).series
+    assert series.values.tolist() == [100 + day % 7 for day in range(1, 21)]
+
+
 @pytest.mark.parametrize(
     ("times", "following"),
     [
         ("2023-11-30 2023-12-31 2024-01-31", ["2024-02-29", "2024-03-31"]),
         ("2023-Q3 2023-Q4 2024-Q1", ["2024-04-01", "2024-07-01"]),
+        ("2023KW03 2023KW04 2024KW01", ["2024-04-01", "2024-07-01"]),
+        ("2023KW51 2023KW52 2024KW01", ["2024-01-08", "2024-01-15"]),
+        ("2024-KW01 2024-KW02 2024-KW03", ["2024-01-22", "2024-01-29"]),
         ("2024-W50 2024-W51 2024-W52", ["2024-12-30", "2025-01-06"]),
         ("2010/11 2011/12 2012/13", ["2013-01-01", "2014-01-01"]),
         ("29-Jan 30-Jan 31-Jan 1-Feb", ["5", "6"]),

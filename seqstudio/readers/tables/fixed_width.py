@@ -27,6 +27,10 @@ def find_splitter(opening: str, delimiter: str) -> Callable[[str], Row] | None:
     data = [line for line in lines if passing[line]]
     if 2 * len(data) < len(lines):
         return None
+    # “2024-01-02 05,15” could end in a decimal, but not under “Date,Sales”.
+    headers = [line for line in lines[: lines.index(data[0])] if re.search(r"[^\s1],\S", line)]
+    if headers and all(line.count(",") == headers[-1].count(",") for line in data):
+        return None
     padded = all("  " in line.strip() for line in data)
     words = {line: _cells(line, padded) for line in set(data)}
     width = Counter(len(words[line]) for line in data).most_common(1)[0][0]
@@ -63,7 +67,9 @@ def _is_data(line: str, delimiter: str) -> bool:
     cells = [line[start:stop] for start, stop in _cells(line, False)]
     if len(cells) < 2 or is_number(line.strip()) or not any(map(is_number, cells)):
         return False
-    if delimiter == ",":  # They may be decimal commas.
+    if delimiter == ",":  # They may be decimal commas, but not after a year: “2 Jan 2024,15”.
+        if (first := line.partition(",")[0]).endswith(" 1111") and _is_spaced_time(first):
+            return False
         return all(_is_value(cell) and not cell.endswith(",") for cell in cells)
     return is_number(cells[-1]) or 2 * sum(map(_is_value, cells)) > len(cells)
 

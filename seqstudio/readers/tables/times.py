@@ -52,7 +52,7 @@ class Precision(IntEnum):
 # A, B and C are a day, a month and a year in an order that the column has to show.
 _FORMATS = {
     Precision.QUARTER: (
-        "Y ?(?:[qtk]|qtr|quarter|kw(?=1{2}$)) ?1?Q",
+        "Y ?(?:[qtk]|qtr|quarter) ?1?Q",
         "(?:q|t|qtr|quarter) ?Q ?Z",
         "Q ?(?:q|t|qtr|quarter|quartal|kwartaal|trimestre) ?Z",
         "Y Q ?e? ?(?:quarter|quartal|kwartaal|trimestre)",
@@ -143,6 +143,9 @@ def parse_times(column: Column, order: str = "auto") -> Times:
         fields = {name: _integers(digits[:, places]) for name, places in found.fields.items()}
         groups.append((found, rows, fields))
         precision[rows] = found.precision
+        # KW is a week in German. In Dutch statistics it is a quarter, and stops at 4 each year.
+        if shape.lower() == "1111kw11" and fields["W"].max() <= 4 and np.ptp(fields["Y"]):
+            fields["Q"], precision[rows] = fields.pop("W"), Precision.QUARTER
     note = ""
     spans = [f for each, _, f in groups if each.precision == Precision.MONTH and "M" in f]
     if spans and all(((f["M"] - f["Y"]) % 100 == 1).all() for f in spans):
