@@ -2,20 +2,26 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import preferences
+from seqstudio.library.downloads import Download
 from seqstudio.tasks import sequels
+from seqstudio.tasks.caption.batch import Batch, list_photos
+from seqstudio.tasks.caption.notebook import Notebook
+from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.training import runs
 from seqstudio.training.studies import Study
 from tests.released.write_library import SETTINGS, probe
 
 
 @pytest.mark.parametrize(
-    "release", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name
+    "release", sorted(Path(__file__).parent.glob("format-?")), ids=lambda p: p.name
 )
 def test_a_released_library_opens_whole(release, home, tmp_path, monkeypatch, vgg_weights):
     shutil.copytree(release, home, dirs_exist_ok=True)
@@ -30,3 +36,44 @@ def test_a_released_library_opens_whole(release, home, tmp_path, monkeypatch, vg
     assert len(Study.of(runs.find_run("embed")).done) == 2
     assert sequels.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 40
     assert preferences().threads == 1
+
+
+FAMILIES = Path(__file__).parent / "format-1-families"
+RECORDED = json.loads((FAMILIES / "commands.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def families(home, monkeypatch):
+    """A library with the other kinds of model. `commands.json` has what the release printed."""
+    shutil.copytree(FAMILIES, home, dirs_exist_ok=True)
+    monkeypatch.chdir(home)
+
+
+@pytest.mark.parametrize("recorded", RECORDED, ids=lambda each: " ".join(each["command"]))
+def test_a_command_prints_what_the_release_did(recorded, families, capsys):
+    assert main(recorded["command"]) == 0
+    printed, expected = capsys.readouterr().out, recorded["output"]
+    if recorded["command"][0] != "evaluate":
+        assert printed == expected
+        return
+    scores, expected = json.loads(printed), json.loads(expected)
+    # Fine-tuned SmolLM2 runs in int8, whose rounding depends on the processor.
+    tolerance = 0.02 if "tuned" in recorded["command"] else 1e-3
+    expected = {key: value for key, value in expected.items() if isinstance(value, int | float)}
+    assert {key: scores[key] for key in expected} == pytest.approx(expected, rel=tolerance)
+
+
+def test_a_released_language_model_resumes(families):
+    assert sequels.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 60
+
+
+def test_released_captions_and_corrections_are_kept(
+    families, home, monkeypatch, vgg_weights, smolvlm_weights
+):
+    # The release left no marker beside its downloads.
+    monkeypatch.setattr(Download, "marker", home / "absent")
+    red, blue = list_photos([home / "data/red.png", home / "data/blue.png"], Monitor())
+    for model in ("vgg16-flickr8k", "smolvlm"):
+        assert red.path in Batch([red], model, CaptionRequest(), Monitor()).done
+    with closing(Notebook()) as notebook:
+        assert notebook.reviews([blue])[blue].caption == "A plain blue square."
