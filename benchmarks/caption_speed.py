@@ -17,8 +17,8 @@ from harness import data_folder, print_header, print_row, scratch_library, secon
 from PIL import Image
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.tasks.models import open_model
 
 VGG = "vgg16-flickr8k"
 
@@ -59,11 +59,11 @@ def through_both_fronts(photos: Iterator[Path]) -> None:
 def beside_the_textbook(data: Path) -> None:
     import textbook
 
-    model, peer = open_model(VGG, "caption", Monitor()), textbook.captioner()
+    model, peer = open_model(VGG, get_task("caption"), Monitor()), textbook.captioner()
     photos, ours, theirs = sorted((data / "captioning/samples").iterdir()), [], []
     for photo in (photos[0], *photos):
         request, made = CaptionRequest(photos=(photo,)), []
-        ours.append(seconds(lambda r=request, m=made: m.extend(model.apply(r, Monitor()))))
+        ours.append(seconds(lambda r=request, m=made: m.extend(model.predict(r, Monitor()))))
         theirs.append(seconds(lambda p=photo, m=made: peer(p, len(m[0].caption.split()) + 1)))
     mine, other = median(ours[1:]), median(theirs[1:])
     print_header("A warm VGG caption", "Textbook recipe", "Speed-up")

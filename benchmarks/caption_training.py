@@ -12,9 +12,9 @@ from typing import Any
 from harness import data_folder, flickr8k, print_header, print_row
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
-from seqstudio.tasks.models import evaluate
-from seqstudio.tasks.registry import get_task
+from seqstudio.models import naming, store
+from seqstudio.models.registry import get_task
+from seqstudio.training.evaluation import evaluate
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -24,7 +24,7 @@ NEW_WORDS = {"dog": "kelpie", "dogs": "kelpies", "man": "bloke", "water": "billa
 
 
 def trained(paths: list[Path], **settings: Any) -> dict[str, Any]:
-    name = store.free_name("benchmark")
+    name = naming.free_name("benchmark")
     card = train(get_task("caption"), paths, name, Recipe("caption", settings), Monitor()).card
     store.remove(name)
     return card.scores
@@ -48,7 +48,7 @@ def few_photos(data: Path, scratch: Path) -> None:
     print_header("300 photos, with new words", *METRICS)
     show(
         "Shipped, untrained",
-        evaluate("vgg16-flickr8k", [images, captions, lists[2]], {}, Monitor()),
+        evaluate("vgg16-flickr8k", [images, captions, lists[2]], {}, Monitor()).scores,
     )
     for title, start in (("From scratch", "none"), ("From the shipped model", "")):
         show(title, trained([images, captions, *lists], start_from=start, minutes=0, epochs=12))

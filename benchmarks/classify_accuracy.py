@@ -10,9 +10,9 @@ from typing import Any
 from harness import data_folder, print_header, print_row, scratch_library
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
+from seqstudio.models import naming
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.classify.settings import TEXT_NETWORKS
-from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -30,7 +30,7 @@ def parted(file: Path, is_test: Any, scratch: Path) -> list[Path]:
 
 def run(title: str, paths: list[Path], **values: Any) -> None:
     recipe = Recipe("classify", values)
-    card = train(get_task("classify"), paths, store.free_name("model"), recipe, Monitor()).card
+    card = train(get_task("classify"), paths, naming.free_name("model"), recipe, Monitor()).card
     scores = card.scores
     shares = (f"{scores[key]:.1%}" for key in ("baseline_accuracy", "accuracy"))
     print_row([title, scores["model"], *shares, f"{scores['auc']:.3f}"])

@@ -15,12 +15,12 @@ from gensim.utils import simple_preprocess
 from harness import data_folder, print_header, print_row, scratch_library, seconds, warm_seconds
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
-from seqstudio.readers.vectors import VectorReading
-from seqstudio.readers.word_tests import read_word_test
+from seqstudio.data.vectors import VectorReading
+from seqstudio.data.word_tests import read_word_test
+from seqstudio.models import naming
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.embed.settings import Query
 from seqstudio.tasks.embed.space import Space, open_space
-from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -37,7 +37,7 @@ def scores(glove: Path) -> None:
     found = {}
 
     def own(file: Path) -> None:
-        found.update(ours.evaluate(read_word_test([file], "", Monitor()), Monitor()))
+        found.update(ours.evaluate(read_word_test([file], "", Monitor()), Monitor()).scores)
 
     own(pairs)
     pearson, spearman, _ = theirs.evaluate_word_pairs(pairs)
@@ -66,7 +66,7 @@ def training(data: Path, scratch: Path) -> None:
         )
 
         def ours(file: Path = file, recipe: Recipe = recipe) -> None:
-            train(get_task("embed"), [file], store.free_name("words"), recipe, Monitor())
+            train(get_task("embed"), [file], naming.free_name("words"), recipe, Monitor())
 
         def theirs(file: Path = file, sg: bool = method != "cbow", epochs: int = epochs) -> None:
             parts = file.read_text("utf-8").replace("\n", " ").split(". ")
@@ -88,7 +88,7 @@ def large_file(scratch: Path) -> None:
     first, again, loaded = seconds(lambda: opened(file)), seconds(lambda: opened(file)), []
     peer = seconds(lambda: loaded.append(KeyedVectors.load_word2vec_format(file)))
     space, query = opened(file), Query(plus=("word7", "word9"), minus=("word8",))
-    search = warm_seconds(lambda: space.apply(query, Monitor()))
+    search = warm_seconds(lambda: space.predict(query, Monitor()))
     peer_search = warm_seconds(lambda: loaded[0].most_similar(query.plus, query.minus))
     command = [sys.executable, "-m", "seqstudio", "embed", "word7", "--model", file]
     whole = seconds(lambda: subprocess.run(command, check=True, capture_output=True))

@@ -20,8 +20,8 @@ from statsforecast import StatsForecast
 from statsforecast.models import AutoARIMA, AutoCES, AutoETS, AutoTheta, SeasonalNaive
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.forecast.results import ForecastRequest
-from seqstudio.tasks.registry import get_task
 
 FREQUENCIES = {1: "YS", 4: "QS", 12: "MS", 24: "h"}
 
@@ -75,8 +75,10 @@ def auto(collection: Collection, scratch: Path) -> np.ndarray:
     """From a CSV file, as a user's would go."""
     task, file = get_task("forecast"), scratch / "series.csv"
     collection.frame().to_csv(file, index=False)
-    table = task.read([file], task.reading_type(horizon=collection.outcomes.shape[1]), Monitor())
-    made = task.method("auto").apply(ForecastRequest(table, backtest=False), Monitor())
+    table = task.read(
+        [file], task.read_options_type(horizon=collection.outcomes.shape[1]), Monitor()
+    )
+    made = task.method("auto").predict(ForecastRequest(table, backtest=False), Monitor())
     return np.array([each.bands for each in made])
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import data_folder, print_header, print_row, scratch_library
+from seqstudio.models.catalogue import METHODS
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.catalogue import METHODS
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.tables.series import Table
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.forecast.networks.on_the_spot import TrainedOnTheSpot
-from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -27,7 +27,7 @@ TABLES = {
 
 
 def test_part(path: Path, **options: object) -> Table:
-    table = TASK.read([path], TASK.reading_type(**options), Monitor())
+    table = TASK.read([path], TASK.read_options_type(**options), Monitor())
     return TASK.split(table, TASK.settings_type(), Monitor()).test
 
 
@@ -44,7 +44,7 @@ def three_tables(folder: Path) -> None:
     saved = (trained(path, path.stem, column=column) for path, column in paths.items())
     print_row(["The Train page's LSTM", *(f"{scores['mase']:.2f}" for scores in saved)])
     for name in ("seasonal-naive", "naive", "auto", *NETWORKS):
-        scores = (TASK.method(name).evaluate(test, Monitor()) for test in tests)
+        scores = (TASK.method(name).evaluate(test, Monitor()).scores for test in tests)
         print_row([f"`{name}`", *(f"{each['mase']:.2f}" for each in scores)])
 
 
@@ -53,7 +53,9 @@ def car_sales(folder: Path) -> None:
     last_year = table.only([replace(s, scored_from=len(s.values) - 12) for s in table.series])
     print_header("Car sales, one step at a time", "RMSE")
     for name in ("seasonal-naive", "sarima", "cnn", "lstm", "chronos-2", "auto"):
-        print_row([f"`{name}`", f"{TASK.method(name).evaluate(last_year, Monitor())['rmse']:,.0f}"])
+        print_row(
+            [f"`{name}`", f"{TASK.method(name).evaluate(last_year, Monitor()).scores['rmse']:,.0f}"]
+        )
 
 
 def jena(folder: Path) -> None:

@@ -10,8 +10,8 @@ import pandas as pd
 from harness import print_header, print_row, scratch_library
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.forecast.results import ForecastRequest
-from seqstudio.tasks.registry import get_task
 
 SHOPS, HORIZON = 40, 13
 
@@ -40,8 +40,8 @@ def ahead(frame: pd.DataFrame, column: str) -> np.ndarray:
 def forecast(frame: pd.DataFrame, method: str, file: Path) -> np.ndarray:
     task, future = get_task("forecast"), frame["Week"] >= frame["Week"].iloc[-HORIZON]
     frame.assign(Sales=frame["Sales"].mask(future)).to_csv(file, index=False)
-    table = task.read([file], task.reading_type(horizon=HORIZON), Monitor())
-    made = task.method(method).apply(ForecastRequest(table, backtest=False), Monitor())
+    table = task.read([file], task.read_options_type(horizon=HORIZON), Monitor())
+    made = task.method(method).predict(ForecastRequest(table, backtest=False), Monitor())
     return np.array([each.bands[0] for each in made])
 
 

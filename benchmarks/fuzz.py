@@ -19,10 +19,11 @@ from PIL import Image
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import archive, store
-from seqstudio.tasks import models
-from seqstudio.tasks.registry import get_task
+from seqstudio.data.kinds import MODEL_SUFFIX
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.translate.settings import TranslateRequest
+from seqstudio.training.sharing import import_model
 
 PIECES = (
     *(b"", b"0", b"-1", b"99", b"9" * 20, b"1e999", b"NaN", b"null", b"true", b"[]", b"{}", b"?"),
@@ -74,7 +75,9 @@ def parsers(
 ) -> dict[str, tuple[Callable[[random.Random], Case], Callable[[Path], object]]]:
     def reader(name: str, *others: Path) -> Callable[[Path], object]:
         task = get_task(name)
-        return lambda file: task.read([*others, file], task.reading_type(), Monitor()).preview()
+        return lambda file: task.read(
+            [*others, file], task.read_options_type(), Monitor()
+        ).preview()
 
     def dates(choose: random.Random) -> Case:
         layout = choose.choice(DATES)
@@ -93,11 +96,11 @@ def parsers(
             for name, content in files.items():
                 zipped.writestr(f"m/{name}", content)
         whole = packed.getvalue()
-        return "m" + archive.SUFFIX, damaged(whole, choose) if choose.random() < 0.2 else whole
+        return "m" + MODEL_SUFFIX, damaged(whole, choose) if choose.random() < 0.2 else whole
 
     def translate(file: Path) -> object:
         text = file.read_bytes().decode(errors="replace")
-        return models.open_model("tatoeba-de-en", "translate", Monitor()).apply(
+        return open_model("tatoeba-de-en", get_task("translate"), Monitor()).predict(
             TranslateRequest(text=text, beam=1), Monitor()
         )
 
@@ -108,7 +111,7 @@ def parsers(
     members = {m.name: {f.name: f.read_bytes() for f in m.iterdir()} for m in released.iterdir()}
     return {
         "dates": (dates, reader("forecast")),
-        "archives": (model, lambda file: store.remove(models.import_model(file, str, Monitor()))),
+        "archives": (model, lambda file: store.remove(import_model(file, str, Monitor()))),
         "captions": (captions, reader("caption", photos)),
         "subtitles": (
             lambda choose: ("s.srt", damaged(choose.choice(SUBTITLES).encode(), choose)),

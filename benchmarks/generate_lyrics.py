@@ -8,8 +8,8 @@ import re
 from harness import data_folder, print_header, print_row, scratch_library, train_model
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.models import open_model
 
 SEEDS = ("Come all ye", "As I went out", "The green hills", "My true love", "In Dublin town", "")
 SCRATCH = [{"tokens": "character"}, {"tokens": "subword"}, {"architecture": "transformer"}]
@@ -27,9 +27,12 @@ def main() -> None:
     with scratch_library():
         for settings in [*SCRATCH, {"architecture": "smollm2"}]:
             trained = train_model("generate", [file], minutes=10, **settings)
-            model, scores = open_model(trained.name, "generate", monitor), trained.card.scores
+            model, scores = (
+                open_model(trained.name, get_task("generate"), monitor),
+                trained.card.scores,
+            )
             texts = [
-                model.apply(GenerateRequest(seed=seed, length=200, random_seed=number), monitor)
+                model.predict(GenerateRequest(seed=seed, length=200, random_seed=number), monitor)
                 for number, seed in enumerate(SEEDS)
             ]
             runs = [run for text in texts for run in runs_in(text)]

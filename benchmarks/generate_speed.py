@@ -21,10 +21,10 @@ from harness import (
 )
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate import sizing
 from seqstudio.tasks.generate.settings import GenerateRequest, GenerateSettings, Plan
-from seqstudio.tasks.models import open_model
 
 ROWS, LENGTH, LETTERS, EMBEDDING, WIDTH = 32, 64, 65, 64, 256
 TOKENS = np.random.default_rng(0).integers(1, LETTERS, (ROWS, LENGTH + 1), np.int32)
@@ -33,12 +33,12 @@ BATCH = TOKENS[:, :-1], TOKENS[:, 1:]
 
 def our_step() -> Callable[[], object]:
     from seqstudio.tasks.generate.network import LanguageNetwork
-    from seqstudio.training.stepper import Stepper
+    from seqstudio.training.steps import TrainStep
 
     given = GenerateSettings(width=WIDTH, embedding=EMBEDDING, memory=0, dropout=0)
     plan = Plan.of(sizing.settled(Corpus("a" * 1000), given))
     network = LanguageNetwork(plan, LETTERS)
-    return partial(Stepper(network, plan).train, BATCH, network.zeros(ROWS), 1, 1e-3)
+    return partial(TrainStep(network, plan).train, BATCH, network.zeros(ROWS), 1, 1e-3)
 
 
 def keras_step(with_xla: bool) -> Callable[[], object]:
@@ -86,11 +86,11 @@ def training_steps() -> None:
 def writing(name: str) -> None:
     import textbook
 
-    model, times = open_model(name, "generate", Monitor()), list[float]()
+    model, times = open_model(name, get_task("generate"), Monitor()), list[float]()
     peer = textbook.generator(len(model.vocabulary))
     theirs = 30 / warm_seconds(lambda: peer(30), 3)
     request = GenerateRequest(seed="And so", length=500)
-    ours = 500 / warm_seconds(lambda: model.apply(request, Monitor()), 3)
+    ours = 500 / warm_seconds(lambda: model.predict(request, Monitor()), 3)
     for _ in model.pieces(GenerateRequest(length=10_001), Monitor()):
         times.append(time.perf_counter())
     print_header("Words/s", "`predict` loop", "Speed-up", "First 1,000 of 10,000", "Last 1,000")

@@ -11,10 +11,10 @@ import textbook
 from harness import data_folder, print_header, print_row, scratch_library, seconds, train_model
 
 from seqstudio.core.jobs import Monitor, Point
-from seqstudio.library import store
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
 from seqstudio.tasks import models
-from seqstudio.tasks.registry import get_task
-from seqstudio.training.stepper import Scorer
+from seqstudio.training.steps import LossEvaluator
 
 
 def main() -> None:
@@ -34,7 +34,9 @@ def main() -> None:
         trained = train_model("generate", [file], Monitor(note), tokens="word", minutes=2)
         model = models.load(store.find(trained.name), monitor)
     split = task.split(task.read([file], model.settings, monitor), model.settings, monitor)
-    loss, count = Scorer(model.network).total(model.course(split, monitor).validation(), monitor)
+    loss, count = LossEvaluator(model.network).total(
+        model.data_loaders(split, monitor).validation(), monitor
+    )
     train, validation, test = (
         np.lib.stride_tricks.sliding_window_view(model.stream(part, monitor).tokens, 51)
         for part in (split.train, split.validation, split.test)
@@ -45,7 +47,7 @@ def main() -> None:
     peer = textbook.word_model(len(model.vocabulary))
 
     def perplexity(windows: np.ndarray) -> float:
-        return math.exp(peer.evaluate(windows[:, :-1], windows[:, -1], 512, verbose=0))
+        return math.exp(peer.evaluate(windows[:, :-1], windows[:, -1], 512, verbose=0).scores)
 
     times, found, best = [], [], None
     while not found or found[-1] == min(found):

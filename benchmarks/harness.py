@@ -42,12 +42,12 @@ def scratch_library() -> Iterator[Path]:
 def train_model(
     task: str, paths: Sequence[Path], monitor: Monitor | None = None, **settings: Any
 ) -> Any:
-    from seqstudio.library import store
-    from seqstudio.tasks.registry import get_task
+    from seqstudio.models import naming
+    from seqstudio.models.registry import get_task
     from seqstudio.training.recipes import Recipe
     from seqstudio.training.trainer import train
 
-    name, recipe = store.free_name("benchmark"), Recipe(task, settings)
+    name, recipe = naming.free_name("benchmark"), Recipe(task, settings)
     return train(get_task(task), paths, name, recipe, monitor or Monitor())
 
 

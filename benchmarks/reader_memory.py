@@ -20,12 +20,12 @@ from PIL import Image
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.archive import import_model
-from seqstudio.readers.caption_files import read_entries
-from seqstudio.readers.corpus import read_corpus
-from seqstudio.readers.images import read_photo
-from seqstudio.readers.pairs import PairReading, read_pairs
-from seqstudio.readers.vectors import VectorReading, read_vectors
+from seqstudio.data.caption_files import read_entries
+from seqstudio.data.corpus import read_corpus
+from seqstudio.data.images import read_photo
+from seqstudio.data.pairs import PairReading, read_pairs
+from seqstudio.data.vectors import VectorReading, read_vectors
+from seqstudio.models.archive import import_model
 
 LINE = "It’s a line of ordinary text, and it is number {}.\r\n"
 UNIT = (
@@ -115,7 +115,7 @@ def read(path: Path) -> object:
         case ".png" | ".jpg" | ".webp":
             return read_photo(path, 512)
         case ".csv":
-            from seqstudio.readers.tables.reader import TableReading, read_table
+            from seqstudio.data.tables.reader import TableReading, read_table
 
             return read_table(path, TableReading(), Monitor())
         case ".bin":

@@ -17,10 +17,9 @@ from pathlib import Path
 from harness import print_header, print_row, scratch_library, train_model
 
 from seqstudio.core.jobs import Monitor, Phase, Point
-from seqstudio.library import store
-from seqstudio.tasks import sequels
-from seqstudio.tasks.registry import get_task
-from seqstudio.training import journal, runs
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
+from seqstudio.training import checkpoints, resume, runs
 from seqstudio.training.endings import LOOP
 
 KILLS = 100
@@ -33,7 +32,7 @@ RECIPES = {
 
 def work(task: str, paths: list[Path], under_way: object) -> None:
     """Resume what the last kill left, then train, stop and resume for ever."""
-    journal.CHECKPOINT_SECONDS = 0
+    checkpoints.CHECKPOINT_SECONDS = 0
 
     def follow(monitor: Monitor, stops: bool, event: object) -> None:
         if event == Phase("Training"):
@@ -46,7 +45,7 @@ def work(task: str, paths: list[Path], under_way: object) -> None:
         monitor = Monitor()
         monitor.report = partial(follow, monitor, stops and not left)
         if left:
-            sequels.resume(left[0], monitor)
+            resume.resume(left[0], monitor)
         else:
             train_model(task, paths, monitor, **RECIPES[task])
 
@@ -59,13 +58,13 @@ def inspect(known: set[str], tally: Counter[str]) -> None:
         try:
             card, weights = model.card(), model.weights()
             assert (
-                card.parameters == sum(array.size for array in weights.values()) and model.parts()
+                card.parameters == sum(array.size for array in weights.values()) and model.assets()
             )
         except Exception:
             tally["Models unreadable"] += 1
     for run in runs.all_runs():
         try:
-            journal.RunJournal(run).load(LOOP), run.points(), run.recipe()
+            checkpoints.RunCheckpointStore(run).load(LOOP), run.points(), run.recipe()
         except Exception:
             tally["Runs or checkpoints unreadable"] += 1
 

@@ -6,12 +6,12 @@ python benchmarks/runs_tuning.py --data FOLDER
 from harness import data_folder, print_header, print_row, scratch_library, seconds, train_model
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
-from seqstudio.tasks.registry import get_task
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import find_run
+from seqstudio.training.search import tune
 from seqstudio.training.studies import SearchPlan, Study
-from seqstudio.training.tuning import tune
 
 
 def main() -> None:

@@ -9,10 +9,10 @@ import psutil
 from driver import Driver
 from harness import print_header, print_row, scratch_library, seconds
 
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import readable_runs
-from seqstudio.ui.training import orders
+from seqstudio.ui.training import queue
 
 TRAININGS, RUNS = 30, 1000
 TASKS = ("generate", "forecast", "translate")
@@ -26,7 +26,7 @@ def main() -> None:
             task = get_task(TASKS[number % len(TASKS)])
             settings = {**task.presets["quick"].values, "steps": 20, "random_seed": number}
             paths = task.write_sample(home)
-            window.queue.add(orders.training(f"m{number}", paths, Recipe(task.name, settings)))
+            window.queue.add(queue.training(f"m{number}", paths, Recipe(task.name, settings)))
             driver.until(lambda: not window.queue.current)
             family = psutil.Process(), *psutil.Process().children(recursive=True)
             memory.append(sum(each.memory_info().rss for each in family) / 1e6)

@@ -12,10 +12,10 @@ from pathlib import Path
 from driver import Driver
 from harness import scratch_library
 
-from seqstudio.tasks import lessons
-from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.models.registry import get_task, task_names
+from seqstudio.tasks.generate import lessons
 from seqstudio.ui.theme import theme
-from seqstudio.ui.training import orders
+from seqstudio.ui.training import queue
 
 
 class Photographer(Driver):
@@ -33,7 +33,7 @@ class Photographer(Driver):
 
     def train(self, name: str) -> None:
         recipe, paths = lessons.lesson(name)
-        self.window.queue.add(orders.training(name, paths, recipe))
+        self.window.queue.add(queue.training(name, paths, recipe))
 
 
 def for_the_docs(camera: Photographer, home: Path) -> None:
@@ -59,7 +59,7 @@ def for_review(camera: Photographer, home: Path) -> None:
         window.show_panel(name)
         camera.settle()
         camera.shoot(f"{name}-empty")
-    for name in TASK_NAMES:
+    for name in task_names():
         for mode in ("use", "train"):
             page = window.show_panel(name, mode)
             camera.settle()

@@ -24,7 +24,7 @@ def main() -> None:
 
     with scratch_library():
         first = warm_seconds(first_token)
-        ours = warm_seconds(lambda: SmolLM2().apply(request, Monitor()), 3)
+        ours = warm_seconds(lambda: SmolLM2().predict(request, Monitor()), 3)
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     inputs = AutoTokenizer.from_pretrained(NAME)(SEED, return_tensors="pt")

@@ -14,9 +14,9 @@ from harness import data_folder, print_header, print_row
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.networks import SMOLVLM
-from seqstudio.nn.smolvlm import SIDE, to_pixels
-from seqstudio.readers.images import read_photo
+from seqstudio.data.images import read_photo
+from seqstudio.models.pinned import SMOLVLM
+from seqstudio.models.smolvlm import SIDE, to_pixels
 from seqstudio.tasks.caption.general import NETWORK
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.styles import STYLES

@@ -8,8 +8,7 @@ from typing import Any
 from harness import data_folder, print_header, print_row, scratch_library, warm_seconds
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.models import open_model
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task, open_model
 
 SENTENCE = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause kam."
 
@@ -20,7 +19,7 @@ def beside_peers(sentences: str) -> None:
     from seqstudio.tasks.translate.settings import TranslateRequest
 
     def ours(task: str, request: object) -> Any:
-        return open_model(get_task(task).starter, task, Monitor()).apply(request, Monitor())
+        return open_model(get_task(task).starter, task, Monitor()).predict(request, Monitor())
 
     def compare(job: str, peer: str, own: Any, other: Any, repeats: int = 3) -> None:
         mine, theirs = warm_seconds(own, repeats), warm_seconds(other, repeats)

@@ -8,11 +8,12 @@ Photo features are cached in the library, so a second run is much faster.
 from harness import data_folder, flickr8k, print_header, print_row
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.models import evaluate, open_model
 from seqstudio.tasks.translate.settings import TranslateRequest
+from seqstudio.training.evaluation import evaluate
 
 GERMAN = (
     "Wo ist der Bahnhof?",
@@ -40,7 +41,7 @@ def main() -> None:
         ("tatoeba-de-en", "NTREX news", news, False),
         ("sentiment", "test files", opinions, True),
     ):
-        scores = evaluate(name, paths, {}, monitor, held_out)
+        scores = evaluate(name, paths, {}, monitor, held_out).scores
         shown = (f"{k} {v:.3f}" if isinstance(v, float) else f"{k} {v}" for k, v in scores.items())
         training = store.find(name).card().training
         took = f"{training.seconds / 60:.0f} min, {training.epochs} epochs"
@@ -48,17 +49,19 @@ def main() -> None:
 
     print_header("Photo", "`vgg16-flickr8k`", "`smolvlm`")
     request = CaptionRequest(photos=tuple(sorted((data / "captioning/samples").iterdir())))
-    captioners = (open_model(name, "caption", monitor) for name in ("vgg16-flickr8k", "smolvlm"))
-    for vgg, general in zip(*(each.apply(request, monitor) for each in captioners), strict=True):
+    captioners = (
+        open_model(name, get_task("caption"), monitor) for name in ("vgg16-flickr8k", "smolvlm")
+    )
+    for vgg, general in zip(*(each.predict(request, monitor) for each in captioners), strict=True):
         print_row([vgg.photo.stem, vgg.caption, general.caption])
 
     print_header("German", "English")
-    translator = open_model("tatoeba-de-en", "translate", monitor)
+    translator = open_model("tatoeba-de-en", get_task("translate"), monitor)
     for text in GERMAN:
-        print_row([text, translator.apply(TranslateRequest(text=text), monitor)])
+        print_row([text, translator.predict(TranslateRequest(text=text), monitor)])
 
-    writer = open_model("shakespeare", "generate", monitor)
-    print("\n" + writer.apply(GenerateRequest(seed="ROMEO:", length=300, random_seed=0), monitor))
+    writer = open_model("shakespeare", get_task("generate"), monitor)
+    print("\n" + writer.predict(GenerateRequest(seed="ROMEO:", length=300, random_seed=0), monitor))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ print(json.dumps([time.perf_counter() - began, peak(), before]))
 """
 OURS = PROGRAM.format(
     imports="from seqstudio.core.jobs import Monitor\n"
-    "from seqstudio.readers.tables.reader import read_table, TableReading",
+    "from seqstudio.data.tables.reader import read_table, TableReading",
     call="read_table(path, TableReading(), Monitor())",
 )
 PANDAS = PROGRAM.format(

@@ -12,7 +12,7 @@ from pathlib import Path
 from babel import Locale
 
 from seqstudio.core.errors import UserError
-from seqstudio.readers.text import decode
+from seqstudio.data.text import decode
 
 LANGUAGES = {
     "cp1252": ["de", "fr", "es", "pt", "it", "sv", "da", "fi", "nl", "en"],

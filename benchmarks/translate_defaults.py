@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import mean
 
 from harness import data_folder, lines_of, print_header, print_row
+from seqstudio.models.catalogue import ready_method
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import language_name
-from seqstudio.library import store
-from seqstudio.library.catalogue import ready_method
-from seqstudio.readers.pairs import Pair, Pairs
-from seqstudio.tasks.registry import get_task
+from seqstudio.data.languages import language_name
+from seqstudio.data.pairs import Pair, Pairs
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.routes import plan
 from seqstudio.tasks.translate.scoring import score

@@ -6,8 +6,8 @@ python benchmarks/translate_training.py --data FOLDER
 from harness import data_folder, print_header, print_row, scratch_library
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.models import evaluate
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
+from seqstudio.training.evaluation import evaluate
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -26,7 +26,7 @@ def main() -> None:
             own = {"architecture": name, "minutes": minutes, "test_share": 0.001}
             recipe = Recipe(task.name, {**task.presets["thorough"].values, **own})
             card = train(task, training, name, recipe, Monitor()).card
-            scores = evaluate(name, test, {}, Monitor())
+            scores = evaluate(name, test, {}, Monitor()).scores
             took = f"{card.training.seconds / 60:.0f} min, {card.training.epochs:.0f} epochs"
             shown = (f"{scores[key]:.1f}" for key in ("bleu_lowercase", "bleu", "chrf"))
             print_row([name, took, f"{card.parameters:,}", *shown])

@@ -10,8 +10,8 @@ import numpy as np
 from driver import Driver
 from harness import lines_of
 
-from seqstudio.library.downloads import all_on_disk
-from seqstudio.library.networks import FLAN_T5_BASE, SMOLLM2, SMOLVLM, T5_SMALL
+from seqstudio.models.downloads import all_on_disk
+from seqstudio.models.pinned import FLAN_T5_BASE, SMOLLM2, SMOLVLM, T5_SMALL
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from seqstudio.cli.arguments import COMMANDS, build_parser
+from seqstudio.cli.parser import is_command, parse
 from seqstudio.core.preferences import apply_preferences
 from seqstudio.core.streams import prepare_streams
 
@@ -16,11 +16,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     first = words[0] if words else ""
     # A bare word that is neither a command nor a file is more likely a mistyped command.
     is_file = Path(first).exists() or Path(first).suffix
-    if first not in COMMANDS and not first.startswith("-") and is_file:
+    if is_file and not first.startswith("-") and not is_command(first):
         from seqstudio.ui.app import run_window
 
         return run_window([Path(word) for word in words])
-    options = build_parser().parse_args(words)
+    options = parse(words)
     from seqstudio.cli.terminal import run_command
 
     return run_command(options)

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
-from seqstudio.library.cards import Card, Training
+from seqstudio.models import naming, store
+from seqstudio.models.cards import Card, Training
+from seqstudio.models.loader import unload_idle
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -88,7 +89,13 @@ def write(tmp_path):
 
 @pytest.fixture
 def poem(write):
-    return write("poem.txt", "the cat sat on the mat,\nthe dog ran in the fog.\n" * 60)
+    """Sixty couplets, no two alike, so that a test part is not a copy of the training part."""
+    words = [
+        first + last for first in "bcdfghlmnp" for last in ("og", "at", "en", "ig", "un", "ox")
+    ]
+    pairs = zip(words, reversed(words), strict=True)
+    couplets = (f"the cat sat on the mat,\nthe {one} ran in the {other}.\n" for one, other in pairs)
+    return write("poem.txt", "".join(couplets))
 
 
 @pytest.fixture
@@ -119,7 +126,7 @@ def shelve():
             data_fingerprint="",
         )
         card = Card(task="generate", settings={}, scores={}, parameters=2, training=training)
-        with store.reserved(name) as folder:
+        with naming.reserved(name) as folder:
             store.write_model(folder, card, {"tokenizer.json": "{}"}, {"w": np.ones(2, "float32")})
         return folder
 
@@ -131,7 +138,7 @@ def hub(tmp_path, monkeypatch):
     """A hub on loopback with an empty cache. It serves `body`, and honours Range."""
     from huggingface_hub import constants
 
-    monkeypatch.setattr("seqstudio.library.transfer.RETRY_SECONDS", ())
+    monkeypatch.setattr("seqstudio.models.transfer.RETRY_SECONDS", ())
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -166,24 +173,24 @@ def hub(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def vgg_weights():
     """The real weights, downloaded once into the hub's cache."""
-    from seqstudio.library.downloads import fetch
-    from seqstudio.library.networks import VGG16
+    from seqstudio.models.downloads import fetch
+    from seqstudio.models.pinned import VGG16
 
     return fetch(VGG16, Monitor())
 
 
 @pytest.fixture(scope="session")
 def chronos_weights():
-    from seqstudio.library.downloads import fetch
-    from seqstudio.library.networks import CHRONOS
+    from seqstudio.models.downloads import fetch
+    from seqstudio.models.pinned import CHRONOS
 
     return fetch(CHRONOS, Monitor())
 
 
 @pytest.fixture(scope="session")
 def smolvlm_weights():
-    from seqstudio.library.downloads import fetch
-    from seqstudio.library.networks import SMOLVLM
+    from seqstudio.models.downloads import fetch
+    from seqstudio.models.pinned import SMOLVLM
 
     return [fetch(each, Monitor()) for each in SMOLVLM]
 
@@ -191,7 +198,7 @@ def smolvlm_weights():
 @pytest.fixture
 def only_vgg(vgg_weights, hub):
     """SmolVLM is not on disk, and the hub is `hub`."""
-    from seqstudio.library.networks import VGG16
+    from seqstudio.models.pinned import VGG16
 
     VGG16.path.parent.mkdir(parents=True)
     VGG16.path.symlink_to(vgg_weights)
@@ -199,11 +206,9 @@ def only_vgg(vgg_weights, hub):
 
 
 @pytest.fixture
-def no_chronos(hub, monkeypatch):
+def no_chronos(hub):
     """As on a first launch: not loaded, not on disk, and the hub is `hub`."""
-    from seqstudio.tasks.forecast import chronos
-
-    monkeypatch.setattr(chronos.NETWORK, "loaded", None)
+    unload_idle(0)
     return hub
 
 
@@ -222,8 +227,8 @@ def promotions(write):
 
 @pytest.fixture(scope="session")
 def t5_files():
-    from seqstudio.library.downloads import fetch
-    from seqstudio.library.networks import T5_SMALL
+    from seqstudio.models.downloads import fetch
+    from seqstudio.models.pinned import T5_SMALL
 
     return {each: fetch(each, Monitor()) for each in T5_SMALL}
 
@@ -243,12 +248,12 @@ def foreign_model(tmp_path_factory):
     import numpy as np
     import sentencepiece
 
-    from seqstudio.nn.conversion import own_spec
+    from seqstudio.models.conversion import own_spec
     from seqstudio.tasks.translate.packing import pack
     from seqstudio.tasks.translate.sample import write_sample
     from seqstudio.tasks.translate.settings import TranslateSettings
     from seqstudio.tasks.translate.transformer import TransformerNetwork
-    from seqstudio.training.stepper import Stepper
+    from seqstudio.training.steps import TrainStep
 
     folder = tmp_path_factory.mktemp("foreign")
     [book] = write_sample(tmp_path_factory.mktemp("book"))
@@ -275,11 +280,11 @@ def foreign_model(tmp_path_factory):
     ]
     settings = TranslateSettings(**TINY["translate"], dropout=0)
     network, rows = TransformerNetwork(settings, len(pieces)), pack(encoded, 40, Monitor())
-    stepper, random = Stepper(network, settings), np.random.default_rng(0)
+    stepper, random = TrainStep(network, settings), np.random.default_rng(0)
     for step in range(600):
         stepper.train((random.choice(rows, 12),), (), step, 0.012 * min(step / 30, 1 - step / 600))
     tokens = pieces.id_to_piece(list(range(len(pieces))))
-    spec = own_spec(network.snapshot(), settings.heads, tokens, "<s>", "</s>", "<unk>")
+    spec = own_spec(network.state_dict(), settings.heads, tokens, "<s>", "</s>", "<unk>")
     spec.config.add_source_eos = True
     spec.save(str(folder))
     return folder

@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +33,6 @@ from seqstudio.core.wording import duration
 
 INTERRUPTED = 130
 _LOG_SECONDS = 10
-# Each command is the function of its name, which returns its exit status or None for 0. It is in
-# the module of its name, or in:
-_MODULES = {"train": "runs", "tune": "runs"}
 
 
 class OutputClosedError(Exception):
@@ -111,7 +107,7 @@ class Terminal:
 
 def piped_text(encoding: str, monitor: Monitor) -> str:
     """Empty if nothing is piped in."""
-    from seqstudio.readers.text import decode
+    from seqstudio.data.text import decode
 
     if not sys.stdin or sys.stdin.isatty():
         return ""
@@ -130,10 +126,8 @@ def run_command(options: argparse.Namespace) -> int:
 
     def work(_monitor: Monitor) -> int:
         _open_library(terminal)
-        module = import_module(f"seqstudio.cli.{_MODULES.get(options.command, options.command)}")
-        command = getattr(module, options.command)
         try:
-            return command(options, terminal) or 0
+            return options.run_command(options, terminal) or 0
         except OutputClosedError:
             return 0
 

@@ -18,3 +18,7 @@ class UserError(Exception):
     def __init__(self, message: str, question: Question | None = None) -> None:
         super().__init__(message)
         self.question = question
+
+
+class ModelFileError(ValueError):
+    """A stored model's files are malformed, or do not fit each other."""

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -158,6 +159,16 @@ class Monitor:
                 left = (now - began) / done * (len(items) - done)
                 self.report(Progress(done / len(items), seconds_left=left))
             yield item
+
+    @contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """Hold a lock, and still answer Stop while another job has it."""
+        while not lock.acquire(timeout=self.REPORT_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def wait_for(self, call: Callable[[], T]) -> T:
         """Make a call that cannot be interrupted, such as a network read, and still answer Stop.

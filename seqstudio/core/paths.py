@@ -55,7 +55,7 @@ def unusable_library(cause: object) -> UserError:
     return UserError(f"The library folder {home()} cannot be used: {cause}.")
 
 
-def stored(*parts: str) -> Path:
+def library_folder(*parts: str) -> Path:
     """A folder under the SeqStudio home, created on first use for this user alone."""
     require_connected()
     folder = home()

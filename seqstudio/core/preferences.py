@@ -97,3 +97,10 @@ def _keep_library_copy(library: str) -> None:
 
 def cores() -> int:
     return int(os.environ.get(_THREAD_VARIABLES[0], 0)) or os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """The threads that an inference runtime should use."""
+    import psutil
+
+    return min(psutil.cpu_count(logical=False) or 1, cores(), 8)

@@ -77,7 +77,7 @@ class Settings(BaseModel):
         return f"There is no setting “{key}”. {hint}"
 
 
-class Reading(Settings):
+class ReadOptions(Settings):
     """How to read a task's files. These describe the files, so a model never imposes its own."""
 
     encoding: Annotated[

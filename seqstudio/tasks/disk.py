@@ -3,24 +3,20 @@
 import shutil
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from seqstudio.core.cache import size_of
 from seqstudio.core.paths import home
-from seqstudio.library.catalogue import NETWORKS
-from seqstudio.library.downloads import Download
-from seqstudio.library.examples import EXAMPLES
+from seqstudio.models.downloads import Download
+from seqstudio.models.examples import EXAMPLES
+from seqstudio.models.registry import pretrained_networks
 from seqstudio.training.runs import Run, readable_runs
 
 # Younger scratch files may be in use.
 _ABANDONED_SECONDS = 3600
 _EXAMPLES_FREED = "Downloaded again when asked for. Runs on it need it to resume."
-_FOLDERS = {
-    "cache/converted": ("Converted networks", "Made again in seconds when next used."),
-    "cache/vgg16-features": ("Photo features", "The next caption training encodes them again."),
-    "cache/vectors": ("Cached word vectors", "Read again from their files when next opened."),
-}
+_CACHE_FREED = "Converted networks, photo features and word vectors. Made again when next used."
 
 
 @dataclass(frozen=True)
@@ -43,28 +39,23 @@ class Space:
                 path.unlink(missing_ok=True)
 
 
-def size_of(paths: Iterable[Path]) -> int:
-    total = 0
-    for file in (file for path in paths for file in (path, *path.rglob("*"))):
-        with suppress(OSError):
-            total += file.stat().st_size * file.is_file()
-    return total
-
-
 def spaces() -> list[Space]:
     """The largest first."""
     again = "Downloaded again when next used. Other programs may share this copy."
     patterns = ("models/.*.partial*", "models/*/.*.partial*", "runs/*/**/.*.partial*")
     scratch = (path for pattern in patterns for path in home().glob(pattern))
     old = [path for path in scratch if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS]
-    examples = {file for group in EXAMPLES.values() for each in group for file in each.files}
+    examples = {file for group in EXAMPLES.values() for each in group for file in each}
     found = [
-        *((f"{files[0].title} download", again, _own_files(files)) for files in NETWORKS),
-        *((*words, [home() / folder]) for folder, words in _FOLDERS.items()),
+        *(
+            (f"{files[0].title} download", again, _own_files(files))
+            for files in pretrained_networks()
+        ),
+        ("Cache", _CACHE_FREED, [home() / "cache"]),
         ("Example data", _EXAMPLES_FREED, _own_files(examples)),
         ("Left by crashes", "Nothing needs these half-written files.", old),
     ]
-    sized = [Space(title, words, paths, size_of(paths)) for title, words, paths in found]
+    sized = [Space(title, words, paths, sum(map(size_of, paths))) for title, words, paths in found]
     sized += [_checkpoints(run) for run in readable_runs() if run.record.status != "running"]
     return sorted((space for space in sized if space.size), key=lambda space: -space.size)
 

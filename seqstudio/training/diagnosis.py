@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from seqstudio.core.jobs import Point
 from seqstudio.core.settings import base_name
-from seqstudio.core.task import Suggestion
 from seqstudio.core.wording import figure
+from seqstudio.training.task import Suggestion
 
 Verdict = Literal["diverged", "overfit", "still improving", "underfit", "levelled off", "good fit"]
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.settings import Settings, limits_of
-from seqstudio.core.task import Task
+from seqstudio.training.task import AnyTrainable
 
 _USUAL_SETTINGS = 4
 _SPREAD, _WHOLE_SPREAD, _MOST_DROPOUT = 5, 2, 0.5
@@ -41,11 +41,11 @@ class Range(Settings):
         return ",".join(map(str, self.choices)) or f"{self.low:g}:{self.high:g}"
 
 
-def usual_keys(task: Task[Any, Any], settings: Mapping[str, Any]) -> list[str]:
+def usual_keys(task: AnyTrainable, settings: Mapping[str, Any]) -> list[str]:
     return list(task.tunable(settings)[:_USUAL_SETTINGS])
 
 
-def usual_range(task: Task[Any, Any], key: str, value: Any) -> Range:
+def usual_range(task: AnyTrainable, key: str, value: Any) -> Range:
     """Round the present value, and inside the setting's own limits."""
     field = task.settings_type.model_fields[key]
     if isinstance(value, str | bool):
@@ -65,7 +65,7 @@ def usual_range(task: Task[Any, Any], key: str, value: Any) -> Range:
 
 
 def parse_ranges(
-    task: Task[Any, Any], settings: Mapping[str, Any], typed: Mapping[str, str]
+    task: AnyTrainable, settings: Mapping[str, Any], typed: Mapping[str, str]
 ) -> dict[str, Range]:
     """`typed` gives "LOW:HIGH", "A,B,C" or nothing for each. With none, the usual few."""
     allowed = task.tunable(settings)

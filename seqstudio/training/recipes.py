@@ -9,9 +9,9 @@ import tomli_w
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.sharing import FILE_SETTINGS, without_folders
-from seqstudio.library import store
-from seqstudio.library.cards import About
-from seqstudio.readers.text import read_text
+from seqstudio.data.text import read_text
+from seqstudio.models import store
+from seqstudio.models.cards import About
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import astuple, fields
 from html import escape
 from pathlib import Path
-from typing import Any
 
-from seqstudio.core.export import Row, to_csv
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.core.sharing import without_folders
-from seqstudio.core.task import Task
 from seqstudio.core.wording import duration, figure
-from seqstudio.nn.engine import start_engine
+from seqstudio.data.export import Row, to_csv
+from seqstudio.layers.engine import import_tensorflow
 from seqstudio.training.diagnosis import Diagnosis
 from seqstudio.training.runs import Run
 from seqstudio.training.studies import Study
+from seqstudio.training.task import AnyTrainable
 from seqstudio.training.verdicts import verdict_on
 
 _WIDTH, _HEIGHT, _MARGIN, _TICKS = 760, 320, 56, 5
@@ -52,7 +51,7 @@ def trial_rows(study: Study) -> list[Row]:
 
 def write_events(run: Run, folder: Path, monitor: Monitor) -> Path:
     """For TensorBoard, in a subfolder named after the run."""
-    start_engine(monitor)
+    import_tensorflow(monitor)
     import tensorflow as tf
 
     began, v1 = run.record.started.timestamp(), tf.compat.v1
@@ -70,7 +69,7 @@ def write_events(run: Run, folder: Path, monitor: Monitor) -> Path:
     return own
 
 
-def html_report(run: Run, task: Task[Any, Any], diagnosis: Diagnosis | None) -> str:
+def html_report(run: Run, task: AnyTrainable, diagnosis: Diagnosis | None) -> str:
     """One file, with no scripts. It names files, and not their folders."""
     record, points = run.record, run.points()
     facts = [
@@ -79,7 +78,7 @@ def html_report(run: Run, task: Task[Any, Any], diagnosis: Diagnosis | None) -> 
         ("Status", record.status),
         ("Time", duration(record.seconds)),
         ("Data", f"{', '.join(path.name for path in run.paths)} ({record.data_size})"),
-        ("On test data", task.headline(record.scores) or "not scored"),
+        ("On test data", task.describe_scores(record.scores) or "not scored"),
     ]
     verdict = verdict_on(record.task, record.scores)
     body = [

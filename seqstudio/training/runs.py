@@ -1,5 +1,6 @@
 """A run's folder: what it was asked, how far it got, and its curves."""
 
+import errno
 import json
 import shutil
 import uuid
@@ -14,11 +15,12 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Point
-from seqstudio.core.paths import rename, scratch_beside, stored, write_text
+from seqstudio.core.jobs import Cancelled, Point
+from seqstudio.core.paths import library_folder, rename, scratch_beside, write_text
 from seqstudio.core.wording import listed
-from seqstudio.library.cards import StoredScores
-from seqstudio.library.store import new_folder
+from seqstudio.models.cards import StoredScores
+from seqstudio.models.store import new_folder
+from seqstudio.training.endings import PARTS, blew_up
 from seqstudio.training.recipes import Recipe, read_recipe
 
 FORMAT_VERSION = 1
@@ -61,7 +63,7 @@ class Run:
         started, data = datetime.now().astimezone(), [str(path.absolute()) for path in paths]
         record = Record(task=recipe.task, started=started, data=data, **facts)
         name = f"{started:%Y-%m-%d-%H%M%S}-{record.name}-{uuid.uuid4().hex[:6]}"
-        run = cls(stored("runs") / name, record)
+        run = cls(library_folder("runs") / name, record)
         files = files | {
             RECIPE_FILE: recipe.to_toml(with_folders=True),
             RECORD_FILE: _as_json(record),
@@ -145,7 +147,7 @@ class Run:
             shutil.rmtree(self.checkpoints)
 
     def _lock(self) -> FileLock:
-        return FileLock(stored("locks") / f".{self.id}.lock")
+        return FileLock(library_folder("locks") / f".{self.id}.lock")
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,7 @@ class Damaged:
 def all_runs() -> list[Run | Damaged]:
     """The newest first."""
     runs, damaged = list[Run](), list[Damaged]()
-    for folder in stored("runs").glob("[!.]*/"):
+    for folder in library_folder("runs").glob("[!.]*/"):
         try:
             runs.append(Run.open(folder))
         except UserError as error:
@@ -201,3 +203,28 @@ def _read_record(folder: Path) -> Record:
         return Record.model_validate(content)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(f"This run is damaged: its {RECORD_FILE} cannot be read.") from error
+
+
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def recorded(run: Run) -> Iterator[None]:
+    """Notes in the run how the block failed, if it does."""
+    try:
+        yield
+    except BaseException as error:
+        full = isinstance(error, OSError) and error.errno in _FULL_DISK
+        stopped = isinstance(error, Cancelled)
+        status = "interrupted" if full else "stopped" if stopped else "failed"
+        # Searches and Classify's Auto have checkpoints before they have any curve.
+        has_weights = any(not file.stem.endswith(PARTS) for file in run.checkpoints.glob("*"))
+        if isinstance(error, UserError) and (not has_weights or blew_up(str(error))):
+            run.drop_checkpoints()  # Going on would end the same way.
+        with suppress(OSError):
+            run.update(status=status, message="The disk was full." if full else str(error))
+        if full:
+            raise UserError(
+                f"The disk is full. Free some space, then resume “{run.record.name}”."
+            ) from error
+        raise

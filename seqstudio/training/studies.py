@@ -11,7 +11,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.paths import write_text
 from seqstudio.core.settings import Settings, setting
 from seqstudio.core.wording import counted, figure
-from seqstudio.library.cards import StoredScores
+from seqstudio.models.cards import StoredScores
 from seqstudio.training.ranges import Range
 from seqstudio.training.runs import Run
 

@@ -1,6 +1,5 @@
 """From files to a recorded run and a scored model in the library."""
 
-import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -9,24 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Cancelled, Monitor
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import base_name
-from seqstudio.core.task import Learned, Task
-from seqstudio.library import store
-from seqstudio.library.cards import Card, Training
-from seqstudio.training.endings import KEPT, LOOP, OPENINGS, PARTS, blew_up
-from seqstudio.training.journal import RunJournal
+from seqstudio.models import naming, store
+from seqstudio.models.cards import Card, Training
+from seqstudio.training.checkpoints import RunCheckpointStore
+from seqstudio.training.endings import KEPT, LOOP, OPENINGS, PARTS
+from seqstudio.training.leakage import no_record, seen_by
 from seqstudio.training.learning import learn, require_memory
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import Run
+from seqstudio.training.runs import Run, recorded
 from seqstudio.training.studies import Study
+from seqstudio.training.task import AnyTrainable, TrainResult
 from seqstudio.training.verdicts import verdict_on
-
-_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True)
-class Trained:
+class RunResult:
     name: str
     card: Card | None
     """None where the run makes no model."""
@@ -42,19 +40,19 @@ class Trained:
 
 
 def train(
-    task: Task[Any, Any],
+    task: AnyTrainable,
     paths: Sequence[Path],
     name: str,
     recipe: Recipe,
     monitor: Monitor,
     preview: Callable[[Any, Recipe], None] | None = None,
-) -> Trained:
+) -> RunResult:
     """Train and store a model. A stop after the first step still stores the best weights.
 
     `preview` is shown the data and the settled recipe before the run begins.
     """
     require_memory(task, task.settings_type.parse(recipe.settings), training=True)
-    with store.reserved(name) as folder:
+    with naming.reserved(name) as folder:
         data, recipe = prepared(task, paths, recipe, monitor)
         if preview:
             preview(data, recipe)
@@ -63,18 +61,18 @@ def train(
 
 
 def prepared(
-    task: Task[Any, Any], paths: Sequence[Path], recipe: Recipe, monitor: Monitor
+    task: AnyTrainable, paths: Sequence[Path], recipe: Recipe, monitor: Monitor
 ) -> tuple[Any, Recipe]:
     """The data, and the recipe with nothing left automatic."""
     asked = task.settings_type.parse(recipe.located(Path.cwd()).settings)
     monitor.phase("Reading the data")
     data = task.read(paths, asked, monitor)
     monitor.notice(*data.repairs)
-    settings = task.settled(data, asked, monitor)
+    settings = task.resolve_settings(data, asked, monitor)
     if task.reads_differently(asked, settings):
         data = task.read(paths, settings, monitor)
-    if base := base_name(vars(settings)):
-        monitor.notice(*store.base_warnings(base))
+    if (base := base_name(vars(settings))) and seen_by(store.find(base), monitor) is None:
+        monitor.notice(no_record(base))
     if advice := task.suggestion(data, settings):
         change = " and ".join(f"{key}={value}" for key, value in advice.values.items())
         monitor.notice(f"{advice.reason} The setting for that is {change}.")
@@ -85,7 +83,7 @@ def facts_of(data: Any) -> dict[str, Any]:
     return {"data_fingerprint": data.fingerprint(), "data_size": data.size()}
 
 
-def same_data(task: Task[Any, Any], run: Run, monitor: Monitor) -> Any:
+def same_data(task: AnyTrainable, run: Run, monitor: Monitor) -> Any:
     """What the run read, or a refusal."""
     monitor.phase("Reading the data")
     data = task.read(run.paths, task.settings_type.parse(run.recipe().settings), monitor)
@@ -97,43 +95,21 @@ def same_data(task: Task[Any, Any], run: Run, monitor: Monitor) -> Any:
     return data
 
 
-@contextmanager
-def recorded(run: Run) -> Iterator[None]:
-    """Notes in the run how the block failed, if it does."""
-    try:
-        yield
-    except BaseException as error:
-        full = isinstance(error, OSError) and error.errno in _FULL_DISK
-        stopped = isinstance(error, Cancelled)
-        status = "interrupted" if full else "stopped" if stopped else "failed"
-        # Searches and Classify's Auto have checkpoints before they have any curve.
-        has_weights = any(not file.stem.endswith(PARTS) for file in run.checkpoints.glob("*"))
-        if isinstance(error, UserError) and (not has_weights or blew_up(str(error))):
-            run.drop_checkpoints()  # Going on would end the same way.
-        with suppress(OSError):
-            run.update(status=status, message="The disk was full." if full else str(error))
-        if full:
-            raise UserError(
-                f"The disk is full. Free some space, then resume “{run.record.name}”."
-            ) from error
-        raise
-
-
 def complete(
-    task: Task[Any, Any],
+    task: AnyTrainable,
     data: Any,
     run: Run,
     folder: Path,
     monitor: Monitor,
     search: Study | None = None,
-) -> Trained:
+) -> RunResult:
     """Take a held run from wherever it is to a model in `folder`, which is reserved.
 
     `search` is the one that chose its recipe.
     """
     recipe = run.recipe()
     settings = task.settings_type.parse(recipe.settings)
-    learned = learn(task, data, settings, monitor, RunJournal(run))
+    learned = learn(task, data, settings, monitor, RunCheckpointStore(run))
     card = _store(folder, recipe, run, learned)
     verdict = verdict_on(task.name, learned.scores)
     sentences = [
@@ -141,11 +117,11 @@ def complete(
         search.verdict() if search else "",
         OPENINGS[learned.ending].format(step=learned.steps),
         f"The model is saved as “{folder.name}”.",
-        f"On test data: {task.headline(card.scores)}." if card.scores else learned.remark,
+        f"On test data: {task.describe_scores(card.scores)}." if card.scores else learned.remark,
     ]
     if learned.last_weights and learned.ending != "stopped":
         last = replace(learned, weights=learned.last_weights, scores={}, validation_loss=None)
-        with store.reserved(store.free_name(f"{folder.name}-last")) as other:
+        with naming.reserved(naming.free_name(f"{folder.name}-last")) as other:
             _store(other, recipe, run, last, is_last=True)
         sentences.append(f"Its last weights are “{other.name}”.")
     try:
@@ -166,7 +142,7 @@ def complete(
         if learned.ending != "stopped":
             run.drop_checkpoints()
     summary = " ".join(filter(None, sentences))
-    return Trained(folder.name, card, summary, learned.ending, run.id, verdict.useful)
+    return RunResult(folder.name, card, summary, learned.ending, run.id, verdict.useful)
 
 
 def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
@@ -181,15 +157,15 @@ def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
 def model_folder(run: Run) -> Iterator[Path]:
     """Reserved: that of the model that a stop left, or else a new one."""
     earlier = model_of(run)
-    name = earlier.name if earlier else store.free_name(run.record.name)
-    with store.reserved(name, renaming=name if earlier else "") as folder:
+    name = earlier.name if earlier else naming.free_name(run.record.name)
+    with naming.reserved(name, renaming=name if earlier else "") as folder:
         yield folder
 
 
 def salvage(run: Run) -> str:
     """Store the best weights in a checkpoint as a model, which needs none of the data."""
     with run.held(), model_folder(run) as folder:
-        parts, loop = map(RunJournal(run).load, (PARTS, LOOP))
+        parts, loop = map(RunCheckpointStore(run).load, (PARTS, LOOP))
         arrays = loop.arrays if loop else {}
         weights = {k.removeprefix(KEPT): v for k, v in arrays.items() if k.startswith(KEPT)}
         if not (parts and loop and weights):
@@ -197,12 +173,16 @@ def salvage(run: Run) -> str:
         effort = (loop.facts[key] for key in ("step", "epochs", "seconds", "kept_loss"))
         steps, epochs, seconds, loss = effort
         size = run.record.data_size
-        learned = Learned(parts.facts, weights, {}, "stopped", steps, epochs, seconds, loss, size)
+        learned = TrainResult(
+            parts.facts, weights, {}, "stopped", steps, epochs, seconds, loss, size
+        )
         _store(folder, run.recipe(), run, learned)
         return folder.name
 
 
-def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned, is_last: bool = False) -> Card:
+def _store(
+    folder: Path, recipe: Recipe, run: Run, learned: TrainResult, is_last: bool = False
+) -> Card:
     about = recipe.about
     if base := base_name(recipe.settings):
         with suppress(UserError):  # The new model is kept even if its base has gone meanwhile.
@@ -228,5 +208,5 @@ def _store(folder: Path, recipe: Recipe, run: Run, learned: Learned, is_last: bo
             last_weights=is_last,
         ),
     )
-    store.write_model(folder, card, learned.parts, learned.weights)
+    store.write_model(folder, card, learned.assets, learned.weights, learned.example_ids)
     return card

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple, Protocol
 from seqstudio.core.cluster import first_done, worker_count
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point
-from seqstudio.core.journal import Journal, Shelved
-from seqstudio.core.task import Task
-from seqstudio.training.journal import RunJournal
+from seqstudio.training.checkpoints import (
+    CheckpointStore,
+    NestedCheckpointStore,
+    RunCheckpointStore,
+)
 from seqstudio.training.learning import learn
 from seqstudio.training.runs import Run
 from seqstudio.training.studies import STAGES, Trial
+from seqstudio.training.task import AnyTrainable
 
 
 class Order(NamedTuple):
@@ -41,10 +44,10 @@ class _Pruned(Exception):  # noqa: N818 - a verdict, not an error
     pass
 
 
-class _TrialJournal(Shelved):
+class _TrialJournal(NestedCheckpointStore):
     """Keeps the stages in place of the curves. Checkpoints go to `shelf`."""
 
-    def __init__(self, order: Order, shelf: Journal) -> None:
+    def __init__(self, order: Order, shelf: CheckpointStore) -> None:
         super().__init__(shelf, order.tested)
         self._bars = order.bars
         self.lowest: float | None = None
@@ -62,7 +65,7 @@ class _TrialJournal(Shelved):
 
 
 def make_trial(
-    task: Task[Any, Any], data: Any, order: Order, monitor: Monitor, shelf: Journal
+    task: AnyTrainable, data: Any, order: Order, monitor: Monitor, shelf: CheckpointStore
 ) -> Trial:
     journal, began = _TrialJournal(order, shelf), time.monotonic()
     outcome: dict[str, Any]
@@ -83,7 +86,7 @@ def make_trial(
 
 
 class LocalCrew:
-    def __init__(self, task: Task[Any, Any], data: Any, run: Run, monitor: Monitor) -> None:
+    def __init__(self, task: AnyTrainable, data: Any, run: Run, monitor: Monitor) -> None:
         self._task, self._data, self._run, self._monitor = task, data, run, monitor
         self._waiting: list[Order] = []
 
@@ -96,14 +99,14 @@ class LocalCrew:
 
     def finished(self) -> tuple[int, Trial]:
         order = self._waiting.pop()
-        shelf = RunJournal(self._run, f"trial-{order.number}-")
+        shelf = RunCheckpointStore(self._run, f"trial-{order.number}-")
         return order.number, make_trial(self._task, self._data, order, self._monitor, shelf)
 
 
 class ClusterCrew:
     """The data files travel with the work, so the workers need no shared disk."""
 
-    def __init__(self, task: Task[Any, Any], run: Run, client: Any, monitor: Monitor) -> None:
+    def __init__(self, task: AnyTrainable, run: Run, client: Any, monitor: Monitor) -> None:
         self._task, self._client, self._monitor = task, client, monitor
         monitor.phase("Sending the data to the cluster")
         # As a task, not scattered: the scheduler can then give it again if its holder is lost.
@@ -139,10 +142,10 @@ def _packed(paths: Sequence[Path]) -> bytes:
     return packed.getvalue()
 
 
-def _on_a_worker(task: Task[Any, Any], files: bytes, fields: dict[str, Any]) -> Trial:
+def _on_a_worker(task: AnyTrainable, files: bytes, fields: dict[str, Any]) -> Trial:
     order, monitor = Order(**fields), Monitor()
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(io.BytesIO(files)) as archive:
         archive.extractall(folder)
         paths = sorted(Path(folder).glob("*/*"))
         data = task.read(paths, task.settings_type.parse(order.settings), monitor)
-        return make_trial(task, data, order, monitor, Journal())
+        return make_trial(task, data, order, monitor, CheckpointStore())

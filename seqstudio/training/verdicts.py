@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+from seqstudio.models.task import Verdict
 
 Scores = Mapping[str, Any]
 
@@ -17,17 +19,6 @@ _CLEAR_F1_GAIN, _CLEAR_LOG_LOSS_GAIN = 0.1, 0.1
 _LEAST_CHRF, _LEAST_BLEU = 25, 10
 _LEAST_CIDER, _CLEAR_CIDER_RATIO = 0.1, 1.5
 _LEAST_CONTEXT_ACCURACY = 0.55
-
-
-@dataclass(frozen=True)
-class Verdict:
-    useful: bool | None
-    """None where the test cannot tell."""
-    heading: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.heading}. {self.reason}"
 
 
 _UNTESTED = Verdict(None, "Not tested", "With no test score, it is not known to be of use.")

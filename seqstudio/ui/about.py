@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QWidget
 from seqstudio import __version__
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
-from seqstudio.library.catalogue import NETWORKS
+from seqstudio.models import store
+from seqstudio.models.registry import pretrained_networks
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.widgets.basics import column, label
-from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.text import text_box
 
 _LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
@@ -62,7 +62,7 @@ def notices() -> str:
     lines += (
         "",
         "DOWNLOADED NETWORKS",
-        *(f"{files[0].title}: {files[0].terms}" for files in NETWORKS),
+        *(f"{files[0].title}: {files[0].terms}" for files in pretrained_networks()),
     )
     lines += "", "LIBRARIES", *(f"{d.name} {d.version}: {_licence(d)}" for d in _libraries())
     return "\n".join(lines)

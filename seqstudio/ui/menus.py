@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction, QDesktopServices, QKeySequence
 from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.logs import log_file
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.ui.about import About
 from seqstudio.ui.dialogs import choose_files
 from seqstudio.ui.keys import show_keys
@@ -24,7 +24,7 @@ def add_menus(window: "MainWindow") -> None:
     bar = window.menuBar()
     file = bar.addMenu("&File")
     file.addAction("&Open…", Keys.Open, lambda: window.open_paths(choose_files(window, "Open")))
-    library = QUrl.fromLocalFile(stored())
+    library = QUrl.fromLocalFile(library_folder())
     file.addAction("Show &library folder", lambda: QDesktopServices.openUrl(library))
     file.addAction("&Preferences…", QKeySequence("Ctrl+,"), window.edit_preferences)
     file.addSeparator()

@@ -9,12 +9,11 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Notice, Outcome
-from seqstudio.library.downloads import Download, fetch
-from seqstudio.tasks.models import downloads_of
-from seqstudio.ui.widgets.activity import Activity
+from seqstudio.models.downloads import Download, fetch
+from seqstudio.models.registry import find_model
+from seqstudio.ui.widgets.activity import Activity, offer_text
 from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import column, row
-from seqstudio.ui.widgets.download_offer import offer_text
 from seqstudio.ui.workers import Runner
 
 _OWN = Qt.FindChildOption.FindDirectChildrenOnly
@@ -81,7 +80,7 @@ class Page(QWidget):
     def offer_model_download(self, model: str, then: Callable[[], object]) -> bool:
         """Likewise, for what a model needs. Opening a damaged one will say what is wrong."""
         try:
-            files = downloads_of(model)
+            files = find_model(model).files
         except UserError:
             return False
         return self.offer_download(files, f"“{model}”", then)

@@ -11,12 +11,11 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import Preferences, preferences, preferences_fault, save_preferences
 from seqstudio.core.settings import Settings, setting
 from seqstudio.ui.dialogs import choose_folder
-from seqstudio.ui.memory import remember
+from seqstudio.ui.state import remember
 from seqstudio.ui.theme import theme
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, row
-from seqstudio.ui.widgets.form import SettingsForm
-from seqstudio.ui.widgets.form_dialog import FormDialog
+from seqstudio.ui.widgets.form import FormDialog, SettingsForm
 
 _ABOUT = (
     "Threads and the library folder take effect at the next launch. Models and runs are not moved "

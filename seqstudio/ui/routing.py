@@ -7,10 +7,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QMimeData
 
-from seqstudio.library.archive import ARGOS_SUFFIX, SUFFIX
-from seqstudio.readers.files import PHOTO_SUFFIXES, TABLE_SUFFIXES
-from seqstudio.readers.pairs import languages_in_names
-from seqstudio.readers.tmx import is_tmx
+from seqstudio.data.files import PHOTO_SUFFIXES, TABLE_SUFFIXES
+from seqstudio.data.kinds import ARGOS_SUFFIX, MODEL_SUFFIX
+from seqstudio.data.pairs import languages_in_names
+from seqstudio.data.tmx import is_tmx
 
 Place = tuple[str, str]
 """A panel's name, and "use" or "train"."""
@@ -42,7 +42,7 @@ _KEEPS = {
     ("models", "use"): {"unknown"},
 }
 _BY_SUFFIX = {
-    **dict.fromkeys((SUFFIX, ARGOS_SUFFIX), "model"),
+    **dict.fromkeys((MODEL_SUFFIX, ARGOS_SUFFIX), "model"),
     ".json": "captions",
     **dict.fromkeys((".srt", ".vtt"), "subtitles"),
     **dict.fromkeys(PHOTO_SUFFIXES, "photos"),

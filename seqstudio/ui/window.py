@@ -11,21 +11,22 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Outcome
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.core.preferences import cores
 from seqstudio.core.wording import counted
-from seqstudio.nn.engine import start_engine
-from seqstudio.tasks.models import close_idle, task_of
+from seqstudio.layers.engine import import_tensorflow
+from seqstudio.models.loader import unload_idle
+from seqstudio.models.registry import find_model
 from seqstudio.training.recipes import Recipe
 from seqstudio.ui import workers
 from seqstudio.ui.dialogs import confirm
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.menus import add_menus
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.panel import ENTRIES, Panel
 from seqstudio.ui.preferences import PreferencesWarning, edit_preferences
 from seqstudio.ui.routing import local_paths, route
 from seqstudio.ui.sidebar import Sidebar, app_icon
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.theme import theme
 from seqstudio.ui.training.offer import ResumeOffer
 from seqstudio.ui.training.queue import TrainingQueue
@@ -62,7 +63,7 @@ class MainWindow(QMainWindow):
             PreferencesWarning(self.edit_preferences),
         )
         self._tidier, tidying = workers.Runner(self), QTimer(self)
-        tidying.timeout.connect(lambda: self._tidier.run(lambda _: close_idle(_IDLE_SECONDS)))
+        tidying.timeout.connect(lambda: self._tidier.run(lambda _: unload_idle(_IDLE_SECONDS)))
         tidying.start(1000 * _IDLE_SECONDS // 5)
         self._builder = QTimer(self, singleShot=True)
         pages = column(self.preferences_warning, self.offer, (self._stack, 1), gap=0)
@@ -83,7 +84,7 @@ class MainWindow(QMainWindow):
         self._builder.timeout.connect(self._build_the_rest)
         self._engine.ended.connect(self._engine_ended)
         # The terminal may change the library while the window is open.
-        QFileSystemWatcher([str(stored("models"))], self).directoryChanged.connect(
+        QFileSystemWatcher([str(library_folder("models"))], self).directoryChanged.connect(
             self.refresh_models
         )
         # Left to the layout, the dock and each banner would push the window off a low screen.
@@ -154,14 +155,14 @@ class MainWindow(QMainWindow):
 
     def use_model(self, name: str) -> None:
         try:
-            self.show_panel(task_of(name), "use").picker.select(name)
+            self.show_panel(find_model(name).task, "use").picker.select(name)
         except UserError as error:
             self.page.banner.show_error(str(error))
 
     def show_run(self, name: str) -> None:
         if not self.queue.current:
             self.dock.hide()  # The page shows the same curves, and needs the room.
-        self.show_panel("runs").open_paths([stored("runs") / name])
+        self.show_panel("runs").open_paths([library_folder("runs") / name])
 
     def _edit_recipe(self, recipe: Recipe, paths: Sequence[Path]) -> None:
         self.show_panel(recipe.task, "train").open_recipe(recipe, paths)
@@ -238,7 +239,7 @@ class MainWindow(QMainWindow):
 
 
 def _warm_up(monitor: Monitor) -> str:
-    device = start_engine(monitor)
+    device = import_tensorflow(monitor)
     # TensorFlow's half a million objects live for good; each full collection would walk them all.
     gc.freeze()
     return (

@@ -11,7 +11,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from seqstudio.__main__ import main
-from seqstudio.library import store
+from seqstudio.models import store
 from seqstudio.tasks.caption.sample import sample_photo
 
 HEAVY = {"tensorflow", "keras", "pandas", "statsforecast", "sklearn", "nltk"}

@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from seqstudio.core.logs import log_file
-from seqstudio.library import store
+from seqstudio.models import store
 
 USES = {
     "generate": ("generate", "The", "--length=3"),

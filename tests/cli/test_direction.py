@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 from seqstudio.training import runs
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import prepared

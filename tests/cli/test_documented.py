@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from seqstudio.cli.arguments import build_parser
 
 from seqstudio.__main__ import main
-from seqstudio.cli.arguments import build_parser
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = {

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from seqstudio.library import store
-from seqstudio.tasks.registry import get_task
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
 
 
 def forget_split(name):

@@ -8,9 +8,9 @@ import zipfile
 import pytest
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import store
-from seqstudio.tasks import model_export, models
-from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model, task_names
+from seqstudio.training import sharing
 from tests.cli.test_direction import GERMAN
 from tests.released.write_library import probe
 
@@ -33,7 +33,7 @@ def copy(run, file):
     return copy
 
 
-@pytest.mark.parametrize("task", TASK_NAMES)
+@pytest.mark.parametrize("task", task_names())
 def test_an_export_holds_no_hashes_and_gives_the_same_results(
     run, released, copy, tmp_path, task, request
 ):
@@ -42,16 +42,16 @@ def test_an_export_holds_no_hashes_and_gives_the_same_results(
     model, exported = store.find(task), copy(task)
     private = [model.card().training.data_fingerprint, model.card().training.run]
     if task == "generate":
-        private.append(json.loads(model.parts()["runs.json"])["hashes"][:40])
+        private.append(json.loads(model.assets()["runs.json"])["hashes"][:40])
     if task == "caption":
-        private += json.loads(model.parts()["photos.json"])
+        private += json.loads(model.assets()["photos.json"])
     assert [each for each in private if each in exported] == []
     assert "examples.jsonl" not in [each.name for each in store.find("copy").folder.iterdir()]
     assert probe("copy", tmp_path) == probe(task, tmp_path)
     assert "without the record" in run("evaluate", "copy", tmp_path, "--held-out").err
 
 
-@pytest.mark.parametrize("task", TASK_NAMES)
+@pytest.mark.parametrize("task", task_names())
 def test_a_model_with_truncated_weights_is_not_exported(run, released, file, task):
     weights = released / task / "weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-10])
@@ -104,7 +104,9 @@ def test_a_copy_does_not_claim_to_know_its_training_text(run, poem, tiny, file):
     run("models", "import", file, "--name=copy")
     assert "without the record" in run("models", "update", "copy", poem, "--name=on", *settings).err
     insights = [
-        models.open_model(name, "generate", Monitor()).inspect(poem.read_text(), False, Monitor())
+        open_model(name, get_task("generate"), Monitor()).inspect(
+            poem.read_text(), False, Monitor()
+        )
         for name in ("m", "copy", "on")
     ]
     assert [each.knows_corpus for each in insights] == [True, False, False]
@@ -112,7 +114,7 @@ def test_a_copy_does_not_claim_to_know_its_training_text(run, poem, tiny, file):
 
 
 def test_a_file_that_appeared_meanwhile_stays(run, file, monkeypatch):
-    monkeypatch.setattr(model_export, "verify", lambda *_: file.write_text("theirs"))
+    monkeypatch.setattr(sharing, "verify", lambda *_: file.write_text("theirs"))
     assert run("models", "export", "sentiment", file).status == 1
     assert (file.read_text(), zipfile.is_zipfile(file.with_stem("m-2"))) == ("theirs", True)
     assert run("models", "export", "sentiment", file, "--force").status == 0

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from seqstudio.library import store
+from seqstudio.models import store
 from seqstudio.tasks.caption.sample import sample_photo
 
 resource = pytest.importorskip("resource")

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
-from seqstudio.core.export import to_csv, write_rows
 from seqstudio.core.jobs import Notice
 from seqstudio.core.paths import atomic
+from seqstudio.data.export import to_csv, write_rows
 
 
 @given(st.text(alphabet='=+-@\t\r\n",a1 ', min_size=1))

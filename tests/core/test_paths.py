@@ -6,8 +6,9 @@ import pytest
 from seqstudio.__main__ import main
 from seqstudio.core import paths
 from seqstudio.core.errors import UserError
-from seqstudio.core.export import write_rows
 from seqstudio.core.paths import atomic, rename, require_new, write_text
+from seqstudio.data.export import write_rows
+from seqstudio.models.registry import open_model
 from seqstudio.tasks import models
 
 
@@ -125,7 +126,7 @@ def test_output_never_replaces_a_file_that_appeared_during_the_work(
         "classify": ["A fine film.", "--model", "sentiment"],
         "generate": ["The", "--model", "shakespeare", "--length", "5"],
     }
-    output, open_model = tmp_path / "out.csv", models.open_model
+    output, open_model = tmp_path / "out.csv", open_model
 
     def open_slowly(*arguments):
         output.write_text("theirs")

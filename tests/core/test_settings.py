@@ -1,17 +1,17 @@
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.training_settings import TrainingSettings
+from seqstudio.training.settings import NetworkSettings
 
 
 def test_typed_text_becomes_typed_values():
-    settings = TrainingSettings.parse({"minutes": "1.5", "early_stopping": "false"})
+    settings = NetworkSettings.parse({"minutes": "1.5", "early_stopping": "false"})
     assert (settings.minutes, settings.early_stopping) == (1.5, False)
 
 
 def test_the_safe_options_are_the_defaults():
-    assert TrainingSettings().early_stopping
-    assert TrainingSettings().restore_best
+    assert NetworkSettings().early_stopping
+    assert NetworkSettings().restore_best
 
 
 @pytest.mark.parametrize(
@@ -25,4 +25,4 @@ def test_the_safe_options_are_the_defaults():
 )
 def test_a_bad_setting_is_named(values, message):
     with pytest.raises(UserError, match=message):
-        TrainingSettings.parse(values)
+        NetworkSettings.parse(values)

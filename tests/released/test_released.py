@@ -10,12 +10,11 @@ import pytest
 from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import preferences
-from seqstudio.library.downloads import Download
-from seqstudio.tasks import sequels
+from seqstudio.models.downloads import Download
 from seqstudio.tasks.caption.batch import Batch, list_photos
 from seqstudio.tasks.caption.notebook import Notebook
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.training import runs
+from seqstudio.training import resume, runs
 from seqstudio.training.studies import Study
 from tests.released.write_library import SETTINGS, probe
 
@@ -32,9 +31,9 @@ def test_a_released_library_opens_whole(release, home, tmp_path, monkeypatch, vg
     assert {run.record.name for run in stored} == {*SETTINGS, "stopped"}
     for run in stored:
         assert run.points()
-        assert run.record.name in sequels.EXPORTS[".html"](run)
+        assert run.record.name in resume.EXPORTS[".html"](run)
     assert len(Study.of(runs.find_run("embed")).done) == 2
-    assert sequels.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 40
+    assert resume.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 40
     assert preferences().threads == 1
 
 
@@ -64,7 +63,7 @@ def test_a_command_prints_what_the_release_did(recorded, families, capsys):
 
 
 def test_a_released_language_model_resumes(families):
-    assert sequels.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 60
+    assert resume.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 60
 
 
 def test_released_captions_and_corrections_are_kept(

@@ -14,10 +14,9 @@ from pathlib import Path
 
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.core.preferences import Preferences
-from seqstudio.library import store
-from seqstudio.tasks import models
-from seqstudio.tasks.registry import get_task
-from seqstudio.training import runs, trainer, tuning
+from seqstudio.models import store
+from seqstudio.models.registry import find_model, get_task, open_model
+from seqstudio.training import evaluation, runs, search, trainer
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.studies import SearchPlan
 
@@ -46,13 +45,13 @@ def probe(name: str, folder: Path) -> list[float]:
     from seqstudio.tasks.caption.settings import CaptionRequest
     from seqstudio.tasks.embed.settings import Query
 
-    task = models.task_of(name)
-    model, monitor = models.open_model(name, task, Monitor()), Monitor()
+    task = find_model(name).task
+    model, monitor = open_model(name, task, Monitor()), Monitor()
     if task == "embed":
-        return [each.similarity for each in model.apply(Query(plus=("the",), top=3), monitor)]
+        return [each.similarity for each in model.predict(Query(plus=("the",), top=3), monitor)]
     if task == "caption":
         Image.new("RGB", (64, 64), "red").save(folder / "red.png")
-        [described] = model.apply(CaptionRequest(photos=(folder / "red.png",)), monitor)
+        [described] = model.predict(CaptionRequest(photos=(folder / "red.png",)), monitor)
         return list(described.caption.encode())
     reviews = (
         f"it was late and {each},{each}"
@@ -65,7 +64,7 @@ def probe(name: str, folder: Path) -> list[float]:
         "classify": ("a.csv", "\n".join(["text,label", *reviews]), "log_loss"),
     }[task]
     (folder / file).write_text(text, "utf-8")
-    return [models.evaluate(name, [folder / file], {}, monitor)[key]]
+    return [evaluation.evaluate(name, [folder / file], {}, monitor).scores[key]]
 
 
 def stop_midway(monitor: Monitor, event: object) -> None:
@@ -80,7 +79,7 @@ def main(target: Path) -> None:
         task, recipe = get_task(name), Recipe(name, settings)
         paths = task.write_sample(home)
         if name == "embed":
-            tuning.tune(task, paths, name, recipe, SearchPlan(trials=2), {}, Monitor())
+            search.tune(task, paths, name, recipe, SearchPlan(trials=2), {}, Monitor())
         else:
             trainer.train(task, paths, name, recipe, Monitor())
     table = home / "table.csv"

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.export import to_csv
 from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Phase
-from seqstudio.library import store
-from seqstudio.nn.vgg16 import FEATURES
-from seqstudio.nn.vocabulary import END, START
-from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
+from seqstudio.data.captions import Album, CaptionedPhoto, read_album
+from seqstudio.data.export import to_csv
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.vgg16 import FEATURES
+from seqstudio.models.vocabulary import END, START
 from seqstudio.tasks.caption import export, features, heritage
 from seqstudio.tasks.caption.batch import Batch, list_photos
 from seqstudio.tasks.caption.network import CaptionNetwork
@@ -22,8 +23,6 @@ from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.scoring import cider
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
 from seqstudio.tasks.caption.styles import STYLES, alt_text
-from seqstudio.tasks.models import open_model
-from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -39,8 +38,8 @@ def test_features_are_cached_by_content(vgg_weights, write, monitor, monkeypatch
 
 def test_a_bad_file_is_listed_and_the_batch_finishes(vgg_weights, write, monitor):
     photos = (sample_photo(), write("bad.jpg", "no"), sample_photo().with_name("flower.jpg"))
-    model = open_model("vgg16-flickr8k", "caption", monitor)
-    first, bad, last = model.apply(CaptionRequest(photos=photos), monitor)
+    model = open_model("vgg16-flickr8k", get_task("caption"), monitor)
+    first, bad, last = model.predict(CaptionRequest(photos=photos), monitor)
     assert "bad.jpg is not a photo" in bad.error
     assert len(first.caption.split()) >= 4
     assert first.caption != last.caption
@@ -87,9 +86,9 @@ def test_word_by_word_decoding_matches_training(tiny, decoder):
     for index in range(4):
         logits, cache = network.step(tokens[:, index], cache)
         loss += np.logaddexp.reduce(logits[0].numpy()) - float(logits[0, tokens[0, index + 1]])
-    measured = network.measure((features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
+    measured = network.compute_loss((features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
     assert float(measured.loss) == pytest.approx(loss, 1e-4)
-    other = network.measure((0 * features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
+    other = network.compute_loss((0 * features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
     assert float(other.loss) != pytest.approx(loss, 1e-4)
 
 
@@ -103,12 +102,14 @@ def test_training_goes_on_from_the_shipped_model_and_learns_new_words(
     recipe = Recipe("caption", {"minutes": 0, "steps": 80, "warmup_steps": 5})
     card = train(task, [photos, captions], "m", recipe, monitor).card
     assert card.settings["start_from"] == heritage.SHIPPED
-    tuned, shipped = (open_model(name, "caption", monitor) for name in ("m", heritage.SHIPPED))
+    tuned, shipped = (
+        open_model(name, get_task("caption"), monitor) for name in ("m", heritage.SHIPPED)
+    )
     assert tuned.vocabulary.pieces[: len(shipped.vocabulary)] == shipped.vocabulary.pieces
     assert len(tuned.vocabulary.encode(" żółty polygon")) == 2
-    [result] = tuned.apply(CaptionRequest(photos=(photos / names[0],)), monitor)
+    [result] = tuned.predict(CaptionRequest(photos=(photos / names[0],)), monitor)
     assert result.caption == "A żółty polygon."
-    kernels = (each.network.snapshot()["projection.kernel"].ravel() for each in (tuned, shipped))
+    kernels = (each.network.state_dict()["projection.kernel"].ravel() for each in (tuned, shipped))
     assert np.corrcoef(*kernels)[0, 1] > 0.9
 
 
@@ -118,15 +119,19 @@ def test_photos_that_the_starting_model_saw_are_never_held_out(write, monitor, h
     shutil.copytree(store.find(heritage.SHIPPED).folder, home / "models" / "base")
     write(home / "models/base" / heritage.SEEN_FILE, heritage.seen_after(None, photos[:30]))
     photos[29] = CaptionedPhoto(write("copy.jpg", "x" * 30), ("Renamed",))
-    settings = task.settled(Album(photos), CaptionSettings(start_from="base", width=8), monitor)
+    settings = task.resolve_settings(
+        Album(photos), CaptionSettings(start_from="base", width=8), monitor
+    )
     split = task.split(Album(photos), settings, monitor)
     assert settings.width == CaptionSettings().width
     assert set(photos[:30]) < set(split.train.photos)
-    marks = json.loads(task.fit(split, settings, monitor)[heritage.SEEN_FILE])
+    marks = json.loads(task.fit_preprocessor(split, settings, monitor)[heritage.SEEN_FILE])
     assert len(marks) == 2 * (40 - len(split.test.photos)) + 1
     with pytest.raises(UserError, match="fair test"):
         task.split(Album(photos[:32]), settings, monitor)
-    assert task.settled(Album(photos), CaptionSettings(width=8), monitor).start_from == "none"
+    assert (
+        task.resolve_settings(Album(photos), CaptionSettings(width=8), monitor).start_from == "none"
+    )
 
 
 def test_cider_matches_the_coco_scorer():
@@ -144,7 +149,7 @@ def test_cider_matches_the_coco_scorer():
 
 def test_an_interrupted_batch_skips_what_is_done(vgg_weights, monitor):
     photos, request = list_photos([sample_photo(), FLOWER], monitor), CaptionRequest()
-    model = open_model(heritage.SHIPPED, "caption", monitor)
+    model = open_model(heritage.SHIPPED, get_task("caption"), monitor)
     results = Batch(photos, heritage.SHIPPED, request, monitor).run(model, "Captioning", monitor)
     first = next(results)
     monitor.stop()
@@ -191,7 +196,7 @@ def test_exports_read_back_as_training_data(write, tmp_path, monitor):
 
 def test_the_general_caption_streams_and_alt_text_is_short(smolvlm_weights, monitor):
     request = CaptionRequest(photos=(FLOWER,), style="alt-text")
-    [result] = open_model("smolvlm", "caption", monitor).apply(request, monitor)
+    [result] = open_model("smolvlm", get_task("caption"), monitor).predict(request, monitor)
     assert "flower" in result.caption
     assert result.caption == alt_text(result.caption)
     drafts = [each.value.text for each in monitor.of(Partial) if isinstance(each.value, Writing)]

@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 
 from seqstudio.core.paths import content_hash
-from seqstudio.library import store
-from seqstudio.library.networks import VGG16
+from seqstudio.models import store
+from seqstudio.models.pinned import VGG16
 from seqstudio.tasks.caption import features
 from seqstudio.tasks.caption.batch import Batch, list_photos
 from seqstudio.tasks.caption.heritage import SHIPPED

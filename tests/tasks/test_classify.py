@@ -8,18 +8,19 @@ from sklearn import metrics
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice, Point, Sample
-from seqstudio.library import archive, store
-from seqstudio.readers.labelled.examples import Example, Examples
-from seqstudio.readers.labelled.reader import unlabelled_lines
-from seqstudio.tasks import models
+from seqstudio.data.labelled.examples import Example, Examples
+from seqstudio.data.labelled.reader import unlabelled_lines
+from seqstudio.models import archive, store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.classify import linear_models
 from seqstudio.tasks.classify.metrics import best_thresholds, report_on
 from seqstudio.tasks.classify.preparation import Preparer
 from seqstudio.tasks.classify.results import Outline, read_record
 from seqstudio.tasks.classify.settings import CLASSICS, ClassifySettings
 from seqstudio.tasks.classify.splitting import split_examples
-from seqstudio.tasks.registry import get_task
+from seqstudio.training import evaluation
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.sharing import import_model
 from seqstudio.training.trainer import train
 
 TASK = get_task("classify")
@@ -34,7 +35,7 @@ def messages(tmp_path):
 def trained_and_reopened(paths, monitor, **values):
     """The test scores, which the stored model must repeat."""
     scores = train(TASK, paths, "mine", Recipe("classify", values), monitor).card.scores
-    again = models.evaluate("mine", paths, {}, Monitor(), held_out=True)
+    again = evaluation.evaluate("mine", paths, {}, Monitor(), held_out=True).scores
     assert again["log_loss"] == pytest.approx(scores["log_loss"], abs=1e-4)
     return scores
 
@@ -77,8 +78,8 @@ def test_frozen_word_vectors_stay_as_given_and_bring_their_own_words(write, roya
         [file], monitor, model="cnn", vectors=str(royals), tune_vectors=False, **SMALL
     )
     royals.unlink()
-    model = models.open_model("mine", "classify", monitor)
-    assert model.apply(
+    model = open_model("mine", get_task("classify"), monitor)
+    assert model.predict(
         unlabelled_lines(["the queen number 3", "the woman number 3"]), monitor
     ).labels == ["True", "False"]
 
@@ -94,7 +95,7 @@ def test_auto_tries_minilm_and_exports_none_of_the_texts(messages, monitor, tmp_
     assert not any(
         "examples" in name for name in zipfile.ZipFile(tmp_path / "m.seqmodel").namelist()
     )
-    assert models.import_model(tmp_path / "m.seqmodel", lambda _: "copy", monitor) == "copy"
+    assert import_model(tmp_path / "m.seqmodel", lambda _: "copy", monitor) == "copy"
 
 
 def test_minilm_gives_the_reference_librarys_cosines(monitor):
@@ -118,7 +119,7 @@ def test_auto_works_offline_and_says_so(messages, monitor, hub, monkeypatch):
 def test_a_stop_keeps_the_best_candidate_so_far(messages, recorder):
     monitor = recorder(lambda monitor, event: isinstance(event, Sample) and monitor.stop())
     assert train(TASK, messages, "mine", Recipe("classify"), monitor).ending == "stopped"
-    model = models.open_model("mine", "classify", Monitor())
+    model = open_model("mine", get_task("classify"), Monitor())
     assert model.explain("Can you send me an invoice?", Monitor()).labels == ["billing"]
 
 
@@ -132,7 +133,7 @@ def test_several_labels_get_thresholds_and_a_confusion_row_each(write, monitor):
     outline, report, verdicts = read_record(store.find("mine"))
     cells = [[sum(v.lies_in(r, c, outline) for v in verdicts) for c in range(4)] for r in range(2)]
     assert cells == report.confusion
-    labelled = models.open_model("mine", "classify", monitor).apply(
+    labelled = open_model("mine", get_task("classify"), monitor).predict(
         unlabelled_lines(["note idiot buy", "note", ""]), monitor
     )
     assert labelled.labels == ["rude, spam", "", ""]
@@ -204,7 +205,7 @@ def test_auto_ranks_classics_and_networks_on_sensor_data(activities, monitor):
 def test_a_chosen_sensor_model_reopens_and_refuses_text(activities, monitor, model):
     assert trained_and_reopened([activities], monitor, model=model, **SMALL)["accuracy"] > 0.9
     with pytest.raises(UserError, match="2 sensor channels"):
-        models.open_model("mine", "classify", monitor).apply(unlabelled_lines(["Hi"]), monitor)
+        open_model("mine", get_task("classify"), monitor).predict(unlabelled_lines(["Hi"]), monitor)
 
 
 def test_a_model_remembers_its_columns(write, monitor):
@@ -216,4 +217,4 @@ def test_a_model_remembers_its_columns(write, monitor):
     trained_and_reopened(
         [file], monitor, text_column="subject", label_columns="team", sentence_vectors=False
     )
-    assert models.evaluate("mine", [file], {}, monitor)["accuracy"] == 1
+    assert evaluation.evaluate("mine", [file], {}, monitor).scores["accuracy"] == 1

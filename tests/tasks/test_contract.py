@@ -6,19 +6,19 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point, Sample, Scored
-from seqstudio.core.task import NetworkTask
-from seqstudio.library import store
+from seqstudio.models import naming, store
+from seqstudio.models.registry import get_task, task_names
 from seqstudio.tasks import models
-from seqstudio.tasks.model_export import export_model
-from seqstudio.tasks.registry import TASK_NAMES, get_task
-from seqstudio.training import commentary
+from seqstudio.training import evaluation, loop
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.sharing import export_model, import_model
+from seqstudio.training.task import NetworkTask
 from seqstudio.training.trainer import train
 
-NETWORK_TASKS = [task for task in map(get_task, TASK_NAMES) if isinstance(task, NetworkTask)]
+NETWORK_TASKS = [task for task in map(get_task, task_names()) if isinstance(task, NetworkTask)]
 
 
-@pytest.fixture(params=TASK_NAMES)
+@pytest.fixture(params=task_names())
 def task(request):
     return get_task(request.param)
 
@@ -36,29 +36,29 @@ def sample(task, tmp_path, request):
 def test_train_save_reload_and_import_give_the_same_output(
     task, sample, tiny, tmp_path, monitor, monkeypatch
 ):
-    monkeypatch.setattr(commentary, "FIRST_SCORE_SECONDS", 0)
+    monkeypatch.setattr(loop, "FIRST_SCORE_SECONDS", 0)
     trained = train(task, sample, "mine", Recipe(task.name, tiny(task.name)), monitor)
     losses = [point.loss for point in monitor.of(Point) if point.curve == "validation"]
     assert min(losses) < losses[0]
-    assert task.headline(monitor.of(Scored)[0].scores)
+    assert task.describe_scores(monitor.of(Scored)[0].scores)
     assert all(math.isfinite(trained.card.scores[metric.key]) for metric in task.metrics)
     assert {file.suffix for file in store.find("mine").folder.iterdir()} == {
         ".json",
         ".safetensors",
     }
 
-    again = models.evaluate("mine", sample, {}, Monitor(), held_out=True)
+    again = evaluation.evaluate("mine", sample, {}, Monitor(), held_out=True).scores
     assert {metric.key for metric in task.metrics} <= again.keys()
     assert again == pytest.approx({key: trained.card.scores[key] for key in again})
     with pytest.raises(UserError, match="random_seed=0"):
-        models.evaluate("mine", sample, {"random_seed": "1"}, Monitor(), held_out=True)
+        evaluation.evaluate("mine", sample, {"random_seed": "1"}, Monitor(), held_out=True)
 
     export_model("mine", tmp_path / "mine.seqmodel", Monitor())
     store.remove("mine")
-    assert models.import_model(tmp_path / "mine.seqmodel", str, Monitor()) == "mine"
+    assert import_model(tmp_path / "mine.seqmodel", str, Monitor()) == "mine"
     model = models.load(store.find("mine"), Monitor())
     split = task.split(task.read(sample, model.settings, Monitor()), model.settings, Monitor())
-    assert model.course(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text
+    assert model.data_loaders(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text
 
 
 def test_presets_are_valid_and_every_setting_has_help(task):
@@ -72,4 +72,4 @@ def test_missing_empty_wrong_and_scant_data_are_refused(task, write, tmp_path, m
     file = tmp_path / "data.txt" if content is None else write("data.txt", content)
     with pytest.raises(UserError):
         train(task, [file], "mine", Recipe(task.name), monitor)
-    store.check_name("mine")
+    naming.check_name("mine")

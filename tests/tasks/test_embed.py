@@ -6,17 +6,18 @@ from gensim.models import KeyedVectors
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Point, Progress, Sample
-from seqstudio.library import archive
-from seqstudio.readers.vectors import VectorReading
-from seqstudio.readers.word_tests import read_word_test
-from seqstudio.readers.words import words_in
-from seqstudio.tasks import models, word_vectors
+from seqstudio.data.vectors import VectorReading
+from seqstudio.data.word_tests import read_word_test
+from seqstudio.data.words import words_in
+from seqstudio.models import archive, word_vectors
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.embed import export
 from seqstudio.tasks.embed.maps import draw_map
 from seqstudio.tasks.embed.settings import Query
 from seqstudio.tasks.embed.space import Space, UnknownWordError, open_space
-from seqstudio.tasks.registry import get_task
+from seqstudio.training import evaluation
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.sharing import import_model
 from seqstudio.training.trainer import train
 
 
@@ -25,7 +26,7 @@ def opened(name):
 
 
 def nearest(space, text, top=1):
-    return [each.word for each in space.apply(space.parse(text, top), Monitor())]
+    return [each.word for each in space.predict(space.parse(text, top), Monitor())]
 
 
 @pytest.fixture
@@ -47,10 +48,10 @@ def test_word2vec_learns_topics_and_survives_export(topics, monitor, tmp_path, w
     assert trained.card.training.epochs == 8
     assert ":" in monitor.of(Sample)[-1].text
     archive.export_model("mine", tmp_path / "m.seqmodel")
-    models.import_model(tmp_path / "m.seqmodel", lambda _: "copy", Monitor())
+    import_model(tmp_path / "m.seqmodel", lambda _: "copy", Monitor())
     assert all(word.startswith("tier") for word in nearest(opened("copy"), "Tier3", 8))
     pairs = write("p.txt", "tier1 tier2 9\ntier1 obst2 1\nobst1 obst2 8\nobst1 x 3\n")
-    scores = models.evaluate("copy", [pairs], {}, Monitor())
+    scores = evaluation.evaluate("copy", [pairs], {}, Monitor()).scores
     assert (scores["pearson"] > 0.9, scores["covered"], scores["questions"]) == (True, 3, 4)
 
 
@@ -113,7 +114,8 @@ def test_scores_and_exports_agree_with_gensim(royals, write, tmp_path, monitor):
         ),
     )
     ours = [
-        space.evaluate(read_word_test([file], "", monitor), monitor) for file in (questions, pairs)
+        space.evaluate(read_word_test([file], "", monitor), monitor).scores
+        for file in (questions, pairs)
     ]
     assert 0 < ours[0]["accuracy"] == theirs.evaluate_word_analogies(questions)[0]
     pearson, spearman, unknown = theirs.evaluate_word_pairs(pairs)

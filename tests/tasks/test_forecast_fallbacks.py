@@ -9,8 +9,8 @@ import pytest
 
 from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor, Notice
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.forecast.results import ForecastRequest
-from seqstudio.tasks.registry import get_task
 
 TASK = get_task("forecast")
 
@@ -28,7 +28,7 @@ def shops(write):
 
 
 def table_in(file):
-    return TASK.read([file], TASK.reading_type(), Monitor())
+    return TASK.read([file], TASK.read_options_type(), Monitor())
 
 
 def test_the_terminal_and_the_export_name_the_rule_for_a_short_series(shops, sales, capsys):
@@ -68,12 +68,12 @@ def test_a_failed_fit_is_named_alone_and_among_the_members(
 ):
     monkeypatch.setattr("statsforecast.models.AutoTheta.forecast", fit)
     request = ForecastRequest(table_in(sales))
-    [alone] = TASK.method("theta").apply(request, Monitor())
+    [alone] = TASK.method("theta").predict(request, Monitor())
     assert alone.verdict().startswith("This forecast is seasonal naive, not Theta.")
     assert "So is its backtest." in alone.verdict()
     assert alone.backtest.note().startswith("In 3 of 3 past windows")
 
-    [combined] = TASK.method("classical").apply(request, monitor)
+    [combined] = TASK.method("classical").predict(request, monitor)
     assert set(combined.weights) == {"ETS", "CES", "ARIMA", "seasonal naive"}
     assert sum(combined.weights.values()) == pytest.approx(1)
     [note] = monitor.of(Notice)

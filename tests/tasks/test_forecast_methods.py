@@ -9,15 +9,15 @@ from hypothesis.extra.numpy import arrays
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice
-from seqstudio.readers.tables.calendars import DAY, HOUR, WEEK, Fixed, Months
-from seqstudio.readers.tables.series import Covariate, Series, Table
+from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months
+from seqstudio.data.tables.series import Covariate, Series, Table
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.forecast.diagnostics import diagnose
 from seqstudio.tasks.forecast.forecaster import Bench
 from seqstudio.tasks.forecast.leaderboard import leaderboard
 from seqstudio.tasks.forecast.results import ForecastRequest, normal_bands
 from seqstudio.tasks.forecast.walk_forward import past_cases
 from seqstudio.tasks.forecast.weighing import combine, weigh
-from seqstudio.tasks.registry import get_task
 
 pytestmark = pytest.mark.usefixtures("chronos_weights")
 
@@ -33,7 +33,7 @@ def table_of(values, season=12, horizon=6):
 
 
 def forecast(name, table, backtest=True, monitor=None):
-    return TASK.method(name).apply(ForecastRequest(table, backtest), monitor or Monitor())[0]
+    return TASK.method(name).predict(ForecastRequest(table, backtest), monitor or Monitor())[0]
 
 
 def test_seasonal_naive_and_its_errors_match_a_hand_calculation():
@@ -174,14 +174,14 @@ def test_a_combination_lies_among_its_members(points, weights):
 @pytest.mark.parametrize("name", ["auto", "chronos-2", "ets"])
 def test_planned_promotions_are_forecast(name, promotions, monitor):
     file, truth = promotions
-    table = TASK.read([file], TASK.reading_type(), monitor)
+    table = TASK.read([file], TASK.read_options_type(), monitor)
     blind = table.only([replace(table.series[0], covariates=())])
     told, untold = (abs(forecast(name, each, False).bands[0] - truth) for each in (table, blind))
     assert told.mean() < untold.mean() / 2
 
 
 def test_a_method_that_ignores_covariates_says_so(promotions, monitor):
-    forecast("drift", TASK.read(promotions[:1], TASK.reading_type(), monitor), monitor=monitor)
+    forecast("drift", TASK.read(promotions[:1], TASK.read_options_type(), monitor), monitor=monitor)
     assert "ignores covariates: Promo" in monitor.of(Notice)[0].text
 
 
@@ -203,7 +203,7 @@ def test_chronos_forecasts_beyond_its_own_horizon():
 def test_many_series_in_processes_get_the_forecasts_that_they_get_alone():
     series = [Series(str(i), 50 + NOISE[i : i + 20 + i].cumsum(), 0) for i in range(24)]
     table = Table(series, Months(12), (), "t")
-    together = TASK.method("auto").apply(ForecastRequest(table, False), Monitor())
+    together = TASK.method("auto").predict(ForecastRequest(table, False), Monitor())
     for index in (0, 23):
         alone = forecast("auto", table.only([series[index]]), False)
         assert together[index].bands == pytest.approx(alone.bands, rel=1e-3)

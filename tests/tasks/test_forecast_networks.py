@@ -4,16 +4,16 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from seqstudio.models.catalogue import METHODS
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
-from seqstudio.library.catalogue import METHODS
-from seqstudio.nn.window_readers import READERS
-from seqstudio.readers.tables.calendars import Steps
-from seqstudio.tasks import models
+from seqstudio.data.tables.calendars import Steps
+from seqstudio.layers.encoders import READERS
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
-from seqstudio.tasks.registry import get_task
+from seqstudio.training import evaluation
 from seqstudio.training.learning import untrained
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
@@ -22,12 +22,12 @@ TASK = get_task("forecast")
 
 
 def forecast(name, table):
-    method = models.open_model(name, "forecast", Monitor())
-    return method.apply(ForecastRequest(table), Monitor())[0]
+    method = open_model(name, get_task("forecast"), Monitor())
+    return method.predict(ForecastRequest(table), Monitor())[0]
 
 
 def read(file, **options):
-    return TASK.read([file], TASK.reading_type(**options), Monitor())
+    return TASK.read([file], TASK.read_options_type(**options), Monitor())
 
 
 def test_every_network_and_method_on_offer_exists():
@@ -55,7 +55,9 @@ def test_each_network_beats_seasonal_naive_and_reloads(settings, sales, tiny, mo
     recipe = Recipe("forecast", tiny("forecast", steps=400, width=16, **settings))
     scores = train(TASK, [sales], "m", recipe, monitor).card.scores
     assert scores["mase"] < scores["seasonal_naive_mase"]
-    assert models.evaluate("m", [sales], {}, Monitor(), held_out=True) == pytest.approx(scores)
+    assert evaluation.evaluate("m", [sales], {}, Monitor(), held_out=True).scores == pytest.approx(
+        scores
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_differencing_is_undone(differencing, expected, sales, monitor):
     settings = ForecastSettings(network="linear", differencing=differencing, window=4)
     split = TASK.split(replace(read(sales), horizon=3, seasons=(2,)), settings, monitor)
     network = untrained(TASK, split, settings, monitor)[0].network
-    network.restore({name: 0 * weight for name, weight in network.snapshot().items()})
+    network.load_state_dict({name: 0 * weight for name, weight in network.state_dict().items()})
     blank = np.zeros((1, 7, 2), "float32")
     made = network.forecast(np.array([[1, 5, 4, 9]], "float32"), blank[:, :4], blank[:, 4:])
     assert made.numpy()[0].tolist() == expected
@@ -79,7 +81,7 @@ def test_scalers_are_fitted_on_training_values_alone(promotions, monitor):
     promo = replace(series.covariates[0], values=series.covariates[0].values + 9 * late)
     spoilt = replace(series, values=series.values + 1e6 * late[:130], covariates=(promo,))
     parts = [
-        TASK.fit(TASK.split(table.only([each]), settings, monitor), settings, monitor)
+        TASK.fit_preprocessor(TASK.split(table.only([each]), settings, monitor), settings, monitor)
         for each in (series, spoilt)
     ]
     honest, other = (json.loads(each["series.json"]) for each in parts)
@@ -95,8 +97,8 @@ def test_a_saved_model_forecasts_a_newer_file_with_its_covariates(promotions, wr
     train(TASK, [older], "m", Recipe("forecast", tiny("forecast", steps=300)), monitor)
     assert forecast("m", read(file)).bands[0] == pytest.approx(truth, rel=0.12)
     finished = write("finished.csv", "\n".join(rows[:131]))
-    assert models.evaluate("m", [finished], {}, Monitor())["series"] == 1
-    notes = models.open_model("m", "forecast", monitor).notes
+    assert evaluation.evaluate("m", [finished], {}, Monitor()).scores["series"] == 1
+    notes = open_model("m", get_task("forecast"), monitor).notes
     table = read(finished, covariates="Promo", holidays="DE")
     assert [note.split(": ")[-1] for note in notes(table, table.series)] == [
         "Public holidays.",
@@ -109,7 +111,7 @@ def test_a_saved_model_forecasts_a_newer_file_with_its_covariates(promotions, wr
 def test_a_network_trained_on_the_spot_never_sees_its_backtest(sales, monitor):
     table = read(sales)
     method = TASK.method("linear")
-    [honest] = method.apply(ForecastRequest(table), monitor)
+    [honest] = method.predict(ForecastRequest(table), monitor)
     assert monitor.of(Point)
     first = honest.backtest.origins[0]
     values = np.where(np.arange(96) >= first, 5.0, table.series[0].values)
@@ -140,7 +142,7 @@ def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, 
         TASK, [sales], "m", Recipe("forecast", tiny("forecast", steps=300)), monitor
     ).card.scores
     assert scores["mase"] < scores["seasonal_naive_mase"] / 2
-    table = TASK.read([sales], TASK.reading_type(), monitor)
+    table = TASK.read([sales], TASK.read_options_type(), monitor)
     [series] = table.series
     unseen = TASK.split(table, TASK.settings_type(), monitor).test.series[0].scored_from
     result = forecast("m", table)

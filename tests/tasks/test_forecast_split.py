@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice
-from seqstudio.library import store
-from seqstudio.readers.tables.calendars import Months, Steps
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.calendars import Months, Steps
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.forecast.networks.seen import Seen
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
-from seqstudio.tasks.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -78,8 +78,8 @@ def test_series_left_out_of_a_part_are_named_and_finalising_takes_them_all(monit
 def test_a_model_that_was_split_series_by_series_is_scored_after_all_that_it_saw(calendar):
     table, settings = table_of(SHOPS, calendar), ForecastSettings(network="linear")
     split = TASK.split(table, settings, Monitor())
-    shape = json.loads(TASK.fit(split, settings, Monitor())["series.json"])
-    model = TASK.assemble(settings, {"series.json": json.dumps(shape)})
+    shape = json.loads(TASK.fit_preprocessor(split, settings, Monitor())["series.json"])
+    model = TASK.build_model(settings, {"series.json": json.dumps(shape)})
     assert min(dates(split.test)) <= min(scored_from(model, split.test)) < 116
 
     # As the first release stored it: the newest shop was seen up to position 116.
@@ -88,10 +88,10 @@ def test_a_model_that_was_split_series_by_series_is_scored_after_all_that_it_saw
         for each in table.series
     )
     shape["seen"] = [Seen.of(each).model_dump() for each in stretches]
-    model = TASK.assemble(settings, {"series.json": json.dumps(shape)})
+    model = TASK.build_model(settings, {"series.json": json.dumps(shape)})
     assert set(scored_from(model, table)) == set(scored_from(model, split.test)) == {116}
     with pytest.raises(UserError, match="nothing to test on"):
-        model.evaluate(table.only([table.series[1]]), Monitor())
+        model.evaluate(table.only([table.series[1]]), Monitor()).scores
 
 
 @CALENDARS
@@ -105,7 +105,7 @@ def test_a_backtest_on_the_spot_ignores_the_same_period_in_other_series(calendar
     cut = min(scored_from(method, table))
     spoilt = replace(long, values=np.where(long.positions() >= cut, 5.0, long.values))
     honest, other = (
-        method.apply(ForecastRequest(each, series=[short]), Monitor())[0].backtest.forecasts[0]
+        method.predict(ForecastRequest(each, series=[short]), Monitor())[0].backtest.forecasts[0]
         for each in (table, table.only([short, spoilt]))
     )
     assert other == pytest.approx(honest)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice
-from seqstudio.library import store
-from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks import models
+from seqstudio.data.corpus import Corpus
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate import ngram, sizing, units
 from seqstudio.tasks.generate.copies import hash_runs
 from seqstudio.tasks.generate.network import LanguageNetwork
@@ -19,7 +19,7 @@ from seqstudio.tasks.generate.repeats import RepeatGuard
 from seqstudio.tasks.generate.settings import GenerateRequest, GenerateSettings, Plan
 from seqstudio.tasks.generate.streams import Stream
 from seqstudio.tasks.generate.writer import Writer
-from seqstudio.tasks.registry import get_task
+from seqstudio.training import evaluation
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -35,7 +35,7 @@ def trained(paths, name="m", monitor=None, **settings):
 
 def written(name, seed="", **more):
     request = GenerateRequest(seed=seed, random_seed=0, **more)
-    return models.open_model(name, "generate", Monitor()).apply(request, Monitor())
+    return open_model(name, get_task("generate"), Monitor()).predict(request, Monitor())
 
 
 def verses(count):
@@ -51,7 +51,7 @@ def test_scoring_in_windows_equals_writing_token_by_token(architecture, tiny):
     network, stream = LanguageNetwork(plan, 9), Stream([[4, 5, 6, 4, 5, 7, 4, 5, 6, 8, 4]])
     whole, state = 0.0, network.zeros(1)
     for batch in stream.scored(4, 4):
-        _, loss, _, state = network.measure(batch, state, training=False)
+        _, loss, _, state = network.compute_loss(batch, state, training=False)
         whole += float(loss)
     stepped, state = 0.0, network.zeros(1)
     for before, token in zip([4, *stream.tokens], stream.tokens, strict=False):
@@ -79,7 +79,7 @@ def test_a_sorted_list_is_learned_a_line_at_a_time(write):
     names = written("m", examples=5).split("\n")
     assert len(names) == 5
     assert sum(name in NAMES for name in names) >= 4
-    model = models.open_model("m", "generate", Monitor())
+    model = open_model("m", get_task("generate"), Monitor())
     assert len(model.inspect("\n".join([*NAMES[:20], "Zed"]), False, Monitor()).copied) > 10
 
 
@@ -87,7 +87,7 @@ def test_training_goes_on_from_a_model_with_new_characters(write, monitor):
     before = store.find("shakespeare").weights()
     file = write("new.txt", "".join(verses(60)).replace("moon", "möon€"))
     card = trained([file], start_from="Shakespeare", steps=12, batch_size=2).card
-    model = models.open_model("m", "generate", monitor)
+    model = open_model("m", get_task("generate"), monitor)
     assert not model.vocabulary.unseen("ö€ROMEO")
     assert card.settings["width"] == store.find("shakespeare").card().settings["width"]
     assert card.scores["loss_per_character"] < 1.2
@@ -103,9 +103,9 @@ def test_fine_tuning_beats_untouched_smollm2_and_is_used_without_keras(write, mo
     card = trained([files[0].parent], architecture="smollm2", **quick).card
     assert card.settings["unit"] == "file"
     assert card.scores["loss_per_character"] < 0.8 * card.scores["untouched_loss_per_character"]
-    again = models.evaluate("m", [files[0].parent], {}, monitor, held_out=True)
+    again = evaluation.evaluate("m", [files[0].parent], {}, monitor, held_out=True).scores
     assert again["loss_per_character"] == pytest.approx(card.scores["loss_per_character"])
-    model = models.open_model("m", "generate", monitor)
+    model = open_model("m", get_task("generate"), monitor)
     assert not hasattr(model, "course")
     seed = "The moon is out upon the sea tonight,\nAnd all my gold is gone with"
     assert model.options(seed, 3, monitor)[0].text == " the"
@@ -163,7 +163,7 @@ def test_where_an_example_ends_does_not_depend_on_the_pieces(pieces, count):
             def pieces(self, request, monitor):
                 yield from pieces
 
-        return Fixed().apply(GenerateRequest(examples=count), Monitor())
+        return Fixed().predict(GenerateRequest(examples=count), Monitor())
 
     text = apply(pieces)
     assert text == apply("".join(pieces))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from seqstudio.__main__ import main
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
-from seqstudio.library import store
-from seqstudio.tasks import disk, models, sequels
-from seqstudio.tasks.registry import get_task
-from seqstudio.training import runs
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
+from seqstudio.tasks import disk
+from seqstudio.training import evaluation, resume, runs
 from seqstudio.training.diagnosis import diagnose
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.trainer import train
@@ -64,7 +64,7 @@ def test_a_run_is_listed_exported_changed_and_finalised(command, sales, tmp_path
     assert final.training.data_size.startswith("96 values")
     assert final.training.steps == [point.step for point in run.points() if point.best][-1]
     with pytest.raises(UserError, match="trained on all of it"):
-        models.evaluate("a&b-final", [sales], {}, Monitor())
+        evaluation.evaluate("a&b-final", [sales], {}, Monitor())
     command("runs", "finalise", "a&b-final", status=1)
     updated = command("models", "update", "a&b-final", sales, "--name=u", "--set=steps=2")
     assert json.loads(updated) == {"name": "u"}  # It had seen what would be the test part.
@@ -90,7 +90,7 @@ def test_a_translator_is_updated_with_new_letters(command, write):
         command("models", "update", "tatoeba-de-en", file, "--name=m", "--set=steps=2")
     )
     assert scores["chrf"] > 25
-    assert "☂" in store.find("m").parts()["tokenizer.json"]
+    assert "☂" in store.find("m").assets()["tokenizer.json"]
 
 
 def test_word_vectors_are_updated_by_refitting_on_old_and_new_text(command, write, tmp_path):
@@ -98,10 +98,10 @@ def test_word_vectors_are_updated_by_refitting_on_old_and_new_text(command, writ
     command("train", "embed", old, "--name=old", "--set=epochs=1")
     new = write("new.txt", " ".join(f"The quokka number {n} is here." for n in range(60)))
     command("models", "update", "old", new, "--name=new")
-    assert {"quokka", "statement"} <= set(json.loads(store.find("new").parts()["words.json"]))
+    assert {"quokka", "statement"} <= set(json.loads(store.find("new").assets()["words.json"]))
     old.unlink()
     with pytest.raises(UserError, match=r"cannot find .*python-reference"):
-        sequels.update_of("old", [new])
+        resume.update_of("old", [new])
 
 
 def curves(training, validation, clean):

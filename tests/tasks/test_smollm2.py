@@ -1,14 +1,16 @@
 import pytest
 
 from seqstudio.core.jobs import Cancelled, Monitor, Partial
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.models import open_model
 
 
 def write(seed, monitor=None, **more):
     request = GenerateRequest(seed=seed, **more)
-    return open_model("smollm2", "generate", Monitor()).apply(request, monitor or Monitor())
+    return open_model("smollm2", get_task("generate"), Monitor()).predict(
+        request, monitor or Monitor()
+    )
 
 
 def test_it_continues_english_after_the_seed_as_typed():
@@ -30,8 +32,8 @@ def test_a_random_seed_repeats_also_after_a_stop(recorder):
 
 def test_it_finds_english_likelier_than_the_same_letters_reversed(monitor):
     model, text = (
-        open_model("smollm2", "generate", monitor),
+        open_model("smollm2", get_task("generate"), monitor),
         "It was a bright, cold morning in May.",
     )
-    plain, backwards = (model.evaluate(Corpus(each), monitor) for each in (text, text[::-1]))
+    plain, backwards = (model.evaluate(Corpus(each), monitor).scores for each in (text, text[::-1]))
     assert plain["loss_per_character"] < 1.2 < 2.5 < backwards["loss_per_character"]

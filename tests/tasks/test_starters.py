@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from seqstudio.core.jobs import Notice, Partial
-from seqstudio.library import store
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.models import open_model
-from seqstudio.tasks.registry import get_task
 from seqstudio.tasks.translate.settings import TranslateRequest
 from seqstudio.training.recipes import read_recipe
 
@@ -24,14 +23,14 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def generate(monitor):
-    model = open_model("shakespeare", "generate", monitor)
-    return lambda seed, **more: model.apply(GenerateRequest(seed=seed, **more), monitor)
+    model = open_model("shakespeare", get_task("generate"), monitor)
+    return lambda seed, **more: model.predict(GenerateRequest(seed=seed, **more), monitor)
 
 
 @pytest.fixture
 def translate(monitor):
-    model = open_model("tatoeba-de-en", "translate", monitor)
-    return lambda text: model.apply(TranslateRequest(text=text), monitor)
+    model = open_model("tatoeba-de-en", get_task("translate"), monitor)
+    return lambda text: model.predict(TranslateRequest(text=text), monitor)
 
 
 @pytest.mark.parametrize("name", ["shakespeare", "vgg16-flickr8k", "tatoeba-de-en", "sentiment"])
@@ -42,7 +41,7 @@ def test_each_has_a_full_card_that_matches_its_recipe(name):
     assert card.about == recipe.about
     assert all(card.about.model_dump().values())
     assert recipe.settings.items() <= card.settings.items()
-    assert task.headline(card.scores)
+    assert task.describe_scores(card.scores)
     assert model.size < 15e6
 
 
@@ -75,7 +74,7 @@ def test_greedy_text_loops_only_if_allowed_and_a_stop_string_ends_it(generate):
 def test_a_text_is_shown_with_its_probabilities_and_copied_passages(monitor):
     copied = "Before we proceed any further, hear me speak"
     text = f"😀 Purple cows say: {copied}. Xq"
-    insight = open_model("shakespeare", "generate", monitor).inspect(text, True, monitor)
+    insight = open_model("shakespeare", get_task("generate"), monitor).inspect(text, True, monitor)
     assert [text[start:end] for start, end in insight.copied] == [copied]
     shares = {token.start: token.probability for token in insight.tokens}
     assert shares[text.index(" speak")] > 0.01 > shares[text.index("Xq")]

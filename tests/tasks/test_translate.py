@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.nn.conversion import own_spec
-from seqstudio.nn.runtime import Runtime
-from seqstudio.nn.vocabulary import END, START
-from seqstudio.readers.pairs import Pairs
-from seqstudio.tasks.registry import get_task
+from seqstudio.data.pairs import Pairs
+from seqstudio.models.conversion import own_spec
+from seqstudio.models.ctranslate import Runtime
+from seqstudio.models.registry import get_task
+from seqstudio.models.vocabulary import END, START
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.packing import INPUT, SOURCE, TARGET, pack
 from seqstudio.tasks.translate.recurrent import RecurrentNetwork
@@ -50,8 +50,10 @@ PAIRS = [([4, 5, 6], [7, 8]), ([9], [10, 11, 12, 13])]
 def test_ctranslate2_scores_each_sentence_as_keras_does_on_packed_rows(tiny, tmp_path):
     network = TransformerNetwork(TranslateSettings(**tiny("translate", decoder_layers=2)), 20)
     random = np.random.default_rng(0)
-    network.restore({k: v + random.normal(0, 0.1, v.shape) for k, v in network.snapshot().items()})
-    own_spec(network.snapshot(), 2, list(map(str, range(20))), "2", "3", "1").save(str(tmp_path))
+    network.load_state_dict(
+        {k: v + random.normal(0, 0.1, v.shape) for k, v in network.state_dict().items()}
+    )
+    own_spec(network.state_dict(), 2, list(map(str, range(20))), "2", "3", "1").save(str(tmp_path))
     runtime = Runtime(tmp_path, "float32")
     loss = -sum(
         runtime.likelihoods(list(map(str, [*source, END])), [list(map(str, target))])[0]
@@ -59,7 +61,9 @@ def test_ctranslate2_scores_each_sentence_as_keras_does_on_packed_rows(tiny, tmp
     )
     packed = pack(PAIRS, 12, Monitor())
     assert len(packed) == 1
-    assert float(network.measure((packed,), (), training=False).loss) == pytest.approx(loss, 1e-4)
+    assert float(network.compute_loss((packed,), (), training=False).loss) == pytest.approx(
+        loss, 1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,7 +80,7 @@ def test_recurrent_decoding_matches_training_whatever_the_padding(tiny, architec
         loss += np.logaddexp.reduce(logits[0].numpy()) - float(logits[0, after])
     rows = [*source, END, 0, 0], [START, *target, 0], [*target, END, 0]
     batch = tuple(np.array([row], np.int32) for row in rows)
-    assert float(network.measure(batch, (), training=False).loss) == pytest.approx(loss, 1e-4)
+    assert float(network.compute_loss(batch, (), training=False).loss) == pytest.approx(loss, 1e-4)
 
 
 @pytest.mark.parametrize("architecture", ["transformer", "attention-gru", "plain-lstm"])
@@ -103,7 +107,11 @@ def test_dropout_grows_with_how_often_the_data_is_seen(monitor):
     data = Pairs([("Ein Satz.", "A sentence of forty letters, or about so")] * 30_000)
 
     def dropout(**values):
-        return get_task("translate").settled(data, TranslateSettings(**values), monitor).dropout
+        return (
+            get_task("translate")
+            .resolve_settings(data, TranslateSettings(**values), monitor)
+            .dropout
+        )
 
     assert dropout(epochs=2) < dropout(epochs=12) < dropout(minutes=45)
     assert dropout(dropout=0) == 0

@@ -9,11 +9,12 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.library import archive, store
-from seqstudio.tasks.models import evaluate, import_model
+from seqstudio.models import archive, store
 from seqstudio.tasks.translate import letters
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.routes import Leg, plan
+from seqstudio.training.evaluation import evaluate
+from seqstudio.training.sharing import import_model
 
 SPANISH, ENGLISH = "El médico vende un barco rojo.", "The doctor sells a red boat."
 
@@ -65,7 +66,7 @@ def test_a_ready_model_is_scored_in_the_direction_of_the_files(only_t5_small, wr
         write("a.en", "The house is very small.\n"),
         write("a.fr", "La maison est très petite.\n"),
     ]
-    scores = evaluate("t5-small", files, {}, monitor)
+    scores = evaluate("t5-small", files, {}, monitor).scores
     assert scores["chrf"] > 80
     assert scores["signature"].startswith("nrefs:1|case:mixed")
 

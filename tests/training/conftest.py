@@ -1,6 +1,6 @@
 import pytest
 
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 from seqstudio.training import trainer
 from seqstudio.training.recipes import Recipe
 

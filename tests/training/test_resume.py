@@ -10,11 +10,11 @@ import pytest
 from seqstudio.__main__ import main
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
-from seqstudio.library import archive, store
-from seqstudio.tasks import models, sequels
-from seqstudio.tasks.registry import get_task
-from seqstudio.training import journal, runs, trainer
+from seqstudio.models import archive, naming, store
+from seqstudio.models.registry import get_task
+from seqstudio.training import checkpoints, resume, runs, trainer
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.sharing import import_model
 
 # Dropout, a carried state and a pointer's memory all have to come back.
 EXACTING = {"steps": 90, "dropout": 0.2, "memory": 8, "early_stopping": False}
@@ -58,7 +58,7 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_weights(train, poem
             assert other.stdout.readline().strip() == b"saved"
             assert runs.find_run("killed").record.status == "running"
             with pytest.raises(UserError, match="is running"):
-                sequels.resume(runs.find_run("killed"), Monitor())
+                resume.resume(runs.find_run("killed"), Monitor())
             with pytest.raises(UserError, match="is being trained"):
                 train(Monitor(), "Killed")
             with pytest.raises(UserError, match="is running"):
@@ -66,7 +66,7 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_weights(train, poem
         finally:
             other.kill()
     assert runs.find_run("killed").record.status == "interrupted"
-    resumed = sequels.resume(runs.find_run("killed"), Monitor())
+    resumed = resume.resume(runs.find_run("killed"), Monitor())
     assert_same_weights("whole", "killed")
     assert resumed.card.scores == pytest.approx(store.find("whole").card().scores)
     curves = [
@@ -82,17 +82,17 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_weights(train, poem
 
     # Stopped just before a check, and then renamed.
     train(stopping_at(recorder=type(monitor), step=30, curve="training"), "stopped", **EXACTING)
-    store.rename("stopped", "renamed")
+    naming.rename("stopped", "renamed")
     archive.export_model("renamed", poem.with_name("m.seqmodel"))
-    models.import_model(poem.with_name("m.seqmodel"), lambda _name: "a backup", Monitor())
-    assert sequels.resume(runs.find_run("stopped"), Monitor()).name == "renamed"
+    import_model(poem.with_name("m.seqmodel"), lambda _name: "a backup", Monitor())
+    assert resume.resume(runs.find_run("stopped"), Monitor()).name == "renamed"
     assert_same_weights("whole", "renamed")
     with pytest.raises(UserError, match="nothing to resume"):
-        sequels.resume(runs.find_run("stopped"), Monitor())
+        resume.resume(runs.find_run("stopped"), Monitor())
 
 
 def test_a_full_disk_loses_no_checkpoint(train, poem, monitor, monkeypatch):
-    monkeypatch.setattr(journal, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     syncs, sync = iter(range(20)), os.fsync
 
     def filling(descriptor):
@@ -113,10 +113,10 @@ def test_a_full_disk_loses_no_checkpoint(train, poem, monitor, monkeypatch):
     text = poem.read_text()
     poem.write_text(text + "more")
     with pytest.raises(UserError, match="data of “m” has changed"):
-        sequels.resume(run, Monitor())
+        resume.resume(run, Monitor())
     assert 10 < store.find(trainer.salvage(run)).card().training.steps < 30
     poem.write_text(text)
-    assert sequels.resume(run, Monitor()).card.training.steps == 30
+    assert resume.resume(run, Monitor()).card.training.steps == 30
     assert [model.name for model in store.all_models() if not model.shipped] == ["m"]
     assert run.points()[-1].step == 30
 
@@ -136,7 +136,7 @@ def test_tasks_with_their_own_training_resume_too(
     paths = task.write_sample(tmp_path)
     trainer.train(task, paths, "whole", recipe, Monitor())
     stopped = trainer.train(task, paths, "stopped", recipe, stopping_at(recorder, step))
-    resumed = sequels.resume(runs.find_run("stopped"), Monitor())
+    resumed = resume.resume(runs.find_run("stopped"), Monitor())
     assert stopped.card.training.steps < resumed.card.training.steps
     assert_same_weights("whole", "stopped")
 
@@ -202,7 +202,7 @@ def refuse(monkeypatch):
 
 @pytest.mark.parametrize(("suffix", "times"), [("run.json", 1), (".safetensors", 1000)])
 def test_a_file_in_use_does_not_fail_a_finished_run(suffix, times, refuse, train, monkeypatch):
-    monkeypatch.setattr(journal, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     refused = refuse(suffix, times)
     assert train(Monitor(), steps=3).ending == "finished"
     assert refused
@@ -214,7 +214,7 @@ def test_a_record_that_stays_in_use_loses_nothing(refuse, train):
     trained = train(Monitor(), steps=3)
     assert trained.card.scores
     assert "Resume it" in trained.summary
-    assert sequels.resume(runs.find_run("m"), Monitor()).card.training.steps == 3
+    assert resume.resume(runs.find_run("m"), Monitor()).card.training.steps == 3
     assert runs.find_run("m").record.status == "finished"
 
 
@@ -223,5 +223,5 @@ def test_a_resume_that_is_refused_keeps_the_checkpoint(train, recorder, monkeypa
     (runs.find_run("m").folder / runs.METRICS_FILE).unlink()  # As in a search, which has no curve.
     monkeypatch.setattr("seqstudio.training.learning.free_memory", lambda: 0)
     with pytest.raises(UserError, match="of memory"):
-        sequels.resume(runs.find_run("m"), Monitor())
+        resume.resume(runs.find_run("m"), Monitor())
     assert runs.find_run("m").resumable

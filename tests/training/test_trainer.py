@@ -5,12 +5,11 @@ import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Phase, Point
-from seqstudio.library import store
-from seqstudio.tasks.models import open_model
-from seqstudio.tasks.registry import get_task
+from seqstudio.models import naming, store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.training import trainer
 from seqstudio.training.recipes import read_recipe
-from seqstudio.training.stepper import Scorer
+from seqstudio.training.steps import LossEvaluator
 
 
 def checks(monitor):
@@ -18,9 +17,11 @@ def checks(monitor):
 
 
 def stored_validation_loss(data, monitor):
-    model, task = open_model("m", "generate", monitor), get_task("generate")
+    model, task = open_model("m", get_task("generate"), monitor), get_task("generate")
     split = task.split(task.read([data], model.settings, monitor), model.settings, monitor)
-    loss, items = Scorer(model.network).total(model.course(split, monitor).validation(), monitor)
+    loss, items = LossEvaluator(model.network).total(
+        model.data_loaders(split, monitor).validation(), monitor
+    )
     return loss / items
 
 
@@ -74,7 +75,7 @@ def test_stop_answers_before_training_and_frees_the_name(train, recorder, phase)
     with pytest.raises(Cancelled):
         train(monitor)
     assert monitor.of(Phase)[-1] == Phase(phase)
-    store.check_name("m")
+    naming.check_name("m")
 
 
 def test_a_loss_that_blows_up_ends_the_run_with_the_reason(train, monitor):
@@ -113,6 +114,6 @@ def test_refusals_come_before_any_work(train, monitor):
 
 def test_a_bug_while_scoring_does_not_cost_the_model(train, monitor, monkeypatch):
     monkeypatch.setattr("seqstudio.tasks.generate.model.text_scores", lambda *_: 1 / 0)
-    monkeypatch.setattr("seqstudio.training.commentary.FIRST_SCORE_SECONDS", math.inf)
+    monkeypatch.setattr("seqstudio.training.loop.FIRST_SCORE_SECONDS", math.inf)
     assert "could not be scored. SeqStudio hit a bug" in train(monitor, steps=3).summary
     assert store.find("m").card().training.steps == 3

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Partial, Phase
-from seqstudio.tasks import models, sequels
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.forecast.results import ForecastRequest
-from seqstudio.tasks.registry import get_task
-from seqstudio.training import ranges, runs, tuning
+from seqstudio.training import ranges, resume, runs, search
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.spreads import by_setting
 from seqstudio.training.studies import RepeatPlan, SearchPlan, Study, Trial
@@ -34,7 +33,7 @@ def outcomes(name):
 def test_a_search_beats_a_poor_recipe_tests_once_and_resumes(text, monitor, recorder):
     plan = SearchPlan(trials=8, minutes=0, pruning=False)
     vary = {"learning_rate": "0.001:0.1", "dimensions": ""}
-    tuned = tuning.tune(EMBED, text, "whole", QUICK, plan, vary, monitor)
+    tuned = search.tune(EMBED, text, "whole", QUICK, plan, vary, monitor)
     study = Study.of(runs.find_run("whole"))
     assert study.trials[0].values == {"learning_rate": 0.002, "dimensions": 8}
     assert study.best.loss < 0.9 * study.trials[0].loss
@@ -48,16 +47,16 @@ def test_a_search_beats_a_poor_recipe_tests_once_and_resumes(text, monitor, reco
             job.stop()
 
     with pytest.raises(Cancelled):
-        tuning.tune(EMBED, text, "parted", QUICK, plan, vary, recorder(stop_in_the_fourth))
+        search.tune(EMBED, text, "parted", QUICK, plan, vary, recorder(stop_in_the_fourth))
     assert [state for _, state, _ in outcomes("parted")] == ["done"] * 3 + ["running"]
-    assert sequels.resume(runs.find_run("parted"), Monitor()).name == "parted"
+    assert resume.resume(runs.find_run("parted"), Monitor()).name == "parted"
     assert outcomes("parted") == outcomes("whole")
 
 
 def test_hopeless_trials_are_pruned_and_the_budget_ends_a_search(sales, monitor):
     recipe = Recipe("forecast", {"network": "linear", "minutes": 0, "steps": 60})
     rates = {"learning_rate": "0.004,0.006,0.007,1e-7,1e-8"}
-    tuning.tune(
+    search.tune(
         FORECAST, [sales], "m", recipe, SearchPlan(method="grid", minutes=0), rates, monitor
     )
     trials = Study.of(runs.find_run("m")).trials
@@ -65,7 +64,7 @@ def test_hopeless_trials_are_pruned_and_the_budget_ends_a_search(sales, monitor)
     assert len(trials) == 6
     assert hopeless
     assert all(trial.state == "pruned" and len(trial.stages) < 5 for trial in hopeless)
-    tuning.tune(FORECAST, [sales], "brief", recipe, SearchPlan(minutes=1e-6), {}, monitor)
+    search.tune(FORECAST, [sales], "brief", recipe, SearchPlan(minutes=1e-6), {}, monitor)
     assert len(outcomes("brief")) == 1
 
 
@@ -79,7 +78,7 @@ def test_hopeless_trials_are_pruned_and_the_budget_ends_a_search(sales, monitor)
 )
 def test_bad_ranges_are_refused_before_any_run(text, monitor, vary, message):
     with pytest.raises(UserError, match=message):
-        tuning.tune(EMBED, text, "m", QUICK, SearchPlan(), vary, monitor)
+        search.tune(EMBED, text, "m", QUICK, SearchPlan(), vary, monitor)
     assert not runs.all_runs()
 
 
@@ -101,7 +100,7 @@ def test_whatever_a_search_draws_is_a_valid_setting(name, method, seed):
 
 
 def test_repeats_vary_with_the_seed_and_save_no_model(text, monitor):
-    done = tuning.repeat(EMBED, text, "r", QUICK, RepeatPlan(trials=3), monitor)
+    done = search.repeat(EMBED, text, "r", QUICK, RepeatPlan(trials=3), monitor)
     study = Study.of(runs.find_run("r"))
     assert done.card is None
     assert len({trial.loss for trial in study.done}) == 3
@@ -126,7 +125,7 @@ def test_folds_share_a_test_part_and_never_validate_on_what_they_train_on(name, 
     data, splits = task.read(paths, task.settings_type(), monitor), []
     data = data.only(data.series[:1]) if name == "forecast" else data
     for fold in range(3):
-        settings = task.settled(data, task.settings_type(folds=3, fold=fold), monitor)
+        settings = task.resolve_settings(data, task.settings_type(folds=3, fold=fold), monitor)
         split = task.split(data, settings, monitor)
         splits.append([contents(part) for part in (split.train, split.validation, split.test)])
     for train, validation, test in splits:
@@ -167,17 +166,19 @@ def test_a_cluster_gives_the_local_results_and_survives_losing_a_worker(
     address, workers, client = cluster
     rows = [f"s{n},{2000 + t},{50 + n + t * t % 7}" for n in range(60) for t in range(20)]
     table = FORECAST.read(
-        [write("many.csv", "\n".join(["id,year,y", *rows]))], FORECAST.reading_type(), monitor
+        [write("many.csv", "\n".join(["id,year,y", *rows]))], FORECAST.read_options_type(), monitor
     )
-    method = models.open_model("drift", "forecast", monitor)
-    here, there = (method.apply(ForecastRequest(table, cluster=a), monitor) for a in ("", address))
+    method = open_model("drift", get_task("forecast"), monitor)
+    here, there = (
+        method.predict(ForecastRequest(table, cluster=a), monitor) for a in ("", address)
+    )
     assert Phase("Forecasting on the cluster") in monitor.events
     assert [each.series for each in there] == list(table.series)
     assert [each.backtest.errors for each in there] == [each.backtest.errors for each in here]
     np.testing.assert_array_equal([each.bands for each in there], [each.bands for each in here])
 
     plan = SearchPlan(method="grid", minutes=0, pruning=False)
-    tuning.tune(EMBED, text, "here", QUICK, plan, RATES, Monitor())
+    search.tune(EMBED, text, "here", QUICK, plan, RATES, Monitor())
 
     def lose_a_busy_worker(_job, event):
         if isinstance(event, Partial) and text[0].exists():
@@ -186,6 +187,6 @@ def test_a_cluster_gives_the_local_results_and_survives_losing_a_worker(
                 pass
             workers[0].kill()
 
-    tuning.tune(EMBED, text, "there", QUICK, plan, RATES, recorder(lose_a_busy_worker), address)
+    search.tune(EMBED, text, "there", QUICK, plan, RATES, recorder(lose_a_busy_worker), address)
     assert len(client.nthreads()) == 1
     assert outcomes("there") == outcomes("here")

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from seqstudio.__main__ import main
 from seqstudio.core.jobs import Point
-from seqstudio.library import store
-from seqstudio.tasks.models import evaluate
-from seqstudio.tasks.registry import TASK_NAMES, get_task
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, task_names
 from seqstudio.training import runs
 from seqstudio.training.diagnosis import diagnose
+from seqstudio.training.evaluation import evaluate
 from seqstudio.training.recipes import read_recipe
 from seqstudio.training.verdicts import verdict_on
 
@@ -67,7 +67,7 @@ TEXT = {"loss_per_character": 1.0, "ngram_loss_per_character": 1.3}
         ("caption", {"cider": 0, "shuffled_cider": 0, "photos": 1}, None, "Too little"),
         ("embed", {"context_accuracy": 0.51}, False, "No better than chance"),
         ("embed", {"context_accuracy": 0.7}, True, "Better than chance"),
-        *((task, {}, None, "Not tested") for task in TASK_NAMES),
+        *((task, {}, None, "Not tested") for task in task_names()),
     ],
 )
 def test_scores_are_judged_against_the_baseline(task, scores, useful, heading):
@@ -99,7 +99,7 @@ def test_guessing_is_beaten_where_a_binomial_test_says_so(count, data):
 def test_a_forecast_of_several_series_counts_those_that_it_wins(write, monitor):
     rows = (f"{1950 + n},{10 + 3 * n},{20 + 2 * n},{min(n, 20)}\n" for n in range(60))
     file = write("shops.csv", "Year,North,South,Full\n" + "".join(rows))
-    scores = evaluate("drift", [file], {"column": "North, South, Full"}, monitor)
+    scores = evaluate("drift", [file], {"column": "North, South, Full"}, monitor).scores
     assert "on 2 of 3 series" in str(verdict_on("forecast", scores))
 
 

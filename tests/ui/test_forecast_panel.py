@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication
 from python_calamine import CalamineWorkbook
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 

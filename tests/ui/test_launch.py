@@ -7,15 +7,15 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from seqstudio.core import paths
-from seqstudio.core.export import write_rows
 from seqstudio.core.preferences import (
     Preferences,
     apply_preferences,
     preferences,
     save_preferences,
 )
+from seqstudio.data.export import write_rows
 from seqstudio.ui import app, library_dialog
-from seqstudio.ui.memory import remember
+from seqstudio.ui.state import remember
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.exporter import Exporter
 

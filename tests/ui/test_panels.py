@@ -8,7 +8,7 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
 )
 
-from seqstudio.library import store
+from seqstudio.models import store
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.ui.theme import DARK, LIGHT, theme
 

@@ -6,17 +6,17 @@ from PySide6.QtWidgets import QCheckBox, QDialog
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.core.preferences import preferences
-from seqstudio.library import store
-from seqstudio.library.downloads import fetch
-from seqstudio.library.networks import CHRONOS
-from seqstudio.tasks import lessons
-from seqstudio.tasks.registry import get_task
+from seqstudio.models import store
+from seqstudio.models.downloads import fetch
+from seqstudio.models.pinned import CHRONOS
+from seqstudio.models.registry import get_task
+from seqstudio.tasks.generate import lessons
 from seqstudio.training import runs
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 from seqstudio.ui.panels.runs.curves import smoothed
 from seqstudio.ui.panels.runs.side_by_side import SideBySide
-from seqstudio.ui.training import orders
+from seqstudio.ui.training import queue
 from seqstudio.ui.widgets.form import SettingsForm
 
 LINEAR = {"network": "linear", "minutes": 0, "steps": 30}
@@ -155,7 +155,7 @@ def test_the_dock_and_the_page_open_with_the_verdict_and_a_checkpoint_can_be_fre
     recipe = Recipe(
         "forecast", LINEAR | {"steps": 4, "learning_rate": 1e-6, "differencing": "none"}
     )
-    user.window.queue.add(orders.training("idle", [sales], recipe))
+    user.window.queue.add(queue.training("idle", [sales], recipe))
     finish(user, "idle")
     assert page.verdict.heading.text() == "Worse than a simple rule"
     assert user.window.dock.banner.text.text().startswith("Worse than a simple rule.")

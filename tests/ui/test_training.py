@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
-from seqstudio.library import store
-from seqstudio.library.downloads import WebFile
-from seqstudio.library.examples import Example
+from seqstudio.models import store
+from seqstudio.models.downloads import WebFile
+from seqstudio.models.examples import Example
 
 ENDLESS = {"steps": 10**7, "early_stopping": False}
 

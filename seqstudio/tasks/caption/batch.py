@@ -6,13 +6,13 @@ from pathlib import Path
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
-from seqstudio.library import store
-from seqstudio.library.cards import CARD_FILE
-from seqstudio.library.catalogue import ready_method
-from seqstudio.library.downloads import all_on_disk, never_replaced
-from seqstudio.library.networks import SMOLVLM, VGG16
-from seqstudio.readers.files import PHOTO_SUFFIXES, expand_folders
-from seqstudio.readers.images import read_photo
+from seqstudio.data.files import PHOTO_SUFFIXES, expand_folders
+from seqstudio.data.images import read_photo
+from seqstudio.models import store
+from seqstudio.models.cards import CARD_FILE
+from seqstudio.models.downloads import all_on_disk, never_replaced
+from seqstudio.models.pinned import SMOLVLM, VGG16
+from seqstudio.models.registry import find_model
 from seqstudio.tasks.caption.describer import Describer
 from seqstudio.tasks.caption.heritage import SHIPPED
 from seqstudio.tasks.caption.notebook import Notebook, Photo
@@ -46,7 +46,7 @@ class Batch:
         self, photos: Sequence[Photo], model: str, request: CaptionRequest, monitor: Monitor
     ) -> None:
         self._request = request
-        if ready_method(model):
+        if not find_model(model).folder:
             maker, downloads = f"{SMOLVLM[0].revision} {request.style}", SMOLVLM
         else:
             card = store.find(model).folder / CARD_FILE

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from seqstudio.core.task import Batch
-from seqstudio.nn.vgg16 import FEATURES
-from seqstudio.nn.vocabulary import END, START
-from seqstudio.training.buckets import Buckets
+from seqstudio.data.buckets import Buckets
+from seqstudio.data.dataset import Batch
+from seqstudio.models.vgg16 import FEATURES
+from seqstudio.models.vocabulary import END, START
 
 
 @dataclass(frozen=True)

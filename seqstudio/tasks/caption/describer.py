@@ -2,17 +2,17 @@
 
 from abc import abstractmethod
 from pathlib import Path
+from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.task import Method
-from seqstudio.readers.captions import Album
-from seqstudio.readers.images import page_count
+from seqstudio.data.images import page_count
+from seqstudio.models.spec import Model
 from seqstudio.tasks.caption.results import Captioned, Description
 from seqstudio.tasks.caption.settings import CaptionRequest
 
 
-class Describer(Method[Album]):
+class Describer(Model[Any, Any]):
     @abstractmethod
     def load(self, monitor: Monitor) -> object:
         """Download and load the pretrained network, if that is still to do."""
@@ -20,7 +20,7 @@ class Describer(Method[Album]):
     @abstractmethod
     def describe(self, photo: Path, request: CaptionRequest, monitor: Monitor) -> Description: ...
 
-    def apply(self, request: CaptionRequest, monitor: Monitor) -> list[Captioned]:
+    def predict(self, request: CaptionRequest, monitor: Monitor) -> list[Captioned]:
         """Caption every photo that can be read, reporting each result as it comes."""
         self.load(monitor)
         results = []

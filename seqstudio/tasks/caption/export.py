@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from seqstudio.core.export import Row
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import rename, scratch_beside, write_text
-from seqstudio.readers.files import PHOTO_SUFFIXES
+from seqstudio.data.export import Row
+from seqstudio.data.files import PHOTO_SUFFIXES
 
 
 class Line(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import base_name
-from seqstudio.library import store
-from seqstudio.readers.captions import CaptionedPhoto
-from seqstudio.tasks.bases import gentle_rate, shape_of
+from seqstudio.data.captions import CaptionedPhoto
+from seqstudio.models import store
 from seqstudio.tasks.caption.settings import CaptionSettings
+from seqstudio.training.warm_start import base_settings, fine_tuning_rate
 
 SHIPPED = "vgg16-flickr8k"
 SEEN_FILE = "photos.json"
@@ -25,7 +25,7 @@ def settled(
     if settings.start_from.casefold() == "none":
         return from_scratch
     base = store.find(settings.start_from or SHIPPED)
-    changes = shape_of(base.name, "caption", _SHAPE)
+    changes = base_settings(base.name, "caption", _SHAPE)
     fits = all(changes[key] == getattr(settings, key) for key in _SHAPE)
     if not settings.start_from and not fits:
         monitor.notice(f"It starts from scratch, as its network differs from “{base.name}”.")
@@ -35,7 +35,7 @@ def settled(
         return from_scratch
     shape = "" if fits else " It takes that model’s decoder, width and embedding size."
     monitor.notice(f"It starts from “{base.name}”, and learns any new words.{shape}")
-    return settings.model_copy(update=changes | gentle_rate(settings))
+    return settings.model_copy(update=changes | fine_tuning_rate(settings))
 
 
 def base_of(settings: CaptionSettings) -> store.StoredModel | None:
@@ -55,7 +55,7 @@ def seen_after(base: store.StoredModel | None, photos: Iterable[CaptionedPhoto])
 
 
 def _seen_by(base: store.StoredModel | None) -> set[str]:
-    return set(json.loads(base.parts().get(SEEN_FILE, "[]"))) if base else set()
+    return set(json.loads(base.assets().get(SEEN_FILE, "[]"))) if base else set()
 
 
 def _marks(photo: CaptionedPhoto) -> list[str]:

@@ -8,22 +8,27 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Course, Model, Parts, Scores, Split
-from seqstudio.library.downloads import fetch
-from seqstudio.library.networks import VGG16
-from seqstudio.nn.compiled import floats, graph, integers
-from seqstudio.nn.searcher import Searcher
-from seqstudio.nn.vgg16 import FEATURES, Vgg16, class_names
-from seqstudio.nn.vocabulary import START, TOKENIZER_FILE, Vocabulary
-from seqstudio.readers.captions import Album, CaptionedPhoto
+from seqstudio.data.captions import Album, CaptionedPhoto
+from seqstudio.data.dataset import Split
+from seqstudio.layers.compiled import floats, graph, integers
+from seqstudio.models.downloads import fetch
+from seqstudio.models.loader import load
+from seqstudio.models.pinned import VGG16
+from seqstudio.models.searcher import Searcher
+from seqstudio.models.spec import Evaluation, Scores
+from seqstudio.models.store import Assets
+from seqstudio.models.vgg16 import FEATURES, Vgg16, class_names
+from seqstudio.models.vocabulary import START, TOKENIZER_FILE, Vocabulary
 from seqstudio.tasks.caption.batches import Example, caption_batches
 from seqstudio.tasks.caption.describer import Describer
-from seqstudio.tasks.caption.features import ENCODER, cached, encode
+from seqstudio.tasks.caption.features import cached, encode
 from seqstudio.tasks.caption.network import CaptionNetwork
+from seqstudio.tasks.caption.ready import VGG16 as ENCODER
 from seqstudio.tasks.caption.results import Description
 from seqstudio.tasks.caption.scoring import score
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
-from seqstudio.tasks.inheritance import inherit
+from seqstudio.tasks.inheritance import load_base_weights
+from seqstudio.training.task import DataLoaders, KerasModel
 
 _PHOTOS_AT_ONCE = 32
 _LIVE_SCORE_PHOTOS = 64
@@ -35,20 +40,20 @@ _CAPTIONS_KEPT, _OBJECTS_SHOWN = 3, 5
 Encoded = list[tuple[CaptionedPhoto, Path]]
 
 
-class Captioner(Describer, Model[Album]):
+class Captioner(Describer, KerasModel[Album]):
     network: CaptionNetwork
 
-    def __init__(self, settings: CaptionSettings, parts: Parts) -> None:
+    def __init__(self, settings: CaptionSettings, parts: Assets) -> None:
         self.settings = settings
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.network = CaptionNetwork(settings, len(self.vocabulary))
         self._searcher = Searcher(self.network.begin, self.network.step, floats(None, FEATURES))
         self._gaze = graph(self.network.gaze, floats(1, FEATURES), integers(1, None))
 
-    def inherit(self, name: str) -> None:
-        inherit(name, self.network, self.vocabulary)
+    def warm_start(self, name: str) -> None:
+        load_base_weights(name, self.network, self.vocabulary)
 
-    def course(self, split: Split[Album], monitor: Monitor) -> Course:
+    def data_loaders(self, split: Split[Album], monitor: Monitor) -> DataLoaders:
         train = self._examples(_encode(split.train, "training", monitor), monitor)
         held_out = _encode(split.validation, "validation", monitor)
         checked = self._examples(held_out, monitor)
@@ -64,7 +69,7 @@ class Captioner(Describer, Model[Album]):
                 for (photo, _), caption in zip(shown, captions, strict=True)
             )
 
-        return Course(
+        return DataLoaders(
             batches.shuffled,
             len(batches),
             lambda: validation.shuffled(np.random.default_rng(0)),
@@ -74,7 +79,7 @@ class Captioner(Describer, Model[Album]):
         )
 
     def load(self, monitor: Monitor) -> Vgg16:
-        return ENCODER.get(monitor)
+        return load(ENCODER, monitor)
 
     def describe(self, photo: Path, request: CaptionRequest, monitor: Monitor) -> Description:
         features = encode(photo, monitor).astype(np.float32)
@@ -89,8 +94,8 @@ class Captioner(Describer, Model[Album]):
             gaze=self._gaze_by_word(features, found[0]) if self.network.attends else (),
         )
 
-    def evaluate(self, data: Album, monitor: Monitor) -> Scores:
-        return self._score(_encode(data, "test", monitor), monitor)
+    def evaluate(self, data: Album, monitor: Monitor) -> Evaluation:
+        return Evaluation(self._score(_encode(data, "test", monitor), monitor))
 
     def _score(self, encoded: Encoded, monitor: Monitor) -> Scores:
         captions: list[str] = []

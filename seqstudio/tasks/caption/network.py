@@ -6,11 +6,19 @@ at the regions, which follows the LSTM instead of feeding it and so trains on al
 
 from keras import ops
 
-from seqstudio.core.task import Batch
-from seqstudio.nn.attention import Attention, Memory
-from seqstudio.nn.network import Kit, Measure, Network, State, Tensor, tied_logits, token_loss
-from seqstudio.nn.recurrent import RecurrentStack
-from seqstudio.nn.vgg16 import CHANNELS, REGIONS, SUMMARY
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.attention import Attention, Memory
+from seqstudio.layers.network import (
+    LayerFactory,
+    LossOutput,
+    Network,
+    State,
+    Tensor,
+    tied_logits,
+    token_loss,
+)
+from seqstudio.layers.recurrent import RecurrentStack
+from seqstudio.models.vgg16 import CHANNELS, REGIONS, SUMMARY
 from seqstudio.tasks.caption.settings import CaptionSettings
 
 _HEADS = 4
@@ -25,7 +33,7 @@ Cache = tuple[Photo, State]
 class CaptionNetwork(Network):
     def __init__(self, settings: CaptionSettings, vocabulary_size: int) -> None:
         super().__init__()
-        kit = Kit(settings.random_seed)
+        kit = LayerFactory(settings.random_seed)
         size = settings.embedding
         self.attends, self.merges = settings.decoder == "attention", settings.decoder == "merge"
         self.smoothing = settings.label_smoothing
@@ -47,7 +55,7 @@ class CaptionNetwork(Network):
         self.contract = kit.dense(2 * size, size, gain=0.5)
         self.output_norm = kit.norm(size)
 
-    def measure(self, batch: Batch, state: State, training: bool) -> Measure:
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
         features, inputs, targets = batch
         photo = self._look(features, training)
         words = self.dropout(self._embed(inputs, photo), training=training)

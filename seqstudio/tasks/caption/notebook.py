@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.tasks.caption.results import Description
 
 FORMAT_VERSION = 1
@@ -173,7 +173,7 @@ class Notebook:
 
 
 def _file() -> Path:
-    return stored() / "captions.sqlite"
+    return library_folder() / "captions.sqlite"
 
 
 def _key(photo: Photo) -> bytes:

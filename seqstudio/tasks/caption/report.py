@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.readers.images import read_photo
+from seqstudio.data.images import read_photo
 from seqstudio.tasks.caption.results import Judged, Ranking
 
 _SHOWN, _SIDE = 8, 180

@@ -8,8 +8,8 @@ from importlib import import_module
 from statistics import fmean
 
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.task import Scores
-from seqstudio.readers.captions import CaptionedPhoto
+from seqstudio.data.captions import CaptionedPhoto
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.caption.results import Judged, Ranking
 
 Words = Sequence[str]

@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from seqstudio.core.settings import Settings, setting
-from seqstudio.core.training_settings import (
+from seqstudio.training.settings import (
     BatchSize,
     Dropout,
     LabelSmoothing,
     LearningRate,
-    TrainingSettings,
+    NetworkSettings,
     VocabularySize,
     WarmupSteps,
     Width,
 )
 
 
-class CaptionSettings(TrainingSettings):
+class CaptionSettings(NetworkSettings):
     start_from: Annotated[
         str,
         setting(

@@ -10,22 +10,54 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
-from seqstudio.core.settings import Reading
-from seqstudio.core.task import Method, Metric, Model, Need, NetworkTask, Parts, Preset, Split
-from seqstudio.library import store
-from seqstudio.library.downloads import Download
-from seqstudio.library.networks import VGG16
-from seqstudio.readers.caption_files import role_of
-from seqstudio.readers.captions import Album, CaptionedPhoto, read_album
+from seqstudio.core.settings import ReadOptions
+from seqstudio.data.caption_files import role_of
+from seqstudio.data.captions import Album, CaptionedPhoto, read_album
+from seqstudio.data.dataset import Split
+from seqstudio.data.kinds import (
+    CAPTIONS,
+    LABELLED,
+    NUMBERS,
+    PAIRS,
+    PHOTO_FOLDER,
+    PHOTOS,
+    PROSE,
+    UNKNOWN,
+)
+from seqstudio.models import store
+from seqstudio.models.pinned import VGG16
+from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import Assets, StoredModel
+from seqstudio.models.task import Metric, Option, PageFiles
 from seqstudio.tasks.caption import heritage
+from seqstudio.tasks.caption.ready import MODELS
 from seqstudio.tasks.caption.settings import CaptionSettings
+from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset, RequiredFiles
 
 LEAST_PHOTOS = 5
 MOST_HELD_OUT_PHOTOS = 1000
 
 
-class CaptionTask(NetworkTask[CaptionSettings, Album]):
+class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
     name = "caption"
+    title = "Caption"
+    icon = "image-outline"
+    purpose = "Describe a photo in a sentence."
+    summary = "describe photos"
+    page = "seqstudio.ui.panels.caption.page:CaptionPage"
+    command = "seqstudio.cli.commands.caption"
+    use_files = PageFiles(opens=(PHOTOS, PHOTO_FOLDER), keeps=(UNKNOWN,))
+    train_files = PageFiles(
+        opens=(CAPTIONS,), keeps=(LABELLED, PHOTO_FOLDER, PROSE, PAIRS, NUMBERS, UNKNOWN)
+    )
+    drop_prompt = DropPrompt(
+        "Drop a folder of photos with their captions",
+        "A table of file names and captions, COCO JSON, or a .txt file beside each photo. "
+        "A few hundred photos are enough.",
+        takes_folders=True,
+    )
+    models = MODELS
+    report = Option("--gallery", "FILE", "write the best and worst captions as HTML")
     starter = heritage.SHIPPED
     settings_type = CaptionSettings
     main_settings = ("start_from", "decoder")
@@ -38,18 +70,17 @@ class CaptionTask(NetworkTask[CaptionSettings, Album]):
         }
     )
 
-    def read(self, paths: Sequence[Path], reading: Reading, monitor: Monitor) -> Album:
+    def read(self, paths: Sequence[Path], reading: ReadOptions, monitor: Monitor) -> Album:
         bases = {"start_from": [*store.cards_for(self.name), "none"]}
         return replace(read_album(paths, reading.encoding, monitor), choices=bases)
 
-    def settled(self, data: Album, settings: CaptionSettings, monitor: Monitor) -> CaptionSettings:
+    def resolve_settings(
+        self, data: Album, settings: CaptionSettings, monitor: Monitor
+    ) -> CaptionSettings:
         return heritage.settled(data.photos, settings, monitor)
 
-    def training_need(self, data: Album, settings: CaptionSettings) -> Need:
-        return Need([VGG16], "The VGG16 network")
-
-    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Download]:
-        return [VGG16]
+    def required_files(self, data: Album, settings: CaptionSettings) -> RequiredFiles:
+        return RequiredFiles([VGG16], "The VGG16 network")
 
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
         roles = {path: role_of(path) for path in (*earlier, *new)}
@@ -79,24 +110,21 @@ class CaptionTask(NetworkTask[CaptionSettings, Album]):
         train, validation, test = _at_random(new, settings, monitor)
         return Split(Album(train + seen), Album(validation), Album(test))
 
-    def fit(self, split: Split[Album], settings: CaptionSettings, monitor: Monitor) -> Parts:
-        from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
+    def fit_preprocessor(
+        self, split: Split[Album], settings: CaptionSettings, monitor: Monitor
+    ) -> Assets:
+        from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
 
         captions = [f" {text}" for photo in split.train.photos for text in photo.captions]
         if base := heritage.base_of(settings):
-            earlier = Vocabulary.from_json(base.parts()[TOKENIZER_FILE])
+            earlier = Vocabulary.from_json(base.assets()[TOKENIZER_FILE])
             vocabulary = earlier.extended(captions, settings.vocabulary_size, monitor)
         else:
             vocabulary = Vocabulary.fit(captions, "subword", settings.vocabulary_size, monitor)
         seen = heritage.seen_after(base, [*split.train.photos, *split.validation.photos])
         return {TOKENIZER_FILE: vocabulary.to_json(), heritage.SEEN_FILE: seen}
 
-    def method(self, name: str) -> Method[Album]:
-        from seqstudio.tasks.caption.general import GeneralCaptioner
-
-        return GeneralCaptioner()
-
-    def assemble(self, settings: CaptionSettings, parts: Parts) -> Model[Album]:
+    def build_model(self, settings: CaptionSettings, parts: Assets) -> KerasModel[Album]:
         from seqstudio.tasks.caption.model import Captioner
 
         return Captioner(settings, parts)
@@ -104,12 +132,18 @@ class CaptionTask(NetworkTask[CaptionSettings, Album]):
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         return [*super().tunable(settings), "label_smoothing"]
 
+    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
+        return self.load_keras(model)
+
+    def stored_spec(self, model: StoredModel, spec: ModelSpec[Any]) -> ModelSpec[Any]:
+        return replace(spec, files=[VGG16])
+
     def write_sample(self, folder: Path) -> list[Path]:
         from seqstudio.tasks.caption.sample import write_sample
 
         return write_sample(folder)
 
-    def footprint(self, settings: CaptionSettings) -> tuple[int, int]:
+    def memory_estimate(self, settings: CaptionSettings) -> tuple[int, int]:
         width, embedding = settings.width, settings.embedding
         weights = 5 * width * (width + embedding) + embedding * (
             10 * embedding + settings.vocabulary_size + 5000
@@ -122,7 +156,7 @@ def _at_random(
     photos: Sequence[CaptionedPhoto], settings: CaptionSettings, monitor: Monitor
 ) -> tuple[list[CaptionedPhoto], ...]:
     """Copies of a photo stay on one side."""
-    from seqstudio.training.splits import related_groups, split_groups
+    from seqstudio.data.splits import related_groups, split_groups
 
     sizes = [photo.path.stat().st_size for photo in photos]
     shared = {size for size, times in Counter(sizes).items() if times > 1}
@@ -147,3 +181,6 @@ def _by_lists(photos: Sequence[CaptionedPhoto]) -> Split[Album]:
             "or none to split at random."
         )
     return Split(*parts)
+
+
+TASK = CaptionTask()

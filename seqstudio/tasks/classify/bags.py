@@ -11,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from seqstudio.core.errors import UserError
+from seqstudio.core.errors import ModelFileError, UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import ModelFileError
 from seqstudio.tasks.classify.preparation import Preparer, least_count
 from seqstudio.tasks.classify.settings import ClassifySettings
 

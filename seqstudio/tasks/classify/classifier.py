@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from seqstudio.core.errors import UserError
-from seqstudio.core.export import Cell, Row
+from seqstudio.core.errors import ModelFileError, UserError
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.task import Method, ModelFileError, Scores
 from seqstudio.core.wording import counted, listed
-from seqstudio.library.store import StoredModel
-from seqstudio.nn.engine import start_engine
-from seqstudio.readers.labelled.examples import Examples
+from seqstudio.data.export import Cell, Row
+from seqstudio.data.labelled.examples import Examples
+from seqstudio.layers.engine import import_tensorflow
+from seqstudio.models.spec import Evaluation, Model
+from seqstudio.models.store import StoredModel
 from seqstudio.tasks.classify.metrics import decide, report_on
 from seqstudio.tasks.classify.predictor import Predictor, probabilities, truth_of
 from seqstudio.tasks.classify.results import (
@@ -68,7 +68,7 @@ def _typed(cell: str | int) -> Cell:
     return cell
 
 
-class Classifier(Method[Examples]):
+class Classifier(Model[Any, Any]):
     def __init__(self, outline: Outline, predictor: Predictor) -> None:
         self.outline, self._predictor = outline, predictor
 
@@ -86,7 +86,7 @@ class Classifier(Method[Examples]):
                 raise ModelFileError("the weights do not fit the classes")
         return cls(outline, predictor)
 
-    def apply(self, request: Examples, monitor: Monitor) -> Labelled:
+    def predict(self, request: Examples, monitor: Monitor) -> Labelled:
         shares = self._probabilities(request, monitor)
         texts = () if request.channels else request.items
         if empty := [place for place, text in enumerate(texts) if not text.strip()]:
@@ -117,12 +117,12 @@ class Classifier(Method[Examples]):
         weighed = zip(spans, falls.tolist(), strict=True)
         return plain._replace(influences=[Influence(*span, fall) for span, fall in weighed])
 
-    def evaluate(self, data: Examples, monitor: Monitor) -> Scores:
+    def evaluate(self, data: Examples, monitor: Monitor) -> Evaluation:
         """Also reports the `Report` and the verdicts, as a partial result."""
         report, verdicts = self.judge(data, monitor)
         monitor.report(Partial((report, verdicts)))
         details = {each.name: each.model_dump(exclude={"name", "roc"}) for each in report.classes}
-        return report.scores | {"classes": details, "confusion": report.confusion}
+        return Evaluation(report.scores | {"classes": details, "confusion": report.confusion})
 
     def judge(self, data: Examples, monitor: Monitor) -> tuple[Report, list[Verdict]]:
         data = self._in_own_classes(data)
@@ -186,7 +186,7 @@ def _predictor(
         return ClassicModel(state["name"], *data, settings.random_seed, monitor, state["sharpness"])
     if state["kind"] not in ("bag-mlp", "words", "sensor-network"):
         raise ModelFileError("the kind of classifier is unknown")
-    start_engine(monitor)
+    import_tensorflow(monitor)
     from seqstudio.tasks.classify.sensor_networks import SensorModel
     from seqstudio.tasks.classify.text_networks import load_text_network
 

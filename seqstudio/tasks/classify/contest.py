@@ -9,11 +9,11 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Sample
-from seqstudio.core.journal import Journal
-from seqstudio.core.task import Learned, Scores, Split
 from seqstudio.core.wording import listed
-from seqstudio.nn.engine import start_engine
-from seqstudio.readers.labelled.examples import Examples
+from seqstudio.data.dataset import Split
+from seqstudio.data.labelled.examples import Examples
+from seqstudio.layers.engine import import_tensorflow
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.classify.classifier import Classifier
 from seqstudio.tasks.classify.metrics import best_thresholds, decide
 from seqstudio.tasks.classify.predictor import Entrant, Lesson, probabilities
@@ -31,6 +31,8 @@ from seqstudio.tasks.classify.settings import (
     TITLES,
     ClassifySettings,
 )
+from seqstudio.training.checkpoints import CheckpointStore
+from seqstudio.training.task import TrainResult
 
 _STANDARD_ERRORS = 2
 
@@ -45,7 +47,7 @@ def require_fitting_model(data: Examples, settings: ClassifySettings) -> None:
 
 
 def untrained_network(name: str, lesson: Lesson) -> Any:
-    start_engine(lesson.monitor)
+    import_tensorflow(lesson.monitor)
     from seqstudio.tasks.classify.sensor_networks import SensorModel
     from seqstudio.tasks.classify.text_networks import untrained_text_network
 
@@ -57,8 +59,8 @@ def hold_contest(
     split: Split[Examples],
     settings: ClassifySettings,
     monitor: Monitor,
-    journal: Journal,
-) -> Learned:
+    journal: CheckpointStore,
+) -> TrainResult:
     lesson, entrants = Lesson(split, settings, monitor, journal), list[Entrant]()
     try:
         for entrant in _entrants(lesson):
@@ -83,8 +85,8 @@ def hold_contest(
             scores = report.scores | {"model": winner.title}
             parts[REPORT_FILE] = report.model_dump_json()
             parts[EXAMPLES_FILE] = "".join(json.dumps(each) + "\n" for each in verdicts)
-    return Learned(
-        parts=parts,
+    return TrainResult(
+        assets=parts,
         weights={
             name: array.astype(np.float16)
             if settings.half_precision and array.dtype == np.float32

@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from scipy import optimize
 
-from seqstudio.core.errors import UserError
+from seqstudio.core.errors import ModelFileError, UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import ModelFileError
 from seqstudio.core.wording import duration
-from seqstudio.library.networks import MINILM
-from seqstudio.library.resident import Resident
+from seqstudio.models import loader
+from seqstudio.models.pinned import MINILM
 from seqstudio.tasks.classify.bags import Bags
 from seqstudio.tasks.classify.predictor import Entrant, Lesson, Predictor, Stored
 from seqstudio.tasks.classify.preparation import Preparer
+from seqstudio.tasks.classify.ready import MINILM as ENCODER
 from seqstudio.tasks.classify.regression import apply_linear, fit_linear, telling_words
 from seqstudio.tasks.classify.settings import ClassifySettings
 
@@ -24,13 +23,10 @@ _MOST_TERMS, _MOST_WEIGHTS = 200_000, 1_500_000
 _TIMED_TEXTS = 40
 
 
-def _load_minilm(*files: Path) -> Any:
-    from seqstudio.nn.minilm import MiniLM
+def load_minilm(monitor: Monitor) -> Any:
+    from seqstudio.models.minilm import MiniLM
 
-    return MiniLM(*files)
-
-
-ENCODER = Resident(_load_minilm, *MINILM)
+    return MiniLM(*(file.path for file in MINILM))
 
 
 class LinearModel(Predictor):
@@ -120,7 +116,9 @@ def _sentence_vectors(
     texts: Sequence[str], settings: ClassifySettings, monitor: Monitor
 ) -> np.ndarray:
     """MiniLM reads texts as they are written, so of the preparation only HTML is removed."""
-    return ENCODER.get(monitor).vectors(list(map(Preparer(settings).cleaned, texts)), monitor)
+    return loader.load(ENCODER, monitor).vectors(
+        list(map(Preparer(settings).cleaned, texts)), monitor
+    )
 
 
 def _can_use_minilm(lesson: Lesson) -> bool:
@@ -129,7 +127,7 @@ def _can_use_minilm(lesson: Lesson) -> bool:
         monitor.notice("MiniLM is switched off, so Auto uses the words alone.")
         return False
     try:
-        encoder = ENCODER.get(monitor)
+        encoder = loader.load(ENCODER, monitor)
     except UserError as error:
         monitor.notice(f"Auto uses the words alone, as it could not get MiniLM. {error}")
         return False

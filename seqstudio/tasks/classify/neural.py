@@ -11,12 +11,14 @@ from keras import ops
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.journal import Checkpoint
-from seqstudio.core.task import Batch, Course, Scores
-from seqstudio.nn.network import Kit, Measure, Network, State, Tensor
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.network import LayerFactory, LossOutput, Network, State, Tensor
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.classify.predictor import Entrant, Lesson, Predictor, probabilities
+from seqstudio.training.checkpoints import Checkpoint
 from seqstudio.training.endings import DIVERGED
 from seqstudio.training.loop import TrainingLoop
+from seqstudio.training.task import DataLoaders
 
 _ROWS_AT_ONCE = 256
 # Classifiers overfit within a few passes, so the rate must fall by then.
@@ -26,7 +28,9 @@ _USUAL_EPOCHS, _LEAST_STEPS = 6, 400
 class Classifying(Network):
     """A subclass makes its layers, and then calls `finish`."""
 
-    def finish(self, kit: Kit, size: int, classes: int, multi_label: bool, dropout: float) -> None:
+    def finish(
+        self, kit: LayerFactory, size: int, classes: int, multi_label: bool, dropout: float
+    ) -> None:
         self.multi_label = multi_label
         self.head_dropout = kit.dropout(dropout)
         self.head = kit.dense(size, classes, gain=0.5)
@@ -37,13 +41,13 @@ class Classifying(Network):
     def logits(self, inputs: Batch, training: bool = False) -> Tensor:
         return self.head(self.head_dropout(self.features(inputs, training), training=training))
 
-    def measure(self, batch: Batch, state: State, training: bool) -> Measure:
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
         logits, truth = self.logits(batch[:-1], training), batch[-1]
         if self.multi_label:
             losses = ops.mean(ops.softplus(logits) - truth * logits, axis=1)
         else:
             losses = ops.logsumexp(logits, axis=1) - ops.sum(truth * logits, axis=1)
-        return Measure(ops.sum(losses), ops.sum(losses), ops.sum(ops.ones_like(losses)))
+        return LossOutput(ops.sum(losses), ops.sum(losses), ops.sum(ops.ones_like(losses)))
 
 
 class NeuralModel(Predictor):
@@ -94,7 +98,7 @@ class NeuralModel(Predictor):
             "epochs": settings.epochs or (0 if settings.steps else usual),
         }
         lesson.begin(title)
-        course = Course(epoch, steps, validation, sample, score, "examples")
+        course = DataLoaders(epoch, steps, validation, sample, score, "examples")
         # A resumed candidate keeps the share of the time that it was first given.
         if earlier := lesson.journal.load(f"{title} limits"):
             limits = dict(earlier.facts)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from seqstudio.core.jobs import Event, Monitor, Phase, Point
-from seqstudio.core.journal import Checkpoint, Journal, Shelved
-from seqstudio.core.task import Split
-from seqstudio.readers.labelled.examples import Examples
+from seqstudio.data.dataset import Split
+from seqstudio.data.labelled.examples import Examples
 from seqstudio.tasks.classify.settings import ClassifySettings
+from seqstudio.training.checkpoints import Checkpoint, CheckpointStore, NestedCheckpointStore
 
 _CLOCK = "clock"
 
@@ -61,10 +61,10 @@ def log_loss(shares: np.ndarray, truth: np.ndarray, multi_label: bool) -> float:
     return float(-np.log(np.maximum(right, 1e-7)).mean(dtype=np.float64))
 
 
-class _Candidates(Shelved):
+class _Candidates(NestedCheckpointStore):
     """The run's journal for a candidate's loop. Its points are noted once they are shifted."""
 
-    def __init__(self, lesson: "Lesson", shelf: Journal) -> None:
+    def __init__(self, lesson: "Lesson", shelf: CheckpointStore) -> None:
         super().__init__(shelf, shelf.full and lesson.settings.model != "auto")
         self._lesson = lesson
 
@@ -81,7 +81,7 @@ class Lesson:
         split: Split[Examples],
         settings: ClassifySettings,
         monitor: Monitor,
-        journal: Journal | None = None,
+        journal: CheckpointStore | None = None,
     ) -> None:
         self.train, self.validation, self.settings = split.train, split.validation, settings
         self.classes, self.multi_label = split.train.classes, split.train.multi_label
@@ -89,7 +89,7 @@ class Lesson:
             truth_of(part, self.classes) for part in (split.train, split.validation)
         )
         self.steps, self.epochs = 0, 0.0
-        self._report, self.journal = monitor.report, _Candidates(self, journal or Journal())
+        self._report, self.journal = monitor.report, _Candidates(self, journal or CheckpointStore())
         spent = self.journal.load(_CLOCK)
         self._began = monitor.clock() - (spent.facts["seconds"] if spent else 0)
         self._start, self._title = (0, 0.0), ""

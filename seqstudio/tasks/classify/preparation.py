@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from seqstudio.readers.words import WORD
+from seqstudio.data.words import WORD
 from seqstudio.tasks.classify.settings import ClassifySettings
 
 _TAG = re.compile(r"</?[A-Za-z][^<>]{0,300}>")

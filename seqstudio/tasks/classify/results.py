@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from seqstudio.core.task import ModelFileError, Scores
-from seqstudio.library.cards import intact
-from seqstudio.library.store import StoredModel
+from seqstudio.core.errors import ModelFileError
+from seqstudio.models.cards import intact
+from seqstudio.models.spec import Scores
+from seqstudio.models.store import StoredModel
 
 CLASSIFIER_FILE, REPORT_FILE = "classifier.json", "report.json"
 EXAMPLES_FILE = "examples.jsonl"
@@ -83,7 +84,7 @@ class Record(NamedTuple):
 def read_record(model: StoredModel) -> Record:
     """What the window shows of a model, which takes none of its weights."""
     with intact(model.name):
-        parts, examples = model.parts(), model.folder / EXAMPLES_FILE
+        parts, examples = model.assets(), model.folder / EXAMPLES_FILE
         lines = examples.read_bytes().splitlines() if examples.is_file() else []
         rows = [json.loads(line) for line in lines]
         if not all(isinstance(row, list) and len(row) == len(Verdict._fields) for row in rows):

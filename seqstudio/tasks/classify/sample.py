@@ -4,8 +4,8 @@ import random
 from itertools import product
 from pathlib import Path
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.paths import write_text
+from seqstudio.data.export import to_csv
 
 SAMPLE_TEXT = "The plot is thin, but the acting is wonderful and I loved the music."
 

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from seqstudio.core.errors import ModelFileError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch, ModelFileError
-from seqstudio.nn.network import Kit, Tensor
-from seqstudio.nn.window_readers import READERS
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.encoders import READERS
+from seqstudio.layers.network import LayerFactory, Tensor
 from seqstudio.tasks.classify.neural import Classifying, NeuralModel
 from seqstudio.tasks.classify.predictor import Lesson, Stored
 from seqstudio.tasks.classify.settings import ClassifySettings
@@ -22,7 +23,7 @@ class SensorNetwork(Classifying):
         self, settings: ClassifySettings, name: str, length: int, channels: int, classes: int
     ) -> None:
         super().__init__()
-        kit = Kit(settings.random_seed)
+        kit = LayerFactory(settings.random_seed)
         self.reader = READERS[name](kit, settings, length, channels)
         self.finish(kit, self.reader.size, classes, False, settings.dropout)
 
@@ -59,7 +60,7 @@ class SensorModel(NeuralModel):
         model = cls(
             settings, state["name"], int(state["length"]), np.array(state["scaler"]), classes
         )
-        model.network.restore(weights)
+        model.network.load_state_dict(weights)
         return model
 
     def encode(self, items: Sequence[np.ndarray], monitor: Monitor) -> np.ndarray:
@@ -68,4 +69,4 @@ class SensorModel(NeuralModel):
 
     def stored(self) -> Stored:
         state = {"name": self._name, "length": self._length, "scaler": self._scaler.tolist()}
-        return {"kind": "sensor-network", **state}, self.network.snapshot()
+        return {"kind": "sensor-network", **state}, self.network.state_dict()

@@ -3,7 +3,8 @@
 from typing import Annotated, Literal
 
 from seqstudio.core.settings import setting
-from seqstudio.core.training_settings import (
+from seqstudio.data.labelled.examples import LabelledReading
+from seqstudio.training.settings import (
     BatchSize,
     Dropout,
     EmbeddingSize,
@@ -11,12 +12,11 @@ from seqstudio.core.training_settings import (
     Layers,
     LearningRate,
     Minutes,
+    NetworkSettings,
     TestShare,
-    TrainingSettings,
     ValidationShare,
     Width,
 )
-from seqstudio.readers.labelled.examples import LabelledReading
 
 TEXT_NETWORKS = {
     "bag-mlp": "Bag of words, MLP",
@@ -49,7 +49,7 @@ CLASSICS = {
 TITLES = {"bag-linear": "Bag of words, linear"} | TEXT_NETWORKS | SENSOR_NETWORKS | CLASSICS
 
 
-class ClassifySettings(LabelledReading, TrainingSettings):
+class ClassifySettings(LabelledReading, NetworkSettings):
     model: Annotated[
         Literal[
             "auto",

@@ -8,11 +8,11 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Split
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.labelled.examples import Example, Examples
+from seqstudio.data.dataset import Split
+from seqstudio.data.labelled.examples import Example, Examples
+from seqstudio.data.splits import one_fold, related_groups
 from seqstudio.tasks.classify.settings import ClassifySettings
-from seqstudio.training.splits import one_fold, related_groups
 
 LEAST_EXAMPLES, MOST_HELD_OUT = 10, 5000
 _PARTS = ("train", "validation", "test")

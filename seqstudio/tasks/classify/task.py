@@ -7,37 +7,53 @@ from types import MappingProxyType
 from typing import Any
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.journal import Journal
-from seqstudio.core.task import (
-    DirectTask,
-    Learned,
-    Method,
-    Metric,
-    Need,
-    Parts,
-    Preset,
-    Preview,
-    Split,
+from seqstudio.data.dataset import Preview, Split
+from seqstudio.data.kinds import (
+    LABELLED,
+    NUMBERS,
+    PAIRS,
+    PROSE,
+    UNKNOWN,
 )
-from seqstudio.library.downloads import Download
-from seqstudio.library.networks import MINILM
-from seqstudio.library.store import StoredModel
-from seqstudio.readers.labelled.examples import Examples, LabelledReading, ModelReading
-from seqstudio.readers.labelled.reader import read_examples
+from seqstudio.data.labelled.examples import Examples, LabelledReading, ModelReading
+from seqstudio.data.labelled.reader import read_examples
+from seqstudio.models.pinned import MINILM
+from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import StoredModel
+from seqstudio.models.task import Metric, PageFiles
 from seqstudio.tasks.classify.preparation import Preparer
+from seqstudio.tasks.classify.ready import MODELS
 from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
 from seqstudio.tasks.classify.sample import write_sample
 from seqstudio.tasks.classify.settings import SENSOR_NETWORKS, TEXT_NETWORKS, ClassifySettings
+from seqstudio.training.checkpoints import CheckpointStore
 from seqstudio.training.learning import require_room
+from seqstudio.training.task import DropPrompt, EstimatorTask, Preset, RequiredFiles, TrainResult
 
 _PREVIEWED_WORDS = 14
 
 
-class ClassifyTask(DirectTask[ClassifySettings, Examples]):
+class ClassifyTask(EstimatorTask[Any, ClassifySettings, Examples]):
     name = "classify"
+    title = "Classify"
+    icon = "tag-outline"
+    purpose = "Sort texts or sensor recordings into classes."
+    summary = "label a text, or each row of a file"
+    page = "seqstudio.ui.panels.classify.page:ClassifyPage"
+    command = "seqstudio.cli.commands.classify"
+    use_files = PageFiles(keeps=(LABELLED, PROSE, PAIRS, NUMBERS, UNKNOWN))
+    train_files = PageFiles(opens=(LABELLED,), keeps=(PROSE, PAIRS, NUMBERS, UNKNOWN))
+    drop_prompt = DropPrompt(
+        "Drop examples with their labels",
+        "A table of texts and labels, a folder for each class, or lines that start with their "
+        "label. For sensors, a table of readings or a .ts file.",
+        takes_folders=True,
+    )
+    models = MODELS
+    file_settings = ("vectors",)
     starter = "sentiment"
     settings_type = ClassifySettings
-    reading_type = ModelReading
+    read_options_type = ModelReading
     main_settings = ("model", "text_column", "label_columns")
     metrics = (Metric("accuracy", "accuracy"), Metric("f1", "F1"))
     presets = MappingProxyType(
@@ -58,7 +74,8 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
     ) -> Examples:
         return read_examples(paths, reading, monitor)
 
-    def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
+    def read_options_for(self, model: StoredModel) -> dict[str, Any]:
+        settings, parts = model.card().settings, model.assets()
         outline = Outline.model_validate_json(parts[CLASSIFIER_FILE])
         return {
             "class_names": settings["class_names"],
@@ -93,17 +110,16 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
         network = untrained_network(settings.model, Lesson(split, settings, monitor)).network
         return network.layer_summaries()
 
-    def training_need(self, data: Examples, settings: ClassifySettings) -> Need | None:
+    def required_files(self, data: Examples, settings: ClassifySettings) -> RequiredFiles | None:
         if settings.model != "auto" or not settings.sentence_vectors or data.channels:
             return None
-        return Need(MINILM, "MiniLM, which often helps with English,", {"sentence_vectors": False})
+        return RequiredFiles(
+            MINILM, "MiniLM, which often helps with English,", {"sentence_vectors": False}
+        )
 
-    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Download]:
-        return MINILM if Outline.model_validate_json(parts[CLASSIFIER_FILE]).needs_minilm else ()
-
-    def learn(
-        self, data: Examples, settings: ClassifySettings, monitor: Monitor, journal: Journal
-    ) -> Learned:
+    def fit(
+        self, data: Examples, settings: ClassifySettings, monitor: Monitor, journal: CheckpointStore
+    ) -> TrainResult:
         from seqstudio.tasks.classify.contest import hold_contest
 
         split = self.split(data, settings, monitor)
@@ -120,10 +136,14 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
     def trains_one_curve(self, settings: Mapping[str, Any]) -> bool:
         return settings["model"] in TEXT_NETWORKS | SENSOR_NETWORKS
 
-    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Examples]:
+    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
         from seqstudio.tasks.classify.classifier import Classifier
 
-        return Classifier.load(StoredModel(name, folder), monitor)
+        return Classifier.load(model, monitor)
+
+    def stored_spec(self, model: StoredModel, spec: ModelSpec[Any]) -> ModelSpec[Any]:
+        outline = Outline.model_validate_json(model.assets()[CLASSIFIER_FILE])
+        return replace(spec, files=MINILM if outline.needs_minilm else ())
 
     def write_sample(self, folder: Path) -> list[Path]:
         return write_sample(folder)
@@ -147,3 +167,6 @@ class ClassifyTask(DirectTask[ClassifySettings, Examples]):
                 "times. On another person or day, expect a lower score."
             )
         return split_examples(data, settings, monitor)
+
+
+TASK = ClassifyTask()

@@ -8,16 +8,16 @@ import numpy as np
 from keras import ops
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch
-from seqstudio.nn.network import Kit, Tensor
-from seqstudio.nn.window_readers import Convolutions, Dense, Recurrent
-from seqstudio.readers.vectors import VectorReading
+from seqstudio.data.dataset import Batch
+from seqstudio.data.vectors import VectorReading
+from seqstudio.layers.encoders import Convolutions, Dense, Recurrent
+from seqstudio.layers.network import LayerFactory, Tensor
+from seqstudio.models.word_vectors import open_vectors
 from seqstudio.tasks.classify.bags import Bags
 from seqstudio.tasks.classify.neural import Classifying, NeuralModel
 from seqstudio.tasks.classify.predictor import Lesson, Stored
 from seqstudio.tasks.classify.preparation import Preparer, least_count
 from seqstudio.tasks.classify.settings import ClassifySettings
-from seqstudio.tasks.word_vectors import open_vectors
 
 _MOST_WORDS, _MOST_TERMS = 20_000, 30_000
 _PAD, _UNKNOWN = 0, 1
@@ -28,7 +28,7 @@ _LENGTH_QUANTILE = 0.98
 class BagNetwork(Classifying):
     def __init__(self, settings: ClassifySettings, terms: int, classes: int, several: bool) -> None:
         super().__init__()
-        kit, width = Kit(settings.random_seed), settings.width
+        kit, width = LayerFactory(settings.random_seed), settings.width
         self.first = kit.embedding(terms, width)
         self.first.embeddings.assign(self.first.embeddings * 0.1)
         self.stack = [kit.dense(width, width) for _ in range(settings.layers - 1)]
@@ -63,7 +63,7 @@ class BagModel(NeuralModel):
 
     def stored(self) -> Stored:
         state = {"kind": "bag-mlp", "terms": self._bags.terms}
-        return state, self.network.snapshot() | {"idf": self._bags.idf}
+        return state, self.network.state_dict() | {"idf": self._bags.idf}
 
 
 class WordNetwork(Classifying):
@@ -78,7 +78,7 @@ class WordNetwork(Classifying):
         several: bool,
     ) -> None:
         super().__init__()
-        kit, kind, size = Kit(settings.random_seed), settings.model, table.shape[1]
+        kit, kind, size = LayerFactory(settings.random_seed), settings.model, table.shape[1]
         self.embedding = kit.embedding(*table.shape)
         self.embedding.embeddings.assign(table)
         self.embedding.trainable = settings.tune_vectors or not settings.vectors
@@ -154,7 +154,7 @@ class WordModel(NeuralModel):
 
     def stored(self) -> Stored:
         state = {"kind": "words", "words": self._words, "length": self._length}
-        return state, self.network.snapshot()
+        return state, self.network.state_dict()
 
 
 def untrained_text_network(lesson: Lesson) -> NeuralModel:
@@ -177,7 +177,7 @@ def load_text_network(
     else:
         table = weights["embedding.embeddings"].astype(np.float32)
         model = WordModel(settings, state["words"], int(state["length"]), table, classes, several)
-    model.network.restore({key: array for key, array in weights.items() if key != "idf"})
+    model.network.load_state_dict({key: array for key, array in weights.items() if key != "idf"})
     return model
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic, require_new
-from seqstudio.library.store import new_folder
+from seqstudio.models.store import new_folder
 from seqstudio.tasks.embed.space import Space
 
 _CHUNK_ROWS = 1000

@@ -6,8 +6,8 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Scores
-from seqstudio.readers.word_tests import WordTest
+from seqstudio.data.word_tests import WordTest
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.embed.space import Space
 
 _COMMONEST_WORDS = 300_000

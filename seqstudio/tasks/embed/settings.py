@@ -3,10 +3,10 @@
 from typing import Annotated, Literal
 
 from seqstudio.core.settings import Settings, setting
-from seqstudio.core.training_settings import Effort, Epochs, Minutes
+from seqstudio.training.settings import Epochs, Minutes, TrainSettings
 
 
-class EmbedSettings(Effort):
+class EmbedSettings(TrainSettings):
     method: Annotated[
         Literal["skip-gram", "cbow"],
         setting("Method", "Skip-gram is better with rare words and little text. CBOW is quicker."),

@@ -9,12 +9,12 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Scores
 from seqstudio.core.wording import listed
-from seqstudio.readers.vectors import VectorReading
-from seqstudio.readers.words import words_in
+from seqstudio.data.vectors import VectorReading
+from seqstudio.data.words import words_in
+from seqstudio.models.spec import Evaluation, Model
+from seqstudio.models.word_vectors import open_vectors
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.word_vectors import open_vectors
 
 _SIGN = re.compile(r"([-+−–])")
 _CUTS = (re.compile(r"([+−–]|(?<!\S)-)"), re.compile(r"[\s,;]+"), _SIGN)
@@ -37,7 +37,7 @@ class UnknownWordError(UserError):
         self.word, self.suggestions = word, suggestions
 
 
-class Space(Method[Any]):
+class Space(Model[Any, Any]):
     """The words are in order of frequency, as every tool writes them."""
 
     def __init__(self, words: list[str], vectors: np.ndarray) -> None:
@@ -76,7 +76,7 @@ class Space(Method[Any]):
             raise UserError("Type a word, or a sum such as king − man + woman.")
         return Query(plus=tuple(sides[True]), minus=tuple(sides[False]), top=top)
 
-    def apply(self, request: Query, monitor: Monitor) -> list[Neighbour]:
+    def predict(self, request: Query, monitor: Monitor) -> list[Neighbour]:
         """The words nearest to the query by cosine, its own words left out."""
         plus, minus = (list(map(self.place_of, side)) for side in (request.plus, request.minus))
         point = self.units(plus).sum(axis=0) - self.units(minus).sum(axis=0)
@@ -95,10 +95,10 @@ class Space(Method[Any]):
         first, second = (self._mean(text, monitor) for text in (one, other))
         return float(first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-12))
 
-    def evaluate(self, data: Any, monitor: Monitor) -> Scores:
+    def evaluate(self, data: Any, monitor: Monitor) -> Evaluation:
         from seqstudio.tasks.embed.scoring import score
 
-        return score(self, data, monitor)
+        return Evaluation(score(self, data, monitor))
 
     def _terms(self, text: str, level: int = 0) -> list[str]:
         """Words and signs. The text is cut no further than it takes to find known words."""

@@ -11,19 +11,19 @@ from gensim.models import Word2Vec
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Point, Progress, Sample, Scored
-from seqstudio.core.journal import Checkpoint, Journal
 from seqstudio.core.memory import free_memory
 from seqstudio.core.preferences import cores
-from seqstudio.core.task import Learned
 from seqstudio.core.wording import counted
-from seqstudio.readers.corpus import Corpus
-from seqstudio.readers.words import sentences_in
+from seqstudio.data.corpus import Corpus
+from seqstudio.data.splits import one_fold
+from seqstudio.data.words import sentences_in
+from seqstudio.models.word_vectors import WORDS_FILE
 from seqstudio.tasks.embed.contexts import Contexts
 from seqstudio.tasks.embed.settings import EmbedSettings, Query
 from seqstudio.tasks.embed.space import Space
-from seqstudio.tasks.word_vectors import WORDS_FILE
+from seqstudio.training.checkpoints import Checkpoint, CheckpointStore
 from seqstudio.training.endings import LOOP
-from seqstudio.training.splits import one_fold
+from seqstudio.training.task import TrainResult
 
 Sentences = Sequence[tuple[str, ...]]
 
@@ -42,7 +42,7 @@ class Word2VecTraining:
         corpus: Corpus,
         settings: EmbedSettings,
         monitor: Monitor,
-        journal: Journal,
+        journal: CheckpointStore,
     ) -> None:
         self._settings, self._monitor, self._journal = settings, monitor, journal
         sentences = list(sentences_in(corpus.text, settings.lowercase, monitor))
@@ -62,7 +62,7 @@ class Word2VecTraining:
             self._model.wv.vectors[:] = earlier.arrays["inputs"]
             self._model.syn1neg[:] = earlier.arrays["outputs"]
 
-    def run(self) -> Learned:
+    def run(self) -> TrainResult:
         ending = "finished"
         try:
             self._learn()
@@ -76,8 +76,8 @@ class Word2VecTraining:
             raise UserError("The vectors blew up. Lower the learning rate, and train again.")
         tested = self._journal.full and not self._settings.use_all_data
         scored = tested and ending == "finished" and self._test.count
-        return Learned(
-            parts={WORDS_FILE: json.dumps(vectors.index_to_key, ensure_ascii=False)},
+        return TrainResult(
+            assets={WORDS_FILE: json.dumps(vectors.index_to_key, ensure_ascii=False)},
             weights={"vectors": vectors.vectors},
             scores={"context_accuracy": self._test.measure()[1]} if scored else {},
             ending=ending,
@@ -194,7 +194,7 @@ class Word2VecTraining:
         telling = [word for word in space.words[min(60, len(space) // 4) :] if len(word) > 3]
         lines = []
         for word in (telling or space.words)[:30:6]:
-            near = space.apply(Query(plus=(word,), top=5), self._monitor.quiet())
+            near = space.predict(Query(plus=(word,), top=5), self._monitor.quiet())
             lines.append(f"{word}: {', '.join(each.word for each in near)}")
         return "\n".join(lines)
 

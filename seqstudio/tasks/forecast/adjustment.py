@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.cycles import festive_peaks, mean_cycle
 from seqstudio.tasks.forecast.effects import effects
 from seqstudio.tasks.forecast.forecaster import Bench

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast import rules
 from seqstudio.tasks.forecast.chronos import load_chronos
 from seqstudio.tasks.forecast.classical import LEAST_VALUES, Classical
@@ -40,7 +40,7 @@ class Auto(Forecaster):
             return Auto(with_chronos=False)
         return self
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         needed: dict[Forecaster, list[Case]] = defaultdict(list)
         for case in cases:
             for member in self._members(bench.table, case):

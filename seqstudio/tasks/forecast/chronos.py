@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.library.networks import CHRONOS
-from seqstudio.library.resident import Resident
-from seqstudio.nn.chronos import LONGEST_CONTEXT, LONGEST_HORIZON, PATCH, QUANTILES, Chronos
-from seqstudio.readers.tables.series import varies
+from seqstudio.data.tables.series import varies
+from seqstudio.models.chronos import LONGEST_CONTEXT, LONGEST_HORIZON, PATCH, QUANTILES, Chronos
+from seqstudio.models.loader import load
+from seqstudio.models.pinned import CHRONOS
+from seqstudio.models.spec import ModelSpec
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.results import LEVELS, POINT, Bands, Case
 
@@ -19,8 +21,10 @@ _MOST_VALUES_READ, _LEAST_CONTEXT = 16_384, 512
 _VALUES_IN_A_BATCH = 8192
 
 
-NETWORK = Resident(Chronos, CHRONOS)
-load_chronos = NETWORK.get
+NETWORK = ModelSpec(
+    name="Chronos-2", files=(CHRONOS,), memory=480_000_000, load=lambda _: Chronos(CHRONOS.path)
+)
+load_chronos = partial(load, NETWORK)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Pretrained(Forecaster):
         load_chronos(monitor)
         return self
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         network = load_chronos(bench.monitor)
         alike: dict[tuple[int, int, int], list[Case]] = defaultdict(list)
         for case in cases:

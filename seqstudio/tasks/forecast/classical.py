@@ -38,7 +38,7 @@ class Classical(Forecaster):
     slow: bool = False
     """Whether a fit takes seconds."""
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         fit = [case for case in cases if not _why_unfit(case)]
         plain = {}
         for case in fit:

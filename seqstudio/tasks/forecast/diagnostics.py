@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.tsa.stattools import acf
 
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.cycles import mean_cycle, stl_cycles
 from seqstudio.tasks.forecast.results import Diagnosis
 

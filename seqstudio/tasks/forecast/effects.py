@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from seqstudio.readers.tables.series import interpolated, varies
+from seqstudio.data.tables.series import interpolated, varies
 from seqstudio.tasks.forecast.results import Case
 
 _LEAST_LEVEL_STEPS = 13

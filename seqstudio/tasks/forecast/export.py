@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seqstudio.core.export import Row
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.export import Row
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.results import COLUMNS, Forecast, in_words
 
 

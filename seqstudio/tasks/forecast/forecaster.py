@@ -5,14 +5,14 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.task import Method, Scores
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.models.spec import Evaluation, Model
 from seqstudio.tasks.forecast import rules
 from seqstudio.tasks.forecast.notes import notes_on, notes_on_fallbacks
 from seqstudio.tasks.forecast.results import (
@@ -45,7 +45,7 @@ class Bench:
         self._saved_seconds += sum(self.seconds(method, case) for case in distinct)
         if new:
             began, saved = time.perf_counter(), self._saved_seconds
-            made = method.predict(self, new)
+            made = method.predict_cases(self, new)
             each = (time.perf_counter() - began + self._saved_seconds - saved) / len(new)
             for case, bands in zip(new, made, strict=True):
                 never_negative = np.nanmin(case.series.values[: case.origin]) >= 0
@@ -81,7 +81,7 @@ class Bench:
         return [test(cases) if cases else None for cases in groups]
 
 
-class Forecaster(Method[Table]):
+class Forecaster(Model[Any, Any]):
     travels: ClassVar[bool] = True
     """Whether it can be sent to a cluster, and needs no other series than those it is asked."""
 
@@ -91,7 +91,7 @@ class Forecaster(Method[Table]):
         return "none"
 
     @abstractmethod
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]: ...
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]: ...
 
     def ready(self, monitor: Monitor) -> "Forecaster":
         """This method with all that it needs loaded, or what stands in if that fails."""
@@ -117,10 +117,10 @@ class Forecaster(Method[Table]):
     def past_cases(self, table: Table, series: Series) -> list[Case]:
         return past_cases(table, series, self.horizon(table), self.unseen_from(table, series))
 
-    def apply(self, request: ForecastRequest, monitor: Monitor) -> list[Forecast]:
+    def predict(self, request: ForecastRequest, monitor: Monitor) -> list[Forecast]:
         """Each forecast is reported as soon as it is made, and again with its backtest."""
         if (ready := self.ready(monitor)) is not self:
-            return ready.apply(request, monitor)
+            return ready.predict(request, monitor)
         wanted = request.table.series if request.series is None else request.series
         monitor.notice(*self.notes(request.table, wanted))
         results: list[Forecast] = []
@@ -158,7 +158,7 @@ class Forecaster(Method[Table]):
             results += made
         return results
 
-    def evaluate(self, data: Table, monitor: Monitor) -> Scores:
+    def evaluate(self, data: Table, monitor: Monitor) -> Evaluation:
         if (ready := self.ready(monitor)) is not self:
             return ready.evaluate(data, monitor)
         bench = Bench(data, monitor, {})
@@ -182,19 +182,21 @@ class Forecaster(Method[Table]):
             f"wins_over_{rule}": sum(int(t.errors.mae < getattr(t, rule).mae) for t in tests)
             for rule in baselines
         }
-        return {
-            **averaged([test.errors for test in tests]),
-            **{
-                f"{rule}_{key}": errors[key]
-                for rule, errors in baselines.items()
-                for key in ("mae", "rmse", "mase")
-            },
-            "horizon": self.horizon(data),
-            "series": len(tests),
-            **(wins if len(tests) > 1 else {}),
-            "windows": sum(len(test.origins) for test in tests),
-            **({"fallback_windows": replaced} if replaced else {}),
-        }
+        return Evaluation(
+            {
+                **averaged([test.errors for test in tests]),
+                **{
+                    f"{rule}_{key}": errors[key]
+                    for rule, errors in baselines.items()
+                    for key in ("mae", "rmse", "mase")
+                },
+                "horizon": self.horizon(data),
+                "series": len(tests),
+                **(wins if len(tests) > 1 else {}),
+                "windows": sum(len(test.origins) for test in tests),
+                **({"fallback_windows": replaced} if replaced else {}),
+            }
+        )
 
     def _tested(self, table: Table, forecast: Forecast, test: Backtest | None) -> Forecast:
         trained_on_it = self.unseen_from(table, forecast.series) >= len(forecast.series.values)
@@ -210,7 +212,7 @@ class Forecaster(Method[Table]):
 class Rule(Forecaster):
     rule: Callable[[np.ndarray, int, int], Bands]
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         return [self.rule(case.history, bench.table.season, case.horizon) for case in cases]
 
     def fallbacks(self, bench: Bench, case: Case) -> list[Fallback]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from seqstudio.library.networks import CHRONOS
-from seqstudio.readers.tables.series import Series
+from seqstudio.data.tables.series import Series
+from seqstudio.models.pinned import CHRONOS
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.methods import untrained_method
 from seqstudio.tasks.forecast.results import Standing

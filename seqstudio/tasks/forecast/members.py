@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast import classical, rules
 from seqstudio.tasks.forecast.adjustment import adjusted
 from seqstudio.tasks.forecast.chronos import Pretrained
@@ -64,7 +64,7 @@ class _OnLevels(Forecaster):
 
     network: Pretrained
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         plain = [adjusted(bench, case, "short") for case in cases]
         asked = []
         for (series, origin, horizon), found in zip(cases, plain, strict=True):
@@ -79,7 +79,7 @@ class _OnLevels(Forecaster):
 class _OnChanges(Forecaster):
     """Chronos-2 on the changes from one season to the next. It errs differently, which helps."""
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         plain = [adjusted(bench, case, "short") for case in cases]
         lags = [min(found.seasons, default=1) for found in plain]
         asked = []
@@ -90,7 +90,7 @@ class _OnChanges(Forecaster):
         for found, lag, changes, like in zip(
             plain,
             lags,
-            Pretrained().predict(bench, asked),
+            Pretrained().predict_cases(bench, asked),
             bench.forecasts(classical.ETS, cases),
             strict=True,
         ):

@@ -1,7 +1,9 @@
 """The methods that need no training, by name."""
 
+from seqstudio.core.jobs import Monitor
 from seqstudio.tasks.forecast import rules
 from seqstudio.tasks.forecast.forecaster import NAIVE, SEASONAL_NAIVE, Forecaster, Rule
+from seqstudio.training.task import get_trainable
 
 _RULES = {
     "naive": NAIVE,
@@ -23,3 +25,9 @@ def untrained_method(name: str) -> Forecaster | None:
     from seqstudio.tasks.forecast.classical import CLASSICAL
 
     return {"auto": Auto(), "classical": Auto(with_chronos=False), **CLASSICAL}.get(name)
+
+
+def load_ready(name: str, monitor: Monitor) -> Forecaster:
+    from seqstudio.tasks.forecast.networks.on_the_spot import TrainedOnTheSpot
+
+    return untrained_method(name) or TrainedOnTheSpot.named(get_trainable("forecast"), name)

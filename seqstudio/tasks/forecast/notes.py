@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.tables.series import Series, Table, varies
+from seqstudio.data.tables.series import Series, Table, varies
 from seqstudio.tasks.forecast.results import Fallback, in_words
 
 _LONG_ENOUGH_FOR_TWO_YEARS = 1.9

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqstudio.core.wording import counted, figure, listed
-from seqstudio.readers.tables.calendars import Calendar
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.calendars import Calendar
+from seqstudio.data.tables.series import Series, Table
 
 COLUMNS = ("forecast", "lo80", "hi80", "lo95", "hi95")
 LEVELS = (0.5, 0.1, 0.9, 0.025, 0.975)

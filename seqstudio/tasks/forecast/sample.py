@@ -4,8 +4,8 @@ from pathlib import Path
 
 from statsforecast.utils import AirPassengersDF
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.paths import write_text
+from seqstudio.data.export import to_csv
 
 
 def write_sample(folder: Path) -> list[Path]:

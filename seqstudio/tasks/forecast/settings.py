@@ -3,18 +3,18 @@
 from typing import Annotated, Literal
 
 from seqstudio.core.settings import setting
-from seqstudio.core.training_settings import (
+from seqstudio.data.tables.options import MAX_HORIZON, TableReading
+from seqstudio.training.settings import (
     BatchSize,
     Layers,
     LearningRate,
     Minutes,
+    NetworkSettings,
     StartFrom,
     TestShare,
-    TrainingSettings,
     ValidationShare,
     Width,
 )
-from seqstudio.readers.tables.options import MAX_HORIZON, TableReading
 
 LONGEST_WINDOW = 336
 
@@ -28,7 +28,7 @@ class ForecastReading(TableReading):
     ] = 0
 
 
-class ForecastSettings(ForecastReading, TrainingSettings):
+class ForecastSettings(ForecastReading, NetworkSettings):
     network: Annotated[
         Literal[
             "lstm",

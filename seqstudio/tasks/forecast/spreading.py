@@ -6,7 +6,7 @@ from typing import Any
 
 from seqstudio.core.cluster import connected, first_done
 from seqstudio.core.jobs import Monitor, Notice
-from seqstudio.readers.tables.series import Series
+from seqstudio.data.tables.series import Series
 from seqstudio.tasks.forecast.results import Forecast, ForecastRequest
 
 
@@ -27,5 +27,5 @@ def on_cluster(
 
 def _on_a_worker(method: Any, request: ForecastRequest) -> tuple[list[Forecast], list[str]]:
     events: list[Any] = []
-    made = method.ready(Monitor(events.append)).apply(request, Monitor())
+    made = method.ready(Monitor(events.append)).predict(request, Monitor())
     return made, [event.text for event in events if isinstance(event, Notice)]

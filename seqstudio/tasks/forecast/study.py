@@ -5,9 +5,9 @@ from importlib import import_module
 
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.core.processes import prepare_workers
-from seqstudio.library.networks import CHRONOS
-from seqstudio.readers.tables.series import Series
-from seqstudio.readers.text import decode
+from seqstudio.data.tables.series import Series
+from seqstudio.data.text import decode
+from seqstudio.models.pinned import CHRONOS
 from seqstudio.tasks.forecast.auto import Auto
 from seqstudio.tasks.forecast.chronos import load_chronos
 from seqstudio.tasks.forecast.classical import ETS, load_library
@@ -19,7 +19,7 @@ from seqstudio.tasks.forecast.results import Draft, ForecastRequest
 
 def load_engines(monitor: Monitor) -> None:
     prepare_workers(load_library)
-    import_module("seqstudio.readers.tables.reader")
+    import_module("seqstudio.data.tables.reader")
     decode(b"Date,Value", "")  # The encoding detector loads its tables at the first call.
     if CHRONOS.on_disk:
         load_chronos(monitor)
@@ -31,10 +31,10 @@ def study(
     """Reports a draft, the forecast, its backtest, patterns, rivals and the other series."""
     table, alone = request.table, replace(request, series=[series])
     if isinstance(method, Auto):
-        [draft] = ETS.apply(replace(alone, backtest=False), monitor.quiet())
+        [draft] = ETS.predict(replace(alone, backtest=False), monitor.quiet())
         if not draft.replaced:  # It would be shown under the name of ETS.
             monitor.report(Partial(Draft(draft)))
-    method.apply(alone, monitor)
+    method.predict(alone, monitor)
     if (key := (diagnose, series)) not in request.memo:
         request.memo[key] = diagnose(table, series)
     monitor.report(Partial(request.memo[key]))
@@ -47,7 +47,7 @@ def study(
     compare(slow=False)
     others = [each for each in table.series if each is not series]
     if others:
-        method.apply(replace(request, series=others, backtest=False), monitor)
+        method.predict(replace(request, series=others, backtest=False), monitor)
     compare(slow=True)
     if others:
-        method.apply(replace(request, series=others), monitor)
+        method.predict(replace(request, series=others), monitor)

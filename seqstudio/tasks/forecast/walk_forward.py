@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Bands, Case, Errors
 
 LEAST_HISTORY = 6

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, field_validator
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.readers.words import portion_spans
+from seqstudio.data.words import portion_spans
 
 RUNS_FILE = "runs.json"
 RUN_WORDS = 8

@@ -1,9 +1,9 @@
 """Keeping what an earlier model has learned out of the parts that score a new one."""
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.task import Split
-from seqstudio.library import store
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.data.dataset import Split
+from seqstudio.models import store
 from seqstudio.tasks.generate.copies import RUNS_FILE, Runs, copied_shares
 from seqstudio.tasks.generate.settings import GenerateSettings
 from seqstudio.tasks.generate.units import examples_in
@@ -13,7 +13,7 @@ _SEEN_SHARE = 0.5
 
 def unseen_held_out(split: Split[Corpus], settings: GenerateSettings) -> Split[Corpus]:
     """Seen examples, or seen lines of running text, go to the training part."""
-    runs = Runs.model_validate_json(store.find(settings.start_from).parts()[RUNS_FILE])
+    runs = Runs.model_validate_json(store.find(settings.start_from).assets()[RUNS_FILE])
     running = settings.unit == "text"
 
     def pieces(part: Corpus) -> list[str]:

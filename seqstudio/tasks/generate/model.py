@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import listed
-from seqstudio.nn.compiled import floats, graph, integers
-from seqstudio.nn.decoding import sample
-from seqstudio.nn.network import State
-from seqstudio.nn.vocabulary import END, TOKENIZER_FILE, Vocabulary
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.data.dataset import Batch, Split
+from seqstudio.layers.compiled import floats, graph, integers
+from seqstudio.layers.network import State
+from seqstudio.models.decoding import sample
+from seqstudio.models.spec import Evaluation
+from seqstudio.models.store import Assets
+from seqstudio.models.vocabulary import END, TOKENIZER_FILE, Vocabulary
 from seqstudio.tasks.generate.copies import RUNS_FILE, Runs, copied_spans
 from seqstudio.tasks.generate.network import LanguageNetwork
 from seqstudio.tasks.generate.repeats import RepeatGuard
@@ -22,8 +24,9 @@ from seqstudio.tasks.generate.settings import GenerateRequest, Plan
 from seqstudio.tasks.generate.streams import Stream
 from seqstudio.tasks.generate.units import opening_of, texts_of
 from seqstudio.tasks.generate.writer import Writer
-from seqstudio.tasks.inheritance import inherit
-from seqstudio.training.stepper import Scorer
+from seqstudio.tasks.inheritance import load_base_weights
+from seqstudio.training.steps import LossEvaluator
+from seqstudio.training.task import DataLoaders, KerasModel
 
 # A state has forgotten whatever lies further back.
 _SEED_CHARACTERS_READ = 1000
@@ -34,34 +37,36 @@ _TESTED_ROW, _CHECKED_ROW, _SCORED_WINDOW = 4000, 700, 32
 _BACKED_OFF = 2
 
 
-class TextModel(Writer, Model[Corpus]):
+class TextModel(Writer, KerasModel[Corpus]):
     network: LanguageNetwork
 
-    def __init__(self, settings: Plan, parts: Parts) -> None:
+    def __init__(self, settings: Plan, parts: Assets) -> None:
         self.settings, self.unit = settings, settings.unit
         self._runs = Runs.model_validate_json(parts[RUNS_FILE])
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self.network = LanguageNetwork(settings, len(self.vocabulary))
         state = tuple(floats(*each.shape) for each in self.network.zeros(1))
-        self._scorer = Scorer(self.network)
+        self._scorer = LossEvaluator(self.network)
         self._step = graph(self.network.step, integers(1), integers(1), state, fused=True)
 
-    def inherit(self, name: str) -> None:
-        inherit(name, self.network, self.vocabulary)
+    def warm_start(self, name: str) -> None:
+        load_base_weights(name, self.network, self.vocabulary)
 
-    def course(self, split: Split[Corpus], monitor: Monitor) -> Course:
+    def data_loaders(self, split: Split[Corpus], monitor: Monitor) -> DataLoaders:
         settings = self.settings
         train = self.stream(split.train, monitor)
         shape = train.shape(settings.batch_size, settings.context)
         validation = self._scored(split.validation, _CHECKED_ROW, monitor)
         del validation[1 + _VALIDATION_TOKENS // validation[0][0].size :]
-        return Course(
+        return DataLoaders(
             partial(train.epoch, shape, self.unit != "text"),
             shape[0],
             lambda: validation,
             self.sampler(split.validation, 200 if settings.tokens == "character" else 60),
-            partial(
-                self.evaluate, split.validation.opening(_LIVE_SCORE_CHARACTERS), row=_CHECKED_ROW
+            lambda job: (
+                self.evaluate(
+                    split.validation.opening(_LIVE_SCORE_CHARACTERS), job, _CHECKED_ROW
+                ).scores
             ),
             "characters" if settings.tokens == "character" else "tokens",
             partial(ngram_scores, split, self.unit),
@@ -113,10 +118,10 @@ class TextModel(Writer, Model[Corpus]):
             logits, state = self._after(token, state)
         return Insight(tokens, copied_spans(text, self._runs), self._runs.complete)
 
-    def evaluate(self, data: Corpus, monitor: Monitor, row: int = _TESTED_ROW) -> Scores:
+    def evaluate(self, data: Corpus, monitor: Monitor, row: int = _TESTED_ROW) -> Evaluation:
         batches = self._scored(data, row, monitor.quiet())
         loss, tokens = self._scorer.total(monitor.track(batches, "Scoring"), monitor)
-        return text_scores(loss, tokens, sum(map(len, texts_of(data, self.unit))))
+        return Evaluation(text_scores(loss, tokens, sum(map(len, texts_of(data, self.unit)))))
 
     def _read(self, text: str, monitor: Monitor) -> tuple[np.ndarray, list[tuple[State, int]]]:
         """The logits after `text`, for each of a few branches in turn, and those branches.

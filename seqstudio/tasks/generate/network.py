@@ -2,12 +2,20 @@
 
 from keras import ops
 
-from seqstudio.core.task import Batch
-from seqstudio.nn.network import Kit, Measure, Network, State, Tensor, log_chances, tied_logits
-from seqstudio.nn.pointer import Pointer, mixed
-from seqstudio.nn.recurrent import RecurrentStack
-from seqstudio.nn.sliding import BidirectionalWindow, SlidingTransformer
-from seqstudio.nn.vocabulary import PAD
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.network import (
+    LayerFactory,
+    LossOutput,
+    Network,
+    State,
+    Tensor,
+    log_probs,
+    tied_logits,
+)
+from seqstudio.layers.pointer import Pointer, mixed
+from seqstudio.layers.recurrent import RecurrentStack
+from seqstudio.layers.sliding import BidirectionalWindow, SlidingTransformer
+from seqstudio.models.vocabulary import PAD
 from seqstudio.tasks.generate.settings import Plan
 
 _SLIDING = {"transformer": SlidingTransformer, "bidirectional-lstm": BidirectionalWindow}
@@ -18,7 +26,7 @@ class LanguageNetwork(Network):
 
     def __init__(self, settings: Plan, vocabulary_size: int) -> None:
         super().__init__()
-        kit, dropout = Kit(settings.random_seed), settings.dropout
+        kit, dropout = LayerFactory(settings.random_seed), settings.dropout
         size, kind = settings.embedding, settings.architecture
         self.input_gain = size**0.5
         self.embedding = kit.embedding(vocabulary_size, size)
@@ -41,7 +49,7 @@ class LanguageNetwork(Network):
     def first_state(self, batch: Batch) -> State:
         return self.zeros(len(batch[0]))
 
-    def measure(self, batch: Batch, state: State, training: bool) -> Measure:
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
         inputs, targets = batch
         embedded = self.embedding(inputs) * self.input_gain
         if training:
@@ -51,7 +59,7 @@ class LanguageNetwork(Network):
         hidden, carried = self.body.run(embedded, state[: self._body_states], training)
         if training:
             hidden *= self.output_dropout(ops.ones_like(hidden[:, :1]), training=True)
-        found = log_chances(self._logits(hidden), targets)
+        found = log_probs(self._logits(hidden), targets)
         if self.pointer:
             recalled, recent = self.pointer.run(hidden, inputs, state[self._body_states :])
             right = ops.equal(recalled.tokens[:, None], ops.cast(targets, "float32")[:, :, None])
@@ -59,7 +67,7 @@ class LanguageNetwork(Network):
             found, carried = mixed(found, recalled.log_rest, copied), (*carried, *recent)
         counts = ops.cast(ops.not_equal(targets, PAD), "float32")
         loss = -ops.sum(found * counts)
-        return Measure(loss, loss, ops.sum(counts), carried)
+        return LossOutput(loss, loss, ops.sum(counts), carried)
 
     def step(self, token: Tensor, copyable: Tensor, state: State) -> tuple[Tensor, State]:
         """The logits of what follows one token. The pointer may offer it again if `copyable`."""

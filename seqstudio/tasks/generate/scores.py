@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Scores, Split
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.data.dataset import Split
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.generate.units import texts_of
 
 _RIVALS = {"untouched_": "untouched SmolLM2", "ngram_": "an n-gram model"}

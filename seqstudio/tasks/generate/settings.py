@@ -3,11 +3,11 @@
 from typing import Annotated, Any, Literal
 
 from seqstudio.core.settings import Settings, setting
-from seqstudio.core.training_settings import (
+from seqstudio.training.settings import (
     AutomaticDropout,
     Minutes,
+    NetworkSettings,
     StartFrom,
-    TrainingSettings,
     ValidationShare,
 )
 
@@ -19,7 +19,7 @@ def _automatic(title: str, description: str, **limits: Any) -> Any:
     return setting(title, f"{description} Auto suits the text and the time.", "Auto", **limits)
 
 
-class GenerateSettings(TrainingSettings):
+class GenerateSettings(NetworkSettings):
     """What is None or "auto" is decided from the corpus, in `sizing`."""
 
     architecture: Annotated[

@@ -6,10 +6,10 @@ The rules assume two laptop cores, whatever the machine, so that a recipe means 
 from math import inf
 from typing import Any
 
-from seqstudio.readers.corpus import Corpus
-from seqstudio.tasks.bases import shape_of
+from seqstudio.data.corpus import Corpus
 from seqstudio.tasks.generate.settings import FINE_TUNED, GenerateSettings
 from seqstudio.tasks.generate.units import likely_unit
+from seqstudio.training.warm_start import base_settings
 
 _OPERATIONS_A_MINUTE = 4.5e12
 _TOKENS_FOR_EACH_WEIGHT = 10
@@ -35,7 +35,7 @@ def inherited(settings: GenerateSettings) -> dict[str, Any]:
     """What `start_from` decides."""
     if settings.start_from.casefold() == FINE_TUNED:
         return {"start_from": "", "architecture": FINE_TUNED}
-    return shape_of(settings.start_from, "generate", _SHAPE) if settings.start_from else {}
+    return base_settings(settings.start_from, "generate", _SHAPE) if settings.start_from else {}
 
 
 def settled(corpus: Corpus, settings: GenerateSettings) -> GenerateSettings:

@@ -15,13 +15,13 @@ import ctranslate2
 import numpy as np
 from tokenizers import Tokenizer, decoders
 
+from seqstudio.core.cache import cached
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Scores
-from seqstudio.library.converted import converted
-from seqstudio.library.networks import SMOLLM2
-from seqstudio.library.resident import Resident
-from seqstudio.nn.runtime import thread_count
-from seqstudio.readers.corpus import Corpus
+from seqstudio.core.preferences import thread_count
+from seqstudio.data.corpus import Corpus
+from seqstudio.models.loader import load
+from seqstudio.models.pinned import SMOLLM2
+from seqstudio.models.spec import Evaluation, ModelSpec
 from seqstudio.tasks.generate.copies import Runs, copied_spans
 from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, Option, Token
 from seqstudio.tasks.generate.scores import text_scores
@@ -51,7 +51,7 @@ def _load(weights: Path, vocabulary: Path, changes: Changes | None = None) -> Lo
     tokenizer = read_tokenizer(vocabulary)
 
     def spec() -> Any:
-        from seqstudio.nn.conversion import llama_spec
+        from seqstudio.models.conversion import llama_spec
 
         tokens = [str(tokenizer.id_to_token(n)) for n in range(tokenizer.get_vocab_size())]
         return llama_spec(weights, tokens, _HEADS, _SHARED_HEADS, _ROTARY_BASE, changes or {})
@@ -60,11 +60,26 @@ def _load(weights: Path, vocabulary: Path, changes: Changes | None = None) -> Lo
     if changes:
         content = b"".join(changes[name].astype("float32").tobytes() for name in sorted(changes))
         variant = hashlib.sha256(content).hexdigest()[:12]
-    folder = os.fsencode(converted(SMOLLM2[0], spec, variant))
+    folder = os.fsencode(
+        cached(("converted", SMOLLM2[0].sha256, variant), lambda new: spec().save(str(new)))
+    )
     return ctranslate2.Generator(folder, intra_threads=thread_count()), tokenizer
 
 
-NETWORK = Resident(_load, *SMOLLM2)
+def _network(changes: Changes) -> ModelSpec[Loaded]:
+    return ModelSpec(
+        name="SmolLM2",
+        files=SMOLLM2,
+        memory=250_000_000,
+        revision=str(id(changes)) if changes else "",
+        load=lambda _: _load(SMOLLM2[0].path, SMOLLM2[1].path, changes),
+    )
+
+
+def load_ready(monitor: Monitor) -> "SmolLM2":
+    return SmolLM2()
+
+
 # CTranslate2's seed is the process's. Nothing else samples with it.
 _sampling = threading.Lock()
 
@@ -74,7 +89,7 @@ class SmolLM2(Writer):
         self.unit = unit
 
     def network(self, monitor: Monitor) -> Loaded:
-        return NETWORK.get(monitor)
+        return load(_network({}), monitor)
 
     def pieces(self, request: GenerateRequest, monitor: Monitor) -> Generator[str, None, None]:
         network, stream = self.network(monitor), decoders.DecodeStream()
@@ -92,13 +107,13 @@ class SmolLM2(Writer):
                     yield piece.removeprefix(" ") if spaced else piece
                     spaced = False
 
-    def evaluate(self, data: Corpus, monitor: Monitor) -> Scores:
+    def evaluate(self, data: Corpus, monitor: Monitor) -> Evaluation:
         generator, tokenizer = self.network(monitor)
         texts = texts_of(data, self.unit)
         encoded = tokenizer.encode_batch([opening_of(self.unit), *texts])
         tokens = [encoded[0].tokens[-1], *(t for each in encoded[1:] for t in each.tokens)]
         loss = -sum(_log_chances(generator, tokens, monitor))
-        return text_scores(loss, len(tokens) - 1, sum(map(len, texts)))
+        return Evaluation(text_scores(loss, len(tokens) - 1, sum(map(len, texts))))
 
     def _read(self, tokenizer: Tokenizer, text: str) -> tuple[list[str], bool]:
         """Its last tokens, and whether its last space was left unread."""
@@ -118,10 +133,10 @@ class FineTuned(SmolLM2):
     def __init__(self, unit: str, changes: Changes, runs: Runs) -> None:
         super().__init__(unit)
         self._runs = runs
-        self._network = Resident(lambda *files: _load(files[0], files[1], changes), *SMOLLM2)
+        self._network = _network(changes)
 
     def network(self, monitor: Monitor) -> Loaded:
-        return self._network.get(monitor)
+        return load(self._network, monitor)
 
     def options(self, text: str, count: int, monitor: Monitor) -> list[Option]:
         generator, tokenizer = self.network(monitor)

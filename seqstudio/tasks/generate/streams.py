@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from seqstudio.core.task import Batch
-from seqstudio.nn.vocabulary import PAD
+from seqstudio.data.dataset import Batch
+from seqstudio.models.vocabulary import PAD
 
 _LEAST_STEPS_PER_EPOCH = 8
 _MOST_SCORED_STREAMS = 32

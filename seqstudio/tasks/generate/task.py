@@ -7,28 +7,35 @@ from types import MappingProxyType
 from typing import Any
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.settings import Reading
-from seqstudio.core.task import (
-    Method,
-    Metric,
-    Model,
-    Need,
-    NetworkTask,
-    Parts,
-    Preset,
-    Preview,
-    Split,
-    Suggestion,
+from seqstudio.core.settings import ReadOptions
+from seqstudio.data.corpus import Corpus, read_corpus
+from seqstudio.data.dataset import Preview, Split
+from seqstudio.data.kinds import (
+    LABELLED,
+    PAIRS,
+    PROSE,
+    UNKNOWN,
 )
-from seqstudio.library import store
-from seqstudio.library.downloads import Download
-from seqstudio.library.networks import SMOLLM2
-from seqstudio.readers.corpus import Corpus, read_corpus
-from seqstudio.readers.sample_text import write_sample_text
-from seqstudio.readers.words import words_in
+from seqstudio.data.sample_text import write_sample_text
+from seqstudio.data.words import words_in
+from seqstudio.models import store
+from seqstudio.models.examples import EXAMPLES
+from seqstudio.models.pinned import SMOLLM2
+from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import Assets, StoredModel
+from seqstudio.models.task import Metric, PageFiles
 from seqstudio.tasks.generate import sizing, units
+from seqstudio.tasks.generate.ready import MODELS
 from seqstudio.tasks.generate.scores import describe
 from seqstudio.tasks.generate.settings import FINE_TUNED, GenerateSettings, Plan
+from seqstudio.training.task import (
+    DropPrompt,
+    KerasModel,
+    NetworkTask,
+    Preset,
+    RequiredFiles,
+    Suggestion,
+)
 
 MOST_CHARACTERS_TO_FINE_TUNE = 300_000
 # They make up about a fifth of English, and next to none of other languages.
@@ -37,8 +44,22 @@ _LEAST_ENGLISH_SHARE = 0.08
 _SMOLLM2_NUMBERS = 450_000_000
 
 
-class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
+class GenerateTask(NetworkTask[Any, GenerateSettings, Corpus]):
     name = "generate"
+    title = "Generate"
+    icon = "text-long"
+    purpose = "Start a text and let a model carry on."
+    summary = "continue a seed text"
+    page = "seqstudio.ui.panels.generate.page:GeneratePage"
+    command = "seqstudio.cli.commands.generate"
+    train_files = PageFiles(opens=(PROSE,), keeps=(LABELLED, PAIRS, UNKNOWN))
+    drop_prompt = DropPrompt(
+        "Drop a text file to learn its style",
+        "Plain text, Markdown or Word; one file, several or a folder. A book’s worth works best.",
+        takes_folders=True,
+    )
+    example_data = EXAMPLES["generate"]
+    models = MODELS
     starter = "shakespeare"
     settings_type = GenerateSettings
     main_settings = ("architecture", "tokens", "unit", "start_from")
@@ -53,7 +74,7 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         }
     )
 
-    def read(self, paths: Sequence[Path], reading: Reading, monitor: Monitor) -> Corpus:
+    def read(self, paths: Sequence[Path], reading: ReadOptions, monitor: Monitor) -> Corpus:
         bases = {"start_from": list(store.cards_for(self.name))}
         return replace(read_corpus(paths, reading.encoding, monitor), choices=bases)
 
@@ -65,7 +86,7 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         rows = [[example[:200].replace("\n", " ↵ ")] for example in examples]
         return replace(plain, columns=[f"Examples, one a {unit}"], rows=rows)
 
-    def settled(
+    def resolve_settings(
         self, data: Corpus, settings: GenerateSettings, monitor: Monitor
     ) -> GenerateSettings:
         return sizing.settled(data, settings)
@@ -84,13 +105,10 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
             {"architecture": FINE_TUNED},
         )
 
-    def training_need(self, data: Corpus, settings: GenerateSettings) -> Need | None:
+    def required_files(self, data: Corpus, settings: GenerateSettings) -> RequiredFiles | None:
         if (settings.model_dump() | sizing.inherited(settings))["architecture"] != FINE_TUNED:
             return None
-        return Need(SMOLLM2, "SmolLM2", {"architecture": "lstm", "start_from": ""})
-
-    def downloads_for(self, settings: Mapping[str, Any], parts: Parts) -> Sequence[Download]:
-        return SMOLLM2 if settings["architecture"] == FINE_TUNED else ()
+        return RequiredFiles(SMOLLM2, "SmolLM2", {"architecture": "lstm", "start_from": ""})
 
     def split(self, data: Corpus, settings: GenerateSettings, monitor: Monitor) -> Split[Corpus]:
         from seqstudio.tasks.generate.fairness import unseen_held_out
@@ -99,12 +117,14 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         fresh = not settings.start_from or settings.use_all_data
         return split if fresh else unseen_held_out(split, settings)
 
-    def fit(self, split: Split[Corpus], settings: GenerateSettings, monitor: Monitor) -> Parts:
-        from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
+    def fit_preprocessor(
+        self, split: Split[Corpus], settings: GenerateSettings, monitor: Monitor
+    ) -> Assets:
+        from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
         from seqstudio.tasks.generate.copies import RUNS_FILE, hash_runs
 
         plan = Plan.of(settings)
-        earlier = store.find(plan.start_from).parts() if plan.start_from else {}
+        earlier = store.find(plan.start_from).assets() if plan.start_from else {}
         runs = hash_runs(split.train.text, monitor, plan.unit == "line", earlier.get(RUNS_FILE, ""))
         if plan.architecture == FINE_TUNED:
             return {RUNS_FILE: runs}
@@ -117,22 +137,22 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
             vocabulary = Vocabulary.fit(texts, plan.tokens, plan.vocabulary_size, monitor, "\n")
         return {TOKENIZER_FILE: vocabulary.to_json(), RUNS_FILE: runs}
 
-    def assemble(self, settings: GenerateSettings, parts: Parts) -> Model[Corpus]:
+    def build_model(self, settings: GenerateSettings, parts: Assets) -> KerasModel[Corpus]:
         from seqstudio.tasks.generate.model import TextModel
         from seqstudio.tasks.generate.tuning import Tuning
 
         kind = Tuning if settings.architecture == FINE_TUNED else TextModel
         return kind(Plan.of(settings), parts)
 
-    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Corpus] | None:
-        stored = store.StoredModel(name, folder)
+    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
+        stored = model
         settings = GenerateSettings.parse(stored.card().settings)
         if settings.architecture != FINE_TUNED:
-            return None
+            return self.load_keras(model)
         from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
         from seqstudio.tasks.generate.smollm2 import FineTuned
 
-        runs = Runs.model_validate_json(stored.parts()[RUNS_FILE])
+        runs = Runs.model_validate_json(stored.assets()[RUNS_FILE])
         return FineTuned(settings.unit, stored.weights(), runs)
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
@@ -140,18 +160,18 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
             return ("learning_rate", "dropout", "weight_decay", "batch_size")
         return super().tunable(settings)
 
-    def headline(self, scores: Mapping[str, Any]) -> str:
+    def describe_scores(self, scores: Mapping[str, Any]) -> str:
         return describe(scores)
 
-    def method(self, name: str) -> Method[Corpus]:
-        from seqstudio.tasks.generate.smollm2 import SmolLM2
-
-        return SmolLM2()
+    def stored_spec(self, model: StoredModel, spec: ModelSpec[Any]) -> ModelSpec[Any]:
+        return replace(
+            spec, files=SMOLLM2 if self.settings_of(model).architecture == FINE_TUNED else ()
+        )
 
     def write_sample(self, folder: Path) -> list[Path]:
         return write_sample_text(folder)
 
-    def footprint(self, settings: GenerateSettings) -> tuple[int, int]:
+    def memory_estimate(self, settings: GenerateSettings) -> tuple[int, int]:
         """What is still automatic counts as small, as it will be chosen to fit."""
         tokens = (settings.batch_size or 1) * (settings.context or 1)
         if settings.architecture == FINE_TUNED:
@@ -162,3 +182,6 @@ class GenerateTask(NetworkTask[GenerateSettings, Corpus]):
         per_layer = 24 * width + reach.get(settings.architecture, 0) * (settings.context or 1)
         weights = 10 * layers * width**2 + kinds * (settings.embedding or 1)
         return weights, tokens * (layers * per_layer + 4 * kinds)
+
+
+TASK = GenerateTask()

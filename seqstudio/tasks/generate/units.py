@@ -6,9 +6,9 @@ from itertools import pairwise
 from statistics import median
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.task import Split
 from seqstudio.core.wording import counted
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.data.dataset import Split
 from seqstudio.tasks.generate.settings import GenerateSettings
 
 ENDINGS = {"text": "", "line": "\n", "block": "\n\n", "file": "\n\n\n"}
@@ -50,7 +50,7 @@ def examples_in(corpus: Corpus, unit: str) -> list[str]:
 
 def texts_of(corpus: Corpus, unit: str) -> list[str]:
     """Pieces to tokenise one by one. Joined, they are the text that a model is to predict."""
-    from seqstudio.nn.vocabulary import passages
+    from seqstudio.models.vocabulary import passages
 
     if unit == "text":
         return passages(corpus.text)
@@ -95,7 +95,7 @@ def _split_running(corpus: Corpus, settings: GenerateSettings) -> Split[Corpus]:
 
 def _split_examples(corpus: Corpus, settings: GenerateSettings) -> Split[Corpus]:
     """At random. Copies of an example stay on one side."""
-    from seqstudio.training.splits import split_groups
+    from seqstudio.data.splits import split_groups
 
     examples, groups = examples_in(corpus, settings.unit), dict[str, list[int]]()
     for index, example in enumerate(examples):

@@ -4,22 +4,23 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.task import Method
-from seqstudio.readers.corpus import Corpus
+from seqstudio.data.corpus import Corpus
+from seqstudio.models.spec import Model
 from seqstudio.tasks.generate.settings import GenerateRequest
 from seqstudio.tasks.generate.units import ENDINGS, opening_words
 
 
-class Writer(Method[Corpus]):
+class Writer(Model[Any, Any]):
     unit = "text"
 
     @abstractmethod
     def pieces(self, request: GenerateRequest, monitor: Monitor) -> Generator[str, None, None]:
         """The text of each of `request.length` tokens."""
 
-    def apply(self, request: GenerateRequest, monitor: Monitor) -> str:
+    def predict(self, request: GenerateRequest, monitor: Monitor) -> str:
         """The seed as typed and its continuation, which is also reported as it comes."""
         written = [request.seed]
         with closing(self.pieces(request, monitor)) as pieces:
@@ -33,7 +34,7 @@ class Writer(Method[Corpus]):
         """What the dock shows as it learns: always the same seed and the same draws."""
         seed = opening_words(held_out, self.unit)
         request = GenerateRequest(seed=seed, length=length, examples=8, random_seed=0)
-        return partial(self.apply, request)
+        return partial(self.predict, request)
 
 
 def _examples(pieces: Iterable[str], ending: str, count: int, monitor: Monitor) -> Iterator[str]:

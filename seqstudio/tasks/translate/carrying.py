@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.readers.pairs import Pair
+from seqstudio.data.pairs import Pair
 
 
 class Markers(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import direction, known_code, language_name
-from seqstudio.library import store
-from seqstudio.readers.pair_languages import SURE, identified, identifier_code, sides_of
-from seqstudio.readers.pairs import Pair, Pairs
-from seqstudio.tasks.models import open_model
+from seqstudio.data.languages import direction, known_code, language_name
+from seqstudio.data.pair_languages import SURE, identified, identifier_code, sides_of
+from seqstudio.data.pairs import Pair, Pairs
+from seqstudio.models import store
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.translate.method import TranslationMethod
 from seqstudio.tasks.translate.routes import languages_of
 from seqstudio.tasks.translate.settings import TranslateSettings
@@ -48,7 +48,7 @@ def for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> 
     asked = settings.source_language, settings.target_language
 
     def translator() -> Translator:
-        method = open_model(settings.start_from, "translate", monitor)
+        method = open_model(settings.start_from, get_task("translate"), monitor)
         assert isinstance(method, TranslationMethod)
         return method.translator(*learned, monitor)
 

@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import sentencex
 
-from seqstudio.readers.text import has_letter
+from seqstudio.data.text import has_letter
 from seqstudio.tasks.translate.carrying import VERBATIM
 from seqstudio.tasks.translate.results import Piece
 from seqstudio.tasks.translate.wrapping import Line, passages

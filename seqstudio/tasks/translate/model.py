@@ -8,12 +8,15 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import counted
-from seqstudio.nn.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
-from seqstudio.readers.pairs import Pair, Pairs
-from seqstudio.tasks.inheritance import inherit
-from seqstudio.tasks.models import open_model
+from seqstudio.data.buckets import Buckets
+from seqstudio.data.dataset import Batch, Split
+from seqstudio.data.pairs import Pair, Pairs
+from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.spec import Scores
+from seqstudio.models.store import Assets
+from seqstudio.models.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
+from seqstudio.tasks.inheritance import load_base_weights
 from seqstudio.tasks.translate.carrying import vary
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.method import TranslationMethod
@@ -24,7 +27,7 @@ from seqstudio.tasks.translate.settings import TranslateSettings
 from seqstudio.tasks.translate.trained import TrainedEngine, transformer_engine
 from seqstudio.tasks.translate.transformer import TransformerNetwork
 from seqstudio.tasks.translate.translator import Translator
-from seqstudio.training.buckets import Buckets
+from seqstudio.training.task import DataLoaders, KerasModel
 
 _LIVE_SCORE_PAIRS = 200
 _VALIDATION_BATCHES = 20
@@ -34,8 +37,8 @@ Batches = tuple[Callable[[np.random.Generator], Iterable[Batch]], int, list[Batc
 """An epoch, its number of steps, and the validation batches."""
 
 
-class TranslationModel(TranslationMethod, Model[Pairs]):
-    def __init__(self, settings: TranslateSettings, parts: Parts) -> None:
+class TranslationModel(TranslationMethod, KerasModel[Pairs]):
+    def __init__(self, settings: TranslateSettings, parts: Assets) -> None:
         self.settings, self._parts = settings, parts
         self.vocabulary = Vocabulary.from_json(parts[TOKENIZER_FILE])
         self._recurrent: Engine | None = None
@@ -47,13 +50,13 @@ class TranslationModel(TranslationMethod, Model[Pairs]):
 
     def engine(self, source: str, target: str, monitor: Monitor) -> Engine:
         return self._recurrent or transformer_engine(
-            self.settings, self._parts, self.network.snapshot()
+            self.settings, self._parts, self.network.state_dict()
         )
 
-    def inherit(self, name: str) -> None:
-        inherit(name, self.network, self.vocabulary)
+    def warm_start(self, name: str) -> None:
+        load_base_weights(name, self.network, self.vocabulary)
 
-    def course(self, split: Split[Pairs], monitor: Monitor) -> Course:
+    def data_loaders(self, split: Split[Pairs], monitor: Monitor) -> DataLoaders:
         settings = self.settings
         train = self._encoded(vary(split.train.pairs, settings.random_seed, monitor), monitor)
         held_out = self._encoded(split.validation.pairs, monitor)
@@ -74,17 +77,19 @@ class TranslationModel(TranslationMethod, Model[Pairs]):
                 f"{one}\n→ {other}" for one, other in zip(sources, results, strict=True)
             )
 
-        score = partial(self.evaluate, Pairs(split.validation.pairs[:_LIVE_SCORE_PAIRS]))
+        score = lambda job: (
+            self.evaluate(Pairs(split.validation.pairs[:_LIVE_SCORE_PAIRS]), job).scores
+        )
         baselines = partial(self._baselines, split.test)
-        return Course(epoch, steps, lambda: validation, show, score, "tokens", baselines)
+        return DataLoaders(epoch, steps, lambda: validation, show, score, "tokens", baselines)
 
     def _baselines(self, test: Pairs, own: Scores, monitor: Monitor) -> Scores:
         scores = copy_baseline(test, own, monitor)
         if base := self.settings.start_from:
             monitor.phase(f"Scoring “{base}” on the same test data")
             quiet = monitor.quiet()
-            earlier = open_model(base, "translate", quiet)
-            scores["untouched_chrf"] = earlier.evaluate(test, quiet)["chrf"]
+            earlier = open_model(base, get_task("translate"), quiet)
+            scores["untouched_chrf"] = earlier.evaluate(test, quiet).scores["chrf"]
         return scores
 
     def _packed(self, train: list[Encoded], held_out: list[Encoded], monitor: Monitor) -> Batches:

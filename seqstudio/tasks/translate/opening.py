@@ -1,7 +1,7 @@
 """From a route to a translator that is ready."""
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.models import open_model
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.translate.method import TranslationMethod
 from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.translator import Translator
@@ -10,7 +10,7 @@ from seqstudio.tasks.translate.translator import Translator
 def open_route(route: Route, beam: int, monitor: Monitor) -> Translator:
     engines = []
     for leg in route.legs:
-        method = open_model(leg.model, "translate", monitor)
+        method = open_model(leg.model, get_task("translate"), monitor)
         assert isinstance(method, TranslationMethod)
         engines.append(method.engine(leg.source, leg.target, monitor))
     return Translator(engines, beam)

@@ -10,9 +10,9 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import direction, known_code, language_code
-from seqstudio.library import archive, store
-from seqstudio.library.cards import CARD_FILE, About, Card, damaged
+from seqstudio.data.languages import direction, known_code, language_code
+from seqstudio.models import archive, naming, store
+from seqstudio.models.cards import CARD_FILE, About, Card, damaged
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.settings import Framing
 
@@ -42,7 +42,7 @@ def import_package(
 
 
 def imported_engine(model: store.StoredModel) -> Engine:
-    from seqstudio.nn.runtime import Runtime
+    from seqstudio.models.ctranslate import Runtime
     from seqstudio.tasks.translate.pretrained import PretrainedEngine, Speller
 
     frame = Framing.parse(model.card().settings)
@@ -70,7 +70,7 @@ def _import(
     name = choose_name(
         f"argos-{source}-{target}" if metadata.get("from_code") else path.resolve().name
     )
-    with store.reserved(name) as folder, store.new_folder(folder) as scratch:
+    with naming.reserved(name) as folder, store.new_folder(folder) as scratch:
         for own_name, file in monitor.track(list(files.items()), "Copying the model"):
             with file.open("rb") as original, (scratch / own_name).open("wb") as copy:
                 shutil.copyfileobj(original, copy)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.nn.vocabulary import END, START
+from seqstudio.models.vocabulary import END, START
 
 Encoded = tuple[list[int], list[int]]
 

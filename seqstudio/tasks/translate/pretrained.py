@@ -7,7 +7,7 @@ from pathlib import Path
 from sentencepiece import SentencePieceProcessor
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.nn.runtime import Runtime, Tokens
+from seqstudio.models.ctranslate import Runtime, Tokens
 from seqstudio.tasks.translate import letters
 from seqstudio.tasks.translate.carrying import Markers
 from seqstudio.tasks.translate.engine import NO_REPEAT, Engine, longest_output

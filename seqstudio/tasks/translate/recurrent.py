@@ -11,13 +11,21 @@ import numpy as np
 from keras import ops
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch
-from seqstudio.nn.attention import Attention, Memory
-from seqstudio.nn.compiled import graph, integers
-from seqstudio.nn.network import Kit, Measure, Network, State, Tensor, tied_logits, token_loss
-from seqstudio.nn.recurrent import RecurrentStack
-from seqstudio.nn.searcher import Searcher
-from seqstudio.nn.vocabulary import END, PAD, START
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.attention import Attention, Memory
+from seqstudio.layers.compiled import graph, integers
+from seqstudio.layers.network import (
+    LayerFactory,
+    LossOutput,
+    Network,
+    State,
+    Tensor,
+    tied_logits,
+    token_loss,
+)
+from seqstudio.layers.recurrent import RecurrentStack
+from seqstudio.models.searcher import Searcher
+from seqstudio.models.vocabulary import END, PAD, START
 from seqstudio.tasks.translate.engine import NO_REPEAT, longest_output
 from seqstudio.tasks.translate.settings import TranslateSettings
 
@@ -29,7 +37,7 @@ Cache = tuple[Source, State]
 class RecurrentNetwork(Network):
     def __init__(self, settings: TranslateSettings, vocabulary_size: int) -> None:
         super().__init__()
-        kit, dropout = Kit(settings.random_seed), settings.dropout or 0.0
+        kit, dropout = LayerFactory(settings.random_seed), settings.dropout or 0.0
         kind, cell = settings.architecture.split("-")
         size, width = settings.width, settings.recurrent_width
         self.attends, self.reverses = kind == "attention", settings.reverse_source
@@ -56,7 +64,7 @@ class RecurrentNetwork(Network):
         self.contract = kit.dense(settings.feed_forward, size, gain=0.5)
         self.output_norm = kit.norm(size)
 
-    def measure(self, batch: Batch, state: State, training: bool) -> Measure:
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
         sources, inputs, targets = batch
         source, hidden = self._read_both(sources, inputs, training)
         return token_loss(self._logits(hidden, source, training), targets, self.smoothing)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.languages import direction, language_code
 from seqstudio.core.wording import listed
-from seqstudio.library import store
-from seqstudio.library.cards import Card
-from seqstudio.library.catalogue import BEST_TRANSLATORS, METHODS, ready_method
-from seqstudio.library.downloads import Download, all_on_disk
+from seqstudio.data.languages import direction, language_code
+from seqstudio.models import store
+from seqstudio.models.cards import Card
+from seqstudio.models.downloads import Download, all_on_disk
+from seqstudio.models.registry import find_model
+from seqstudio.tasks.translate.ready import BEST_TRANSLATORS, MODELS
 
 PIVOT = "en"
 
@@ -22,8 +23,7 @@ class Leg(NamedTuple):
 
     @property
     def downloads(self) -> tuple[Download, ...]:
-        method = ready_method(self.model)
-        return method.downloads if method else ()
+        return tuple(find_model(self.model).files)
 
     @property
     def on_disk(self) -> bool:
@@ -66,7 +66,7 @@ def languages_of(card: Card) -> tuple[str, str]:
 def all_legs() -> list[Leg]:
     """For each pair of languages, the catalogue's best model comes first."""
     stored = [Leg(name, *languages_of(card)) for name, card in store.cards_for("translate").items()]
-    ready = [Leg(method.name, *pair) for method in METHODS for pair in method.pairs]
+    ready = [Leg(method.name, *pair) for method in MODELS for pair in method.language_pairs]
     return sorted(ready + stored, key=lambda leg: BEST_TRANSLATORS.get(leg[1:]) != leg.model)
 
 
@@ -98,7 +98,7 @@ def plan(source: str = "", target: str = "", model: str = "") -> Route:
 
 
 def _with_model(source: str, target: str, model: str, legs: Sequence[Leg]) -> Route:
-    name = found.name if (found := ready_method(model)) else store.find(model).name
+    name = find_model(model).name
     own = [leg for leg in legs if leg.model == name]
     for leg in own:
         # A model trained without naming its languages is taken at the user's word.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seqstudio.core.export import write_rows
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.core.languages import is_unspaced
-from seqstudio.core.task import Scores
-from seqstudio.readers.pairs import Pairs
+from seqstudio.data.export import write_rows
+from seqstudio.data.languages import is_unspaced
+from seqstudio.data.pairs import Pairs
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.translate.results import Judged
 from seqstudio.tasks.translate.translator import Translator
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import is_unspaced
-from seqstudio.readers.text import has_letter, tidy
+from seqstudio.data.languages import is_unspaced
+from seqstudio.data.text import has_letter, tidy
 from seqstudio.tasks.translate.carrying import VERBATIM, conceal, lost_numbers, reveal
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.results import Candidates, Gaze

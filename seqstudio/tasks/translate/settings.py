@@ -5,26 +5,26 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from seqstudio.core.settings import Settings, setting
-from seqstudio.core.training_settings import (
+from seqstudio.data.pairs import PairReading
+from seqstudio.training.settings import (
     AutomaticDropout,
     LabelSmoothing,
     LearningRate,
     Minutes,
+    NetworkSettings,
     StartFrom,
     TestShare,
-    TrainingSettings,
     ValidationShare,
     VocabularySize,
     WarmupSteps,
     Width,
 )
-from seqstudio.readers.pairs import PairReading
 
 LENGTHS_FILE = "lengths.json"
 DEFAULT_BEAM = 4
 
 
-class TranslateSettings(PairReading, TrainingSettings):
+class TranslateSettings(PairReading, NetworkSettings):
     find_direction: Annotated[
         bool,
         setting("Find the direction", "Swap the sides if the text shows that they are reversed."),

@@ -1,16 +1,14 @@
 """The T5 models, converted for CTranslate2 when they are first used."""
 
-from functools import cache, partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from seqstudio.core.cache import cached
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import language_name
-from seqstudio.library.catalogue import ReadyMethod
-from seqstudio.library.converted import converted
-from seqstudio.library.downloads import Download
-from seqstudio.library.resident import Resident
-from seqstudio.nn.runtime import Runtime
+from seqstudio.data.languages import language_name
+from seqstudio.models.ctranslate import Runtime
+from seqstudio.models.downloads import Download
 from seqstudio.tasks.translate.engine import Engine
 from seqstudio.tasks.translate.method import TranslationMethod
 from seqstudio.tasks.translate.pretrained import PretrainedEngine, Speller
@@ -19,16 +17,13 @@ from seqstudio.tasks.translate.settings import Framing
 
 
 class T5(TranslationMethod):
-    def __init__(self, method: ReadyMethod) -> None:
-        self._name = method.name
-        self.resident = Resident(partial(_load, method.downloads[0]), *method.downloads)
+    def __init__(self, name: str, files: Sequence[Download], monitor: Monitor) -> None:
+        self._name = name
+        self._loaded = _load(files[0], files[0].path, files[1].path)
 
     def engine(self, source: str, target: str, monitor: Monitor) -> Engine:
         [leg] = plan(source, target, self._name).legs
-        return framed(*self.resident.get(monitor), leg.source, leg.target)
-
-
-t5_for = cache(T5)
+        return framed(*self._loaded, leg.source, leg.target)
 
 
 def framed(runtime: Runtime, speller: Speller, source: str, target: str) -> Engine:
@@ -46,8 +41,10 @@ def _load(download: Download, weights: Path, vocabulary: Path) -> tuple[Runtime,
     speller = Speller(vocabulary)
 
     def spec() -> Any:
-        from seqstudio.nn.conversion import t5_spec
+        from seqstudio.models.conversion import t5_spec
 
         return t5_spec(weights, speller.pieces.id_to_piece(list(range(len(speller.pieces)))))
 
-    return Runtime(converted(download, spec)), speller
+    return Runtime(
+        cached(("converted", download.sha256), lambda new: spec().save(str(new)))
+    ), speller

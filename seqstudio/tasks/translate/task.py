@@ -2,20 +2,33 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Method, Metric, Model, NetworkTask, Parts, Preset, Preview, Split
-from seqstudio.library.catalogue import ready_method
-from seqstudio.library.store import StoredModel, find
-from seqstudio.readers.pairs import PairReading, Pairs, read_pairs
-from seqstudio.readers.words import bare_letters
-from seqstudio.tasks.bases import gentle_rate, shape_of
+from seqstudio.data.dataset import Preview, Split
+from seqstudio.data.kinds import (
+    ARGOS_SUFFIX,
+    LABELLED,
+    NUMBERS,
+    PAIRS,
+    PROSE,
+    SUBTITLES,
+    UNKNOWN,
+)
+from seqstudio.data.pairs import PairReading, Pairs, read_pairs
+from seqstudio.data.words import bare_letters
+from seqstudio.models.examples import EXAMPLES
+from seqstudio.models.spec import Model
+from seqstudio.models.store import Assets, StoredModel, find
+from seqstudio.models.task import Metric, Option, PageFiles
+from seqstudio.tasks.translate.ready import MODELS
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, Framing, TranslateSettings
+from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset
+from seqstudio.training.warm_start import base_settings, fine_tuning_rate
 
 LEAST_DISTINCT_PAIRS = 20
 LEAST_HELD_OUT_PAIRS, MOST_HELD_OUT_PAIRS = 300, 2000
@@ -27,11 +40,37 @@ _SHAPE = (
 )
 
 
-class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
+class TranslateTask(NetworkTask[Any, TranslateSettings, Pairs]):
     name = "translate"
+    title = "Translate"
+    icon = "translate"
+    purpose = "Translate text, with nothing leaving this computer."
+    summary = "translate text, a file or standard input"
+    page = "seqstudio.ui.panels.translate.page:TranslatePage"
+    command = "seqstudio.cli.commands.translate"
+    use_files = PageFiles(opens=(SUBTITLES,), keeps=(PROSE, UNKNOWN))
+    train_files = PageFiles(opens=(PAIRS,), keeps=(LABELLED, PROSE, NUMBERS, UNKNOWN))
+    drop_prompt = DropPrompt(
+        "Drop a file of sentence pairs",
+        "Two columns in any two languages (tab-separated, CSV or Excel), a TMX file, "
+        "or two files with a sentence on each line.",
+    )
+    example_data = EXAMPLES["translate"]
+    models = MODELS
+    data_settings = ("swap", "find_direction")
+    shorthands = (
+        Option("--from", "LANGUAGE", "a code such as de", "source_language"),
+        Option("--to", "LANGUAGE", "a code such as en", "target_language"),
+    )
+    report = Option(
+        "--table",
+        "FILE",
+        "write each translation to a .csv or .xlsx file",
+        suffixes=(".csv", ".xlsx"),
+    )
     starter = "tatoeba-de-en"
     settings_type = TranslateSettings
-    reading_type = PairReading
+    read_options_type = PairReading
     imported_settings_type = Framing
     main_settings = ("source_language", "target_language", "swap", "architecture")
     metrics = (Metric("bleu", "BLEU", 1), Metric("chrf", "chrF", 1))
@@ -76,14 +115,16 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
 
         return for_training(data, settings, Monitor()).applied_to(data).preview()
 
-    def settled(
+    def resolve_settings(
         self, data: Pairs, settings: TranslateSettings, monitor: Monitor
     ) -> TranslateSettings:
         from seqstudio.tasks.translate.direction import for_training
 
         changes: dict[str, Any] = {}
         if settings.start_from:
-            changes = shape_of(settings.start_from, self.name, _SHAPE) | gentle_rate(settings)
+            changes = base_settings(settings.start_from, self.name, _SHAPE) | fine_tuning_rate(
+                settings
+            )
         found = for_training(data, settings, monitor)
         changes["source_language"], changes["target_language"] = found.languages
         changes["swap"] = settings.swap != found.backwards
@@ -95,7 +136,7 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
     def reads_differently(self, settings: TranslateSettings, settled: TranslateSettings) -> bool:
         return settings.swap != settled.swap
 
-    def for_scoring(self, data: Pairs, method: Method[Pairs], monitor: Monitor) -> Pairs:
+    def for_scoring(self, data: Pairs, method: Model[Any, Any], monitor: Monitor) -> Pairs:
         from seqstudio.tasks.translate.direction import for_scoring
         from seqstudio.tasks.translate.method import TranslationMethod
 
@@ -109,7 +150,7 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
 
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
         """Pairs that share a sentence, case and punctuation aside, stay on one side."""
-        from seqstudio.training.splits import related_groups, split_groups
+        from seqstudio.data.splits import related_groups, split_groups
 
         groups = related_groups(
             enumerate(bare_letters(side) for side in pair)
@@ -125,14 +166,16 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
         )
         return Split(*(Pairs(part, languages=data.languages) for part in parts))
 
-    def fit(self, split: Split[Pairs], settings: TranslateSettings, monitor: Monitor) -> Parts:
-        from seqstudio.nn.vocabulary import TOKENIZER_FILE, Vocabulary
+    def fit_preprocessor(
+        self, split: Split[Pairs], settings: TranslateSettings, monitor: Monitor
+    ) -> Assets:
+        from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
         from seqstudio.tasks.translate.carrying import ALL_MARKERS, vary
 
         pairs = vary(split.train.pairs, settings.random_seed, monitor)
         sentences = [f" {side}" for pair in pairs for side in pair]
         if settings.start_from:
-            earlier = Vocabulary.from_json(find(settings.start_from).parts()[TOKENIZER_FILE])
+            earlier = Vocabulary.from_json(find(settings.start_from).assets()[TOKENIZER_FILE])
             vocabulary = earlier.extended(sentences, 0, monitor)
         else:
             size = settings.vocabulary_size
@@ -146,42 +189,51 @@ class TranslateTask(NetworkTask[TranslateSettings, Pairs]):
             LENGTHS_FILE: json.dumps({"longest_source": familiar}),
         }
 
-    def assemble(self, settings: TranslateSettings, parts: Parts) -> Model[Pairs]:
+    def build_model(self, settings: TranslateSettings, parts: Assets) -> KerasModel[Pairs]:
         from seqstudio.tasks.translate.model import TranslationModel
 
         return TranslationModel(settings, parts)
 
-    def open_stored(self, name: str, folder: Path, monitor: Monitor) -> Method[Pairs] | None:
+    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
         from seqstudio.tasks.translate.method import OneWay
         from seqstudio.tasks.translate.packages import imported_engine
         from seqstudio.tasks.translate.trained import transformer_engine
 
-        model = StoredModel(name, folder)
         if model.card().training is None:
             return OneWay(imported_engine(model))
         settings = TranslateSettings.parse(model.card().settings)
         if settings.architecture != "transformer":
-            return None
-        return OneWay(transformer_engine(settings, model.parts(), model.weights()))
+            return self.load_keras(model)
+        return OneWay(transformer_engine(settings, model.assets(), model.weights()))
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         return [*super().tunable(settings), "batch_tokens", "label_smoothing"]
 
-    def method(self, name: str) -> Method[Pairs]:
-        from seqstudio.tasks.translate.t5 import t5_for
-
-        return t5_for(ready_method(name))
-
-    def reading_for(self, settings: Mapping[str, Any], parts: Parts) -> dict[str, Any]:
+    def read_options_for(self, model: StoredModel) -> dict[str, Any]:
+        settings = model.card().settings
         keys = ("source_language", "target_language", "variants")
         return {key: settings.get(key, "") for key in keys}
+
+    def import_model(
+        self,
+        path: Path,
+        choose_name: Callable[[str], str],
+        options: Mapping[str, Any],
+        monitor: Monitor,
+    ) -> str | None:
+        if not (path.is_dir() or path.suffix.lower() == ARGOS_SUFFIX):
+            return None
+        from seqstudio.tasks.translate.packages import import_package
+
+        languages = options.get("source_language", ""), options.get("target_language", "")
+        return import_package(path, choose_name, languages, monitor)
 
     def write_sample(self, folder: Path) -> list[Path]:
         from seqstudio.tasks.translate.sample import write_sample
 
         return write_sample(folder)
 
-    def footprint(self, settings: TranslateSettings) -> tuple[int, int]:
+    def memory_estimate(self, settings: TranslateSettings) -> tuple[int, int]:
         width, inner = settings.width, settings.feed_forward
         layers = settings.encoder_layers + settings.decoder_layers
         if settings.architecture != "transformer":
@@ -211,3 +263,6 @@ def _with_enough_held_out(settings: TranslateSettings, data: Pairs) -> Translate
         k for k in ("validation_share", "test_share") if getattr(settings, k) == fields[k].default
     )
     return settings.model_copy(update={key: max(least, fields[key].default) for key in defaults})
+
+
+TASK = TranslateTask()

@@ -9,12 +9,13 @@ from typing import Protocol
 import numpy as np
 from pydantic import BaseModel
 
+from seqstudio.core.errors import ModelFileError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.languages import is_unspaced
-from seqstudio.core.task import ModelFileError, Parts
-from seqstudio.nn.conversion import Weights, own_spec
-from seqstudio.nn.runtime import Runtime
-from seqstudio.nn.vocabulary import END, PAD, START, TOKENIZER_FILE, UNKNOWN, Vocabulary
+from seqstudio.data.languages import is_unspaced
+from seqstudio.models.conversion import Weights, own_spec
+from seqstudio.models.ctranslate import Runtime
+from seqstudio.models.store import Assets
+from seqstudio.models.vocabulary import END, PAD, START, TOKENIZER_FILE, UNKNOWN, Vocabulary
 from seqstudio.tasks.translate.carrying import MARKERS
 from seqstudio.tasks.translate.engine import NO_REPEAT, Engine, longest_output
 from seqstudio.tasks.translate.results import Gaze
@@ -73,7 +74,7 @@ class TrainedEngine(Engine):
     markers = MARKERS
     reads_numbers = False
 
-    def __init__(self, settings: TranslateSettings, parts: Parts, decoder: Decoder) -> None:
+    def __init__(self, settings: TranslateSettings, parts: Assets, decoder: Decoder) -> None:
         self.source, self.target = settings.source_language, settings.target_language
         familiar = _Lengths.model_validate_json(parts[LENGTHS_FILE]).longest_source
         self.longest = min(familiar, settings.max_length)
@@ -119,7 +120,7 @@ class TrainedEngine(Engine):
         return [word.strip() for word in words], starts
 
 
-def transformer_engine(settings: TranslateSettings, parts: Parts, weights: Weights) -> Engine:
+def transformer_engine(settings: TranslateSettings, parts: Assets, weights: Weights) -> Engine:
     engine = TrainedEngine(settings, parts, TransformerDecoder(weights, settings.heads))
     if weights["embedding.embeddings"].shape != (len(engine.vocabulary), settings.width):
         raise ModelFileError("the weights do not fit the network")

@@ -5,11 +5,18 @@ Keras trains it. `nn.conversion` hands its weights to CTranslate2, which is quic
 
 from keras import ops
 
-from seqstudio.core.task import Batch
-from seqstudio.nn.attention import Memory
-from seqstudio.nn.network import Kit, Measure, Network, State, Tensor, tied_logits, token_loss
-from seqstudio.nn.positions import sinusoids
-from seqstudio.nn.transformer import TransformerLayer
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.attention import Memory, TransformerLayer
+from seqstudio.layers.network import (
+    LayerFactory,
+    LossOutput,
+    Network,
+    State,
+    Tensor,
+    tied_logits,
+    token_loss,
+)
+from seqstudio.layers.positions import sinusoids
 from seqstudio.tasks.translate import packing
 from seqstudio.tasks.translate.settings import TranslateSettings
 
@@ -19,7 +26,7 @@ Memories = tuple[Memory, ...]
 class TransformerNetwork(Network):
     def __init__(self, settings: TranslateSettings, vocabulary_size: int) -> None:
         super().__init__()
-        kit, dropout = Kit(settings.random_seed), settings.dropout or 0.0
+        kit, dropout = LayerFactory(settings.random_seed), settings.dropout or 0.0
         shape = (kit, settings.width, settings.heads, settings.feed_forward, dropout)
         self.smoothing = settings.label_smoothing
         self.input_gain = settings.width**0.5
@@ -35,7 +42,7 @@ class TransformerNetwork(Network):
         ]
         self.decoder_norm = kit.norm(settings.width)
 
-    def measure(self, batch: Batch, state: State, training: bool) -> Measure:
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
         planes = ops.unstack(batch[0], axis=1)
         sources, targets = planes[packing.SOURCE_SEGMENT], planes[packing.TARGET_SEGMENT]
         memories = self._encode(

@@ -3,13 +3,14 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
+from seqstudio.core.cache import size_of
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.core.wording import file_size
-from seqstudio.tasks.disk import Space, size_of, spaces
+from seqstudio.tasks.disk import Space, spaces
 from seqstudio.ui.dialogs import confirm
 from seqstudio.ui.widgets.basics import column, label
-from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable
 
 
@@ -36,7 +37,7 @@ class DiskDialog(JobDialog):
         def work(_monitor: Monitor) -> tuple[list[Space], int]:
             if doomed:
                 doomed.free()
-            return spaces(), size_of([stored("models")])
+            return spaces(), sum(map(size_of, [library_folder("models")]))
 
         self.runner.run(work, self._show)
 

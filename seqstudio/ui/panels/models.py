@@ -11,20 +11,20 @@ from PySide6.QtWidgets import QInputDialog
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, duration, file_size, listed
-from seqstudio.library import archive, store
-from seqstudio.library.cards import Card
-from seqstudio.tasks.model_export import data_in, export_model
-from seqstudio.tasks.models import import_model
-from seqstudio.tasks.registry import get_task
-from seqstudio.tasks.sequels import update_of
+from seqstudio.data.kinds import ARGOS_SUFFIX, MODEL_SUFFIX
+from seqstudio.models import naming, store
+from seqstudio.models.cards import Card
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.translate.packages import LanguagesUnknownError
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.resume import update_of
+from seqstudio.training.sharing import data_in, export_model, import_model
 from seqstudio.training.verdicts import warning_for
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.disk import DiskDialog
 from seqstudio.ui.panels.update import UpdateDialog
-from seqstudio.ui.training import orders
+from seqstudio.ui.training import queue
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -114,8 +114,14 @@ class ModelsPage(Page):
             names: list[str] = []
             with suppress(LanguagesUnknownError):
                 for path in paths:
-                    given = ("", "") if names else languages
-                    names.append(import_model(path, store.free_name, monitor, given))
+                    given = (
+                        {}
+                        if names
+                        else dict(
+                            zip(("source_language", "target_language"), languages, strict=True)
+                        )
+                    )
+                    names.append(import_model(path, naming.free_name, monitor, given))
             return names
 
         def done(names: list[str]) -> None:
@@ -154,7 +160,7 @@ class ModelsPage(Page):
 
         def train(chosen: Recipe) -> None:
             new_name = self._queue.free_name(f"{name}-updated")
-            self._queue.add(orders.training(new_name, paths, chosen))
+            self._queue.add(queue.training(new_name, paths, chosen))
 
         UpdateDialog(self, name, recipe, paths, train).open()
 
@@ -194,7 +200,7 @@ class ModelsPage(Page):
             self.use_requested.emit(self.selected.name)
 
     def _choose(self) -> None:
-        kinds = file_filter("Models", [archive.SUFFIX, archive.ARGOS_SUFFIX])
+        kinds = file_filter("Models", [MODEL_SUFFIX, ARGOS_SUFFIX])
         if paths := choose_files(self, "Import models", kinds):
             self.open_paths(paths)
 
@@ -211,7 +217,7 @@ class ModelsPage(Page):
         detail = "\n\n".join(["Whoever gets the file also gets:", *(f"{h}." for h in held)])
         if held and not confirm(self, f"Export “{name}” with some of your data?", detail, "Export"):
             return
-        if file := choose_target(self.banner, name + archive.SUFFIX):
+        if file := choose_target(self.banner, name + MODEL_SUFFIX):
             self.runner.run(
                 partial(export_model, name, file),
                 lambda _: self.banner.report_saved(f"Saved {file.name}."),
@@ -221,7 +227,7 @@ class ModelsPage(Page):
         if model := self.selected:
             typed, accepted = QInputDialog.getText(self, "Rename", "New name:", text=model.name)
             if accepted and (name := typed.strip()) != model.name:
-                self._change(lambda: store.rename(model.name, name), f"Renamed to “{name}”.", name)
+                self._change(lambda: naming.rename(model.name, name), f"Renamed to “{name}”.", name)
 
     def _delete(self) -> None:
         model = self.selected
@@ -234,7 +240,7 @@ def _row(model: store.StoredModel) -> list[str]:
     try:
         card = model.card()
         source = source if card.training else "Imported"
-        score = get_task(card.task).brief(card.scores) or "Not scored"
+        score = get_task(card.task).brief_scores(card.scores) or "Not scored"
         if warning := warning_for(card.task, card.scores):
             score = warning.heading
         return [model.name, card.task.capitalize(), score, source, file_size(model.size)]
@@ -245,7 +251,7 @@ def _row(model: store.StoredModel) -> list[str]:
 def _facts(card: Card) -> dict[str, str]:
     about, training = card.about, card.training
     facts = (
-        get_task(card.task).headline(card.scores) or "Not scored",
+        get_task(card.task).describe_scores(card.scores) or "Not scored",
         card.based_on,
         about.limits,
         about.data or (training.data_size if training else ""),

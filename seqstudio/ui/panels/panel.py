@@ -6,9 +6,8 @@ from importlib import import_module
 
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
-from seqstudio.tasks.registry import get_task
+from seqstudio.training.task import DropPrompt, get_trainable
 from seqstudio.ui.page import Page
-from seqstudio.ui.training.data_card import Invitation
 from seqstudio.ui.training.page import TrainPage
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, one_of, row
@@ -18,14 +17,14 @@ from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, o
 class Entry:
     icon: str
     purpose: str
-    invitation: Invitation | None = None
+    invitation: DropPrompt | None = None
 
 
 ENTRIES = {
     "generate": Entry(
         "text-long",
         "Start a text and let a model carry on.",
-        Invitation(
+        DropPrompt(
             "Drop a text file to learn its style",
             "Plain text, Markdown or Word; one file, several or a folder. "
             "A book’s worth works best.",
@@ -35,7 +34,7 @@ ENTRIES = {
     "caption": Entry(
         "image-outline",
         "Describe a photo in a sentence.",
-        Invitation(
+        DropPrompt(
             "Drop a folder of photos with their captions",
             "A table of file names and captions, COCO JSON, or a .txt file beside each photo. "
             "A few hundred photos are enough.",
@@ -45,7 +44,7 @@ ENTRIES = {
     "translate": Entry(
         "translate",
         "Translate text, with nothing leaving this computer.",
-        Invitation(
+        DropPrompt(
             "Drop a file of sentence pairs",
             "Two columns in any two languages (tab-separated, CSV or Excel), a TMX file, "
             "or two files with a sentence on each line.",
@@ -54,7 +53,7 @@ ENTRIES = {
     "forecast": Entry(
         "chart-line",
         "See where a series is heading, and how far to trust that.",
-        Invitation(
+        DropPrompt(
             "Drop a CSV or Excel file to train a network",
             "It learns from the older values and is tested on the newest.",
         ),
@@ -62,7 +61,7 @@ ENTRIES = {
     "classify": Entry(
         "tag-outline",
         "Sort texts or sensor recordings into classes.",
-        Invitation(
+        DropPrompt(
             "Drop examples with their labels",
             "A table of texts and labels, a folder for each class, or lines that start with their "
             "label. For sensors, a table of readings or a .ts file.",
@@ -72,7 +71,7 @@ ENTRIES = {
     "embed": Entry(
         "scatter-plot-outline",
         "See which words a model takes to be alike.",
-        Invitation(
+        DropPrompt(
             "Drop text to learn its word vectors",
             "Plain text, Markdown or Word; one file, several or a folder. "
             "A book is a start, and many are better.",
@@ -93,12 +92,12 @@ class Panel(QWidget):
         super().__init__()
         entry = ENTRIES[name]
         # Imported here, so that the first paint waits for one panel only.
-        module = import_module(f"seqstudio.ui.panels.{name}")
+        module = import_module(f"seqstudio.ui.panels.{name}" + ".page" * (name != "models"))
         page_type = getattr(module, f"{name.title()}Page")
         use = page_type() if entry.invitation else page_type(queue)
         self.pages: dict[str, Page] = {"use": use}
         if entry.invitation:
-            train = self.pages["train"] = TrainPage(get_task(name), entry.invitation, queue)
+            train = self.pages["train"] = TrainPage(get_trainable(name), entry.invitation, queue)
             use.training_wanted.connect(train.open_alone)
             use.training_wanted.connect(lambda _paths: self.show_page("train"))
         self.mode = "use"

@@ -9,17 +9,17 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from seqstudio.core.jobs import Event, Monitor, Notice
-from seqstudio.core.task import Preview
 from seqstudio.core.wording import listed
-from seqstudio.readers.pairs import Pairs
-from seqstudio.tasks.registry import get_task
-from seqstudio.tasks.sequels import preview_update
+from seqstudio.data.dataset import Preview
+from seqstudio.data.pairs import Pairs
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.resume import preview_update
+from seqstudio.training.task import get_trainable
 from seqstudio.training.trainer import prepared
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, frame, label, row
-from seqstudio.ui.widgets.reading_form import ReadingForm
+from seqstudio.ui.widgets.form import ReadingForm
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
@@ -57,7 +57,7 @@ class UpdateDialog(QDialog):
         self.start_button = button("Start update", self.accept, "primary", "play")
         self.start_button.setDefault(True)
         files = label(listed((path.name for path in paths), most=3), "heading", wrap=True)
-        has_sheets = "sheet" in get_task(recipe.task).settings_type.model_fields
+        has_sheets = "sheet" in get_trainable(recipe.task).settings_type.model_fields
         self.reading = ReadingForm(has_sheets)
         about = row((column(files, self.summary, gap=2), 1), self.reading)
         data = frame(column(about, (self.table, 1), gap=6, margin=12), "card")
@@ -87,7 +87,7 @@ class UpdateDialog(QDialog):
         recipe = self._recipe = self._recipe.changed(**changes)
 
         def work(monitor: Monitor) -> _Update:
-            data, settled = prepared(get_task(recipe.task), paths, recipe, monitor)
+            data, settled = prepared(get_trainable(recipe.task), paths, recipe, monitor)
             swap = _swapping(data, recipe, settled) if isinstance(data, Pairs) else {}
             return _Update(*preview_update(name, data, settled), swap)
 

@@ -7,24 +7,25 @@ from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.jobs import Event, Partial
-from seqstudio.core.task import Task
-from seqstudio.library.cards import Card
-from seqstudio.library.catalogue import METHODS, ready_method, title_of
-from seqstudio.library.store import cards_for
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.cards import Card
+from seqstudio.models.registry import declared_models, get_task
+from seqstudio.models.store import cards_for
+from seqstudio.models.task import Task
 from seqstudio.training.verdicts import warning_for
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.page import Page
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import STRETCH, column, combo, label, row, side_card
 
 
 class ModelPicker(QWidget):
     changed = Signal()
 
-    def __init__(self, task: Task[Any, Any], with_methods: bool) -> None:
+    def __init__(self, task: Task[Any], with_methods: bool) -> None:
         super().__init__()
         self._task = task
-        self._methods = [each.name for each in METHODS if with_methods and each.task == task.name]
+        self._methods = {
+            each.name: each for each in declared_models() if with_methods and each.task == task.name
+        }
         self._cards: dict[str, Card] = {}
         self.choices = combo("Model")
         self.choices.setMaxVisibleItems(18)
@@ -73,7 +74,10 @@ class ModelPicker(QWidget):
             self.choices.clear()
             for title, name in (
                 *self._first_entries(),
-                *((title_of(name), name) for name in names),
+                *(
+                    (self._methods[name].label if name in self._methods else name, name)
+                    for name in names
+                ),
             ):
                 self.choices.addItem(title, name)
 
@@ -93,11 +97,11 @@ class ModelPicker(QWidget):
         self.warning.setVisible(bool(self.warning.text()))
 
     def _facts(self, name: str) -> list[str]:
-        if method := ready_method(name):
+        if method := self._methods.get(name):
             return [method.about]
         if not (card := self._cards.get(name)):
             return []
-        score = self._task.headline(card.scores)
+        score = self._task.describe_scores(card.scores)
         lines = (
             card.about.description or (card.training and f"Trained on {card.training.data_size}."),
             card.based_on and f"It began from “{card.based_on}”.",

@@ -1,7 +1,6 @@
 """The Train page's data: the ways to get some, and then the data as it was read."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,21 +8,21 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
-from seqstudio.core.task import Preview
 from seqstudio.core.wording import counted, listed
+from seqstudio.data.dataset import Preview
+from seqstudio.training.task import DropPrompt
 from seqstudio.ui.dialogs import choose_files, choose_folder
-from seqstudio.ui.widgets.basics import Fold, button, column, frame, label, menu_button, row
-from seqstudio.ui.widgets.drop_zone import DropZone
+from seqstudio.ui.widgets.basics import (
+    DropZone,
+    Fold,
+    button,
+    column,
+    frame,
+    label,
+    menu_button,
+    row,
+)
 from seqstudio.ui.widgets.table import TextTable
-
-
-@dataclass(frozen=True)
-class Invitation:
-    """What a task's empty Train page says."""
-
-    headline: str
-    detail: str
-    takes_folders: bool = False
 
 
 class DataCard(QStackedWidget):
@@ -31,7 +30,7 @@ class DataCard(QStackedWidget):
 
     def __init__(
         self,
-        invitation: Invitation,
+        invitation: DropPrompt,
         sample: QPushButton,
         examples: Mapping[str, Callable[[], object]],
     ) -> None:
@@ -50,7 +49,7 @@ class DataCard(QStackedWidget):
         self.others = menu_button("Other data", {**choosers, sample.text(): sample.click})
         for title, action in examples.items():
             self.others.menu().addAction(f"Get {title}", action)
-        self.addWidget(DropZone("tray-arrow-down", invitation.headline, invitation.detail, *ways))
+        self.addWidget(DropZone("tray-arrow-down", invitation.heading, invitation.detail, *ways))
         about = row((column(self.files, self.summary, gap=2), 1), self.others)
         self.addWidget(
             frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")

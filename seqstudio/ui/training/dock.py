@@ -8,11 +8,10 @@ from PySide6.QtWidgets import QDockWidget, QWidget
 
 from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Point, Sample, Scored
 from seqstudio.core.wording import counted, figure
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.training.loss_plot import LossPlot
-from seqstudio.ui.training.orders import Order
-from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.training.queue import QueuedRun, TrainingQueue
 from seqstudio.ui.widgets.activity import ProgressLine
 from seqstudio.ui.widgets.banner import Banner, report_action
 from seqstudio.ui.widgets.basics import (
@@ -88,7 +87,7 @@ class TrainingDock(QDockWidget):
         self.notes_button.hide()
         self._show_controls()
 
-    def _begin(self, order: Order) -> None:
+    def _begin(self, order: QueuedRun) -> None:
         # How the run before ended stays on show if this one was waiting for it.
         if not self._more_waiting:
             self.banner.clear()
@@ -114,7 +113,7 @@ class TrainingDock(QDockWidget):
             self.sample_title.setText(f"Sample at step {event.step:,}")
             self.sample.setPlainText(event.text)
         elif isinstance(event, Scored) and event.scores and self._queue.current:
-            headline = get_task(self._queue.current.task).headline(event.scores)
+            headline = get_task(self._queue.current.task).describe_scores(event.scores)
             self.score.setText(f"On a little validation data: {headline}")
         elif isinstance(event, Notice):
             self.notes.append(event.text)
@@ -130,7 +129,7 @@ class TrainingDock(QDockWidget):
         if best := [point for point in points if point.best]:
             self.best_loss.setText(f"Best validation loss {figure(best[-1].loss)}")
 
-    def _end(self, order: Order, outcome: Outcome) -> None:
+    def _end(self, order: QueuedRun, outcome: Outcome) -> None:
         self._draw()
         self.show()
         actions: dict[str, Callable[[], object]] = {}

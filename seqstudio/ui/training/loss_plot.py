@@ -2,9 +2,9 @@
 
 import pyqtgraph as pg
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.jobs import Point
 from seqstudio.core.wording import figure
+from seqstudio.data.export import to_csv
 from seqstudio.ui.theme import Colours
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Plot

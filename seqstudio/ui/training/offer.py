@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QWidget
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.training.runs import Run, readable_runs
-from seqstudio.ui.training.orders import resuming
-from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.training.queue import TrainingQueue, resuming
 from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import column
 from seqstudio.ui.workers import Runner

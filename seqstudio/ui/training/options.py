@@ -8,12 +8,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.languages import language_name
 from seqstudio.core.settings import blank_of
-from seqstudio.core.task import Task
-from seqstudio.core.training_settings import TrainingSettings
 from seqstudio.core.wording import duration, listed
-from seqstudio.ui.memory import recall, remember
+from seqstudio.data.languages import language_name
+from seqstudio.training.settings import NetworkSettings
+from seqstudio.training.task import AnyTrainable
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import Fold, button, column, label, one_of, row
 from seqstudio.ui.widgets.form import SettingsForm
 
@@ -24,13 +24,13 @@ _OF_REPEATS = ("folds", "fold")
 class TrainingOptions(QWidget):
     changed = Signal()
 
-    def __init__(self, task: Task[Any, Any]) -> None:
+    def __init__(self, task: AnyTrainable) -> None:
         super().__init__()
         self._task = task
         fields = task.settings_type.model_fields
         # These describe the user's data or wishes, so a preset leaves them alone.
-        self._personal = {*task.main_settings, *task.reading_type.model_fields}
-        own = [key for key in fields if key not in TrainingSettings.model_fields]
+        self._personal = {*task.main_settings, *task.read_options_type.model_fields}
+        own = [key for key in fields if key not in NetworkSettings.model_fields]
         order = dict.fromkeys(["minutes", *own, *fields])
         self.main = SettingsForm(task.settings_type, task.main_settings, _EDITOR_WIDTH)
         self.advanced = SettingsForm(
@@ -85,7 +85,7 @@ class TrainingOptions(QWidget):
 
     def forget_reading(self) -> None:
         """A new file needs its own answers."""
-        self.set_values(self._task.reading_type().model_dump())
+        self.set_values(self._task.read_options_type().model_dump())
 
     def remember(self) -> None:
         # Next time, a run must not lose its test score unasked.

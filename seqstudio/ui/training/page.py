@@ -9,17 +9,18 @@ from PySide6.QtWidgets import QLineEdit
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Monitor, Outcome, Partial
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.core.settings import Settings
-from seqstudio.core.task import Data, Need, Preview, Suggestion, Task
 from seqstudio.core.wording import duration
-from seqstudio.library import store
-from seqstudio.library.examples import EXAMPLES, Example
+from seqstudio.data.dataset import Dataset, Preview
+from seqstudio.models import naming
+from seqstudio.models.downloads import Download
 from seqstudio.training.learning import layers_of
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.task import AnyTrainable, DropPrompt, RequiredFiles, Suggestion
 from seqstudio.ui.page import Page
-from seqstudio.ui.training import orders
-from seqstudio.ui.training.data_card import DataCard, Invitation
+from seqstudio.ui.training import queue
+from seqstudio.ui.training.data_card import DataCard
 from seqstudio.ui.training.options import TrainingOptions
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
@@ -36,21 +37,19 @@ _SETTLE_MILLISECONDS = 400
 
 
 class TrainPage(Page):
-    def __init__(self, task: Task[Any, Any], invitation: Invitation, queue: TrainingQueue) -> None:
+    def __init__(self, task: AnyTrainable, invitation: DropPrompt, queue: TrainingQueue) -> None:
         super().__init__()
         self._task, self._queue = task, queue
         self.paths: list[Path] = []
         self._dropped: list[Path] = []
-        self._data: Data | None = None
+        self._data: Dataset | None = None
         self._read_with: Any = None
         self._fallback: Callable[[], None] | None = None
         self._plain_preview = Preview("", [], [])
         self._settle = delayed(self, _SETTLE_MILLISECONDS, self._refresh)
 
         self.sample_button = button("Use sample data", self._load_sample)
-        examples = {
-            each.title: partial(self.get_example, each) for each in EXAMPLES.get(task.name, ())
-        }
+        examples = {each[0].title: partial(self.get_example, each) for each in task.example_data}
         self.card = DataCard(invitation, self.sample_button, examples)
         self.options = TrainingOptions(task)
         self.name = QLineEdit(placeholderText="Model name")
@@ -102,26 +101,26 @@ class TrainPage(Page):
         self.change(recipe.settings)
 
     def start(self) -> None:
-        self._order(lambda name, recipe: orders.training(name, self.paths, recipe))
+        self._order(lambda name, recipe: queue.training(name, self.paths, recipe))
 
     def _tune(self) -> None:
         from seqstudio.ui.training.planning import ask_search
 
-        def ask(name: str, recipe: Recipe) -> orders.Order | None:
+        def ask(name: str, recipe: Recipe) -> queue.QueuedRun | None:
             return ask_search(self, self._queue, name, self.paths, recipe, self._settled)
 
         self._order(ask)
 
-    def _order(self, make: Callable[[str, Recipe], orders.Order | None]) -> None:
+    def _order(self, make: Callable[[str, Recipe], queue.QueuedRun | None]) -> None:
         if not self.start_button.isEnabled():
             return
         name, again = self.name.text().strip(), partial(self._order, make)
         try:
             settings = self._task.settings_type.parse(self.options.values())
-            store.check_name(name)
+            naming.check_name(name)
             if name.casefold() in map(str.casefold, self._queue.names):
                 raise UserError(f"“{name}” is already being trained. Choose another name.")
-            need = self._task.training_need(self._data, settings)
+            need = self._task.required_files(self._data, settings)
         except UserError as error:
             self.banner.show_error(str(error))
             return
@@ -134,7 +133,7 @@ class TrainPage(Page):
             self._queue.add(order)
             self.name.setText(self._queue.free_name(self.paths[0].stem))
 
-    def _offer(self, need: Need, then: Callable[[], None]) -> bool:
+    def _offer(self, need: RequiredFiles, then: Callable[[], None]) -> bool:
         def without() -> None:
             self.options.set_values(need.without)
             then()
@@ -142,14 +141,14 @@ class TrainPage(Page):
         instead = {"Train without": without} if need.without else None
         return self.offer_download(need.files, need.purpose, then, instead)
 
-    def get_example(self, example: Example) -> None:
-        use = partial(self.open_paths, [file.path for file in example.files])
-        if not self.offer_download(example.files, f"“{example.title}”", use):
+    def get_example(self, files: Sequence[Download]) -> None:
+        use = partial(self.open_paths, [file.path for file in files])
+        if not self.offer_download(files, f"“{files[0].title}”", use):
             use()
 
     def _load_sample(self) -> None:
         self.runner.run(
-            lambda _monitor: self._task.write_sample(stored("samples")), self.open_alone
+            lambda _monitor: self._task.write_sample(library_folder("samples")), self.open_alone
         )
 
     def _answer(self, setting: str, value: str) -> None:
@@ -172,13 +171,13 @@ class TrainPage(Page):
             self.banner.show_error(str(error))
             return
         task, paths = self._task, self.paths
-        reading = settings.model_dump(include=set(task.reading_type.model_fields))
+        reading = settings.model_dump(include=set(task.read_options_type.model_fields))
         if self._data is None or reading != self._read_with:
             self._data, self._read_with = None, reading
             self.start_button.setEnabled(False)
             self.estimate.clear()
 
-            def read(monitor: Monitor) -> tuple[Data, Preview]:
+            def read(monitor: Monitor) -> tuple[Dataset, Preview]:
                 data = task.read(paths, settings, monitor)
                 return data, data.preview()
 
@@ -192,7 +191,7 @@ class TrainPage(Page):
 
         def plan(monitor: Monitor) -> list[Any]:
             monitor.report(Partial(task.preview(data, settings, plain)))
-            settled = task.settled(data, settings, monitor)
+            settled = task.resolve_settings(data, settings, monitor)
             monitor.report(Partial(settled))
             if advice := task.suggestion(data, settled):
                 monitor.report(Partial(advice))
@@ -213,7 +212,7 @@ class TrainPage(Page):
                     advice.reason, actions={advice.action: partial(self.change, advice.values)}
                 )
 
-    def _show_data(self, read: tuple[Data, Preview]) -> None:
+    def _show_data(self, read: tuple[Dataset, Preview]) -> None:
         (self._data, self._plain_preview), self._fallback = read, None
         self.options.offer(self._plain_preview.choices)
         self.card.show_data(self.paths, self._plain_preview)
@@ -234,7 +233,7 @@ class TrainPage(Page):
             elif self._data is None:
                 self.card.set_filled(False)
 
-    def _go_back(self, paths: list[Path], data: Data, reading: Any, name: str) -> None:
+    def _go_back(self, paths: list[Path], data: Dataset, reading: Any, name: str) -> None:
         """A file that cannot be read does not cost the one that was there."""
         self.paths, self._data, self._read_with, self._fallback = paths, data, reading, None
         self.options.set_values(reading)

@@ -9,15 +9,13 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import preferences
-from seqstudio.tasks.registry import get_task
-from seqstudio.training import ranges, tuning
+from seqstudio.training import ranges, search
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.studies import RepeatPlan, SearchPlan
-from seqstudio.ui.training.orders import Order
-from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.training.task import get_trainable
+from seqstudio.ui.training.queue import QueuedRun, TrainingQueue
 from seqstudio.ui.widgets.basics import check_box, frame, label
-from seqstudio.ui.widgets.form import SettingsForm
-from seqstudio.ui.widgets.form_dialog import FormDialog
+from seqstudio.ui.widgets.form import FormDialog, SettingsForm
 
 
 def ask_search(
@@ -27,9 +25,9 @@ def ask_search(
     paths: Sequence[Path],
     recipe: Recipe,
     settled: Mapping[str, Any] | None = None,
-) -> Order | None:
+) -> QueuedRun | None:
     """`settled` is what the recipe's settings come to, if any are automatic."""
-    task, settings = get_task(recipe.task), settled or recipe.settings
+    task, settings = get_trainable(recipe.task), settled or recipe.settings
     form, grid, rows = SettingsForm(SearchPlan, SearchPlan.model_fields), QGridLayout(), {}
     grid.setContentsMargins(0, 0, 0, 0)
     grid.setVerticalSpacing(4)
@@ -45,7 +43,7 @@ def ask_search(
         grid.addWidget(span, place, 1)
         rows[key] = chosen, span
 
-    def order() -> Order:
+    def order() -> QueuedRun:
         plan, own = SearchPlan.parse(form.values()), queue.free_name(f"{name}-tuned")
         # A range left as it was is worked out again, as a short trial may get a smaller network.
         vary = {
@@ -55,9 +53,9 @@ def ask_search(
             raise UserError("Tick at least one setting to vary.")
         ranges.parse_ranges(task, settings, vary)
         work = partial(
-            tuning.tune, task, paths, own, recipe, plan, vary, cluster=preferences().cluster
+            search.tune, task, paths, own, recipe, plan, vary, cluster=preferences().cluster
         )
-        return Order(own, task.name, work, has_trials=True)
+        return QueuedRun(own, task.name, work, has_trials=True)
 
     about = "Trials are compared on validation data. The best is trained again, and tested once."
     hint = label("What to vary: LOW:HIGH, or choices with commas", "heading")
@@ -66,14 +64,14 @@ def ask_search(
 
 def ask_repeats(
     parent: QWidget, queue: TrainingQueue, name: str, paths: Sequence[Path], recipe: Recipe
-) -> Order | None:
-    form, task = SettingsForm(RepeatPlan, RepeatPlan.model_fields), get_task(recipe.task)
+) -> QueuedRun | None:
+    form, task = SettingsForm(RepeatPlan, RepeatPlan.model_fields), get_trainable(recipe.task)
 
-    def order() -> Order:
+    def order() -> QueuedRun:
         plan = RepeatPlan.parse(form.values())
         own = queue.free_name(f"{name}-{plan.method}")
-        work = partial(tuning.repeat, task, paths, own, recipe, plan, cluster=preferences().cluster)
-        return Order(own, task.name, work, has_trials=True)
+        work = partial(search.repeat, task, paths, own, recipe, plan, cluster=preferences().cluster)
+        return QueuedRun(own, task.name, work, has_trials=True)
 
     about = "Trains this recipe several times, to show the luck in its score. No model is saved."
     return FormDialog(parent, "Repeat", about, [form], "Start repeats").ask(order)

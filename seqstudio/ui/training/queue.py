@@ -1,14 +1,21 @@
 """The training lane: one run at a time, the rest waiting their turn."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from seqstudio.core.apart import run_apart
+from seqstudio.core.executor import run_in_worker
 from seqstudio.core.jobs import Monitor, Outcome, Work
-from seqstudio.library import store
-from seqstudio.library.resident import make_room
-from seqstudio.ui.training.orders import Order
+from seqstudio.core.preferences import preferences
+from seqstudio.models import naming
+from seqstudio.models.loader import make_room
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.runs import Run
+from seqstudio.training.task import get_trainable
+from seqstudio.training.trainer import RunResult, train
 from seqstudio.ui.workers import Job
 
 # TensorFlow never frees a compiled training step, of 30 to 100 MB. Later trainings, and all trials,
@@ -17,8 +24,30 @@ _MOST_TRAINED_HERE = 5
 
 
 def _train_apart(work: Work, monitor: Monitor) -> object:
-    make_room()  # The other process loads its own copy of TensorFlow, and of any network.
-    return run_apart(work, monitor)
+    make_room(0)  # The other process loads its own copy of TensorFlow, and of any network.
+    return run_in_worker(work, monitor)
+
+
+@dataclass(frozen=True)
+class QueuedRun:
+    name: str
+    task: str
+    work: Callable[[Monitor], RunResult]
+    """It can be pickled."""
+    has_trials: bool = False
+
+
+def training(name: str, paths: Sequence[Path], recipe: Recipe) -> QueuedRun:
+    return QueuedRun(
+        name, recipe.task, partial(train, get_trainable(recipe.task), paths, name, recipe)
+    )
+
+
+def resuming(run: Run) -> QueuedRun:
+    from seqstudio.training.resume import resume
+
+    work = partial(resume, run, cluster=preferences().cluster)
+    return QueuedRun(run.record.name, run.record.task, work, run.record.kind != "training")
 
 
 class TrainingQueue(QObject):
@@ -30,8 +59,8 @@ class TrainingQueue(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.current: Order | None = None
-        self.waiting: list[Order] = []
+        self.current: QueuedRun | None = None
+        self.waiting: list[QueuedRun] = []
         self._job: Job | None = None
         self._trained_here = 0
 
@@ -48,9 +77,9 @@ class TrainingQueue(QObject):
         return bool(self._job and self._job.monitor.stopping)
 
     def free_name(self, wish: str) -> str:
-        return store.free_name(wish, self.names)
+        return naming.free_name(wish, self.names)
 
-    def add(self, order: Order) -> None:
+    def add(self, order: QueuedRun) -> None:
         self.waiting.append(order)
         self._advance()
 

@@ -186,3 +186,23 @@ def _filled(layout: B, items: tuple[Item, ...], gap: int, margin: int) -> B:
         else:
             layout.addWidget(part, share)
     return layout
+
+
+class DropZone(QFrame):
+    def __init__(self, icon: str, invitation: str, detail: str, *buttons: QPushButton) -> None:
+        super().__init__()
+        styled(self, "drop")
+        lines = label(invitation, "lead", wrap=True), label(detail, "muted", wrap=True)
+        for line in lines:
+            line.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setLayout(
+            column(
+                STRETCH,
+                row(STRETCH, glyph(icon, 44, "accent"), STRETCH),
+                *lines,
+                row(STRETCH, *buttons, STRETCH),
+                STRETCH,
+                gap=10,
+                margin=20,
+            )
+        )

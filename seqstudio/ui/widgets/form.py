@@ -1,23 +1,33 @@
 """A form made from typed settings, so that no setting is described twice."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar, get_args
 
 from pydantic.fields import FieldInfo
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QIcon, QKeySequence
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QDialog,
     QDoubleSpinBox,
     QGridLayout,
     QLineEdit,
+    QMenu,
     QSpinBox,
     QWidget,
 )
 
+from seqstudio.core.jobs import Done, Failed, Monitor, run_job
+from seqstudio.core.paths import resource
 from seqstudio.core.settings import Settings, blank_of, limits_of, takes_several, titles_of
-from seqstudio.ui.widgets.basics import combo, label
-from seqstudio.ui.widgets.text_field import TextField
+from seqstudio.data.files import WORKBOOK_SUFFIXES
+from seqstudio.data.pairs import PairReading
+from seqstudio.data.text import CODE_PAGES
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, label, row
 
 _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} | {
     "adamw": "AdamW",
@@ -172,3 +182,121 @@ class SettingsForm(QWidget):
         box.setKeyboardTracking(False)
         box.valueChanged.connect(self.changed)
         return box
+
+
+T = TypeVar("T")
+
+
+class FormDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, about: str, parts: Sequence[QWidget], action: str
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(460)
+        self.banner, self.accept_button = Banner(), button(action, self.accept, "primary")
+        self.accept_button.setDefault(True)
+        actions = row(STRETCH, button("Cancel", self.reject), self.accept_button)
+        self.setLayout(
+            column(self.banner, label(about, "muted", wrap=True), *parts, actions, margin=16)
+        )
+
+    def ask(self, conclude: Callable[[], T]) -> T | None:
+        """What `conclude` makes of the values, or None if the user cancels."""
+        outcome = None
+        while self.exec() and isinstance(
+            outcome := run_job(lambda _: conclude(), Monitor()), Failed
+        ):
+            self.banner.show_failure(outcome)
+        self.deleteLater()
+        return outcome.value if isinstance(outcome, Done) else None
+
+
+_ON_THEIR_OWN = ("", "all", "none")
+
+
+class TextField(QLineEdit):
+    """Free text, with a list to pick from once the choices are known."""
+
+    def __init__(self, blank: str, several: bool) -> None:
+        """With `several`, each pick is added to the text, or taken out of it."""
+        super().__init__(placeholderText=blank)
+        self._blank, self._several = blank, several
+        self._names: Sequence[str] = ()
+        self.choices = QMenu(self)
+        self.choices.aboutToShow.connect(self._tick)
+        arrow = QIcon(str(resource("icons", "down.svg")))
+        self._opener = self.addAction(arrow, QLineEdit.ActionPosition.TrailingPosition)
+        self._opener.setShortcut(QKeySequence("Alt+Down"))
+        self._opener.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        self._opener.triggered.connect(self._open)
+        self._opener.setVisible(False)
+
+    def offer(self, choices: Sequence[str]) -> None:
+        self._names = ("", *choices)
+        self.choices.clear()
+        for choice in self._names:
+            text = choice.capitalize() if choice in _ON_THEIR_OWN else choice.replace("&", "&&")
+            self.choices.addAction(text or self._blank, partial(self._pick, choice))
+        self._opener.setVisible(bool(choices))
+
+    def _picked(self) -> list[str]:
+        text = f", {self.text().casefold()},"
+        return [name for name in self._names if f", {name.casefold()}," in text]
+
+    def _tick(self) -> None:
+        picked = self._picked()
+        for action, name in zip(self.choices.actions(), self._names, strict=True):
+            action.setCheckable(True)
+            action.setChecked(name in picked)
+
+    def _open(self) -> None:
+        self.choices.popup(self.mapToGlobal(self.rect().bottomLeft()))
+
+    def _pick(self, choice: str) -> None:
+        if self._several and choice not in _ON_THEIR_OWN:
+            picked = {name for name in self._picked() if name not in _ON_THEIR_OWN} ^ {choice}
+            choice = ", ".join(name for name in self._names if name in picked)
+        self.setText(choice)
+        self.setCursorPosition(0)
+        self.editingFinished.emit()
+
+
+class ReadingForm(SettingsForm):
+    chosen = Signal(str, str)
+    """A setting, and its new value."""
+
+    def __init__(self, with_sheet: bool = True) -> None:
+        super().__init__(PairReading, ["sheet", "encoding"])
+        self.setMinimumWidth(220)
+        self._with_sheet = with_sheet
+        self._last = self.values()
+        self.changed.connect(self._announce)
+        self.show_for([])
+
+    def show_for(self, paths: Sequence[Path]) -> None:
+        """Start afresh, with the controls that apply to these files."""
+        suffixes = {path.suffix.lower() for path in paths}
+        has_sheets = self._with_sheet and bool(suffixes.intersection(WORKBOOK_SUFFIXES))
+        has_text = bool(suffixes - {*WORKBOOK_SUFFIXES, ".docx"})
+        self.reset()
+        self._last = self.values()
+        self.offer_sheets(())
+        self.show_setting("sheet", has_sheets)
+        self.show_setting("encoding", has_text)
+        self.setVisible(has_sheets or has_text)
+
+    def offer_sheets(self, names: Sequence[str]) -> None:
+        self.offer({"sheet": names, "encoding": ["utf-8", *CODE_PAGES]})
+
+    def show_answer(self, setting: str, value: str) -> None:
+        """Show what was chosen elsewhere, such as in a question."""
+        self.set_values({setting: value})
+        self._last = self.values()
+
+    def _announce(self) -> None:
+        # A field reports each loss of focus, and reading again would undo the user's edits.
+        before, self._last = self._last, self.values()
+        for setting, value in self._last.items():
+            if value != before[setting]:
+                self.chosen.emit(setting, value)

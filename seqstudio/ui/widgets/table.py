@@ -1,9 +1,21 @@
 """A read-only table of text."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QHeaderView, QTableView, QTableWidget, QTableWidgetItem
+
+from seqstudio.ui.widgets.basics import delayed
 
 ROW_HEIGHT = 28
 
@@ -58,3 +70,159 @@ class TextTable(QTableWidget):
         side = Qt.AlignmentFlag.AlignRight if index in self._numeric else Qt.AlignmentFlag.AlignLeft
         item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
         return item
+
+
+Index = QModelIndex | QPersistentModelIndex
+_Role = Qt.ItemDataRole
+_TOP = QModelIndex()
+_RESORT_MILLISECONDS = 200
+
+
+class Column(NamedTuple):
+    heading: str
+    help: str = ""
+    width: int = 0
+    """For numbers. A column with none holds text, and shares the spare room."""
+
+
+class Cell(NamedTuple):
+    text: str
+    order: float | None = None
+    """What a column of numbers is sorted by. Cells with none come last."""
+
+
+class _Rows(QAbstractTableModel):
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__()
+        self.columns = columns
+        self.rows: list[Sequence[Cell]] = []
+        self.bold = -1
+        self.order: list[int] = []
+        """The rows, as they are on show."""
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = _TOP) -> int:
+        return len(self.columns)
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.DisplayRole:
+            return self.rows[self.order[index.row()]][index.column()].text
+        if role == _Role.FontRole and self.order[index.row()] == self.bold:
+            font = QFont()
+            font.setWeight(QFont.Weight.DemiBold)
+            return font
+        return self._alignment(index.column()) if role == _Role.TextAlignmentRole else None
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if side != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        answers: dict[int, Any] = {
+            _Role.DisplayRole: column.heading,
+            _Role.ToolTipRole: column.help,
+            _Role.TextAlignmentRole: self._alignment(section),
+        }
+        return answers.get(role)
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        """Here, and not in a proxy model, which would call back for every comparison."""
+        self.layoutAboutToBeChanged.emit()
+        held, before = self.persistentIndexList(), self.order
+        self.order = self.ordered(column, order)
+        moved = [self.index(self.order.index(before[i.row()]), i.column()) for i in held]
+        self.changePersistentIndexList(held, moved)
+        self.layoutChanged.emit()
+
+    def ordered(self, column: int, order: Qt.SortOrder) -> list[int]:
+        if not 0 <= column < len(self.columns):
+            return list(range(len(self.rows)))
+        cells = list(enumerate(row[column] for row in self.rows))
+        reverse = order == Qt.SortOrder.DescendingOrder
+        numbers = {row: cell.order for row, cell in cells if cell.order is not None}
+        texts = {row: cell.text.casefold() for row, cell in cells if cell.order is None}
+        return [
+            *sorted(numbers, key=numbers.__getitem__, reverse=reverse),
+            *sorted(texts, key=texts.__getitem__, reverse=reverse),
+        ]
+
+    def _alignment(self, column: int) -> Qt.AlignmentFlag:
+        flags = Qt.AlignmentFlag
+        return flags.AlignVCenter | (
+            flags.AlignRight if self.columns[column].width else flags.AlignLeft
+        )
+
+
+class SortableTable(QTableView):
+    """Rows are known by their place in what was given, whatever the order on show."""
+
+    chosen = Signal(int)
+    opened = Signal(int)
+
+    def __init__(self, name: str, columns: Sequence[Column]) -> None:
+        super().__init__()
+        self._rows = _Rows(columns)
+        self._resort = delayed(
+            self, _RESORT_MILLISECONDS, lambda: self._rows.sort(*self._sorting())
+        )
+        self._choosing = False
+        self.setModel(self._rows)
+        make_plain(self, name, selectable=True)
+        header = self.horizontalHeader()
+        for index, column in enumerate(columns):
+            modes = QHeaderView.ResizeMode
+            header.setSectionResizeMode(index, modes.Interactive if column.width else modes.Stretch)
+            header.resizeSection(index, column.width)
+            self.addAction(f"Sort by {column.heading}", partial(self._sort_by, index))
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        self.selectionModel().selectionChanged.connect(self._selected)
+        self.activated.connect(lambda index: self.opened.emit(self._rows.order[index.row()]))
+
+    def fill(self, rows: Sequence[Sequence[Cell]], bold: int = -1) -> None:
+        self._rows.beginResetModel()
+        self._rows.rows, self._rows.bold = list(rows), bold
+        self._rows.order = self._rows.ordered(*self._sorting())
+        self._rows.endResetModel()
+
+    def replace(self, row: int, cells: Sequence[Cell]) -> None:
+        self._rows.rows[row] = cells
+        self.viewport().update()
+        if not self._resort.isActive():
+            self._resort.start()
+
+    def choose(self, *rows: int) -> None:
+        """Select rows without firing `chosen`."""
+        self._choosing, selection, flags = (
+            True,
+            self.selectionModel(),
+            QItemSelectionModel.SelectionFlag,
+        )
+        selection.clearSelection()
+        for row in rows:
+            place = self._rows.index(self._rows.order.index(row), 0)
+            selection.setCurrentIndex(place, flags.Select | flags.Rows)
+        self._choosing = False
+
+    def chosen_rows(self) -> list[int]:
+        return [self._rows.order[each.row()] for each in self.selectionModel().selectedRows()]
+
+    def texts(self) -> list[list[str]]:
+        """The rows as they are on show."""
+        return [[cell.text for cell in self._rows.rows[row]] for row in self._rows.order]
+
+    def _sorting(self) -> tuple[int, Qt.SortOrder]:
+        header = self.horizontalHeader()
+        return header.sortIndicatorSection(), header.sortIndicatorOrder()
+
+    def _sort_by(self, column: int) -> None:
+        """As a click on its heading does."""
+        orders = Qt.SortOrder
+        again = self._sorting() == (column, orders.AscendingOrder)
+        self.sortByColumn(column, orders.DescendingOrder if again else orders.AscendingOrder)
+
+    def _selected(self) -> None:
+        if (rows := self.chosen_rows()) and not self._choosing:
+            self.chosen.emit(rows[0])

@@ -8,11 +8,13 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Batch, Course, Model, Parts, Scores, Split
 from seqstudio.core.wording import figure, listed
-from seqstudio.library import store
-from seqstudio.nn.compiled import floats, graph
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.dataset import Batch, Split
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.layers.compiled import floats, graph
+from seqstudio.models import store
+from seqstudio.models.spec import Scores
+from seqstudio.models.store import Assets
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.networks.network import ForecastNetwork
 from seqstudio.tasks.forecast.networks.seen import SeenIndex
@@ -20,6 +22,7 @@ from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
 from seqstudio.tasks.forecast.networks.windows import Cutter, future, past, spread
 from seqstudio.tasks.forecast.results import Bands, Case, normal_bands
 from seqstudio.tasks.forecast.settings import ForecastSettings
+from seqstudio.training.task import DataLoaders, KerasModel
 
 # Windows overlap almost wholly, so a fresh draw each epoch teaches as much as all of them.
 _NUMBERS_PER_EPOCH = 5_000_000
@@ -29,12 +32,12 @@ _BAND_ORIGINS = 200
 _LEAST_STEPS_PER_EPOCH = 4
 
 
-class NetworkForecaster(Forecaster, Model[Table]):
+class NetworkForecaster(Forecaster, KerasModel[Table]):
     network: ForecastNetwork
     reads_covariates = "all"
     travels = False
 
-    def __init__(self, settings: ForecastSettings, parts: Parts) -> None:
+    def __init__(self, settings: ForecastSettings, parts: Assets) -> None:
         self.settings = settings
         shape = self.shape = Shape.model_validate_json(parts[SHAPE_FILE])
         self.network = ForecastNetwork(settings, shape)
@@ -44,10 +47,10 @@ class NetworkForecaster(Forecaster, Model[Table]):
         inputs = (floats(None, steps, shape.inputs) for steps in (shape.window, shape.horizon))
         self._forecast = graph(self.network.forecast, floats(None, shape.window), *inputs)
 
-    def inherit(self, name: str) -> None:
-        self.network.restore(store.find(name).weights())
+    def warm_start(self, name: str) -> None:
+        self.network.load_state_dict(store.find(name).weights())
 
-    def course(self, split: Split[Table], monitor: Monitor) -> Course:
+    def data_loaders(self, split: Split[Table], monitor: Monitor) -> DataLoaders:
         self._require_fit(split.train)
         monitor.phase("Cutting the series into windows")
         shape, cutter, train = self.shape, self._cutter, split.train.series
@@ -90,9 +93,9 @@ class NetworkForecaster(Forecaster, Model[Table]):
 
         def score(monitor: Monitor) -> Scores:
             testable = any(live.past_cases(glimpsed, each) for each in glimpse)
-            return live.evaluate(glimpsed, monitor) if testable else {}
+            return live.evaluate(glimpsed, monitor).scores if testable else {}
 
-        return Course(epoch, steps, lambda: [held_out], show, score, "values")
+        return DataLoaders(epoch, steps, lambda: [held_out], show, score, "values")
 
     def horizon(self, table: Table) -> int:
         return table.horizon or table.planned or self.shape.horizon
@@ -122,7 +125,7 @@ class NetworkForecaster(Forecaster, Model[Table]):
             if names:
                 yield f"{text}: {listed(sorted(names))}."
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         self._require_fit(bench.table)
         made = []
         for case in cases:

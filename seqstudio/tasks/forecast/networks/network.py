@@ -4,9 +4,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from seqstudio.core.task import Batch
-from seqstudio.nn.network import Dense, Kit, Measure, Network, State, Tensor, built
-from seqstudio.nn.window_readers import READERS, recurrent
+from seqstudio.data.dataset import Batch
+from seqstudio.layers.encoders import READERS, recurrent
+from seqstudio.layers.network import Dense, LayerFactory, LossOutput, Network, State, Tensor, built
 from seqstudio.tasks.forecast.networks.shape import Shape
 from seqstudio.tasks.forecast.settings import ForecastSettings
 
@@ -19,7 +19,7 @@ class ForecastNetwork(Network):
 
     def __init__(self, settings: ForecastSettings, shape: Shape) -> None:
         super().__init__()
-        kit = Kit(settings.random_seed)
+        kit = LayerFactory(settings.random_seed)
         self.horizon = shape.horizon
         self.season = shape.season if shape.season < shape.window else 1
         self.last_season = shape.window - self.season + np.arange(shape.horizon) % self.season
@@ -48,10 +48,10 @@ class ForecastNetwork(Network):
         if self.decoder or self.mixer:
             self.step_output = kit.dense(settings.width, 1, _OUTPUT_GAIN)
 
-    def measure(self, batch: Batch, state: State, training: bool) -> Measure:
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
         *inputs, targets, known = batch
         loss = ops.sum(ops.abs(self.forecast(*inputs, training=training) - targets) * known)
-        return Measure(loss, loss, ops.sum(known))
+        return LossOutput(loss, loss, ops.sum(known))
 
     def forecast(
         self, windows: Tensor, before: Tensor, after: Tensor, *, training: bool = False

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seqstudio.core.task import NetworkTask
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
 from seqstudio.tasks.forecast.networks.splitting import LEAST_VALUES_WITHOUT_TEST, split_by_time
 from seqstudio.tasks.forecast.results import Bands, Case
@@ -23,11 +22,11 @@ class TrainedOnTheSpot(Forecaster):
     reads_covariates = "all"
     travels = False
 
-    task: NetworkTask[ForecastSettings, Table]
+    task: Any
     settings: ForecastSettings
 
     @classmethod
-    def named(cls, task: NetworkTask[ForecastSettings, Table], name: str) -> "TrainedOnTheSpot":
+    def named(cls, task: Any, name: str) -> "TrainedOnTheSpot":
         variants: dict[str, dict[str, Any]] = {
             "stacked-lstm": {"layers": 2},
             "bidirectional-lstm": {"bidirectional": True},
@@ -49,9 +48,11 @@ class TrainedOnTheSpot(Forecaster):
         cut = self.unseen_from(table, series)
         return [case for case in super().past_cases(table, series) if case.origin >= cut]
 
-    def predict(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
         return [
-            self._trained(bench, case.origin < len(case.series.values)).predict(bench, [case])[0]
+            self._trained(bench, case.origin < len(case.series.values)).predict_cases(
+                bench, [case]
+            )[0]
             for case in cases
         ]
 
@@ -65,7 +66,9 @@ class TrainedOnTheSpot(Forecaster):
             model, _ = untrained(self.task, split, self.settings, monitor)
             from seqstudio.training.loop import TrainingLoop
 
-            TrainingLoop(model.network, model.course(split, monitor), self.settings, monitor).run()
+            TrainingLoop(
+                model.network, model.data_loaders(split, monitor), self.settings, monitor
+            ).run()
             monitor.phase("Forecasting")
             bench.memo[key] = model
         return bench.memo[key]

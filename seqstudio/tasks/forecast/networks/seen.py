@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pydantic import BaseModel
 
-from seqstudio.readers.tables.calendars import Steps
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.calendars import Steps
+from seqstudio.data.tables.series import Series, Table
 
 _RUN = 8
 _MIXERS = np.random.RandomState(0).randint(1, 2**62, _RUN, np.uint64) | np.uint64(1)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel, Field
 
-from seqstudio.core.task import Split
-from seqstudio.readers.tables.calendars import Steps
-from seqstudio.readers.tables.options import MAX_HORIZON
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.dataset import Split
+from seqstudio.data.tables.calendars import Steps
+from seqstudio.data.tables.options import MAX_HORIZON
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.networks.seen import Seen
 from seqstudio.tasks.forecast.settings import LONGEST_WINDOW, ForecastSettings
 

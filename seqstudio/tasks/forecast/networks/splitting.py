@@ -11,9 +11,9 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Split
 from seqstudio.core.wording import listed
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.dataset import Split
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.walk_forward import LEAST_HISTORY
 
 LEAST_VALUES, LEAST_VALUES_WITHOUT_TEST = 24, 12

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seqstudio.readers.tables.series import Series
+from seqstudio.data.tables.series import Series
 from seqstudio.tasks.forecast.networks.shape import Scaler, Shape
 
 # One wild value must not decide a whole update.

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget, QWidgetAction
 from seqstudio.tasks.caption.batch import GENERAL
 from seqstudio.tasks.caption.notebook import Review
 from seqstudio.tasks.caption.results import Description, Writing
+from seqstudio.ui.panels.caption.photo import PhotoView
 from seqstudio.ui.panels.caption.pictures import PREVIEW_SIDE, picture
 from seqstudio.ui.panels.caption.shelf import Entry, Shelf
 from seqstudio.ui.panels.caption.words import NONE, Words
@@ -23,7 +24,6 @@ from seqstudio.ui.widgets.basics import (
     scrolling,
     styled,
 )
-from seqstudio.ui.widgets.photo import PhotoView
 from seqstudio.ui.widgets.text import text_box
 from seqstudio.ui.workers import Runner
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import stored, write_text
+from seqstudio.core.paths import library_folder, write_text
 from seqstudio.core.wording import counted, listed
+from seqstudio.data.export import to_csv
 from seqstudio.tasks.caption import export
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.panels.caption.shelf import Shelf
@@ -28,7 +28,7 @@ class CaptionExporter(Exporter):
         self.menu.addAction("A .txt file beside each photo", lambda: self._save_text_files())
 
     def write_training_set(self) -> Path:
-        file = stored("training sets") / f"captions-{datetime.now():%Y%m%d-%H%M%S}.json"
+        file = library_folder("training sets") / f"captions-{datetime.now():%Y%m%d-%H%M%S}.json"
         write_text(file, export.to_json(self._shelf.lines(reviewed_only=True)))
         return file
 

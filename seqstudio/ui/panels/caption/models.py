@@ -5,14 +5,14 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from seqstudio.library.downloads import all_on_disk
-from seqstudio.library.networks import SMOLVLM, VGG16
+from seqstudio.models.downloads import all_on_disk
+from seqstudio.models.pinned import SMOLVLM, VGG16
 from seqstudio.tasks.caption.batch import GENERAL
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.use_page import ModelPicker
+from seqstudio.ui.state import recall, remember
+from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import check_box, column, frame, label
-from seqstudio.ui.widgets.download_offer import DownloadOffer
 from seqstudio.ui.widgets.form import SettingsForm
 
 _ABOUT_GENERAL = (

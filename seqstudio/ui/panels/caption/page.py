@@ -12,18 +12,17 @@ from PySide6.QtWidgets import QApplication, QMenu, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Done, Failed, Monitor, Outcome, Partial, Stopped, run_job
-from seqstudio.core.paths import content_hash, replace, scratch_beside, stored
+from seqstudio.core.paths import content_hash, library_folder, replace, scratch_beside
 from seqstudio.core.wording import counted, listed
-from seqstudio.readers.files import PHOTO_SUFFIXES
+from seqstudio.data.files import PHOTO_SUFFIXES
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.caption.batch import GENERAL, Batch, list_photos
 from seqstudio.tasks.caption.notebook import Notebook, Photo
 from seqstudio.tasks.caption.results import Writing
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.tasks.caption.task import LEAST_PHOTOS
-from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.caption.detail import Detail
 from seqstudio.ui.panels.caption.exporter import CaptionExporter
 from seqstudio.ui.panels.caption.gallery import Gallery
@@ -32,8 +31,17 @@ from seqstudio.ui.panels.caption.scores import ScoreDialog
 from seqstudio.ui.panels.caption.shelf import Reviews, Shelf
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.routing import local_paths
-from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, menu_button, row, side_card
-from seqstudio.ui.widgets.drop_zone import DropZone
+from seqstudio.ui.state import recall, remember
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    DropZone,
+    button,
+    column,
+    frame,
+    menu_button,
+    row,
+    side_card,
+)
 
 _LAST = "caption/last-opened"
 
@@ -217,7 +225,7 @@ def _caption(
         monitor.report(Partial((model, list(batch.done.values()))))
     for model, batch in batches.items():
         if batch.pending:
-            describer: Any = open_model(model, "caption", monitor)
+            describer: Any = open_model(model, get_task("caption"), monitor)
             phase = "General captions" if model == GENERAL else "VGG captions"
             for result in batch.run(describer, phase, monitor):
                 monitor.report(Partial((model, [result])))
@@ -225,7 +233,7 @@ def _caption(
 
 def _keep_pasted(image: QImage, _monitor: Monitor) -> list[Path]:
     """In the library, so that its caption can be reopened and trained on."""
-    scratch = scratch_beside(stored("pasted") / "photo.png")
+    scratch = scratch_beside(library_folder("pasted") / "photo.png")
     # At this quality a PNG is lightly compressed, and so quick to write.
     if not image.save(str(scratch), None, 80):
         raise UserError("The pasted photo could not be saved. Check that the disk has room.")

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial
-from seqstudio.readers.images import read_photo
+from seqstudio.data.images import read_photo
 from seqstudio.tasks.caption.notebook import Photo
 from seqstudio.ui.workers import Runner
 

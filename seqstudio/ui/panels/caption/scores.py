@@ -6,11 +6,11 @@ from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted
+from seqstudio.models.registry import get_task
 from seqstudio.tasks.caption.report import gallery
-from seqstudio.tasks.models import evaluate
-from seqstudio.tasks.registry import get_task
+from seqstudio.training.evaluation import evaluate
 from seqstudio.ui.dialogs import save_text
-from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.exporter import JobDialog
 
 
 class ScoreDialog(JobDialog):
@@ -25,7 +25,7 @@ class ScoreDialog(JobDialog):
     def _make_gallery(self, scores: dict[str, float]) -> None:
         model, ranking, photos = self._model, self.partial, counted(int(scores["photos"]), "photo")
         bleus = ", ".join(f"BLEU-{order} {scores[f'bleu{order}']:.3f}" for order in (1, 2, 3))
-        summary = f"On {photos}: {bleus}, {get_task('caption').headline(scores)}."
+        summary = f"On {photos}: {bleus}, {get_task('caption').describe_scores(scores)}."
 
         def make(monitor: Monitor) -> str:
             return gallery(model, summary, ranking, monitor)

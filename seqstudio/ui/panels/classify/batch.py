@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QPushButton, QStackedWidget
 from seqstudio.tasks.classify.classifier import Labelled
 from seqstudio.ui.panels.classify.signals import SignalPlot
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import column, frame, label
-from seqstudio.ui.widgets.drop_zone import DropZone
-from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+from seqstudio.ui.widgets.basics import DropZone, column, frame, label
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
 _COLUMNS = (Column("Example"), Column("Label", width=170), Column("Probability", width=100))
 # Sorting more would hold the window up. The export has them all.

@@ -20,8 +20,14 @@ from seqstudio.ui.panels.classify.roc import RocPlot
 from seqstudio.ui.theme import theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, label, row
-from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
-from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable, make_plain
+from seqstudio.ui.widgets.table import (
+    ROW_HEIGHT,
+    Cell,
+    Column,
+    SortableTable,
+    TextTable,
+    make_plain,
+)
 from seqstudio.ui.widgets.text import text_box
 
 _MEASURES = (("Accuracy", "accuracy"), ("Mean F1", "f1"), ("Log loss", "log_loss"))

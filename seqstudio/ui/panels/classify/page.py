@@ -9,17 +9,18 @@ from typing import Any
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTabWidget
 
-from seqstudio.core.export import write_rows
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
-from seqstudio.library import store
-from seqstudio.library.networks import MINILM
-from seqstudio.readers.labelled.examples import ModelReading
-from seqstudio.readers.labelled.reader import read_examples
-from seqstudio.tasks import models
+from seqstudio.data.export import write_rows
+from seqstudio.data.labelled.examples import ModelReading
+from seqstudio.data.labelled.reader import read_examples
+from seqstudio.models import store
+from seqstudio.models.pinned import MINILM
+from seqstudio.models.registry import get_task, open_model, read_options_for
 from seqstudio.tasks.classify.classifier import Labelled
 from seqstudio.tasks.classify.results import Explained, Outline, Record, read_record
 from seqstudio.tasks.classify.sample import SAMPLE_TEXT
+from seqstudio.training import evaluation
 from seqstudio.ui.dialogs import choose_files, choose_target
 from seqstudio.ui.panels.classify.batch import Batch
 from seqstudio.ui.panels.classify.evidence import ConfusionTab, LeaderboardTab, ScoresTab
@@ -27,8 +28,7 @@ from seqstudio.ui.panels.classify.trial import Trial
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import button, column, delayed, frame
 from seqstudio.ui.widgets.exporter import Exporter
-from seqstudio.ui.widgets.form import SettingsForm
-from seqstudio.ui.widgets.reading_form import ReadingForm
+from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
 from seqstudio.ui.workers import Runner
 
 _PAUSE_MILLISECONDS = 200
@@ -102,14 +102,14 @@ class ClassifyPage(UsePage):
         self._again = partial(self.score, paths)
         self.banner.clear()
         if not self._offer_minilm(self._again):
-            self.runner.run(partial(models.evaluate, name, paths, answers), show)
+            self.runner.run(lambda job: evaluation.evaluate(name, paths, answers, job).scores, show)
 
     def run(self) -> None:
         self._pause.stop()
         name, text = self.picker.name, self.trial.text.toPlainText()
 
         def explain(monitor: Monitor) -> Explained:
-            model: Any = models.open_model(name, "classify", monitor)
+            model: Any = open_model(name, get_task("classify"), monitor)
             return model.explain(text, monitor)
 
         if not (text.strip() and self.outline and not self.outline.channels):
@@ -166,10 +166,10 @@ class ClassifyPage(UsePage):
         name, paths, options = self.picker.name, self._paths, self._answers | chosen
 
         def work(monitor: Monitor) -> tuple[Labelled, str]:
-            reading = ModelReading.parse(models.reading_for(name) | options)
+            reading = ModelReading.parse(read_options_for(name) | options)
             data = read_examples(paths, reading, monitor, labelled=False)
             monitor.notice(*data.repairs)
-            result = models.open_model(name, "classify", monitor).apply(data, monitor)
+            result = open_model(name, get_task("classify"), monitor).predict(data, monitor)
             counts = (f"{n or 'no label'} {c:,}" for n, c in Counter(result.labels).most_common())
             return result, f"{paths[0].name}, {data.size()}: {listed(counts)}."
 

@@ -3,7 +3,7 @@
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
-from seqstudio.core.export import to_csv
+from seqstudio.data.export import to_csv
 from seqstudio.tasks.classify.results import ClassScores
 from seqstudio.ui.theme import Colours
 from seqstudio.ui.widgets.banner import Banner

@@ -9,9 +9,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from seqstudio.core.export import Row, to_csv
 from seqstudio.core.wording import figure
-from seqstudio.readers.labelled.examples import Example
+from seqstudio.data.export import Row, to_csv
+from seqstudio.data.labelled.examples import Example
 from seqstudio.ui.theme import SERIES_COLOURS, Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Overlay, Plot

@@ -1,5 +1,1 @@
-"""The Embeddings panel's Use page."""
-
-from seqstudio.ui.panels.embed.page import EmbedPage
-
-__all__ = ["EmbedPage"]
+"""The Embeddings panel."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 
-from seqstudio.core.export import to_csv
+from seqstudio.data.export import to_csv
 from seqstudio.ui.panels.embed.labels import Labels
 from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner

@@ -11,18 +11,18 @@ from PySide6.QtWidgets import QLineEdit
 
 from seqstudio.core.jobs import Failed, Monitor, Outcome, Stopped
 from seqstudio.core.wording import counted
-from seqstudio.readers.vectors import VectorReading
+from seqstudio.data.vectors import VectorReading
 from seqstudio.tasks.embed import export
 from seqstudio.tasks.embed.maps import WordMap, draw_map
 from seqstudio.tasks.embed.settings import Query
 from seqstudio.tasks.embed.space import Neighbour, Space, UnknownWordError, open_space
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.embed.comparison import Comparison
 from seqstudio.ui.panels.embed.map_plot import MapPlot
 from seqstudio.ui.panels.embed.picker import VectorsPicker
 from seqstudio.ui.panels.embed.scores import ScoreDialog
 from seqstudio.ui.panels.use_page import UsePage
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
@@ -115,7 +115,7 @@ class EmbedPage(UsePage):
         def answer(monitor: Monitor) -> Answer | UnknownWordError:
             query = space.parse(text, _NEIGHBOURS)
             try:
-                return query, space.apply(query, monitor)
+                return query, space.predict(query, monitor)
             except UnknownWordError as unknown:
                 return unknown
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker
 
-from seqstudio.library.store import cards_for
+from seqstudio.models.store import cards_for
 from seqstudio.tasks.generate.settings import FINE_TUNED
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.use_page import ModelPicker
+from seqstudio.ui.state import recall, remember
 
 _TEXT_TASKS = ("translate", "caption", "generate")
 _RECENT_FILES = 5

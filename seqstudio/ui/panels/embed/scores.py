@@ -4,16 +4,16 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Scores
-from seqstudio.readers.word_tests import read_word_test
+from seqstudio.data.export import to_csv
+from seqstudio.data.word_tests import read_word_test
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.embed.scoring import summary
 from seqstudio.tasks.embed.space import Space
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.widgets.basics import STRETCH, column, frame, label
-from seqstudio.ui.widgets.job_dialog import JobDialog
-from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+from seqstudio.ui.widgets.exporter import JobDialog
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
 _COLUMNS = (
     Column("Kind of analogy"),
@@ -38,7 +38,7 @@ class ScoreDialog(JobDialog):
         def work(monitor: Monitor) -> Scores:
             test = read_word_test(paths, "", monitor)
             monitor.notice(*test.repairs)
-            return space.evaluate(test, monitor)
+            return space.evaluate(test, monitor).scores
 
         self.runner.run(work, self._show)
 

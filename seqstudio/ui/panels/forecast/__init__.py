@@ -1,5 +1,1 @@
-"""The Forecast panel's Use page."""
-
-from seqstudio.ui.panels.forecast.page import ForecastPage
-
-__all__ = ["ForecastPage"]
+"""The Forecast panel."""

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from seqstudio.core.export import Row, write_rows
 from seqstudio.core.jobs import Monitor
+from seqstudio.data.export import Row, write_rows
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.forecast.export import forecast_rows, repaired_rows
 from seqstudio.tasks.forecast.results import ForecastRequest
-from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import choose_target
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.exporter import Exporter
@@ -18,8 +18,8 @@ Rows = Callable[[str, ForecastRequest, Monitor], Iterable[Row]]
 
 
 def _forecasts(method: str, request: ForecastRequest, monitor: Monitor) -> Iterable[Row]:
-    model = open_model(method, "forecast", monitor)
-    return forecast_rows(model.apply(replace(request, backtest=False), monitor))
+    model = open_model(method, get_task("forecast"), monitor)
+    return forecast_rows(model.predict(replace(request, backtest=False), monitor))
 
 
 def _repaired(_method: str, request: ForecastRequest, _monitor: Monitor) -> Iterable[Row]:

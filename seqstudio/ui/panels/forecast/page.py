@@ -12,23 +12,26 @@ from PySide6.QtWidgets import QApplication, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.core.preferences import preferences
-from seqstudio.library.networks import CHRONOS
-from seqstudio.readers.files import TABLE_SUFFIXES
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.files import TABLE_SUFFIXES
+from seqstudio.data.tables.series import Table
+from seqstudio.models.pinned import CHRONOS
+from seqstudio.models.registry import get_task, open_model, read_options_for
 from seqstudio.tasks.forecast.results import ForecastRequest, Memo
 from seqstudio.tasks.forecast.settings import ForecastReading
-from seqstudio.tasks.models import open_model, reading_for
+from seqstudio.training.task import get_trainable
 from seqstudio.ui.dialogs import choose_files, file_filter
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.forecast.exporter import ForecastExporter
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.panels.forecast.source import Source
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.routing import local_paths
+from seqstudio.ui.state import recall, remember
+from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import (
     STRETCH,
+    DropZone,
     button,
     column,
     combo,
@@ -38,8 +41,6 @@ from seqstudio.ui.widgets.basics import (
     row,
     side_card,
 )
-from seqstudio.ui.widgets.download_offer import DownloadOffer
-from seqstudio.ui.widgets.drop_zone import DropZone
 from seqstudio.ui.widgets.form import SettingsForm
 
 _DECLINED = "forecast/chronos-declined"
@@ -164,7 +165,7 @@ class ForecastPage(UsePage):
         def work(monitor: Monitor) -> None:
             from seqstudio.tasks.forecast.study import study
 
-            method: Any = open_model(name, "forecast", monitor)
+            method: Any = open_model(name, get_task("forecast"), monitor)
             study(request, series, name, method, monitor)
 
         self.runner.run(work)
@@ -208,7 +209,7 @@ class ForecastPage(UsePage):
 
     def _model_needs(self) -> dict[str, Any]:
         try:
-            return reading_for(self.picker.name)
+            return read_options_for(self.picker.name)
         except UserError:
             return {}  # Opening the model says what is wrong with it.
 
@@ -246,4 +247,7 @@ class ForecastPage(UsePage):
             self.open_paths(paths)
 
     def _load_sample(self) -> None:
-        self.runner.run(lambda _monitor: self.task.write_sample(stored("samples")), self.open_paths)
+        self.runner.run(
+            lambda _monitor: get_trainable("forecast").write_sample(library_folder("samples")),
+            self.open_paths,
+        )

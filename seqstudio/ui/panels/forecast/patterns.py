@@ -5,9 +5,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.wording import figure
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.export import to_csv
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.results import Diagnosis
 from seqstudio.ui.panels.forecast.time_plot import TimePlot, nearest
 from seqstudio.ui.theme import Colours, tinted

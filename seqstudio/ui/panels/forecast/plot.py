@@ -6,9 +6,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.wording import figure
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.export import to_csv
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.export import forecast_rows
 from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Forecast
 from seqstudio.ui.panels.forecast.time_plot import TimePlot, nearest

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QSplitter, QTabWidget, QWidget
 
 from seqstudio.core.jobs import Event, Partial, Point
 from seqstudio.core.wording import counted
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.results import (
     Diagnosis,
     Draft,
@@ -16,10 +16,10 @@ from seqstudio.tasks.forecast.results import (
     Standing,
     in_words,
 )
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.forecast.patterns import Patterns
 from seqstudio.ui.panels.forecast.plot import ForecastPlot
 from seqstudio.ui.panels.forecast.standings import Leaderboard, Overview
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.training.loss_plot import LossPlot
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import check_box, column, frame, label, row

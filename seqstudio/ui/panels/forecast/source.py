@@ -11,9 +11,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Done, Event, Failed, Monitor, Outcome, Partial
-from seqstudio.core.task import Task
-from seqstudio.readers.tables.options import TableReading
-from seqstudio.readers.tables.series import Table, UnreadTableError
+from seqstudio.data.tables.options import TableReading
+from seqstudio.data.tables.series import Table, UnreadTableError
 from seqstudio.tasks.forecast.settings import ForecastReading
 from seqstudio.ui.page import Page
 from seqstudio.ui.widgets.basics import column, label
@@ -43,7 +42,7 @@ class Source(QWidget):
     """The table, and whether it comes from another file than the last."""
     refused = Signal()
 
-    def __init__(self, page: Page, task: Task[Any, Table]) -> None:
+    def __init__(self, page: Page, task: Any) -> None:
         super().__init__()
         self._page, self._task = page, task
         self.paths: Sequence[Path] = ()

@@ -3,10 +3,10 @@
 from PySide6.QtCore import Qt, Signal
 
 from seqstudio.core.wording import figure
-from seqstudio.library.catalogue import title_of
-from seqstudio.readers.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.models.registry import find_model
 from seqstudio.tasks.forecast.results import POINT, Forecast, Standing
-from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
 _MAE = Column("MAE", "The mean error, in the series’ units", 82)
 _SMAPE = Column("sMAPE", "The mean error as a share of forecast and outcome", 76)
@@ -61,7 +61,7 @@ class Leaderboard(SortableTable):
 
 def _title(standing: Standing) -> str:
     """The method's name, with any rule whose errors these partly or wholly are."""
-    title, test = title_of(standing.name), standing.backtest
+    title, test = find_model(standing.name).label, standing.backtest
     if not (replaced := test.replaced):
         return title
     if len(replaced) == len(test.origins):

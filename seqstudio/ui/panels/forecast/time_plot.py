@@ -5,8 +5,8 @@ import html
 import numpy as np
 import pyqtgraph as pg
 
-from seqstudio.readers.tables.calendars import Calendar, Steps
-from seqstudio.readers.tables.series import Table
+from seqstudio.data.tables.calendars import Calendar, Steps
+from seqstudio.data.tables.series import Table
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Plot
 

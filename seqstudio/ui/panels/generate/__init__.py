@@ -1,5 +1,1 @@
-"""The Generate panel's Use page."""
-
-from seqstudio.ui.panels.generate.page import GeneratePage
-
-__all__ = ["GeneratePage"]
+"""The Generate panel."""

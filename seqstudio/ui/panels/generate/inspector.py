@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.jobs import Event, Monitor, Partial
 from seqstudio.core.wording import counted
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate.results import Insight, Option
-from seqstudio.tasks.models import open_model
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.generate.draft import Draft
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import STRETCH, button, check_box, column, delayed, label, row
 from seqstudio.ui.workers import Runner
 
@@ -68,7 +68,7 @@ class Inspector(QWidget):
         marked, shaded = self._marked, self.shade.isChecked()
 
         def work(monitor: Monitor) -> Insight | None:
-            model: Any = open_model(name, "generate", monitor)
+            model: Any = open_model(name, get_task("generate"), monitor)
             monitor.report(Partial(model.options(before, _OPTIONS, monitor)))
             return None if marked else model.inspect(text, shaded, monitor)
 

@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate.settings import MOST_VARIANTS, GenerateRequest, PageOptions
-from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import save_text
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.generate.draft import Draft
 from seqstudio.ui.panels.generate.inspector import Inspector
 from seqstudio.ui.panels.use_page import UsePage
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import Fold, button, column, row
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.text import text_box, text_of
@@ -111,9 +111,9 @@ class GeneratePage(UsePage):
             jobs.append((draft, GenerateRequest(seed=prompt, **own)))
 
         def work(monitor: Monitor) -> None:
-            model = open_model(name, "generate", monitor)
+            model = open_model(name, get_task("generate"), monitor)
             for draft, request in jobs:
-                model.apply(request, monitor.relayed(partial(_addressed, monitor, draft)))
+                model.predict(request, monitor.relayed(partial(_addressed, monitor, draft)))
 
         self.runner.run(work)
         self._refresh()

@@ -8,9 +8,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QWidget
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.wording import counted, figure
-from seqstudio.tasks.registry import get_task
+from seqstudio.data.export import to_csv
+from seqstudio.models.registry import get_task
 from seqstudio.training.spreads import Boxes, by_setting
 from seqstudio.ui.panels.runs.details import Details
 from seqstudio.ui.theme import Colours, tinted

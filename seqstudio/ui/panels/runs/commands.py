@@ -8,9 +8,10 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from seqstudio.core.sources import note_source
 from seqstudio.core.wording import counted, file_size
-from seqstudio.tasks import lessons, sequels
+from seqstudio.data.export import note_source
+from seqstudio.tasks.generate import lessons
+from seqstudio.training import resume
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.reports import write_events
 from seqstudio.training.runs import Run, remove_run
@@ -20,9 +21,9 @@ from seqstudio.ui.page import Page
 from seqstudio.ui.panels.runs.details import Details
 from seqstudio.ui.panels.runs.listing import Entry
 from seqstudio.ui.panels.runs.side_by_side import SideBySide
-from seqstudio.ui.training import orders
+from seqstudio.ui.training import queue
 from seqstudio.ui.training.planning import ask_repeats, ask_search
-from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.training.queue import TrainingQueue, resuming
 from seqstudio.ui.widgets.basics import button, menu_button, row
 
 
@@ -40,7 +41,7 @@ class Commands(QWidget):
         self.more_button = menu_button("More", self._sequels())
         self.again_button = button("Run again…", self._edit)
         self.resume_button = button(
-            "Resume", lambda: queue.add(orders.resuming(self._run)), "primary", "play"
+            "Resume", lambda: queue.add(resuming(self._run)), "primary", "play"
         )
         self.use_button = button(
             "Use", lambda: self.use_requested.emit(self._shown[0].model), "primary", "play"
@@ -98,10 +99,10 @@ class Commands(QWidget):
                 )
 
         titles = {".toml": "Recipe…", ".csv": "Metrics as CSV…", ".html": "Report as HTML…"}
-        return {titles[s]: partial(save, s, write) for s, write in sequels.EXPORTS.items()} | {
+        return {titles[s]: partial(save, s, write) for s, write in resume.EXPORTS.items()} | {
             "Metrics for TensorBoard…": events,
             "Recipe, bounded by steps…": partial(
-                save, ".toml", lambda run: sequels.recipe_in_steps(run).to_toml()
+                save, ".toml", lambda run: resume.recipe_in_steps(run).to_toml()
             ),
         }
 
@@ -128,13 +129,13 @@ class Commands(QWidget):
         }
 
     def _train(self, name: str, recipe: Recipe, paths: Sequence[Path]) -> None:
-        self._queue.add(orders.training(self._queue.free_name(name), paths, recipe))
+        self._queue.add(queue.training(self._queue.free_name(name), paths, recipe))
 
     def _sequel(self, changes: Mapping[str, Any]) -> None:
         run = self._run
         name = run.record.name + "-final" * bool(changes.get("use_all_data"))
         self._runner.run(
-            partial(sequels.sequel, run, changes),
+            partial(resume.sequel, run, changes),
             lambda recipe: self._train(name, recipe, run.paths),
         )
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSlider, QWidget
 
-from seqstudio.core.export import to_csv
 from seqstudio.core.wording import figure
+from seqstudio.data.export import to_csv
 from seqstudio.ui.panels.runs.details import Details
 from seqstudio.ui.theme import DARK, SERIES_COLOURS, Colours
 from seqstudio.ui.widgets.banner import Banner

@@ -6,8 +6,8 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Point
-from seqstudio.tasks.sequels import diagnosis_of
 from seqstudio.training.diagnosis import Diagnosis
+from seqstudio.training.resume import diagnosis_of
 from seqstudio.training.runs import Damaged, Run
 from seqstudio.training.studies import Study
 from seqstudio.training.trainer import model_of

@@ -7,9 +7,9 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from seqstudio.core.wording import duration, listed
-from seqstudio.tasks.sequels import score_of
+from seqstudio.training.resume import score_of
 from seqstudio.training.runs import Damaged, Run, all_runs
-from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
 Entry = Run | Damaged
 Listing = list[tuple[Entry, list[Cell]]]

@@ -8,7 +8,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QTabWidget
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import stored
+from seqstudio.core.paths import library_folder
 from seqstudio.training.runs import Run
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.runs.boxes import BoxesTab
@@ -19,8 +19,7 @@ from seqstudio.ui.panels.runs.listing import Listing, RunTable, read_listing
 from seqstudio.ui.panels.runs.tables import show_settings, show_trials
 from seqstudio.ui.panels.runs.verdict import Verdict
 from seqstudio.ui.training.queue import TrainingQueue
-from seqstudio.ui.widgets.basics import column, frame, row, side_card
-from seqstudio.ui.widgets.drop_zone import DropZone
+from seqstudio.ui.widgets.basics import DropZone, column, frame, row, side_card
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
@@ -74,7 +73,9 @@ class RunsPage(Page):
         self.runner.ended.connect(self.refresh)
         queue.began.connect(self._expect_new)
         queue.changed.connect(self.refresh)
-        QFileSystemWatcher([str(stored("runs"))], self).directoryChanged.connect(self.refresh)
+        QFileSystemWatcher([str(library_folder("runs"))], self).directoryChanged.connect(
+            self.refresh
+        )
         self.first_field = self.table
 
     def open_paths(self, paths: Sequence[Path]) -> None:

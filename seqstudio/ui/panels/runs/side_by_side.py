@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted
+from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.generate.results import Insight
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.models import open_model
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.panels.generate.draft import Draft
 from seqstudio.ui.widgets.basics import button, column, label, row
-from seqstudio.ui.widgets.job_dialog import JobDialog
+from seqstudio.ui.widgets.exporter import JobDialog
 
 _TITLES = ("Best weights", "Last weights")
 
@@ -40,8 +40,10 @@ class SideBySide(JobDialog):
         request = GenerateRequest(seed=self.seed.text(), length=400, random_seed=self._round)
 
         def work(monitor: Monitor) -> list[tuple[str, Insight]]:
-            models: list[Any] = [open_model(name, "generate", monitor) for name in self._names]
-            texts = [(model, model.apply(request, monitor)) for model in models]
+            models: list[Any] = [
+                open_model(name, get_task("generate"), monitor) for name in self._names
+            ]
+            texts = [(model, model.predict(request, monitor)) for model in models]
             return [(text, model.inspect(text, False, monitor)) for model, text in texts]
 
         def show(results: list[tuple[str, Insight]]) -> None:

@@ -7,8 +7,8 @@ from pydantic.fields import FieldInfo
 
 from seqstudio.core.settings import blank_of
 from seqstudio.core.wording import duration, figure
-from seqstudio.tasks.registry import get_task
 from seqstudio.training.studies import Study
+from seqstudio.training.task import get_trainable
 from seqstudio.ui.panels.runs.details import Details
 from seqstudio.ui.widgets.table import TextTable
 
@@ -19,7 +19,7 @@ def show_settings(table: TextTable, runs: Sequence[Details]) -> None:
         key: field
         for each in runs
         if each.run
-        for key, field in get_task(each.run.record.task).settings_type.model_fields.items()
+        for key, field in get_trainable(each.run.record.task).settings_type.model_fields.items()
         if key not in ("folds", "fold") or each.settings.get("folds")
     }
     rows = [

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.wording import counted, file_size
-from seqstudio.tasks.registry import get_task
+from seqstudio.models.registry import get_task
 from seqstudio.training.verdicts import verdict_on
 from seqstudio.ui.panels.runs.curves import MOST_RUNS
 from seqstudio.ui.panels.runs.details import Details
@@ -56,7 +56,7 @@ def _of_one(one: Details) -> tuple[str, str, str]:
     if not one.run:
         return "Cannot be read", one.problem, "The other runs are not affected."
     record = one.run.record
-    score = get_task(record.task).headline(record.scores)
+    score = get_task(record.task).describe_scores(record.scores)
     middle = "The median on" if record.kind == "repeats" else "On"
     facts = [
         one.study.verdict() if one.study else "",
@@ -82,5 +82,7 @@ def _of_several(runs: Sequence[Details], selected: int) -> tuple[str, str, str]:
         "They trained on different data." * (len({r.data_fingerprint for r in records}) > 1),
         "Losses compare only on the same data, split and tokens.",
     ]
-    scores = (f"{r.name}: {get_task(r.task).brief(r.scores) or 'not scored'}" for r in records)
+    scores = (
+        f"{r.name}: {get_task(r.task).brief_scores(r.scores) or 'not scored'}" for r in records
+    )
     return counted(selected, "run"), "\n".join(scores), " ".join(filter(None, notes))

@@ -1,9 +1,9 @@
 """The offer of a model that a route needs, or of a better one."""
 
-from seqstudio.core.languages import direction
+from seqstudio.data.languages import direction
 from seqstudio.tasks.translate.routes import Leg, Route
-from seqstudio.ui.memory import recall, remember
-from seqstudio.ui.widgets.download_offer import DownloadOffer
+from seqstudio.ui.state import recall, remember
+from seqstudio.ui.widgets.activity import DownloadOffer
 
 
 class RouteOffer(DownloadOffer):

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QApplication, QSplitter
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Outcome, Partial, Stopped
-from seqstudio.core.languages import direction, language_name
 from seqstudio.core.wording import counted
-from seqstudio.readers.corpus import read_document
-from seqstudio.readers.files import require_file
+from seqstudio.data.corpus import read_document
+from seqstudio.data.files import require_file
+from seqstudio.data.languages import direction, language_name
 from seqstudio.tasks.translate.results import Segment
 from seqstudio.tasks.translate.sample import SAMPLE_TEXTS
 from seqstudio.tasks.translate.settings import TranslateRequest
@@ -33,8 +33,7 @@ from seqstudio.ui.widgets.basics import (
     label,
     row,
 )
-from seqstudio.ui.widgets.form import SettingsForm
-from seqstudio.ui.widgets.reading_form import ReadingForm
+from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
 from seqstudio.ui.widgets.text import text_of
 from seqstudio.ui.workers import Runner
 

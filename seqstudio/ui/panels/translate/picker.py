@@ -6,18 +6,18 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QComboBox
 
-from seqstudio.core.languages import language_name
-from seqstudio.core.task import Task
+from seqstudio.data.languages import language_name
+from seqstudio.models.task import Task
 from seqstudio.tasks.translate.routes import Leg, Route, all_legs, plan, targets_from
-from seqstudio.ui.memory import recall, remember
 from seqstudio.ui.panels.use_page import ModelPicker
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import combo, styled
 
 _BEST = "/best"  # No model can have this name.
 
 
 class RoutePicker(ModelPicker):
-    def __init__(self, task: Task[Any, Any], with_methods: bool) -> None:
+    def __init__(self, task: Task[Any], with_methods: bool) -> None:
         self.source, self.target = (styled(combo(name), "language") for name in ("From", "Into"))
         self._legs: list[Leg] = []
         self.route = Route(())

@@ -5,11 +5,11 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.task import Scores
 from seqstudio.core.wording import counted
-from seqstudio.library import store
-from seqstudio.readers.pairs import PairReading, read_pairs
-from seqstudio.tasks.registry import get_task
+from seqstudio.data.pairs import PairReading, read_pairs
+from seqstudio.models import store
+from seqstudio.models.registry import get_task
+from seqstudio.models.spec import Scores
 from seqstudio.tasks.translate.direction import for_scoring
 from seqstudio.tasks.translate.opening import open_route
 from seqstudio.tasks.translate.results import Judged
@@ -17,9 +17,9 @@ from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.scoring import judge, score, write_table
 from seqstudio.ui.dialogs import save_file
 from seqstudio.ui.widgets.basics import column, frame, label, row
-from seqstudio.ui.widgets.job_dialog import JobDialog
-from seqstudio.ui.widgets.reading_form import ReadingForm
-from seqstudio.ui.widgets.sortable import Cell, Column, SortableTable
+from seqstudio.ui.widgets.exporter import JobDialog
+from seqstudio.ui.widgets.form import ReadingForm
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 from seqstudio.ui.widgets.text import text_box
 
 _COLUMNS = (
@@ -74,7 +74,7 @@ class ScoreDialog(JobDialog):
 
     def _show_scores(self, scores: Scores) -> None:
         lines, sentences = self.partial, counted(scores["sentences"], "sentence")
-        self.summary.setText(f"{get_task('translate').headline(scores)} on {sentences}")
+        self.summary.setText(f"{get_task('translate').describe_scores(scores)} on {sentences}")
         self.signature.setText(f"{self._route}. sacreBLEU: {scores['signature']}")
         self.runner.run(lambda monitor: list(judge(lines, monitor)), self._show_rows)
 

@@ -1,0 +1,164 @@
+"""`seqstudio models ...`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from seqstudio.cli.options import (
+    add_new_model,
+    add_settings,
+    add_shorthands,
+    given,
+    settings_of,
+)
+from seqstudio.cli.terminal import Terminal, aligned
+from seqstudio.core.errors import UserError
+from seqstudio.core.paths import require_new
+from seqstudio.core.wording import file_size
+from seqstudio.models import naming, store
+from seqstudio.models.downloads import fetch
+from seqstudio.models.registry import declared_models, find_model, get_task
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.sharing import data_in, export_model, import_model
+from seqstudio.training.task import get_trainable, trainable_tasks
+from seqstudio.training.verdicts import warning_for
+
+_PREVIEWED_ROWS, _PREVIEWED_WIDTH = 5, 48
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    actions.add_parser("list", help="list all models and methods")
+
+    def action(name: str, summary: str) -> ArgumentParser:
+        own = actions.add_parser(name, help=summary)
+        own.add_argument("model", metavar="M")
+        return own
+
+    action("show", "print a model's card as JSON")
+    action("download", "fetch what a model needs, for use with no network")
+    action("remove", "delete a model")
+    update = action("update", "go on from a model with new data, as a new model")
+    add_new_model(update, "it may train")
+    update.add_argument(
+        "--dry-run", action="store_true", help="show the data as it was read, and do not train"
+    )
+    add_settings(update)
+    actions.add_parser("disk", help="list what else takes up disk space")
+    action("rename", "rename a model").add_argument("name", metavar="NEW_NAME")
+    export = action("export", "write a model to one .seqmodel file")
+    export.add_argument("file", metavar="FILE", type=Path)
+    export.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    export.add_argument(
+        "--include-data",
+        action="store_true",
+        help="agree to export the words, names or features of your data that the model needs",
+    )
+    importing = actions.add_parser(
+        "import", help="add a .seqmodel or .argosmodel file, or a CTranslate2 folder"
+    )
+    importing.add_argument("file", metavar="FILE", type=Path)
+    importing.add_argument("--name", help="default: the name it was exported with")
+    add_shorthands(importing, [task for task in trainable_tasks() if task.imported_settings_type])
+
+
+def run(options: Namespace, terminal: Terminal) -> int | None:
+    match options.action:
+        case "list":
+            terminal.print(_listing())
+        case "show":
+            terminal.print(store.find(options.model).card().model_dump_json(indent=2))
+        case "download":
+            for download in find_model(options.model).files:
+                fetch(download, terminal.monitor)
+            terminal.say(f"“{options.model}” is ready, and needs no network.")
+        case "export":
+            _export(options, terminal)
+        case "import":
+            name = import_model(
+                options.file,
+                lambda own: options.name or own,
+                terminal.monitor,
+                settings_of(options),
+            )
+            terminal.print(name)
+        case "rename":
+            naming.rename(options.model, options.name)
+            terminal.say(f"Renamed “{options.model}” to “{options.name}”.")
+        case "remove":
+            store.remove(options.model)
+            terminal.say(f"Deleted “{options.model}”.")
+        case "update":
+            return _update(options, terminal)
+        case "disk":
+            from seqstudio.tasks.disk import spaces
+
+            rows = [(each.title, file_size(each.size), each.consequence) for each in spaces()]
+            terminal.print(aligned([("WHAT", "SIZE", "IF FREED"), *rows]))
+    return None
+
+
+def _export(options: Namespace, terminal: Terminal) -> None:
+    if not options.force:
+        if options.file.exists():
+            raise UserError(f"{options.file} exists. Choose another name, or add --force.")
+        require_new(options.file)
+    if held := data_in(options.model):
+        terminal.say(f"“{options.model}” holds this of your data:")
+        terminal.say("\n".join(f"- {each}" for each in held))
+        if not (options.include_data or _agrees("Export it all the same?", terminal)):
+            raise UserError("Nothing was exported. Add --include-data to export it with that.")
+    export_model(options.model, options.file, terminal.monitor, new=not options.force)
+    terminal.say(f"Exported “{options.model}” to {options.file}.")
+
+
+def _agrees(question: str, terminal: Terminal) -> bool:
+    """No, unless a person is there to say yes."""
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    terminal.say(f"{question} [y/N]")
+    return terminal.monitor.wait_for(sys.stdin.readline).strip().lower() in ("y", "yes")
+
+
+def _update(options: Namespace, terminal: Terminal) -> int:
+    from seqstudio.cli.commands.train import train_recipe
+    from seqstudio.training.resume import preview_update, update_of
+    from seqstudio.training.trainer import prepared
+
+    recipe, paths = update_of(options.model, options.data)
+    recipe = recipe.changed(**dict(options.set), **given(options, "minutes", "encoding"))
+
+    def show(data: Any, settled: Recipe) -> None:
+        plan, preview = preview_update(options.model, data, settled)
+        rows = [
+            [cell[:_PREVIEWED_WIDTH] + "…" * (len(cell) > _PREVIEWED_WIDTH) for cell in row]
+            for row in (preview.columns, *preview.rows[:_PREVIEWED_ROWS])
+        ]
+        tell = terminal.print if options.dry_run else terminal.say
+        tell(f"{plan}\n{preview.summary}\n{aligned(rows)}")
+
+    if not options.dry_run:
+        return train_recipe(recipe, paths, options.name, terminal, show)
+    naming.check_name(options.name)
+    show(*prepared(get_trainable(recipe.task), paths, recipe, terminal.monitor))
+    return 0
+
+
+def _listing() -> str:
+    rows = [("NAME", "TASK", "SOURCE", "TEST SCORE")]
+    for model in store.all_models():
+        source = "shipped" if model.shipped else "yours"
+        try:
+            card = model.card()
+            score = get_task(card.task).brief_scores(card.scores)
+            if warning := warning_for(card.task, card.scores):
+                score += f". {warning.heading}"
+            rows.append((model.name, card.task, source, score))
+        except UserError as error:
+            rows.append((model.name, "?", source, str(error)))
+    rows += [
+        (method.name, method.task, "method", "") for method in declared_models() if method.task
+    ]
+    return aligned(rows)

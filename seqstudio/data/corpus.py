@@ -1,0 +1,121 @@
+"""Running text from files, folders and Word documents."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Self
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.data.dataset import Preview
+from seqstudio.data.files import TEXT_SUFFIXES, expand_folders, require_memory
+from seqstudio.data.text import MAX_TEXT_MB, plain, read_text
+from seqstudio.data.word import read_word
+
+_GUTENBERG_START = re.compile(r"^\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG.*\n", re.M | re.I)
+_GUTENBERG_END = re.compile(
+    r"^(?:\*{3} ?END OF TH(?:E|IS) PROJECT GUTENBERG|End of (?:the )?Project Gutenberg)",
+    re.M | re.I,
+)
+_LICENCE_REACH = 50_000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    text: str
+    repairs: Sequence[str] = ()
+    starts: Sequence[int] = (0,)
+    """Where each file begins in the text."""
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, documents: Sequence[str], repairs: Sequence[str] = ()) -> Self:
+        starts = accumulate((len(each) + 2 for each in documents[:-1]), initial=0)
+        parts = [part for each in documents for part in (each, "\n\n")]
+        return cls("".join([*parts[:-1], "\n"]), repairs, list(starts))
+
+    @property
+    def edges(self) -> list[int]:
+        return [*self.starts, len(self.text)]
+
+    def documents(self) -> list[str]:
+        return [self.text[start:end] for start, end in pairwise(self.edges)]
+
+    def opening(self, characters: int) -> "Corpus":
+        return Corpus(self.text[:characters], (), [at for at in self.starts if at < characters])
+
+    def size(self) -> str:
+        return counted(len(self.text), "character")
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+    def preview(self) -> Preview:
+        lines = counted(self.text.count("\n"), "line")
+        opening = [[line[:200]] for line in self.text[:8000].splitlines() if line.strip()]
+        return Preview(
+            f"{self.size()} in {lines}", ["Opening lines"], opening[:50], 0, self.choices
+        )
+
+
+def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpus:
+    files = expand_folders(paths, TEXT_SUFFIXES)
+    size = sum(file.stat().st_size for file in files if file.exists())
+    _require_within_limit(size)
+    require_memory("That text", 2 * size)
+    repairs: list[str] = []
+    texts, licensed, characters = [], [], 0
+    for file in monitor.track(files, "Reading the text"):
+        try:
+            text = read_document(file, encoding, repairs)
+        except UserError as error:
+            if file in paths:
+                raise
+            repairs.append(f"A file was left out. {error}")
+            continue
+        whole = len(text)
+        _require_within_limit(characters := characters + whole)  # Packed files grow as they open.
+        text = _without_licence(text)
+        if len(text) < whole:
+            licensed.append(file.name)
+        text = plain(text)
+        text = text.strip("\n")
+        texts.append(text)
+    if not texts:
+        raise UserError(f"None of the files could be read. {repairs[0]}")
+    if licensed:
+        repairs.append(f"The Project Gutenberg licence was left out of {listed(licensed)}.")
+    distinct = list(dict.fromkeys(texts))
+    if copies := len(texts) - len(distinct):
+        repairs.append(f"Left out {counted(copies, 'copy', 'copies')} of other files.")
+    require_memory("That text", sum(map(sys.getsizeof, distinct)))
+    return Corpus.of(distinct, repairs)
+
+
+def _require_within_limit(size: int) -> None:
+    if size > MAX_TEXT_MB * 1e6:
+        raise UserError(
+            f"That is {size / 1e6:,.0f} MB of text and the limit is {MAX_TEXT_MB} MB. "
+            "Use a part of it."
+        )
+
+
+def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
+    if path.suffix.lower() == ".docx":
+        return read_word(path, repairs)
+    read = read_text(path, encoding)
+    if read.text.startswith("{\\rtf"):
+        raise UserError(f"{path.name} is rich text (RTF). Save it as plain text or .docx.")
+    repairs += read.repairs(path)
+    return read.text
+
+
+def _without_licence(text: str) -> str:
+    start = _GUTENBERG_START.search(text, 0, _LICENCE_REACH)
+    end = _GUTENBERG_END.search(text, max(0, len(text) - _LICENCE_REACH))
+    return text[start.end() if start else 0 : end.start() if end else None]

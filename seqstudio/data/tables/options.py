@@ -1,0 +1,112 @@
+"""What a user can tell the table reader. Everything left empty is worked out from the file."""
+
+from typing import Annotated, Literal
+
+from seqstudio.core.settings import ReadOptions, setting
+
+MAX_HORIZON = 5000
+HOLIDAYS = "Public holidays"
+
+
+class TableReading(ReadOptions):
+    column: Annotated[
+        str,
+        setting(
+            "Value columns",
+            "The columns to forecast. Empty for every column of measurements.",
+            "All",
+            several=True,
+        ),
+    ] = ""
+    time: Annotated[
+        str,
+        setting(
+            "Time columns",
+            "The column of dates, or those of its parts, such as Year, Month; or “none” to count "
+            "rows.",
+            "Automatic",
+            several=True,
+        ),
+    ] = ""
+    id: Annotated[
+        str,
+        setting(
+            "Series columns",
+            "The columns that tell series apart, or “none”.",
+            "Automatic",
+            several=True,
+        ),
+    ] = ""
+    covariates: Annotated[
+        str,
+        setting(
+            "Covariates",
+            "Columns that help to forecast the values, with commas between; or “all” or “none”. "
+            "One that is filled in for rows with no value yet counts as known ahead.",
+            "Automatic",
+            several=True,
+        ),
+    ] = ""
+    holidays: Annotated[
+        str, setting("Holidays", "A country whose public holidays move the values.", "None")
+    ] = ""
+    start: Annotated[
+        str, setting("History from", "Leave out what is before this date.", "The start")
+    ] = ""
+    sheet: Annotated[
+        str, setting("Sheet", "The workbook sheet. Empty for the largest.", "Largest")
+    ] = ""
+    date_order: Annotated[
+        Literal["auto", "day-first", "month-first"],
+        setting("Date order", "How to read a date such as 01/02/2024."),
+    ] = "auto"
+    decimal: Annotated[
+        Literal["auto", "point", "comma"], setting("Decimal mark", "How to read 1,234 or 1.234.")
+    ] = "auto"
+    step: Annotated[
+        Literal["auto", "hour", "day", "week", "month", "quarter", "year"],
+        setting("Step", "Gather the rows into periods of this length."),
+    ] = "auto"
+    combine: Annotated[
+        Literal["ask", "sum", "mean", "count"],
+        setting(
+            "Several rows",
+            "What to do with several rows for the same time. With “ask”, transactions are added "
+            "up, and other rows get a question.",
+            titles={"ask": "Auto", "sum": "Add up", "mean": "Average"},
+        ),
+    ] = "ask"
+    absent: Annotated[
+        Literal["auto", "missing", "zero"],
+        setting(
+            "Absent rows",
+            "What it means when a time has no row: not known, or nothing.",
+            titles={"missing": "Estimate", "zero": "Set to 0"},
+        ),
+    ] = "auto"
+    gaps: Annotated[
+        Literal["auto", "fill", "zero"],
+        setting(
+            "Empty cells",
+            "Estimate missing values from their neighbours, or count them as zero.",
+            titles={"fill": "Estimate", "zero": "Set to 0"},
+        ),
+    ] = "auto"
+    missing: Annotated[
+        str,
+        setting(
+            "Missing codes",
+            "Numbers that stand for no value, such as -99.9, with commas between; or “none”.",
+            "Automatic",
+        ),
+    ] = ""
+    season: Annotated[
+        int,
+        setting(
+            "Season",
+            "Steps in one cycle, such as 12. 0 to work it out.",
+            "Automatic",
+            ge=0,
+            le=10_000,
+        ),
+    ] = 0

@@ -1,0 +1,181 @@
+"""Reading a table as series, in three steps: parse its cells, propose a schema, and apply that."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.data.files import require_memory
+from seqstudio.data.grid import parse_cells
+from seqstudio.data.tables import holidays
+from seqstudio.data.tables.apply import apply_schema
+from seqstudio.data.tables.calendars import Calendar, Steps
+from seqstudio.data.tables.cells import Rows
+from seqstudio.data.tables.fixed_width import find_splitter
+from seqstudio.data.tables.layout import find_table
+from seqstudio.data.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
+from seqstudio.data.tables.reshaping import run_down
+from seqstudio.data.tables.schema import Schema, propose_schema
+from seqstudio.data.tables.seasons import find_seasons, usable_seasons
+from seqstudio.data.tables.series import Covariate, Series, Table, UnreadTableError
+from seqstudio.data.tables.sheet import Sheet
+
+_EXCERPT_SIZE = 30
+_BYTES_A_ROW, _BYTES_A_CELL = 90, 28  # Measured, beyond the parsed cells themselves.
+_COMBINED = {"sum": "added up", "mean": "averaged", "count": "counted"}
+
+
+def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
+    """The series in a CSV file, a workbook or the like, with all that was decided on the way."""
+    # One call on a large column can take seconds, and Stop must not wait for it.
+    return monitor.wait_for(lambda: _read(path, options, monitor))
+
+
+def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
+    country = holidays.find_country(options.holidays) if options.holidays else ""
+    sheet = _parse(path, options, monitor)
+    names, rows = list(sheet.columns), _first_rows(sheet)
+    try:
+        schema, records = propose_schema(sheet, options, monitor)
+        sheet, calendar = records.sheet, schema.calendar
+        # What changes the numbers comes first, since a banner shows only the first few notes.
+        of_the_layout, sheet.repairs[:] = sheet.repairs[:], _decisions(schema)
+        series = apply_schema(schema, records, monitor)
+    except UserError as error:
+        raise UnreadTableError(error, [names[:_EXCERPT_SIZE], *rows], names) from error
+    sheet.repairs.extend(_gaps_and_ends(series, schema))
+    planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
+    if country:
+        series = _with_holidays(series, country, calendar)
+    seasons = _seasons(series, calendar, schema.season)
+    return Table(
+        series,
+        calendar,
+        seasons,
+        ", ".join(schema.time),
+        list(dict.fromkeys([*sheet.repairs, *reversed(of_the_layout)])),
+        choices=_choices(schema, sheet),
+        detected=_detected(schema) | {"season": listed(seasons) or "None"},
+        excerpt=_excerpt(schema, sheet),
+        roles=_roles(schema),
+        planned=min(planned, MAX_HORIZON),
+    )
+
+
+def _parse(path: Path, options: TableReading, monitor: Monitor) -> Sheet:
+    monitor.phase("Reading the table")
+    cells = parse_cells(path, Rows, monitor, options.encoding, options.sheet, find_splitter)
+    needed = _BYTES_A_ROW * len(cells.rows) + _BYTES_A_CELL * int(cells.rows.widths.sum())
+    require_memory(path.name, needed)
+    return run_down(find_table(cells))
+
+
+def _decisions(schema: Schema) -> list[str]:
+    """The parts of the schema that change the numbers, in words."""
+    notes, ways = [], {how: _COMBINED[how] for how in schema.values.values() if how}
+    period = f"by {schema.calendar.step[2:]}" if schema.gathered else "for each time"
+    for how, verb in ways.items():
+        names = [name for name, own in schema.values.items() if own == how]
+        notes.append(f"Rows were {verb} {period}{f': {listed(names)}' * (len(ways) > 1)}.")
+    if schema.are_events and schema.keys and ways:
+        notes.append(
+            f"Rows that differ in {listed(f'“{k}”' for k in schema.keys)} were kept apart."
+        )
+    if schema.unused:
+        reasons = listed(f"“{name}” {why}" for name, why in schema.unused.items())
+        notes.append(f"Not forecast: {reasons}.")
+    return notes
+
+
+def _gaps_and_ends(series: list[Series], schema: Schema) -> list[str]:
+    notes = []
+    if missing := sum(int(np.isnan(each.values).sum()) for each in series):
+        notes.append(
+            f"Filled {counted(missing, 'missing value')} for the model; they are never scored."
+        )
+    end = max(each.end for each in series)
+    if schema.time and (early := [each.name for each in series if each.end < end]):
+        last = schema.calendar.labels(np.array([end - 1]))[0]
+        notes.append(
+            f"Series that stop before {last} ({listed(early)}) are forecast from their own end."
+        )
+    if ahead := dict.fromkeys(c.name for each in series for c in each.covariates if c.lead):
+        notes.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")
+    return notes
+
+
+def _with_holidays(series: list[Series], country: str, calendar: Calendar) -> list[Series]:
+    first, stop = min(each.first for each in series), max(each.end for each in series)
+    counts = holidays.holidays_by_step(country, calendar, first, stop + MAX_HORIZON)
+
+    def added(each: Series) -> Covariate:
+        own = counts[each.first - first :]
+        return Covariate(HOLIDAYS, HOLIDAYS, own, len(own) - len(each.values))
+
+    return [replace(each, covariates=(*each.covariates, added(each))) for each in series]
+
+
+def _seasons(series: list[Series], calendar: Calendar, given: int) -> tuple[int, ...]:
+    if given:
+        return (given,) if given > 1 else ()
+    if isinstance(calendar, Steps):
+        return find_seasons(series)
+    return usable_seasons(calendar.seasons, max(len(each.values) for each in series))
+
+
+def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
+    """What a form offers for each option."""
+    free = [name for name in sheet.columns if name not in (*schema.time, *schema.keys)]
+    return {
+        "column": [name for name in sheet.numeric() if name not in schema.time],
+        "time": [*sheet.columns, "none"],
+        "id": [*(name for name in sheet.columns if name not in schema.time), "none"],
+        "covariates": [*(name for name in free if [name] != list(schema.values)), "all", "none"],
+        "missing": ["none"],
+        "holidays": [] if isinstance(schema.calendar, Steps) else list(holidays.countries()),
+        "sheet": sheet.sheets,
+    }
+
+
+def _roles(schema: Schema) -> dict[str, Sequence[str]]:
+    values = [name for name, how in schema.values.items() if how != "count"]
+    return {
+        "covariates": schema.covariates,
+        "column": values,
+        "id": schema.keys,
+        "time": schema.time,
+    }
+
+
+def _detected(schema: Schema) -> dict[str, str]:
+    """The schema, as a form shows it for each option."""
+    codes = sorted({code for own in schema.missing_codes.values() for code in own})
+    how = next(iter(schema.values.values()))
+    return {option: listed(names, 3) or "None" for option, names in _roles(schema).items()} | {
+        "step": schema.calendar.step,
+        "combine": _COMBINED[how].capitalize() if how else "Just one",
+        "absent": "Zero" if schema.absent == "zero" else "Missing",
+        "gaps": "Missing",
+        "missing": listed(f"{code:g}" for code in codes) or "None",
+    }
+
+
+def _excerpt(schema: Schema, sheet: Sheet) -> list[Sequence[str]]:
+    words = {"covariates": "covariate", "column": "values", "id": "series", "time": "time"}
+    roles = {name: words[option] for option, names in _roles(schema).items() for name in names}
+    roles |= {name: _COMBINED[how] for name, how in schema.values.items() if how}
+    names = list(sheet.columns)[:_EXCERPT_SIZE]
+    return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *_first_rows(sheet)]
+
+
+def _first_rows(sheet: Sheet) -> list[Sequence[str]]:
+    # A workbook's formulas leave numbers such as 880.8199999999999.
+    rounded = partial(re.compile(r"^-?\d+\.\d{11,}$").sub, lambda found: f"{float(found[0]):.12g}")
+    columns = list(sheet.columns.values())[:_EXCERPT_SIZE]
+    return list(zip(*(map(rounded, each.head(_EXCERPT_SIZE)) for each in columns), strict=True))

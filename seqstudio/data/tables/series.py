@@ -1,0 +1,132 @@
+"""What reading a table gives: evenly spaced series."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.wording import counted, listed
+from seqstudio.data.dataset import Preview
+from seqstudio.data.tables.calendars import Calendar
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    name: str
+    column: str
+    """Where it comes from. A column of words gives a covariate for each word."""
+    values: np.ndarray
+    """They start where the series does, and are NaN where missing."""
+    lead: int = 0
+    """For how many steps past the series' end it is known. A backtest gets no more than that."""
+
+    def as_of(self, origin: int, start: int, stop: int) -> np.ndarray:
+        """The values from `start` to `stop` as they were known at `origin`."""
+        known = self.values[start : min(stop, origin + self.lead)]
+        return np.pad(known, (0, stop - start - len(known)), constant_values=np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    values: np.ndarray
+    """NaN where a value is missing. The first value is never missing."""
+    first: int
+    """The calendar position of the first value."""
+    covariates: tuple[Covariate, ...] = ()
+    scored_from: int | None = None
+    """In held-out data, where it starts. Earlier values are only there as history."""
+
+    @property
+    def end(self) -> int:
+        """The calendar position after the last value."""
+        return self.first + len(self.values)
+
+    def positions(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return self.first + np.arange(start, len(self.values) if stop is None else stop)
+
+    def history(self, stop: int | None = None) -> np.ndarray:
+        """The values before `stop`, with gaps filled from those values alone."""
+        return interpolated(self.values[:stop])
+
+
+def varies(values: np.ndarray) -> bool:
+    known = values[~np.isnan(values)]
+    return len(known) > 0 and bool(np.ptp(known))
+
+
+def interpolated(values: np.ndarray) -> np.ndarray:
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) in (0, len(values)):
+        return values
+    return np.interp(np.arange(len(values)), known, values[known])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    series: Sequence[Series]
+    calendar: Calendar
+    seasons: tuple[int, ...]
+    time_column: str
+    repairs: Sequence[str] = ()
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    detected: Mapping[str, str] = field(default_factory=dict)
+    """For the settings that can be left to the reader, what it made of them."""
+    excerpt: Sequence[Sequence[str]] = ((),)
+    """Headings that say what each column was taken for, and the first rows under them."""
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns in use, by the setting that names them."""
+    planned: int = 0
+    """How many rows wait for a value, with their covariates filled in."""
+    horizon: int = 0
+    """How far ahead the user wants to look, in steps; 0 if they have not said."""
+
+    @property
+    def usual_horizon(self) -> int:
+        return self.planned or self.calendar.usual_horizon
+
+    @property
+    def season(self) -> int:
+        return self.seasons[0] if self.seasons else 1
+
+    def only(self, series: Sequence[Series]) -> "Table":
+        return replace(self, series=series, repairs=())
+
+    def size(self) -> str:
+        values = sum(np.count_nonzero(~np.isnan(each.values)) for each in self.series)
+        return f"{counted(int(values), 'value')} in {counted(len(self.series), 'series', 'series')}"
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for each in self.series:
+            digest.update(f"{each.name}\t{each.first}".encode() + each.values.tobytes())
+            for covariate in each.covariates:
+                digest.update(covariate.name.encode() + covariate.values.tobytes())
+        return digest.hexdigest()
+
+    def preview(self) -> Preview:
+        rows = []
+        for each in self.series[:50]:
+            start, end = self.calendar.labels(each.positions()[[0, -1]])
+            missing = int(np.isnan(each.values).sum())
+            rows.append((each.name, start, end, f"{len(each.values) - missing:,}", f"{missing:,}"))
+        timing = f"by “{self.time_column}”" if self.time_column else "with no times"
+        season = f"season {listed(self.seasons)}" if self.seasons else "no season"
+        summary = f"{self.size()} {timing}; step {self.calendar.step}; {season}"
+        covariates = dict.fromkeys(c.name for each in self.series[:50] for c in each.covariates)
+        summary += f"; covariates {listed(covariates)}." if covariates else "."
+        return Preview(
+            summary, ["Series", "From", "To", "Values", "Missing"], rows, choices=self.choices
+        )
+
+
+class UnreadTableError(UserError):
+    """A question or refusal about a file whose cells could be parsed, with a preview of them."""
+
+    def __init__(
+        self, cause: UserError, excerpt: Sequence[Sequence[str]], columns: Sequence[str]
+    ) -> None:
+        super().__init__(str(cause), cause.question)
+        self.excerpt, self.columns = excerpt, columns

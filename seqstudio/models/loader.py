@@ -1,0 +1,84 @@
+"""The one loader: it keeps the models in use in memory, within one budget."""
+
+import gc
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from seqstudio.core.cache import Stamp, stamp
+from seqstudio.core.jobs import Monitor
+from seqstudio.models.downloads import fetch
+from seqstudio.models.spec import ModelSpec
+
+T = TypeVar("T")
+
+MEMORY_BUDGET = 900_000_000
+"""In bytes. The model last asked for stays, even if it alone takes more."""
+
+
+@dataclass
+class _Loaded:
+    value: Any
+    memory: int
+    stamps: list[Stamp | None]
+    used: float
+
+
+_loaded: dict[tuple[str, str], _Loaded] = {}
+_locks: dict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+
+
+def load(spec: ModelSpec[T], monitor: Monitor) -> T:
+    """The loaded model, downloaded and built if need be, and again if its files have changed.
+
+    It is quick when the model is in memory. Call it at each use, and keep no reference: one that
+    is kept would stay in memory after the loader has let it go.
+    """
+    key = (str(spec.folder), spec.key)
+    with monitor.holding(_locks[key]):
+        entry = _loaded.get(key)
+        if entry is None or entry.stamps != _stamps(spec):
+            # Weights can be mapped from their file, and Windows cannot replace one that is.
+            stale, entry = [key] if entry else [], None
+            _unload(stale)
+            for file in spec.files:
+                fetch(file, monitor)
+            stamps = _stamps(spec)
+            make_room(spec.memory)
+            monitor.phase(f"Loading {spec.label}")
+            entry = _loaded[key] = _Loaded(spec.load(monitor), spec.memory, stamps, 0)
+        entry.used = time.monotonic()
+        return entry.value
+
+
+def make_room(needed: int) -> None:
+    """Unload the least recently used models, until `needed` more bytes fit in the budget."""
+    over = []
+    for key, memory, _ in sorted(_usage(), key=lambda each: -each[2]):
+        needed += memory
+        if memory and needed > MEMORY_BUDGET:
+            needed -= memory
+            over.append(key)
+    _unload(over)
+
+
+def unload_idle(seconds: float) -> None:
+    """Unload what nothing has asked for in that time. A job that is using one keeps it."""
+    _unload([key for key, _, used in _usage() if time.monotonic() - used >= seconds])
+
+
+def _usage() -> list[tuple[tuple[str, str], int, float]]:
+    return [(key, entry.memory, entry.used) for key, entry in _loaded.copy().items()]
+
+
+def _stamps(spec: ModelSpec[Any]) -> list[Stamp | None]:
+    return [stamp(file.path) for file in spec.files]
+
+
+def _unload(keys: list[tuple[str, str]]) -> None:
+    for key in keys:
+        _loaded.pop(key, None)
+    if keys:
+        gc.collect()

@@ -1,0 +1,124 @@
+"""The tasks and models by name: SeqStudio's own, and those that installed packages add.
+
+A package adds a `Task` through the entry point group `seqstudio.tasks`, and a `ModelSpec` through
+`seqstudio.models`. An entry point has the name of what it adds.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.models import store
+from seqstudio.models.cards import CARD_FILE, intact
+from seqstudio.models.downloads import Download
+from seqstudio.models.loader import load
+from seqstudio.models.spec import ModelSpec
+from seqstudio.models.task import M, Task
+
+_OWN_TASKS = ("generate", "caption", "translate", "forecast", "classify", "embed")
+
+
+@cache
+def _added(group: str) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {each.name: each.value for each in entry_points(group=f"seqstudio.{group}")}
+
+
+def task_names() -> list[str]:
+    """The name of every task, in the sidebar's order."""
+    return list(dict.fromkeys([*_OWN_TASKS, *_added("tasks")]))
+
+
+def is_task(name: str) -> bool:
+    """Whether there is a task of that name. Installed packages are searched only if need be."""
+    return name in _OWN_TASKS or name in _added("tasks")
+
+
+def get_task(name: str) -> Task[Any]:
+    """The task of that name. It is imported on demand, so that a command pays only for its own."""
+    if not is_task(name):
+        raise UserError(f"This SeqStudio has no “{name}” task. Update it to use this model.")
+    own = f"seqstudio.tasks.{name}.task:TASK"
+    return resolve_name(own if name in _OWN_TASKS else _added("tasks")[name])
+
+
+def all_tasks() -> list[Task[Any]]:
+    """Every task, in the sidebar's order."""
+    return list(map(get_task, task_names()))
+
+
+def declared_models(first: str = "") -> Iterator[ModelSpec[Any]]:
+    """The ready models that have no folder, and the networks; those of the task `first` first."""
+    if first:
+        yield from get_task(first).models
+    yield from (spec for task in all_tasks() if task.name != first for spec in task.models)
+    yield from map(resolve_name, _added("models").values())
+
+
+def models_for(task: str) -> list[ModelSpec[Any]]:
+    """A task's ready models, then its stored ones. Damaged ones are left out."""
+    specs = [spec for spec in declared_models() if spec.task == task]
+    for name in store.cards_for(task):
+        with suppress(UserError):
+            specs.append(spec_of(store.find(name)))
+    return specs
+
+
+def find_model(name: str, task: str = "") -> ModelSpec[Any]:
+    """The spec of the model of that name. If `task` is given, it must be for that task."""
+    # A user's model keeps its name, even if a later release has a ready one called the same.
+    spec = None
+    if not store.exists(name):
+        spec = next((each for each in declared_models(task) if each.name == name.casefold()), None)
+    spec = spec or spec_of(store.find(name))
+    if task and spec.task != task:
+        kind = f"a model for the {spec.task} task" if spec.task else "a part of other models"
+        raise UserError(f"“{name}” is {kind}. Choose one made to {task}.")
+    return spec
+
+
+def open_model(name: str, task: Task[M], monitor: Monitor) -> M:
+    """The task's model of that name, loaded."""
+    return load(find_model(name, task.name), monitor)
+
+
+def spec_of(model: store.StoredModel) -> ModelSpec[Any]:
+    """The spec of a shipped, trained or imported model."""
+    card = model.card()
+    task = get_task(card.task)
+
+    def build(monitor: Monitor) -> Any:
+        model.require_whole()
+        with intact(model.name):
+            return task.load_model(model, monitor)
+
+    plain = ModelSpec(
+        name=model.name,
+        load=build,
+        task=task.name,
+        about=card.about.description,
+        memory=2 * model.size,  # Most weights are stored at half the size that they run at.
+        revision=hashlib.sha256((model.folder / CARD_FILE).read_bytes()).hexdigest(),
+        folder=model.folder,
+    )
+    with intact(model.name):
+        return task.stored_spec(model, plain)
+
+
+def read_options_for(name: str) -> dict[str, Any]:
+    """What a model needs read from a file, where the user does not say otherwise."""
+    if not (spec := find_model(name)).folder:
+        return {}
+    with intact(spec.name):
+        return get_task(spec.task).read_options_for(store.find(name))
+
+
+def pretrained_networks() -> list[Sequence[Download]]:
+    """The files of each network that can be downloaded, the weights first."""
+    return list({spec.files[0]: spec.files for spec in declared_models() if spec.files}.values())

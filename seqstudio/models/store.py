@@ -1,0 +1,181 @@
+"""The model library: one folder a model, shared safely between processes."""
+
+import hashlib
+import json
+import shutil
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from seqstudio.core import paths
+from seqstudio.core.errors import ModelFileError, UserError
+from seqstudio.core.paths import content_hash, library_folder, resource, scratch_beside, write_bytes
+from seqstudio.core.wording import listed
+from seqstudio.models.cards import CARD_FILE, Card, damaged, read_card
+
+if TYPE_CHECKING:
+    import numpy as np
+
+WEIGHTS_FILE = "weights.safetensors"
+IDS_FILE = "ids.safetensors"
+
+Assets = Mapping[str, str]
+"""What a model needs beside its weights (tokenizer, scaler): JSON text by file name."""
+
+
+class _Required(dict[str, Any]):
+    """Entries read from a model's files, where a missing one means damage."""
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise ModelFileError(f"“{key}” is missing")
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    name: str
+    folder: Path
+    shipped: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.folder.iterdir())
+
+    def card(self) -> Card:
+        return read_card(self.folder, self.name)
+
+    def require_whole(self) -> None:
+        """Refuse it if a file differs from what training wrote."""
+        for file_name, checksum in self.card().checksums.items():
+            file = self.folder / Path(file_name).name
+            if not file.is_file():
+                raise damaged(self.name, f"its {file_name} is missing")
+            if content_hash(file) != checksum:
+                raise damaged(self.name, f"its {file_name} has changed since it was saved")
+
+    def assets(self) -> Assets:
+        files = (file for file in self.folder.glob("[!.]*.json") if file.name != CARD_FILE)
+        try:
+            return _Required({file.name: file.read_text("utf-8") for file in files})
+        except UnicodeDecodeError as error:
+            raise damaged(self.name, "one of its files is not text") from error
+
+    def json(self, file_name: str) -> Any:
+        """One of its parts, parsed. Asking it for a key that it lacks is a `ModelFileError`."""
+        content = json.loads(self.assets()[file_name], object_hook=_Required)
+        if not isinstance(content, dict):
+            raise ModelFileError(f"its {file_name} is malformed")
+        return content
+
+    def weights(self) -> dict[str, "np.ndarray"]:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load
+
+        try:
+            return _Required(load((self.folder / WEIGHTS_FILE).read_bytes()))
+        # The library raises KeyError for a number type that NumPy lacks.
+        except (FileNotFoundError, SafetensorError, KeyError) as error:
+            raise damaged(self.name, "its weights cannot be read") from error
+
+
+def all_models() -> list[StoredModel]:
+    """The shipped models, then the user's own."""
+    return [
+        StoredModel(folder.name, folder, shipped)
+        for root, shipped in ((resource("models"), True), (library_folder("models"), False))
+        for folder in sorted(root.glob("[!.]*"), key=lambda path: name_key(path.name))
+        if folder.is_dir()
+    ]
+
+
+def cards_for(task: str) -> dict[str, Card]:
+    """The task's readable models. Damaged ones are reported where all models are listed."""
+    cards = {}
+    for model in all_models():
+        try:
+            card = model.card()
+        except UserError:
+            continue
+        if card.task == task:
+            cards[model.name] = card
+    return cards
+
+
+def exists(name: str) -> bool:
+    """Whether a stored model has that name."""
+    return any(name_key(model.name) == name_key(name) for model in all_models())
+
+
+def find(name: str) -> StoredModel:
+    models = all_models()
+    for model in models:
+        if name_key(model.name) == name_key(name):
+            return model
+    known = listed((model.name for model in models), most=12)
+    raise UserError(f"There is no model named “{name}”. The library has: {known}.")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `folder` only if the block finishes."""
+    scratch = scratch_beside(folder)
+    scratch.mkdir()
+    try:
+        yield scratch
+        paths.rename(scratch, folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_model(
+    folder: Path,
+    card: Card,
+    assets: Assets,
+    weights: Mapping[str, "np.ndarray"],
+    ids: Mapping[str, "np.ndarray"] | None = None,
+) -> None:
+    """A resumed run's model replaces the one that its stop left, a whole file at a time."""
+    from safetensors.numpy import save
+
+    files = {WEIGHTS_FILE: save(dict(weights))} | {k: text.encode() for k, text in assets.items()}
+    # The card is exported, and so holds no hash of a file of examples, which is not.
+    checksums = {
+        name: hashlib.sha256(content).hexdigest()
+        for name, content in files.items()
+        if name == WEIGHTS_FILE or name.endswith(".json")
+    }
+    if ids:
+        files[IDS_FILE] = save(dict(ids))
+    files[CARD_FILE] = card.model_copy(update={"checksums": checksums}).to_bytes()
+
+    def write(target: Path) -> None:
+        for name, content in files.items():
+            write_bytes(target / name, content)
+
+    if folder.exists():
+        # With the old checksums, a crash halfway would leave a model that counts as damaged.
+        write_bytes(folder / CARD_FILE, card.model_copy(update={"checksums": {}}).to_bytes())
+        write(folder)
+    else:
+        with new_folder(folder) as scratch:
+            write(scratch)
+
+
+def remove(name: str) -> None:
+    model = own_model(name, "deleted")
+    # Moved aside first, so that nobody ever sees half a model.
+    shutil.rmtree(paths.rename(model.folder, scratch_beside(model.folder)))
+
+
+def own_model(name: str, action: str) -> StoredModel:
+    model = find(name)
+    if model.shipped:
+        raise UserError(f"“{model.name}” ships with SeqStudio and cannot be {action}.")
+    return model
+
+
+def name_key(name: str) -> str:
+    # Windows and macOS treat names that differ in case or composition as one folder.
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,31 @@
+"""Opening a downloaded safetensors file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+
+def map_safetensors(file: Path) -> dict[str, np.ndarray]:
+    """Arrays that the system reads as they are used. Writing to one leaves the file as it is.
+
+    The library's own loader copies each while it holds the interpreter, which freezes the window.
+    """
+    content = np.asarray(np.memmap(file, mode="c"))
+    start = 8 + int(content[:8].view("<u8")[0])
+    header = json.loads(content[8:start].tobytes())
+    header.pop("__metadata__", None)
+    return {
+        name: content[start:][slice(*entry["data_offsets"])]
+        .view(_number_type(entry["dtype"]))
+        .reshape(entry["shape"])
+        for name, entry in header.items()
+    }
+
+
+def _number_type(name: str) -> np.dtype:
+    if name == "BF16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(f"<{name[0].lower()}{int(name[1:]) // 8}")

@@ -1,0 +1,173 @@
+"""Exporting a model: what it holds of its training data, and leaving out all that it can spare."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import counted, listed
+from seqstudio.data.files import require_file
+from seqstudio.models import archive, store
+from seqstudio.models.cards import CARD_FILE, Card, intact
+from seqstudio.models.registry import all_tasks, read_options_for, spec_of
+from seqstudio.training.task import get_trainable
+
+# They name a file or another model on this machine, and matter only to training.
+_LOCAL_SETTINGS = ("start_from", "vectors")
+
+
+def data_in(name: str) -> list[str]:
+    """What an export would still hold of the user's data, in words. Ask before exporting that."""
+    model = store.find(name)
+    if model.shipped or not model.card().training:
+        return []
+    model.require_whole()
+    describe = {"classify": _in_classifier, "embed": _in_vectors, "forecast": _in_forecaster}
+    with intact(model.name):
+        return list(describe.get(model.card().task, _in_writer)(model))
+
+
+def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) -> None:
+    """Write a model that loads, without the records of its data. `new` is as for `atomic`."""
+    model = store.find(name)
+    verify(model, monitor)
+    monitor.phase(f"Saving {file.name}")
+    card = model.card()
+    changed = _emptied_records(card.task)
+    card.checksums |= {key: hashlib.sha256(text).hexdigest() for key, text in changed.items()}
+    if card.training:
+        card.training.data_fingerprint = card.training.split_fingerprint = card.training.run = ""
+        if card.based_on not in [each.name for each in store.all_models() if each.shipped]:
+            card.based_on = ""
+        card.settings = _shareable_settings(model.name, card)
+    archive.export_model(model.name, file, changed | {CARD_FILE: card.to_bytes()}, new=new)
+
+
+def _emptied_records(task: str) -> dict[str, bytes]:
+    """The files of hashes by which a model recognises its training data, with none in them."""
+    if task == "generate":
+        from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
+
+        return {RUNS_FILE: Runs(hashes="", complete=False).model_dump_json().encode()}
+    if task == "caption":
+        from seqstudio.tasks.caption.heritage import SEEN_FILE
+
+        return {SEEN_FILE: b"[]"}
+    return {}
+
+
+def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
+    """Without the columns, sheets and dates that the user typed, unless the model reads by them."""
+    task = get_trainable(card.task)
+    fields = task.settings_type.model_fields
+    typed = {
+        key for key, field in task.read_options_type.model_fields.items() if field.annotation is str
+    }
+    blanked = (typed - read_options_for(name).keys()) | set(_LOCAL_SETTINGS)
+    return {
+        key: fields[key].default if key in blanked else value
+        for key, value in card.settings.items()
+    }
+
+
+def _in_writer(model: store.StoredModel) -> Iterator[str]:
+    yield (
+        "What it has learned: a model that writes text can repeat names and whole sentences from "
+        "its data"
+    )
+    pieces, card = _pieces(model), model.card()
+    inherited = 0
+    for other in store.all_models():
+        with suppress(UserError):
+            if other.shipped or (other.name == card.based_on and _is_imported(other.card())):
+                # An update keeps the vocabulary that it began from, and adds to its end.
+                earlier = _pieces(other) if other.card().task == card.task else []
+                if pieces[: len(earlier)] == earlier:
+                    inherited = max(inherited, len(earlier))
+    own = [piece.strip() for piece in pieces[inherited:]]
+    yield from _vocabulary([piece for piece in own if len(piece) > 1], "words and word pieces")
+
+
+def _pieces(model: store.StoredModel) -> list[str]:
+    from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
+
+    text = model.assets().get(TOKENIZER_FILE)
+    return list(Vocabulary.from_json(text).pieces) if text else []
+
+
+def _is_imported(card: Card) -> bool:
+    return not (card.training and card.training.data_fingerprint)
+
+
+def _in_vectors(model: store.StoredModel) -> Iterator[str]:
+    from seqstudio.models.word_vectors import stored_vectors
+
+    yield from _vocabulary(stored_vectors(model).words, "words")
+
+
+def _in_classifier(model: store.StoredModel) -> Iterator[str]:
+    from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
+
+    state = model.json(CLASSIFIER_FILE)
+    outline = Outline.model_validate(state)
+    if state["kind"] == "classic":
+        recordings = counted(len(model.weights()["features"]), "training recording")
+        yield f"The summary features and the label of {recordings}"
+    yield from _vocabulary(state.get("terms") or state.get("words") or [], "words and phrases")
+    yield f"The names of the classes, and how common each is: {_quoted(outline.classes)}"
+    columns = [outline.text_column, *outline.label_columns, *outline.channels]
+    if columns := list(filter(None, columns)):
+        yield f"The names of the columns: {_quoted(columns)}"
+    if "scaler" in state:
+        yield "The mean and spread of each channel"
+
+
+def _in_forecaster(model: store.StoredModel) -> Iterator[str]:
+    """Its bands widen with its errors on values that it has not seen, so it must know which."""
+    from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
+
+    shape = Shape.model_validate_json(model.assets()[SHAPE_FILE])
+    names = list(dict.fromkeys(each.name for each in shape.seen))
+    yield (
+        f"The name, the dates, and hashes of the first and last values of "
+        f"{counted(len(names), 'series', 'series')}: {_quoted(names)}"
+    )
+    if shape.scalers:
+        yield "The level and spread of each series"
+    if shape.covariates:
+        covariates = _quoted([each.name for each in shape.covariates])
+        yield f"The name, mean and spread of each covariate: {covariates}"
+
+
+def _vocabulary(words: Sequence[str], kind: str) -> Iterator[str]:
+    """The longest are shown, as the likeliest to be names."""
+    if words:
+        longest = sorted(words, key=len, reverse=True)[:3]
+        yield f"A vocabulary of {len(words):,} {kind}, such as {_quoted(longest)}"
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listed(f"“{name[:40]}”" for name in names)
+
+
+def import_model(
+    path: Path,
+    choose_name: Callable[[str], str],
+    monitor: Monitor,
+    options: Mapping[str, Any] | None = None,
+) -> str:
+    """Add a model to the library if it really loads. `options` are for another program's model."""
+    if not path.is_dir():
+        require_file(path)
+    for task in all_tasks():
+        if name := task.import_model(path, choose_name, options or {}, monitor):
+            return name
+    return archive.import_model(path, choose_name, lambda stored: verify(stored, monitor))
+
+
+def verify(model: store.StoredModel, monitor: Monitor) -> None:
+    """Refuse a model that does not load, as it is on the disk now."""
+    spec_of(model).load(monitor)
