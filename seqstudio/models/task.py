@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound=Model[Any, Any])
 
+# A gain smaller than this share is within what a test part can show.
+CLEAR_GAIN = 0.02
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -43,6 +46,14 @@ class Verdict:
 
     def __str__(self) -> str:
         return f"{self.heading}. {self.reason}"
+
+
+def compare_with_baseline(own: float, baseline: float, rival: str, reason: str) -> Verdict:
+    """The verdict on an error or a loss, of which less is better."""
+    gain = 1 - own / baseline if baseline else -float(own > 0)
+    if gain > CLEAR_GAIN:
+        return Verdict(True, f"Beats {rival} by {gain:.0%}", reason)
+    return Verdict(False, f"{'Worse' if gain < -CLEAR_GAIN else 'No better'} than {rival}", reason)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def data_in(name: str) -> list[str]:
     model.require_whole()
     describe = {"classify": _in_classifier, "embed": _in_vectors, "forecast": _in_forecaster}
     with intact(model.name):
-        return list(describe.get(model.card().task, _in_writer)(model))
+        return list(describe.get(model.card().task, text_model_data)(model))
 
 
 def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) -> None:
@@ -73,7 +73,7 @@ def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
     }
 
 
-def _in_writer(model: store.StoredModel) -> Iterator[str]:
+def text_model_data(model: store.StoredModel) -> Iterator[str]:
     yield (
         "What it has learned: a model that writes text can repeat names and whole sentences from "
         "its data"
@@ -88,7 +88,7 @@ def _in_writer(model: store.StoredModel) -> Iterator[str]:
                 if pieces[: len(earlier)] == earlier:
                     inherited = max(inherited, len(earlier))
     own = [piece.strip() for piece in pieces[inherited:]]
-    yield from _vocabulary([piece for piece in own if len(piece) > 1], "words and word pieces")
+    yield from vocabulary_data([piece for piece in own if len(piece) > 1], "words and word pieces")
 
 
 def _pieces(model: store.StoredModel) -> list[str]:
@@ -105,7 +105,7 @@ def _is_imported(card: Card) -> bool:
 def _in_vectors(model: store.StoredModel) -> Iterator[str]:
     from seqstudio.models.word_vectors import stored_vectors
 
-    yield from _vocabulary(stored_vectors(model).words, "words")
+    yield from vocabulary_data(stored_vectors(model).words, "words")
 
 
 def _in_classifier(model: store.StoredModel) -> Iterator[str]:
@@ -116,11 +116,11 @@ def _in_classifier(model: store.StoredModel) -> Iterator[str]:
     if state["kind"] == "classic":
         recordings = counted(len(model.weights()["features"]), "training recording")
         yield f"The summary features and the label of {recordings}"
-    yield from _vocabulary(state.get("terms") or state.get("words") or [], "words and phrases")
-    yield f"The names of the classes, and how common each is: {_quoted(outline.classes)}"
+    yield from vocabulary_data(state.get("terms") or state.get("words") or [], "words and phrases")
+    yield f"The names of the classes, and how common each is: {quoted(outline.classes)}"
     columns = [outline.text_column, *outline.label_columns, *outline.channels]
     if columns := list(filter(None, columns)):
-        yield f"The names of the columns: {_quoted(columns)}"
+        yield f"The names of the columns: {quoted(columns)}"
     if "scaler" in state:
         yield "The mean and spread of each channel"
 
@@ -133,23 +133,23 @@ def _in_forecaster(model: store.StoredModel) -> Iterator[str]:
     names = list(dict.fromkeys(each.name for each in shape.seen))
     yield (
         f"The name, the dates, and hashes of the first and last values of "
-        f"{counted(len(names), 'series', 'series')}: {_quoted(names)}"
+        f"{counted(len(names), 'series', 'series')}: {quoted(names)}"
     )
     if shape.scalers:
         yield "The level and spread of each series"
     if shape.covariates:
-        covariates = _quoted([each.name for each in shape.covariates])
+        covariates = quoted([each.name for each in shape.covariates])
         yield f"The name, mean and spread of each covariate: {covariates}"
 
 
-def _vocabulary(words: Sequence[str], kind: str) -> Iterator[str]:
+def vocabulary_data(words: Sequence[str], kind: str) -> Iterator[str]:
     """The longest are shown, as the likeliest to be names."""
     if words:
         longest = sorted(words, key=len, reverse=True)[:3]
-        yield f"A vocabulary of {len(words):,} {kind}, such as {_quoted(longest)}"
+        yield f"A vocabulary of {len(words):,} {kind}, such as {quoted(longest)}"
 
 
-def _quoted(names: Sequence[str]) -> str:
+def quoted(names: Sequence[str]) -> str:
     return listed(f"“{name[:40]}”" for name in names)
 
 

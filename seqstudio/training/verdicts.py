@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from seqstudio.models.task import Verdict
+from seqstudio.models.task import CLEAR_GAIN, Verdict, compare_with_baseline
 
 Scores = Mapping[str, Any]
 
-# A gain smaller than this share is within what a test part can show.
-_CLEAR_GAIN = 0.02
 # How often luck alone may pass for skill.
 _SIGNIFICANCE = 0.05
 _ENOUGH_EXAMPLES, _ENOUGH_PHOTOS = 30, 5
@@ -40,14 +38,6 @@ def warning_for(task: str, scores: Scores) -> Verdict | None:
     return verdict if verdict.useful is False else None
 
 
-def _against(own: float, baseline: float, rival: str, reason: str) -> Verdict:
-    """The verdict on an error or a loss, of which less is better."""
-    gain = 1 - own / baseline if baseline else -float(own > 0)
-    if gain > _CLEAR_GAIN:
-        return Verdict(True, f"Beats {rival} by {gain:.0%}", reason)
-    return Verdict(False, f"{'Worse' if gain < -_CLEAR_GAIN else 'No better'} than {rival}", reason)
-
-
 def _forecast(scores: Scores) -> Verdict:
     # MASE, where there is one, keeps a large series from drowning out the others.
     key = "mase" if "mase" in scores else "mae"
@@ -60,7 +50,7 @@ def _forecast(scores: Scores) -> Verdict:
         ratio = own / baseline
         share = f"{ratio:,.1f} times" if ratio >= 2 else f"{ratio:.0%} of"
         reason = f"Its error is {share} that of repeating {rules[rule]}."
-    verdict = _against(own, baseline, "a simple rule", reason)
+    verdict = compare_with_baseline(own, baseline, "a simple rule", reason)
     if (wins := scores.get(f"wins_over_{rule}")) is None:
         return verdict
     count = f"on {wins:,.0f} of {scores['series']:,.0f} series"
@@ -79,7 +69,7 @@ def _generate(scores: Scores) -> Verdict:
     if (untouched := scores.get("untouched_loss_per_character", math.inf)) < baseline:
         baseline, rival, how = untouched, "the model it began from", "SmolLM2 with no training"
     reason = f"Its loss on new text is {own:.2f} a character, against {baseline:.2f} for {how}."
-    return _against(own, baseline, rival, reason)
+    return compare_with_baseline(own, baseline, rival, reason)
 
 
 def _classify(scores: Scores) -> Verdict:
@@ -127,7 +117,7 @@ def _translate(scores: Scores) -> Verdict:
     if (copied := scores.get("copy_chrf")) is None:
         return Verdict(True, "Better than chance", f"{reason}.")
     against_copy = f"{reason}, against {copied:.0f} for leaving the text as it is."
-    if own <= copied * (1 + _CLEAR_GAIN):
+    if own <= copied * (1 + CLEAR_GAIN):
         return Verdict(False, "No better than leaving the text as it is", against_copy)
     if (untouched := scores.get("untouched_chrf")) is None:
         return Verdict(True, "Beats leaving the text as it is", against_copy)
@@ -136,9 +126,9 @@ def _translate(scores: Scores) -> Verdict:
         f", against {untouched:.0f} for {rival}. Only sentences like yours were tested. On others "
         "it can be much worse than that model, and can put in names from your data."
     )
-    if own > untouched * (1 + _CLEAR_GAIN):
+    if own > untouched * (1 + CLEAR_GAIN):
         return Verdict(True, f"Beats {rival}, on sentences like yours", reason)
-    is_worse = own < untouched * (1 - _CLEAR_GAIN)
+    is_worse = own < untouched * (1 - CLEAR_GAIN)
     return Verdict(False, f"{'Worse' if is_worse else 'No better'} than {rival}", reason)
 
 
