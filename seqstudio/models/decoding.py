@@ -1,10 +1,11 @@
 """Choosing tokens from a network's scores: the one sampler and the one beam search."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 
 import numpy as np
 
+from seqstudio.core.jobs import Monitor
 from seqstudio.models.vocabulary import END, START
 
 Advance = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -83,6 +84,40 @@ def beam_search(
         tokens = np.column_stack([tokens[parents], (chosen % size)[going].ravel().astype(np.int32)])
         alive, scores = alive[going], scores[going]
     return [[tokens for _, tokens in own] or [[]] for own in best]
+
+
+def search_graphs(
+    begin: Callable[..., Sequence[np.ndarray]],
+    step: Callable[..., Sequence[np.ndarray]],
+    inputs: np.ndarray,
+    limits: np.ndarray,
+    monitor: Monitor,
+    *,
+    width: int,
+    length_penalty: float,
+    no_repeat: int,
+    keep: int = 1,
+) -> list[list[list[int]]]:
+    """`beam_search` over a decoder's two graphs.
+
+    `begin(inputs)` returns the cache, as arrays with a row for each input.
+    `step(tokens, *cache)` returns the logits, and then the new cache.
+    """
+    cache = begin(inputs)
+
+    def advance(tokens: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        nonlocal cache
+        monitor.check()
+        logits, *cache = step(np.ascontiguousarray(tokens), *(rows[parents] for rows in cache))
+        return log_softmax(logits)
+
+    return beam_search(advance, limits, width, length_penalty, no_repeat, keep)
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Log-probabilities along the last axis."""
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def _forbid_repeats(step: np.ndarray, tokens: np.ndarray, run: int) -> None:

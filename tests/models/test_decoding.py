@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqstudio.models.decoding import beam_search, sample
+from seqstudio.core.jobs import Monitor
+from seqstudio.models.decoding import beam_search, sample, search_graphs
 from seqstudio.models.vocabulary import END, START
 
 WORDS = (4, 5, 6)
@@ -47,6 +48,19 @@ def test_the_alternatives_are_the_next_likeliest(seed):
 def test_a_batch_gives_what_each_input_gives_alone(seeds):
     tables = [bigrams(seed) for seed in seeds]
     assert search(tables, 6, 2) == [search([table], 6, 2)[0] for table in tables]
+
+
+@given(st.lists(st.integers(0, 10_000), min_size=1, max_size=4))
+def test_each_candidate_keeps_its_own_row_of_a_graphs_cache(seeds):
+    tables = np.array([bigrams(seed) for seed in seeds])
+
+    def step(tokens, owners):
+        return [tables[owners, tokens] + 50, owners]
+
+    inputs, limits = np.arange(len(tables)), np.full(len(tables), 6)
+    options = {"width": 2, "length_penalty": 0.0, "no_repeat": 2}
+    found = search_graphs(lambda owners: [owners], step, inputs, limits, Monitor(), **options)
+    assert [best for [best] in found] == search(tables, 6, 2, no_repeat=2)
 
 
 def test_a_model_that_loops_is_stopped():
