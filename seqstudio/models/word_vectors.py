@@ -1,17 +1,16 @@
 """Where vectors come from: a file, a word2vec model, or the embedding layer of any other model."""
 
-import hashlib
 import json
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
 
+from seqstudio.core.cache import cached, find_cached, stamp
 from seqstudio.core.errors import ModelFileError, UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import library_folder
 from seqstudio.data.files import require_file
 from seqstudio.data.vectors import VectorReading, Vectors, read_vectors
 from seqstudio.models import store
@@ -20,39 +19,68 @@ from seqstudio.models.registry import find_model
 from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
 
 WORDS_FILE = "words.json"
-_LEAST_CACHED_BYTES, _FILES_CACHED = 5_000_000, 3
+_MATRIX_FILE = "vectors.npy"
+_EMBEDDING = "embedding.embeddings"
+_MIN_CACHED_BYTES = 5_000_000
 
 
 def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors:
-    """`name` is a model's, or the path of a file."""
+    """The word vectors of the model of that name, or those in the file at that path."""
     path = Path(name)
-    if name not in (model.name for model in store.all_models()) and (
-        path.is_file() or path.suffix or len(path.parts) > 1
-    ):
-        return _from_file(path, reading, monitor)
-    if not find_model(name).folder:
-        raise _no_vectors(name)
-    model = store.find(name)
-    model.require_whole()
-    with intact(model.name):
-        return stored_vectors(model)
+    is_path = path.is_file() or path.suffix or len(path.parts) > 1
+    if is_path and name not in (model.name for model in store.all_models()):
+        return file_vectors(path, reading, monitor)
+    if find_model(name).folder:
+        model = store.find(name)
+        model.require_whole()
+        if (model.folder / WORDS_FILE).is_file() or has_embedding_layer(model):
+            with intact(model.name):
+                return stored_vectors(model)
+    raise UserError(f"“{name}” has no word vectors. Choose a text model that was trained here.")
+
+
+def has_embedding_layer(model: store.StoredModel) -> bool:
+    """Whether a model has a vocabulary and an embedding of its own. It reads only a header."""
+    with suppress(OSError, SafetensorError):
+        weights = safe_open(model.folder / store.WEIGHTS_FILE, "numpy").keys()
+        return _EMBEDDING in weights and (model.folder / TOKENIZER_FILE).is_file()
+    return False
 
 
 def stored_vectors(model: store.StoredModel) -> Vectors:
-    card = model.card()
-    if card.task == "embed":
+    """The vectors of a word2vec model, or the embedding layer of another."""
+    if not has_embedding_layer(model):
         words = TypeAdapter(list[str]).validate_json(model.assets()[WORDS_FILE])
-        return Vectors(words, _rows(model, "vectors", len(words)))
-    if not (model.folder / TOKENIZER_FILE).is_file():
-        raise _no_vectors(model.name)
+        return Vectors(words, _table(model, "vectors", len(words)))
     vocabulary = Vocabulary.from_json(model.assets()[TOKENIZER_FILE])
     names = _token_names(vocabulary)
-    table = _rows(model, "embedding.embeddings", len(vocabulary))[list(names.values())]
+    table = _table(model, _EMBEDDING, len(vocabulary))[list(names.values())]
     # All rows of a layer that also scores the output share one direction, which says nothing.
     return Vectors(list(names), table - table.mean(axis=0))
 
 
-def _rows(model: store.StoredModel, weight: str, words: int) -> np.ndarray:
+def file_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:
+    """The vectors in a file. A large one is cached as plain arrays, which open at once."""
+    require_file(path)
+    key = ("vectors", str(path.resolve()), stamp(path), reading.model_dump())
+
+    def write(folder: Path) -> None:
+        np.save(folder / _MATRIX_FILE, vectors.matrix)
+        (folder / WORDS_FILE).write_text(json.dumps([vectors.words, vectors.repairs]))
+
+    if folder := find_cached(key):
+        words, repairs = json.loads((folder / WORDS_FILE).read_bytes())
+        vectors = Vectors(words, np.asarray(np.load(folder / _MATRIX_FILE, "r")), repairs)
+    else:
+        vectors = read_vectors(path, reading, monitor)
+        if vectors.matrix.nbytes >= _MIN_CACHED_BYTES:
+            with suppress(OSError):  # A full disk costs only the quick start.
+                cached(key, write)
+    monitor.notice(*vectors.repairs)
+    return vectors
+
+
+def _table(model: store.StoredModel, weight: str, words: int) -> np.ndarray:
     table = model.weights()[weight]
     if table.ndim != 2 or len(table) != words:
         raise ModelFileError("the weights do not fit the vocabulary")
@@ -60,7 +88,7 @@ def _rows(model: store.StoredModel, weight: str, words: int) -> np.ndarray:
 
 
 def _token_names(vocabulary: Vocabulary) -> dict[str, int]:
-    """Words first, then the pieces that continue a word, as …ing, and then single characters."""
+    """Token ids by name: words, then pieces that continue a word, as …ing, then characters."""
     pieces = vocabulary.pieces
     spaced = any(len(piece) > 1 for piece in pieces)
 
@@ -71,41 +99,7 @@ def _token_names(vocabulary: Vocabulary) -> dict[str, int]:
 
     shown = [(name(pieces[t]), t) for t in vocabulary.by_use() if pieces[t].strip().isprintable()]
     names: dict[str, int] = {}
-    for word, place in sorted(shown, key=lambda each: (len(each[0]) < 2, each[0][:1] == "…")):
+    for word, token in sorted(shown, key=lambda each: (len(each[0]) < 2, each[0][:1] == "…")):
         if word:
-            names.setdefault(word, place)
+            names.setdefault(word, token)
     return names
-
-
-def _from_file(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:
-    """A large file is kept as plain arrays, which open at once the next time."""
-    require_file(path)
-    status, cache = path.stat(), library_folder("cache", "vectors")
-    identity = (str(path.resolve()), status.st_size, status.st_mtime_ns, reading)
-    folder = cache / hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
-    try:
-        content = json.loads((folder / WORDS_FILE).read_bytes())
-        matrix = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
-        vectors = Vectors(content["words"], matrix, content["repairs"])
-        folder.touch()
-    except (OSError, ValueError, KeyError, EOFError):
-        vectors = read_vectors(path, reading, monitor)
-        if vectors.matrix.nbytes >= _LEAST_CACHED_BYTES:
-            with suppress(OSError):  # A full disk costs only the quick start.
-                _keep(vectors, folder)
-    monitor.notice(*vectors.repairs)
-    return vectors
-
-
-def _keep(vectors: Vectors, folder: Path) -> None:
-    others = sorted(folder.parent.glob("[!.]*"), key=lambda each: -each.stat().st_mtime)
-    for stale in (folder, *others[_FILES_CACHED - 1 :]):
-        shutil.rmtree(stale, ignore_errors=True)
-    with store.new_folder(folder) as scratch:
-        np.save(scratch / "vectors.npy", vectors.matrix)
-        content = {"words": vectors.words, "repairs": vectors.repairs}
-        (scratch / WORDS_FILE).write_text(json.dumps(content))
-
-
-def _no_vectors(name: str) -> UserError:
-    return UserError(f"“{name}” has no word vectors. Choose a text model that was trained here.")

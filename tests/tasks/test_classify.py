@@ -105,7 +105,7 @@ def test_minilm_gives_the_reference_librarys_cosines(monitor):
         "A man eats a piece of bread.",
         "The girl carries a baby, " * 80,
     ]
-    vectors = linear_models.ENCODER.get(monitor).vectors(texts, monitor)
+    vectors = linear_models.loader.load(linear_models.ENCODER, monitor).vectors(texts, monitor)
     assert vectors[0] @ vectors[1:].T == pytest.approx([0.7374, -0.1149], abs=0.02)
 
 

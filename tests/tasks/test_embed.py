@@ -131,7 +131,7 @@ def test_scores_and_exports_agree_with_gensim(royals, write, tmp_path, monitor):
 
 
 def test_a_large_file_is_read_once_until_it_changes(royals, monkeypatch):
-    monkeypatch.setattr(word_vectors, "_LEAST_CACHED_BYTES", 0)
+    monkeypatch.setattr(word_vectors, "_MIN_CACHED_BYTES", 0)
     first = opened(royals)
     with monkeypatch.context() as patch:
         patch.setattr(word_vectors, "read_vectors", lambda *_: pytest.fail("It was read again."))

@@ -26,7 +26,7 @@ _TIMED_TEXTS = 40
 def load_minilm(monitor: Monitor) -> Any:
     from seqstudio.models.minilm import MiniLM
 
-    return MiniLM(*(file.path for file in MINILM))
+    return MiniLM(*MINILM, monitor)
 
 
 class LinearModel(Predictor):
