@@ -10,6 +10,7 @@ from seqstudio.core.streams import prepare_streams
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Open the window or run a command, and return the exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     prepare_streams()
     apply_preferences()

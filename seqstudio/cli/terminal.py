@@ -36,11 +36,11 @@ _LOG_SECONDS = 10
 
 
 class OutputClosedError(Exception):
-    """The reader of standard output, such as `head`, has all that it wants."""
+    """The error when the reader of standard output, such as `head`, has all that it wants."""
 
 
 class Terminal:
-    """A progress bar on a terminal; an occasional line in a log."""
+    """A command's output and progress: a bar on a terminal, an occasional line in a log."""
 
     def __init__(self) -> None:
         self.monitor = Monitor(self._show)
@@ -106,7 +106,7 @@ class Terminal:
 
 
 def piped_text(encoding: str, monitor: Monitor) -> str:
-    """Empty if nothing is piped in."""
+    """The text on standard input, or nothing if none is piped in."""
     from seqstudio.data.text import decode
 
     if not sys.stdin or sys.stdin.isatty():
@@ -117,11 +117,13 @@ def piped_text(encoding: str, monitor: Monitor) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """The rows as a table of padded columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def run_command(options: argparse.Namespace) -> int:
+    """Run a parsed command as a job, and return its exit status."""
     terminal = Terminal()
 
     def work(_monitor: Monitor) -> int:

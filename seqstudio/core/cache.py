@@ -36,7 +36,7 @@ _known: dict[Path, tuple[Stamp | None, str]] = {}
 
 
 def stamp(file: Path) -> Stamp | None:
-    """None if the file is not there."""
+    """A file's `Stamp`, or None if it is not there."""
     try:
         status = file.stat()
     except OSError:
@@ -45,7 +45,7 @@ def stamp(file: Path) -> Stamp | None:
 
 
 def checksum(file: Path, monitor: Monitor, phase: str = "Checking a file") -> str:
-    """Its SHA-256. `phase` is reported if the file has to be read."""
+    """A file's SHA-256. `phase` is reported if the file has to be read."""
     if known := known_checksum(file):
         return known
     monitor.phase(phase)
@@ -57,7 +57,7 @@ def checksum(file: Path, monitor: Monitor, phase: str = "Checking a file") -> st
 
 
 def known_checksum(file: Path) -> str | None:
-    """Its SHA-256, if that has been computed since it last changed."""
+    """A file's SHA-256, if that has been computed since it last changed."""
     file = file.resolve()
     now = stamp(file)
     if file in _known and _known[file][0] == now:
@@ -70,6 +70,7 @@ def known_checksum(file: Path) -> str | None:
 
 
 def record_checksum(file: Path, when: Stamp | None, digest: str) -> None:
+    """Remember the SHA-256 that a file had at `when`."""
     file = file.resolve()
     _known[file] = when, digest
     with suppress(OSError):  # A full disk costs only another check at the next launch.

@@ -13,11 +13,19 @@ class Question:
 
 
 class UserError(Exception):
-    """Something the user can put right. The message names the cause and the way out."""
+    """An error that the user can put right. The message names the cause and the way out."""
 
     def __init__(self, message: str, question: Question | None = None) -> None:
         super().__init__(message)
         self.question = question
+
+
+class MissingSettingsError(UserError):
+    """A job cannot go on until the user types some values. `prompts` asks for each setting."""
+
+    def __init__(self, message: str, prompts: Mapping[str, str]) -> None:
+        super().__init__(message)
+        self.prompts = prompts
 
 
 class ModelFileError(ValueError):

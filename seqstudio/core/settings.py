@@ -18,7 +18,7 @@ def setting(
     titles: Mapping[str, str] | None = None,
     **limits: Any,
 ) -> Any:
-    """Label, help text and range, for use inside `Annotated`.
+    """A field's label, help text and range, for use inside `Annotated`.
 
     A form shows `blank` for an empty text, or for the lowest number. A text with `several` is a
     list of names. `titles` are what a form calls the choices.
@@ -28,17 +28,19 @@ def setting(
 
 
 def blank_of(field: FieldInfo) -> str:
+    """What a form shows for an empty text or the lowest number."""
     extra = field.json_schema_extra
     return str(extra["blank"]) if isinstance(extra, dict) else ""
 
 
 def titles_of(field: FieldInfo) -> Any:
+    """What a form calls a field's choices."""
     extra = field.json_schema_extra
     return extra["titles"] if isinstance(extra, dict) else {}
 
 
 def limits_of(field: FieldInfo) -> dict[str, Any]:
-    """Its "ge" and "le", where it has them."""
+    """A number field's bounds, by pydantic's names for them."""
     names = ("ge", "le")
     return {n: getattr(rule, n) for rule in field.metadata for n in names if hasattr(rule, n)}
 
@@ -50,10 +52,13 @@ def base_name(settings: Mapping[str, Any]) -> str:
 
 
 def takes_several(field: FieldInfo) -> bool:
+    """Whether a text field is a list of names."""
     return isinstance(field.json_schema_extra, dict) and bool(field.json_schema_extra["several"])
 
 
 class Settings(BaseModel):
+    """A set of typed, validated values that a user can change."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
@@ -78,7 +83,7 @@ class Settings(BaseModel):
 
 
 class ReadOptions(Settings):
-    """How to read a task's files. These describe the files, so a model never imposes its own."""
+    """The settings for reading a task's files. They describe the files, not a model."""
 
     encoding: Annotated[
         str, setting("Text encoding", "For example cp1251. Leave empty to detect it.", "Automatic")

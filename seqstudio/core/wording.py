@@ -4,16 +4,19 @@ from collections.abc import Iterable
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun: "1 photo", "1,200 photos"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, and how many more there are."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
 
 def duration(seconds: float) -> str:
+    """A length of time, rounded."""
     if seconds < 59.5:
         return f"{max(seconds, 1):.0f} s"
     minutes = round(seconds / 60)
@@ -21,11 +24,12 @@ def duration(seconds: float) -> str:
 
 
 def figure(value: float) -> str:
-    """About four significant digits, without an exponent at everyday sizes."""
+    """A number with about four significant digits, and no exponent at everyday sizes."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def file_size(size: int) -> str:
+    """A size in kB or MB."""
     if size < 1e6:
         return f"{max(size / 1e3, 1):,.0f} kB"
     return f"{size / 1e6:,.{1 if size < 1e8 else 0}f} MB"

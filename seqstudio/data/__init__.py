@@ -1,1 +1,1 @@
-"""Tables, text and photos as people really save them."""
+"""Readers of the users' files, splits and exports."""

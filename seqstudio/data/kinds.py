@@ -95,7 +95,7 @@ def _is_pairs(sample: FileSample) -> bool:
 
 def _is_numbers(sample: FileSample) -> bool:
     if sample.suffix in TABLE_SUFFIXES:
-        return sample.path.exists()
+        return bool(sample.lines)
     return sample.mostly(lambda line: 3 * sum(map(str.isdigit, line)) > len(line))
 
 
@@ -136,3 +136,8 @@ def kind_of(paths: Sequence[Path], declared: Iterable[FileKind] = ()) -> FileKin
     if CAPTIONS in found:
         return CAPTIONS
     return PAIRS if found[0] in (PROSE, UNKNOWN) and all(languages_in_names(paths)) else found[0]
+
+
+def guess_kind(path: Path) -> FileKind:
+    """The kind whose reader will best say what is wrong with a file of no known kind."""
+    return NUMBERS if path.suffix.lower() in TABLE_SUFFIXES else PROSE

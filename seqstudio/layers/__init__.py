@@ -1,1 +1,1 @@
-"""Network blocks, tokenizers and decoding, written once for all tasks."""
+"""Keras blocks, each written once, and their export to ONNX."""

@@ -11,10 +11,12 @@ tf.get_logger().setLevel("ERROR")
 
 
 def floats(*shape: int | None) -> tf.TensorSpec:
+    """The spec of a float32 tensor. None is an axis of any size."""
     return tf.TensorSpec(shape, tf.float32)
 
 
 def integers(*shape: int | None) -> tf.TensorSpec:
+    """The spec of an int32 tensor. None is an axis of any size."""
     return tf.TensorSpec(shape, tf.int32)
 
 
@@ -41,11 +43,12 @@ def graph(function: Callable[..., Any], *signature: Any, fused: bool = False) ->
 
 
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiled by XLA, with its gradient, for each shape that it meets."""
+    """The function compiled by XLA, with its gradient, for each shape that it meets."""
     return tf.function(function, autograph=False, jit_compile=True)
 
 
 def device_name() -> str:
+    """The name of the GPU that TensorFlow uses, or CPU."""
     tf.constant(0)  # The first tensor sets the runtime up.
     gpus = tf.config.list_physical_devices("GPU")
     if not gpus:

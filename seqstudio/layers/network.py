@@ -18,7 +18,7 @@ State = tuple[Tensor, ...]
 
 
 class LossOutput(NamedTuple):
-    """Sums over one batch. `loss` is what curves show; `objective` is what training lowers."""
+    """A batch's summed losses. `loss` is what curves show; `objective` is what training lowers."""
 
     objective: Tensor
     loss: Tensor
@@ -28,6 +28,8 @@ class LossOutput(NamedTuple):
 
 @dataclass(frozen=True)
 class LayerSummary:
+    """A layer's name, kind and size, for the Train page."""
+
     name: str
     kind: str
     shapes: str
@@ -43,6 +45,8 @@ class Block(keras.Layer):
 
 
 class Network(Block):
+    """A trainable network, whose weights are named by attribute path."""
+
     fused = True
     """Whether XLA compiles its whole training step."""
 
@@ -109,6 +113,8 @@ def _leaves(block: Block, prefix: str = "") -> Iterator[tuple[str, keras.Layer]]
 
 
 class Dense(keras.layers.Dense):
+    """A dense layer that flattens its input to one matrix."""
+
     def call(self, inputs: Tensor) -> Tensor:
         return by_rows(inputs, lambda rows: ops.matmul(rows, self.kernel) + self.bias)
 
@@ -121,7 +127,7 @@ def by_rows(inputs: Tensor, transform: Callable[[Tensor], Tensor]) -> Tensor:
 
 
 class LayerFactory:
-    """Makes built layers from one job's own seed: Keras's seeding is shared by the process."""
+    """A maker of built layers, each seeded from one seed, so that a run can be repeated."""
 
     def __init__(self, seed: int) -> None:
         self._random = np.random.default_rng(seed)
@@ -148,16 +154,18 @@ class LayerFactory:
 
 
 def built(layer: keras.Layer, width: int) -> Any:
+    """The layer, with its weights made for inputs of this width."""
     layer.build((None, None, width))
     return layer
 
 
 def tied_logits(hidden: Tensor, embedding: keras.layers.Embedding) -> Tensor:
-    """Score every token with the table that embeds it: fewer weights, and faster learning."""
+    """Every token's logit, from the table that embeds it: fewer weights, and faster learning."""
     return by_rows(hidden, lambda rows: ops.matmul(rows, ops.transpose(embedding.embeddings)))
 
 
 def log_probs(logits: Tensor, targets: Tensor) -> Tensor:
+    """The log-probability of each target."""
     right = ops.sum(logits * ops.one_hot(targets, logits.shape[-1]), axis=-1)
     return right - ops.logsumexp(logits, axis=-1)
 

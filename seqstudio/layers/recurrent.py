@@ -90,6 +90,8 @@ Gates = Callable[[Tensor, Tensor, State], State]
 
 
 class Cell(NamedTuple):
+    """A recurrent cell: its gates, and the number of tensors in its state."""
+
     gates: Gates
     states: int
     sums: bool

@@ -1,1 +1,1 @@
-"""Model folders, ready models and downloads."""
+"""Models: their specs, registry, loader, store and downloads, and the pretrained families."""

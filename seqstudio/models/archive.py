@@ -78,6 +78,7 @@ def opened(file: Path, kind: str) -> Iterator[zipfile.ZipFile]:
 
 
 def require_size(file: Path, unpacked: int) -> None:
+    """Refuse an archive that unpacks past the limit."""
     if unpacked > MAX_UNPACKED_BYTES:
         raise UserError(f"{file.name} unpacks to more than the limit of 4 GB.")
 

@@ -43,6 +43,8 @@ class About(Settings):
 
 
 class Training(BaseModel):
+    """The part of a card that says how its model was trained."""
+
     finished: str
     ending: str
     steps: int
@@ -60,6 +62,8 @@ class Training(BaseModel):
 
 
 class Card(BaseModel):
+    """A model's task, settings, scores and origin."""
+
     format_version: int = FORMAT_VERSION
     task: str
     settings: dict[str, Any]
@@ -79,6 +83,7 @@ class Card(BaseModel):
 
 
 def read_card(folder: Path, name: str) -> Card:
+    """The card in a model's folder, or a refusal."""
     try:
         content = json.loads((folder / CARD_FILE).read_bytes())
         version = content.get("format_version") if isinstance(content, dict) else None
@@ -98,7 +103,7 @@ def read_card(folder: Path, name: str) -> Card:
 
 @contextmanager
 def intact(name: str) -> Iterator[None]:
-    """Reports a failed check of the model's files as damage. Any other exception stays a bug."""
+    """A block in which a failed check of the model's files is reported as damage."""
     try:
         yield
     except ModelFileError as error:
@@ -108,4 +113,5 @@ def intact(name: str) -> Iterator[None]:
 
 
 def damaged(name: str, cause: str) -> UserError:
+    """The error for a model whose files are damaged."""
     return UserError(f"The model “{name}” is damaged: {cause}. Import or train it again.")

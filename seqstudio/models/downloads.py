@@ -17,6 +17,8 @@ from seqstudio.core.wording import file_size
 
 @dataclass(frozen=True, kw_only=True)
 class Download(ABC):
+    """A file to download, pinned by its size and checksum."""
+
     title: str
     size: int
     sha256: str
@@ -78,6 +80,8 @@ class Download(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class HubFile(Download):
+    """A file on the Hugging Face hub."""
+
     repository: str
     revision: str
     file: str
@@ -114,6 +118,8 @@ class HubFile(Download):
 
 @dataclass(frozen=True, kw_only=True)
 class WebFile(Download):
+    """A file of example data at a web address."""
+
     url: str
     stem: str
     """Of its file in the library."""
@@ -138,6 +144,7 @@ def describe(*downloads: Download) -> str:
 
 
 def all_on_disk(downloads: Iterable[Download]) -> bool:
+    """Whether all are there, and none is known to be damaged."""
     return all(download.on_disk for download in downloads)
 
 
@@ -221,3 +228,8 @@ def _receive(download: Download, monitor: Monitor) -> None:
             cause = f"it could not be saved in {download.path.parent} ({error.strerror})."
         kept = " The download resumes where it stopped." if download.received else ""
         raise UserError(f"The download of {download.title} failed: {cause}{kept}") from error
+
+
+def own_files(downloads: Iterable[Download]) -> list[Path]:
+    """What SeqStudio may delete of these downloads."""
+    return [path for each in downloads for path in each.own_files]

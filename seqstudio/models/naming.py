@@ -77,6 +77,7 @@ def reserved(name: str, renaming: str = "") -> Iterator[Path]:
 
 
 def rename(name: str, new_name: str) -> None:
+    """Give one of the user's models another name."""
     model = own_model(name, "renamed")
     with reserved(new_name, renaming=model.name) as folder:
         paths.rename(model.folder, folder)

@@ -5,7 +5,7 @@ A package adds a `Task` through the entry point group `seqstudio.tasks`, and a `
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pkgutil import resolve_name
@@ -15,7 +15,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import store
 from seqstudio.models.cards import CARD_FILE, intact
-from seqstudio.models.downloads import Download
+from seqstudio.models.downloads import all_on_disk
 from seqstudio.models.loader import load
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.task import M, Task
@@ -119,6 +119,12 @@ def read_options_for(name: str) -> dict[str, Any]:
         return get_task(spec.task).read_options_for(store.find(name))
 
 
-def pretrained_networks() -> list[Sequence[Download]]:
-    """The files of each network that can be downloaded, the weights first."""
-    return list({spec.files[0]: spec.files for spec in declared_models() if spec.files}.values())
+def pretrained_networks() -> list[ModelSpec[Any]]:
+    """One spec for each network that can be downloaded: a model's, where it is one by itself."""
+    specs = sorted(declared_models(), key=lambda spec: bool(spec.task))
+    return list({spec.files[0]: spec for spec in specs if spec.files}.values())
+
+
+def downloaded_networks() -> list[ModelSpec[Any]]:
+    """Those of them that are on this computer."""
+    return [spec for spec in pretrained_networks() if all_on_disk(spec.files)]

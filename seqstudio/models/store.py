@@ -35,6 +35,8 @@ class _Required(dict[str, Any]):
 
 @dataclass(frozen=True)
 class StoredModel:
+    """A model's folder: its card, weights and assets."""
+
     name: str
     folder: Path
     shipped: bool = False
@@ -109,6 +111,7 @@ def exists(name: str) -> bool:
 
 
 def find(name: str) -> StoredModel:
+    """The stored model of that name, or a refusal."""
     models = all_models()
     for model in models:
         if name_key(model.name) == name_key(name):
@@ -136,7 +139,7 @@ def write_model(
     weights: Mapping[str, "np.ndarray"],
     ids: Mapping[str, "np.ndarray"] | None = None,
 ) -> None:
-    """A resumed run's model replaces the one that its stop left, a whole file at a time."""
+    """Store a model. A resumed run's replaces the one that its stop left, a file at a time."""
     from safetensors.numpy import save
 
     files = {WEIGHTS_FILE: save(dict(weights))} | {k: text.encode() for k, text in assets.items()}
@@ -164,12 +167,14 @@ def write_model(
 
 
 def remove(name: str) -> None:
+    """Delete one of the user's models."""
     model = own_model(name, "deleted")
     # Moved aside first, so that nobody ever sees half a model.
     shutil.rmtree(paths.rename(model.folder, scratch_beside(model.folder)))
 
 
 def own_model(name: str, action: str) -> StoredModel:
+    """The user's model of that name. `action` is what a shipped one is refused."""
     model = find(name)
     if model.shipped:
         raise UserError(f"“{model.name}” ships with SeqStudio and cannot be {action}.")
@@ -177,5 +182,6 @@ def own_model(name: str, action: str) -> StoredModel:
 
 
 def name_key(name: str) -> str:
+    """A name in the form in which names are compared."""
     # Windows and macOS treat names that differ in case or composition as one folder.
     return unicodedata.normalize("NFC", name).casefold()

@@ -65,6 +65,9 @@ class PageFiles:
     keeps: Sequence[FileKind] = ()
     """These stay on the page if it is the one on show. Its reader says if one is unfit."""
 
+    def takes(self, kind: FileKind) -> bool:
+        return kind in self.opens or kind in self.keeps
+
 
 @dataclass(frozen=True)
 class Option:

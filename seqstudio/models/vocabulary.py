@@ -28,6 +28,8 @@ _CHUNK_TEXTS = 1024
 
 
 class Vocabulary:
+    """A tokenizer of characters, words or word pieces, whose tokens join to give the text back."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.encode_special_tokens = True  # A typed "<end>" is text.
         self._tokenizer = tokenizer

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def map_safetensors(file: Path) -> dict[str, np.ndarray]:
-    """Arrays that the system reads as they are used. Writing to one leaves the file as it is.
+    """The arrays of a safetensors file, mapped into memory. Writing to one leaves the file alone.
 
     The library's own loader copies each while it holds the interpreter, which freezes the window.
     """

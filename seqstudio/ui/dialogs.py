@@ -15,15 +15,18 @@ from seqstudio.ui.widgets.banner import Banner
 
 
 def file_filter(kind: str, suffixes: Iterable[str]) -> str:
+    """A file dialog's filter for these suffixes."""
     return f"{kind} ({' '.join(f'*{suffix}' for suffix in suffixes)});;All files (*)"
 
 
 def choose_files(parent: QWidget, title: str, kinds: str = "") -> list[Path]:
+    """Ask for files to open. None if the user cancels."""
     names, _ = QFileDialog.getOpenFileNames(parent, title, _last_folder(), kinds)
     return _remembered(names)
 
 
 def choose_folder(parent: QWidget, title: str) -> list[Path]:
+    """Ask for a folder, as a list of one. None if the user cancels."""
     return _remembered([QFileDialog.getExistingDirectory(parent, title, _last_folder())])
 
 
@@ -68,12 +71,14 @@ def save_file(
 
 
 def save_text(banner: Banner, suggestion: str, text: str, remark: str = "") -> None:
+    """Ask where, and save a text."""
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
     encoding = "utf-8-sig" if suggestion.endswith(".csv") else "utf-8"
     save_file(banner, suggestion, lambda file: file.write_text(text, encoding), remark)
 
 
 def confirm(parent: QWidget, question: str, detail: str, action: str) -> bool:
+    """Ask whether to go on. Cancel is the default."""
     box = QMessageBox(QMessageBox.Icon.NoIcon, "SeqStudio", question, parent=parent)
     box.setInformativeText(detail)
     box.setTextFormat(Qt.TextFormat.PlainText)  # Last, so that it holds for both texts.

@@ -20,6 +20,8 @@ _OWN = Qt.FindChildOption.FindDirectChildrenOnly
 
 
 class Page(QWidget):
+    """The base of every page: a banner, a background runner and a row of actions."""
+
     def __init__(self) -> None:
         super().__init__()
         self.banner = Banner()

@@ -15,6 +15,7 @@ def _store() -> QSettings:
 
 
 def remember(key: str, value: Any) -> None:
+    """Store a JSON value for later launches."""
     _store().setValue(key, json.dumps(value))
 
 

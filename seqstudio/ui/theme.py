@@ -17,7 +17,7 @@ SERIES_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e0
 
 @dataclass(frozen=True)
 class Colours:
-    """Curves are blue and orange, which readers with any common colour blindness tell apart."""
+    """A theme's colours. Curves are blue and orange, which colour-blind readers tell apart."""
 
     window: str
     sidebar: str
@@ -80,6 +80,8 @@ DARK = Colours(
 
 
 class Theme(QObject):
+    """The application's palette and style sheet, which can follow the system's."""
+
     changed = Signal()
 
     def __init__(self) -> None:
@@ -117,10 +119,12 @@ class Theme(QObject):
 
 @cache
 def theme() -> Theme:
+    """The one `Theme`."""
     return Theme()
 
 
 def tinted(colour: str, alpha: int) -> QColor:
+    """A colour made partly transparent."""
     tint = QColor(colour)
     tint.setAlpha(alpha)
     return tint

@@ -1,36 +1,47 @@
-"""The main window: sidebar, panels, training dock and status bar."""
+"""The main window: menus, sidebar, panels, training dock and status bar."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QByteArray, QFileSystemWatcher, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent
-from PySide6.QtWidgets import QMainWindow, QStackedWidget
+from PySide6.QtCore import QByteArray, QFileSystemWatcher, QSize, Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import (
+    QAction,
+    QCloseEvent,
+    QDesktopServices,
+    QDragEnterEvent,
+    QDropEvent,
+    QIcon,
+    QKeySequence,
+    QPaintEvent,
+)
+from PySide6.QtWidgets import QApplication, QFrame, QLabel, QMainWindow, QStackedWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Outcome
-from seqstudio.core.paths import library_folder
+from seqstudio.core.logs import log_file
+from seqstudio.core.paths import library_folder, resource
 from seqstudio.core.preferences import cores
 from seqstudio.core.wording import counted
+from seqstudio.data.kinds import PHOTOS
 from seqstudio.layers.engine import import_tensorflow
 from seqstudio.models.loader import unload_idle
 from seqstudio.models.registry import find_model
 from seqstudio.training.recipes import Recipe
 from seqstudio.ui import workers
-from seqstudio.ui.dialogs import confirm
-from seqstudio.ui.menus import add_menus
+from seqstudio.ui.dialogs import choose_files, confirm
+from seqstudio.ui.help import About, show_keys
 from seqstudio.ui.page import Page
-from seqstudio.ui.panels.panel import ENTRIES, Panel
+from seqstudio.ui.panels.panel import Panel, PanelSpec, panel_specs
 from seqstudio.ui.preferences import PreferencesWarning, edit_preferences
-from seqstudio.ui.routing import local_paths, route
-from seqstudio.ui.sidebar import Sidebar, app_icon
+from seqstudio.ui.routing import local_paths, page_for, route
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.theme import theme
 from seqstudio.ui.training.offer import ResumeOffer
 from seqstudio.ui.training.queue import TrainingQueue
-from seqstudio.ui.widgets.basics import button, column, frame, label, row
+from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, one_of, row, styled
 
 if TYPE_CHECKING:
     from seqstudio.ui.training.dock import TrainingDock
@@ -41,6 +52,8 @@ _IDLE_SECONDS = 300
 
 
 class MainWindow(QMainWindow):
+    """The application's one window."""
+
     painted = Signal()
     """The first paint. Whatever is slow waits for it."""
 
@@ -51,7 +64,8 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(app_icon())
         self.setAcceptDrops(True)
         self.queue = TrainingQueue(self)
-        self.sidebar = Sidebar()
+        self.specs = panel_specs()
+        self.sidebar = Sidebar(self.specs)
         self.device = label("Starting TensorFlow…", "muted")
         self._panels: dict[str, Panel] = {}
         self._dock: TrainingDock | None = None
@@ -76,7 +90,7 @@ class MainWindow(QMainWindow):
         self.statusBar().setContentsMargins(14, 0, 8, 0)
         self.statusBar().addWidget(self.device)
         self.statusBar().addPermanentWidget(self._dock_button)
-        add_menus(self)
+        _add_menus(self)
 
         self.sidebar.chosen.connect(self.show_panel)
         self.queue.ended.connect(self.refresh_models)
@@ -91,7 +105,7 @@ class MainWindow(QMainWindow):
         self.setMinimumHeight(_LEAST_HEIGHT)
         self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.restoreGeometry(QByteArray.fromBase64(recall("geometry", "").encode()))
-        self.current = "generate"
+        self.current = next(iter(self.specs))
         self.show_panel(self.current)
 
     @property
@@ -114,10 +128,10 @@ class MainWindow(QMainWindow):
 
     def panel(self, name: str) -> Panel:
         if name not in self._panels:
-            panel = self._panels[name] = Panel(name, self.queue)
+            panel = self._panels[name] = Panel(self.specs[name], self.queue)
             self._stack.addWidget(panel)
             page: Any = panel.pages["use"]
-            if not ENTRIES[name].invitation:
+            if not panel.spec.task:
                 page.use_requested.connect(self.use_model)
             if name == "models":
                 page.library_changed.connect(self.refresh_models)
@@ -168,9 +182,9 @@ class MainWindow(QMainWindow):
         self.show_panel(recipe.task, "train").open_recipe(recipe, paths)
 
     def refresh_models(self) -> None:
-        for name, panel in self._panels.items():
+        for panel in self._panels.values():
             page: Any = panel.pages["use"]
-            (page.picker if ENTRIES[name].invitation else page).refresh()
+            (page.picker if panel.spec.task else page).refresh()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
@@ -190,7 +204,7 @@ class MainWindow(QMainWindow):
         if paths := local_paths(event.mimeData()):
             self.open_paths(paths)
         else:
-            self.show_panel("caption", "use").open_mime(event.mimeData())
+            self.show_panel(*page_for(PHOTOS)).open_mime(event.mimeData())
 
     def closeEvent(self, event: QCloseEvent) -> None:
         waiting = len(self.queue.waiting)
@@ -220,7 +234,7 @@ class MainWindow(QMainWindow):
         if self._dock is None:
             self.painted.emit()
             self.dock.hide()
-        elif unbuilt := [name for name in ENTRIES if name not in self._panels]:
+        elif unbuilt := [name for name in self.specs if name not in self._panels]:
             self.panel(unbuilt[0])
         else:
             self.offer.look()
@@ -247,3 +261,79 @@ def _warm_up(monitor: Monitor) -> str:
         if device == "CPU"
         else f"Running on {device}"
     )
+
+
+def app_icon() -> QIcon:
+    """SeqStudio's icon."""
+    return QIcon(str(resource("icons", "seqstudio.svg")))
+
+
+class Sidebar(QFrame):
+    """The list of panels."""
+
+    chosen = Signal(str)
+
+    def __init__(self, specs: Mapping[str, PanelSpec]) -> None:
+        super().__init__()
+        styled(self, "sidebar")
+        self.setFixedWidth(172)
+        logo = QLabel()
+        logo.setPixmap(app_icon().pixmap(QSize(26, 26), self.devicePixelRatio()))
+        brand = row(logo, label("SeqStudio", "brand"), STRETCH, gap=9)
+        brand.setContentsMargins(8, 8, 0, 14)
+        self.buttons = {}
+        for name, spec in specs.items():
+            item = button(f" {spec.title}", partial(self.chosen.emit, name), "nav", spec.icon)
+            item.setIconSize(QSize(20, 20))
+            self.buttons[name] = item
+        one_of(self, self.buttons.values())
+        *tasks, runs, models = self.buttons.values()
+        self.setLayout(column(brand, *tasks, STRETCH, runs, models, gap=2, margin=10))
+
+
+Keys = QKeySequence.StandardKey
+
+
+def _add_menus(window: MainWindow) -> None:
+    bar = window.menuBar()
+    file = bar.addMenu("&File")
+    file.addAction("&Open…", Keys.Open, lambda: window.open_paths(choose_files(window, "Open")))
+    library = QUrl.fromLocalFile(library_folder())
+    file.addAction("Show &library folder", lambda: QDesktopServices.openUrl(library))
+    file.addAction("&Preferences…", QKeySequence("Ctrl+,"), window.edit_preferences)
+    file.addSeparator()
+    file.addAction("&Quit", QKeySequence("Ctrl+Q"), window.close)
+
+    edit = bar.addMenu("&Edit")
+    for title in ("Undo", "Redo", "Cut", "Copy", "Paste"):
+        edit.addAction(title, getattr(Keys, title), partial(_edit, window, title.lower()))
+
+    view = bar.addMenu("&View")
+    for number, (name, spec) in enumerate(window.specs.items(), start=1):
+        keys = QKeySequence(f"Ctrl+{number}" if number <= 9 else "")
+        view.addAction(spec.title, keys, partial(window.show_panel, name))
+    view.addSeparator()
+    view.addAction("Switch Use and &Train", QKeySequence("Ctrl+T"), window.switch_page)
+    view.addAction("Training &dock", QKeySequence("Ctrl+D"), window.toggle_dock)
+
+    helping = bar.addMenu("&Help")
+    helping.addAction(
+        "&Keys", Keys.HelpContents, lambda: show_keys(window, min(len(window.specs), 9))
+    )
+    helping.addAction("Open the &log", _open_log)
+    helping.addAction("&About", lambda: About(window).show()).setMenuRole(
+        QAction.MenuRole.AboutRole
+    )
+
+
+def _open_log() -> None:
+    log_file().touch()
+    QDesktopServices.openUrl(QUrl.fromLocalFile(log_file()))
+
+
+def _edit(window: MainWindow, action: str) -> None:
+    """The field in focus gets the action; failing that, the page."""
+    for target in (QApplication.focusWidget(), window.page):
+        if callable(method := getattr(target, action, None)):
+            method()
+            return

@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from seqstudio.cli.arguments import build_parser
 
 from seqstudio.__main__ import main
 from seqstudio.models.registry import get_task
@@ -33,7 +32,10 @@ def test_each_pages_commands_run_in_order(
         assert any(capsys.readouterr()), command
 
 
-def test_every_command_is_in_the_manual():
+def test_every_command_is_in_the_manual(capsys):
     manual = (ROOT / "docs/command-line.md").read_text("utf-8")
-    [commands] = build_parser()._subparsers._group_actions
-    assert [name for name in commands.choices if f"| `{name} " not in manual] == []
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    commands = re.findall(r"^    (\w+)", capsys.readouterr().out, re.M)
+    assert {"generate", "settings"} <= set(commands)
+    assert [name for name in commands if f"| `{name} " not in manual] == []

@@ -2,8 +2,6 @@ import hashlib
 import os
 import random
 import shutil
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,13 +10,13 @@ from seqstudio.__main__ import main
 from seqstudio.core import cache
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Notice, Phase, Progress
-from seqstudio.models.converted import converted
-from seqstudio.models.downloads import HubFile, describe, fetch, is_current, never_replaced
-from seqstudio.models.examples import EXAMPLES
+from seqstudio.models.downloads import HubFile, describe, fetch, never_replaced
+from seqstudio.models.loader import load
 from seqstudio.models.pinned import CHRONOS, VGG16
-from seqstudio.models.resident import Resident
+from seqstudio.models.registry import get_task
+from seqstudio.models.spec import ModelSpec
 from seqstudio.models.transfer import CHUNK_BYTES
-from seqstudio.tasks.disk import spaces
+from seqstudio.training.disk import spaces
 
 BODY = random.Random(0).randbytes(3 * CHUNK_BYTES + 5)
 FILE = HubFile(
@@ -130,52 +128,22 @@ def test_damaged_chronos_gives_no_forecast_and_is_offered_again(
 
 def test_a_loaded_network_is_built_again_when_its_file_changes(hub, monitor):
     hub.body = BODY
-    resident = Resident(lambda file: SimpleNamespace(weights=np.memmap(file, mode="c")), FILE)
-    assert resident.get(monitor) is resident.get(monitor)
+    spec = ModelSpec(name="test", files=[FILE], load=lambda _: np.memmap(FILE.path, mode="c"))
+    assert load(spec, monitor) is load(spec, monitor)
     zero_part(FILE.path)
-    assert resident.get(monitor).weights.tobytes() == BODY
-
-
-@pytest.mark.parametrize("fault", ["zeroed", "missing", "no manifest", "empty manifest"])
-def test_a_converted_copy_is_made_again_unless_it_is_known_to_be_intact(fault):
-    made = []
-
-    def save(folder):
-        made.append(Path(folder, "model.bin").write_bytes(BODY))
-
-    def convert():
-        return converted(FILE, lambda: SimpleNamespace(save=save)) / "model.bin"
-
-    model = convert()
-    assert (convert(), len(made)) == (model, 1)
-    if fault == "missing":
-        model.unlink()
-    else:
-        zero_part(model)
-    if fault == "no manifest":  # As version 0.1 left it.
-        model.with_name("checksums.json").unlink()
-    elif fault == "empty manifest":
-        model.with_name("checksums.json").write_text("{}")
-    assert convert().read_bytes() == BODY
+    assert load(spec, monitor).tobytes() == BODY
 
 
 def test_what_was_made_from_a_damaged_file_is_trusted_neither_before_nor_after_its_repair(
-    hub, monitor, write
+    hub, monitor
 ):
-    def trusted():
-        return is_current(features, FILE, monitor), never_replaced([FILE], monitor)
-
     hub.body = BODY
     put(FILE, BODY)
-    features = write("features", "good")
-    assert trusted() == (True, True)
+    assert never_replaced([FILE], monitor)
     zero_part(FILE.path)
-    features.write_text("bad")
-    assert trusted() == (False, False)
+    assert not never_replaced([FILE], monitor)
     fetch(FILE, monitor)
-    assert trusted() == (False, False)
-    features.write_text("good")
-    assert trusted() == (True, False)
+    assert not never_replaced([FILE], monitor)
 
 
 def test_a_repair_does_not_write_to_another_programs_file(hub, monitor):
@@ -195,7 +163,8 @@ def test_freeing_space_leaves_what_another_program_downloaded(hub, linked):
 
 @pytest.mark.parametrize("version", ["this", "0.1"])
 def test_freeing_space_deletes_what_seqstudio_downloaded(hub, monitor, monkeypatch, version):
-    monkeypatch.setattr("seqstudio.tasks.disk.NETWORKS", [(FILE,)])
+    spec = ModelSpec(name="test", files=[FILE], load=None)
+    monkeypatch.setattr("seqstudio.training.disk.pretrained_networks", lambda: [spec])
     hub.body = BODY
     if version == "this":
         fetch(FILE, monitor)
@@ -209,7 +178,7 @@ def test_freeing_space_deletes_what_seqstudio_downloaded(hub, monitor, monkeypat
 
 
 def test_freeing_examples_leaves_the_users_own_files_in_that_folder(hub):
-    example = put(EXAMPLES["forecast"][0].files[0], b"1,2")
+    example = put(get_task("forecast").example_data[0][0], b"1,2")
     example.with_name("mine.csv").write_text("3,4")
     [space] = spaces()
     space.free()

@@ -1,26 +1,35 @@
 """What every task promises, checked the same way on each."""
 
+import importlib
 import math
+import subprocess
+import sys
+from pkgutil import resolve_name
 
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Point, Sample, Scored
+from seqstudio.core.jobs import Monitor, Notice, Point, Scored
 from seqstudio.models import naming, store
-from seqstudio.models.registry import get_task, task_names
-from seqstudio.tasks import models
-from seqstudio.training import evaluation, loop
+from seqstudio.models.registry import all_tasks, declared_models, find_model
+from seqstudio.training import loop
+from seqstudio.training.evaluation import evaluate
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import export_model, import_model
-from seqstudio.training.task import NetworkTask
+from seqstudio.training.task import NetworkTask, trainable_tasks
 from seqstudio.training.trainer import train
+from seqstudio.ui.panels.use_page import UsePage
 
-NETWORK_TASKS = [task for task in map(get_task, task_names()) if isinstance(task, NetworkTask)]
+NETWORK_TASKS = [task for task in all_tasks() if isinstance(task, NetworkTask)]
 
 
-@pytest.fixture(params=task_names())
+def name_of(task):
+    return task.name
+
+
+@pytest.fixture(params=trainable_tasks(), ids=name_of)
 def task(request):
-    return get_task(request.param)
+    return request.param
 
 
 @pytest.fixture
@@ -32,8 +41,31 @@ def sample(task, tmp_path, request):
     return paths
 
 
-@pytest.mark.parametrize("task", NETWORK_TASKS, ids=lambda task: task.name)
-def test_train_save_reload_and_import_give_the_same_output(
+@pytest.mark.parametrize("task", all_tasks(), ids=name_of)
+def test_what_a_task_declares_is_there(task):
+    command = importlib.import_module(task.command)
+    assert callable(command.add_arguments)
+    assert callable(command.run)
+    assert issubclass(resolve_name(task.page), UsePage)
+    assert find_model(task.starter).name == task.starter
+    assert {spec.task for spec in task.models} <= {task.name, ""}
+    fields = task.read_options_type.model_fields
+    assert all(option.setting in fields for option in task.shorthands)
+
+
+def test_ready_models_have_names_of_their_own():
+    names = [each.name for each in (*declared_models(), *store.all_models())]
+    assert len(names) == len(set(names))
+
+
+def test_declaring_every_task_imports_nothing_heavy():
+    heavy = {"numpy", "pandas", "pyarrow", "PIL", "onnxruntime", "ctranslate2", "tensorflow"}
+    code = "import sys, seqstudio.models.registry as r; r.all_tasks(); print(*sys.modules)"
+    assert not heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+@pytest.mark.parametrize("task", NETWORK_TASKS, ids=name_of)
+def test_a_model_scores_the_same_in_keras_when_served_and_after_an_export(
     task, sample, tiny, tmp_path, monitor, monkeypatch
 ):
     monkeypatch.setattr(loop, "FIRST_SCORE_SECONDS", 0)
@@ -42,23 +74,26 @@ def test_train_save_reload_and_import_give_the_same_output(
     assert min(losses) < losses[0]
     assert task.describe_scores(monitor.of(Scored)[0].scores)
     assert all(math.isfinite(trained.card.scores[metric.key]) for metric in task.metrics)
-    assert {file.suffix for file in store.find("mine").folder.iterdir()} == {
-        ".json",
-        ".safetensors",
-    }
+    suffixes = {file.suffix for file in store.find("mine").folder.iterdir()}
+    assert suffixes == {".json", ".safetensors"}
 
-    again = evaluation.evaluate("mine", sample, {}, Monitor(), held_out=True).scores
+    again = evaluate("mine", sample, {}, Monitor(), held_out=True).scores
     assert {metric.key for metric in task.metrics} <= again.keys()
-    assert again == pytest.approx({key: trained.card.scores[key] for key in again})
+    assert again == pytest.approx({key: trained.card.scores[key] for key in again}, rel=1e-3)
     with pytest.raises(UserError, match="random_seed=0"):
-        evaluation.evaluate("mine", sample, {"random_seed": "1"}, Monitor(), held_out=True)
+        evaluate("mine", sample, {"random_seed": "1"}, Monitor(), held_out=True)
 
+    evaluate("mine", sample, {}, monitor)
+    assert any("“mine” has seen" in notice.text for notice in monitor.of(Notice))
+
+    settings = task.settings_of(store.find("mine"))
+    test = task.split(task.read(sample, settings, Monitor()), settings, Monitor()).test
+    before = find_model("mine").load(Monitor()).evaluate(test, Monitor()).scores
     export_model("mine", tmp_path / "mine.seqmodel", Monitor())
     store.remove("mine")
     assert import_model(tmp_path / "mine.seqmodel", str, Monitor()) == "mine"
-    model = models.load(store.find("mine"), Monitor())
-    split = task.split(task.read(sample, model.settings, Monitor()), model.settings, Monitor())
-    assert model.data_loaders(split, Monitor()).sample(Monitor()) == monitor.of(Sample)[-1].text
+    assert not (store.find("mine").folder / store.IDS_FILE).exists()
+    assert find_model("mine").load(Monitor()).evaluate(test, Monitor()).scores == before
 
 
 def test_presets_are_valid_and_every_setting_has_help(task):

@@ -1,7 +1,7 @@
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.tasks.disk import spaces
+from seqstudio.training.disk import spaces
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run
 

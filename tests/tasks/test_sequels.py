@@ -11,8 +11,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.models import store
 from seqstudio.models.registry import get_task
-from seqstudio.tasks import disk
-from seqstudio.training import evaluation, resume, runs
+from seqstudio.training import disk, evaluation, resume, runs
 from seqstudio.training.diagnosis import diagnose
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.trainer import train

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QTableVi
 
 from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
-from seqstudio.ui.panels.panel import ENTRIES
+from seqstudio.ui.panels.panel import panel_specs
 
 ACTIONS = 300
 
@@ -25,7 +25,7 @@ def wander(user, choose, files):
 
     roll = choose.random()
     if roll < 0.12:
-        window.show_panel(choose.choice(list(ENTRIES)))
+        window.show_panel(choose.choice(list(panel_specs())))
     elif roll < 0.24:
         window.open_paths([choose.choice(files)])
     elif roll < 0.3 and (box := pick(QComboBox)) and box.count():

@@ -1,7 +1,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QTabWidget, QWidget
 
-from seqstudio.ui.panels.panel import ENTRIES
+from seqstudio.ui.panels.panel import panel_specs
 
 Key = Qt.Key
 
@@ -29,8 +29,8 @@ def controls(page):
 
 def test_tab_reaches_every_control_on_every_page(no_chronos, user, sales, poem):
     missed = []
-    for name, entry in ENTRIES.items():
-        for mode in ("use", "train")[: 1 + bool(entry.invitation)]:
+    for name, entry in panel_specs().items():
+        for mode in ("use", "train")[: 1 + bool(entry.task)]:
             page = user.window.show_panel(name, mode)
             if dropped := {("forecast", "use"): sales, ("generate", "train"): poem}.get(
                 (name, mode)

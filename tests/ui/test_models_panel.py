@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from seqstudio.tasks.translate.trained import TrainedEngine
 from seqstudio.training import runs
-from seqstudio.ui.panels.disk import DiskDialog
+from seqstudio.ui.panels.models import DiskDialog
 from seqstudio.ui.panels.update import UpdateDialog
 from seqstudio.ui.widgets.table import ROW_HEIGHT
 from tests.cli.conftest import RELEASED

@@ -18,7 +18,7 @@ from seqstudio.core.paths import require_new
 from seqstudio.core.wording import file_size
 from seqstudio.models import naming, store
 from seqstudio.models.downloads import fetch
-from seqstudio.models.registry import declared_models, find_model, get_task
+from seqstudio.models.registry import declared_models, downloaded_networks, find_model, get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import data_in, export_model, import_model
 from seqstudio.training.task import get_trainable, trainable_tasks
@@ -65,6 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> int | None:
+    """Do one of the actions on the library."""
     match options.action:
         case "list":
             terminal.print(_listing())
@@ -93,7 +94,7 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
         case "update":
             return _update(options, terminal)
         case "disk":
-            from seqstudio.tasks.disk import spaces
+            from seqstudio.training.disk import spaces
 
             rows = [(each.title, file_size(each.size), each.consequence) for each in spaces()]
             terminal.print(aligned([("WHAT", "SIZE", "IF FREED"), *rows]))
@@ -158,7 +159,10 @@ def _listing() -> str:
             rows.append((model.name, card.task, source, score))
         except UserError as error:
             rows.append((model.name, "?", source, str(error)))
-    rows += [
-        (method.name, method.task, "method", "") for method in declared_models() if method.task
-    ]
+    downloaded = {spec.name for spec in downloaded_networks()}
+    for spec in declared_models():
+        if spec.name in downloaded:
+            rows.append((spec.name, spec.task or "-", "downloaded", ""))
+        elif spec.task:
+            rows.append((spec.name, spec.task, "method", ""))
     return aligned(rows)

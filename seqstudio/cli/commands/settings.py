@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> None:
+    """Print each setting of a task, with its default and help."""
     for key, field in get_trainable(options.task).settings_type.model_fields.items():
         choices = [each for each in get_args(field.annotation) if isinstance(each, str)]
         among = f" One of: {', '.join(choices)}." if choices else ""

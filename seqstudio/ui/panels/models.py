@@ -1,28 +1,33 @@
-"""Models: list, rename, delete, export and import."""
+"""The Models panel: list, rename, delete, export, import and update models, and free disk space."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QInputDialog, QWidget
 
-from seqstudio.core.errors import UserError
+from seqstudio.core.cache import size_of
+from seqstudio.core.errors import MissingSettingsError, UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import library_folder
 from seqstudio.core.wording import counted, duration, file_size, listed
-from seqstudio.data.kinds import ARGOS_SUFFIX, MODEL_SUFFIX
+from seqstudio.data.kinds import ARGOS_SUFFIX, MODEL_SUFFIX, PHOTO_FOLDER
 from seqstudio.models import naming, store
 from seqstudio.models.cards import Card
-from seqstudio.models.registry import get_task
-from seqstudio.tasks.translate.packages import LanguagesUnknownError
+from seqstudio.models.downloads import own_files
+from seqstudio.models.registry import downloaded_networks, get_task
+from seqstudio.models.spec import ModelSpec
+from seqstudio.training.disk import Space, download_space, spaces
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.resume import update_of
 from seqstudio.training.sharing import data_in, export_model, import_model
+from seqstudio.training.task import get_trainable
 from seqstudio.training.verdicts import warning_for
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
-from seqstudio.ui.panels.disk import DiskDialog
 from seqstudio.ui.panels.update import UpdateDialog
 from seqstudio.ui.training import queue
 from seqstudio.ui.training.queue import TrainingQueue
@@ -36,19 +41,25 @@ from seqstudio.ui.widgets.basics import (
     row,
     side_card,
 )
-from seqstudio.ui.widgets.table import TextTable
+from seqstudio.ui.widgets.exporter import JobDialog
+from seqstudio.ui.widgets.table import ROW_HEIGHT, TextTable
 
 _FACTS = ("Test score", "Began from", "Limits", "Data", "Credit", "Terms", "Training")
 
+Listed = store.StoredModel | ModelSpec[Any]
+"""A stored model, or a downloaded network."""
+
 
 class ModelsPage(Page):
+    """The stored models and the downloaded networks, with the facts of the selected one."""
+
     use_requested = Signal(str)
     library_changed = Signal()
 
     def __init__(self, queue: TrainingQueue) -> None:
         super().__init__()
         self._queue = queue
-        self._models: list[store.StoredModel] = []
+        self._models: list[Listed] = []
         self.table = TextTable("Models", selectable=True)
         self.heading = label(role="lead", wrap=True)
         self.warning = label(role="warning", wrap=True)
@@ -94,63 +105,64 @@ class ModelsPage(Page):
         self.refresh()
 
     @property
-    def selected(self) -> store.StoredModel | None:
+    def selected(self) -> Listed | None:
         rows = self.table.selectionModel().selectedRows()
         return self._models[rows[0].row()] if rows else None
 
     def refresh(self, select: str = "") -> None:
         select = select or (self.selected.name if self.selected else "")
         self.table.clearSelection()
-        self._models = store.all_models()
+        self._models = [*store.all_models(), *downloaded_networks()]
         rows = [_row(model) for model in self._models]
         self.table.fill(["Name", "Task", "Test score", "Source", "Size"], rows, (0,), (4,))
         names = [model.name for model in self._models]
         self.table.selectRow(names.index(select) if select in names else 0)
         self._show_selected()
 
-    def open_paths(self, paths: Sequence[Path], languages: tuple[str, str] = ("", "")) -> None:
-        def add(monitor: Monitor) -> list[str]:
-            """Up to the first that does not name its languages."""
-            names: list[str] = []
-            with suppress(LanguagesUnknownError):
-                for path in paths:
-                    given = (
-                        {}
-                        if names
-                        else dict(
-                            zip(("source_language", "target_language"), languages, strict=True)
-                        )
-                    )
-                    names.append(import_model(path, naming.free_name, monitor, given))
-            return names
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()  # Another page may have downloaded a network.
 
-        def done(names: list[str]) -> None:
+    def open_paths(self, paths: Sequence[Path], answers: Mapping[str, str] | None = None) -> None:
+        """Import models. `answers` are the settings that the first one was found to lack."""
+
+        def add(monitor: Monitor) -> tuple[list[str], Mapping[str, str]]:
+            """The new names, up to the first model that needs answers, and its prompts."""
+            names: list[str] = []
+            try:
+                for path in paths:
+                    given = None if names else answers
+                    names.append(import_model(path, naming.free_name, monitor, given))
+            except MissingSettingsError as error:
+                return names, error.prompts
+            return names, {}
+
+        def done(result: tuple[list[str], Mapping[str, str]]) -> None:
+            names, prompts = result
             if names:
                 self.refresh(select=names[-1])
                 self.banner.show_note(f"Imported as {listed(f'“{name}”' for name in names)}.")
-            if (rest := paths[len(names) :]) and (answer := self._ask_languages(rest[0])):
-                self.open_paths(rest, answer)
+            if (rest := paths[len(names) :]) and (typed := self._ask(rest[0].name, prompts)):
+                self.open_paths(rest, typed)
 
         self.banner.clear()
         self.runner.run(add, done)
 
-    def _ask_languages(self, path: Path) -> tuple[str, str] | None:
-        answers = []
-        for side in ("from", "into"):
-            question = f"Which language does the model translate {side}? Give a name or a code."
-            typed, accepted = QInputDialog.getText(self, path.name, question)
+    def _ask(self, title: str, prompts: Mapping[str, str]) -> dict[str, str]:
+        """The answers by setting, or none if the user cancels."""
+        answers = {}
+        for setting, prompt in prompts.items():
+            typed, accepted = QInputDialog.getText(self, title, prompt)
             if not (accepted and typed.strip()):
-                return None
-            answers.append(typed.strip())
-        return answers[0], answers[1]
+                return {}
+            answers[setting] = typed.strip()
+        return answers
 
     def _update(self) -> None:
-        if not (model := self.selected):
+        if not isinstance(model := self.selected, store.StoredModel):
             return
-        name, photos = model.name, model.card().task == "caption"
-        if paths := (choose_folder if photos else choose_files)(
-            self, f"Choose new data for {name}"
-        ):
+        name, task = model.name, get_trainable(model.card().task)
+        choose = choose_folder if task.train_files.takes(PHOTO_FOLDER) else choose_files
+        if paths := choose(self, f"Choose new data for {name}"):
             self.runner.run(lambda _monitor: update_of(name, paths), partial(self._preview, name))
 
     def _preview(self, name: str, update: tuple[Recipe, list[Path]]) -> None:
@@ -168,13 +180,15 @@ class ModelsPage(Page):
         model, description, facts = self.selected, "", {}
         warning = None
         try:
-            if model:
+            if isinstance(model, ModelSpec):
+                description, facts = model.about, {"Terms": model.files[0].terms}
+            elif model:
                 card = model.card()
                 description, facts = card.about.description, _facts(card)
                 warning = warning_for(card.task, card.scores)
         except UserError as error:
             description = str(error)
-        self.heading.setText(model.name if model else "")
+        self.heading.setText(_row(model)[0] if model else "")
         self.warning.setText(str(warning or ""))
         self.warning.setVisible(bool(warning))
         self.description.setText(description)
@@ -182,11 +196,13 @@ class ModelsPage(Page):
         for title, text in self.facts.items():
             text.setText(facts.get(title, ""))
             self._fact_blocks[title].setVisible(bool(text.text()))
-        self.use_button.setEnabled(bool(facts))
-        self.export_button.setEnabled(bool(facts))
+        stored = model if isinstance(model, store.StoredModel) else None
+        is_own = bool(stored and not stored.shipped)
+        self.use_button.setEnabled(bool(model.task if isinstance(model, ModelSpec) else facts))
+        self.export_button.setEnabled(bool(stored and facts))
         self.update_button.setEnabled(bool(facts.get("Training")))
-        for action in (self.rename_button, self.delete_button):
-            action.setEnabled(bool(model and not model.shipped))
+        self.rename_button.setEnabled(is_own)
+        self.delete_button.setEnabled(is_own or _is_own_download(model))
 
     def _change(self, change: Callable[[], None], note: str, select: str = "") -> None:
         def done(_value: None) -> None:
@@ -231,11 +247,22 @@ class ModelsPage(Page):
 
     def _delete(self) -> None:
         model = self.selected
-        if model and confirm(self, f"Delete “{model.name}”?", "This cannot be undone.", "Delete"):
+        if isinstance(model, ModelSpec):
+            space = download_space(model)
+            if confirm(self, f"Delete the {space.title}?", space.consequence, "Delete"):
+                self._change(space.free, f"Deleted the {space.title}.")
+        elif model and confirm(self, f"Delete “{model.name}”?", "This cannot be undone.", "Delete"):
             self._change(lambda: store.remove(model.name), f"Deleted “{model.name}”.")
 
 
-def _row(model: store.StoredModel) -> list[str]:
+def _is_own_download(model: Listed | None) -> bool:
+    return isinstance(model, ModelSpec) and model.files[0].path in own_files(model.files)
+
+
+def _row(model: Listed) -> list[str]:
+    if isinstance(model, ModelSpec):
+        task = model.task.capitalize() or "Part of others"
+        return [model.label, task, "", "Downloaded", file_size(sum(f.size for f in model.files))]
     source = "Shipped" if model.shipped else "Yours"
     try:
         card = model.card()
@@ -263,3 +290,55 @@ def _facts(card: Card) -> dict[str, str]:
         else "",
     )
     return dict(zip(_FACTS, facts, strict=True))
+
+
+class DiskDialog(JobDialog):
+    """What takes up disk space beside the models, with a way to free it."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, "Disk use")
+        self._spaces: list[Space] = []
+        self.table, self.total = TextTable("What can be freed", selectable=True), label(wrap=True)
+        self.table.setWordWrap(True)
+        self.table.verticalHeader().setMinimumSectionSize(ROW_HEIGHT)
+        self.table.horizontalHeader().sectionResized.connect(
+            self.table.resizeRowsToContents, Qt.ConnectionType.QueuedConnection
+        )
+        self.lay_out(column(self.total, (self.table, 1)), self._free)
+        self.save_button.setText("Free…")
+        self.save_button.setAccessibleName("Free")
+        self.table.itemSelectionChanged.connect(
+            lambda: self.save_button.setEnabled(bool(self.table.selectedItems()))
+        )
+        self.resize(920, 440)
+        self._measure()
+
+    def _measure(self, doomed: Space | None = None) -> None:
+        def work(_monitor: Monitor) -> tuple[list[Space], int]:
+            if doomed:
+                doomed.free()
+            return spaces(), size_of(library_folder("models"))
+
+        self.runner.run(work, self._show)
+
+    def _show(self, found: tuple[list[Space], int]) -> None:
+        self._spaces, models = found
+        rows = [(each.title, file_size(each.size), each.consequence) for each in self._spaces]
+        self.table.fill(["What", "Size", "If freed"], rows, (2,), (1,))
+        self.table.resizeRowsToContents()
+        own = (
+            f"Your models take {file_size(models)}."
+            if models
+            else "You have no models of your own."
+        )
+        spare = sum(each.size for each in self._spaces)
+        self.total.setText(
+            f"{own} Beside them, {file_size(spare) if spare else 'nothing'} can be freed."
+        )
+
+    def _free(self) -> None:
+        space = self._spaces[self.table.currentRow()]
+        if confirm(
+            self, f"{space.title}: free {file_size(space.size)}?", space.consequence, "Free"
+        ):
+            self._measure(space)

@@ -18,6 +18,8 @@ from seqstudio.ui.widgets.basics import STRETCH, column, combo, label, row, side
 
 
 class ModelPicker(QWidget):
+    """A task's models in a list, with the facts of the chosen one."""
+
     changed = Signal()
 
     def __init__(self, task: Task[Any], with_methods: bool) -> None:
@@ -112,6 +114,8 @@ class ModelPicker(QWidget):
 
 
 class UsePage(Page):
+    """The base of a task's Use page."""
+
     training_wanted = Signal(list)
     """On these paths."""
 

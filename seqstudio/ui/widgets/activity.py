@@ -19,6 +19,8 @@ _APPEAR_MILLISECONDS = 250
 
 
 class ProgressLine(QWidget):
+    """A progress bar, with the phase and time left beside it."""
+
     def __init__(self) -> None:
         super().__init__()
         self.text = label(role="muted")
@@ -42,7 +44,7 @@ class ProgressLine(QWidget):
 
 
 class Activity(QWidget):
-    """Follows a runner, and is visible only while that is busy."""
+    """A runner's progress and Stop button, visible only while it is busy."""
 
     def __init__(self, runner: Runner, keeps_its_room: bool = True) -> None:
         super().__init__()
@@ -73,11 +75,14 @@ class Activity(QWidget):
 
 
 def offer_text(opening: str, downloads: Sequence[Download]) -> str:
+    """The sentence that offers a download, with its size and terms."""
     off = " Downloads are off in File ▸ Preferences." * preferences().offline
     return f"{opening} a one-time download ({describe(*downloads)}).{off}"
 
 
 class DownloadOffer(QWidget):
+    """An optional download, which runs beside whatever else the page is doing."""
+
     arrived = Signal()
     declined = Signal()
 

@@ -17,11 +17,14 @@ _MOST_NOTES, _MOST_BUTTONS_BESIDE = 4, 3
 
 
 def report_action(failure: Failed) -> Actions:
+    """The button that copies a bug's traceback, if the failure is a bug."""
     copy = partial(QApplication.clipboard().setText, failure.report)
     return {"Copy report": copy} if failure.report else {}
 
 
 class Banner(QFrame):
+    """A page's inline message: an error, notes, or a question with a button for each answer."""
+
     answered = Signal(str, str)
     """A setting, and the value that the user chose for it."""
     dismissed = Signal()

@@ -33,12 +33,13 @@ B = TypeVar("B", bound=QBoxLayout)
 
 
 def styled(widget: W, role: str) -> W:
+    """The widget, with its role in the style sheet."""
     widget.setProperty("role", role)
     return widget
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
-    """Always plain text, so that nothing a user wrote is taken for HTML."""
+    """A label. It is always plain text, so that nothing a user wrote is taken for HTML."""
     made = styled(QLabel(), role)
     made.setTextFormat(Qt.TextFormat.PlainText)
     made.setText(text)
@@ -49,6 +50,7 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 
 def glyph(name: str, size: int, colour: str = "muted") -> QLabel:
+    """An icon by itself."""
     made = QLabel()
     made.setFixedSize(size, size)
     set_glyph(made, name, colour)
@@ -56,6 +58,7 @@ def glyph(name: str, size: int, colour: str = "muted") -> QLabel:
 
 
 def button(text: str, action: Callable[[], object], role: str = "", icon: str = "") -> QPushButton:
+    """A push button that Tab reaches and Enter presses."""
     made = styled(QPushButton(f" {text}" if icon and text else text), role)
     made.setAccessibleName(text)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -73,6 +76,7 @@ def menu_button(
     role: str = "",
     icon: str = "",
 ) -> QPushButton:
+    """A button that opens a menu of actions."""
     made = button(text, lambda: None, role, icon)
     made.setMenu(QMenu(made))
     for title, action in (actions or {}).items():
@@ -81,7 +85,7 @@ def menu_button(
 
 
 def one_of(parent: QObject, buttons: Iterable[QPushButton]) -> None:
-    """Makes them a choice. Tab goes to the chosen one, and the arrows to the others."""
+    """Make buttons a choice. Tab goes to the chosen one, and the arrows to the others."""
     group = QButtonGroup(parent)
 
     def follow() -> None:
@@ -96,6 +100,7 @@ def one_of(parent: QObject, buttons: Iterable[QPushButton]) -> None:
 
 
 def icon_button(name: str, action: Callable[[], object], icon: str) -> QPushButton:
+    """A button with only an icon, and its name as the tooltip."""
     made = button("", action, "quiet", icon)
     made.setAccessibleName(name)
     made.setToolTip(name)
@@ -103,12 +108,14 @@ def icon_button(name: str, action: Callable[[], object], icon: str) -> QPushButt
 
 
 def check_box(text: str, role: str = "") -> QCheckBox:
+    """A check box."""
     made = styled(QCheckBox(text), role)
     made.setAccessibleName(text)
     return made
 
 
 def combo(name: str) -> QComboBox:
+    """A drop-down list that long items do not widen."""
     made = QComboBox()
     made.setAccessibleName(name)
     made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -117,27 +124,31 @@ def combo(name: str) -> QComboBox:
 
 
 def delayed(parent: QObject, milliseconds: int, action: Callable[[], object]) -> QTimer:
-    """It acts once, that long after it was last started."""
+    """A timer that acts once, that long after it was last started."""
     timer = QTimer(parent, singleShot=True, interval=milliseconds)
     timer.timeout.connect(action)
     return timer
 
 
 def row(*items: Item, gap: int = 8, margin: int = 0) -> QHBoxLayout:
+    """A horizontal layout."""
     return _filled(QHBoxLayout(), items, gap, margin)
 
 
 def column(*items: Item, gap: int = GAP, margin: int = 0) -> QVBoxLayout:
+    """A vertical layout."""
     return _filled(QVBoxLayout(), items, gap, margin)
 
 
 def frame(layout: QLayout, role: str = "plain") -> QFrame:
+    """A layout as a widget."""
     made = styled(QFrame(), role)
     made.setLayout(layout)
     return made
 
 
 def scrolling(layout: QLayout) -> QScrollArea:
+    """A layout that scrolls up and down."""
     area = QScrollArea()
     area.setWidgetResizable(True)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -189,6 +200,8 @@ def _filled(layout: B, items: tuple[Item, ...], gap: int, margin: int) -> B:
 
 
 class DropZone(QFrame):
+    """An empty page that says what to drop on it. The window itself takes the drop."""
+
     def __init__(self, icon: str, invitation: str, detail: str, *buttons: QPushButton) -> None:
         super().__init__()
         styled(self, "drop")

@@ -1,4 +1,4 @@
-"""The Export button. Saving has its own lane, so that nothing done meanwhile cancels it."""
+"""Widgets that make and save a result in the background: the Export button, and a dialog."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +15,8 @@ from seqstudio.ui.workers import Runner
 
 
 class Exporter(QWidget):
+    """The Export button. Saving has its own runner, so that nothing done meanwhile cancels it."""
+
     def __init__(self, banner: Banner, actions: Mapping[str, Callable[[], object]]) -> None:
         super().__init__()
         self.banner, self.runner = banner, Runner(self)
@@ -52,6 +54,8 @@ class Exporter(QWidget):
 
 
 class JobDialog(QDialog):
+    """A dialog that shows the result of a background job, and can save it."""
+
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)

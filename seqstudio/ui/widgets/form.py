@@ -1,4 +1,4 @@
-"""A form made from typed settings, so that no setting is described twice."""
+"""Forms made from typed settings, so that no setting is described twice."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -29,6 +29,9 @@ from seqstudio.data.text import CODE_PAGES
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, label, row
 
+T = TypeVar("T")
+
+_ON_THEIR_OWN = ("", "all", "none")
 _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} | {
     "adamw": "AdamW",
     "rmsprop": "RMSprop",
@@ -54,6 +57,8 @@ class _DecimalBox(QDoubleSpinBox):
 
 
 class SettingsForm(QWidget):
+    """A label and an editor for each of some settings."""
+
     changed = Signal()
 
     def __init__(
@@ -184,10 +189,9 @@ class SettingsForm(QWidget):
         return box
 
 
-T = TypeVar("T")
-
-
 class FormDialog(QDialog):
+    """A dialog that asks for a few values, and stays open until they make sense."""
+
     def __init__(
         self, parent: QWidget, title: str, about: str, parts: Sequence[QWidget], action: str
     ) -> None:
@@ -212,11 +216,8 @@ class FormDialog(QDialog):
         return outcome.value if isinstance(outcome, Done) else None
 
 
-_ON_THEIR_OWN = ("", "all", "none")
-
-
 class TextField(QLineEdit):
-    """Free text, with a list to pick from once the choices are known."""
+    """A text field, with a list to pick from once the choices are known."""
 
     def __init__(self, blank: str, several: bool) -> None:
         """With `several`, each pick is added to the text, or taken out of it."""
@@ -263,6 +264,8 @@ class TextField(QLineEdit):
 
 
 class ReadingForm(SettingsForm):
+    """The controls for how a file is read: a workbook's sheet, or a text file's encoding."""
+
     chosen = Signal(str, str)
     """A setting, and its new value."""
 

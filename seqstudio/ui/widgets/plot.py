@@ -29,7 +29,7 @@ _PAN_SHARE, _STEPS_ACROSS = 0.1, 100
 
 
 class Overlay(QGraphicsItem):
-    """Drawn over the data in pixels, so that it keeps its size at any zoom."""
+    """An item drawn over the data in pixels, so that it keeps its size at any zoom."""
 
     def __init__(self, box: pg.ViewBox) -> None:
         super().__init__(box)
@@ -55,7 +55,7 @@ class _ValueAxis(pg.AxisItem):
 
 
 class Plot(QWidget):
-    """Subclasses make their items once and reuse them.
+    """The base of every plot. Subclasses make their items once and reuse them.
 
     A discarded graphics item could be collected on a worker thread, which Qt does not survive.
     """

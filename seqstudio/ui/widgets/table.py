@@ -1,4 +1,4 @@
-"""A read-only table of text."""
+"""Read-only tables."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -21,6 +21,7 @@ ROW_HEIGHT = 28
 
 
 def make_plain(table: QTableView, name: str, selectable: bool) -> None:
+    """Make a table read-only, with whole-row selection and no grid."""
     table.setAccessibleName(name)
     table.setShowGrid(False)
     table.setWordWrap(False)
@@ -35,6 +36,8 @@ def make_plain(table: QTableView, name: str, selectable: bool) -> None:
 
 
 class TextTable(QTableWidget):
+    """A small table of text."""
+
     def __init__(self, name: str, selectable: bool = False) -> None:
         super().__init__()
         make_plain(self, name, selectable)
@@ -79,6 +82,8 @@ _RESORT_MILLISECONDS = 200
 
 
 class Column(NamedTuple):
+    """A column of a `SortableTable`."""
+
     heading: str
     help: str = ""
     width: int = 0
@@ -86,6 +91,8 @@ class Column(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """A cell of a `SortableTable`."""
+
     text: str
     order: float | None = None
     """What a column of numbers is sorted by. Cells with none come last."""
@@ -155,7 +162,10 @@ class _Rows(QAbstractTableModel):
 
 
 class SortableTable(QTableView):
-    """Rows are known by their place in what was given, whatever the order on show."""
+    """A table that sorts by any column, and stays quick with thousands of rows.
+
+    Rows are known by their place in what was given, whatever the order on show.
+    """
 
     chosen = Signal(int)
     opened = Signal(int)

@@ -14,6 +14,7 @@ from seqstudio.ui.widgets.basics import styled
 def text_box(
     name: str, placeholder: str, role: str = "prose", read_only: bool = False
 ) -> QPlainTextEdit:
+    """A plain-text editor."""
     made = styled(QPlainTextEdit(), role)
     made.setAccessibleName(name)
     made.setPlaceholderText(placeholder)
@@ -23,12 +24,12 @@ def text_box(
 
 
 def text_of(box: QPlainTextEdit) -> str:
-    """`toPlainText` would turn no-break spaces into ordinary ones."""
+    """A box's text. `toPlainText` would turn no-break spaces into ordinary ones."""
     return box.document().toRawText().replace("\u2029", "\n").replace("\u2028", "\n")
 
 
 def utf16_length(text: str) -> int:
-    """Places in a text box count an emoji as two."""
+    """A text's length as a text box counts it, with an emoji as two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -38,6 +39,7 @@ def places_in(text: str) -> list[int]:
 
 
 def span(box: QPlainTextEdit, start: int, end: int) -> QTextCursor:
+    """A cursor that selects from `start` to `end`."""
     cursor = QTextCursor(box.document())
     cursor.setPosition(start)
     cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
@@ -45,12 +47,14 @@ def span(box: QPlainTextEdit, start: int, end: int) -> QTextCursor:
 
 
 def marked(cursor: QTextCursor, look: QTextCharFormat) -> QTextEdit.ExtraSelection:
+    """A mark that gives a selection a format."""
     mark = QTextEdit.ExtraSelection()
     mark.cursor, mark.format = cursor, look
     return mark
 
 
 def shaded(cursor: QTextCursor, colour: QColor) -> QTextEdit.ExtraSelection:
+    """A mark that gives a selection a background."""
     look = QTextCharFormat()
     look.setBackground(colour)
     return marked(cursor, look)

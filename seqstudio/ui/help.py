@@ -1,10 +1,11 @@
-"""The About box, with the notices of what SeqStudio is built on."""
+"""The Help menu's dialogs: the keys, and the notices of what SeqStudio is built on."""
 
 import re
 from contextlib import suppress
 from importlib import metadata
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 
 from seqstudio import __version__
 from seqstudio.core.errors import UserError
@@ -12,7 +13,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.models import store
 from seqstudio.models.registry import pretrained_networks
 from seqstudio.ui.dialogs import save_text
-from seqstudio.ui.widgets.basics import column, label
+from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row
 from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.text import text_box
 
@@ -20,6 +21,8 @@ _LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 
 
 class About(JobDialog):
+    """The About box."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, "About SeqStudio")
         self.notices = text_box("Third-party notices", "", "sample", read_only=True)
@@ -52,6 +55,7 @@ class About(JobDialog):
 
 
 def notices() -> str:
+    """The credits and terms of the data, networks and libraries in use."""
     lines = ["DATA OF THE SHIPPED MODELS"]
     for model in store.all_models():
         with suppress(UserError):
@@ -62,7 +66,7 @@ def notices() -> str:
     lines += (
         "",
         "DOWNLOADED NETWORKS",
-        *(f"{files[0].title}: {files[0].terms}" for files in pretrained_networks()),
+        *(f"{spec.files[0].title}: {spec.files[0].terms}" for spec in pretrained_networks()),
     )
     lines += "", "LIBRARIES", *(f"{d.name} {d.version}: {_licence(d)}" for d in _libraries())
     return "\n".join(lines)
@@ -87,3 +91,33 @@ def _licence(library: metadata.Distribution) -> str:
     ]
     given = [*fields.get_all("License-Expression", []), *classes, *fields.get_all("License", [])]
     return str(given[0]).strip().partition("\n")[0][:80] if given else "see its licence file"
+
+
+_KEYS = {
+    "Ctrl+T": "Switch between Use and Train",
+    "Ctrl+Enter": "Run the Use page, or start training",
+    "Esc": "Stop what the page is doing",
+    "Ctrl+O, Ctrl+V": "Open a file; paste a photo or cells",
+    "Ctrl+F": "Search, in Caption and Embeddings",
+    "Ctrl+Shift+S": "Swap the languages, in Translate",
+    "Ctrl+D": "Show or hide the training dock",
+    "Tab, arrows": "Move between controls, and within one",
+    "Arrows, +, −, 0": "In a plot: read values or move, zoom, reset",
+    "Menu key": "In a table: sort by a column",
+}
+
+
+def show_keys(parent: QWidget, panels: int) -> None:
+    """List the keyboard shortcuts."""
+    dialog, grid = QDialog(parent), QGridLayout()
+    dialog.setWindowTitle("Keys")
+    grid.setHorizontalSpacing(24)
+    control = QKeySequence("Ctrl+A").toString(QKeySequence.SequenceFormat.NativeText)[:-1]
+    listed = {f"Ctrl+1 to Ctrl+{panels}": "Go to a panel"} | _KEYS
+    for place, (keys, action) in enumerate(listed.items()):
+        grid.addWidget(label(keys.replace("Ctrl+", control), "heading"), place, 0)
+        grid.addWidget(label(action), place, 1)
+    close = button("Close", dialog.accept, "primary")
+    dialog.setLayout(column(grid, row(STRETCH, close), margin=16))
+    dialog.exec()
+    dialog.deleteLater()
