@@ -15,14 +15,21 @@ from seqstudio.core.errors import Question, UserError
 
 T = TypeVar("T")
 
+STACK_BYTES = 16 * 2**20
+"""For a job's thread. macOS gives 512 kB, which deep imports and tracing overflow."""
+
 
 @dataclass(frozen=True)
 class Phase:
+    """The start of a named stage of a job."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Progress:
+    """How far the current phase has got."""
+
     fraction: float
     detail: str = ""
     seconds_left: float | None = None
@@ -30,6 +37,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Notice:
+    """Something that the user should know, which does not end the job."""
+
     text: str
 
 
@@ -91,6 +100,7 @@ class Monitor:
         self._stop = threading.Event()
         self._running = threading.Event()
         self._running.set()
+        self._winding_up = threading.Event()
         self._paused_seconds = [0.0]  # In a list, so that `relayed` copies share it.
 
     def relayed(self, listener: Callable[[Event], None]) -> "Monitor":
@@ -132,7 +142,16 @@ class Monitor:
             self._running.wait()
             self._paused_seconds[0] += time.monotonic() - began
         if self.stopping:
+            self.wind_up()
             raise Cancelled
+
+    def wind_up(self) -> None:
+        """Declare that the job now only saves what it has. A stop then waits, and kills nothing."""
+        self._winding_up.set()
+
+    @property
+    def winding_up(self) -> bool:
+        return self._winding_up.is_set()
 
     def sleep(self, seconds: float) -> None:
         """Wait, but only until a stop."""
@@ -175,34 +194,42 @@ class Monitor:
 
         After a stop the call is left to end by itself, so it must not write anything.
         """
-        future: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error)
-
         self.check()
-        threading.Thread(target=run, daemon=True).start()
+        future = in_background(call)
         while not wait([future], timeout=self.REPORT_SECONDS).done:
             self.check()
         return future.result()
 
 
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """Make a call on a thread of its own, which does not keep the process alive."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
 @dataclass(frozen=True)
 class Done:
+    """The outcome of a job that returned a value."""
+
     value: Any
 
 
 @dataclass(frozen=True)
 class Stopped:
-    pass
+    """The outcome of a job that was stopped before it had a result."""
 
 
 @dataclass(frozen=True)
 class Failed:
-    """`report` holds the traceback when the cause is a bug and not the user's input."""
+    """The outcome of a job that raised. If the cause is a bug, `report` is its traceback."""
 
     message: str
     report: str = ""
@@ -211,6 +238,25 @@ class Failed:
 
 Outcome = Done | Stopped | Failed
 Work = Callable[[Monitor], Any]
+
+
+class JobFailedError(Exception):
+    """A bug in a job that ran in another process, with the traceback from there."""
+
+    def __init__(self, failure: Failed) -> None:
+        super().__init__(failure.report)
+        self.failure = failure
+
+
+def result_of(outcome: Outcome) -> Any:
+    """The value of a job that is done. Any other outcome is raised: the reverse of `run_job`."""
+    if isinstance(outcome, Done):
+        return outcome.value
+    if isinstance(outcome, Stopped):
+        raise Cancelled
+    if outcome.report:
+        raise JobFailedError(outcome)
+    raise UserError(outcome.message, outcome.question)
 
 
 def run_job(work: Work, monitor: Monitor) -> Outcome:
@@ -222,6 +268,8 @@ def run_job(work: Work, monitor: Monitor) -> Outcome:
         return Stopped()
     except UserError as error:
         return Failed(str(error), question=error.question)
+    except JobFailedError as error:
+        return error.failure
     except MemoryError:
         return Failed("This computer ran out of memory. Try less data or a smaller model.")
     except OSError as error:

@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -19,14 +19,36 @@ PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 _RETRY_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 1, 2)
 _STEM_BYTES = 200
 
+_home: Path | None = None
+# The chosen library, by the home whose preferences it was chosen in.
+_libraries: dict[Path, Path] = {}
+# By name without case, as on Windows and macOS two spellings are one file.
+_sources: dict[str, set[Path]] = {}
+source_listeners: list[Callable[[Path], None]] = []
+"""Told of each file that is read as data. A worker passes them on to its parent."""
+
 
 def usual_home() -> Path:
-    chosen = os.environ.get("SEQSTUDIO_HOME")
+    """The folder of the preferences, which is also the library unless another is chosen."""
+    chosen = _home or os.environ.get("SEQSTUDIO_HOME")
     return Path(chosen).expanduser() if chosen else user_data_path("SeqStudio", appauthor=False)
 
 
 def home() -> Path:
-    return Path(os.environ.get("SEQSTUDIO_LIBRARY") or usual_home())
+    """The library folder, which holds the models, the runs and the cache."""
+    usual = usual_home()
+    return _libraries.get(usual, usual)
+
+
+def use_home(folder: Path) -> None:
+    """Override `usual_home`, as a worker does with its parent's."""
+    global _home
+    _home = folder
+
+
+def use_library(folder: Path) -> None:
+    """Make `folder` this process's library."""
+    _libraries[usual_home()] = folder
 
 
 def in_use_file() -> Path:
@@ -48,10 +70,12 @@ def require_connected() -> None:
 
 
 def not_connected() -> UserError:
+    """The error for a chosen library that is gone."""
     return unusable_library("the library is missing, or its drive is not connected")
 
 
 def unusable_library(cause: object) -> UserError:
+    """The error for a library folder that cannot be used."""
     return UserError(f"The library folder {home()} cannot be used: {cause}.")
 
 
@@ -66,6 +90,7 @@ def library_folder(*parts: str) -> Path:
 
 
 def resource(*parts: str) -> Path:
+    """A file or folder that ships with SeqStudio."""
     return Path(str(files("seqstudio.resources").joinpath(*parts)))
 
 
@@ -159,7 +184,7 @@ def _rename_to_free_name(source: Path, wanted: Path) -> Path:
 
 
 def write_bytes(path: Path, content: bytes, *, new: bool = False) -> None:
-    """It is on the disk before it takes the name, so that a power cut leaves old or new."""
+    """Write a file atomically and durably, so that a power cut leaves the old one or the new."""
     with atomic(path, new=new) as scratch, scratch.open("wb") as file:
         file.write(content)
         file.flush()
@@ -167,9 +192,30 @@ def write_bytes(path: Path, content: bytes, *, new: bool = False) -> None:
 
 
 def write_text(path: Path, text: str, *, new: bool = False) -> None:
+    """Write a UTF-8 file, as `write_bytes` does."""
     write_bytes(path, text.encode(), new=new)
 
 
 def content_hash(path: Path) -> str:
+    """A file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def note_source(path: Path) -> None:
+    """Record that a file was read as the user's data, so that no export replaces it."""
+    real = path.resolve()
+    _sources.setdefault(real.name.casefold(), set()).add(real)
+    for listener in source_listeners:
+        listener(real)
+
+
+def require_not_source(target: Path) -> None:
+    """Refuse to save over a file that was read as data, here or in a worker."""
+    for source in tuple(_sources.get(target.resolve().name.casefold(), ())):
+        with suppress(OSError):  # One of the two is not there.
+            if source.samefile(target):
+                raise UserError(
+                    f"Nothing was saved: {target.name} is a file that SeqStudio has read as your "
+                    "data, and saving over it would lose what it holds. Choose another name."
+                )

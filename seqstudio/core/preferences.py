@@ -6,16 +6,28 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from seqstudio.core.paths import PRIVATE_FOLDER, home, replace, usual_home, write_bytes, write_text
+from seqstudio.core.paths import (
+    PRIVATE_FOLDER,
+    home,
+    replace,
+    use_library,
+    usual_home,
+    write_bytes,
+    write_text,
+)
 
 # TensorFlow, XLA and the numerical libraries each read their own.
 _THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # The library's place, once more, so that damaged preferences do not hide the user's models.
 _LIBRARY_COPY = "library.txt"
 
+_threads = 0
+
 
 @dataclass(frozen=True)
 class Preferences:
+    """The contents of the preferences file."""
+
     threads: int = 0
     """0 for every core."""
     library: str = ""
@@ -27,10 +39,12 @@ class Preferences:
 
 
 def preferences_file() -> Path:
+    """The file that stores the preferences."""
     return usual_home() / "preferences.json"
 
 
 def preferences() -> Preferences:
+    """The preferences as they are stored now."""
     return _read()[0]
 
 
@@ -45,7 +59,7 @@ def preferences_fault() -> str:
 
 
 def save_preferences(chosen: Preferences) -> None:
-    """A damaged file is kept beside the new one, for what can still be read in it."""
+    """Store the preferences. A damaged file is kept beside the new one."""
     usual_home().mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     if preferences_fault():
         replace(preferences_file(), usual_home() / "preferences.damaged.json")
@@ -54,13 +68,37 @@ def save_preferences(chosen: Preferences) -> None:
 
 
 def apply_preferences() -> None:
-    """At start-up. Threads and the library folder cannot change while work is running."""
+    """Put the threads and the library folder into effect. They cannot change while work runs."""
     chosen = preferences()
-    if chosen.threads > 0:
-        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(chosen.threads)))
-    if chosen.library and not os.environ.get("SEQSTUDIO_HOME"):
-        os.environ["SEQSTUDIO_LIBRARY"] = chosen.library
+    use_threads(chosen.threads)
+    is_moved = chosen.library and not os.environ.get("SEQSTUDIO_HOME")
+    use_library(Path(chosen.library) if is_moved else usual_home())
     _keep_library_copy(chosen.library)
+
+
+def use_threads(count: int) -> None:
+    """Limit this process's threads, before the numerical libraries are imported. 0 is no limit."""
+    global _threads
+    _threads = max(count, 0)
+    if _threads:
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(count)))
+
+
+def thread_limit() -> int:
+    """The limit that `use_threads` set."""
+    return _threads
+
+
+def cores() -> int:
+    """The cores that work may use."""
+    return _threads or os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """The threads that an inference runtime should use."""
+    import psutil
+
+    return min(psutil.cpu_count(logical=False) or 1, cores(), 8)
 
 
 def _read() -> tuple[Preferences, bool]:
@@ -93,14 +131,3 @@ def _keep_library_copy(library: str) -> None:
     if library != _library_copy():
         with suppress(OSError):
             write_bytes(usual_home() / _LIBRARY_COPY, os.fsencode(library))
-
-
-def cores() -> int:
-    return int(os.environ.get(_THREAD_VARIABLES[0], 0)) or os.cpu_count() or 1
-
-
-def thread_count() -> int:
-    """The threads that an inference runtime should use."""
-    import psutil
-
-    return min(psutil.cpu_count(logical=False) or 1, cores(), 8)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.home import forget_library, open_library
-from seqstudio.core.paths import home, usual_home
+from seqstudio.core.paths import home, use_library, usual_home
 from seqstudio.core.preferences import preferences, save_preferences
 from seqstudio.ui.dialogs import choose_folder
 from seqstudio.ui.theme import theme
@@ -41,7 +41,7 @@ class LibraryDialog(QDialog):
         self.setLayout(column(self.banner, label(_ABOUT, "muted", wrap=True), actions, margin=16))
 
     def _use(self, folder: Path) -> bool:
-        os.environ["SEQSTUDIO_LIBRARY"] = str(folder)
+        use_library(folder)
         try:
             open_library(writable=True)
         except UserError as error:

@@ -28,7 +28,6 @@ def usual(tmp_path, monkeypatch):
     """The user data folder, with SEQSTUDIO_HOME unset."""
     folder = tmp_path / "data" / "SeqStudio"
     monkeypatch.delenv("SEQSTUDIO_HOME")
-    monkeypatch.setenv("SEQSTUDIO_LIBRARY", "")
     monkeypatch.setattr(paths, "user_data_path", lambda *_, **__: folder)
     before = os.umask(0o022)
     yield folder
@@ -73,7 +72,7 @@ def test_damaged_preferences_do_not_hide_a_library_that_was_moved(usual, tmp_pat
     main(["models", "list"])
     shelve("my-model")
     (usual / "preferences.json").write_text("{oops")
-    os.environ["SEQSTUDIO_LIBRARY"] = ""
+    paths.use_library(usual)
     assert main(["models", "list"]) == 0
     assert "my-model" in capsys.readouterr().out
     save_preferences(preferences())

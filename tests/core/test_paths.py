@@ -8,8 +8,7 @@ from seqstudio.core import paths
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import atomic, rename, require_new, write_text
 from seqstudio.data.export import write_rows
-from seqstudio.models.registry import open_model
-from seqstudio.tasks import models
+from seqstudio.models import loader, registry
 
 
 @pytest.fixture
@@ -126,13 +125,13 @@ def test_output_never_replaces_a_file_that_appeared_during_the_work(
         "classify": ["A fine film.", "--model", "sentiment"],
         "generate": ["The", "--model", "shakespeare", "--length", "5"],
     }
-    output, open_model = tmp_path / "out.csv", open_model
+    output = tmp_path / "out.csv"
 
     def open_slowly(*arguments):
         output.write_text("theirs")
-        return open_model(*arguments)
+        return loader.load(*arguments)
 
-    monkeypatch.setattr(models, "open_model", open_slowly)
+    monkeypatch.setattr(registry, "load", open_slowly)
     assert main([command, *words[command], "--output", str(output)]) == 1
     assert output.read_text() == "theirs"
     assert "out-2.csv" in capsys.readouterr().err

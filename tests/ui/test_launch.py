@@ -41,7 +41,6 @@ def press_in_dialog(*texts, before=lambda _dialog: None):
 def drive(qtbot, home, tmp_path, monkeypatch):
     """A drive that holds the library, and is not connected."""
     monkeypatch.delenv("SEQSTUDIO_HOME")
-    monkeypatch.setenv("SEQSTUDIO_LIBRARY", "")
     monkeypatch.setattr(paths, "user_data_path", lambda *_, **__: home)
     save_preferences(Preferences(library=str(tmp_path / "drive" / "library")))
     apply_preferences()
@@ -50,7 +49,6 @@ def drive(qtbot, home, tmp_path, monkeypatch):
 
 def test_a_library_that_cannot_be_made_gets_a_dialog_and_no_traceback(qtbot, write, monkeypatch):
     monkeypatch.setenv("SEQSTUDIO_HOME", str(write("file", "") / "library"))
-    monkeypatch.setenv("SEQSTUDIO_LIBRARY", "")
     said = []
     press_in_dialog("Try again", "Quit", before=lambda box: said.append(box.banner.text.text()))
     assert app.run_window([]) == 1
