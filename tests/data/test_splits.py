@@ -14,3 +14,9 @@ def test_no_key_is_on_two_sides_and_nothing_is_lost(examples, seed):
     assert all(parts)
     assert sum(map(len, keys)) == len(set().union(*keys))
     assert sorted(example for part in parts for example in part) == sorted(examples)
+
+
+def test_groups_join_through_other_examples_and_keep_the_order_of_the_file():
+    keys = [["a"], ["b"], [], ["c", "b"], ["d"], ["d", "a"], ["c"]]
+    assert related_groups(iter(keys)) == [[0, 4, 5], [1, 3, 6], [2]]
+    assert related_groups([]) == []
