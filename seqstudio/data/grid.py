@@ -38,8 +38,6 @@ _HEADS_A_KEY = re.compile(
 )
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
-csv.field_size_limit(2**31 - 1)
-
 
 class RowStore(Protocol):
     """Where rows go as they are parsed, such as a list."""
@@ -140,6 +138,7 @@ def _lacks_first_heading(rows: list[Row]) -> bool:
 def _read_delimited(
     text: str, name: str, store: Callable[[], Store], find_splitter: FindSplitter, monitor: Monitor
 ) -> Cells[Store]:
+    csv.field_size_limit(2**31 - 1)
     opening = text[:_BLOCK_CHARACTERS]
     if hint := _EXCEL_HINT.match(text):
         delimiter, text = hint[1], "\n" + text[hint.end() :]

@@ -12,7 +12,7 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.files import require_memory
-from seqstudio.data.tables import covariates, hints
+from seqstudio.data.tables import covariates, keywords
 from seqstudio.data.tables.cells import positions_by_code
 from seqstudio.data.tables.numbers import is_flagged
 from seqstudio.data.tables.records import Records
@@ -252,7 +252,7 @@ def _was_paused(built: _SeriesWithGaps) -> bool:
     if built.keys == [""] or built.absent < long_pause:
         return False
     known = np.flatnonzero(~np.isnan(values))
-    is_count = not (values[known] % 1).any() and hints.COUNT.search(built.column)
+    is_count = not (values[known] % 1).any() and keywords.COUNT.search(built.column)
     return bool(is_count) and np.diff(known).max() > long_pause
 
 

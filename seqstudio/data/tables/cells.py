@@ -4,7 +4,7 @@ import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
@@ -22,9 +22,6 @@ _MISSING = {"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing"} | {
 }
 _DIGITS_AS_ONES = bytes.maketrans(b"023456789", b"111111111")
 _WIDE_DIGITS = "０１２３４５６７８９"
-
-# Arrow's own allocator reserves a gigabyte of address space, and keeps what is freed.
-pa.set_memory_pool(pa.system_memory_pool())
 
 
 def is_missing(cell: str) -> bool:
@@ -45,10 +42,17 @@ def positions_by_code(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(order, np.cumsum(np.bincount(codes))[:-1])
 
 
+@cache
+def _use_system_allocator() -> None:
+    """Replace Arrow's allocator, which reserves a gigabyte of addresses and keeps what is freed."""
+    pa.set_memory_pool(pa.system_memory_pool())
+
+
 class Column:
     """A column of text cells."""
 
     def __init__(self, cells: "pa.Array | Sequence[str]") -> None:
+        _use_system_allocator()
         self.cells = cells if isinstance(cells, pa.Array) else pa.array(cells, pa.string())
         self._shares: dict[Callable[[str], object], float] = {}
 
@@ -171,6 +175,7 @@ class Rows:
     """A file's rows, of any widths, with all their cells in one array."""
 
     def __init__(self) -> None:
+        _use_system_allocator()
         self._letters, self._widths = bytearray(), array("i")
         self._offsets = array("i", [0, 0])  # An empty cell comes first, for short rows.
 

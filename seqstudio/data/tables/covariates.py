@@ -6,7 +6,7 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import listed
-from seqstudio.data.tables import hints
+from seqstudio.data.tables import keywords
 from seqstudio.data.tables.cells import Column, is_missing
 from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.sheet import Sheet
@@ -45,9 +45,11 @@ def choose_covariates(
     drivers = [
         name
         for name in names
-        if hints.EFFORT.search(name) or hints.PRICE.search(name) or _is_flag(sheet.columns[name])
+        if keywords.EFFORT.search(name)
+        or keywords.PRICE.search(name)
+        or _is_flag(sheet.columns[name])
     ]
-    outlooks = list(filter(hints.OUTLOOK.search, names))
+    outlooks = list(filter(keywords.OUTLOOK.search, names))
     targets = [name for name in measures if options.column or name not in drivers + outlooks]
     targets = targets or [name for name in measures if name not in drivers]
     ends = (order[~np.isnan(measures[name])].max(initial=order.min()) for name in targets)
@@ -108,7 +110,7 @@ def _is_flag(cells: Column) -> bool:
 
 
 def _blank_means_none(name: str, cells: Column) -> bool:
-    return _is_ticked(cells) or bool(hints.EFFORT.search(name) and cells.empty.mean() >= 0.5)
+    return _is_ticked(cells) or bool(keywords.EFFORT.search(name) and cells.empty.mean() >= 0.5)
 
 
 def _is_ticked(cells: Column) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from seqstudio.data.tables import hints
+from seqstudio.data.tables import keywords
 from seqstudio.data.tables.records import ROWS_TO_COMPARE, Records
 from seqstudio.data.tables.sheet import TOTAL, is_unnamed
 from seqstudio.data.tables.spacing import is_uneven, sorted_distinct
@@ -27,7 +27,7 @@ def find_keys(records: Records, names: Sequence[str]) -> list[str]:
         codes = records.codes(keys)
         return codes.max() + 1, records.repeats(codes)
 
-    likely = [name for name in names if name not in numeric or hints.is_label_name(name)]
+    likely = [name for name in names if name not in numeric or keywords.is_label_name(name)]
     likely = [name for name in likely if 0 < columns[name].codes.max() < count / 3]
     # Shops and products are often known by number, in a column ahead of the values.
     numbered = [name for name in numeric[:-1] if name in names and name not in likely]
@@ -58,14 +58,14 @@ def why_no_measure(records: Records, name: str, are_events: bool) -> str:
     values = records.present(name)
     if len(values) < 3:
         return ""
-    coded = bool(hints.CODE.fullmatch(name) or hints.TRANSACTION.fullmatch(name))
+    coded = bool(keywords.CODE.fullmatch(name) or keywords.TRANSACTION.fullmatch(name))
     opening = list(islice(records.sheet.columns, _MOST_COLUMNS_OF_TIME))
     first, timed = name == opening[0], name in opening and records.times is not None
     if timed and _restates_time(name, records.numbers(name), records.timed):
         return "repeats the time"
     if records.labels[1:] and values[0] and not np.ptp(values):
         return "never changes"
-    if coded or hints.PLACE.fullmatch(name) or hints.LABEL.fullmatch(name):
+    if coded or keywords.PLACE.fullmatch(name) or keywords.LABEL.fullmatch(name):
         within = pd.Series(records.numbers(name)).groupby(records.series)
         if not (within.max() > within.min()).any():
             return "never changes"
@@ -89,7 +89,7 @@ def _restates_time(name: str, numbers: np.ndarray, times: np.ndarray) -> bool:
     """As a month's number does beside a date, or a year with decimals."""
     rows = np.flatnonzero(~np.isnan(numbers))
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), 97)).astype(int)]
-    named = bool(hints.time_part_named(name) or hints.WEEKDAY.search(name))
+    named = bool(keywords.time_part_named(name) or keywords.WEEKDAY.search(name))
     own = numbers[rows]
     if times.dtype.kind != "M" or own.max() > 2200 or not (named or len(rows) >= _LEAST_ROWS):
         return False
@@ -164,7 +164,7 @@ def counts_without_zeros(
     Some column counts things, never says 0, and is near 0 beside the absent rows. Either other
     series have rows for those times, or the count is often 1. Amounts go with such a count.
     """
-    values = {name: own for name, own in values.items() if not hints.RATE.search(name)}
+    values = {name: own for name, own in values.items() if not keywords.RATE.search(name)}
     whole = [name for name, own in values.items() if not ((own < 0) | (own % 1 > 0)).any()]
     if len(records) < _LEAST_ROWS or not (counts := [n for n in whole if values[n].all()]):
         return []
@@ -177,5 +177,5 @@ def counts_without_zeros(
         and (covered or np.mean(values[name] == 1) >= 0.15)
         for name in counts
     ):
-        return [name for name in values if name in whole or hints.AMOUNT.search(name)]
+        return [name for name in values if name in whole or keywords.AMOUNT.search(name)]
     return []

@@ -3,9 +3,7 @@
 import difflib
 from functools import cache
 
-import holidays
 import numpy as np
-from holidays.registry import COUNTRIES
 
 from seqstudio.core.errors import UserError
 from seqstudio.data.tables.calendars import (
@@ -24,6 +22,8 @@ _LAST_YEAR = 2100
 @cache
 def countries() -> dict[str, tuple[str, ...]]:
     """The codes of each country, by its name."""
+    from holidays.registry import COUNTRIES
+
     return {key.replace("_", " ").title(): names[1:] for key, names in COUNTRIES.items()}
 
 
@@ -37,14 +37,14 @@ def find_country(wanted: str) -> str:
 
 
 def holidays_by_step(country: str, calendar: Calendar, first: int, stop: int) -> np.ndarray:
+    from holidays import country_holidays
+
     if isinstance(calendar, Steps):
         raise UserError("Holidays need dates, and this table has none. Choose no country.")
     edges = calendar.times(np.arange(first, stop + 1)).astype("datetime64[D]")
     since, until = edges[[0, -1]].astype("datetime64[Y]").astype(int) + 1970
     years = range(since, min(until, _LAST_YEAR) + 1)
-    days = np.array(
-        sorted(holidays.country_holidays(countries()[country][0], years=years)), "M8[D]"
-    )
+    days = np.array(sorted(country_holidays(countries()[country][0], years=years)), "M8[D]")
     within_a_day = isinstance(calendar, Fixed) and calendar.size <= DAY
     if within_a_day or isinstance(calendar, Weekdays | OpeningHours):
         return np.isin(edges[:-1], days).astype(np.float64)

@@ -12,9 +12,10 @@ from seqstudio.core.wording import counted
 from seqstudio.data.grid import Cells, Row
 from seqstudio.data.records import numbers_its_columns
 from seqstudio.data.tables.cells import SAMPLE_SIZE, Column, Rows, is_missing
+from seqstudio.data.tables.keywords import month_number
 from seqstudio.data.tables.numbers import is_number
 from seqstudio.data.tables.sheet import Sheet, unnamed
-from seqstudio.data.tables.times import is_clock, is_date, is_time, month_number
+from seqstudio.data.tables.times import is_clock, is_date, is_time
 
 YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 _PART_OF_A_YEAR = re.compile(r"(q|qtr ?)[1-4]|k?w\d\d?", re.IGNORECASE)

@@ -8,12 +8,10 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
-from babel.numbers import list_currencies
 
 from seqstudio.core.errors import Question, UserError
 from seqstudio.data.tables.cells import Column, shape_of
-
-CURRENCIES = frozenset(list_currencies())
+from seqstudio.data.tables.keywords import currency_codes
 
 _CURRENCY_WORD = re.compile(r"[A-Z]{0,2}¤|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|руб\.?|[円元원]")
 _UNIT = re.compile(r"[%％]|°[CF]?|kg|[kM]Wh?|km|mm")
@@ -125,7 +123,7 @@ def _numeral(cell: str) -> _Numeral | None:
         return None
     signs = found["sign"] + found["later_sign"] + found["close"]
     words = [word for word in (found["before"], found["after"]) if word]
-    money = [word for word in words if word in CURRENCIES or _CURRENCY_WORD.fullmatch(word)]
+    money = [word for word in words if word in currency_codes() or _CURRENCY_WORD.fullmatch(word)]
     if signs not in ("", "+", "-", "()") or not all(
         w in money or _UNIT.fullmatch(w) for w in words
     ):

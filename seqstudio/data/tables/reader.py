@@ -48,7 +48,8 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         of_the_layout, sheet.repairs[:] = sheet.repairs[:], _decisions(schema)
         series = apply_schema(schema, records, monitor)
     except UserError as error:
-        raise UnreadTableError(error, [names[:_EXCERPT_SIZE], *rows], names) from error
+        excerpt = [names[:_EXCERPT_SIZE], *rows]
+        raise UnreadTableError(str(error), error.question, excerpt, names) from error
     sheet.repairs.extend(_gaps_and_ends(series, schema))
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
     if country:

@@ -8,18 +8,11 @@ import numpy as np
 
 from seqstudio.core.wording import listed
 from seqstudio.data.tables.cells import Column
-from seqstudio.data.tables.hints import TIME, is_label_name, time_part_named
+from seqstudio.data.tables.keywords import TIME, is_label_name, month_number, time_part_named
 from seqstudio.data.tables.layout import YEAR, counts_up, is_part_of_a_year, is_time_heading
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.sheet import TOTAL, Sheet, is_unnamed
-from seqstudio.data.tables.times import (
-    Precision,
-    is_clock,
-    is_date,
-    is_time,
-    month_number,
-    parse_times,
-)
+from seqstudio.data.tables.times import Precision, is_clock, is_date, is_time, parse_times
 
 _LEAST_STEPS_ACROSS = 30
 # “Total rainfall” may be a series like any other.

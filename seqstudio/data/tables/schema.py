@@ -12,7 +12,7 @@ import pandas as pd
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.tables import evidence, hints, transactions
+from seqstudio.data.tables import evidence, keywords, transactions
 from seqstudio.data.tables.calendars import Calendar, Steps, period_calendar
 from seqstudio.data.tables.covariates import choose_covariates
 from seqstudio.data.tables.numbers import is_number, parse_numbers
@@ -174,7 +174,7 @@ def _keys(
     if amounts:
         transactions.drop_void_rows(records, words)
     keys = [] if amounts or transactions.are_numbered(records) else keys
-    measures = [name for name in measures if not hints.CODE.fullmatch(name)]
+    measures = [name for name in measures if not keywords.CODE.fullmatch(name)]
     return keys or transactions.incomparable_by(records, words, amounts, measures), True, amounts
 
 
@@ -203,7 +203,7 @@ def _combining(
     if how == "count":
         return {COUNT: "count"}
     if not names:
-        for name in filter(hints.AMOUNT.search, records.sheet.columns):
+        for name in filter(keywords.AMOUNT.search, records.sheet.columns):
             if (column := records.sheet.columns[name]).is_mostly(re.compile(r".*\d").match):
                 raise UserError(
                     f"The amounts in “{name}”, such as “{column.sample[0]}”, cannot be read. "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from seqstudio.core.errors import UserError
+from seqstudio.core.errors import Question, UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.data.tables.calendars import Calendar
@@ -125,8 +125,13 @@ class Table:
 class UnreadTableError(UserError):
     """A question or refusal about a file whose cells could be parsed, with a preview of them."""
 
+    # Unpickling passes the message alone, and then restores the attributes.
     def __init__(
-        self, cause: UserError, excerpt: Sequence[Sequence[str]], columns: Sequence[str]
+        self,
+        message: str,
+        question: Question | None = None,
+        excerpt: Sequence[Sequence[str]] = (),
+        columns: Sequence[str] = (),
     ) -> None:
-        super().__init__(str(cause), cause.question)
+        super().__init__(message, question)
         self.excerpt, self.columns = excerpt, columns

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.core.errors import UserError
-from seqstudio.data.tables import hints
+from seqstudio.data.tables import keywords
 from seqstudio.data.tables.cells import Column
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.options import TableReading
@@ -24,7 +24,6 @@ from seqstudio.data.tables.times import (
     is_date,
     is_time,
     mondays,
-    month_number,
     parse_times,
 )
 
@@ -57,7 +56,7 @@ def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
     if options.time:
         return _as_told(sheet, sheet.find_all(options.time), options.date_order)
     names = [name for name in sheet.columns if name.casefold() != options.column.casefold()]
-    names = names[:_MOST_COLUMNS] + [n for n in names[_MOST_COLUMNS:] if hints.TIME.fullmatch(n)]
+    names = names[:_MOST_COLUMNS] + [n for n in names[_MOST_COLUMNS:] if keywords.TIME.fullmatch(n)]
     constant = None
     for name, times in _candidates(sheet, names, options.date_order):
         found = _with_parts(Timeline((name,), times), sheet, names, told=False)
@@ -65,7 +64,7 @@ def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
         if np.ptp(found.times.local[~pd.isna(found.times.local)]):
             return found
         constant = constant or found
-    for name in filter(hints.TIME.fullmatch, [] if constant else names):
+    for name in filter(keywords.TIME.fullmatch, [] if constant else names):
         column = sheet.columns[name]
         if column.is_mostly(lambda cell: re.search(r"\d", cell) and not is_number(cell)):
             sheet.repairs.append(
@@ -91,12 +90,16 @@ def _candidates(sheet: Sheet, names: list[str], order: str) -> Iterator[tuple[st
     """Written dates, the fullest first; then numbers under a fitting heading; then others."""
     written = [name for name in names if sheet.columns[name].is_mostly(is_date)]
     written.sort(key=lambda name: round(sheet.columns[name].empty.mean(), 2))
-    written.sort(key=lambda name: bool(hints.CODE.fullmatch(name)))  # Receipt Y2001 is no year.
+    written.sort(key=lambda name: bool(keywords.CODE.fullmatch(name)))  # Receipt Y2001 is no year.
     others = [name for name in names if name not in written and len(sheet.columns) > 1]
-    named = [n for n in others if hints.TIME.fullmatch(n) or hints.time_part_named(n) == "year"]
+    named = [
+        n for n in others if keywords.TIME.fullmatch(n) or keywords.time_part_named(n) == "year"
+    ]
     # Of a date and the year that it falls in, the longer says more.
     named.sort(key=lambda name: -len(next(iter(sheet.columns[name].sample), "").partition(".")[0]))
-    unnamed = [name for name in others[:6] if name not in named and not hints.CODE.fullmatch(name)]
+    unnamed = [
+        name for name in others[:6] if name not in named and not keywords.CODE.fullmatch(name)
+    ]
     counters = []
     for name in written + named + unnamed:
         if times := _read(sheet, name, order, name not in unnamed):
@@ -140,7 +143,7 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
         written = parse_times(Column(np.where(present, numbers, 0).astype(np.int64).astype(str)))
     # A year and a week or month, as in 202436 or 2024.09.
     pairs = np.rint(values * 100 if high < 3000 else values).astype(np.int64)
-    if hints.WEEK.fullmatch(name) and 190_000 < pairs.min() <= pairs.max() < 210_000:
+    if keywords.WEEK.fullmatch(name) and 190_000 < pairs.min() <= pairs.max() < 210_000:
         read, precision = mondays(pairs // 100, pairs % 100), Precision.WEEK
     elif named and not whole and 1500 < low < high < 2201 and _are_months(values):
         read, precision = dates(pairs // 100, pairs % 100), Precision.MONTH
@@ -181,7 +184,7 @@ def _are_likely(times: np.ndarray) -> bool:
 def _short_dates(name: str, values: np.ndarray) -> np.ndarray | None:
     """240131, or years such as 98 that repeat for their months."""
     numbers = values.astype(np.int64)
-    if hints.time_part_named(name) == "year" and 0 <= numbers.min() <= numbers.max() < 100:
+    if keywords.time_part_named(name) == "year" and 0 <= numbers.min() <= numbers.max() < 100:
         return dates(full_years(numbers)) if pd.Index(numbers).has_duplicates else None
     if not 1e5 < numbers.min() <= numbers.max() < 1e6:
         return None
@@ -206,11 +209,11 @@ def _with_parts(found: Timeline, sheet: Sheet, names: list[str], told: bool) -> 
             continue
         for name in (name for name in names if name not in found.columns):
             column = sheet.columns[name]
-            named = told or abs(places[name] - start) == 1 or hints.TIME.fullmatch(name)
+            named = told or abs(places[name] - start) == 1 or keywords.TIME.fullmatch(name)
             if (
                 part == "hour"
                 and named
-                and not hints.RATE.search(name)
+                and not keywords.RATE.search(name)
                 and column.is_mostly(is_clock)
             ):
                 local = times.local + (parse_times(column).local - np.datetime64("1970"))
@@ -235,26 +238,26 @@ def _part_numbers(part: str, name: str, column: Column, told: bool) -> np.ndarra
 
     def number(cell: str) -> int:
         found = _PART.fullmatch(cell)
-        value = int(found[2]) if found else month_number(cell) if part == "month" else None
+        value = int(found[2]) if found else keywords.month_number(cell) if part == "month" else None
         fits = not found or (found[1] or part)[0].lower().replace("k", "w") == part[0]
         return value if value is not None and value <= ends[-1] and fits else -1
 
     if not column.is_mostly(lambda cell: number(cell) >= 0):
         return None
     numbers = np.array([number(cell) for cell in column.distinct()], np.int16)[column.codes]
-    hint = hints.time_part_named(name)
+    hint = keywords.time_part_named(name)
     if hint == part or column.is_mostly(lambda cell: not is_number(cell)):
         return numbers
     # With no heading to say so, it must count through its cycle, as shop numbers could too.
     steps = np.abs(np.diff(numbers[numbers >= 0]))
     moves = np.where(steps >= ends[0] - 1, 1, steps)[steps > 0]
-    free = told or is_unnamed(name) or hints.TIME.fullmatch(name)
+    free = told or is_unnamed(name) or keywords.TIME.fullmatch(name)
     # Some months of daily rows do not get to the end of the year.
     slow = part == "month" and len(moves) < len(steps) / 20 and (free or len(name) <= 2)
     if not len(moves) or not (slow or numbers.max() in ends):
         return None
     step = np.median(moves) if part in ("hour", "minute") else 1
-    other = hint not in ("", part.split()[0]) or hints.is_label_name(name)
+    other = hint not in ("", part.split()[0]) or keywords.is_label_name(name)
     cycles = np.mean(moves == step) >= 0.6 and (free or part != "quarter")
     return numbers if cycles and not other else None
 

@@ -5,35 +5,18 @@ from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
 from functools import lru_cache
-from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from babel.dates import get_day_names, get_month_names
 
 from seqstudio.core.errors import Question, UserError
 from seqstudio.data.tables.cells import Column, shape_of
+from seqstudio.data.tables.keywords import month_numbers, weekday_names
 from seqstudio.data.tables.numbers import is_number
 from seqstudio.data.tables.spacing import sorted_distinct
 
 NO_TIME = np.datetime64("NaT", "ms")
-LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs hu ro tr ru uk el id ja zh ko"
-_NAMES: list[Any] = [
-    (width, context, language)
-    for language in [*LANGUAGES.split(), "de_AT"]
-    for width in ("wide", "abbreviated")
-    for context in ("format", "stand-alone")
-]
-_MONTHS = {
-    name.lower().rstrip("."): number
-    for names in _NAMES
-    for number, name in get_month_names(*names).items()
-} | {"mrz": 3, "maerz": 3, "fevrier": 2, "aout": 8, "aoû": 8, "fév": 2, "decembre": 12}
-_WEEKDAYS = {
-    name.lower().rstrip(".") for names in _NAMES for name in get_day_names(*names).values()
-}
-_FILLERS = _WEEKDAYS | {"tues", "thur", "thurs", "of", "de", "at", "st", "nd", "rd", "th", "er"}
+_FILLERS = {"of", "de", "at", "st", "nd", "rd", "th", "er"}
 _FILLERS |= {"x", "fy", "y", "г", "度", "年", "月", "日", "년", "월", "일"}
 
 
@@ -112,10 +95,6 @@ class _Format:
 
 _Group = tuple[_Format, np.ndarray, dict[str, np.ndarray]]
 """Cells of one shape: their format, rows and fields."""
-
-
-def month_number(name: str) -> int | None:
-    return _MONTHS.get(normalize("NFKC", name).lower().rstrip("."))
 
 
 def is_time(cell: str) -> bool:
@@ -214,7 +193,8 @@ def _format(shape: str) -> _Format | None:
     def plain(word: re.Match[str]) -> str:
         if word[0] == last_month:
             return "§".ljust(len(word[0]))
-        return blank(word) if word[0] in _FILLERS and word[0] not in "kwqt" else word[0]
+        is_filler = word[0] in _FILLERS or word[0] in weekday_names()
+        return blank(word) if is_filler and word[0] not in "kwqt" else word[0]
 
     text = _IGNORED.sub(blank, shape := shape.lower())
     if era := re.match(rf"({'|'.join(_ERAS)})(?=11?[.年]11?[.月])", text):
@@ -222,7 +202,7 @@ def _format(shape: str) -> _Format | None:
     if clock := _CLOCK.search(text):
         text = text[: clock.start()] + blank(clock) + text[clock.end() :]
     # “mar.” is also a Tuesday, which comes before the month.
-    last_month = next((word for word in reversed(_WORD.findall(text)) if word in _MONTHS), "")
+    last_month = next((w for w in reversed(_WORD.findall(text)) if w in month_numbers()), "")
     text = _WORD.sub(plain, text)
     matches = ((precision, pattern.fullmatch(text)) for precision, pattern in _PATTERNS)
     precision, day = next((each for each in matches if each[1]), (Precision.CLOCK, None))
@@ -238,9 +218,8 @@ def _format(shape: str) -> _Format | None:
         fields = {{"A": "Y", "B": "M", "C": "D"}.get(name, name): at for name, at in fields.items()}
     precision = Precision.CLOCK if clock else precision
     words = clock.groupdict() if clock else {}
-    return _Format(
-        precision, fields, _MONTHS.get(last_month, 1), _ERAS[era[0]] if era else 0, words
-    )
+    month = month_numbers()[last_month] if last_month else 1
+    return _Format(precision, fields, month, _ERAS[era[0]] if era else 0, words)
 
 
 def _integers(digits: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.tables import hints
-from seqstudio.data.tables.numbers import CURRENCIES, is_money
+from seqstudio.data.tables import keywords
+from seqstudio.data.tables.numbers import is_money
 from seqstudio.data.tables.records import ROWS_TO_COMPARE, Records
 from seqstudio.data.tables.sheet import is_unnamed
 from seqstudio.data.tables.spacing import is_uneven, sorted_distinct
@@ -46,7 +46,7 @@ def are_events(records: Records, keys: Sequence[str]) -> bool:
         spans = pd.Series(records.moments).groupby(codes).agg(["min", "max"])
         dense = len(records) >= 0.7 * (spans["max"] - spans["min"] + 1).sum()
         # Any column with many values tells most transactions apart, but seldom all.
-        chance = numbered or uneven or any(map(hints.PARTY.fullmatch, keys))
+        chance = numbered or uneven or any(map(keywords.PARTY.fullmatch, keys))
         if (dense and repeats <= 0.05 * len(records)) or not (chance or repeats):
             return False
     counts = np.bincount(records.moments)
@@ -57,7 +57,7 @@ def are_events(records: Records, keys: Sequence[str]) -> bool:
 
 def are_numbered(records: Records) -> bool:
     """Whether a column such as “Order ID” has a value for every few rows."""
-    named = filter(hints.TRANSACTION.fullmatch, records.sheet.columns)
+    named = filter(keywords.TRANSACTION.fullmatch, records.sheet.columns)
     return any(records.sheet.columns[name].codes.max() >= len(records) / 200 for name in named)
 
 
@@ -77,12 +77,12 @@ def incomparable_by(
             ways = folded in _OPPOSITES or (
                 len(words) <= 6 and any(map(_DIRECTION.fullmatch, folded))
             )
-            ways = ways and not (numbers < 0).any() and not hints.CARD.search(name)
-            currencies = len(words) > 1 and set(map(str.upper, words)) <= CURRENCIES
+            ways = ways and not (numbers < 0).any() and not keywords.CARD.search(name)
+            currencies = len(words) > 1 and set(map(str.upper, words)) <= keywords.currency_codes()
             separate = ways or currencies or "payout" in folded
         else:
             spread = numbers - numbers.groupby(column.codes).transform("mean")
-            differ = hints.LABEL.fullmatch(name) or spread.var() < 0.15 * numbers.var()
+            differ = keywords.LABEL.fullmatch(name) or spread.var() < 0.15 * numbers.var()
             separate = bool(differ) and not are_numbered(records)
         if separate and records.codes([*found, name]).max() > records.codes(found).max():
             found.append(name)
@@ -122,10 +122,10 @@ def amounts_among(records: Records, names: Sequence[str], told: bool) -> list[st
     suggested = []
     for name in names:
         money, values = columns[name].is_mostly(is_money), records.present(name)
-        if hints.RATE.search(name) or balances.get(name) or not len(values):
+        if keywords.RATE.search(name) or balances.get(name) or not len(values):
             continue
         signed = is_unnamed(name) and values.min() < 0 < values.max()
-        if money or signed or hints.AMOUNT.search(name):
+        if money or signed or keywords.AMOUNT.search(name):
             suggested.append(name)
             scattered = values.std() > 0.3 * abs(values.mean()) or len(pd.unique(values)) <= 3
             likely = referenced or money or scattered
@@ -133,11 +133,11 @@ def amounts_among(records: Records, names: Sequence[str], told: bool) -> list[st
                 proven.add(name)
     if proven:
         return [name for name in names if name in proven or name in suggested]
-    plain = [name for name in names if not hints.CODE.fullmatch(name)]
+    plain = [name for name in names if not keywords.CODE.fullmatch(name)]
     if told:
-        return [name for name in plain if not hints.RATE.search(name)] or plain
+        return [name for name in plain if not keywords.RATE.search(name)] or plain
     # The one price on each line of an order is what was paid.
-    return list(filter(hints.PRICE.search, plain)) if numbered and len(plain) == 1 else []
+    return list(filter(keywords.PRICE.search, plain)) if numbered and len(plain) == 1 else []
 
 
 def _moved_by(records: Records, name: str, names: Sequence[str]) -> list[str]:
@@ -180,10 +180,10 @@ def why_derived(records: Records, name: str, amounts: Sequence[str]) -> str:
 def repeated_totals(records: Records, amounts: Sequence[str]) -> dict[str, str]:
     """Amounts that stand again on each line of an order, with the column that numbers those."""
     found = {}
-    for order in filter(hints.TRANSACTION.fullmatch, records.sheet.columns):
+    for order in filter(keywords.TRANSACTION.fullmatch, records.sheet.columns):
         column = records.sheet.columns[order]
         again = (np.diff(column.codes) == 0) & ~column.empty[1:]
-        for name in filter(hints.ORDER_TOTAL.search, amounts if again.sum() >= 5 else ()):
+        for name in filter(keywords.ORDER_TOTAL.search, amounts if again.sum() >= 5 else ()):
             same = np.diff(records.numbers(name)) == 0
             if same[again].all() and not same[~again].all():
                 found[name] = order

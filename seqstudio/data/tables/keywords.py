@@ -1,0 +1,156 @@
+"""The words of tables: what headings suggest, and the names of months, weekdays and currencies.
+
+A heading only chooses among the readings that the values allow.
+"""
+
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import babel
+
+from seqstudio.core.cache import cached
+from seqstudio.core.errors import UserError
+
+_LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs hu ro tr ru uk el id ja zh ko"
+_TIME_PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute")
+# Spellings that Babel lacks.
+_OTHER_MONTHS = {"mrz": 3, "maerz": 3, "fevrier": 2, "aout": 8, "aoû": 8, "fév": 2, "decembre": 12}
+_OTHER_WEEKDAYS = ("tues", "thur", "thurs")
+_OTHER_TIME_PARTS = {
+    "year": ("years", "yr", "yyyy", "yy", "année"),
+    "quarter": ("qtr",),
+    "month": ("mon", "mo", "月"),
+    "week": ("wk", "kw"),
+    "day": ("dd", "dy"),
+    "hour": ("hr", "hh", "hour ending"),
+}
+
+
+def _heading(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+TIME = _heading(
+    r"(.*[\s_])?(date|time|timestamp|datetime|year|month|period\w*|day|week|epoch|unix\w*|ts|ds"
+    r"|datum|zeit|uhrzeit|jahr|monat|fecha|année|año|yyyymm\w*)([\s_].*)?"
+)
+WEEK = _heading(r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana")
+WEEKDAY = _heading(r"week.?day|day.?of|^dow$|wochentag")
+CODE = re.compile(
+    r"(?i:(.*[\s_.-])?(id|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref|phone)"
+    r"|(row.?)?index|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
+)
+PLACE = _heading(r"(lat|lon|lng)(g?itude|g)?\b.*|elevation.*|altitude.*|stn")
+LABEL = _heading(r"store|shop|item|dept|product|region|branch|site|series|station|sensor|meter")
+PARTY = _heading(
+    r"(transaction )?(customer|client|payee|merchant|description|details|narration|memo|kunde"
+    r"|cliente|empfänger|verwendungszweck|libellé|concepto|описание|контрагент|摘要)( name)?"
+)
+CARD = _heading(r"card|method|tender|payment")
+TRANSACTION = _heading(
+    r"(order|invoice|transaction|txn|receipt|booking|payment|ticket|bestell|rechnungs?|auftrags?"
+    r"|beleg)[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)|订单编?号|注文番号|номер заказа"
+)
+AMOUNT = _heading(
+    r"amount|quantity|qty|^units|sales|revenue|paid|payment|spent|cost|d[eé]bit|cr[eé]dit|deposit"
+    r"|withdrawal|money (in|out)|total.?price|order.?(total|value)"
+    r"|^(line|order|sub|grand|net)?\W*total\W*(\(.*\))?$"
+    r"|^(gross|net|fees?|tax(es)?|tips?|shipping|profit|income|expenses?|soll|haben|brutto|netto)$"
+    r"|betrag|umsatz|menge|montant|quantit[éàa]|vent[ae]s|importe|cantidad|importo|vendite|bedrag"
+    r"|belopp|beløb|kwota|částka|сумма|金額|金额|数量"
+)
+ORDER_TOTAL = _heading(r"^(?!.*(line|item|unit|price)).*(total|order|shipping|gesamt)")
+RATE = _heading(
+    r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\brate\b|discount|%|\bper\b|(unit|item).?cost"
+    r"|balance|saldo|solde|kontostand|остаток|残高|余额"
+    r"|rating|score|rank|average|\bavg\b|temp|\bage\b"
+)
+COUNT = _heading(r"clicks|impressions|sessions|visits|views|users|orders|calls|count|sales|qty")
+EFFORT = _heading(
+    r"promo|campaign|discount|offer|holiday|event|advert|marketing|\bads?\b|aktion|rabatt|feiertag"
+    r"|werbung"
+)
+PRICE = _heading(r"price|preis|prix|precio")
+OUTLOOK = _heading(r"temperatur|weather|wetter|\brain|budget|\bplan")
+
+
+def is_label_name(name: str) -> bool:
+    """Whether a heading suggests that its numbers are names, as “Store” and “SKU” do."""
+    return bool(CODE.fullmatch(name) or LABEL.fullmatch(name))
+
+
+def time_part_named(name: str) -> str:
+    """“month” for a heading such as Month or Monat, and so on. Otherwise empty."""
+    return "" if name == "kW" else _time_parts().get(name.casefold(), "")
+
+
+def month_number(name: str) -> int | None:
+    """The number of the month that a cell names, in full or abbreviated."""
+    return month_numbers().get(normalize("NFKC", name).lower().rstrip("."))
+
+
+@cache
+def month_numbers() -> dict[str, int]:
+    """The months' numbers, by their names in lower case."""
+    return _locale_names()["months"] | _OTHER_MONTHS
+
+
+@cache
+def weekday_names() -> frozenset[str]:
+    """The names of the days of the week, in lower case."""
+    return frozenset([*_locale_names()["weekdays"], *_OTHER_WEEKDAYS])
+
+
+@cache
+def currency_codes() -> frozenset[str]:
+    """The ISO 4217 codes, such as EUR."""
+    return frozenset(_locale_names()["currencies"])
+
+
+@cache
+def _time_parts() -> dict[str, str]:
+    others = {word: part for part, words in _OTHER_TIME_PARTS.items() for word in words}
+    return _locale_names()["time_parts"] | others
+
+
+@cache
+def _locale_names() -> dict[str, Any]:
+    """Babel's names, from the disk cache: its locales take longer to load than most tables."""
+
+    def write(folder: Path) -> None:
+        (folder / "names.json").write_text(json.dumps(_babel_names()), "ascii")
+
+    with suppress(OSError, UserError):  # A table can be read with a full or absent library.
+        folder = cached(("locale-names", babel.__version__, _LANGUAGES, _TIME_PARTS), write)
+        return json.loads((folder / "names.json").read_bytes())
+    return _babel_names()
+
+
+def _babel_names() -> dict[str, Any]:
+    from babel.dates import get_day_names, get_month_names
+    from babel.numbers import list_currencies
+    from babel.units import format_unit
+
+    forms: list[Any] = [
+        (width, context, language)
+        for language in [*_LANGUAGES.split(), "de_AT"]
+        for width in ("wide", "abbreviated")
+        for context in ("format", "stand-alone")
+    ]
+    months = [each for form in forms for each in get_month_names(*form).items()]
+    weekdays = [name for form in forms for name in get_day_names(*form).values()]
+    return {
+        "months": {name.lower().rstrip("."): number for number, name in months},
+        "weekdays": sorted({name.lower().rstrip(".") for name in weekdays}),
+        "currencies": sorted(list_currencies()),
+        "time_parts": {
+            format_unit(1, f"duration-{part}", locale=language)[1:].strip().casefold(): part
+            for part in _TIME_PARTS
+            for language in _LANGUAGES.split()
+        },
+    }
