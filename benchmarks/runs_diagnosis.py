@@ -13,7 +13,7 @@ from typing import Any
 from harness import data_folder, lines_of, print_header, print_row, scratch_library, train_model
 
 from seqstudio.core.errors import UserError
-from seqstudio.training.resume import diagnosis_of
+from seqstudio.training.reports import diagnosis_of
 from seqstudio.training.runs import readable_runs
 
 SHARED = {"minutes": 0, "early_stopping": False}

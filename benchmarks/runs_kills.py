@@ -20,7 +20,6 @@ from seqstudio.core.jobs import Monitor, Phase, Point
 from seqstudio.models import store
 from seqstudio.models.registry import get_task
 from seqstudio.training import checkpoints, resume, runs
-from seqstudio.training.endings import LOOP
 
 KILLS = 100
 # A network large enough that saving it takes longer than a step; and many short runs.
@@ -64,7 +63,7 @@ def inspect(known: set[str], tally: Counter[str]) -> None:
             tally["Models unreadable"] += 1
     for run in runs.all_runs():
         try:
-            checkpoints.RunCheckpointStore(run).load(LOOP), run.points(), run.recipe()
+            checkpoints.RunCheckpointStore(run).load(checkpoints.LOOP), run.points(), run.recipe()
         except Exception:
             tally["Runs or checkpoints unreadable"] += 1
 

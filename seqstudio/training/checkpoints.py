@@ -1,4 +1,4 @@
-"""Where training notes its curves and leaves checkpoints."""
+"""Checkpoint stores: where training logs its curves and saves its state."""
 
 import errno
 import json
@@ -9,22 +9,27 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Point
 from seqstudio.core.paths import atomic
-from seqstudio.training.runs import METRICS_FILE, Run
+
+METRICS_FILE, CHECKPOINTS = "metrics.jsonl", "checkpoints"
+# The checkpoints of the loop and of the assets, and the prefix of the weights that will be kept.
+LOOP, PARTS, KEPT = "training", "parts", "kept."
+CHECKPOINT_SECONDS = 30.0
 
 
 class Checkpoint(NamedTuple):
+    """A saved state: whatever JSON can hold, and arrays."""
+
     facts: Mapping[str, Any]
-    """Whatever JSON can hold."""
     arrays: Mapping[str, Any]
 
 
 class CheckpointStore:
-    """This one keeps nothing."""
+    """A checkpoint store that discards what it is given."""
 
     full = False
     """Whether the training is to end with a test score, and what a diagnosis needs."""
@@ -35,17 +40,17 @@ class CheckpointStore:
         return False
 
     def note(self, point: Point) -> None:
-        pass
+        """Add a point to the curves."""
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
-        pass
+        """Replace the checkpoint of that name."""
 
     def load(self, name: str) -> Checkpoint | None:
         return None
 
 
 class NestedCheckpointStore(CheckpointStore):
-    """It leaves its checkpoints in another journal, and does not pass its points on."""
+    """A checkpoint store that saves into another one, and discards its curves."""
 
     def __init__(self, shelf: CheckpointStore, full: bool) -> None:
         self.shelf, self.full = shelf, full
@@ -61,32 +66,36 @@ class NestedCheckpointStore(CheckpointStore):
         return self.shelf.load(name)
 
 
-CHECKPOINT_SECONDS = 30.0
+class _Run(Protocol):
+    folder: Path
 
 
 class RunCheckpointStore(CheckpointStore):
+    """A checkpoint store in a run's folder. The names of its files begin with `prefix`."""
+
     full = True
 
-    def __init__(self, run: Run, prefix: str = "") -> None:
-        self._run, self._prefix, self._saved = run, prefix, time.monotonic()
-        self._opening = "\n" * (run.folder / METRICS_FILE).exists()  # Ends a line that was torn.
+    def __init__(self, run: _Run, prefix: str = "") -> None:
+        self._folder, self._metrics = run.folder / CHECKPOINTS, run.folder / METRICS_FILE
+        self._prefix, self._saved = prefix, time.monotonic()
+        self._separator = "\n" if self._metrics.exists() else ""  # Ends a line that was torn.
 
     @property
     def due(self) -> bool:
         return time.monotonic() - self._saved >= CHECKPOINT_SECONDS
 
     def note(self, point: Point) -> None:
-        with (self._run.folder / METRICS_FILE).open("a", encoding="utf-8") as file:
-            file.write(self._opening + json.dumps(asdict(point)) + "\n")
-        self._opening = ""
+        with self._metrics.open("a", encoding="utf-8") as file:
+            file.write(self._separator + json.dumps(asdict(point)) + "\n")
+        self._separator = ""
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
         import numpy as np
 
-        self._run.checkpoints.mkdir(exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
         facts = np.frombuffer(json.dumps(checkpoint.facts).encode(), np.uint8)
         arrays = {key: np.asarray(array, order="C") for key, array in checkpoint.arrays.items()}
-        file = self._run.checkpoints / self._file(name)
+        file = self._file(name)
         try:
             _write_arrays(file, {**arrays, "facts": facts})
         except PermissionError:
@@ -100,22 +109,20 @@ class RunCheckpointStore(CheckpointStore):
         from safetensors import SafetensorError
         from safetensors.numpy import load
 
-        if not (file := self._run.checkpoints / self._file(name)).exists():
+        if not (file := self._file(name)).exists():
             return None
         try:
             arrays = load(file.read_bytes())
             return Checkpoint(json.loads(arrays.pop("facts").tobytes()), arrays)
         except (SafetensorError, KeyError, ValueError) as error:
-            raise UserError(
-                f"The checkpoint of “{self._run.record.name}” is damaged. Run it again instead."
-            ) from error
+            raise UserError("This run’s checkpoint is damaged. Run it again instead.") from error
 
-    def _file(self, name: str) -> str:
-        return f"{self._prefix}{name}.safetensors"
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{self._prefix}{name}.safetensors"
 
 
 def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    """Straight to the file: making bytes of them first would hold the interpreter."""
+    """Write a safetensors file, whole or not at all, and flush it to the disk."""
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 

@@ -19,18 +19,44 @@ from seqstudio.core.jobs import Cancelled, Point
 from seqstudio.core.paths import library_folder, rename, scratch_beside, write_text
 from seqstudio.core.wording import listed
 from seqstudio.models.cards import StoredScores
+from seqstudio.models.registry import get_task, is_task
 from seqstudio.models.store import new_folder
-from seqstudio.training.endings import PARTS, blew_up
+from seqstudio.models.task import Task
+from seqstudio.training.checkpoints import CHECKPOINTS, METRICS_FILE, PARTS
 from seqstudio.training.recipes import Recipe, read_recipe
 
 FORMAT_VERSION = 1
-RECORD_FILE, RECIPE_FILE, METRICS_FILE = "run.json", "recipe.toml", "metrics.jsonl"
-CHECKPOINTS = "checkpoints"
+RECORD_FILE, RECIPE_FILE = "run.json", "recipe.toml"
+
+Ending = Literal["finished", "converged", "stopped", "diverged"]
+DIVERGED = (
+    "The loss blew up (it became NaN or enormous) at step {step:,}. "
+    "Lower the learning rate or turn gradient clipping on, and train again."
+)
+OPENINGS = {
+    "finished": "Training finished.",
+    "converged": "Training ended early, as the validation loss had stopped falling.",
+    "stopped": "Training was stopped, and can be resumed.",
+    "diverged": DIVERGED,
+}
 
 _POINT = TypeAdapter(Point)
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+# Records from before the field `diverged` say so only by this message. Never change it.
+_RELEASED_DIVERGED = "The loss blew up (it became NaN or enormous) at step "
 
 
-class Record(BaseModel):
+class DivergedError(UserError):
+    """Training diverged, and left no weights to keep."""
+
+    @classmethod
+    def at(cls, step: int) -> Self:
+        return cls(DIVERGED.format(step=step))
+
+
+class RunRecord(BaseModel):
+    """A run's run.json: what it trained on, and how it ended."""
+
     format_version: int = FORMAT_VERSION
     name: str
     task: str
@@ -42,6 +68,8 @@ class Record(BaseModel):
     status: str = "running"
     """One of the loop's endings, or "failed". "interrupted" is "running" with no process."""
     message: str = ""
+    diverged: bool = False
+    """Whether it failed because training diverged."""
     seconds: float = 0
     validation_loss: float | None = None
     scores: StoredScores = {}
@@ -51,17 +79,19 @@ class Record(BaseModel):
 
 @dataclass
 class Run:
+    """A training, a search or a set of repeats, in its folder in the library."""
+
     folder: Path
-    record: Record
+    record: RunRecord
 
     @classmethod
     @contextmanager
     def begin(
-        cls, recipe: Recipe, paths: Sequence[Path], files: dict[str, str], **facts: Any
+        cls, recipe: Recipe, paths: Sequence[Path], files: dict[str, str], **fields: Any
     ) -> Iterator[Self]:
-        """A new run, held. Its folder appears whole, with any other `files`."""
+        """Make a new run, and lock it. Its folder appears whole, with any other `files`."""
         started, data = datetime.now().astimezone(), [str(path.absolute()) for path in paths]
-        record = Record(task=recipe.task, started=started, data=data, **facts)
+        record = RunRecord(task=recipe.task, started=started, data=data, **fields)
         name = f"{started:%Y-%m-%d-%H%M%S}-{record.name}-{uuid.uuid4().hex[:6]}"
         run = cls(library_folder("runs") / name, record)
         files = files | {
@@ -89,6 +119,11 @@ class Run:
         return self.folder.name
 
     @property
+    def task(self) -> Task[Any]:
+        """Its task or, if that is not installed, a blank one that describes no scores."""
+        return get_task(self.record.task) if is_task(self.record.task) else Task()
+
+    @property
     def paths(self) -> list[Path]:
         return [Path(name) for name in self.record.data]
 
@@ -106,8 +141,8 @@ class Run:
     @property
     def resumable(self) -> bool:
         status = self.record.status
-        goes_on = self.record.kind != "training" or self.checkpoints.exists()
-        return status == "interrupted" or (status in ("stopped", "failed") and goes_on)
+        has_progress = self.record.kind != "training" or self.checkpoints.exists()
+        return status == "interrupted" or (status in ("stopped", "failed") and has_progress)
 
     def recipe(self) -> Recipe:
         try:
@@ -116,7 +151,7 @@ class Run:
             raise UserError(f"This run is damaged: its {RECIPE_FILE} cannot be read.") from error
 
     def points(self) -> list[Point]:
-        """A line torn by a crash is skipped, and steps that were made again count once."""
+        """Its curves. A line torn by a crash is skipped, and a repeated step counts once."""
         file, found = self.folder / METRICS_FILE, dict[tuple[int, str], Point]()
         for line in file.read_bytes().splitlines() if file.exists() else ():
             with suppress(ValueError):
@@ -130,12 +165,12 @@ class Run:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Against other threads and processes. The system lets go if this one is killed."""
+        """Lock it against other threads and processes, until the block or the process ends."""
         try:
-            held = self._lock().acquire(timeout=0.5)
+            lock = self._lock().acquire(timeout=0.5)
         except Timeout:
             raise UserError(f"“{self.record.name}” is running. Stop it first.") from None
-        with held:
+        with lock:
             yield
 
     def drop_checkpoints(self) -> None:
@@ -151,29 +186,32 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Damaged:
+class DamagedRun:
+    """A run's folder that cannot be read, and why."""
+
     folder: Path
     message: str
 
 
-def all_runs() -> list[Run | Damaged]:
-    """The newest first."""
-    runs, damaged = list[Run](), list[Damaged]()
+def all_runs() -> list[Run | DamagedRun]:
+    """Every run in the library: the newest first, and damaged ones last."""
+    runs, damaged = list[Run](), list[DamagedRun]()
     for folder in library_folder("runs").glob("[!.]*/"):
         try:
             runs.append(Run.open(folder))
         except UserError as error:
             if folder.exists():
-                damaged.append(Damaged(folder, str(error)))
+                damaged.append(DamagedRun(folder, str(error)))
     return [*sorted(runs, key=lambda run: run.record.started.timestamp(), reverse=True), *damaged]
 
 
 def readable_runs() -> list[Run]:
+    """Every run that is not damaged, the newest first."""
     return [run for run in all_runs() if isinstance(run, Run)]
 
 
 def find_run(name: str, unfinished: bool = False) -> Run:
-    """By its folder's name, or the newest of that name: the newest `unfinished`, if any is."""
+    """The newest run with that name or folder name. With `unfinished`, a resumable one wins."""
     runs = readable_runs()
     named = [
         run for run in runs if name.casefold() in (run.record.name.casefold(), run.id.casefold())
@@ -184,45 +222,45 @@ def find_run(name: str, unfinished: bool = False) -> Run:
     return next((run for run in named if unfinished and run.resumable), named[0])
 
 
-def remove_run(run: Run | Damaged) -> None:
-    """Its model stays."""
+def remove_run(run: Run | DamagedRun) -> None:
+    """Delete a run, unless it is running. Its model stays."""
     with run.held() if isinstance(run, Run) else nullcontext():
         shutil.rmtree(rename(run.folder, scratch_beside(run.folder)))
 
 
-def _as_json(record: Record) -> str:
+def _as_json(record: RunRecord) -> str:
     # Not pydantic's own, which refuses a file name that is not Unicode.
     return json.dumps(record.model_dump(), indent=2, default=datetime.isoformat) + "\n"
 
 
-def _read_record(folder: Path) -> Record:
+def _read_record(folder: Path) -> RunRecord:
     try:
         content = json.loads((folder / RECORD_FILE).read_bytes())
         if content["format_version"] > FORMAT_VERSION:
             raise UserError("This run was saved by a newer SeqStudio. Update to open it.")
-        return Record.model_validate(content)
+        if "diverged" not in content:
+            content["diverged"] = str(content.get("message")).startswith(_RELEASED_DIVERGED)
+        return RunRecord.model_validate(content)
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(f"This run is damaged: its {RECORD_FILE} cannot be read.") from error
 
 
-_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
-
-
 @contextmanager
 def recorded(run: Run) -> Iterator[None]:
-    """Notes in the run how the block failed, if it does."""
+    """Record in the run how the block failed, if it does."""
     try:
         yield
     except BaseException as error:
         full = isinstance(error, OSError) and error.errno in _FULL_DISK
-        stopped = isinstance(error, Cancelled)
+        stopped, diverged = isinstance(error, Cancelled), isinstance(error, DivergedError)
         status = "interrupted" if full else "stopped" if stopped else "failed"
         # Searches and Classify's Auto have checkpoints before they have any curve.
         has_weights = any(not file.stem.endswith(PARTS) for file in run.checkpoints.glob("*"))
-        if isinstance(error, UserError) and (not has_weights or blew_up(str(error))):
+        if diverged or (isinstance(error, UserError) and not has_weights):
             run.drop_checkpoints()  # Going on would end the same way.
+        message = "The disk was full." if full else str(error)
         with suppress(OSError):
-            run.update(status=status, message="The disk was full." if full else str(error))
+            run.update(status=status, message=message, diverged=diverged)
         if full:
             raise UserError(
                 f"The disk is full. Free some space, then resume “{run.record.name}”."

@@ -14,7 +14,7 @@ from seqstudio.models.downloads import Download
 from seqstudio.tasks.caption.batch import Batch, list_photos
 from seqstudio.tasks.caption.notebook import Notebook
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.training import resume, runs
+from seqstudio.training import reports, resume, runs
 from seqstudio.training.studies import Study
 from tests.released.write_library import SETTINGS, probe
 
@@ -31,7 +31,7 @@ def test_a_released_library_opens_whole(release, home, tmp_path, monkeypatch, vg
     assert {run.record.name for run in stored} == {*SETTINGS, "stopped"}
     for run in stored:
         assert run.points()
-        assert run.record.name in resume.EXPORTS[".html"](run)
+        assert run.record.name in reports.EXPORTS[".html"](run)
     assert len(Study.of(runs.find_run("embed")).done) == 2
     assert resume.resume(runs.find_run("stopped"), Monitor()).card.training.steps == 40
     assert preferences().threads == 1

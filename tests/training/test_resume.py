@@ -23,14 +23,14 @@ EXACTING = {"steps": 90, "dropout": 0.2, "memory": 8, "early_stopping": False}
 DOOMED = """
 import sys, time
 from seqstudio.__main__ import main
-from seqstudio.training import journal
-journal.CHECKPOINT_SECONDS, save = 0, journal.RunJournal.save
+from seqstudio.training import checkpoints
+checkpoints.CHECKPOINT_SECONDS, save = 0, checkpoints.RunCheckpointStore.save
 def save_and_wait(self, name, checkpoint):
     save(self, name, checkpoint)
     if checkpoint.facts.get("step") == 41:
         print("saved", flush=True)
         time.sleep(600)
-journal.RunJournal.save = save_and_wait
+checkpoints.RunCheckpointStore.save = save_and_wait
 main(sys.argv[1:])
 """
 

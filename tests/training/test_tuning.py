@@ -11,10 +11,9 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Partial, Phase
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.forecast.results import ForecastRequest
-from seqstudio.training import ranges, resume, runs, search
+from seqstudio.training import resume, runs, search
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.spreads import by_setting
-from seqstudio.training.studies import RepeatPlan, SearchPlan, Study, Trial
+from seqstudio.training.studies import RepeatPlan, SearchPlan, Study, Trial, parse_ranges
 
 EMBED, FORECAST = get_task("embed"), get_task("forecast")
 QUICK = Recipe("embed", {"minutes": 0, "epochs": 3, "dimensions": 8, "learning_rate": 0.002})
@@ -26,21 +25,29 @@ def text(tmp_path):
     return EMBED.write_sample(tmp_path)
 
 
+@pytest.fixture
+def inline(monkeypatch):
+    """As in the worker that runs a whole search, the trials start no workers of their own."""
+    monkeypatch.setattr("seqstudio.core.executor.in_worker", lambda: True)
+
+
 def outcomes(name):
     return [(t.values, t.state, t.loss) for t in Study.of(runs.find_run(name)).trials]
 
 
-def test_a_search_beats_a_poor_recipe_tests_once_and_resumes(text, monitor, recorder):
+def test_a_search_beats_a_poor_recipe_tests_once_and_resumes(inline, text, monitor, recorder):
     plan = SearchPlan(trials=8, minutes=0, pruning=False)
     vary = {"learning_rate": "0.001:0.1", "dimensions": ""}
     tuned = search.tune(EMBED, text, "whole", QUICK, plan, vary, monitor)
     study = Study.of(runs.find_run("whole"))
     assert study.trials[0].values == {"learning_rate": 0.002, "dimensions": 8}
+    ended = [event.value for event in monitor.of(Partial)]
+    assert ended == [search.EndedTrial(n, trial) for n, trial in enumerate(study.trials, start=1)]
     assert study.best.loss < 0.9 * study.trials[0].loss
     assert not any(trial.scores for trial in study.trials)
     assert tuned.card.training.validation_loss == pytest.approx(study.best.loss)
     assert tuned.card.scores["context_accuracy"] > 0.5
-    assert sum(map(len, by_setting(study, "learning_rate").values())) == 8
+    assert sum(map(len, study.losses_by("learning_rate").values())) == 8
 
     def stop_in_the_fourth(job, event):
         if event == Phase("Trial 4 of 8: training"):
@@ -53,7 +60,7 @@ def test_a_search_beats_a_poor_recipe_tests_once_and_resumes(text, monitor, reco
     assert outcomes("parted") == outcomes("whole")
 
 
-def test_hopeless_trials_are_pruned_and_the_budget_ends_a_search(sales, monitor):
+def test_hopeless_trials_are_pruned_and_the_budget_ends_a_search(inline, sales, monitor):
     recipe = Recipe("forecast", {"network": "linear", "minutes": 0, "steps": 60})
     rates = {"learning_rate": "0.004,0.006,0.007,1e-7,1e-8"}
     search.tune(
@@ -66,6 +73,24 @@ def test_hopeless_trials_are_pruned_and_the_budget_ends_a_search(sales, monitor)
     assert all(trial.state == "pruned" and len(trial.stages) < 5 for trial in hopeless)
     search.tune(FORECAST, [sales], "brief", recipe, SearchPlan(minutes=1e-6), {}, monitor)
     assert len(outcomes("brief")) == 1
+
+
+@pytest.mark.parametrize(
+    ("done", "stages", "pruned"),
+    [
+        (4, [9, 9, 2.6], True),
+        (4, [9, 9, 2.4], False),
+        (3, [9, 9, 9], False),
+        (4, [9, 9], False),
+        (4, [9] * 8, True),
+        (4, [9] * 9, False),
+    ],
+)
+def test_a_trial_is_pruned_above_the_median_in_the_middle_of_its_schedule(done, stages, pruned):
+    trials = [Trial(values={}, state="done", loss=n, stages=[n] * 10) for n in range(1, done + 1)]
+    trials.append(Trial(values={}, state="pruned", loss=50, stages=[50] * 3))
+    assert Study(plan=SearchPlan(), settings={}, trials=trials).pruner()(stages) == pruned
+    assert not Study(plan=SearchPlan(pruning=False), settings={}, trials=trials).pruner()(stages)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +116,7 @@ def test_whatever_a_search_draws_is_a_valid_setting(name, method, seed):
     task = get_task(name)
     extra = {"dropout": 0.1} if name == "translate" else {}
     settings = task.settings_type(random_seed=seed, **extra).model_dump()
-    spans = ranges.parse_ranges(task, settings, dict.fromkeys(task.tunable(settings)[:6], ""))
+    spans = parse_ranges(task, settings, dict.fromkeys(task.tunable(settings)[:6], ""))
     study = Study(plan=SearchPlan(method=method), settings=settings, ranges=spans)
     for _ in range(3):
         study.trials.append(Trial(values=study.next_values()))
@@ -99,13 +124,32 @@ def test_whatever_a_search_draws_is_a_valid_setting(name, method, seed):
     assert Study.model_validate_json(study.model_dump_json()) == study
 
 
-def test_repeats_vary_with_the_seed_and_save_no_model(text, monitor):
+def test_repeats_vary_with_the_seed_and_save_no_model(inline, text, monitor):
     done = search.repeat(EMBED, text, "r", QUICK, RepeatPlan(trials=3), monitor)
     study = Study.of(runs.find_run("r"))
     assert done.card is None
     assert len({trial.loss for trial in study.done}) == 3
     middle = sorted(trial.scores["context_accuracy"] for trial in study.done)[1]
     assert runs.find_run("r").record.scores == {"context_accuracy": middle}
+
+
+def test_commands_leave_tensorflow_and_optuna_to_their_workers(sales, tmp_path):
+    recipe = ["--set=network=linear", "--set=minutes=0", "--set=steps=4"]
+    commands = [
+        ["tune", "forecast", str(sales), "--name=m", "--trials=2", *recipe],
+        ["runs", "repeat", "m", "--seeds=2"],
+        ["runs", "again", "m"],
+        ["runs", "export", "m", str(tmp_path / "board"), "--tensorboard"],
+    ]
+    script = f"""
+import sys
+from seqstudio.__main__ import main
+assert not any(map(main, {commands!r}))
+print(sorted(sys.modules.keys() & {{"tensorflow", "keras", "optuna"}}))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
+    assert done.stdout.splitlines()[-1:] == ["[]"], done.stderr
+    assert "Trial 2: random_seed=1: done, validation loss" in done.stderr
 
 
 def contents(part):
@@ -181,7 +225,7 @@ def test_a_cluster_gives_the_local_results_and_survives_losing_a_worker(
     search.tune(EMBED, text, "here", QUICK, plan, RATES, Monitor())
 
     def lose_a_busy_worker(_job, event):
-        if isinstance(event, Partial) and text[0].exists():
+        if event == Phase("Trial 1 of 20: running"):
             text[0].unlink()  # The workers must have been sent it.
             while not all(client.processing().values()):
                 pass

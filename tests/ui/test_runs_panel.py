@@ -14,8 +14,8 @@ from seqstudio.tasks.generate import lessons
 from seqstudio.training import runs
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
-from seqstudio.ui.panels.runs.curves import smoothed
-from seqstudio.ui.panels.runs.side_by_side import SideBySide
+from seqstudio.ui.panels.runs.commands import SideBySide
+from seqstudio.ui.panels.runs.plots import smoothed
 from seqstudio.ui.training import queue
 from seqstudio.ui.widgets.form import SettingsForm
 
@@ -87,6 +87,20 @@ def test_runs_are_compared_diagnosed_mended_and_exported(user, sales, home, tmp_
     user.click(page.commands.again_button)
     again = user.settle()
     assert (again.paths, again.options.values()["learning_rate"]) == ([sales], 2)
+
+
+def test_a_run_of_a_task_that_is_gone_hides_no_others(user, sales):
+    forecaster("calm", sales)
+    with runs.Run.begin(Recipe("gone"), [], {}, name="orphan", data_fingerprint="") as run:
+        run.update(status="finished", validation_loss=1.0, scores={"skill": 1})
+    user.go("runs")
+    page = user.settle()
+    assert [row[0] for row in page.table.texts()] == ["orphan", "calm"]
+    assert page.verdict.heading.text() == "Not tested"
+    page.table.selectAll()
+    user.settle()
+    assert "orphan: not scored" in page.verdict.reason.text()
+    assert list(page.boxes.plot.boxes) == ["orphan", "calm"]
 
 
 def test_tuning_and_repeats_fill_the_trial_table_and_the_boxes(user, tmp_path):

@@ -1,10 +1,11 @@
-"""`seqstudio runs ...`"""
+"""The command `seqstudio runs`: list, show, export and go on from runs."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
-from seqstudio.cli.commands.train import print_result, train_recipe
-from seqstudio.cli.commands.tune import follow_trials
+from seqstudio.cli.commands.train import train_recipe
+from seqstudio.cli.commands.tune import run_with_trials
 from seqstudio.cli.options import add_cluster, add_set, cluster_of
 from seqstudio.cli.terminal import Terminal, aligned
 from seqstudio.core.errors import UserError
@@ -26,9 +27,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     actions.add_parser("list", help="list every run, the newest first")
 
     def action(name: str, summary: str) -> ArgumentParser:
-        own = actions.add_parser(name, help=summary)
-        own.add_argument("run", metavar="NAME", help="the newest run of that name, or a folder's")
-        return own
+        subparser = actions.add_parser(name, help=summary)
+        subparser.add_argument(
+            "run", metavar="NAME", help="the newest run of that name, or a folder's"
+        )
+        return subparser
 
     show = action("show", "print a run's verdict, score, diagnosis, trials and recipe")
     show.add_argument("--paths", action="store_true", help="give the full path of each file")
@@ -56,6 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> int | None:
+    """Carry out the action."""
     if options.action == "list":
         terminal.print(_listing())
         return None
@@ -68,30 +72,30 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
                 remove_run(entry)
                 return None
     run = find_run(options.run, unfinished=options.action in ("resume", "keep", "free"))
-    follow_trials(terminal)
     match options.action:
         case "show":
             terminal.print(_details(run, options.paths))
         case "resume":
-            return print_result(resume.resume(run, terminal.monitor, cluster_of(options)), terminal)
+            return run_with_trials(
+                partial(resume.resume, run, cluster=cluster_of(options)), terminal
+            )
         case "keep":
             terminal.print(trainer.salvage(run))
         case "again" | "finalise":
             final = options.action == "finalise"
             changes = {"use_all_data": True} if final else dict(options.set)
-            name = options.name or naming.free_name(run.record.name + "-final" * final)
-            return train_recipe(
-                resume.sequel(run, changes, terminal.monitor), run.paths, name, terminal
-            )
+            name = f"{run.record.name}-final" if final else run.record.name
+            recipe = resume.rerun_recipe(run, changes, terminal.monitor)
+            return train_recipe(recipe, run.paths, options.name or naming.free_name(name), terminal)
         case "repeat":
             method = "folds" if options.folds is not None else "seeds"
             if not 2 <= (count := getattr(options, method)) <= MOST_REPEATS:
                 raise UserError(f"--{method} must be from 2 to {MOST_REPEATS}.")
             plan = RepeatPlan.parse({"method": method, "trials": count})
             arguments = run.paths, f"{run.record.name}-{method}", run.recipe(), plan
-            task = get_trainable(run.record.task)
-            return print_result(
-                search.repeat(task, *arguments, terminal.monitor, cluster_of(options)), terminal
+            task, cluster = get_trainable(run.record.task), cluster_of(options)
+            return run_with_trials(
+                partial(search.repeat, task, *arguments, cluster=cluster), terminal
             )
         case "export":
             _export(run, options, terminal)
@@ -112,10 +116,10 @@ def _listing() -> str:
         if not isinstance(run, Run):
             rows.append((run.folder.name, "?", "", "damaged", "", "", run.message))
             continue
-        record, took = run.record, duration(run.record.seconds) * bool(run.record.seconds)
+        record, took = run.record, duration(run.record.seconds) if run.record.seconds else ""
         started = f"{record.started:%Y-%m-%d %H:%M}"
         kept = file_size(size) if (size := run.checkpoint_bytes) else ""
-        score = resume.score_of(run)
+        score = run.task.brief_scores(record.scores)
         rows.append((record.name, record.task, started, record.status, took, kept, score))
     return aligned(rows)
 
@@ -126,9 +130,9 @@ def _details(run: Run, with_folders: bool) -> str:
         str(verdict_on(run.record.task, run.record.scores)),
         f"Data: {', '.join(map(str, run.paths) if with_folders else (p.name for p in run.paths))}",
     ]
-    if score := get_trainable(run.record.task).describe_scores(run.record.scores):
+    if score := run.task.describe_scores(run.record.scores):
         lines.append(f"On test data: {score}.")
-    if diagnosis := resume.diagnosis_of(run):
+    if diagnosis := reports.diagnosis_of(run):
         change = " ".join(f"--set {key}={value}" for key, value in diagnosis.change.values.items())
         advice = f"{diagnosis.change.reason} {diagnosis.change.action}: {change}"
         lines.append(f"{diagnosis.verdict.capitalize()}. {advice}")
@@ -141,15 +145,11 @@ def _export(run: Run, options: Namespace, terminal: Terminal) -> None:
     target = options.file
     if options.tensorboard:
         target = reports.write_events(run, target, terminal.monitor)
-    elif (suffix := target.suffix.lower()) not in resume.EXPORTS:
+    elif (suffix := target.suffix.lower()) not in reports.EXPORTS:
         raise UserError("Name a .toml, .csv or .html file, or a folder with --tensorboard.")
     else:
         require_new(target)
         in_steps = options.steps and suffix == ".toml"
-        write = (
-            (lambda run: resume.recipe_in_steps(run).to_toml())
-            if in_steps
-            else resume.EXPORTS[suffix]
-        )
-        write_text(target, write(run), new=True)
+        export = reports.recipe_in_steps if in_steps else reports.EXPORTS[suffix]
+        write_text(target, export(run), new=True)
     terminal.say(f"Wrote {target}.")

@@ -1,14 +1,19 @@
-"""`seqstudio tune`"""
+"""The command `seqstudio tune`: search for better settings, and train the best."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
 
 from seqstudio.cli.commands.train import add_training_options, print_result, recipe_of
 from seqstudio.cli.options import add_cluster, cluster_of, given
 from seqstudio.cli.terminal import Terminal
+from seqstudio.core.executor import run_in_worker
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import figure
 from seqstudio.training import search
-from seqstudio.training.studies import SearchPlan, Study, Trial
+from seqstudio.training.studies import SearchPlan, Trial
 from seqstudio.training.task import get_trainable
+from seqstudio.training.trainer import RunResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,31 +37,28 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
+    """Run the search."""
     plan = SearchPlan.parse(given(options, *SearchPlan.model_fields))
     vary = {
         key.replace("-", "_"): text for key, _, text in (v.partition("=") for v in options.vary)
     }
-    arguments = options.data, options.name, recipe_of(options), plan, vary
-    follow_trials(terminal)
-    tuned = search.tune(
-        get_trainable(options.task), *arguments, terminal.monitor, cluster_of(options)
-    )
-    return print_result(tuned, terminal)
+    arguments = get_trainable(options.task), options.data, options.name, recipe_of(options)
+    work = partial(search.tune, *arguments, plan, vary, cluster=cluster_of(options))
+    return run_with_trials(work, terminal)
 
 
-def follow_trials(terminal: Terminal) -> None:
-    told: set[int] = set()
+def run_with_trials(work: Callable[[Monitor], RunResult], terminal: Terminal) -> int:
+    """Do a run's work in a worker. Print each trial as it ends, and then the result."""
 
-    def tell(study: object) -> None:
-        for number, trial in enumerate(study.trials if isinstance(study, Study) else (), start=1):
-            if trial.state != "running" and number not in told:
-                told.add(number)
-                terminal.say(f"Trial {number}: {_in_words(trial)}")
+    def show(ended: object) -> None:
+        if isinstance(ended, search.EndedTrial):
+            terminal.say(f"Trial {ended.number}: {_describe(ended.trial)}")
 
-    terminal.on_partial = tell
+    terminal.on_partial = show
+    return print_result(run_in_worker(work, terminal.monitor), terminal)
 
 
-def _in_words(trial: Trial) -> str:
+def _describe(trial: Trial) -> str:
     values = ", ".join(f"{key}={value}" for key, value in trial.values.items())
     result = trial.message if trial.loss is None else f"validation loss {figure(trial.loss)}"
     return f"{values}: {trial.state}, {result}"

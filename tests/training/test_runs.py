@@ -11,7 +11,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.models import store
 from seqstudio.models.registry import get_task
-from seqstudio.training import disk, evaluation, resume, runs
+from seqstudio.training import disk, evaluation, reports, resume, runs
 from seqstudio.training.diagnosis import diagnose
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.trainer import train
@@ -103,6 +103,59 @@ def test_word_vectors_are_updated_by_refitting_on_old_and_new_text(command, writ
         resume.update_of("old", [new])
 
 
+def test_an_update_chooses_afresh_what_suited_the_old_data(sales):
+    recipe, _ = resume.update_of("tatoeba-de-en", [sales])
+    assert recipe.settings["width"] == store.find("tatoeba-de-en").card().settings["width"]
+    assert not recipe.settings.keys() & {"swap", "find_direction", "learning_rate", "encoding"}
+
+
+def failed(error):
+    recipe = Recipe("forecast", FORECAST.settings_type().model_dump())
+    with (
+        runs.Run.begin(recipe, [], {}, name="m", data_fingerprint="") as run,
+        pytest.raises(UserError),
+        runs.recorded(run),
+    ):
+        run.checkpoints.mkdir()
+        (run.checkpoints / "training.safetensors").touch()
+        raise error
+    return runs.Run.open(run.folder)
+
+
+def test_divergence_is_known_by_the_type_of_the_error_and_not_its_wording():
+    diverged = failed(runs.DivergedError("In other words."))
+    assert reports.diagnosis_of(diverged).verdict == "diverged"
+    assert not diverged.resumable
+    other = failed(UserError(str(runs.DivergedError.at(3))))
+    assert reports.diagnosis_of(other) is None
+    assert other.resumable
+
+
+@pytest.mark.parametrize(
+    ("message", "diverged"),
+    [
+        ("The loss blew up (it became NaN or enormous) at step 2. Lower the learning rate…", True),
+        ("These settings need about 9.0 GB of memory and 1.0 GB is free.", False),
+    ],
+)
+def test_a_released_record_says_that_it_diverged_only_by_its_message(message, diverged, command):
+    file = failed(UserError(message)).folder / runs.RECORD_FILE
+    record = json.loads(file.read_text())
+    del record["diverged"]
+    file.write_text(json.dumps(record))
+    assert ("Diverged." in command("runs", "show", "m")) == diverged
+
+
+def test_a_run_of_a_task_that_is_gone_is_listed_and_exported_without_folders(command, tmp_path):
+    recipe = Recipe("gone", {"size": 3, "lexicon": str(tmp_path / "words.txt")})
+    with runs.Run.begin(recipe, [], {}, name="m", data_fingerprint="") as run:
+        run.update(status="stopped", scores={"skill": 1})
+    assert "gone" in command("runs", "list")
+    assert 'lexicon = "words.txt"' in command("runs", "show", "m")
+    assert str(tmp_path) not in reports.html_report(run)
+    command("runs", "again", "m", status=1)
+
+
 def curves(training, validation, clean):
     return [
         *(Point("training", 10 * n, n, n, loss) for n, loss in enumerate(training)),
@@ -125,10 +178,18 @@ def curves(training, validation, clean):
 )
 def test_each_shape_of_curve_gets_its_verdict_and_a_valid_change(verdict, points, changed):
     settings = FORECAST.settings_type().model_dump()
-    found = diagnose(points, "finished", settings)
+    found = diagnose(points, "finished", settings, sizes=["width"])
     assert found.verdict == verdict
     assert found.change.values[changed] != settings[changed]
     assert FORECAST.settings_type.parse(settings | found.change.values)
+
+
+def test_a_network_of_a_given_size_is_not_resized():
+    settings = FORECAST.settings_type(dropout=0.6).model_dump()
+    underfit = curves([4, 3, 3, 3], [3.1, 3, 3, 3], 3)
+    overfit = curves([4, 2, 1, 0.3], [2.4, 2.2, 2.6, 3], 0.3)
+    for points in (underfit, overfit):
+        assert list(diagnose(points, "finished", settings).change.values) == ["learning_rate"]
 
 
 @given(st.lists(st.floats(0.01, 9), min_size=9, max_size=9), st.sampled_from([0.25, 64]))
