@@ -200,12 +200,12 @@ def _chart(points: Sequence[Point]) -> str:
 
     marks = [f'<text x="{_WIDTH / 2}" y="{_HEIGHT - 12}" text-anchor="middle">Step</text>']
     for fraction in (tick / (_TICKS - 1) for tick in range(_TICKS)):
-        loss = low + fraction * span
-        x, y = x_of(fraction * steps), y_of(loss)
+        step, loss = fraction * steps, low + fraction * span
+        x, y = x_of(step), y_of(loss)
         marks += (
             f'<path d="M{_MARGIN} {y}H{_WIDTH - _MARGIN}" stroke="#dfe3ea"/>',
             f'<text x="{_MARGIN - 8}" y="{y + 4}" text-anchor="end">{loss:.3g}</text>',
-            f'<text x="{x}" y="{y_of(low) + 20}" text-anchor="middle">{fraction * steps:,.0f}</text>',
+            f'<text x="{x}" y="{y_of(low) + 20}" text-anchor="middle">{step:,.0f}</text>',
         )
     for index, (curve, colour) in enumerate(_COLOURS.items()):
         line = " ".join(f"{x_of(p.step)},{y_of(p.loss)}" for p in points if p.curve == curve)

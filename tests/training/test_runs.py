@@ -207,7 +207,7 @@ def test_freeing_disk_space_leaves_the_models(shelve, home, hub):
     (home / "cache/converted/x").mkdir(parents=True)
     (home / "cache/converted/x/model.bin").write_bytes(bytes(5000))
     [space] = disk.spaces()
-    assert (space.title, space.size) == ("Converted networks", 5000)
+    assert (space.title, space.size) == ("Cache", 5000)
     space.free()
     assert disk.spaces() == []
     assert store.find("mine").folder == folder

@@ -213,7 +213,7 @@ class RunTable(SortableTable):
         return [self.entries[row] for row in self.chosen_rows()]
 
     def show_listing(self, listing: Listing, wanted: Sequence[Path]) -> None:
-        """Fill the table, and select the runs in the `wanted` folders or, failing those, the newest."""
+        """Fill the table, and select the runs in the `wanted` folders, or else the newest."""
         self.entries = [entry for entry, _ in listing]
         rows = [row for row, entry in enumerate(self.entries) if entry.folder in wanted]
         with QSignalBlocker(self):
