@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.executor import run_in_spare
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import base_name
 from seqstudio.core.wording import duration, listed
@@ -16,7 +18,7 @@ from seqstudio.models.cards import About
 from seqstudio.training import search, trainer
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run, find_run, recorded
-from seqstudio.training.task import get_trainable
+from seqstudio.training.task import AnyTrainable, get_trainable
 from seqstudio.training.trainer import RunResult
 
 # With a task's `data_settings`, these were chosen for a model's data. An update chooses afresh.
@@ -54,7 +56,7 @@ def rerun_recipe(run: Run, changes: Mapping[str, Any], monitor: Monitor) -> Reci
         raise UserError(
             "Only a training or a search that ran to its end, with data held out, can be finalised."
         )
-    trainer.same_data(task, run, monitor)
+    run_in_spare(partial(_require_same_data, task, run), monitor)  # Reading would hold the window.
     best = [point.step for point in run.points() if point.best]
     if best and task.trains_one_curve(recipe.settings):
         recipe = recipe.changed(minutes=0, epochs=0, steps=best[-1])
@@ -63,6 +65,10 @@ def rerun_recipe(run: Run, changes: Mapping[str, Any], monitor: Monitor) -> Reci
     note = f"Trained on all the data with the recipe of “{record.name}”{basis}."
     about = recipe.about.model_copy(update={"limits": f"{note} {recipe.about.limits}".strip()})
     return replace(recipe, about=about)
+
+
+def _require_same_data(task: AnyTrainable, run: Run, monitor: Monitor) -> None:
+    trainer.same_data(task, run, monitor)
 
 
 def update_of(name: str, paths: Sequence[Path]) -> tuple[Recipe, list[Path]]:

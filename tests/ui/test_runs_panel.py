@@ -97,6 +97,7 @@ def test_a_run_of_a_task_that_is_gone_hides_no_others(user, sales):
     page = user.settle()
     assert [row[0] for row in page.table.texts()] == ["orphan", "calm"]
     assert page.verdict.heading.text() == "Not tested"
+    assert not page.commands.again_button.isEnabled()
     page.table.selectAll()
     user.settle()
     assert "orphan: not scored" in page.verdict.reason.text()

@@ -20,6 +20,7 @@ from seqstudio.training import reports, resume
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.reports import RunDetails
 from seqstudio.training.runs import DamagedRun, Run, remove_run
+from seqstudio.training.task import TrainableTask
 from seqstudio.training.trainer import salvage
 from seqstudio.ui.dialogs import choose_folder, confirm, save_text
 from seqstudio.ui.page import Page
@@ -66,11 +67,10 @@ class Commands(QWidget):
         self.resume_button.setVisible(resumable)
         self.use_button.setVisible(not resumable)
         self.use_button.setEnabled(bool(one.model))
-        for each in (self.export_button, self.again_button):
-            each.setEnabled(bool(one.run))
-        *on_one, keep, free, delete = self.more_button.menu().actions()
-        for action in on_one:
-            action.setEnabled(bool(one.run))
+        self.export_button.setEnabled(bool(one.run))
+        *trainings, keep, free, delete = self.more_button.menu().actions()
+        for each in (self.again_button, *trainings):
+            each.setEnabled(bool(one.run and isinstance(one.run.task, TrainableTask)))
         keep.setVisible(resumable and not one.model and not one.study)
         free.setVisible(resumable and bool(one.checkpoint_bytes))
         delete.setEnabled(bool(runs))
@@ -155,10 +155,8 @@ class Commands(QWidget):
     def _free(self) -> None:
         run, shown = self._run, self._shown[0]
         kept = f"The model “{shown.model}” stays." if shown.model else "It has saved no model."
-        question = f"Free {file_size(shown.checkpoint_bytes)}?"
-        if confirm(
-            self, question, f"“{shown.title}” cannot go on from where it was. {kept}", "Free"
-        ):
+        detail = f"“{shown.title}” cannot go on from where it was. {kept}"
+        if confirm(self, f"Free {file_size(shown.checkpoint_bytes)}?", detail, "Free"):
             self._runner.run(lambda _monitor: run.free_checkpoints())
 
     def _delete(self) -> None:
