@@ -79,7 +79,7 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
             empty = stop - begin - len(known) - absent
             built.append(_SeriesWithGaps(series, label.split(" / "), column, absent, empty))
     if not built:
-        advice = " Choose a shorter step." if schema.gathered else ""
+        advice = " Choose a shorter step." if schema.resampled else ""
         raise UserError(
             f"That is too little data: a forecast needs at least {LEAST_VALUES} values.{advice}"
         )
@@ -123,7 +123,7 @@ def _values(schema: Schema, records: Records) -> dict[str, np.ndarray]:
         again = pd.Index(columns[order].codes).duplicated() & ~columns[order].empty
         values[name] = np.where(again, 0, values[name])
         repairs.append(f"“{name}” repeats on each line of a “{order}”, and was counted once.")
-    if schema.are_events and (summed := [n for n, how in schema.values.items() if how == "sum"]):
+    if schema.are_events and (summed := schema.combined_by("sum")):
         # Beside money out, an empty cell or a dash for money in is nothing, and not unknown.
         any_amount = records.measured(summed)
         for name in summed:
@@ -180,7 +180,7 @@ def _whole_periods(
         return 0, int(positions.min())
     calendar, repairs = schema.calendar, records.sheet.repairs
     first, last = int(positions.min()), int(positions[measured].max())
-    if not schema.gathered or not {"sum", "count"} & set(schema.values.values()):
+    if not schema.resampled or not schema.combined_by("sum", "count"):
         return first, last
     times = records.timed[measured]
     periods = pd.Series(times).groupby(positions[measured]).agg(["min", "max"])
@@ -216,7 +216,7 @@ def _steps(
     how = schema.values[column] or "mean"
     steps = _combined(places, numbers, len(row_counts), how)
     zero_when_absent = schema.absent == "zero" and column in schema.zero_when_absent
-    if how == "sum" and schema.gathered and not zero_when_absent and schema.empty != "zero":
+    if how == "sum" and schema.resampled and not zero_when_absent and schema.empty != "zero":
         counts = np.bincount(places, ~np.isnan(numbers), len(steps))
         lacking = (counts > 0) & (counts < 0.75 * np.median(counts[counts > 0].tolist() or [0]))
         steps[lacking] = np.nan

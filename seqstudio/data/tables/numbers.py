@@ -13,6 +13,9 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.data.tables.cells import Column, shape_of
 from seqstudio.data.tables.keywords import currency_codes
 
+DECIMAL_MARKS = {"auto": "", "point": ".", "comma": ","}
+"""By the value of the “decimal” setting."""
+
 _CURRENCY_WORD = re.compile(r"[A-Z]{0,2}¤|kr\.?|zł|Kč|Rs\.?|Ft|Fr\.|руб\.?|[円元원]")
 _UNIT = re.compile(r"[%％]|°[CF]?|kg|[kM]Wh?|km|mm")
 # Statistics offices and weather services flag provisional and estimated values.

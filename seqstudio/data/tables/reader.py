@@ -13,15 +13,22 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.files import require_memory
 from seqstudio.data.grid import parse_cells
-from seqstudio.data.tables import holidays
+from seqstudio.data.tables import holidays, rows
 from seqstudio.data.tables.apply import apply_schema
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.cells import Rows
 from seqstudio.data.tables.fixed_width import find_splitter
 from seqstudio.data.tables.layout import find_table
 from seqstudio.data.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
+from seqstudio.data.tables.records import Records
 from seqstudio.data.tables.reshaping import run_down
-from seqstudio.data.tables.schema import Schema, propose_schema
+from seqstudio.data.tables.schema import (
+    Schema,
+    propose_columns,
+    propose_row_type,
+    propose_steps,
+    word_columns,
+)
 from seqstudio.data.tables.seasons import find_seasons, usable_seasons
 from seqstudio.data.tables.series import Covariate, Series, Table, UnreadTableError
 from seqstudio.data.tables.sheet import Sheet
@@ -40,15 +47,16 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
 def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     country = holidays.find_country(options.holidays) if options.holidays else ""
     sheet = _parse(path, options, monitor)
-    names, rows = list(sheet.columns), _first_rows(sheet)
+    names, first_rows = list(sheet.columns), _first_rows(sheet)
     try:
-        schema, records = propose_schema(sheet, options, monitor)
+        schema, records = _prepare(sheet, options, monitor)
         sheet, calendar = records.sheet, schema.calendar
         # What changes the numbers comes first, since a banner shows only the first few notes.
-        of_the_layout, sheet.repairs[:] = sheet.repairs[:], _decisions(schema)
+        earlier_repairs = sheet.repairs.copy()
+        sheet.repairs[:] = _decisions(schema)
         series = apply_schema(schema, records, monitor)
     except UserError as error:
-        excerpt = [names[:_EXCERPT_SIZE], *rows]
+        excerpt = [names[:_EXCERPT_SIZE], *first_rows]
         raise UnreadTableError(str(error), error.question, excerpt, names) from error
     sheet.repairs.extend(_gaps_and_ends(series, schema))
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
@@ -60,7 +68,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         calendar,
         seasons,
         ", ".join(schema.time),
-        list(dict.fromkeys([*sheet.repairs, *reversed(of_the_layout)])),
+        list(dict.fromkeys([*sheet.repairs, *reversed(earlier_repairs)])),
         choices=_choices(schema, sheet),
         detected=_detected(schema) | {"season": listed(seasons) or "None"},
         excerpt=_excerpt(schema, sheet),
@@ -77,13 +85,33 @@ def _parse(path: Path, options: TableReading, monitor: Monitor) -> Sheet:
     return run_down(find_table(cells))
 
 
+def _prepare(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Schema, Records]:
+    """The schema and its rows. Each stage of the schema says which rows the next may go by."""
+    records, time = rows.read_records(sheet, options)
+    schema = propose_row_type(records, time, options, monitor)
+    if schema.amounts and not options.id:
+        rows.drop_void_rows(records, word_columns(schema, records))
+    schema = propose_columns(schema, records, options, monitor)
+    if not schema.time:
+        records.number_rows()
+    if options.start:
+        rows.drop_rows_before(options.start, records)
+    utc_offset = None
+    if schema.time:
+        if not schema.are_events or records.offsets is not None:
+            utc_offset = rows.remove_daylight_saving(records, schema.targets)
+        rows.require_no_mistyped_time(records)
+    return propose_steps(schema, records, utc_offset, options), records
+
+
 def _decisions(schema: Schema) -> list[str]:
     """The parts of the schema that change the numbers, in words."""
-    notes, ways = [], {how: _COMBINED[how] for how in schema.values.values() if how}
-    period = f"by {schema.calendar.step[2:]}" if schema.gathered else "for each time"
-    for how, verb in ways.items():
-        names = [name for name, own in schema.values.items() if own == how]
-        notes.append(f"Rows were {verb} {period}{f': {listed(names)}' * (len(ways) > 1)}.")
+    notes, ways = [], dict.fromkeys(filter(None, schema.values.values()))
+    period = schema.calendar.step.removeprefix("1 ")
+    when = f"by {period}" if schema.resampled else "for each time"
+    for how in ways:
+        which = f": {listed(schema.combined_by(how))}" if len(ways) > 1 else ""
+        notes.append(f"Rows were {_COMBINED[how]} {when}{which}.")
     if schema.are_events and schema.keys and ways:
         notes.append(
             f"Rows that differ in {listed(f'“{k}”' for k in schema.keys)} were kept apart."
@@ -145,10 +173,9 @@ def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
 
 
 def _roles(schema: Schema) -> dict[str, Sequence[str]]:
-    values = [name for name, how in schema.values.items() if how != "count"]
     return {
         "covariates": schema.covariates,
-        "column": values,
+        "column": schema.targets,
         "id": schema.keys,
         "time": schema.time,
     }

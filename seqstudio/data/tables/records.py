@@ -41,6 +41,10 @@ class Records:
         assert self.times is not None
         return self.times
 
+    def number_rows(self) -> None:
+        """Give rows that have no times their number in their series, from 1."""
+        self.times = pd.Series(self.series).groupby(self.series).cumcount().to_numpy() + 1.0
+
     def instants(self) -> np.ndarray:
         return self.timed if self.offsets is None else self.timed - self.offsets.astype("m8[m]")
 

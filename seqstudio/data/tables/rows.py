@@ -1,4 +1,4 @@
-"""Telling rows of data from totals, notes and mistyped times, and putting them on one clock."""
+"""Telling a table's rows of data from totals, notes and void rows, and checking their times."""
 
 import re
 from collections.abc import Sequence
@@ -10,20 +10,130 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.tables.calendars import DAY, HOUR
 from seqstudio.data.tables.cells import Column, is_missing, positions_by_code
-from seqstudio.data.tables.numbers import is_number, parse_numbers
+from seqstudio.data.tables.numbers import DECIMAL_MARKS, is_number, parse_numbers
+from seqstudio.data.tables.options import TableReading
+from seqstudio.data.tables.records import ROWS_TO_COMPARE, Records
 from seqstudio.data.tables.sheet import TOTAL, Sheet
 from seqstudio.data.tables.spacing import sorted_distinct
-from seqstudio.data.tables.timeline import Timeline
+from seqstudio.data.tables.timeline import Timeline, find_timeline
 from seqstudio.data.tables.times import Precision, parse_times
 
-_LEAST_TIMES_TO_SPOT_A_STRAY = 10
+_LEAST_TIMES_FOR_OUTLIERS = 10
 _LONGEST_SUBTOTAL = 400
 _SUNDAY = 6
 _YEAR = 365.25 * DAY
+_VOID = re.compile(
+    "(wc-)?(cancell?ed|declined|failed|voided|reverted|refunded)|storniert|annulée?|cancelado"
+    "|отмен[её]н[ао]?|已取消|已退款|交易关闭|キャンセル",
+    re.IGNORECASE,
+)
+_BALANCE = re.compile(
+    r"(opening|closing|previous|new) balance|balance (brought|carried) forward|(anfangs|end)saldo"
+    r"|(alter|neuer) (saldo|kontostand)|(ancien|nouveau) solde|saldo (inicial|final|anterior)",
+    re.IGNORECASE,
+)
 
 
-def without_last_total(sheet: Sheet) -> Sheet:
-    """A row of totals may add up the years or dates too, and then seem to have a time."""
+def read_records(sheet: Sheet, options: TableReading) -> tuple[Records, tuple[str, ...]]:
+    """The rows of data with their times, and the columns that give those."""
+    sheet = _without_last_total(sheet)
+    timeline = find_timeline(sheet, options)
+    rows = _data_rows(sheet, timeline)
+    if not len(rows):
+        raise UserError("There are no rows of values. Add some under the header.")
+    records = Records(sheet, DECIMAL_MARKS[options.decimal])
+    if timeline:
+        records.times, records.offsets = timeline.times.local, timeline.times.offset_minutes
+        if timeline.times.note:
+            sheet.repairs.append(timeline.times.note)
+    records.keep(rows)
+    return records, timeline.columns if timeline else ()
+
+
+def drop_void_rows(records: Records, names: Sequence[str]) -> None:
+    """Leave out cancelled orders, declined payments, and balances that are written as rows."""
+    for name in names:
+        column = records.sheet.columns[name]
+        words = column.distinct() if column.codes.max() < ROWS_TO_COMPARE else []
+        is_status = len(words) <= 12
+        void = [w for w in words if _BALANCE.fullmatch(w) or (is_status and _VOID.fullmatch(w))]
+        rows = np.isin(column.codes, [words.index(word) for word in void])
+        if void and rows.mean() < 0.5:
+            records.sheet.repairs.append(
+                f"Left out {counted(int(rows.sum()), 'row')} marked {listed(void)} in “{name}”. "
+                "To keep them, set the series columns."
+            )
+            records.keep(np.flatnonzero(~rows))
+
+
+def drop_rows_before(start: str, records: Records) -> None:
+    """Leave out the rows before the date, or step number, that the user typed."""
+    if records.timed.dtype.kind != "M":
+        edge = float(start) if start.replace(".", "", 1).isdecimal() else np.nan
+        example = "a step number, since the table has no dates"
+    else:
+        example = "year first, such as 2021, 2021-03 or 2021-03-15"
+        try:
+            edge = parse_times(Column([start])).local[0]
+        except UserError:
+            edge = np.nan
+    if pd.isna(edge):
+        raise UserError(f"History cannot start at “{start}”. Write it as {example}.")
+    if not len(rows := np.flatnonzero(records.timed >= edge)):
+        raise UserError(f"The table has nothing from {start} on. Choose an earlier start.")
+    if left_out := len(records) - len(rows):
+        records.sheet.repairs.append(f"Left out {counted(left_out, 'row')} before {start}.")
+        records.keep(rows)
+
+
+def remove_daylight_saving(records: Records, value_columns: Sequence[str]) -> int | None:
+    """Shift the times so that daylight saving neither skips nor repeats an hour.
+
+    They end on the clock of the latest value, whose UTC offset is returned if the file gives it.
+    """
+    local, offsets, measured = records.timed, records.offsets, records.measured(value_columns)
+    if offsets is not None:
+        utc = records.instants()
+        latest = int(offsets[np.where(measured, utc, utc.min()).argmax()])
+        # Daily readings follow the wall clock, whatever the offset does.
+        if np.ptp(local.astype(np.int64) % DAY):
+            records.times = utc + np.timedelta64(latest, "m")
+        return latest
+    if local.dtype.kind == "M" and (local.astype(np.int64) % DAY).any():
+        records.times = local.copy()
+        for rows in positions_by_code(records.series):
+            records.times[rows] = _without_clock_changes(local[rows], measured[rows])
+        if (records.times != local).any():
+            note = "The clocks went back, and both readings of the repeated hour were kept."
+            records.sheet.repairs.append(note)
+    return None
+
+
+def require_no_mistyped_time(records: Records) -> None:
+    """Refuse a time far from the rest, which would end the series after a vast gap."""
+    times, lines, one_series = records.timed, records.sheet.lines, len(records.labels) == 1
+    distinct = sorted_distinct(times)
+    if len(distinct) < _LEAST_TIMES_FOR_OUTLIERS:
+        return
+    if one_series and times.dtype.kind == "M" and len(wrong := _in_the_wrong_year(times)):
+        first, last = lines[wrong[[0, -1]]]
+        where = f"lines {first} to {last}" if last > first else f"line {first}"
+        raise UserError(
+            f"The year on {where} is far from that of the rows nearby "
+            f"({counted(len(wrong), 'row')}, from {times[wrong[0]].astype('datetime64[D]')}). "
+            "Correct the year, or delete those rows."
+        )
+    span = distinct[-2] - distinct[1]
+    for outlier, neighbour in (distinct[:2], distinct[:-3:-1]):
+        if abs(outlier - neighbour) > span:
+            raise UserError(
+                f"The time on line {lines[np.argmax(times == outlier)]} is far from all the "
+                "others. Correct that line or delete it."
+            )
+
+
+def _without_last_total(sheet: Sheet) -> Sheet:
+    """Drop a last row of totals, which may add up the dates too and so seem to have a time."""
     count = len(sheet.lines)
     for column in list(sheet.columns.values())[:3]:
         if TOTAL.fullmatch(column[-1]) and column.codes[-1] > column.codes[:-1].max(initial=0):
@@ -32,7 +142,7 @@ def without_last_total(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def data_rows(sheet: Sheet, timeline: Timeline | None) -> np.ndarray:
+def _data_rows(sheet: Sheet, timeline: Timeline | None) -> np.ndarray:
     """All rows but totals, notes, and those for another kind of period than the rest."""
     first, count = next(iter(sheet.columns.values())), len(sheet.lines)
     used = timeline.columns if timeline else ()
@@ -75,7 +185,7 @@ def data_rows(sheet: Sheet, timeline: Timeline | None) -> np.ndarray:
 
 
 def _sums_rows_above(row: int, dropped: np.ndarray, numeric: Sequence[Column]) -> bool:
-    """A subtotal, under a label such as “Q1”, or under none."""
+    """Whether a row is a subtotal, under a label such as “Q1” or under none."""
     above = np.arange(row, max(row - _LONGEST_SUBTOTAL, -1), -1)
     cells = next(each for each in reversed(numeric) if is_number(each[row]))
     for mark in ".,":
@@ -86,7 +196,7 @@ def _sums_rows_above(row: int, dropped: np.ndarray, numeric: Sequence[Column]) -
 
 
 def _of_one_period(rows: np.ndarray, timeline: Timeline | None, sheet: Sheet) -> np.ndarray:
-    """Among months, the years and quarters are totals; and so are months among days."""
+    """The rows for the usual kind of period. Among months, years and quarters are totals."""
     if not timeline or not np.ptp(precision := timeline.times.precision[rows]):
         return rows
     times = timeline.times.local[rows]
@@ -102,46 +212,6 @@ def _of_one_period(rows: np.ndarray, timeline: Timeline | None, sheet: Sheet) ->
                 f"{counted(len(lines), other.name.lower())} were left out (from line {lines[0]})."
             )
     return rows[precision == usual]
-
-
-def rows_from(start: str, times: np.ndarray) -> np.ndarray:
-    """Which rows are at or after the date, or step number, that the user typed."""
-    if times.dtype.kind != "M":
-        edge = float(start) if start.replace(".", "", 1).isdecimal() else np.nan
-        example = "a step number, since the table has no dates"
-    else:
-        example = "year first, such as 2021, 2021-03 or 2021-03-15"
-        try:
-            edge = parse_times(Column([start])).local[0]
-        except UserError:
-            edge = np.nan
-    if pd.isna(edge):
-        raise UserError(f"History cannot start at “{start}”. Write it as {example}.")
-    if not (times >= edge).any():
-        raise UserError(f"The table has nothing from {start} on. Choose an earlier start.")
-    return times >= edge
-
-
-def require_no_stray_time(times: np.ndarray, lines: np.ndarray, one_series: bool) -> None:
-    """A mistyped year would become the end of the series, after a vast gap."""
-    distinct = sorted_distinct(times)
-    if len(distinct) < _LEAST_TIMES_TO_SPOT_A_STRAY:
-        return
-    if one_series and times.dtype.kind == "M" and len(wrong := _in_the_wrong_year(times)):
-        first, last = lines[wrong[[0, -1]]]
-        where = f"lines {first} to {last}" if last > first else f"line {first}"
-        raise UserError(
-            f"The year on {where} is far from that of the rows nearby "
-            f"({counted(len(wrong), 'row')}, from {times[wrong[0]].astype('datetime64[D]')}). "
-            "Correct the year, or delete those rows."
-        )
-    span = distinct[-2] - distinct[1]
-    for stray, neighbour in (distinct[:2], distinct[:-3:-1]):
-        if abs(stray - neighbour) > span:
-            raise UserError(
-                f"The time on line {lines[np.argmax(times == stray)]} is far from all the "
-                "others. Correct that line or delete it."
-            )
 
 
 def _in_the_wrong_year(times: np.ndarray) -> np.ndarray:
@@ -161,29 +231,8 @@ def _in_the_wrong_year(times: np.ndarray) -> np.ndarray:
     return wrong if in_order and (far or (backwards and 3 * len(wrong) < len(times))) else wrong[:0]
 
 
-def on_one_clock(
-    local: np.ndarray, offsets: np.ndarray | None, series: np.ndarray, measured: np.ndarray
-) -> tuple[np.ndarray, int | None]:
-    """Times in which daylight saving neither skips nor repeats an hour.
-
-    They are on the clock of the latest value, whose UTC offset comes second if the file gives it.
-    """
-    if offsets is None:
-        shifted = local.copy()
-        if local.dtype.kind == "M" and (local.astype(np.int64) % DAY).any():
-            for rows in positions_by_code(series):
-                shifted[rows] = _without_clock_changes(local[rows], measured[rows])
-        return shifted, None
-    utc = local - offsets.astype("timedelta64[m]")
-    latest = int(offsets[np.where(measured, utc, utc.min()).argmax()])
-    # Daily readings follow the wall clock, whatever the offset does.
-    if not np.ptp(local.astype(np.int64) % DAY):
-        return local, latest
-    return utc + np.timedelta64(latest, "m"), latest
-
-
 def _without_clock_changes(local: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """With no offsets, a change shows as an hour repeated or skipped early on a Sunday."""
+    """Undo changes that show only as an hour repeated or skipped early on a Sunday."""
     steps = np.diff(local).astype(np.int64)
     if not len(steps) or not 0 < abs(usual := np.median(steps)) <= HOUR:
         return local

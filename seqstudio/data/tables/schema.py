@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from typing import Literal
 
@@ -11,28 +11,14 @@ import pandas as pd
 
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.wording import counted, listed
+from seqstudio.core.wording import listed
 from seqstudio.data.tables import evidence, keywords, transactions
 from seqstudio.data.tables.calendars import Calendar, Steps, period_calendar
 from seqstudio.data.tables.covariates import choose_covariates
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.records import Records
-from seqstudio.data.tables.rows import (
-    data_rows,
-    on_one_clock,
-    require_no_stray_time,
-    rows_from,
-    without_last_total,
-)
-from seqstudio.data.tables.sheet import Sheet
-from seqstudio.data.tables.spacing import (
-    busy_period,
-    find_calendar,
-    is_periodic,
-    sorted_distinct,
-)
-from seqstudio.data.tables.timeline import find_timeline
+from seqstudio.data.tables.spacing import busy_period, find_calendar, is_periodic, sorted_distinct
 
 Combine = Literal["sum", "mean", "count"]
 Meaning = Literal["zero", "missing", "ask"]
@@ -48,39 +34,60 @@ _COMBINE = Question(
 
 @dataclass(frozen=True)
 class Schema:
-    """How to turn a table's rows into series. Columns are given by name."""
+    """How to turn a table's rows into series. Columns are given by name.
+
+    `propose_row_type`, `propose_columns` and `propose_steps` each fill in a group of fields.
+    """
 
     time: tuple[str, ...]
-    keys: tuple[str, ...]
+    numeric: tuple[str, ...]
+    """The other columns that hold numbers."""
+    keys: tuple[str, ...] = ()
     """The columns that tell series apart."""
-    values: Mapping[str, Combine | None]
-    """The columns to forecast, each with how its rows for one step are combined, if any are."""
-    once_per: Mapping[str, str]
-    """Values that are summed once for each order, with the column that numbers the orders."""
-    covariates: tuple[str, ...]
-    unused: Mapping[str, str]
-    """Columns of numbers that are left out, with the reason."""
-    missing_codes: Mapping[str, tuple[float, ...]]
-    calendar: Calendar
-    gathered: bool
-    """Whether a step is a period that rows fall into, and not the rows' own spacing."""
-    season: int
-    """0 if the calendar or the values are to say."""
-    absent: Meaning
-    """What a step with no row means. With “ask” it is missing, unless most of a series would be."""
-    zero_when_absent: frozenset[str]
-    """The values that “zero” applies to. A price is not zero on a day with no sales."""
-    empty: Meaning
-    """The same, for an empty cell."""
-    are_events: bool
+    are_events: bool = False
     """Whether a row is something that happened, and not a step's value."""
+    amounts: tuple[str, ...] = ()
+    """Of events, the columns that can be added up."""
+
+    values: Mapping[str, Combine | None] = field(default_factory=dict)
+    """The columns to forecast, each with how its rows for one step are combined, if any are."""
+    unused: Mapping[str, str] = field(default_factory=dict)
+    """Columns of numbers that are left out, with the reason."""
+    counters: tuple[str, ...] = ()
+    """Columns that seemed to give the time, but only count the steps of each season."""
+    season: int = 0
+    """0 if the calendar or the values are to say."""
+
+    calendar: Calendar = field(default_factory=Steps)
+    resampled: bool = False
+    """Whether a step is a period that rows fall into, and not the rows' own spacing."""
+    covariates: tuple[str, ...] = ()
+    once_per: Mapping[str, str] = field(default_factory=dict)
+    """Values that are summed once for each order, with the column that numbers the orders."""
+    missing_codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    absent: Meaning = "ask"
+    """What a step with no row means. With “ask” it is missing, unless most of a series would be."""
+    zero_when_absent: frozenset[str] = frozenset()
+    """The values that “zero” applies to. A price is not zero on a day with no sales."""
+    empty: Meaning = "ask"
+    """What an empty cell means."""
+
+    def combined_by(self, *ways: Combine | None) -> list[str]:
+        """The value columns whose rows are combined in one of these ways."""
+        return [name for name, how in self.values.items() if how in ways]
+
+    @property
+    def targets(self) -> list[str]:
+        """The value columns that the table has, which a count of rows is not."""
+        return self.combined_by(None, "sum", "mean")
 
 
-def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Schema, Records]:
-    """The schema that the values and the user's options give, and the rows that it applies to."""
-    time, records = _read_times(sheet, options)
+def propose_row_type(
+    records: Records, time: tuple[str, ...], options: TableReading, monitor: Monitor
+) -> Schema:
+    """Start a schema: whether the rows are events, and which columns may tell series apart."""
     sheet = records.sheet
-    numeric = [name for name in sheet.numeric() if name not in time]
+    numeric = tuple(name for name in sheet.numeric() if name not in time)
     wanted = sheet.find_all(options.column) if options.column else []
     if wrong := [name for name in wanted if name not in numeric]:
         others = f"These are: {listed(numeric, 20)}." if numeric else "Add one beside the times."
@@ -89,106 +96,101 @@ def propose_schema(sheet: Sheet, options: TableReading, monitor: Monitor) -> tup
         records.numbers(name)
 
     monitor.phase("Working out the series")
-    names = [name for name in sheet.columns if name not in time]
-    free = [name for name in names if name not in wanted]
-    keys, events, amounts = _keys(records, free, numeric, options)
-    records.group_by(keys)
-    season = 0
-    if not keys and _starts_over(records.times):
-        sheet.repairs.append(f"“{time[0]}” starts over, so rows were counted.")
-        season = len(sorted_distinct(records.timed))
-        time, records.times = (), None
-    measures = wanted or [name for name in numeric if name not in keys]
-    unused = {} if wanted else _no_measures(records, measures, events, amounts, monitor)
-    measures = [name for name in measures if name not in unused]
-    values = _combining(records, measures, events, amounts, options.combine)
-    calendar, gathered = _step(records, values, events, options)
-    positions = calendar.positions(records.timed)
-    _require_one_row_a_step(records, values, positions, calendar, gathered, options)
+    given = [] if options.id.casefold() in ("", "none") else sheet.find_all(options.id)
+    if not time:
+        return Schema(time, numeric, tuple(given))
+    free = [name for name in sheet.columns if name not in time and name not in wanted]
+    keys = given if options.id else evidence.find_keys(records, free)
+    if not transactions.are_events(records, keys):
+        return Schema(time, numeric, tuple(keys))
+    measures = [name for name in numeric if name not in given]
+    amounts = transactions.amounts_among(records, measures, options.combine == "sum")
+    if not options.id and (amounts or transactions.are_numbered(records)):
+        keys = []  # What tells transactions apart, such as the customer, is no series.
+    return Schema(time, numeric, tuple(keys), True, tuple(amounts))
 
-    targets = {name: records.numbers(name) for name, how in values.items() if how != "count"}
-    names = [name for name in names if name not in keys]
+
+def propose_columns(
+    schema: Schema, records: Records, options: TableReading, monitor: Monitor
+) -> Schema:
+    """Settle the keys, group the rows by them, and add the columns to forecast."""
+    if schema.are_events and not schema.keys and not options.id:
+        words = word_columns(schema, records)
+        measures = [name for name in schema.numeric if not keywords.CODE.fullmatch(name)]
+        keys = transactions.incomparable_by(records, words, schema.amounts, measures)
+        schema = replace(schema, keys=tuple(keys))
+    records.group_by(schema.keys)
+    if not schema.keys and _starts_over(records.times):
+        records.sheet.repairs.append(f"“{schema.time[0]}” starts over, so rows were counted.")
+        season = len(sorted_distinct(records.timed))
+        schema = replace(schema, time=(), counters=schema.time, season=season)
+        records.times = None
+    if options.column:
+        measures, unused = records.sheet.find_all(options.column), {}
+    else:
+        measures = [name for name in schema.numeric if name not in schema.keys]
+        unused = _unused_columns(schema, records, measures, monitor)
+    measures = [name for name in measures if name not in unused]
+    values = _aggregations(schema, records, measures, options.combine)
+    return replace(schema, values=values, unused=unused, season=options.season or schema.season)
+
+
+def propose_steps(
+    schema: Schema, records: Records, utc_offset: int | None, options: TableReading
+) -> Schema:
+    """Finish a schema: its calendar, its covariates, and what gaps and odd values mean."""
+    if schema.time:
+        schema = _with_calendar(schema, records, utc_offset, options.step)
+    positions = schema.calendar.positions(records.timed)
+    _require_one_row_a_step(schema, records, positions, options)
+
+    targets = {name: records.numbers(name) for name in schema.targets}
+    taken = (*schema.time, *schema.counters, *schema.keys)
+    names = [name for name in records.sheet.columns if name not in taken]
     covariates = choose_covariates(records.sheet, names, targets, positions, options)
     if options.covariates.casefold() == "all":
-        covariates = [name for name in covariates if name not in unused]
-    else:
-        values = {name: how for name, how in values.items() if name not in covariates} or values
-    used = [name for name in numeric if name in targets or name in covariates]
+        covariates = [name for name in covariates if name not in schema.unused]
+    elif values := {name: how for name, how in schema.values.items() if name not in covariates}:
+        schema = replace(schema, values=values)
     if options.gaps == "auto":
-        _require_no_word_for_zero(records, [name for name in targets if name in values])
-    absent, zero_when_absent = _absent(records, values, positions, events, options)
-    return Schema(
-        time=time,
-        keys=tuple(keys),
-        values=values,
-        once_per=transactions.repeated_totals(records, [n for n in values if values[n] == "sum"]),
-        covariates=tuple(name for name in covariates if [name] != list(values)),
-        unused={name: why for name, why in unused.items() if name not in covariates},
-        missing_codes=_missing_codes(records, used, amounts, options.missing),
-        calendar=calendar,
-        gathered=gathered,
-        season=options.season or season,
+        _require_no_word_for_zero(records, schema.targets)
+    absent, zero_when_absent = _meaning_of_absent_rows(schema, records, positions, options)
+    used = [name for name in schema.numeric if name in targets or name in covariates]
+    return replace(
+        schema,
+        covariates=tuple(name for name in covariates if [name] != list(schema.values)),
+        unused={name: why for name, why in schema.unused.items() if name not in covariates},
+        once_per=transactions.repeated_totals(records, schema.combined_by("sum")),
+        missing_codes=_missing_codes(records, used, schema.amounts, options.missing),
         absent=absent,
         zero_when_absent=zero_when_absent,
         empty=_MEANINGS[options.gaps],
-        are_events=events,
-    ), records
+    )
 
 
-def _read_times(sheet: Sheet, options: TableReading) -> tuple[tuple[str, ...], Records]:
-    sheet = without_last_total(sheet)
-    timeline = find_timeline(sheet, options)
-    rows = data_rows(sheet, timeline)
-    records = Records(sheet, {"auto": "", "point": ".", "comma": ","}[options.decimal])
-    if timeline:
-        records.times, records.offsets = timeline.times.local, timeline.times.offset_minutes
-        sheet.repairs.extend(filter(None, [timeline.times.note]))
-    records.keep(rows)
-    if not len(rows):
-        raise UserError("There are no rows of values. Add some under the header.")
-    return timeline.columns if timeline else (), records
+def word_columns(schema: Schema, records: Records) -> list[str]:
+    """The columns that hold neither times nor numbers."""
+    return [name for name in records.sheet.columns if name not in (*schema.time, *schema.numeric)]
 
 
 def _starts_over(times: np.ndarray | None) -> bool:
-    """As week numbers do each year."""
+    """Whether step numbers go back to the start, as week numbers do each year."""
     if times is None or times.dtype.kind == "M":
         return False
     return bool(pd.Index(times).has_duplicates and (np.diff(times) < 0).any())
 
 
-def _keys(
-    records: Records, names: list[str], numeric: list[str], options: TableReading
-) -> tuple[list[str], bool, list[str]]:
-    """The keys; whether the rows are events; and if so, the columns that can be added up."""
-    told = [] if options.id.casefold() in ("", "none") else records.sheet.find_all(options.id)
-    if records.times is None:
-        return told, False, []
-    keys = told if options.id else evidence.find_keys(records, names)
-    if not transactions.are_events(records, keys):
-        return keys, False, []
-    words = [name for name in names if name not in numeric]
-    measures = [name for name in numeric if name not in told]
-    amounts = transactions.amounts_among(records, measures, options.combine == "sum")
-    if options.id:
-        return told, True, amounts
-    if amounts:
-        transactions.drop_void_rows(records, words)
-    keys = [] if amounts or transactions.are_numbered(records) else keys
-    measures = [name for name in measures if not keywords.CODE.fullmatch(name)]
-    return keys or transactions.incomparable_by(records, words, amounts, measures), True, amounts
-
-
-def _no_measures(
-    records: Records, names: list[str], events: bool, amounts: list[str], monitor: Monitor
+def _unused_columns(
+    schema: Schema, records: Records, names: list[str], monitor: Monitor
 ) -> dict[str, str]:
     """The columns of numbers that are not worth forecasting, with the reason."""
     reasons = {
-        name: evidence.why_no_measure(records, name, events)
-        or (transactions.why_derived(records, name, amounts) if amounts else "")
+        name: evidence.why_no_measure(records, name, schema.are_events)
+        or (transactions.why_derived(records, name, schema.amounts) if schema.amounts else "")
         for name in monitor.track(names, "Looking at the columns")
-        if name not in amounts
+        if name not in schema.amounts
     }
-    if not events:
+    if not schema.are_events:
         totals = evidence.totals_among(records, [name for name in names if not reasons[name]])
         reasons |= dict.fromkeys(totals, "totals the others")
         if names and all(reasons.values()):
@@ -196,10 +198,10 @@ def _no_measures(
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _combining(
-    records: Records, names: list[str], events: bool, amounts: list[str], how: str
+def _aggregations(
+    schema: Schema, records: Records, names: list[str], how: str
 ) -> dict[str, Combine | None]:
-    """Nothing is added up without evidence, or the user's yes."""
+    """How each column's rows are combined. Nothing is summed without evidence or consent."""
     if how == "count":
         return {COUNT: "count"}
     if not names:
@@ -209,97 +211,68 @@ def _combining(
                     f"The amounts in “{name}”, such as “{column.sample[0]}”, cannot be read. "
                     "Write them as plain numbers."
                 )
-        if events or how == "sum":
+        if schema.are_events or how == "sum":
             return {COUNT: "count"}
         raise UserError("No column holds values to forecast. Add one beside the times.")
-    summed = [name for name in names if name in amounts] or names * (how == "sum")
+    summed = [name for name in names if name in schema.amounts] or (names if how == "sum" else [])
     if how == "mean" or not summed:
         return dict.fromkeys(names, "mean" if how == "mean" else None)
     names = sorted(names, key=lambda name: name not in summed)
     return {name: "sum" if name in summed else "mean" for name in names}
 
 
-def _step(
-    records: Records, values: Mapping[str, Combine | None], events: bool, options: TableReading
-) -> tuple[Calendar, bool]:
-    """The calendar, and whether rows are gathered into it. Leaves out rows before the start."""
-    dated = records.times is not None
-    if records.times is None:
-        records.times = (
-            pd.Series(records.series).groupby(records.series).cumcount().to_numpy() + 1.0
-        )
-    if options.start and not (wanted := rows_from(options.start, records.times)).all():
-        left_out = counted(int(np.count_nonzero(~wanted)), "row")
-        records.sheet.repairs.append(f"Left out {left_out} before {options.start}.")
-        records.keep(np.flatnonzero(wanted))
-    if not dated:
-        return Steps(), False
-    offset = None
-    if not events or records.offsets is not None:
-        measured = records.measured([name for name, how in values.items() if how != "count"])
-        times, offset = on_one_clock(records.timed, records.offsets, records.series, measured)
-        if offset is None and (times != records.times).any():
-            note = "The clocks went back, and both readings of the repeated hour were kept."
-            records.sheet.repairs.append(note)
-        records.times = times
+def _with_calendar(schema: Schema, records: Records, utc_offset: int | None, step: str) -> Schema:
+    """The schema with the rows' own calendar, or else with periods to resample them by."""
     times = records.timed
-    require_no_stray_time(times, records.sheet.lines, not records.labels[1:])
-    if options.step != "auto" and times.dtype.kind == "M":
-        return period_calendar(options.step, offset), True
-    calendar = find_calendar(times, offset)
-    if calendar and not (events and any(values.values()) and not is_periodic(times)):
-        return calendar, False
-    return period_calendar(busy_period(times), offset), True
+    if step == "auto" or times.dtype.kind != "M":
+        calendar = find_calendar(times, utc_offset)
+        are_combined_events = schema.are_events and any(schema.values.values())
+        if calendar and (not are_combined_events or is_periodic(times)):
+            return replace(schema, calendar=calendar)
+        step = busy_period(times)
+    return replace(schema, calendar=period_calendar(step, utc_offset), resampled=True)
 
 
 def _require_one_row_a_step(
-    records: Records,
-    values: Mapping[str, Combine | None],
-    positions: np.ndarray,
-    calendar: Calendar,
-    gathered: bool,
-    options: TableReading,
+    schema: Schema, records: Records, positions: np.ndarray, options: TableReading
 ) -> None:
     """Ask how to combine rows, if that is still open and any share a step."""
-    if any(values.values()):
+    if any(schema.values.values()):
         return
-    places = records.series.astype(np.int64) * (np.ptp(positions) + 1) + positions
+    slots = records.series.astype(np.int64) * (np.ptp(positions) + 1) + positions
     # A logger's row for an event, with no reading in it, repeats nothing.
-    rows = np.flatnonzero(records.measured(list(values)))
-    if len(sorted_distinct(places[rows])) == len(rows):
+    rows = np.flatnonzero(records.measured(schema.targets))
+    if len(sorted_distinct(slots[rows])) == len(rows):
         return
-    if gathered and options.step == "auto":
+    period = schema.calendar.step.removeprefix("1 ")
+    if schema.resampled and options.step == "auto":
         raise UserError(
-            f"The rows are not evenly spaced in time, so they are gathered by {calendar.step[2:]}. "
+            f"The rows are not evenly spaced in time, so they are gathered by {period}. "
             "Say how to combine them: amounts are added up, and readings are averaged.",
             _COMBINE,
         )
-    row = rows[pd.Index(places[rows]).duplicated().argmax()]
+    row = rows[pd.Index(slots[rows]).duplicated().argmax()]
+    [time] = schema.calendar.labels(positions[[row]])
+    when = f"the {period} from {time}" if schema.resampled else time
     raise UserError(
-        f"There are several rows for {f'the {calendar.step[2:]} from ' * gathered}"
-        f"{calendar.labels(positions[[row]])[0]} (see line "
-        f"{records.sheet.lines[row]}). Say how to combine them or, if they belong to different "
-        "series, name the series column.",
+        f"There are several rows for {when} (see line {records.sheet.lines[row]}). Say how to "
+        "combine them or, if they belong to different series, name the series column.",
         _COMBINE,
     )
 
 
-def _absent(
-    records: Records,
-    values: Mapping[str, Combine | None],
-    positions: np.ndarray,
-    events: bool,
-    options: TableReading,
+def _meaning_of_absent_rows(
+    schema: Schema, records: Records, positions: np.ndarray, options: TableReading
 ) -> tuple[Meaning, frozenset[str]]:
     """What a step with no row means, and the values that a zero applies to."""
-    summed = frozenset(name for name, how in values.items() if how in ("sum", "count"))
+    summed = frozenset(schema.combined_by("sum", "count"))
     if options.absent != "auto":
-        return options.absent, summed or frozenset(values)
-    if summed and (events or not evidence.are_evenly_spaced(records)):
+        return options.absent, summed or frozenset(schema.values)
+    if summed and (schema.are_events or not evidence.are_evenly_spaced(records)):
         return "zero", summed
     if options.gaps != "auto":
-        return _MEANINGS[options.gaps], frozenset(values)
-    numbers = {name: records.numbers(name) for name, how in values.items() if how in (None, "sum")}
+        return _MEANINGS[options.gaps], frozenset(schema.values)
+    numbers = {name: records.numbers(name) for name in schema.combined_by(None, "sum")}
     if summed and (own := find_calendar(records.timed, None)):
         positions = own.positions(records.timed)
     if counts := evidence.counts_without_zeros(records, numbers, positions):
@@ -308,7 +281,7 @@ def _absent(
 
 
 def _require_no_word_for_zero(records: Records, names: Sequence[str]) -> None:
-    """A closed shop sold nothing, but a closed market has no price."""
+    """Ask what “closed” means: a closed shop sold nothing, but a closed market has no price."""
     for name in names:
         column = records.sheet.columns[name]
         if len(rows := np.flatnonzero(column.where(_MAYBE_ZERO.fullmatch)).tolist()) >= 3:
@@ -320,11 +293,11 @@ def _require_no_word_for_zero(records: Records, names: Sequence[str]) -> None:
 
 
 def _missing_codes(
-    records: Records, names: Sequence[str], amounts: Sequence[str], told: str
+    records: Records, names: Sequence[str], amounts: Sequence[str], given: str
 ) -> dict[str, tuple[float, ...]]:
-    if told.casefold() == "none":
+    if given.casefold() == "none":
         return {}
-    if not told:
+    if not given:
         found = {n: evidence.find_missing_codes(records.present(n), n in amounts) for n in names}
         for name, codes in found.items():
             for code in filterfalse(evidence.looks_like_a_code, codes):
@@ -335,9 +308,9 @@ def _missing_codes(
                     Question("missing", {"none": "It is real", every: "It means no value"}),
                 )
         return {name: codes for name, codes in found.items() if codes}
-    words = [word for word in re.split(r"[;,\s]+", told) if word]
+    words = [word for word in re.split(r"[;,\s]+", given) if word]
     if not all(map(is_number, words)):
         raise UserError(
-            f"The missing codes must be numbers, such as “-99.9, 9999”, and not “{told}”."
+            f"The missing codes must be numbers, such as “-99.9, 9999”, and not “{given}”."
         )
     return dict.fromkeys(names, tuple(parse_numbers("", words, ".", ".").tolist()))

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from seqstudio.core.wording import counted, listed
 from seqstudio.data.tables import keywords
 from seqstudio.data.tables.numbers import is_money
-from seqstudio.data.tables.records import ROWS_TO_COMPARE, Records
+from seqstudio.data.tables.records import Records
 from seqstudio.data.tables.sheet import is_unnamed
 from seqstudio.data.tables.spacing import is_uneven, sorted_distinct
 
@@ -21,16 +20,6 @@ _DIRECTION = re.compile(
     "|ausgabe|支出|расход|списание"
 )
 _OPPOSITES = ({"d", "c"}, {"s", "h"}, {"+", "-"})
-_VOID = re.compile(
-    "(wc-)?(cancell?ed|declined|failed|voided|reverted|refunded)|storniert|annulée?|cancelado"
-    "|отмен[её]н[ао]?|已取消|已退款|交易关闭|キャンセル",
-    re.IGNORECASE,
-)
-_BALANCE = re.compile(
-    r"(opening|closing|previous|new) balance|balance (brought|carried) forward|(anfangs|end)saldo"
-    r"|(alter|neuer) (saldo|kontostand)|(ancien|nouveau) solde|saldo (inicial|final|anterior)",
-    re.IGNORECASE,
-)
 
 
 def are_events(records: Records, keys: Sequence[str]) -> bool:
@@ -87,22 +76,6 @@ def incomparable_by(
         if separate and records.codes([*found, name]).max() > records.codes(found).max():
             found.append(name)
     return found
-
-
-def drop_void_rows(records: Records, names: Sequence[str]) -> None:
-    """Leave out cancelled orders, declined payments, and balances that are written as rows."""
-    for name in names:
-        column = records.sheet.columns[name]
-        words = column.distinct() if column.codes.max() < ROWS_TO_COMPARE else []
-        is_status = len(words) <= 12
-        void = [w for w in words if _BALANCE.fullmatch(w) or (is_status and _VOID.fullmatch(w))]
-        rows = np.isin(column.codes, [words.index(word) for word in void])
-        if void and rows.mean() < 0.5:
-            records.sheet.repairs.append(
-                f"Left out {counted(int(rows.sum()), 'row')} marked {listed(void)} in “{name}”. "
-                "To keep them, set the series columns."
-            )
-            records.keep(np.flatnonzero(~rows))
 
 
 def amounts_among(records: Records, names: Sequence[str], told: bool) -> list[str]:
