@@ -16,7 +16,10 @@ _QUANTILES = (0.5, 0.88, 1.0)
 
 
 class Buckets(Generic[T]):
-    """`rows` gives the batch size for a padded length; `fill` takes examples, rows and length."""
+    """Examples grouped by length, which are served as padded batches.
+
+    `rows` gives the batch size for a padded length; `fill` takes examples, rows and length.
+    """
 
     def __init__(
         self,
@@ -43,7 +46,7 @@ class Buckets(Generic[T]):
         ]
         for index in random.permutation(len(plan)):
             chosen, length = plan[index]
-            examples = [self._buckets[length][place] for place in chosen]
+            examples = [self._buckets[length][row] for row in chosen]
             yield self._fill(examples, self._rows(length), length)
 
     def _batches_of(self, length: int) -> int:

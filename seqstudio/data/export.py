@@ -1,4 +1,4 @@
-"""CSV and workbooks in which text stays text."""
+"""Writing CSV and workbooks in which text stays text, and never over a file that was read."""
 
 import csv
 import io
@@ -29,8 +29,9 @@ _ROWS_BETWEEN_CHECKS = 5000
 
 
 def to_csv(rows: Iterable[Iterable[Cell]]) -> str:
+    """Rows as CSV text, with no cell that a spreadsheet would run as a formula."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -42,7 +43,7 @@ def csv_blocks(rows: Iterable[Iterable[Cell]]) -> Iterator[str]:
 
 
 def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor, *, new: bool = False) -> None:
-    """A workbook if `file` ends in .xlsx, and otherwise CSV. The first row is the header.
+    """Write a workbook if `file` ends in .xlsx, and otherwise CSV. The first row is the header.
 
     `new` is as for `atomic`.
     """
@@ -67,7 +68,7 @@ def write_rows(file: Path, rows: Iterable[Row], monitor: Monitor, *, new: bool =
 
 
 def _write_workbook(file: Path, rows: Iterator[Row]) -> list[str]:
-    """Return the references, such as B7, of the cells that had to be cut."""
+    """Write the rows, and return the references, such as B7, of the cells that had to be cut."""
     from xlsxwriter.utility import xl_rowcol_to_cell
 
     header, cut = next(rows), []
@@ -93,7 +94,7 @@ def _write_workbook(file: Path, rows: Iterator[Row]) -> list[str]:
                 elif header[column] == "time" and (date := _date(cell)):
                     sheet.write_datetime(line, column, date, moment if "T" in cell else day)
                 else:
-                    if (text := _fitted(cell)) != cell:
+                    if (text := _truncated(cell)) != cell:
                         cut.append(xl_rowcol_to_cell(line, column))
                     _write_text(sheet, line, column, text, style)
     return cut
@@ -129,7 +130,7 @@ def _date(text: str) -> datetime | None:
         return None
 
 
-def _fitted(text: str) -> str:
+def _truncated(text: str) -> str:
     """As much as a workbook's cell holds. Excel counts in UTF-16, where an emoji takes two."""
     units = text.encode("utf-16-le", "replace")
     if len(units) <= 2 * _CELL_CHARACTERS:
@@ -137,7 +138,7 @@ def _fitted(text: str) -> str:
     return units[: 2 * (_CELL_CHARACTERS - 1)].decode("utf-16-le", "ignore") + "…"
 
 
-def _cell(value: Cell) -> Cell:
+def _csv_cell(value: Cell) -> Cell:
     if isinstance(value, float):
         return f"{value:.10g}" if abs(value) < 1e7 else f"{value:.15g}"
     if isinstance(value, str):

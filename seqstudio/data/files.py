@@ -1,4 +1,4 @@
-"""Checks that every reader makes before it opens a file."""
+"""Finding the user's files, and the checks that every reader makes before it opens one."""
 
 import zipfile
 from collections.abc import Collection, Iterable
@@ -21,6 +21,7 @@ _SMALL_BYTES = 10_000_000
 
 
 def require_file(path: Path, limit_mb: int | None = None) -> None:
+    """Refuse a file that is missing, empty or too large, and record that it is being read."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the name and the folder.")
     if path.is_dir():
@@ -28,12 +29,17 @@ def require_file(path: Path, limit_mb: int | None = None) -> None:
     note_source(path)
     size = path.stat().st_size
     if size == 0 and path.is_file():
-        raise UserError(f"{path.name} is empty. Choose a file with something in it.")
+        raise empty_file_error(path.name)
     if limit_mb and size > limit_mb * 1e6:
         raise UserError(
             f"{path.name} is {size / 1e6:,.0f} MB and the limit is {limit_mb:,} MB. "
             "Use a part of it."
         )
+
+
+def empty_file_error(name: str) -> UserError:
+    """The refusal of a file that holds nothing."""
+    return UserError(f"{name} is empty. Choose a file with something in it.")
 
 
 def require_memory(name: str, needed_bytes: int) -> None:
@@ -66,7 +72,7 @@ def require_unpacked_size(path: Path, limit_mb: int) -> int:
 
 
 def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Those of the given kinds, hidden ones left out."""
+    """The files at any depth in a folder that have one of the suffixes, but for hidden ones."""
     return [
         file
         for file in sorted(folder.rglob("*"))

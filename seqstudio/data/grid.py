@@ -3,22 +3,33 @@
 import csv
 import io
 import re
+import zipfile
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import accumulate, chain, compress, islice
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain, compress, islice, pairwise
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
+from xml.etree.ElementTree import ParseError
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.files import WORKBOOK_SUFFIXES, require_file, require_memory
+from seqstudio.core.wording import listed
+from seqstudio.data.files import (
+    WORKBOOK_SUFFIXES,
+    empty_file_error,
+    require_file,
+    require_memory,
+    require_unpacked_size,
+)
 from seqstudio.data.records import json_lines
 from seqstudio.data.text import read_text
-from seqstudio.data.workbooks import Row as Row
-from seqstudio.data.workbooks import read_sheet
+
+Row = tuple[str, ...]
+"""A row's cells. Not a list: the garbage collector would keep walking a million of those."""
 
 MAX_TABLE_MB = 1000
 
@@ -37,6 +48,12 @@ _HEADS_A_KEY = re.compile(
     r"(.*[ _])?(id|no|nr|index|date|time|day|week|month|year|period|datum|zeit|monat|jahr)", re.I
 )
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+
+_WORKBOOK_MEMORY_FACTOR = 4  # Of the unpacked size.
+_SMALL_AREA = 2_000_000
+_FAR_ROWS, _FAR_COLUMNS, _MOST_OUTLIERS = 1000, 100, 10
+_ROW_NUMBER = re.compile(rb'<(?:\w+:)?row [^>]*?\br="(\d+)"')
+_FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d')
 
 
 class RowStore(Protocol):
@@ -83,8 +100,9 @@ def parse_cells(
 ) -> Cells[Store]:
     """A file's rows, in a new `store`."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        chosen, names = read_sheet(path, sheet, MAX_TABLE_MB, monitor)
-        require_memory(path.name, _BYTES_A_CELL * chosen.size * (store is list))
+        chosen, names = _read_workbook(path, sheet, monitor)
+        if store is list:
+            require_memory(path.name, _BYTES_A_CELL * chosen.size)
         cells = _collect(_chunks(chosen.rows), store, "", monitor)
         cells = replace(cells, repairs=chosen.repairs, sheets=names)
     else:
@@ -97,7 +115,7 @@ def parse_cells(
             cells = _read_delimited(read.text, path.name, store, find_splitter, monitor)
         cells.repairs.extend(read.repairs(path))
     if not cells.lines:
-        raise UserError(f"{path.name} is empty. Choose a file with something in it.")
+        raise empty_file_error(path.name)
     return cells
 
 
@@ -109,6 +127,7 @@ def _collect(
         monitor.check()
         filled = list(map(any, chunk))
         chunk = list(compress(chunk, filled))
+        # With commas, an extra cell may be a decimal's.
         if not lines and delimiter not in ("", ",", " ") and _lacks_first_heading(chunk):
             chunk[0] = ("", *chunk[0])
             repairs = ["The header is one cell short, so the first column was taken to have none."]
@@ -124,7 +143,7 @@ def _chunks(numbered: Iterable[tuple[int, Row]]) -> Iterator[Chunk]:
 
 
 def _lacks_first_heading(rows: list[Row]) -> bool:
-    """R writes no heading over its row names. With commas, the extra cell may be a decimal's."""
+    """Whether the header is one cell short, as R writes none over its row names."""
     if len(rows) < 3 or len(header := rows[0]) < 2:
         return False
     if _HEADS_A_KEY.fullmatch(header[0]) or not all(header):
@@ -176,7 +195,7 @@ def _read_delimited(
 
 
 def _lines(text: str, tidy: Callable[[str], str] = str) -> Iterator[str]:
-    """A block at a time, since `StringIO` takes four bytes for each character."""
+    """A text's lines, a block at a time, since `StringIO` takes four bytes for each character."""
     start = 0
     while start < len(text):
         stop = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
@@ -225,12 +244,136 @@ def _delimiter(sample: str) -> str:
     if first == "\t" or "," not in others:
         return first
 
-    def evidence(mark: str) -> tuple[int, int]:
+    def fit(mark: str) -> tuple[int, int]:
         even = max(Counter(map(len, rows[mark])).values())
         return even, sum(bool(_NUMERAL.fullmatch(row[-1])) for row in rows[mark])
 
     most = len(rows[first])
     separating = sum(bool(_SEPARATING_COMMA.search(line)) for line in lines) >= 0.8 * most
     decimals = sum(bool(re.search(rf"\{first}-?[\d.]+,\d+(\{first}|$)", line)) for line in lines)
-    commas = evidence(",") > evidence(first) and 2 * decimals < most
+    commas = fit(",") > fit(first) and 2 * decimals < most
     return "," if commas and (separating or len(rows[","]) > len(rows[first])) else first
+
+
+@dataclass(frozen=True)
+class _Worksheet:
+    """One sheet of an Excel or OpenDocument workbook."""
+
+    name: str
+    size: int
+    """In cells."""
+    rows: Iterable[tuple[int, Row]]
+    """Each with its number."""
+    repairs: list[str] = field(default_factory=list)
+
+
+def _read_workbook(path: Path, wanted: str, monitor: Monitor) -> tuple[_Worksheet, tuple[str, ...]]:
+    """The sheet that is wanted, or else the largest visible one; and the names of all."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    size = require_unpacked_size(path, MAX_TABLE_MB)
+    require_memory(path.name, _WORKBOOK_MEMORY_FACTOR * size)
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+            names = [each.name for each in sheets]
+            visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+            if wanted and wanted not in names:
+                raise UserError(
+                    f"{path.name} has no sheet “{wanted}”. It has: {listed(names, 30)}."
+                )
+            sparse = _has_sparse_sheet(path, monitor)
+            best, filled = _Worksheet("", 0, []), 0
+            for name in [wanted] if wanted else visible:
+                monitor.check()
+                sheet = _read_sparse(path, name, monitor) if sparse else _read_dense(book, name)
+                if sheet.size:
+                    best = max(best, sheet, key=lambda each: each.size)
+                    filled += 1
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError) as error:
+        raise UserError(
+            f"{path.name} could not be read as a workbook ({error}). Save it again as CSV "
+            "or, if it is text, give it a name that ends in .csv."
+        ) from error
+    if filled > 1:
+        best.repairs.append(f"The largest sheet, “{best.name}”, was read. You can choose another.")
+    if not wanted and (hidden := [name for name in names if name not in visible]):
+        if not filled:
+            raise UserError(f"{path.name} has only hidden data. Name a sheet: {listed(hidden)}.")
+        best.repairs.append(f"Hidden sheets were not read: {listed(hidden)}.")
+    return best, tuple(names)
+
+
+def _read_dense(book: Any, name: str) -> _Worksheet:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    size = sheet.height * sheet.width
+    rows = (tuple(map(_cell_text, row)) for row in (sheet.iter_rows() if size else ()))
+    return _Worksheet(name, size, enumerate(rows, start=1))
+
+
+def _has_sparse_sheet(path: Path, monitor: Monitor) -> bool:
+    """Whether cells lie far apart. calamine would take memory for all the empty ones between."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as container:
+        for member in container.infolist():
+            if "worksheets/" not in member.filename:
+                continue
+            height, letters = 0, {b"Z"}
+            with container.open(member) as xml:
+                while block := xml.read(1 << 20):
+                    monitor.check()
+                    rows = _ROW_NUMBER.findall(block[-20_000:]) or _ROW_NUMBER.findall(block)
+                    height = int(rows[-1]) if rows else height
+                    letters.update(_FAR_COLUMN.findall(block))
+            width = max(sum((c - 64) * 26**i for i, c in enumerate(s[::-1])) for s in letters)
+            if height * width > max(_SMALL_AREA, member.file_size):
+                return True
+    return False
+
+
+def _read_sparse(path: Path, name: str, monitor: Monitor) -> _Worksheet:
+    """A sheet without its empty columns, or the few cells that lie far beyond the rest."""
+    from openpyxl.utils import get_column_letter
+
+    cells = list(_filled_cells(path, name, monitor))
+    last_row = _last_near([row for row, _, _ in cells], _FAR_ROWS)
+    last_column = _last_near([column for _, column, _ in cells], _FAR_COLUMNS)
+    rows: dict[int, dict[int, str]] = {}
+    outliers = []
+    for row, column, text in cells:
+        if row > last_row or column > last_column:
+            outliers.append(f"{get_column_letter(column)}{row}")
+        else:
+            rows.setdefault(row, {})[column] = text
+    columns = sorted({column for row in rows.values() for column in row})
+    require_memory(path.name, 8 * len(rows) * len(columns))
+    texts = ((line, tuple(row.get(c, "") for c in columns)) for line, row in rows.items())
+    note = f"Left out as far from the table: cell {listed(outliers)}."
+    return _Worksheet(name, len(rows) * len(columns), texts, [note] if outliers else [])
+
+
+def _filled_cells(path: Path, name: str, monitor: Monitor) -> Iterator[tuple[int, int, str]]:
+    import openpyxl
+
+    with path.open("rb") as file:
+        sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[name]
+        sheet.reset_dimensions()  # Or each row is padded to the width of the widest.
+        for row, values in enumerate(sheet.iter_rows(values_only=True), start=1):
+            if values:
+                monitor.check()
+                for column, value in enumerate(values, start=1):
+                    if value is not None and (text := _cell_text(value)):
+                        yield row, column, text
+
+
+def _last_near(indices: list[int], far: int) -> int:
+    """The last row or column, leaving aside a few cells beyond a wide gap."""
+    ends = sorted(indices)[-_MOST_OUTLIERS - 1 :]
+    return next((one for one, other in pairwise(ends) if other - one > far), max(ends, default=0))
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).replace("\0", "").strip()

@@ -44,7 +44,7 @@ def _fields(record: Any) -> Iterator[tuple[str, str]]:
 
 
 def items_in(cell: str) -> list[str] | None:
-    """Of a cell such as ['cat', 'dog']. None if it is no list."""
+    """The items in a cell such as ['cat', 'dog']. None if it is no list."""
     if cell.startswith("[") and cell.endswith("]"):
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             items = ast.literal_eval(cell)
@@ -54,6 +54,6 @@ def items_in(cell: str) -> list[str] | None:
 
 
 def numbers_its_columns(row: Sequence[str]) -> bool:
-    """As pandas heads columns that have no names: 0, 1 and so on, after a blank for its index."""
-    headings = list(row[not row[0] :])
+    """Whether a row is 0, 1, 2 and so on, as pandas heads columns that have no names."""
+    headings = list(row if row[0] else row[1:])
     return len(row) > 1 and headings == list(map(str, range(len(headings))))

@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Decoding a file's bytes as text, and tidying that text."""
 
 import codecs
 import gzip
@@ -12,7 +12,7 @@ from itertools import filterfalse, islice
 from pathlib import Path
 
 from seqstudio.core.errors import Question, UserError
-from seqstudio.data.files import require_file, require_memory
+from seqstudio.data.files import empty_file_error, require_file, require_memory
 
 MAX_TEXT_MB = 500
 
@@ -51,6 +51,7 @@ class Text:
     detected: bool = False
 
     def repairs(self, path: Path) -> list[str]:
+        """The note that names a code page which was detected, and so may be wrong."""
         if not self.detected or self.encoding not in CODE_PAGES:
             return []
         return [
@@ -60,10 +61,12 @@ class Text:
 
 
 def read_text(path: Path, encoding: str = "", limit_mb: int = MAX_TEXT_MB) -> Text:
+    """The text of a file, which may be gzipped. With no `encoding`, that is detected."""
     return decode(_content(path, limit_mb), path.name, encoding)
 
 
 def decode(raw: bytes, name: str, encoding: str = "") -> Text:
+    """Bytes as text. `name` is what an error calls them."""
     used = encoding or detect_encoding(raw, name)
     # One emoji makes every character of a string four bytes wide.
     width = 1 if raw.isascii() else 4 if used == "utf-8" and b"\xf0" in raw else 2
@@ -75,7 +78,7 @@ def decode(raw: bytes, name: str, encoding: str = "") -> Text:
     text = text.removeprefix("\ufeff")
     text = text.removesuffix("\x1a")
     if not text or text.isspace():
-        raise UserError(f"{name} is empty. Choose a file with something in it.")
+        raise empty_file_error(name)
     return Text(unicodedata.normalize("NFC", text), used, detected=not encoding)
 
 
@@ -186,16 +189,17 @@ def split_lines(text: str, name: str) -> list[str]:
 
 
 def has_letter(text: str) -> bool:
+    """Whether a text holds a letter of any script."""
     return bool(_LETTER.search(text))
 
 
 def plain(text: str) -> str:
-    """With ordinary spaces, and without a terminal's colour codes."""
+    """The text with ordinary spaces, and without a terminal's colour codes."""
     return (_COLOUR_CODE.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
 
 
 def tidy(sentence: str) -> str:
-    """One space between words, and none of the invisible characters that web pages leave."""
+    """The text with single spaces, and none of the invisible characters that web pages leave."""
     return " ".join(
         plain(sentence).replace("\u200b", "").replace("\xad", "").replace("\ufeff", "").split()
     )

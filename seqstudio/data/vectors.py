@@ -24,7 +24,7 @@ from seqstudio.data.records import numbers_its_columns
 from seqstudio.data.text import Text, detect_encoding
 
 Rows = tuple[Sequence[int], list[str], np.ndarray]
-"""Their places in the file, their words and their vectors."""
+"""Their positions in the file, their words and their vectors."""
 
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,6})\s*")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -37,11 +37,15 @@ _CHUNK_ROWS, _CHUNK_NUMBERS, _NUMBERS_AT_ONCE = 2000, 600_000, 4000
 
 
 class VectorReading(ReadOptions):
+    """The settings of the reader of word vectors."""
+
     member: Annotated[str, setting("File in the zip", "Which to read, of several.")] = ""
 
 
 @dataclass(frozen=True)
 class Vectors:
+    """Words, and a matrix with a row for each."""
+
     words: list[str]
     matrix: np.ndarray
     repairs: Sequence[str] = ()
@@ -52,6 +56,7 @@ class Vectors:
 
 
 def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vectors:
+    """The vectors in a file, which is read in chunks so that Stop and the memory check work."""
     require_file(path)
     monitor.phase(f"Reading {path.name}")
     words: list[str] = []
@@ -64,10 +69,12 @@ def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vector
             stream, span = _unpacked(path, raw, reading.member, stack)
             origin = raw.tell()
             unit, chunks = _rows(path, stream, reading.encoding, repairs)
-            for places, more, block in chunks:
+            for positions, more, block in chunks:
                 monitor.check()
                 usable, width = list(map(_is_usable, more)), block.shape[1]
-                odd += (place for place, fit in zip(places, usable, strict=True) if not fit)
+                odd += (
+                    position for position, fit in zip(positions, usable, strict=True) if not fit
+                )
                 words += compress(more, usable)
                 numbers += block[usable].tobytes()
                 done = min(max(raw.tell() - origin, 1) / span, 1.0)
@@ -84,7 +91,7 @@ def read_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vector
     if odd:
         repairs.append(
             f"Left out {counted(len(odd), 'word')}, blank or in another text encoding "
-            f"({unit} {listed(f'{place:,}' for place in odd)})."
+            f"({unit} {listed(f'{position:,}' for position in odd)})."
         )
     matrix = np.frombuffer(numbers, np.float32).reshape(-1, width)
     return _without_repeats(words, matrix, repairs)
@@ -96,12 +103,12 @@ def _is_usable(word: str) -> bool:
 
 def _without_repeats(words: list[str], matrix: np.ndarray, repairs: list[str]) -> Vectors:
     first: dict[str, int] = {}
-    for place, word in enumerate(words):
-        first.setdefault(word, place)
+    for position, word in enumerate(words):
+        first.setdefault(word, position)
     if repeats := len(words) - len(first):
         repairs.append(f"Of {counted(repeats, 'repeated word')}, the first vector was kept.")
-        for row, place in enumerate(first.values()):  # In place, as a copy may not fit.
-            matrix[row] = matrix[place]
+        for row, position in enumerate(first.values()):  # In place, as a copy may not fit.
+            matrix[row] = matrix[position]
     return Vectors(list(first), matrix[: len(first)], repairs)
 
 
@@ -127,11 +134,11 @@ def _unpacked(path: Path, raw: IO[bytes], member: str, stack: ExitStack) -> tupl
 
 
 def _rows(path: Path, stream: Any, encoding: str, repairs: list[str]) -> tuple[str, Iterator[Rows]]:
-    """With what their places count: words or lines."""
+    """What the rows' positions count, words or lines; and the rows in chunks."""
     name, sample = path.name, stream.read(_LONGEST_LINE)
     stream.seek(0)
     header = _HEADER.fullmatch(sample.partition(b"\n")[0].decode("latin-1"))
-    if header and int(header[2]) and _looks_packed(sample[:_SAMPLE_BYTES]):
+    if header and int(header[2]) and _looks_binary(sample[:_SAMPLE_BYTES]):
         stream.readline()
         return "word", _binary_rows(name, stream, int(header[1]), int(header[2]))
     # The sample may end in the middle of a character.
@@ -143,8 +150,8 @@ def _rows(path: Path, stream: Any, encoding: str, repairs: list[str]) -> tuple[s
         raise UserError(f"There is no encoding “{used}”. Try utf-8 or cp1252.") from error
 
 
-def _looks_packed(sample: bytes) -> bool:
-    """A word of a text file may hold a control character too, but its lines end in digits."""
+def _looks_binary(sample: bytes) -> bool:
+    """Whether a file has control bytes, and lines that do not end in digits as a text's do."""
     lines = sample.splitlines()[1:]
     written = sum(bool(_ENDS_IN_NUMBERS.search(line[-99:])) for line in lines)
     return bool(_CONTROL_BYTE.search(sample)) and 2 * written < len(lines)
@@ -155,24 +162,25 @@ def _binary_rows(name: str, stream: IO[bytes], count: int, width: int) -> Iterat
     buffer, at, size = b"", 0, 4 * width
     for start in range(0, count, _CHUNK_ROWS):
         words, numbers = [], []
-        places = range(start + 1, min(start + _CHUNK_ROWS, count) + 1)
-        for place in places:
+        positions = range(start + 1, min(start + _CHUNK_ROWS, count) + 1)
+        for position in positions:
             if len(buffer) - at < size + _SAMPLE_BYTES:
                 buffer, at = buffer[at:] + stream.read(size + _LONGEST_LINE), 0
             end = buffer.find(b" ", at)
             # The original tool cuts long words short, even in the middle of a letter.
             words.append(buffer[at:end].lstrip(b"\r\n").decode(errors="replace"))
-            end += not words[-1] and buffer.startswith(b"  ", end)  # The word is a space.
+            if not words[-1] and buffer.startswith(b"  ", end):
+                end += 1  # The word is a space.
             if end < 0 or end + 1 + size > len(buffer):
                 raise UserError(
-                    f"{name} breaks off at word {place:,} of {count:,}. Download it again."
+                    f"{name} breaks off at word {position:,} of {count:,}. Download it again."
                 )
             at = end + 1 + size
             numbers.append(buffer[end + 1 : at])
         block = np.frombuffer(b"".join(numbers), "<f4").reshape(-1, width)
         if len(broken := np.flatnonzero(~np.isfinite(block).all(axis=1))):
-            raise UserError(f"Word {places[broken[0]]:,} of {name} has a damaged vector.")
-        yield places, words, block
+            raise UserError(f"Word {positions[broken[0]]:,} of {name} has a damaged vector.")
+        yield positions, words, block
 
 
 def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
@@ -180,7 +188,8 @@ def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
     lines = ((n, kept) for n, line in numbered if (kept := line.strip("\ufeff").rstrip(_PADDING)))
     opening = list(islice(lines, 20))
     header = _HEADER.fullmatch(opening[0][1]) if opening else None
-    opening = opening[bool(header or (opening and _names_columns(opening[0][1]))) :]
+    if header or (opening and _names_columns(opening[0][1])):
+        del opening[0]
     widths = sorted(_trailing_numbers(line) for _, line in opening)
     width = int(header[2]) if header else widths[len(widths) // 2] if widths else 0
     if width < 2:
@@ -202,25 +211,22 @@ def _text_rows(name: str, text: IO[str]) -> Iterator[Rows]:
 
 
 def _unquoted(word: str, all_are_quoted: bool) -> str:
-    """Other writers, such as pandas, quote only a word that holds a space or a quotation mark."""
+    """A word without a writer's quotes. pandas quotes only words with spaces or quotes."""
     inner = word[1:-1]
-    if (
-        len(word) > 1
-        and word[0] == word[-1] == '"'
-        and (all_are_quoted or " " in inner or '""' in inner)
-    ):
+    has_quotes = len(word) > 1 and word[0] == word[-1] == '"'
+    if has_quotes and (all_are_quoted or " " in inner or '""' in inner):
         return re.sub(r'["\\]"', '"', inner).strip(" ")
     return word
 
 
 def _names_columns(line: str) -> bool:
-    """As pandas and R head a matrix: 0 1 2, or V1 V2 V3."""
+    """Whether a line heads a matrix as pandas and R do: 0 1 2, or V1 V2 V3."""
     cells = [cell.strip('"') for cell in _cells(line)]
     return numbers_its_columns(cells) or cells == [f"V{n + 1}" for n in range(len(cells))]
 
 
 def _parsed(name: str, chunk: list[tuple[int, str]], width: int) -> tuple[list[str], np.ndarray]:
-    """All at once, and line by line only if one is unusual."""
+    """A chunk's words and vectors, parsed at once, or line by line if one is unusual."""
     words, _, numbers = zip(
         *(line.replace("\t", " ").lstrip(" ").partition(" ") for _, line in chunk), strict=True
     )
@@ -235,7 +241,7 @@ def _parsed(name: str, chunk: list[tuple[int, str]], width: int) -> tuple[list[s
 
 
 def _matrix(rows: Sequence[str], width: int) -> np.ndarray:
-    """A little at a time, as parsing holds the interpreter, and with it the window."""
+    """Parse rows of numbers a few at a time, as parsing holds the interpreter."""
     step = 1 + _NUMBERS_AT_ONCE // width
     parts = (rows[start : start + step] for start in range(0, len(rows), step))
     return np.concatenate([np.loadtxt(each, np.float32, comments=None, ndmin=2) for each in parts])
@@ -267,7 +273,7 @@ def _parsed_line(name: str, number: int, line: str, width: int) -> tuple[str, np
 
 
 def _is_word_with_a_number(cells: list[str], width: int) -> bool:
-    """Such as “route 66”, where the vector's own numbers have decimals."""
+    """Whether the word ends in a whole number, as “route 66” does, before decimal numbers."""
     return cells[-width - 1].isdecimal() and all("." in cell for cell in cells[-width:])
 
 
@@ -276,7 +282,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _trailing_numbers(line: str) -> int:
-    """After the first cell, which is the word even if it is a number."""
+    """How many numbers end a line. The first cell is the word, even if it is a number."""
     cells = _cells(line)[:0:-1]
     return next((i for i, cell in enumerate(cells) if not _NUMBER.fullmatch(cell)), len(cells))
 

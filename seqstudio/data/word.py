@@ -24,7 +24,7 @@ _MOST_RELATIONSHIP_BYTES = 20_000_000
 
 
 def read_word(path: Path, repairs: list[str]) -> str:
-    """Its headers, body, notes and footers, with tracked changes accepted."""
+    """The text of a document's headers, body, notes and footers, with tracked changes accepted."""
     require_unpacked_size(path, MAX_TEXT_MB)
     try:
         with zipfile.ZipFile(path) as package:
@@ -34,7 +34,11 @@ def read_word(path: Path, repairs: list[str]) -> str:
             after = [part for kind in _AFTER_THE_BODY for part in related.get(kind, [])]
             size = sum(package.getinfo(part).file_size for part in (*before, body, *after))
             require_memory(path.name, 3 * size)
-            lines = [*_aside(package, before), *_lines(package, body), *_aside(package, after)]
+            lines = [
+                *_distinct_lines(package, before),
+                *_lines(package, body),
+                *_distinct_lines(package, after),
+            ]
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
         *(KeyError, ValueError, ParseError),
@@ -59,8 +63,8 @@ def _related(package: zipfile.ZipFile, part: str) -> dict[str, list[str]]:
     return related
 
 
-def _aside(package: zipfile.ZipFile, parts: list[str]) -> list[str]:
-    """Each line once, as sections repeat their headers, and no bare page numbers."""
+def _distinct_lines(package: zipfile.ZipFile, parts: list[str]) -> list[str]:
+    """The parts' lines, each once, as sections repeat their headers; and no bare page numbers."""
     lines = (line.strip() for part in parts for line in _lines(package, part))
     return list(dict.fromkeys(filter(has_letter, lines)))
 

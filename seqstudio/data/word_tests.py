@@ -27,6 +27,8 @@ _WORD = re.compile(r"[^\W\d_]\S*")
 
 @dataclass(frozen=True)
 class WordTest:
+    """A dataset of analogy questions, or of word pairs that are rated for similarity."""
+
     analogies: Sequence[tuple[str, ...]]
     """A section, then a is to b as c is to d."""
     ratings: Sequence[tuple[str, str, float]]
@@ -44,12 +46,12 @@ class WordTest:
 
 
 def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> WordTest:
+    """The analogies or the rated pairs in one file."""
     if len(paths) != 1:
         raise UserError("Give one file of analogies, or one of word pairs with their similarity.")
     repairs: list[str] = []
     analogies, ratings, section = {}, {}, ""
-    rows = _rows(paths[0], encoding, repairs, monitor)
-    rows = _with_ratings_last(rows)
+    rows = _with_ratings_last(_rows(paths[0], encoding, repairs, monitor))
     # SimLex and others have more columns. The rating is the first that holds numbers.
     numbers = Counter(
         next((i for i in range(2, len(row)) if _RATING.fullmatch(row[i])), 0) for _, row in rows
@@ -57,8 +59,9 @@ def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Wo
     rated = numbers.most_common(1)[0][0] if rows else 0
     others = []
     for line, row in rows:
-        first = int(rated > 2 and row[0].isdigit())
-        words = row[not rated and row[0].isdigit() :]
+        is_numbered = row[0].isdigit()
+        first = 1 if is_numbered and rated > 2 else 0
+        words = row[1:] if is_numbered and not rated else row
         if line == rows[0][0] and _HEADING.fullmatch(words[0] if words else ""):
             continue
         if row[0].startswith(":"):
@@ -74,19 +77,20 @@ def read_word_test(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Wo
             f"{paths[0].name} is not a test of word vectors. Each line needs four words, as in "
             "“man king woman queen”, or two words and a number for how alike they are."
         )
-    unread = f"Left out {counted(len(others), 'line')} that did not fit (line {listed(others)})."
-    repairs += [unread] * bool(others)
+    if others:
+        left_out = counted(len(others), "line")
+        repairs.append(f"Left out {left_out} that did not fit (line {listed(others)}).")
     return WordTest(list(analogies.values()), list(ratings.values()), repairs)
 
 
 def _with_ratings_last(rows: list[Row]) -> list[Row]:
-    """Of three columns, the rating may be any. Whole numbers in the first only count the rows."""
+    """Move the ratings to the last of three columns. Whole numbers only count the rows."""
     if any(_RATING.fullmatch(row[-1]) for _, row in rows):
         return rows
-    for place in (0, 1):
-        ratings = [row[place] for _, row in rows if len(row) == 3 and _RATING.fullmatch(row[place])]
+    for at in (0, 1):
+        ratings = [row[at] for _, row in rows if len(row) == 3 and _RATING.fullmatch(row[at])]
         if 2 * len(ratings) > len(rows) and not all(map(str.isdigit, ratings)):
-            return [(n, [r[1 - place], r[2], r[place]] if len(r) == 3 else r) for n, r in rows]
+            return [(n, [r[1 - at], r[2], r[at]] if len(r) == 3 else r) for n, r in rows]
     return rows
 
 
@@ -110,7 +114,7 @@ def _cleaned(cell: str) -> str:
 
 
 def _cells(line: str) -> list[str]:
-    """Where there are tabs, a word may hold spaces."""
+    """A line's cells. Where there are tabs, a word may hold spaces."""
     between_tabs = [cell.strip() for cell in line.split("\t") if cell.strip()]
     return [
         cell.strip('"') or cell

@@ -21,22 +21,23 @@ _MOST_WORDS = 500
 
 
 def words_in(text: str) -> list[str]:
+    """The words of a text, without its punctuation."""
     text = text.replace("’", "'")
     return (_ASCII_WORD if text.isascii() else _ANY_WORD).findall(text)
 
 
 def bare_letters(text: str) -> str:
-    """The same for copies of a text, case and punctuation aside."""
+    """A text's letters and digits in lower case, as a key that its copies share."""
     return _NOT_A_WORD.sub("", text).casefold()
 
 
 def portion_spans(text: str) -> list[tuple[int, int]]:
-    """Cut between words, into parts short enough to answer Stop between them."""
+    """Spans that cut a text between words, short enough to answer Stop between them."""
     return [found.span() for found in _PORTION.finditer(text)]
 
 
 def sentences_in(text: str, lowercase: bool, monitor: Monitor) -> Iterator[tuple[str, ...]]:
-    """Tuples of interned words, which take eight bytes a word and no garbage collection."""
+    """A text's sentences as tuples of interned words, which take eight bytes a word."""
     for start, end in monitor.track(portion_spans(text), "Splitting the text into words"):
         portion = text[start:end].lower() if lowercase else text[start:end]
         for sentence in _SENTENCE_END.split(portion):

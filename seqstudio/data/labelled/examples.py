@@ -12,6 +12,8 @@ from seqstudio.data.words import bare_letters
 
 
 class LabelledReading(ReadOptions):
+    """The settings of the reader of labelled texts and recordings."""
+
     text_column: Annotated[str, setting("Text column", "The texts.", "Automatic")] = ""
     label_columns: Annotated[
         str,
@@ -35,7 +37,7 @@ class LabelledReading(ReadOptions):
 
 
 class ModelReading(LabelledReading):
-    """For a trained model: its own columns are preferred where a file has them."""
+    """The reader's settings for a trained model, whose own columns are preferred."""
 
     known_text: str = ""
     known_labels: tuple[str, ...] = ()
@@ -43,6 +45,8 @@ class ModelReading(LabelledReading):
 
 
 class Example(NamedTuple):
+    """A text or a recording, with its labels."""
+
     item: Any
     """A text, or readings as (steps, channels)."""
     labels: tuple[str, ...] = ()
@@ -55,7 +59,7 @@ class Example(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """The same for copies of a text, case and punctuation aside."""
+        """A key that copies of an example share, a text's case and punctuation aside."""
         if isinstance(self.item, str):
             return bare_letters(self.item) or self.item
         return hashlib.sha256(self.item.tobytes()).hexdigest()
@@ -67,11 +71,13 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
+    """A dataset of labelled texts or recordings."""
+
     examples: Sequence[Example]
     classes: Sequence[str] = ()
     multi_label: bool = False
     channels: Sequence[str] = ()
-    """None for texts."""
+    """Empty for texts."""
     window: int = 0
     """0 if each recording is one example."""
     header: Sequence[str] = ()
@@ -107,6 +113,7 @@ class Examples:
         return digest.hexdigest()
 
     def spread(self) -> Sequence[Example]:
+        """Up to 50 examples from all along the dataset."""
         return self.examples[:: max(1, len(self.examples) // 50)][:50]
 
     def preview(self) -> Preview:

@@ -38,6 +38,8 @@ _SAMPLE_ROWS = 2000
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under a header, each with its line number."""
+
     name: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -50,27 +52,24 @@ class Table:
         spread = self.rows[:: max(1, len(self.rows) // _SAMPLE_ROWS)]
         return [row[index] for row in spread if row[index].lower() not in NO_LABEL]
 
-    def named(self, typed: str) -> list[int]:
-        """The columns in a setting: one name, or several with commas between."""
-        places = {name.casefold(): index for index, name in enumerate(self.header)}
-        names = [typed] if typed.casefold() in places else [n.strip() for n in typed.split(",")]
-        if missing := [name for name in names if name.casefold() not in places]:
+    def chosen(self, typed: str, known: Sequence[str]) -> list[int]:
+        """The columns named in a setting, or else those that a model knows, if all are there."""
+        indices = {name.casefold(): index for index, name in enumerate(self.header)}
+        names = [name.strip() for name in typed.split(",")] if typed else known
+        if typed and typed.casefold() in indices:
+            names = [typed]  # A name may itself hold a comma.
+        missing = [name for name in names if name.casefold() not in indices]
+        if missing and typed:
             raise UserError(
                 f"{self.name} has no column “{missing[0]}”. It has {listed(self.header, most=12)}."
             )
-        return [places[name.casefold()] for name in names]
+        return [] if missing else [indices[name.casefold()] for name in names]
 
     def matching(self, pattern: re.Pattern[str]) -> list[int]:
         return [index for index, name in enumerate(self.header) if pattern.fullmatch(name)]
 
-    def holding(self, names: Sequence[str]) -> list[int]:
-        """These columns, if it has them all."""
-        places = {name.casefold(): index for index, name in enumerate(self.header)}
-        found = [places[name.casefold()] for name in names if name.casefold() in places]
-        return found if len(found) == len(names) else []
-
-    def is_stray(self, index: int) -> bool:
-        """A column that is nearly empty, and whose few cells are remarks rather than classes."""
+    def is_remarks(self, index: int) -> bool:
+        """Whether a column is nearly empty, and its few cells are remarks rather than classes."""
         cells = self.sample(index)
         sparse = 5 * len(cells) <= min(len(self.rows), _SAMPLE_ROWS)
         if not sparse or _LABEL_NAME.fullmatch(self.header[index]):
@@ -79,7 +78,7 @@ class Table:
         return 2 * len(remarks) > len(cells) or bool(_UNHEADED.fullmatch(self.header[index]))
 
     def text_column(self, certain: bool) -> int | None:
-        """The wordiest. Unless it is `certain` that there is one, it must look like prose."""
+        """The wordiest column. It must look like prose, unless it is `certain` to be there."""
 
         def wordiness(index: int) -> float:
             cells = self.sample(index)
@@ -90,11 +89,11 @@ class Table:
             prose = 4 * len(cells) > min(len(self.rows), _SAMPLE_ROWS) and (
                 named or 2 * distinct > len(cells) or (distinct > 200 and " " in joined)
             )
-            if not (prose or certain) or (
-                2 * sum(map(str.isalpha, joined)) <= len(joined) and not named
-            ):
+            has_words = named or 2 * sum(map(str.isalpha, joined)) > len(joined)
+            if not (has_words and (prose or certain)):
                 return 0
-            return (len(joined) + 5 * joined.count(" ")) * (1 + 99 * prose) + 1e12 * named
+            score = (len(joined) + 5 * joined.count(" ")) * (100 if prose else 1)
+            return score + 1e12 if named else score
 
         scores = list(map(wordiness, range(len(self.header))))
         return scores.index(max(scores)) if max(scores) or certain else None
@@ -119,15 +118,13 @@ class Table:
     def label_columns(
         self, reading: ModelReading, taken: Collection[int], flags: bool
     ) -> list[int]:
-        """With `flags`, several columns of 0 and 1 are a label each."""
-        if reading.label_columns:
-            return self.named(reading.label_columns)
-        if known := self.holding(reading.known_labels):
-            return known
+        """The columns of labels. With `flags`, several columns of 0 and 1 are a label each."""
+        if chosen := self.chosen(reading.label_columns, reading.known_labels):
+            return chosen
         values = {
             index: set(map(label_key, self.sample(index)))
             for index in range(len(self.header))
-            if index not in taken and not self.is_stray(index)
+            if index not in taken and not self.is_remarks(index)
         }
         named = [index for index in self.matching(_LABEL_NAME) if index in values]
         # In sensor data, y is a channel.
@@ -148,7 +145,8 @@ class Table:
             )
         if len(candidates) > 1:
             names = [self.header[index] for index in candidates]
-            answers = [", ".join(self.header[index] for index in yes_or_no)] * several + names
+            all_flags = ", ".join(self.header[index] for index in yes_or_no)
+            answers = [all_flags, *names] if several else names
             raise UserError(
                 f"In {self.name}, {listed(names)} could each hold the labels. Which does?",
                 Question("label_columns", {name: name[:40] for name in answers[:6]}),
@@ -157,14 +155,12 @@ class Table:
 
 
 def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
+    """The table in a grid, without the titles above it. Columns with no heading are numbered."""
     repairs += grid.repairs
     if len(grid.rows) > 1 and "".join(grid.rows[-1]) == "```":  # As copied from a chat.
         grid = replace(grid, rows=grid.rows[:-1], lines=grid.lines[:-1])
-    if (
-        len(opening := grid.rows[0]) == 1
-        and _names_texts(opening[0])
-        and not any(map(is_heading, grid.rows[1] if grid.rows[1:] else ()))
-    ):
+    opening, second = grid.rows[0], grid.rows[1] if len(grid.rows) > 1 else ()
+    if len(opening) == 1 and _names_texts(opening[0]) and not any(map(is_heading, second)):
         # One column, whose commas are its texts' own.
         texts: list[tuple[str, ...]] = [(f"{grid.delimiter} ".join(row),) for row in grid.rows]
         grid = replace(grid, rows=texts)
@@ -192,13 +188,20 @@ def table_of(path: Path, grid: Grid, repairs: list[str]) -> Table:
     return Table(path.name, header, rows[1:], lines[1:])
 
 
+def left_out_notes(lines: Sequence[int], lacking: str) -> list[str]:
+    """The repair that names the rows left out for lacking something, if there are any."""
+    note = f"Left out {counted(len(lines), 'row')} with no {lacking} (line {listed(lines)})."
+    return [note] if lines else []
+
+
 @lru_cache(10_000)
 def label_key(label: str) -> str:
-    """The same for the ways to type one label: Good, good. and ｇｏｏｄ, or 1 and 1.0."""
+    """A key that the spellings of one label share: Good, good. and ｇｏｏｄ, or 1 and 1.0."""
     return _LABEL_ENDING.sub("", unicodedata.normalize("NFKC", plain(label)).casefold())
 
 
 def is_heading(cell: str) -> bool:
+    """Whether a cell is a usual heading for texts or for labels."""
     return _names_texts(cell) or bool(_LABEL_NAME.fullmatch(cell))
 
 
@@ -207,12 +210,12 @@ def _names_texts(cell: str) -> bool:
 
 
 def _width(row: Sequence[str]) -> int:
-    """Without empty cells at the end."""
+    """A row's length without the empty cells at its end."""
     return len(row) if row[-1] else max(index for index, cell in enumerate(row) if cell) + 1
 
 
 def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """It has a usual name, or a word where the rows below have numbers, a few values or prose."""
+    """Whether a row has a usual name, or a word over numbers, a few values or prose."""
     columns = [{row[index] for row in body} for index in range(len(first))]
     own = list(zip(first, columns, strict=True))
     names = len(first) > 1 and all(

@@ -12,14 +12,14 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.files import require_memory
-from seqstudio.data.tables import covariates, keywords
+from seqstudio.data.tables import keywords
+from seqstudio.data.tables.calendars import sorted_distinct
 from seqstudio.data.tables.cells import positions_by_code
+from seqstudio.data.tables.covariates import encode_covariate, require_few_covariates
 from seqstudio.data.tables.numbers import is_flagged
-from seqstudio.data.tables.records import Records
 from seqstudio.data.tables.schema import Schema
 from seqstudio.data.tables.series import Covariate, Series
-from seqstudio.data.tables.sheet import TOTAL
-from seqstudio.data.tables.spacing import sorted_distinct
+from seqstudio.data.tables.sheet import Records
 
 LEAST_VALUES = 3
 _LONG_PAUSE = 30
@@ -27,7 +27,7 @@ _MOST_POSITIONS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class _SeriesWithGaps:
+class _Candidate:
     """A series, and how many of its steps have no row, or only empty cells."""
 
     series: Series
@@ -39,9 +39,9 @@ class _SeriesWithGaps:
 
 def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Series]:
     """A series for each combination of the keys and each column of values."""
-    repairs, positions = records.sheet.repairs, schema.calendar.positions(records.timed)
+    repairs, positions = records.sheet.repairs, schema.calendar.positions(records.known_times)
     values = _without_future_zeros(_values(schema, records), records)
-    drivers = _covariates(schema, records)
+    covariate_columns = _covariates(schema, records)
     first, last = _whole_periods(schema, records, positions, values)
     groups = [rows[positions[rows] >= first] for rows in positions_by_code(records.series)]
     size = sum(np.ptp(positions[rows]) for rows in groups if len(rows)) * len(values)
@@ -53,31 +53,33 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
         if not len(rows := groups[index]):
             continue
         label, start = records.labels[index], int(positions[rows].min())
-        places = positions[rows] - start
-        row_counts = np.bincount(places, minlength=max(0, last + 1 - start))
-        own = {
-            column: {name: _combined(places, each[rows], 0, "mean") for name, each in coded.items()}
-            for column, coded in drivers.items()
+        row_steps = positions[rows] - start
+        row_counts = np.bincount(row_steps, minlength=max(0, last + 1 - start))
+        by_column = {
+            column: {
+                name: _aggregate(row_steps, each[rows], 0, "mean") for name, each in coded.items()
+            }
+            for column, coded in covariate_columns.items()
         }
         for column, numbers in values.items():
             name = _name(schema, label, column)
-            steps = _steps(schema, column, places, numbers[rows], row_counts, notes)
+            steps = _step_values(schema, column, row_steps, numbers[rows], row_counts, notes)
 
             known = np.flatnonzero(~np.isnan(steps[: max(0, last + 1 - start)]))
             if len(known) < LEAST_VALUES:
                 short.append(name)
                 continue
             begin, stop = int(known[0]), int(known[-1]) + 1
-            beside = tuple(
+            covariates = tuple(
                 Covariate(key, source, each[begin:], max(0, _filled_length(each) - stop))
-                for source, coded in own.items()
+                for source, coded in by_column.items()
                 for key, each in coded.items()
                 if source != column and _filled_length(each) > begin
             )
             absent = int((np.isnan(steps) & (row_counts == 0))[begin:stop].sum())
-            series = Series(name, steps[begin:stop], start + begin, beside)
+            series = Series(name, steps[begin:stop], start + begin, covariates)
             empty = stop - begin - len(known) - absent
-            built.append(_SeriesWithGaps(series, label.split(" / "), column, absent, empty))
+            built.append(_Candidate(series, label.split(" / "), column, absent, empty))
     if not built:
         advice = " Choose a shorter step." if schema.resampled else ""
         raise UserError(
@@ -91,10 +93,12 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
 
 
 def _name(schema: Schema, label: str, column: str) -> str:
-    """An average that stands beside sums says so."""
+    """A series' name. An average that stands beside sums says so."""
     mixed = schema.values[column] == "mean" and "sum" in schema.values.values()
     column = f"{column} (average)" if mixed else column
-    return ": ".join(filter(None, [label, column * (len(schema.values) > 1 or not label)]))
+    if not label:
+        return column
+    return f"{label}: {column}" if len(schema.values) > 1 else label
 
 
 def _numbers(name: str, schema: Schema, records: Records) -> np.ndarray:
@@ -119,13 +123,13 @@ def _values(schema: Schema, records: Records) -> dict[str, np.ndarray]:
         repairs.append(f"In {where}, {listed(f'{code:g}' for code in codes)} stood for no value.")
     if flagged := [name for name in values if any(map(is_flagged, columns[name].shapes))]:
         repairs.append(f"Flags beside the numbers were ignored in: {listed(flagged)}.")
-    for name, order in schema.once_per.items():
+    for name, order in schema.summed_once_per.items():
         again = pd.Index(columns[order].codes).duplicated() & ~columns[order].empty
         values[name] = np.where(again, 0, values[name])
         repairs.append(f"“{name}” repeats on each line of a “{order}”, and was counted once.")
     if schema.are_events and (summed := schema.combined_by("sum")):
         # Beside money out, an empty cell or a dash for money in is nothing, and not unknown.
-        any_amount = records.measured(summed)
+        any_amount = records.has_numbers(summed)
         for name in summed:
             unknown = np.isnan(values[name])
             blank = unknown if (unknown & any_amount).mean() > 0.1 else columns[name].empty
@@ -136,8 +140,8 @@ def _values(schema: Schema, records: Records) -> dict[str, np.ndarray]:
 
 
 def _without_future_zeros(values: dict[str, np.ndarray], records: Records) -> dict[str, np.ndarray]:
-    """A template shows zero for the months that are still to come, and for this one."""
-    times, today = records.timed, np.datetime64("today")
+    """Blank the zeros that a template shows for the months still to come, and for this one."""
+    times, today = records.known_times, np.datetime64("today")
     if times.dtype.kind != "M" or not (coming := times > today).any() or coming.all():
         return values
     for name, numbers in values.items():
@@ -152,7 +156,7 @@ def _covariates(schema: Schema, records: Records) -> dict[str, dict[str, np.ndar
     """The covariates as numbers, by the column that they come from."""
     numeric = records.sheet.numeric() if schema.covariates else []
     encoded = {
-        name: covariates.encode(
+        name: encode_covariate(
             name,
             records.sheet.columns[name],
             _numbers(name, schema, records) if name in numeric else None,
@@ -161,7 +165,7 @@ def _covariates(schema: Schema, records: Records) -> dict[str, dict[str, np.ndar
     }
     if wordy := [name for name, columns in encoded.items() if not columns]:
         records.sheet.repairs.append(f"Too many different words to be covariates: {listed(wordy)}.")
-    covariates.require_few([name for columns in encoded.values() for name in columns])
+    require_few_covariates([name for columns in encoded.values() for name in columns])
     return {name: columns for name, columns in encoded.items() if columns}
 
 
@@ -182,11 +186,11 @@ def _whole_periods(
     first, last = int(positions.min()), int(positions[measured].max())
     if not schema.resampled or not schema.combined_by("sum", "count"):
         return first, last
-    times = records.timed[measured]
+    times = records.known_times[measured]
     periods = pd.Series(times).groupby(positions[measured]).agg(["min", "max"])
-    if len(places := periods.index.to_numpy()) < LEAST_VALUES:
+    if len(period_positions := periods.index.to_numpy()) < LEAST_VALUES:
         return first, last
-    starts, ends = calendar.times(places), calendar.times(places + 1)
+    starts, ends = calendar.times(period_positions), calendar.times(period_positions + 1)
     late, early = periods["min"].to_numpy() - starts, ends - periods["max"].to_numpy()
     spacing = np.median(np.diff(sorted_distinct(times)))
 
@@ -194,30 +198,30 @@ def _whole_periods(
         usual = np.sort(others)[len(others) * 19 // 20]  # The widest, bar the odd holiday.
         return bool(gap > min(usual, max(np.median(others), (ends - starts)[0] / 3 + spacing)))
 
-    opening, closing = calendar.labels(places[[0, -1]])
+    opening, closing = calendar.labels(period_positions[[0, -1]])
     if is_wide(late[0], late[1:]):
         repairs.append(f"Left out the unfinished first period, from {opening}.")
-        first = int(places[0]) + 1
+        first = int(period_positions[0]) + 1
     if is_wide(early[-1], early[:-1]):
         repairs.append(f"Left out the unfinished last period, from {closing}.")
         last -= 1
     return first, last
 
 
-def _steps(
+def _step_values(
     schema: Schema,
     column: str,
-    places: np.ndarray,
+    row_steps: np.ndarray,
     numbers: np.ndarray,
     row_counts: np.ndarray,
     notes: Counter[str],
 ) -> np.ndarray:
     """A value for each step, with NaN where it is missing."""
     how = schema.values[column] or "mean"
-    steps = _combined(places, numbers, len(row_counts), how)
+    steps = _aggregate(row_steps, numbers, len(row_counts), how)
     zero_when_absent = schema.absent == "zero" and column in schema.zero_when_absent
     if how == "sum" and schema.resampled and not zero_when_absent and schema.empty != "zero":
-        counts = np.bincount(places, ~np.isnan(numbers), len(steps))
+        counts = np.bincount(row_steps, ~np.isnan(numbers), len(steps))
         lacking = (counts > 0) & (counts < 0.75 * np.median(counts[counts > 0].tolist() or [0]))
         steps[lacking] = np.nan
         notes["Sums that lack too many of their rows are missing ({})."] += lacking[1:-1].sum()
@@ -225,16 +229,15 @@ def _steps(
         steps[np.isnan(steps) & (row_counts > 0)] = 0
     if zero_when_absent:
         steps[row_counts == 0] = 0
-        notes["Times with no row were taken as zero ({})."] += int(
-            (row_counts[: places.max()] == 0).sum()
-        )
+        zeros = int(np.count_nonzero(row_counts[: row_steps.max()] == 0))
+        notes["Times with no row were taken as zero ({})."] += zeros
     return steps
 
 
-def _combined(places: np.ndarray, numbers: np.ndarray, length: int, how: str) -> np.ndarray:
+def _aggregate(row_steps: np.ndarray, numbers: np.ndarray, length: int, how: str) -> np.ndarray:
     known = ~np.isnan(numbers)
-    sums: np.ndarray = np.bincount(places, np.where(known, numbers, 0), length)
-    counts = np.bincount(places, known, length)
+    sums: np.ndarray = np.bincount(row_steps, np.where(known, numbers, 0), length)
+    counts = np.bincount(row_steps, known, length)
     if how == "mean":
         sums /= np.maximum(counts, 1)
     sums[counts == 0] = np.nan
@@ -245,7 +248,7 @@ def _filled_length(values: np.ndarray) -> int:
     return int(np.flatnonzero(~np.isnan(values)).max(initial=-1)) + 1
 
 
-def _was_paused(built: _SeriesWithGaps) -> bool:
+def _was_paused(built: _Candidate) -> bool:
     """Whether a count for one shop or campaign has no rows for a long stretch."""
     values = built.series.values
     long_pause = max(_LONG_PAUSE, 0.1 * len(values))
@@ -257,14 +260,14 @@ def _was_paused(built: _SeriesWithGaps) -> bool:
 
 
 def _without_sparse(
-    built: list[_SeriesWithGaps], schema: Schema, repairs: list[str]
-) -> list[_SeriesWithGaps]:
+    built: list[_Candidate], schema: Schema, repairs: list[str]
+) -> list[_Candidate]:
     """Leave out, or ask about, the series that are mostly gaps of unknown meaning."""
 
-    def is_sparse(each: _SeriesWithGaps) -> bool:
+    def is_sparse(each: _Candidate) -> bool:
         beside_sums = schema.absent == "zero" and each.column not in schema.zero_when_absent
-        absent = each.absent * (schema.absent == "ask" or beside_sums)
-        empty = each.empty * (schema.empty == "ask" and schema.absent != "missing")
+        absent = each.absent if schema.absent == "ask" or beside_sums else 0
+        empty = each.empty if schema.empty == "ask" and schema.absent != "missing" else 0
         return 2 * (absent + empty) > len(each.series.values)
 
     sparse = list(filter(is_sparse, built))
@@ -287,14 +290,14 @@ def _without_sparse(
     return [each for each in built if not is_sparse(each)]
 
 
-def _without_totals(built: list[_SeriesWithGaps], repairs: list[str]) -> list[Series]:
+def _without_totals(built: list[_Candidate], repairs: list[str]) -> list[Series]:
     """Leave out a series that is labelled as a total, and adds up those for each shop or region."""
-    labelled = [each for each in built if any(map(TOTAL.fullmatch, each.keys))]
-    others, totals = [each for each in built if labelled and each not in labelled], []
+    labelled = [each for each in built if any(map(keywords.TOTAL.fullmatch, each.keys))]
+    others, totals = [each for each in built if each not in labelled], []
     for total in labelled:
         # “North total” and “North / Total” stand for all that is in the north.
         named = {re.sub(r"(?i)(?<!grand) (sub)?total$", "", key) for key in total.keys}
-        named = {key for key in named if key and not TOTAL.fullmatch(key)}
+        named = {key for key in named if key and not keywords.TOTAL.fullmatch(key)}
         parts = [e.series for e in others if e.column == total.column and named <= set(e.keys)]
         sums = [np.nansum(each.values) for each in parts]
         if len(parts) > 1 and np.isclose(sum(sums), np.nansum(total.series.values), 0.02):

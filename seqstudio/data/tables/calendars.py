@@ -1,4 +1,4 @@
-"""Calendars: the link between times and the evenly spaced positions that models work on."""
+"""Calendars, which map times to evenly spaced positions, and finding the one that times follow."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,10 +12,15 @@ MONDAY = 4 * DAY  # 1970 began on a Thursday.
 _DAYS_IN_A_YEAR = 365.2425
 _LEAST_DAYS_IN_A_YEAR = 100
 _MONTH_STARTS = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])
+_LAST_DAY = 31
+_LEAST_FILLED_SHARE, _LEAST_PERIODS = 0.7, 8
 
 
 class Calendar(ABC):
-    """Times are `datetime64[ms]`, except in `Steps`, where they are plain numbers."""
+    """A map between times and the evenly spaced positions that models work on.
+
+    Times are `datetime64[ms]`, except in `Steps`, where they are plain numbers.
+    """
 
     @abstractmethod
     def positions(self, times: np.ndarray) -> np.ndarray: ...
@@ -26,7 +31,7 @@ class Calendar(ABC):
     @property
     @abstractmethod
     def step(self) -> str:
-        """In words: "1 month"."""
+        """The length of a step, in words: "1 month"."""
 
     @property
     def seasons(self) -> tuple[int, ...]:
@@ -38,7 +43,7 @@ class Calendar(ABC):
         return season
 
     def phases(self, positions: np.ndarray, season: int, origin: int) -> np.ndarray:
-        """Each step's place in the season.
+        """Each step's index in the season.
 
         In a year of days that is its date. A year of weeks is a little over 52, so each earlier
         year is lined up with the one from `origin` on, to the nearest week.
@@ -61,12 +66,14 @@ class Calendar(ABC):
         return 2 * first if first < 10 else min(first, 144)
 
     def labels(self, positions: np.ndarray) -> list[str]:
-        """ISO 8601."""
+        """The positions' times in ISO 8601."""
         return np.datetime_as_string(self.times(positions), unit="D").tolist()
 
 
 @dataclass(frozen=True)
 class Steps(Calendar):
+    """Numbered rows, for a table with no dates."""
+
     origin: float = 1
     size: float = 1
 
@@ -89,6 +96,8 @@ class Steps(Calendar):
 
 @dataclass(frozen=True)
 class Months(Calendar):
+    """Steps of `size` months, each dated on `day` of its first month, or on its last day."""
+
     size: int
     phase: int = 0
     day: int = 1
@@ -252,6 +261,7 @@ class OpeningHours(Calendar):
 
 
 def day_of_month(times: np.ndarray) -> np.ndarray:
+    """Each time's day of the month, from 1."""
     return (times.astype("datetime64[D]") - times.astype("datetime64[M]")).astype(np.int64) + 1
 
 
@@ -262,3 +272,128 @@ def period_calendar(name: str, offset_minutes: int | None) -> Calendar:
         return Months(months[name])
     size, phase = {"hour": (HOUR, 0), "day": (DAY, 0), "week": (WEEK, MONDAY)}[name]
     return Fixed(size, phase, offset_minutes)
+
+
+def find_calendar(times: np.ndarray, offset_minutes: int | None) -> Calendar | None:
+    """The calendar that these times follow, gaps allowed. None if they follow none."""
+    distinct = sorted_distinct(times)
+    if times.dtype.kind != "M":
+        size = float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1
+        return Steps(float(distinct[0]), size)
+    if len(distinct) < 2:
+        return Fixed(DAY)
+    gaps = np.diff(distinct).view(np.int64)
+    usual = _mode(gaps)
+    in_whole_weeks = usual % WEEK == 0 and len(gaps) > 1 and (gaps % usual == 0).all()
+    if gaps.min() >= 25 * DAY and not in_whole_weeks:
+        return _monthly_calendar(distinct)
+    if gaps.min() >= 12 * DAY and (halves := _half_monthly_calendar(distinct)):
+        return halves
+    clocks = sorted_distinct(distinct.view(np.int64) % DAY)
+    if usual == DAY and len(clocks) == 1:
+        seen = np.bincount((distinct.astype(np.int64) - MONDAY) // DAY % 7, minlength=7)
+        mask = "".join("1" if days else "0" for days in seen)
+        # One absence is a gap. A weekday is left out if it is absent twice, or is the weekend.
+        least_days = 7 if mask == "1111100" else 14
+        if "0" in mask and distinct[-1] - distinct[0] >= np.timedelta64(least_days, "D"):
+            return Weekdays(mask, Fixed(DAY, int(clocks[0]), offset_minutes))
+    if usual < DAY and (hours := _opening_hours_calendar(distinct, clocks, usual, offset_minutes)):
+        return hours
+    return _fixed_calendar(distinct.view(np.int64), gaps, usual, offset_minutes)
+
+
+def is_uneven(distinct: np.ndarray) -> bool:
+    """Whether sorted times follow no calendar, or miss most of its steps."""
+    if not (calendar := find_calendar(distinct, None)):
+        return True
+    return len(distinct) > 1 and bool(np.mean(np.diff(calendar.positions(distinct)) == 1) < 0.5)
+
+
+def is_periodic(times: np.ndarray) -> bool:
+    """Whether the times already name weeks, months or years."""
+    distinct = sorted_distinct(times)
+    return not (np.diff(distinct).astype(np.int64) < WEEK).any() and not is_uneven(distinct)
+
+
+def resampling_period(times: np.ndarray) -> str:
+    """The shortest period in which something usually happens, if that leaves enough of them."""
+    span = np.ptp(times).astype(np.int64)
+    if span < WEEK and (times.astype(np.int64) % DAY).any():
+        return "hour"
+    next_lengths = {"day": WEEK, "week": 30 * DAY, "month": 91 * DAY, "quarter": 365 * DAY}
+    for name, longer in next_lengths.items():
+        positions = period_calendar(name, None).positions(times)
+        busy = len(sorted_distinct(positions)) >= _LEAST_FILLED_SHARE * (np.ptp(positions) + 1)
+        if busy or span < _LEAST_PERIODS * longer:
+            return name
+    return "year"
+
+
+def _monthly_calendar(times: np.ndarray) -> Calendar | None:
+    months = times.astype("datetime64[M]")
+    steps = np.diff(months).astype(np.int64)
+    if not steps.all():
+        return None
+    size = int(np.gcd.reduce(steps))
+    days = day_of_month(times)
+    at_end = (times + np.timedelta64(4, "D")).astype("datetime64[M]") > months
+    day = _LAST_DAY if at_end.all() and len(set(days)) > 1 else _mode(days)
+    phase = int(months[0].astype(np.int64)) % size
+    return Months(size, phase, _LAST_DAY if _on_last_day(times).all() else day)
+
+
+def _opening_hours_calendar(
+    times: np.ndarray, clocks: np.ndarray, usual: int, offset: int | None
+) -> Calendar | None:
+    if DAY % usual or (np.diff(clocks) % usual).any() or len(clocks) > 0.9 * DAY / usual:
+        return None
+    dates = sorted_distinct(times.astype("datetime64[D]")).astype("datetime64[ms]")
+    if len(dates) < 3 or len(times) < 0.7 * len(dates) * len(clocks):
+        return None
+    days = find_calendar(dates, None)
+    if days != Fixed(DAY, slack=DAY // 2) and not isinstance(days, Weekdays):
+        return None
+    within = Fixed(usual, int(clocks[0]) % usual, offset)
+    open_days = days if isinstance(days, Weekdays) else Fixed(DAY)
+    return OpeningHours(open_days, tuple(clocks.tolist()), within)
+
+
+def _half_monthly_calendar(times: np.ndarray) -> Calendar | None:
+    days = np.unique(np.where(_on_last_day(times), _LAST_DAY, day_of_month(times))).tolist()
+    return HalfMonths((days[0], days[1])) if len(days) == 2 and len(times) > 4 else None
+
+
+def _on_last_day(times: np.ndarray) -> np.ndarray:
+    return day_of_month(times + np.timedelta64(1, "D")) == 1
+
+
+def _fixed_calendar(
+    times: np.ndarray, gaps: np.ndarray, usual: int, offset: int | None
+) -> Calendar | None:
+    if np.mean(gaps % usual == 0) < 0.9:
+        # A logger's clock jitters: look for a round step near the typical gap.
+        typical = float(np.median(gaps))
+        unit = next((u for u in (WEEK, DAY, HOUR, MINUTE, SECOND) if typical >= 0.9 * u), 1)
+        usual = round(typical / unit) * unit
+    phase = _mode(times % usual)
+    calendar = Fixed(usual, phase, offset, slack=usual // 2)
+    positions = calendar.positions(times)
+    on_time = np.mean((times - phase + usual // 5) % usual <= 2 * (usual // 5))
+    steps = np.diff(positions)
+    filled = (1 + np.count_nonzero(steps)) / (positions[-1] - positions[0] + 1)
+    return calendar if on_time >= 0.9 and (filled >= 0.2 or np.mean(steps == 1) >= 0.8) else None
+
+
+def _mode(values: np.ndarray) -> int:
+    if 2 * np.count_nonzero(values == (middle := values[len(values) // 2])) > len(values):
+        return int(middle)  # With no sorted copy of a million values.
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])
+
+
+def sorted_distinct(values: np.ndarray) -> np.ndarray:
+    """The distinct values in order. `np.unique` takes twenty times as long on a million times."""
+    if (values[1:] > values[:-1]).all():
+        return values
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]

@@ -105,14 +105,14 @@ class Column:
         return self.cells.unique().to_pylist()
 
     def filled_down(self) -> "Column":
-        """A cell merged down several rows has its text in the first only."""
+        """The column with each empty cell given the text above it, as for merged cells."""
         if not (empty := self.empty).any():
             return self
         return self.take(np.maximum.accumulate(np.where(empty, 0, np.arange(len(self)))))
 
     @cached_property
     def labels(self) -> "Column":
-        """Filled down, if its cells look merged: no text comes twice running."""
+        """The column, filled down if its cells look merged: no text comes twice running."""
         repeated = (np.diff(self.codes) == 0) & ~self.empty[1:]
         return self if repeated.any() else self.filled_down()
 
@@ -130,13 +130,13 @@ class Column:
     ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each shape that passes a test, its rows, and a matrix of their digits."""
         codes, shapes = self._shapes
-        starts, letters = _buffers(self._narrow)
+        starts, data = _buffers(self._narrow)
         for shape, rows in zip(shapes, positions_by_code(codes), strict=False):
             if test(shape):
-                places = [at for at, byte in enumerate(shape.encode()) if byte == ord("1")]
-                own, digits = starts[rows], np.empty((len(places), len(rows)), np.uint8)
-                for digit, place in zip(digits, places, strict=True):
-                    letters[place:].take(own, out=digit)
+                offsets = [at for at, byte in enumerate(shape.encode()) if byte == ord("1")]
+                row_starts, digits = starts[rows], np.empty((len(offsets), len(rows)), np.uint8)
+                for digit, offset in zip(digits, offsets, strict=True):
+                    data[offset:].take(row_starts, out=digit)
                 digits -= ord("0")
                 yield shape, rows, digits.T
 
@@ -153,21 +153,23 @@ class Column:
     def _shapes(self) -> tuple[np.ndarray, list[str]]:
         codes, known = np.empty(len(self), np.int32), dict[str, int]()
         for row in range(0, len(self), _BLOCK_ROWS):  # So that the column is not copied whole.
-            starts, letters = _buffers(self._narrow[row : row + _BLOCK_ROWS])
-            masked = letters[starts[0] : starts[-1]].tobytes().translate(_DIGITS_AS_ONES)
+            starts, data = _buffers(self._narrow[row : row + _BLOCK_ROWS])
+            masked = data[starts[0] : starts[-1]].tobytes().translate(_DIGITS_AS_ONES)
             buffers = map(pa.py_buffer, (starts - starts[0], masked))
             block = pa.StringArray.from_buffers(len(starts) - 1, *buffers).dictionary_encode()
-            own = [known.setdefault(shape, len(known)) for shape in block.dictionary.to_pylist()]
-            codes[row : row + _BLOCK_ROWS] = np.take(own, block.indices)
+            block_codes = [
+                known.setdefault(shape, len(known)) for shape in block.dictionary.to_pylist()
+            ]
+            codes[row : row + _BLOCK_ROWS] = np.take(block_codes, block.indices)
         return codes.astype(np.min_scalar_type(len(known))), list(known)
 
 
 def _buffers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Where each cell starts, and the bytes of them all."""
-    _, starts, letters = cells.buffers()
+    _, starts, data = cells.buffers()
     return (
         np.frombuffer(starts, np.int32, len(cells) + 1, 4 * cells.offset),
-        np.frombuffer(letters or b"", np.uint8),
+        np.frombuffer(data or b"", np.uint8),
     )
 
 
@@ -176,17 +178,17 @@ class Rows:
 
     def __init__(self) -> None:
         _use_system_allocator()
-        self._letters, self._widths = bytearray(), array("i")
+        self._data, self._widths = bytearray(), array("i")
         self._offsets = array("i", [0, 0])  # An empty cell comes first, for short rows.
 
     def extend(self, rows: list[Row]) -> None:
         joined = "\0".join(chain.from_iterable([*rows, [""]])).encode()
-        if len(self._letters) + len(joined) >= 2**31:  # A workbook can use one text many times.
+        if len(self._data) + len(joined) >= 2**31:  # A workbook can use one text many times.
             raise UserError("The cells hold more than 2 GB of text. Use a part of the table.")
         ends = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
-        offsets = ends - np.arange(len(ends)) + len(self._letters)
+        offsets = ends - np.arange(len(ends)) + len(self._data)
         self._offsets.frombytes(offsets.astype(np.int32).tobytes())
-        self._letters += joined.replace(b"\0", b"")
+        self._data += joined.replace(b"\0", b"")
         self._widths.extend(map(len, rows))
 
     def __len__(self) -> int:
@@ -200,11 +202,13 @@ class Rows:
         return np.frombuffer(self._widths, np.int32)
 
     def column(self, index: int, rows: np.ndarray) -> Column:
-        return Column(self._cells.take((self._starts[rows] + index) * (self.widths[rows] > index)))
+        indices = self._starts[rows] + index
+        indices[self.widths[rows] <= index] = 0  # The empty cell.
+        return Column(self._cells.take(indices))
 
     @cached_property
     def _cells(self) -> pa.Array:
-        buffers = map(pa.py_buffer, (self._offsets, self._letters))
+        buffers = map(pa.py_buffer, (self._offsets, self._data))
         return pa.StringArray.from_buffers(len(self._offsets) - 1, *buffers)
 
     @cached_property

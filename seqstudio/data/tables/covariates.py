@@ -1,24 +1,38 @@
-"""Choosing the columns that help to forecast others, and turning them into numbers."""
+"""Covariates: choosing the columns that help a forecast, encoding them, and adding holidays."""
 
+import difflib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import listed
 from seqstudio.data.tables import keywords
+from seqstudio.data.tables.calendars import (
+    DAY,
+    WEEK,
+    Calendar,
+    Fixed,
+    OpeningHours,
+    Steps,
+    Weekdays,
+)
 from seqstudio.data.tables.cells import Column, is_missing
-from seqstudio.data.tables.options import TableReading
+from seqstudio.data.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
+from seqstudio.data.tables.series import Covariate, Series
 from seqstudio.data.tables.sheet import Sheet
 
 MOST_COVARIATES = 32
 _MOST_CATEGORIES = 12
-# More columns than this that outlast the chosen one are sister series, and not its drivers.
-_MOST_UNNAMED_DRIVERS = 4
+# More columns than this that outlast the chosen one are more series, not covariates.
+_MOST_UNNAMED = 4
 # The weather and budgets are often forecast themselves, so a value or two more is no plan.
 _LEAST_OUTLOOK = 3
 _YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
 _NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
+_LAST_YEAR = 2100
 
 
 def choose_covariates(
@@ -28,50 +42,45 @@ def choose_covariates(
     order: np.ndarray,
     options: TableReading,
 ) -> list[str]:
-    """Those asked for, or else those that are filled in for rows still to be forecast.
+    """The covariates that are asked for, or else the columns filled in for rows still to come.
 
     `measures` are the columns that could be forecast, and `order` ranks the rows by time.
     """
-    wish = options.covariates.casefold()
-    if wish == "none":
+    setting = options.covariates.casefold()
+    if setting == "none":
         return []
-    if wish and wish != "all":
+    if setting and setting != "all":
         chosen = sheet.find_all(options.covariates)
         if taken := [name for name in chosen if name not in names]:
             raise UserError(f"“{taken[0]}” holds the times or series, so it is no covariate.")
         return chosen
-    if wish == "all":
+    if setting == "all":
         return list(names)
-    drivers = [
+    likely = [
         name
         for name in names
-        if keywords.EFFORT.search(name)
+        if keywords.PROMOTION.search(name)
         or keywords.PRICE.search(name)
         or _is_flag(sheet.columns[name])
     ]
     outlooks = list(filter(keywords.OUTLOOK.search, names))
-    targets = [name for name in measures if options.column or name not in drivers + outlooks]
-    targets = targets or [name for name in measures if name not in drivers]
+    targets = [name for name in measures if options.column or name not in likely + outlooks]
+    targets = targets or [name for name in measures if name not in likely]
     ends = (order[~np.isnan(measures[name])].max(initial=order.min()) for name in targets)
     end = max(ends, default=order.max())
     future = np.flatnonzero(order > end)
-    ahead = [
-        name
-        for name in names
-        if name not in targets
-        and len(future)
-        and (
-            sheet.columns[name].take(future).sample or _blank_means_none(name, sheet.columns[name])
-        )
-    ]
+    if not len(future):
+        return []
+    others = {name: sheet.columns[name] for name in names if name not in targets}
+    ahead = [n for n, own in others.items() if own.take(future).sample or _blank_means_none(n, own)]
     if order.max() - end >= _LEAST_OUTLOOK:
-        drivers += outlooks
-    few = options.column and len(ahead) <= _MOST_UNNAMED_DRIVERS
-    return [name for name in ahead if few or name in drivers]
+        likely += outlooks
+    few = options.column and len(ahead) <= _MOST_UNNAMED
+    return [name for name in ahead if few or name in likely]
 
 
-def encode(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np.ndarray]:
-    """Numbers as they are, yes and no as 1 and 0, and a 0-or-1 column for each other word."""
+def encode_covariate(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np.ndarray]:
+    """A column as numbers: yes and no as 1 and 0, and a 0-or-1 column for each other word."""
     if numbers is not None:
         return {name: np.nan_to_num(numbers) if _blank_means_none(name, cells) else numbers}
     words, codes = np.unique(
@@ -85,7 +94,7 @@ def encode(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np
         ticks = np.isin(words, list(_YES))[codes]
         return {name: ticks + (0.0 if _is_ticked(cells) else unknown)}
     if np.count_nonzero(~absent) > _MOST_CATEGORIES:
-        return {name: 1.0 * ~absent[codes]} if absent[codes].mean() >= 0.5 else {}
+        return {name: (~absent[codes]).astype(float)} if absent[codes].mean() >= 0.5 else {}
     return {
         f"{name} = {words[code]}": (codes == code) + unknown
         for code in range(len(words))
@@ -93,7 +102,8 @@ def encode(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np
     }
 
 
-def require_few(columns: Sequence[str]) -> None:
+def require_few_covariates(columns: Sequence[str]) -> None:
+    """Refuse more covariates than the limit."""
     if len(columns) > MOST_COVARIATES:
         raise UserError(
             f"That makes {len(columns):,} covariates ({listed(columns, 3)}) and the limit is "
@@ -110,9 +120,60 @@ def _is_flag(cells: Column) -> bool:
 
 
 def _blank_means_none(name: str, cells: Column) -> bool:
-    return _is_ticked(cells) or bool(keywords.EFFORT.search(name) and cells.empty.mean() >= 0.5)
+    return _is_ticked(cells) or bool(keywords.PROMOTION.search(name) and cells.empty.mean() >= 0.5)
 
 
 def _is_ticked(cells: Column) -> bool:
-    """A mark in some rows and nothing in the others."""
+    """Whether a column has a mark in some rows and nothing in the others."""
     return _words(cells) <= _YES and all(not c or c.casefold() in _YES for c in cells.distinct())
+
+
+@cache
+def countries() -> dict[str, tuple[str, ...]]:
+    """The codes of each country, by its name."""
+    from holidays.registry import COUNTRIES
+
+    return {key.replace("_", " ").title(): names[1:] for key, names in COUNTRIES.items()}
+
+
+def find_country(wanted: str) -> str:
+    """The English name of a country that is given by its name or a code."""
+    for name, codes in countries().items():
+        if wanted.casefold() in (each.casefold() for each in (name, *codes)):
+            return name
+    close = difflib.get_close_matches(wanted.title(), countries(), n=1)
+    hint = f"Did you mean {close[0]}?" if close else "Give its English name, or a code such as DE."
+    raise UserError(f"No holidays are known for a country “{wanted}”. {hint}")
+
+
+def with_holidays(series: list[Series], country: str, calendar: Calendar) -> list[Series]:
+    """The series, each with a covariate that counts a country's public holidays in each step."""
+    first, stop = min(each.first for each in series), max(each.end for each in series)
+    counts = _holidays_by_step(country, calendar, first, stop + MAX_HORIZON)
+
+    def added(each: Series) -> Covariate:
+        own = counts[each.first - first :]
+        return Covariate(HOLIDAYS, HOLIDAYS, own, len(own) - len(each.values))
+
+    return [replace(each, covariates=(*each.covariates, added(each))) for each in series]
+
+
+def _holidays_by_step(country: str, calendar: Calendar, first: int, stop: int) -> np.ndarray:
+    from holidays import country_holidays
+
+    if isinstance(calendar, Steps):
+        raise UserError("Holidays need dates, and this table has none. Choose no country.")
+    edges = calendar.times(np.arange(first, stop + 1)).astype("datetime64[D]")
+    since, until = edges[[0, -1]].astype("datetime64[Y]").astype(int) + 1970
+    years = range(since, min(until, _LAST_YEAR) + 1)
+    days = np.array(sorted(country_holidays(countries()[country][0], years=years)), "M8[D]")
+    within_a_day = isinstance(calendar, Fixed) and calendar.size <= DAY
+    if within_a_day or isinstance(calendar, Weekdays | OpeningHours):
+        return np.isin(edges[:-1], days).astype(np.float64)
+    if isinstance(calendar, Fixed):
+        # A week is dated by its first day if that is a Monday, and by its last if Friday to Sunday.
+        if calendar.size % WEEK == 0 and edges[0].item().weekday() >= 4:
+            edges = edges + 1 - calendar.size // DAY
+        return np.diff(np.searchsorted(days, edges)).astype(np.float64)
+    steps = calendar.positions(days.astype("datetime64[ms]")) - first
+    return np.bincount(steps[steps >= 0], minlength=stop - first)[: stop - first].astype(float)

@@ -31,32 +31,36 @@ _OTHER_TIME_PARTS = {
 }
 
 
-def _heading(pattern: str) -> re.Pattern[str]:
+def _pattern(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
-TIME = _heading(
+TOTAL = _pattern(
+    r"(grand |sub-?|overall )?(totals?|totale|totaal|sum|summe|zwischensumme|gesamt\w*|insgesamt"
+    r"|average|avg|mean|mittelwert)\b.*|.*\b(sub)?totals?:?|итого|всего|合計|合计|总计"
+)
+TIME = _pattern(
     r"(.*[\s_])?(date|time|timestamp|datetime|year|month|period\w*|day|week|epoch|unix\w*|ts|ds"
     r"|datum|zeit|uhrzeit|jahr|monat|fecha|année|año|yyyymm\w*)([\s_].*)?"
 )
-WEEK = _heading(r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana")
-WEEKDAY = _heading(r"week.?day|day.?of|^dow$|wochentag")
+WEEK = _pattern(r"(year.?|iso.?|calendar )?(week|wk)|kw|woche|semaine|semana")
+WEEKDAY = _pattern(r"week.?day|day.?of|^dow$|wochentag")
 CODE = re.compile(
     r"(?i:(.*[\s_.-])?(id|idx|no\.?|nr\.?|#|row|code|key|sku|zip|unnamed: ?0|number|ref|phone)"
     r"|(row.?)?index|order|invoice|receipt|customer|\w*(nummer|nr\.?))|.*[a-z](I[Dd]|No|Code)"
 )
-PLACE = _heading(r"(lat|lon|lng)(g?itude|g)?\b.*|elevation.*|altitude.*|stn")
-LABEL = _heading(r"store|shop|item|dept|product|region|branch|site|series|station|sensor|meter")
-PARTY = _heading(
+PLACE = _pattern(r"(lat|lon|lng)(g?itude|g)?\b.*|elevation.*|altitude.*|stn")
+KEY = _pattern(r"store|shop|item|dept|product|region|branch|site|series|station|sensor|meter")
+PARTY = _pattern(
     r"(transaction )?(customer|client|payee|merchant|description|details|narration|memo|kunde"
     r"|cliente|empfänger|verwendungszweck|libellé|concepto|описание|контрагент|摘要)( name)?"
 )
-CARD = _heading(r"card|method|tender|payment")
-TRANSACTION = _heading(
+CARD = _pattern(r"card|method|tender|payment")
+TRANSACTION = _pattern(
     r"(order|invoice|transaction|txn|receipt|booking|payment|ticket|bestell|rechnungs?|auftrags?"
     r"|beleg)[\s_.-]*(id|no\.?|nr\.?|num(ber|mer)?|ref(erence)?|#)|订单编?号|注文番号|номер заказа"
 )
-AMOUNT = _heading(
+AMOUNT = _pattern(
     r"amount|quantity|qty|^units|sales|revenue|paid|payment|spent|cost|d[eé]bit|cr[eé]dit|deposit"
     r"|withdrawal|money (in|out)|total.?price|order.?(total|value)"
     r"|^(line|order|sub|grand|net)?\W*total\W*(\(.*\))?$"
@@ -64,24 +68,24 @@ AMOUNT = _heading(
     r"|betrag|umsatz|menge|montant|quantit[éàa]|vent[ae]s|importe|cantidad|importo|vendite|bedrag"
     r"|belopp|beløb|kwota|částka|сумма|金額|金额|数量"
 )
-ORDER_TOTAL = _heading(r"^(?!.*(line|item|unit|price)).*(total|order|shipping|gesamt)")
-RATE = _heading(
+ORDER_TOTAL = _pattern(r"^(?!.*(line|item|unit|price)).*(total|order|shipping|gesamt)")
+RATE = _pattern(
     r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\brate\b|discount|%|\bper\b|(unit|item).?cost"
     r"|balance|saldo|solde|kontostand|остаток|残高|余额"
     r"|rating|score|rank|average|\bavg\b|temp|\bage\b"
 )
-COUNT = _heading(r"clicks|impressions|sessions|visits|views|users|orders|calls|count|sales|qty")
-EFFORT = _heading(
+COUNT = _pattern(r"clicks|impressions|sessions|visits|views|users|orders|calls|count|sales|qty")
+PROMOTION = _pattern(
     r"promo|campaign|discount|offer|holiday|event|advert|marketing|\bads?\b|aktion|rabatt|feiertag"
     r"|werbung"
 )
-PRICE = _heading(r"price|preis|prix|precio")
-OUTLOOK = _heading(r"temperatur|weather|wetter|\brain|budget|\bplan")
+PRICE = _pattern(r"price|preis|prix|precio")
+OUTLOOK = _pattern(r"temperatur|weather|wetter|\brain|budget|\bplan")
 
 
-def is_label_name(name: str) -> bool:
+def is_key_name(name: str) -> bool:
     """Whether a heading suggests that its numbers are names, as “Store” and “SKU” do."""
-    return bool(CODE.fullmatch(name) or LABEL.fullmatch(name))
+    return bool(CODE.fullmatch(name) or KEY.fullmatch(name))
 
 
 def time_part_named(name: str) -> str:

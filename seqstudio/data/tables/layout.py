@@ -1,8 +1,9 @@
-"""Finding the table in a file's rows: its header, its data, and what only stands round it."""
+"""Finding the table in a file: its header, its data, and columns set apart by spaces alone."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import compress, pairwise, zip_longest
 
 import numpy as np
@@ -11,16 +12,19 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
 from seqstudio.data.grid import Cells, Row
 from seqstudio.data.records import numbers_its_columns
-from seqstudio.data.tables.cells import SAMPLE_SIZE, Column, Rows, is_missing
+from seqstudio.data.tables.cells import SAMPLE_SIZE, Column, Rows, is_missing, shape_of
 from seqstudio.data.tables.keywords import month_number
 from seqstudio.data.tables.numbers import is_number
 from seqstudio.data.tables.sheet import Sheet, unnamed
-from seqstudio.data.tables.times import is_clock, is_date, is_time
+from seqstudio.data.tables.times import SPREADSHEET_EPOCH, is_clock, is_date, is_time
 
 YEAR = re.compile(r"(1[6-9]|2[01])\d\d")
 _PART_OF_A_YEAR = re.compile(r"(q|qtr ?)[1-4]|k?w\d\d?", re.IGNORECASE)
 _MOST_TITLE_ROWS = 300
 _CELLS_TO_SAMPLE = 20_000
+_MOST_WORDS_IN_A_TIME = 5
+
+_Span = tuple[int, int]
 
 
 def find_table(cells: Cells[Rows]) -> Sheet:
@@ -44,12 +48,10 @@ def find_table(cells: Cells[Rows]) -> Sheet:
             continue
         if cells.delimiter == "," and index == len(header) > 0:
             _require_no_extra_number(column, lines[body], len(header))
-        name = (
-            " ".join(header[index].removeprefix("# " * (not index)).split())
-            if index < len(header)
-            else ""
-        )
-        name = name or unnamed(index)
+        heading = header[index] if index < len(header) else ""
+        if index == 0:
+            heading = heading.removeprefix("# ")  # A header may be written as a comment.
+        name = " ".join(heading.split()) or unnamed(index)
         columns[f"{name} ({index + 1})" if name in columns else name] = column
     if not columns:
         raise UserError("There is a header and nothing under it. Add the rows of values.")
@@ -57,15 +59,17 @@ def find_table(cells: Cells[Rows]) -> Sheet:
 
 
 def is_time_heading(name: str) -> bool:
+    """Whether a heading is a date, a year, or a year and a month such as 202401."""
     return bool(YEAR.fullmatch(name) or re.fullmatch(r"(19|20)\d\d[01]\d", name)) or is_date(name)
 
 
 def is_part_of_a_year(cell: str) -> bool:
+    """Whether a cell names a month, a quarter or a week."""
     return bool(month_number(cell) or _PART_OF_A_YEAR.fullmatch(cell))
 
 
-def counts_up(headings: Sequence[str]) -> bool:
-    """Whether they are 1, 2, 3 and so on, or 0, 1, 2, as the days or hours of a grid are."""
+def is_numbering(headings: Sequence[str]) -> bool:
+    """Whether headings are 1, 2, 3 and so on, or 0, 1, 2, as a grid's days or hours are."""
     numbers = [int(each) for each in headings if each.isdecimal()]
     return len(numbers) >= 4 and numbers[0] <= 1 and set(np.diff(numbers)) == {1}
 
@@ -74,7 +78,7 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or is_time(cell)
 
 
-def _is_datum(cell: str) -> bool:
+def _is_value_but_no_year(cell: str) -> bool:
     return _is_value(cell) and not YEAR.fullmatch(cell)
 
 
@@ -85,7 +89,7 @@ def _opening(rows: Rows, sample: list[Row]) -> list[Row]:
 
 
 def _one_column_of_decimals(rows: Rows) -> dict[str, Column] | None:
-    """One column with decimal commas, under its heading, is not two columns."""
+    """The table as one column, if its only commas are decimal commas."""
     opening = [rows[row] for row in range(1, min(len(rows), 50))] if rows.widths[0] == 1 else []
     if not opening or not all(is_number(",".join(row)) for row in opening):
         return None
@@ -99,7 +103,7 @@ def _find_header(top: list[Row], sample: list[Row], lines: np.ndarray) -> tuple[
 
     def two_rows(upper: int) -> Row | None:
         adjacent = 0 <= upper < len(top) - 2 and lines[upper + 1] == lines[upper] + 1
-        return _stacked(top[upper], top[upper + 1]) if adjacent else None
+        return _two_row_header(top[upper], top[upper + 1]) if adjacent else None
 
     if not top[0][0] and numbers_its_columns(top[0]):
         return top[0], 0, 1
@@ -128,7 +132,7 @@ def _header_above(rows: list[Row], width: int) -> int | None:
     near = max(range(len(rows))[:-3:-1], key=lambda at: sum(names[at]), default=None)
     if near is None or (width > 1 and len(rows[near]) == 1):
         return None  # A title, over data with no header.
-    if width == 1 or (rows[near][1:2] != ("",) and not any(map(_is_datum, rows[near]))):
+    if width == 1 or (rows[near][1:2] != ("",) and not any(map(_is_value_but_no_year, rows[near]))):
         return near
     return next((at for at in range(near) if len(rows[at]) == width and all(names[at][:2])), near)
 
@@ -141,7 +145,7 @@ def _header_of_times(top: list[Row]) -> int | None:
             years = [int(cell) for cell in values if YEAR.fullmatch(cell)]
             even = len(set(np.diff(years))) <= 1 and len(set(years)) == len(years)
             times = even and all(is_time_heading(cell) or is_clock(cell) for cell in values)
-            parts = counts_up(values) and not _is_value(row[0]) and _is_value(below[0])
+            parts = is_numbering(values) and not _is_value(row[0]) and _is_value(below[0])
             if sum(map(is_number, top[index + 1 :][:5][-1] + below)) >= 2 and (times or parts):
                 return index
             if 2 * len(values) > len(row):
@@ -178,7 +182,7 @@ def _first_row_of_data(top: list[Row], sample: list[Row]) -> int:
         dated = width > 1 and (dated or any(all(map(is_date, two)) for two in beside))
         # A number off to the side, over empty cells, is a note; so is one beside a label.
         labelled = 0 in valued and not _is_value(row[0]) and not is_missing(row[0])
-        measured = any(map(is_number, filter(_is_datum, compress(row[1:], used[1:]))))
+        measured = any(map(is_number, filter(_is_value_but_no_year, compress(row[1:], used[1:]))))
         return is_data(row) or dated or (measured and bool(beside) and not labelled)
 
     while 0 < start < len(top) and is_partly_data(top[start - 1], top[start]):
@@ -186,13 +190,17 @@ def _first_row_of_data(top: list[Row], sample: list[Row]) -> int:
     return start
 
 
-def _stacked(upper: Row, lower: Row) -> Row | None:
+def _two_row_header(upper: Row, lower: Row) -> Row | None:
     """One header from two rows, or None if they are not one.
 
     A merged cell's text is in its first column only, and holds until the next text.
     """
     lower = tuple("" if is_missing(cell) else cell for cell in lower)
-    if not any(upper[1:]) or not any(lower[1:]) or any(map(_is_datum, (*upper, *lower))):
+    if (
+        not any(upper[1:])
+        or not any(lower[1:])
+        or any(map(_is_value_but_no_year, (*upper, *lower)))
+    ):
         return None
     names = [cell for cell in lower if cell]
     needs_more = len(set(names)) < len(names) or not lower[0] or not upper[0]
@@ -213,9 +221,9 @@ def _day_numbers_as_dates(row: Row) -> Row | None:
     numbers = [cell for cell in row[1:] if re.fullmatch(r"[34]\d{4}", cell)]
     steps = set(np.diff(np.array(numbers, int)))
     regular = steps in ({1}, {7}) or steps <= {28, 29, 30, 31} or steps <= {90, 91, 92}
-    if len(numbers) < max(6, len(row) - 4) or not regular or _is_datum(row[0]):
+    if len(numbers) < max(6, len(row) - 4) or not regular or _is_value_but_no_year(row[0]):
         return None
-    return tuple(str(np.datetime64("1899-12-30") + int(c)) if c in numbers else c for c in row)
+    return tuple(str(SPREADSHEET_EPOCH + int(c)) if c in numbers else c for c in row)
 
 
 def _body(
@@ -245,10 +253,12 @@ def _body(
         else:
             ends = (set_apart or row[0] == header[0] != "") and _is_value(first[at + 1])
         if ends:
-            repairs.append(f"Left out a second table, from line {lines[body[at - titled]]}.")
-            body = body[: at - titled]
+            end = at - 1 if titled else at
+            repairs.append(f"Left out a second table, from line {lines[body[end]]}.")
+            body = body[:end]
             break
-        repeats += [at] * (row == header)
+        if row == header:
+            repeats.append(at)
     if repeats:
         repairs.append("Left out repeats of the header.")
     return np.delete(body, [at for at in repeats if at < len(body)])
@@ -261,3 +271,86 @@ def _require_no_extra_number(column: Column, lines: np.ndarray, width: int) -> N
             f"{width}. If its numbers hold commas, put quotes round them or save the file with "
             "semicolons."
         )
+
+
+def find_splitter(opening: str, delimiter: str) -> Callable[[str], Row] | None:
+    """A function from a line to its cells, if spaces are what sets the file's columns apart."""
+    lines = [shape_of(line) for line in opening.split("\n")[:1000] if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    if delimiter != "," and 2 * sum(delimiter in line for line in lines) >= len(lines):
+        return None
+    passing = {line: _is_spaced_data(line, delimiter) for line in set(lines)}
+    data = [line for line in lines if passing[line]]
+    if 2 * len(data) < len(lines):
+        return None
+    # “2024-01-02 05,15” could end in a decimal, but not under “Date,Sales”.
+    headers = [line for line in lines[: lines.index(data[0])] if re.search(r"[^\s1],\S", line)]
+    if headers and all(line.count(",") == headers[-1].count(",") for line in data):
+        return None
+    padded = all("  " in line.strip() for line in data)
+    words = {line: _cell_spans(line, padded) for line in set(data)}
+    width = Counter(len(words[line]) for line in data).most_common(1)[0][0]
+    full = np.array([words[line] for line in data if len(words[line]) == width])
+    columns = np.median(full, axis=0)
+    # Cells line up at their starts or their ends, give or take a flag.
+    aligned = padded and (np.abs(full - columns).min(axis=2) <= 1).mean() > 0.95
+
+    @lru_cache(maxsize=10_000)
+    def spans(shape: str) -> list[_Span]:
+        cells = _cell_spans(shape, padded)
+        if (
+            len(cells) != width
+            and not passing.get(shape)
+            and len(_cell_spans(shape, False)) == width
+        ):
+            return _cell_spans(shape, False)
+        if len(cells) >= width or not aligned or len(cells) == 1:
+            return cells
+        placed = [(0, 0)] * width  # Some cells are blank, and only their place says which.
+        for start, stop in cells:
+            nearest = int(np.abs(columns - (start, stop)).min(axis=1).argmin())
+            placed[nearest] = (placed[nearest][0] if placed[nearest][1] else start, stop)
+        return placed
+
+    def split(line: str) -> Row:
+        line = re.sub(r"^#(?!\d)", " ", line)  # A header may be written as a comment.
+        return tuple(line[start:stop] for start, stop in spans(shape_of(line)))
+
+    return split
+
+
+def _is_lone_value(text: str) -> bool:
+    return is_number(text) or is_missing(text) or is_date(text)
+
+
+def _is_spaced_data(line: str, delimiter: str) -> bool:
+    cells = [line[start:stop] for start, stop in _cell_spans(line, False)]
+    if len(cells) < 2 or is_number(line.strip()) or not any(map(is_number, cells)):
+        return False
+    if delimiter == ",":  # They may be decimal commas, but not after a year: “2 Jan 2024,15”.
+        if (first := line.partition(",")[0]).endswith(" 1111") and _is_spaced_time(first):
+            return False
+        return all(_is_lone_value(cell) and not cell.endswith(",") for cell in cells)
+    return is_number(cells[-1]) or 2 * sum(map(_is_lone_value, cells)) > len(cells)
+
+
+def _cell_spans(line: str, padded: bool) -> list[_Span]:
+    """Where a line's cells lie. A time can hold spaces, and so can a name if `padded`."""
+    words = [word.span() for word in re.finditer(r"\S+", line)]
+    cells: list[_Span] = []
+    while words:
+        ends = range(min(_MOST_WORDS_IN_A_TIME, len(words) - (not cells)), 1, -1)
+        count = next((n for n in ends if _is_spaced_time(line[words[0][0] : words[n - 1][1]])), 1)
+        start, stop, words = words[0][0], words[count - 1][1], words[count:]
+        close = padded and cells and start == cells[-1][1] + 1
+        if close and not any(_is_lone_value(line[a:b]) for a, b in (cells[-1], (start, stop))):
+            start = cells.pop()[0]
+        cells.append((start, stop))
+    return cells
+
+
+def _is_spaced_time(text: str) -> bool:
+    words = text.split()
+    spelled = any(":" in word or word[0].isalpha() for word in words)
+    ends_well = words[-1] == "1111" or not is_number(words[-1])
+    return spelled and ends_well and "   " not in text and is_time(text)

@@ -31,8 +31,8 @@ _NUMBER = re.compile(
 )
 _ACCOUNTANTS_ZERO = re.compile(r"¤\s*-|-\s*¤")
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
-_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_OTHER = {".": ",", ",": "."}
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_OTHER_MARK = {".": ",", ",": "."}
 _LONGEST = 60
 
 
@@ -44,15 +44,18 @@ class _Numeral(NamedTuple):
 
 
 def is_number(cell: str) -> bool:
-    return _numeral(shape_of(cell)) is not None
+    """Whether a cell holds a number, with or without a currency, a unit or a flag."""
+    return _parse_numeral(shape_of(cell)) is not None
 
 
 def is_money(cell: str) -> bool:
-    numeral = _numeral(shape_of(cell))
+    """Whether a cell holds a number with a currency, or marked as a credit or a debit."""
+    numeral = _parse_numeral(shape_of(cell))
     return numeral is not None and numeral.is_money
 
 
 def is_flagged(cell: str) -> bool:
+    """Whether a cell holds a number with a footnote mark, such as 12.5p or 340*."""
     return bool(_FLAG.search(cell)) and is_number(cell)
 
 
@@ -60,51 +63,53 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that these cells prove to be decimal marks."""
     # A zero before the mark is kept, since 0.125 says more than 1.125.
     shapes = {cell if cell.lstrip("-")[:2] in ("0.", "0,") else shape_of(cell) for cell in cells}
-    return {_proof(numeral.digits) for numeral in map(_numeral, shapes) if numeral} - {""}
+    return {_proven_mark(numeral.digits) for numeral in map(_parse_numeral, shapes) if numeral} - {
+        ""
+    }
 
 
-def parse_numbers(name: str, cells: Column | Sequence[str], told: str, likely: str) -> np.ndarray:
+def parse_numbers(name: str, cells: Column | Sequence[str], given: str, likely: str) -> np.ndarray:
     """Read a column, with NaN for all that is not a number.
 
-    The decimal mark is `told` if there is one, then what the column proves, then `likely`.
+    The decimal mark is `given` if there is one, then what the column proves, then `likely`.
     """
     column = cells if isinstance(cells, Column) else Column(cells)
-    numbers, unsure, proven, largest_bare = np.full(len(column), np.nan), [], set(), 0.0
-    for shape, rows, digits in column.by_shape(_numeral):
-        numeral = _numeral(shape)
+    numbers, ambiguous, proven, largest_bare = np.full(len(column), np.nan), [], set(), 0.0
+    for shape, rows, digits in column.by_shape(_parse_numeral):
+        numeral = _parse_numeral(shape)
         assert numeral
-        if _EITHER_WAY.fullmatch(numeral.digits):
-            unsure.append((numeral, rows, digits))
+        if _AMBIGUOUS.fullmatch(numeral.digits):
+            ambiguous.append((numeral, rows, digits))
             proven.add("" if digits[:, 0].all() else numeral.digits[-4])
             continue
-        proven.add(mark := _proof(numeral.digits))
+        proven.add(mark := _proven_mark(numeral.digits))
         numbers[rows] = _values(numeral, digits, mark or ".")
         if numeral.digits.isdigit():
             largest_bare = max(largest_bare, np.abs(numbers[rows]).max())
     proven.discard("")
-    mark = told or (next(iter(proven)) if len(proven) == 1 else "" if proven else likely)
-    if unsure and not mark:
+    marks = proven or {likely}
+    mark = given or (next(iter(marks)) if len(marks) == 1 else "")
+    if ambiguous and not mark:
         # Beside 987, 1.012 is a thousand and twelve. Beside 1, it could be either.
-        numeral, _, digits = unsure[0]
+        numeral, _, digits = ambiguous[0]
         written = numeral.digits[-4]
-        least = min(np.abs(_values(own, each, written)).min() for own, _, each in unsure)
+        least = min(np.abs(_values(own, each, written)).min() for own, _, each in ambiguous)
         if proven or not 10 * int(least) < largest_bare < 1000:
-            _ask(name, "".join(map(str, digits[0])), written)
-        mark = _OTHER[written]
-    for numeral, rows, digits in unsure:
+            _ask_for_mark(name, "".join(map(str, digits[0])), written)
+        mark = _OTHER_MARK[written]
+    for numeral, rows, digits in ambiguous:
         numbers[rows] = _values(numeral, digits, mark if digits[:, 0].all() else numeral.digits[-4])
     # On a card statement only the credits are marked, and they go against the rest.
-    marks = [shape for shape in column.shapes if shape.lower().endswith("cr")]
-    if marks and not (numbers < 0).any():
-        marked = column.where(marks.__contains__)
-        numbers[marked] *= -1 if marked.mean() < 0.5 else 1
+    credit = column.where(lambda shape: shape.lower().endswith("cr"))
+    if credit.any() and credit.mean() < 0.5 and not (numbers < 0).any():
+        numbers[credit] *= -1
     numbers[np.isinf(numbers)] = np.nan
     return numbers
 
 
 def _values(numeral: _Numeral, digits: np.ndarray, mark: str) -> np.ndarray:
     """Put each row of digits into the numeral, written plainly, and let Arrow read that."""
-    plain = numeral.digits.replace(_OTHER[mark], "").replace(mark, ".") or "0"
+    plain = numeral.digits.replace(_OTHER_MARK[mark], "").replace(mark, ".") or "0"
     letters = np.tile(np.frombuffer(plain.encode(), np.uint8), (len(digits), 1))
     letters[:, [at for at, letter in enumerate(plain) if letter == "1"]] = digits + ord("0")
     texts = pa.Array.from_buffers(pa.binary(len(plain)), len(digits), [None, pa.py_buffer(letters)])
@@ -112,12 +117,12 @@ def _values(numeral: _Numeral, digits: np.ndarray, mark: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=10_000)
-def _numeral(cell: str) -> _Numeral | None:
+def _parse_numeral(cell: str) -> _Numeral | None:
     if len(cell) > _LONGEST:
         return None
     text = "".join("¤" if unicodedata.category(each) == "Sc" else each for each in cell)
     text = _GROUP_MARK.sub("", _FLAG.sub("", re.sub("[−–▲△]", "-", " ".join(text.split()))))
-    if (side := _SIDE.search(text)) and (amount := _numeral(text[: side.start()])):
+    if (side := _SIDE.search(text)) and (amount := _parse_numeral(text[: side.start()])):
         factor = -amount.factor if side[1].lower() in ("dr", "s") else amount.factor
         return _Numeral(factor, amount.digits, True)
     if _ACCOUNTANTS_ZERO.fullmatch(text):
@@ -127,23 +132,22 @@ def _numeral(cell: str) -> _Numeral | None:
     signs = found["sign"] + found["later_sign"] + found["close"]
     words = [word for word in (found["before"], found["after"]) if word]
     money = [word for word in words if word in currency_codes() or _CURRENCY_WORD.fullmatch(word)]
-    if signs not in ("", "+", "-", "()") or not all(
-        w in money or _UNIT.fullmatch(w) for w in words
-    ):
+    words_fit = all(word in money or _UNIT.fullmatch(word) for word in words)
+    if signs not in ("", "+", "-", "()") or not words_fit:
         return None
     sign = 1 if signs in ("", "+") else -1
     return _Numeral(sign * _MULTIPLES.get(found["multiple"], 1), found["digits"], bool(money))
 
 
-def _proof(digits: str) -> str:
+def _proven_mark(digits: str) -> str:
     last = max(digits.rfind("."), digits.rfind(","))
-    if last < 0 or _EITHER_WAY.fullmatch(digits):
+    if last < 0 or _AMBIGUOUS.fullmatch(digits):
         return ""
     mark = digits[last]
-    return _OTHER[mark] if digits.count(mark) > 1 else mark
+    return _OTHER_MARK[mark] if digits.count(mark) > 1 else mark
 
 
-def _ask(name: str, thousands: str, mark: str) -> NoReturn:
+def _ask_for_mark(name: str, thousands: str, mark: str) -> NoReturn:
     decimal = f"about {int(thousands) / 1000:.1f}"
     point, comma = (decimal, thousands) if mark == "." else (thousands, decimal)
     raise UserError(

@@ -9,6 +9,8 @@ HOLIDAYS = "Public holidays"
 
 
 class TableReading(ReadOptions):
+    """The settings of the table reader, which override the schema that it proposes."""
+
     column: Annotated[
         str,
         setting(

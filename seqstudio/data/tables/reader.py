@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,15 +12,14 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.files import require_memory
 from seqstudio.data.grid import parse_cells
-from seqstudio.data.tables import holidays, rows
+from seqstudio.data.tables import rows
 from seqstudio.data.tables.apply import apply_schema
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.cells import Rows
-from seqstudio.data.tables.fixed_width import find_splitter
-from seqstudio.data.tables.layout import find_table
-from seqstudio.data.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
-from seqstudio.data.tables.records import Records
-from seqstudio.data.tables.reshaping import run_down
+from seqstudio.data.tables.covariates import countries, find_country, with_holidays
+from seqstudio.data.tables.layout import find_splitter, find_table
+from seqstudio.data.tables.options import MAX_HORIZON, TableReading
+from seqstudio.data.tables.reshaping import reshape
 from seqstudio.data.tables.schema import (
     Schema,
     propose_columns,
@@ -29,9 +27,14 @@ from seqstudio.data.tables.schema import (
     propose_steps,
     word_columns,
 )
-from seqstudio.data.tables.seasons import find_seasons, usable_seasons
-from seqstudio.data.tables.series import Covariate, Series, Table, UnreadTableError
-from seqstudio.data.tables.sheet import Sheet
+from seqstudio.data.tables.series import (
+    Series,
+    Table,
+    UnreadTableError,
+    find_seasons,
+    usable_seasons,
+)
+from seqstudio.data.tables.sheet import Records, Sheet
 
 _EXCERPT_SIZE = 30
 _BYTES_A_ROW, _BYTES_A_CELL = 90, 28  # Measured, beyond the parsed cells themselves.
@@ -45,7 +48,7 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
 
 
 def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
-    country = holidays.find_country(options.holidays) if options.holidays else ""
+    country = find_country(options.holidays) if options.holidays else ""
     sheet = _parse(path, options, monitor)
     names, first_rows = list(sheet.columns), _first_rows(sheet)
     try:
@@ -53,15 +56,15 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         sheet, calendar = records.sheet, schema.calendar
         # What changes the numbers comes first, since a banner shows only the first few notes.
         earlier_repairs = sheet.repairs.copy()
-        sheet.repairs[:] = _decisions(schema)
+        sheet.repairs[:] = _schema_notes(schema)
         series = apply_schema(schema, records, monitor)
     except UserError as error:
         excerpt = [names[:_EXCERPT_SIZE], *first_rows]
         raise UnreadTableError(str(error), error.question, excerpt, names) from error
-    sheet.repairs.extend(_gaps_and_ends(series, schema))
+    sheet.repairs.extend(_series_notes(series, schema))
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
     if country:
-        series = _with_holidays(series, country, calendar)
+        series = with_holidays(series, country, calendar)
     seasons = _seasons(series, calendar, schema.season)
     return Table(
         series,
@@ -82,7 +85,7 @@ def _parse(path: Path, options: TableReading, monitor: Monitor) -> Sheet:
     cells = parse_cells(path, Rows, monitor, options.encoding, options.sheet, find_splitter)
     needed = _BYTES_A_ROW * len(cells.rows) + _BYTES_A_CELL * int(cells.rows.widths.sum())
     require_memory(path.name, needed)
-    return run_down(find_table(cells))
+    return reshape(find_table(cells))
 
 
 def _prepare(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Schema, Records]:
@@ -104,7 +107,7 @@ def _prepare(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Sch
     return propose_steps(schema, records, utc_offset, options), records
 
 
-def _decisions(schema: Schema) -> list[str]:
+def _schema_notes(schema: Schema) -> list[str]:
     """The parts of the schema that change the numbers, in words."""
     notes, ways = [], dict.fromkeys(filter(None, schema.values.values()))
     period = schema.calendar.step.removeprefix("1 ")
@@ -122,7 +125,7 @@ def _decisions(schema: Schema) -> list[str]:
     return notes
 
 
-def _gaps_and_ends(series: list[Series], schema: Schema) -> list[str]:
+def _series_notes(series: list[Series], schema: Schema) -> list[str]:
     notes = []
     if missing := sum(int(np.isnan(each.values).sum()) for each in series):
         notes.append(
@@ -137,17 +140,6 @@ def _gaps_and_ends(series: list[Series], schema: Schema) -> list[str]:
     if ahead := dict.fromkeys(c.name for each in series for c in each.covariates if c.lead):
         notes.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")
     return notes
-
-
-def _with_holidays(series: list[Series], country: str, calendar: Calendar) -> list[Series]:
-    first, stop = min(each.first for each in series), max(each.end for each in series)
-    counts = holidays.holidays_by_step(country, calendar, first, stop + MAX_HORIZON)
-
-    def added(each: Series) -> Covariate:
-        own = counts[each.first - first :]
-        return Covariate(HOLIDAYS, HOLIDAYS, own, len(own) - len(each.values))
-
-    return [replace(each, covariates=(*each.covariates, added(each))) for each in series]
 
 
 def _seasons(series: list[Series], calendar: Calendar, given: int) -> tuple[int, ...]:
@@ -167,7 +159,7 @@ def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
         "id": [*(name for name in sheet.columns if name not in schema.time), "none"],
         "covariates": [*(name for name in free if [name] != list(schema.values)), "all", "none"],
         "missing": ["none"],
-        "holidays": [] if isinstance(schema.calendar, Steps) else list(holidays.countries()),
+        "holidays": [] if isinstance(schema.calendar, Steps) else list(countries()),
         "sheet": sheet.sheets,
     }
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from seqstudio.core.wording import listed
 from seqstudio.data.tables.cells import Column
-from seqstudio.data.tables.keywords import TIME, is_label_name, month_number, time_part_named
-from seqstudio.data.tables.layout import YEAR, counts_up, is_part_of_a_year, is_time_heading
+from seqstudio.data.tables.keywords import TIME, TOTAL, is_key_name, month_number, time_part_named
+from seqstudio.data.tables.layout import YEAR, is_numbering, is_part_of_a_year, is_time_heading
 from seqstudio.data.tables.numbers import is_number, parse_numbers
-from seqstudio.data.tables.sheet import TOTAL, Sheet, is_unnamed
+from seqstudio.data.tables.sheet import Sheet, is_unnamed
 from seqstudio.data.tables.times import Precision, is_clock, is_date, is_time, parse_times
 
 _LEAST_STEPS_ACROSS = 30
@@ -25,9 +25,9 @@ _WHOLE = dict.fromkeys(["Quarter", "Month", "Week"], Precision.YEAR) | {"Day": P
 _WHOLE |= dict.fromkeys(["Hour", "Time"], Precision.DAY)
 
 
-def run_down(sheet: Sheet) -> Sheet:
+def reshape(sheet: Sheet) -> Sheet:
     """The sheet with a row for each time. One that has that already is given back as it is."""
-    if reshaped := _from_a_grid(sheet) or _from_an_outline(sheet) or _from_side_by_side(sheet):
+    if reshaped := _unpivoted(sheet) or _from_pivot_outline(sheet) or _joined_side_by_side(sheet):
         return reshaped
     names, first = list(sheet.columns), next(iter(sheet.columns.values()))
     times = [name for name in names if is_time_heading(name)]
@@ -48,27 +48,19 @@ def run_down(sheet: Sheet) -> Sheet:
 
 
 def _label_columns(sheet: Sheet, across: Sequence[str]) -> dict[str, Column]:
-    """Those that say what a row is. The other numbers beside a grid are its totals."""
-    names, steps = list(sheet.columns), set(across)
-    return {
-        name: column
-        for name, column in sheet.columns.items()
-        if name not in steps
-        and column.sample
-        and (
-            not column.is_mostly(is_number)
-            or is_label_name(name)
-            or (
-                names.index(name) < names.index(across[0])
-                and column.is_mostly(str.isdigit)
-                and not TOTAL.fullmatch(name)
-            )
-        )
-    }
+    """The columns that say what a row is. The other numbers beside a grid are its totals."""
+    first_step, steps, labels = list(sheet.columns).index(across[0]), set(across), {}
+    for index, (name, column) in enumerate(sheet.columns.items()):
+        if name in steps or not column.sample:
+            continue
+        is_code = index < first_step and column.is_mostly(str.isdigit) and not TOTAL.fullmatch(name)
+        if is_code or is_key_name(name) or not column.is_mostly(is_number):
+            labels[name] = column
+    return labels
 
 
 def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
-    """A column for each row."""
+    """The sheet with a column for each of its rows."""
     labels = [
         each
         for name, each in _label_columns(sheet, steps).items()
@@ -107,9 +99,9 @@ def _adds_up(step: Column, suspects: Sequence[bool], index: int) -> bool:
     return False
 
 
-def _from_a_grid(sheet: Sheet) -> Sheet | None:
+def _unpivoted(sheet: Sheet) -> Sheet | None:
     """A table with part of the time down the side and the rest across the top, unpivoted."""
-    part, across = _headings_of_a_grid(sheet)
+    part, across = _grid_headings(sheet)
     if not across:
         return None
     down = _label_columns(sheet, list(across))
@@ -129,7 +121,8 @@ def _from_a_grid(sheet: Sheet) -> Sheet | None:
     # In the order of time: down each period's column, or along the rows.
     steps, rows = divmod(order, count) if part == "Period" else divmod(order, len(across))[::-1]
     columns = {name: column.filled_down().take(rows) for name, column in down.items()}
-    columns[part + " across" * (part in columns)] = Column([*across.values()]).take(steps)
+    heading = f"{part} across" if part in columns else part
+    columns[heading] = Column([*across.values()]).take(steps)
     cells = Column.joined([sheet.columns[name] for name in across]).take(steps * count + rows)
     sheet.repairs.append("The rows and the headings together gave the times.")
     if rest := [name for name in sheet.columns if name not in across and name not in down]:
@@ -146,12 +139,12 @@ def _divides(period: int, name: str, column: Column) -> bool:
     if column.is_mostly(is_clock if period >= Precision.DAY else is_part_of_a_year):
         return period != Precision.MONTH
     numbers = [cell for cell in column.distinct() if cell.isdecimal()]
-    part = _PART_BY_COUNT.get(len(numbers), "") if counts_up(numbers) else ""
+    part = _PART_BY_COUNT.get(len(numbers), "") if is_numbering(numbers) else ""
     part = time_part_named(name).title() or (part if part != "Quarter" else "")
-    return not is_label_name(name) and _WHOLE.get(part) == period
+    return not is_key_name(name) and _WHOLE.get(part) == period
 
 
-def _headings_of_a_grid(sheet: Sheet) -> tuple[str, dict[str, str]]:
+def _grid_headings(sheet: Sheet) -> tuple[str, dict[str, str]]:
     """The part of the time that runs across, and its value for each column."""
     names = list(sheet.columns)
     for part, test, least in (
@@ -165,7 +158,7 @@ def _headings_of_a_grid(sheet: Sheet) -> tuple[str, dict[str, str]]:
     if set(_ROMAN) <= set(names):
         return "Month", {name: str(month) for month, name in enumerate(_ROMAN, start=1)}
     numbered = {name: found[1] for name in names if (found := _NUMBERED.fullmatch(name))}
-    if counts_up(sorted(numbered.values(), key=int)) and len(numbered) in _PART_BY_COUNT:
+    if is_numbering(sorted(numbered.values(), key=int)) and len(numbered) in _PART_BY_COUNT:
         return _PART_BY_COUNT[len(numbered)], numbered
     # With no header: a year, its twelve months, and perhaps their total.
     unnamed = len(names) in (13, 14) and all(map(is_unnamed, names))
@@ -174,7 +167,7 @@ def _headings_of_a_grid(sheet: Sheet) -> tuple[str, dict[str, str]]:
     return "", {}
 
 
-def _from_an_outline(sheet: Sheet) -> Sheet | None:
+def _from_pivot_outline(sheet: Sheet) -> Sheet | None:
     """A pivot table, in which each year stands once above its months, with their total."""
     keys = next(iter(sheet.columns.values()))
     if not YEAR.fullmatch(keys[0]) or not keys.is_mostly(is_part_of_a_year):
@@ -183,7 +176,7 @@ def _from_an_outline(sheet: Sheet) -> Sheet | None:
     return replace(sheet, columns={"Year above": years.filled_down()} | sheet.columns)
 
 
-def _from_side_by_side(sheet: Sheet) -> Sheet | None:
+def _joined_side_by_side(sheet: Sheet) -> Sheet | None:
     """Tables next to each other, each with its own copy of the time column."""
     first, count = next(iter(sheet.columns)), len(sheet.lines)
     keys = [name for name in sheet.columns if re.fullmatch(rf"{re.escape(first)}( \(\d+\))?", name)]

@@ -8,14 +8,13 @@ import pandas as pd
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.tables.calendars import DAY, HOUR
+from seqstudio.data.tables.calendars import DAY, HOUR, sorted_distinct
 from seqstudio.data.tables.cells import Column, is_missing, positions_by_code
+from seqstudio.data.tables.keywords import TOTAL
 from seqstudio.data.tables.numbers import DECIMAL_MARKS, is_number, parse_numbers
 from seqstudio.data.tables.options import TableReading
-from seqstudio.data.tables.records import ROWS_TO_COMPARE, Records
-from seqstudio.data.tables.sheet import TOTAL, Sheet
-from seqstudio.data.tables.spacing import sorted_distinct
-from seqstudio.data.tables.timeline import Timeline, find_timeline
+from seqstudio.data.tables.sheet import ROWS_TO_COMPARE, Records, Sheet
+from seqstudio.data.tables.time_columns import TimeColumns, find_time_columns
 from seqstudio.data.tables.times import Precision, parse_times
 
 _LEAST_TIMES_FOR_OUTLIERS = 10
@@ -37,17 +36,17 @@ _BALANCE = re.compile(
 def read_records(sheet: Sheet, options: TableReading) -> tuple[Records, tuple[str, ...]]:
     """The rows of data with their times, and the columns that give those."""
     sheet = _without_last_total(sheet)
-    timeline = find_timeline(sheet, options)
-    rows = _data_rows(sheet, timeline)
+    time = find_time_columns(sheet, options)
+    rows = _data_rows(sheet, time)
     if not len(rows):
         raise UserError("There are no rows of values. Add some under the header.")
     records = Records(sheet, DECIMAL_MARKS[options.decimal])
-    if timeline:
-        records.times, records.offsets = timeline.times.local, timeline.times.offset_minutes
-        if timeline.times.note:
-            sheet.repairs.append(timeline.times.note)
+    if time:
+        records.times, records.offsets = time.times.local, time.times.offset_minutes
+        if time.times.note:
+            sheet.repairs.append(time.times.note)
     records.keep(rows)
-    return records, timeline.columns if timeline else ()
+    return records, time.columns if time else ()
 
 
 def drop_void_rows(records: Records, names: Sequence[str]) -> None:
@@ -68,7 +67,7 @@ def drop_void_rows(records: Records, names: Sequence[str]) -> None:
 
 def drop_rows_before(start: str, records: Records) -> None:
     """Leave out the rows before the date, or step number, that the user typed."""
-    if records.timed.dtype.kind != "M":
+    if records.known_times.dtype.kind != "M":
         edge = float(start) if start.replace(".", "", 1).isdecimal() else np.nan
         example = "a step number, since the table has no dates"
     else:
@@ -79,7 +78,7 @@ def drop_rows_before(start: str, records: Records) -> None:
             edge = np.nan
     if pd.isna(edge):
         raise UserError(f"History cannot start at “{start}”. Write it as {example}.")
-    if not len(rows := np.flatnonzero(records.timed >= edge)):
+    if not len(rows := np.flatnonzero(records.known_times >= edge)):
         raise UserError(f"The table has nothing from {start} on. Choose an earlier start.")
     if left_out := len(records) - len(rows):
         records.sheet.repairs.append(f"Left out {counted(left_out, 'row')} before {start}.")
@@ -91,9 +90,13 @@ def remove_daylight_saving(records: Records, value_columns: Sequence[str]) -> in
 
     They end on the clock of the latest value, whose UTC offset is returned if the file gives it.
     """
-    local, offsets, measured = records.timed, records.offsets, records.measured(value_columns)
+    local, offsets, measured = (
+        records.known_times,
+        records.offsets,
+        records.has_numbers(value_columns),
+    )
     if offsets is not None:
-        utc = records.instants()
+        utc = records.utc_times()
         latest = int(offsets[np.where(measured, utc, utc.min()).argmax()])
         # Daily readings follow the wall clock, whatever the offset does.
         if np.ptp(local.astype(np.int64) % DAY):
@@ -111,7 +114,7 @@ def remove_daylight_saving(records: Records, value_columns: Sequence[str]) -> in
 
 def require_no_mistyped_time(records: Records) -> None:
     """Refuse a time far from the rest, which would end the series after a vast gap."""
-    times, lines, one_series = records.timed, records.sheet.lines, len(records.labels) == 1
+    times, lines, one_series = records.known_times, records.sheet.lines, len(records.labels) == 1
     distinct = sorted_distinct(times)
     if len(distinct) < _LEAST_TIMES_FOR_OUTLIERS:
         return
@@ -142,30 +145,32 @@ def _without_last_total(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _data_rows(sheet: Sheet, timeline: Timeline | None) -> np.ndarray:
+def _data_rows(sheet: Sheet, time: TimeColumns | None) -> np.ndarray:
     """All rows but totals, notes, and those for another kind of period than the rest."""
     first, count = next(iter(sheet.columns.values())), len(sheet.lines)
-    used = timeline.columns if timeline else ()
+    used = time.columns if time else ()
     numeric = [sheet.columns[name] for name in sheet.numeric() if name not in used]
-    if timeline:
-        suspects = pd.isna(timeline.times.local)
+    if time:
+        suspects = pd.isna(time.times.local)
     else:
         suspects = first.where(lambda cell: not is_missing(cell) and not is_number(cell))
     if not suspects.any() or sheet.is_grid:
-        return _of_one_period(np.flatnonzero(~suspects), timeline, sheet)
+        return _of_one_period(np.flatnonzero(~suspects), time, sheet)
     rows = np.flatnonzero(suspects)
     has_numbers = np.zeros(count, bool)
     has_numbers[rows] = np.any([each.take(rows).where(is_number) for each in numeric], axis=0)
-    last = np.flatnonzero(~suspects | (has_numbers & (not timeline))).max(initial=0)
-    dropped = suspects & ~has_numbers & (bool(timeline) | (np.arange(count) > last))
+    last = np.flatnonzero(~suspects if time else ~suspects | has_numbers).max(initial=0)
+    dropped = suspects & ~has_numbers
+    if not time:
+        dropped[: last + 1] = False  # Among numbered rows, a word stands for a missing value.
     for row in np.flatnonzero(suspects & ~dropped).tolist():
-        cell = sheet.columns[used[0]][row] if timeline else first[row]
-        labels = (each[row] for each in sheet.columns.values()) if timeline else [cell]
+        cell = sheet.columns[used[0]][row] if time else first[row]
+        labels = (each[row] for each in sheet.columns.values()) if time else [cell]
         # A spreadsheet's total often has no label at all.
-        is_footer = timeline and row > last and count - last < 12 and not re.search(r"\d", cell)
+        is_footer = time and row > last and count - last < 12 and not re.search(r"\d", cell)
         if is_footer or any(map(TOTAL.fullmatch, labels)):
             dropped[row] = True
-        elif timeline and not _sums_rows_above(row, dropped, numeric):
+        elif time and not _sums_rows_above(row, dropped, numeric):
             written = " ".join(sheet.columns[name][row] for name in used)
             problem = (
                 f"“{written}” is not a time like the others" if cell else "the time is missing"
@@ -175,13 +180,13 @@ def _data_rows(sheet: Sheet, timeline: Timeline | None) -> np.ndarray:
                 "Correct that line or delete it."
             )
         else:
-            dropped[row] = bool(timeline)
+            dropped[row] = bool(time)
     if dropped.any():
         sheet.repairs.append(
             f"Left out {counted(int(dropped.sum()), 'total or note', 'totals or notes')} "
             f"(line {listed(pd.unique(sheet.lines[dropped]))})."
         )
-    return _of_one_period(np.flatnonzero(~dropped), timeline, sheet)
+    return _of_one_period(np.flatnonzero(~dropped), time, sheet)
 
 
 def _sums_rows_above(row: int, dropped: np.ndarray, numeric: Sequence[Column]) -> bool:
@@ -195,11 +200,11 @@ def _sums_rows_above(row: int, dropped: np.ndarray, numeric: Sequence[Column]) -
     return False
 
 
-def _of_one_period(rows: np.ndarray, timeline: Timeline | None, sheet: Sheet) -> np.ndarray:
+def _of_one_period(rows: np.ndarray, time: TimeColumns | None, sheet: Sheet) -> np.ndarray:
     """The rows for the usual kind of period. Among months, years and quarters are totals."""
-    if not timeline or not np.ptp(precision := timeline.times.precision[rows]):
+    if not time or not np.ptp(precision := time.times.precision[rows]):
         return rows
-    times = timeline.times.local[rows]
+    times = time.times.local[rows]
     # A spreadsheet writes some months as their first day, and midnight with no time.
     dated = precision >= Precision.DAY
     daily = (times[dated] != times[dated].astype("datetime64[M]")).any()

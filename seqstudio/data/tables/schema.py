@@ -12,13 +12,20 @@ import pandas as pd
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
-from seqstudio.data.tables import evidence, keywords, transactions
-from seqstudio.data.tables.calendars import Calendar, Steps, period_calendar
+from seqstudio.data.tables import heuristics, keywords
+from seqstudio.data.tables.calendars import (
+    Calendar,
+    Steps,
+    find_calendar,
+    is_periodic,
+    period_calendar,
+    resampling_period,
+    sorted_distinct,
+)
 from seqstudio.data.tables.covariates import choose_covariates
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.options import TableReading
-from seqstudio.data.tables.records import Records
-from seqstudio.data.tables.spacing import busy_period, find_calendar, is_periodic, sorted_distinct
+from seqstudio.data.tables.sheet import Records
 
 Combine = Literal["sum", "mean", "count"]
 Meaning = Literal["zero", "missing", "ask"]
@@ -62,7 +69,7 @@ class Schema:
     resampled: bool = False
     """Whether a step is a period that rows fall into, and not the rows' own spacing."""
     covariates: tuple[str, ...] = ()
-    once_per: Mapping[str, str] = field(default_factory=dict)
+    summed_once_per: Mapping[str, str] = field(default_factory=dict)
     """Values that are summed once for each order, with the column that numbers the orders."""
     missing_codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     absent: Meaning = "ask"
@@ -100,12 +107,12 @@ def propose_row_type(
     if not time:
         return Schema(time, numeric, tuple(given))
     free = [name for name in sheet.columns if name not in time and name not in wanted]
-    keys = given if options.id else evidence.find_keys(records, free)
-    if not transactions.are_events(records, keys):
+    keys = given if options.id else heuristics.find_keys(records, free)
+    if not heuristics.are_events(records, keys):
         return Schema(time, numeric, tuple(keys))
     measures = [name for name in numeric if name not in given]
-    amounts = transactions.amounts_among(records, measures, options.combine == "sum")
-    if not options.id and (amounts or transactions.are_numbered(records)):
+    amounts = heuristics.amounts_among(records, measures, options.combine == "sum")
+    if not options.id and (amounts or heuristics.are_numbered(records)):
         keys = []  # What tells transactions apart, such as the customer, is no series.
     return Schema(time, numeric, tuple(keys), True, tuple(amounts))
 
@@ -117,12 +124,12 @@ def propose_columns(
     if schema.are_events and not schema.keys and not options.id:
         words = word_columns(schema, records)
         measures = [name for name in schema.numeric if not keywords.CODE.fullmatch(name)]
-        keys = transactions.incomparable_by(records, words, schema.amounts, measures)
+        keys = heuristics.separating_columns(records, words, schema.amounts, measures)
         schema = replace(schema, keys=tuple(keys))
     records.group_by(schema.keys)
     if not schema.keys and _starts_over(records.times):
         records.sheet.repairs.append(f"“{schema.time[0]}” starts over, so rows were counted.")
-        season = len(sorted_distinct(records.timed))
+        season = len(sorted_distinct(records.known_times))
         schema = replace(schema, time=(), counters=schema.time, season=season)
         records.times = None
     if options.column:
@@ -141,7 +148,7 @@ def propose_steps(
     """Finish a schema: its calendar, its covariates, and what gaps and odd values mean."""
     if schema.time:
         schema = _with_calendar(schema, records, utc_offset, options.step)
-    positions = schema.calendar.positions(records.timed)
+    positions = schema.calendar.positions(records.known_times)
     _require_one_row_a_step(schema, records, positions, options)
 
     targets = {name: records.numbers(name) for name in schema.targets}
@@ -160,7 +167,7 @@ def propose_steps(
         schema,
         covariates=tuple(name for name in covariates if [name] != list(schema.values)),
         unused={name: why for name, why in schema.unused.items() if name not in covariates},
-        once_per=transactions.repeated_totals(records, schema.combined_by("sum")),
+        summed_once_per=heuristics.repeated_totals(records, schema.combined_by("sum")),
         missing_codes=_missing_codes(records, used, schema.amounts, options.missing),
         absent=absent,
         zero_when_absent=zero_when_absent,
@@ -185,13 +192,13 @@ def _unused_columns(
 ) -> dict[str, str]:
     """The columns of numbers that are not worth forecasting, with the reason."""
     reasons = {
-        name: evidence.why_no_measure(records, name, schema.are_events)
-        or (transactions.why_derived(records, name, schema.amounts) if schema.amounts else "")
+        name: heuristics.why_not_a_measure(records, name, schema.are_events)
+        or (heuristics.why_derived(records, name, schema.amounts) if schema.amounts else "")
         for name in monitor.track(names, "Looking at the columns")
         if name not in schema.amounts
     }
     if not schema.are_events:
-        totals = evidence.totals_among(records, [name for name in names if not reasons[name]])
+        totals = heuristics.totals_among(records, [name for name in names if not reasons[name]])
         reasons |= dict.fromkeys(totals, "totals the others")
         if names and all(reasons.values()):
             del reasons[names[-1]]
@@ -223,13 +230,13 @@ def _aggregations(
 
 def _with_calendar(schema: Schema, records: Records, utc_offset: int | None, step: str) -> Schema:
     """The schema with the rows' own calendar, or else with periods to resample them by."""
-    times = records.timed
+    times = records.known_times
     if step == "auto" or times.dtype.kind != "M":
         calendar = find_calendar(times, utc_offset)
         are_combined_events = schema.are_events and any(schema.values.values())
         if calendar and (not are_combined_events or is_periodic(times)):
             return replace(schema, calendar=calendar)
-        step = busy_period(times)
+        step = resampling_period(times)
     return replace(schema, calendar=period_calendar(step, utc_offset), resampled=True)
 
 
@@ -241,7 +248,7 @@ def _require_one_row_a_step(
         return
     slots = records.series.astype(np.int64) * (np.ptp(positions) + 1) + positions
     # A logger's row for an event, with no reading in it, repeats nothing.
-    rows = np.flatnonzero(records.measured(schema.targets))
+    rows = np.flatnonzero(records.has_numbers(schema.targets))
     if len(sorted_distinct(slots[rows])) == len(rows):
         return
     period = schema.calendar.step.removeprefix("1 ")
@@ -268,14 +275,14 @@ def _meaning_of_absent_rows(
     summed = frozenset(schema.combined_by("sum", "count"))
     if options.absent != "auto":
         return options.absent, summed or frozenset(schema.values)
-    if summed and (schema.are_events or not evidence.are_evenly_spaced(records)):
+    if summed and (schema.are_events or not heuristics.are_evenly_spaced(records)):
         return "zero", summed
     if options.gaps != "auto":
         return _MEANINGS[options.gaps], frozenset(schema.values)
     numbers = {name: records.numbers(name) for name in schema.combined_by(None, "sum")}
-    if summed and (own := find_calendar(records.timed, None)):
-        positions = own.positions(records.timed)
-    if counts := evidence.counts_without_zeros(records, numbers, positions):
+    if summed and (own := find_calendar(records.known_times, None)):
+        positions = own.positions(records.known_times)
+    if counts := heuristics.counts_without_zeros(records, numbers, positions):
         return "zero", frozenset(counts)
     return "ask", frozenset()
 
@@ -298,9 +305,9 @@ def _missing_codes(
     if given.casefold() == "none":
         return {}
     if not given:
-        found = {n: evidence.find_missing_codes(records.present(n), n in amounts) for n in names}
+        found = {n: heuristics.find_missing_codes(records.present(n), n in amounts) for n in names}
         for name, codes in found.items():
-            for code in filterfalse(evidence.looks_like_a_code, codes):
+            for code in filterfalse(heuristics.looks_like_a_code, codes):
                 every = ",".join(sorted({f"{each:.15g}" for own in found.values() for each in own}))
                 raise UserError(
                     f"“{name}” is {code:.15g} in {np.sum(records.numbers(name) == code):,} rows, "

@@ -1,6 +1,7 @@
-"""What reading a table gives: evenly spaced series."""
+"""What reading a table gives: evenly spaced series, and their seasons."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,9 +12,16 @@ from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.data.tables.calendars import Calendar
 
+_LONGEST_SEASON = 400
+_LEAST_CORRELATION = 0.3
+_SERIES_TO_SAMPLE = 25
+_HOURS_IN_A_DAY, _HOURS_IN_A_WEEK = 24, 168
+
 
 @dataclass(frozen=True, eq=False)
 class Covariate:
+    """Values beside a series that help to forecast it, and may be known ahead."""
+
     name: str
     column: str
     """Where it comes from. A column of words gives a covariate for each word."""
@@ -30,6 +38,8 @@ class Covariate:
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """One evenly spaced series of values, with its covariates."""
+
     name: str
     values: np.ndarray
     """NaN where a value is missing. The first value is never missing."""
@@ -53,11 +63,13 @@ class Series:
 
 
 def varies(values: np.ndarray) -> bool:
+    """Whether the values that are not missing differ at all."""
     known = values[~np.isnan(values)]
     return len(known) > 0 and bool(np.ptp(known))
 
 
 def interpolated(values: np.ndarray) -> np.ndarray:
+    """The values with their gaps filled linearly."""
     known = np.flatnonzero(~np.isnan(values))
     if len(known) in (0, len(values)):
         return values
@@ -66,6 +78,8 @@ def interpolated(values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The series of one file, on one calendar, with all that was decided in reading them."""
+
     series: Sequence[Series]
     calendar: Calendar
     seasons: tuple[int, ...]
@@ -135,3 +149,37 @@ class UnreadTableError(UserError):
     ) -> None:
         super().__init__(message, question)
         self.excerpt, self.columns = excerpt, columns
+
+
+def usable_seasons(seasons: Sequence[int], length: int) -> tuple[int, ...]:
+    """The seasons that a series can show: the first, and others that it holds about twice."""
+    return tuple(s for index, s in enumerate(seasons) if not index or length >= 1.9 * s)
+
+
+def find_seasons(series: Sequence[Series]) -> tuple[int, ...]:
+    """The season that most of the series show, for a table with no dates to suggest one."""
+    sample = series[:: 1 + len(series) // _SERIES_TO_SAMPLE]
+    votes = Counter(season for each in sample for season in _find_season(each.history()))
+    seasons = [season for season, count in votes.most_common(1) if 5 * count >= len(sample)]
+    if seasons == [_HOURS_IN_A_DAY]:
+        seasons.append(_HOURS_IN_A_WEEK)
+    return usable_seasons(seasons, max(len(each.values) for each in series))
+
+
+def _find_season(values: np.ndarray) -> tuple[int, ...]:
+    """The first lag at which the series' changes clearly repeat, if there is one."""
+    changes = np.diff(values[-10 * _LONGEST_SEASON :])
+    changes = changes - changes.mean() if len(changes) else changes
+    longest = min(_LONGEST_SEASON, len(changes) // 3)
+    if longest < 3 or not changes.any():
+        return ()
+    changes /= np.abs(changes).max()
+    lags = np.arange(1, longest + 2)
+    correlation = np.array([changes[lag:] @ changes[:-lag] for lag in lags]) / (changes @ changes)
+    middle = correlation[1:-1]
+    peaks = (middle > correlation[:-2]) & (middle >= correlation[2:])
+    # Chance alone gives correlations of about 1 / sqrt(n), at each of many lags.
+    needed = max(
+        _LEAST_CORRELATION, 3.5 / np.sqrt(len(changes)), 0.9 * middle[peaks].max(initial=0)
+    )
+    return tuple(int(lag) for lag in lags[1:-1][peaks & (middle >= needed)][:1])

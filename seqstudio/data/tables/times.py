@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from seqstudio.core.errors import Question, UserError
+from seqstudio.data.tables.calendars import sorted_distinct
 from seqstudio.data.tables.cells import Column, shape_of
 from seqstudio.data.tables.keywords import month_numbers, weekday_names
 from seqstudio.data.tables.numbers import is_number
-from seqstudio.data.tables.spacing import sorted_distinct
 
 NO_TIME = np.datetime64("NaT", "ms")
+SPREADSHEET_EPOCH = np.datetime64("1899-12-30")
+
 _FILLERS = {"of", "de", "at", "st", "nd", "rd", "th", "er"}
 _FILLERS |= {"x", "fy", "y", "г", "度", "年", "月", "日", "년", "월", "일"}
 
@@ -98,28 +100,31 @@ _Group = tuple[_Format, np.ndarray, dict[str, np.ndarray]]
 
 
 def is_time(cell: str) -> bool:
-    """Whether it has the form of a date, a period or a year."""
-    found = _format(shape_of(cell))
+    """Whether a cell has the form of a date, a period or a year."""
+    found = _format_of(shape_of(cell))
     return found is not None and not is_clock(cell)
 
 
 def is_date(cell: str) -> bool:
-    """Like `is_time`, but not for 2024 or 01.2024, which are numbers too."""
+    """Whether a cell is a time and no number, as 2024 and 01.2024 are."""
     return is_time(cell) and not is_number(cell)
 
 
 def is_clock(cell: str) -> bool:
-    found = _format(shape_of(cell))
+    """Whether a cell holds a time of day and no date."""
+    found = _format_of(shape_of(cell))
     return found is not None and not found.fields.keys() & {"Y", "A"}
 
 
 def parse_times(column: Column, order: str = "auto") -> Times:
-    """Read a column. Times of day alone are given the day 1970-01-01."""
+    """Read a column of times. Times of day alone are given the day 1970-01-01."""
     groups, precision = [], np.zeros(len(column), np.int8)
-    for shape, rows, digits in column.by_shape(_format):
-        found = _format(shape)
+    for shape, rows, digits in column.by_shape(_format_of):
+        found = _format_of(shape)
         assert found
-        fields = {name: _integers(digits[:, places]) for name, places in found.fields.items()}
+        fields = {
+            name: _integers(digits[:, digit_span]) for name, digit_span in found.fields.items()
+        }
         groups.append((found, rows, fields))
         precision[rows] = found.precision
         # KW is a week in German. In Dutch statistics it is a quarter, and stops at 4 each year.
@@ -131,13 +136,12 @@ def parse_times(column: Column, order: str = "auto") -> Times:
         for fields in spans:
             del fields["M"]
         precision[:], note = Precision.YEAR, "Each fiscal year was dated by its first year."
-    days, chosen = _best_reading(groups, column, order)
+    days, chosen = _days_in_best_order(groups, column, order)
     if short := [each for each, _, _ in groups if _has_short_year(each, chosen)]:
         years = pd.unique(days[~np.isnat(days)]).astype("datetime64[Y]")
         # Where the "year" changes from row to row, as in 1-Jan, 2-Jan, it is really a day.
-        if short[0].precision == Precision.MONTH and 2 * np.count_nonzero(np.diff(years)) > len(
-            years
-        ):
+        changes_often = 2 * np.count_nonzero(np.diff(years)) > len(years)
+        if short[0].precision == Precision.MONTH and changes_often:
             days[:] = NO_TIME
         elif len(years):
             span = " to ".join(map(str, np.unique([years.min(), years.max()])))
@@ -156,7 +160,7 @@ def parse_times(column: Column, order: str = "auto") -> Times:
 def dates(
     years: np.ndarray, months: np.ndarray | int = 1, days: np.ndarray | int = 1
 ) -> np.ndarray:
-    """NaT where there is no such day."""
+    """Dates from their years, months and days, with NaT where there is no such day."""
     month = (years.astype(np.int32) - 1970) * 12 + months - 1
     # Converting a month is slow, and a column spans few of them.
     table = np.arange(month.min(), month.max() + 2).astype("M8[M]").astype("M8[D]")
@@ -178,11 +182,12 @@ def mondays(years: np.ndarray, weeks: np.ndarray) -> np.ndarray:
 
 
 def full_years(short: np.ndarray) -> np.ndarray:
+    """Years of two digits as years of four, at most five years from now."""
     return short + np.where(2000 + short <= date.today().year + 5, 2000, 1900)
 
 
 @lru_cache(maxsize=10_000)
-def _format(shape: str) -> _Format | None:
+def _format_of(shape: str) -> _Format | None:
     if "1" not in shape or len(shape) > _LONGEST:
         return None
 
@@ -223,18 +228,18 @@ def _format(shape: str) -> _Format | None:
 
 
 def _integers(digits: np.ndarray) -> np.ndarray:
-    """Of a longer run than four digits, the first four: a fraction of a second."""
+    """Each row of digits as a number. Of a longer fraction of a second, the first four count."""
     numbers = np.zeros(len(digits), np.int16)
     for digit in digits.T[:4]:
         numbers = 10 * numbers + digit
     return numbers
 
 
-def _width(places: slice) -> int:
-    return places.stop - places.start
+def _width(digit_span: slice) -> int:
+    return digit_span.stop - digit_span.start
 
 
-def _names(found: _Format, order: str) -> dict[str, str]:
+def _field_names(found: _Format, order: str) -> dict[str, str]:
     """The field that holds the year, the month and the day."""
     if "A" not in found.fields:
         return {name: name for name in "YMD"}
@@ -245,14 +250,16 @@ def _names(found: _Format, order: str) -> dict[str, str]:
 
 
 def _has_short_year(found: _Format, order: str) -> bool:
-    year = found.fields.get(_names(found, order)["Y"])
+    year = found.fields.get(_field_names(found, order)["Y"])
     return year is not None and _width(year) < 4 and not found.era
 
 
 def _days(groups: list[_Group], length: int, order: str) -> np.ndarray:
     days = np.full(length, "NaT", "datetime64[D]")
     for found, rows, fields in groups:
-        parts = {part: fields[at] for part, at in _names(found, order).items() if at in fields}
+        parts = {
+            part: fields[at] for part, at in _field_names(found, order).items() if at in fields
+        }
         years = parts.get("Y", np.array([1970]))
         years = full_years(years) if _has_short_year(found, order) else years + found.era
         if "W" in fields:
@@ -275,10 +282,10 @@ def _clocks(found: _Format, fields: dict[str, np.ndarray]) -> np.ndarray:
     return clocks
 
 
-def _best_reading(groups: list[_Group], column: Column, order: str) -> tuple[np.ndarray, str]:
-    """The order that reads the most cells; then the one with the most even steps; or ask."""
+def _days_in_best_order(groups: list[_Group], column: Column, order: str) -> tuple[np.ndarray, str]:
+    """The days in the order that reads the most cells, then gives the most even steps; or ask."""
     candidates = {
-        tuple(tuple(_names(found, each).items()) for found, _, _ in groups): each
+        tuple(tuple(_field_names(found, each).items()) for found, _, _ in groups): each
         for each in reversed((*_ORDERS[order], "YMD"))
     }
     orders = list(candidates.values())[::-1]

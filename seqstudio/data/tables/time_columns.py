@@ -9,13 +9,14 @@ import pandas as pd
 
 from seqstudio.core.errors import UserError
 from seqstudio.data.tables import keywords
+from seqstudio.data.tables.calendars import sorted_distinct
 from seqstudio.data.tables.cells import Column
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.sheet import Sheet, is_unnamed
-from seqstudio.data.tables.spacing import sorted_distinct
 from seqstudio.data.tables.times import (
     NO_TIME,
+    SPREADSHEET_EPOCH,
     Precision,
     Times,
     dates,
@@ -42,24 +43,24 @@ _PARTS = {
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimeColumns:
     """The columns that give the time, the one with the year first, and each row's time."""
 
     columns: tuple[str, ...]
     times: Times
 
 
-def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
-    """None if the rows have no times."""
+def find_time_columns(sheet: Sheet, options: TableReading) -> TimeColumns | None:
+    """The columns that give each row's time. None if the rows have no times."""
     if options.time.casefold() == "none":
         return None
     if options.time:
-        return _as_told(sheet, sheet.find_all(options.time), options.date_order)
+        return _from_given_columns(sheet, sheet.find_all(options.time), options.date_order)
     names = [name for name in sheet.columns if name.casefold() != options.column.casefold()]
     names = names[:_MOST_COLUMNS] + [n for n in names[_MOST_COLUMNS:] if keywords.TIME.fullmatch(n)]
     constant = None
     for name, times in _candidates(sheet, names, options.date_order):
-        found = _with_parts(Timeline((name,), times), sheet, names, told=False)
+        found = _with_parts(TimeColumns((name,), times), sheet, names, given=False)
         # A column such as “Last updated” has one time for all rows.
         if np.ptp(found.times.local[~pd.isna(found.times.local)]):
             return found
@@ -73,12 +74,12 @@ def find_timeline(sheet: Sheet, options: TableReading) -> Timeline | None:
     return constant
 
 
-def _as_told(sheet: Sheet, names: list[str], order: str) -> Timeline:
+def _from_given_columns(sheet: Sheet, names: list[str], order: str) -> TimeColumns:
     for name in sorted(names, key=lambda name: not sheet.columns[name].is_mostly(is_time)):
         if times := _read(sheet, name, order, named=True):
-            found, told = Timeline((name,), times), len(names) > 1
-            if told or _usual_precision(times) > Precision.YEAR:
-                found = _with_parts(found, sheet, names if told else list(sheet.columns), told)
+            found, given = TimeColumns((name,), times), len(names) > 1
+            if given or _usual_precision(times) > Precision.YEAR:
+                found = _with_parts(found, sheet, names if given else list(sheet.columns), given)
             if not (names := [name for name in names if name not in found.columns]):
                 return found
             break
@@ -87,7 +88,7 @@ def _as_told(sheet: Sheet, names: list[str], order: str) -> Timeline:
 
 
 def _candidates(sheet: Sheet, names: list[str], order: str) -> Iterator[tuple[str, Times]]:
-    """Written dates, the fullest first; then numbers under a fitting heading; then others."""
+    """Columns read as times: written dates, then numbers under a fitting heading, then others."""
     written = [name for name in names if sheet.columns[name].is_mostly(is_date)]
     written.sort(key=lambda name: round(sheet.columns[name].empty.mean(), 2))
     written.sort(key=lambda name: bool(keywords.CODE.fullmatch(name)))  # Receipt Y2001 is no year.
@@ -137,7 +138,7 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
         return None
     step = float(np.median(steps)) if len(steps) else 0.0
     even = step > 0 and np.mean(np.isclose(steps, step, rtol=0.05)) >= 0.8
-    runs_on = even and np.mean(np.abs(np.diff(values)) <= 1.05 * step) >= 0.6
+    is_sequence = even and np.mean(np.abs(np.diff(values)) <= 1.05 * step) >= 0.6
     low, high, whole = values.min(), values.max(), bool((values % 1 == 0).all())
     if whole and low > 1e5 and not written:  # Such as 20240131.0 or 20,240,131.
         written = parse_times(Column(np.where(present, numbers, 0).astype(np.int64).astype(str)))
@@ -149,19 +150,20 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
         read, precision = dates(pairs // 100, pairs % 100), Precision.MONTH
     elif written and not np.isnat(own := written.local[present]).any() and _are_likely(own):
         # Chance does not make many numbers of six digits or more all valid dates.
-        return written if named or runs_on or (low > 1e5 and len(values) > 7) else None
-    elif not (named or runs_on):
+        return written if named or is_sequence or (low > 1e5 and len(values) > 7) else None
+    elif not (named or is_sequence):
         return None
     elif (1000 if named else 1500) <= low <= high <= 2200 and (
         whole or round(12 * step, 1) in (1, 3)
     ):
         months = ((values - 1970) * 12 + 0.1) // 1
-        read, precision = months.astype(np.int64).astype("M8[M]"), Precision(0 if whole else 2)
+        read = months.astype(np.int64).astype("M8[M]")
+        precision = Precision.YEAR if whole else Precision.MONTH
     elif 1e8 < low <= high < 5e9 or 1e11 < low <= high < 5e12:
         read = (values * (1000 if high < 5e9 else 1)).round().astype("datetime64[ms]")
         precision = Precision.CLOCK
     elif named and 10_000 < low <= high < 80_000:
-        read = np.datetime64("1899-12-30") + (values * 86_400).round().astype("timedelta64[s]")
+        read = SPREADSHEET_EPOCH + (values * 86_400).round().astype("timedelta64[s]")
         precision = Precision.DAY if whole else Precision.CLOCK
     elif named and whole and (short := _short_dates(name, values)) is not None:
         read, precision = short, Precision.DAY if low > 1e5 else Precision.YEAR
@@ -173,7 +175,7 @@ def _from_numbers(name: str, column: Column, written: Times | None, named: bool)
 
 
 def _are_months(values: np.ndarray) -> bool:
-    """As 2024.01 to 2024.12 are, of which a spreadsheet shows October as 2024.1."""
+    """Whether the decimals are months, as in 2024.01. A spreadsheet shows October as 2024.1."""
     return set(np.round(values % 1 * 100, 3).tolist()) <= set(range(1, 13))
 
 
@@ -182,7 +184,7 @@ def _are_likely(times: np.ndarray) -> bool:
 
 
 def _short_dates(name: str, values: np.ndarray) -> np.ndarray | None:
-    """240131, or years such as 98 that repeat for their months."""
+    """Dates from numbers such as 240131, or from years such as 98 that repeat for their months."""
     numbers = values.astype(np.int64)
     if keywords.time_part_named(name) == "year" and 0 <= numbers.min() <= numbers.max() < 100:
         return dates(full_years(numbers)) if pd.Index(numbers).has_duplicates else None
@@ -196,43 +198,41 @@ def _usual_precision(times: Times) -> Precision:
     return Precision(int(np.bincount(times.precision[~pd.isna(times.local)], minlength=1).argmax()))
 
 
-def _with_parts(found: Timeline, sheet: Sheet, names: list[str], told: bool) -> Timeline:
+def _with_parts(found: TimeColumns, sheet: Sheet, names: list[str], given: bool) -> TimeColumns:
     """While rows share a time, make it finer with a column of months, days, hours and so on."""
-    places, last = {name: index for index, name in enumerate(sheet.columns)}, ""
-    start = places[found.columns[0]]
-    names = sorted(names, key=lambda name: (abs(places[name] - start), -places[name]))
+    indices, last = {name: index for index, name in enumerate(sheet.columns)}, ""
+    start = indices[found.columns[0]]
+    names = sorted(names, key=lambda name: (abs(indices[name] - start), -indices[name]))
     for part, (refines, precision, _) in _PARTS.items():
         times = found.times
         if times.local.dtype.kind != "M" or _usual_precision(times) not in refines:
             continue
-        if (part == "minute" and last != "hour") or not (told or _repeats(times.local)):
+        if (part == "minute" and last != "hour") or not (given or _has_repeats(times.local)):
             continue
         for name in (name for name in names if name not in found.columns):
             column = sheet.columns[name]
-            named = told or abs(places[name] - start) == 1 or keywords.TIME.fullmatch(name)
-            if (
-                part == "hour"
-                and named
-                and not keywords.RATE.search(name)
-                and column.is_mostly(is_clock)
-            ):
+            named = given or abs(indices[name] - start) == 1 or keywords.TIME.fullmatch(name)
+            may_be_clock = part == "hour" and named and not keywords.RATE.search(name)
+            if may_be_clock and column.is_mostly(is_clock):
                 local = times.local + (parse_times(column).local - np.datetime64("1970"))
-                finer = replace(
-                    times, local=local, precision=np.full_like(times.precision, precision)
+                precisions = np.full_like(times.precision, precision)
+                finer = replace(times, local=local, precision=precisions)
+                return TimeColumns((*found.columns, name), finer)
+            if (numbers := _part_numbers(part, name, column, given)) is not None:
+                found, last = (
+                    TimeColumns((*found.columns, name), _refined(times, part, numbers)),
+                    part,
                 )
-                return Timeline((*found.columns, name), finer)
-            if (numbers := _part_numbers(part, name, column, told)) is not None:
-                found, last = Timeline((*found.columns, name), _refined(times, part, numbers)), part
                 break
     return found
 
 
-def _repeats(times: np.ndarray) -> bool:
+def _has_repeats(times: np.ndarray) -> bool:
     present = times[~np.isnat(times)]
     return len(sorted_distinct(present)) < 0.9 * len(present)
 
 
-def _part_numbers(part: str, name: str, column: Column, told: bool) -> np.ndarray | None:
+def _part_numbers(part: str, name: str, column: Column, given: bool) -> np.ndarray | None:
     """A column as that part of a time, with -1 for other cells. None if it is no such part."""
     ends = _PARTS[part][2]
 
@@ -251,28 +251,28 @@ def _part_numbers(part: str, name: str, column: Column, told: bool) -> np.ndarra
     # With no heading to say so, it must count through its cycle, as shop numbers could too.
     steps = np.abs(np.diff(numbers[numbers >= 0]))
     moves = np.where(steps >= ends[0] - 1, 1, steps)[steps > 0]
-    free = told or is_unnamed(name) or keywords.TIME.fullmatch(name)
+    free = given or is_unnamed(name) or keywords.TIME.fullmatch(name)
     # Some months of daily rows do not get to the end of the year.
     slow = part == "month" and len(moves) < len(steps) / 20 and (free or len(name) <= 2)
     if not len(moves) or not (slow or numbers.max() in ends):
         return None
     step = np.median(moves) if part in ("hour", "minute") else 1
-    other = hint not in ("", part.split()[0]) or keywords.is_label_name(name)
+    other = hint not in ("", part.split()[0]) or keywords.is_key_name(name)
     cycles = np.mean(moves == step) >= 0.6 and (free or part != "quarter")
     return numbers if cycles and not other else None
 
 
 def _refined(times: Times, part: str, numbers: np.ndarray) -> Times:
-    """Rows with no such part, such as a year's total among its months, stay as they are."""
+    """The times with a finer part. Rows without it, such as a year's total, stay as they are."""
     note, known = times.note, (numbers >= 0) & ~np.isnat(times.local)
-    months = times.local.astype("datetime64[M]").astype(np.int64) * known
+    months = np.where(known, times.local.astype("datetime64[M]").astype(np.int64), 0)
     years = 1970 + months // 12
     if part == "month":
         known &= (numbers >= 1) & (numbers <= 12)
         # A fiscal year that starts in April ends in the next calendar year.
         wraps = (numbers[:-1] == 12) & (numbers[1:] == 1) & (np.diff(years) == 0)
         if wraps.any() and numbers[0] > 1 and (np.diff(years) != 0)[numbers[1:] == 1].sum() == 0:
-            years += numbers < numbers[0]
+            years[numbers < numbers[0]] += 1
             note = "Each fiscal year was taken to start in the year that it is named for."
         local = dates(years, numbers)
     elif part == "quarter":
@@ -283,6 +283,7 @@ def _refined(times: Times, part: str, numbers: np.ndarray) -> Times:
         local = dates(years, months % 12 + 1, numbers)
     else:
         unit = {"day of the year": "D", "hour": "h", "minute": "m"}[part]
-        local = times.local + (numbers - (unit == "D")).astype(f"timedelta64[{unit}]")
+        elapsed = numbers - 1 if unit == "D" else numbers
+        local = times.local + elapsed.astype(f"timedelta64[{unit}]")
     precision = np.where(known, np.int8(_PARTS[part][1]), times.precision)
     return Times(np.where(known, local, times.local), precision, times.offset_minutes, note)
