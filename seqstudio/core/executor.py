@@ -64,11 +64,11 @@ class _Spare:
 
     def replenish(self) -> None:
         # If the lock is held, a job has the spare, or is about to take it and replace it later.
-        if self.preload and self.lock.acquire(blocking=False):
+        if (preload := self.preload) and self.lock.acquire(blocking=False):
             try:
-                if self.preload and not self._worker:
+                if not self._worker:
                     self._worker, self._preloading = Worker(), True
-                    self._worker.start(self.preload)
+                    self._worker.start(preload)
             finally:
                 self.lock.release()
 

@@ -190,7 +190,7 @@ def _serve(pipe: Connection) -> None:
                     getattr(monitor, message)()
                 else:
                     monitor = _WorkerMonitor(send)
-                    jobs.put((*message, monitor))
+                    jobs.put((message[0], message[1], monitor))
         os._exit(1)  # The parent has gone.
 
     paths.source_listeners.append(send)

@@ -4,20 +4,25 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor
+from seqstudio.core.executor import worker_session
+from seqstudio.core.jobs import Cancelled, Monitor, run_job
 from seqstudio.core.settings import base_name
+from seqstudio.core.worker import WorkerLostError
 from seqstudio.models import naming, store
 from seqstudio.models.cards import Card, Training
+from seqstudio.models.loader import load
+from seqstudio.models.registry import spec_of
 from seqstudio.training.checkpoints import RunCheckpointStore
 from seqstudio.training.endings import KEPT, LOOP, OPENINGS, PARTS
 from seqstudio.training.leakage import no_record, seen_by
-from seqstudio.training.learning import learn, require_memory
+from seqstudio.training.learning import learn, read_data, require_memory, resolve
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import Run, recorded
+from seqstudio.training.runs import Run, readable_runs, recorded
 from seqstudio.training.studies import Study
 from seqstudio.training.task import AnyTrainable, TrainResult
 from seqstudio.training.verdicts import verdict_on
@@ -25,6 +30,8 @@ from seqstudio.training.verdicts import verdict_on
 
 @dataclass(frozen=True)
 class RunResult:
+    """How a run ended, and the model that it stored."""
+
     name: str
     card: Card | None
     """None where the run makes no model."""
@@ -39,23 +46,40 @@ class RunResult:
         return self.ending == "diverged"
 
 
-def train(
-    task: AnyTrainable,
-    paths: Sequence[Path],
-    name: str,
-    recipe: Recipe,
-    monitor: Monitor,
-    preview: Callable[[Any, Recipe], None] | None = None,
-) -> RunResult:
-    """Train and store a model. A stop after the first step still stores the best weights.
+def run_training(work: Callable[[Monitor], RunResult], monitor: Monitor) -> RunResult:
+    """Run `work`, such as `train`, a search or a resume, in a worker process."""
+    began = datetime.now(UTC)
+    try:
+        with worker_session(monitor) as run:
+            result: RunResult = run(work)
+            if result.card and result.ending != "stopped":
+                # However this ends, the model is stored, and its first use would try again.
+                run_job(lambda _: run(partial(_prepare_for_use, result.name)), monitor)
+            return result
+    except WorkerLostError as error:
+        raise UserError(f"{error} If the run had begun, Runs can resume it.") from error
+    except Cancelled:
+        # A worker that did not answer was killed, and could not record the stop itself.
+        for each in readable_runs():
+            if each.record.status == "interrupted" and each.record.started >= began:
+                with suppress(OSError):
+                    each.update(status="stopped")
+        raise
 
-    `preview` is shown the data and the settled recipe before the run begins.
-    """
+
+def _prepare_for_use(name: str, monitor: Monitor) -> None:
+    """Load a new model while TensorFlow is at hand, which leaves its graphs in the cache."""
+    monitor.phase("Preparing the model for use")
+    load(spec_of(store.find(name)), monitor.quiet())
+
+
+def train(
+    task: AnyTrainable, paths: Sequence[Path], name: str, recipe: Recipe, monitor: Monitor
+) -> RunResult:
+    """Train and store a model, in this process. A stop after the first step still stores one."""
     require_memory(task, task.settings_type.parse(recipe.settings), training=True)
     with naming.reserved(name) as folder:
         data, recipe = prepared(task, paths, recipe, monitor)
-        if preview:
-            preview(data, recipe)
         with Run.begin(recipe, paths, {}, name=name, **facts_of(data)) as run, recorded(run):
             return complete(task, data, run, folder, monitor)
 
@@ -66,11 +90,9 @@ def prepared(
     """The data, and the recipe with nothing left automatic."""
     asked = task.settings_type.parse(recipe.located(Path.cwd()).settings)
     monitor.phase("Reading the data")
-    data = task.read(paths, asked, monitor)
+    data = read_data(task, paths, asked, monitor)
     monitor.notice(*data.repairs)
-    settings = task.resolve_settings(data, asked, monitor)
-    if task.reads_differently(asked, settings):
-        data = task.read(paths, settings, monitor)
+    data, settings = resolve(task, paths, data, asked, monitor)
     if (base := base_name(vars(settings))) and seen_by(store.find(base), monitor) is None:
         monitor.notice(no_record(base))
     if advice := task.suggestion(data, settings):
@@ -80,11 +102,12 @@ def prepared(
 
 
 def facts_of(data: Any) -> dict[str, Any]:
+    """What a run's record says of its data."""
     return {"data_fingerprint": data.fingerprint(), "data_size": data.size()}
 
 
 def same_data(task: AnyTrainable, run: Run, monitor: Monitor) -> Any:
-    """What the run read, or a refusal."""
+    """The data that a run read, or a refusal if it has changed."""
     monitor.phase("Reading the data")
     data = task.read(run.paths, task.settings_type.parse(run.recipe().settings), monitor)
     if data.fingerprint() != run.record.data_fingerprint:
@@ -109,28 +132,29 @@ def complete(
     """
     recipe = run.recipe()
     settings = task.settings_type.parse(recipe.settings)
-    learned = learn(task, data, settings, monitor, RunCheckpointStore(run))
-    card = _store(folder, recipe, run, learned)
-    verdict = verdict_on(task.name, learned.scores)
+    result = learn(task, data, settings, monitor, RunCheckpointStore(run))
+    monitor.wind_up()
+    card = _store(folder, recipe, run, result)
+    verdict = verdict_on(task.name, result.scores)
     sentences = [
         str(verdict),
         search.verdict() if search else "",
-        OPENINGS[learned.ending].format(step=learned.steps),
+        OPENINGS[result.ending].format(step=result.steps),
         f"The model is saved as “{folder.name}”.",
-        f"On test data: {task.describe_scores(card.scores)}." if card.scores else learned.remark,
+        f"On test data: {task.describe_scores(card.scores)}." if card.scores else result.remark,
     ]
-    if learned.last_weights and learned.ending != "stopped":
-        last = replace(learned, weights=learned.last_weights, scores={}, validation_loss=None)
+    if result.last_weights and result.ending != "stopped":
+        last = replace(result, weights=result.last_weights, scores={}, validation_loss=None)
         with naming.reserved(naming.free_name(f"{folder.name}-last")) as other:
             _store(other, recipe, run, last, is_last=True)
         sentences.append(f"Its last weights are “{other.name}”.")
     try:
         run.update(
-            status=learned.ending,
+            status=result.ending,
             message="",
-            seconds=learned.seconds + (search.seconds if search else 0),
-            validation_loss=learned.validation_loss,
-            scores=learned.scores,
+            seconds=result.seconds + (search.seconds if search else 0),
+            validation_loss=result.validation_loss,
+            scores=result.scores,
         )
     except PermissionError:
         # The model is safe, so this is no failure. The checkpoint lets a resume record the end.
@@ -139,14 +163,14 @@ def complete(
             "Resume it to bring that up to date."
         )
     else:
-        if learned.ending != "stopped":
+        if result.ending != "stopped":
             run.drop_checkpoints()
     summary = " ".join(filter(None, sentences))
-    return RunResult(folder.name, card, summary, learned.ending, run.id, verdict.useful)
+    return RunResult(folder.name, card, summary, result.ending, run.id, verdict.useful)
 
 
 def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
-    """Under whatever name it has now."""
+    """The model that a run stored, under whatever name it has now."""
     for name, card in store.cards_for(run.record.task).items():
         if card.training and (card.training.run, card.training.last_weights) == (run.id, last):
             return store.find(name)
@@ -155,7 +179,7 @@ def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
 
 @contextmanager
 def model_folder(run: Run) -> Iterator[Path]:
-    """Reserved: that of the model that a stop left, or else a new one."""
+    """Reserve the folder of the model that a stop left, or else a new one."""
     earlier = model_of(run)
     name = earlier.name if earlier else naming.free_name(run.record.name)
     with naming.reserved(name, renaming=name if earlier else "") as folder:
@@ -165,23 +189,28 @@ def model_folder(run: Run) -> Iterator[Path]:
 def salvage(run: Run) -> str:
     """Store the best weights in a checkpoint as a model, which needs none of the data."""
     with run.held(), model_folder(run) as folder:
-        parts, loop = map(RunCheckpointStore(run).load, (PARTS, LOOP))
+        assets, loop = map(RunCheckpointStore(run).load, (PARTS, LOOP))
         arrays = loop.arrays if loop else {}
         weights = {k.removeprefix(KEPT): v for k, v in arrays.items() if k.startswith(KEPT)}
-        if not (parts and loop and weights):
+        if not (assets and loop and weights):
             raise UserError(f"“{run.record.name}” has no checked weights to keep.")
-        effort = (loop.facts[key] for key in ("step", "epochs", "seconds", "kept_loss"))
-        steps, epochs, seconds, loss = effort
-        size = run.record.data_size
-        learned = TrainResult(
-            parts.facts, weights, {}, "stopped", steps, epochs, seconds, loss, size
+        result = TrainResult(
+            assets=assets.facts,
+            weights=weights,
+            scores={},
+            ending="stopped",
+            steps=loop.facts["step"],
+            epochs=loop.facts["epochs"],
+            seconds=loop.facts["seconds"],
+            validation_loss=loop.facts["kept_loss"],
+            data_size=run.record.data_size,
         )
-        _store(folder, run.recipe(), run, learned)
+        _store(folder, run.recipe(), run, result)
         return folder.name
 
 
 def _store(
-    folder: Path, recipe: Recipe, run: Run, learned: TrainResult, is_last: bool = False
+    folder: Path, recipe: Recipe, run: Run, result: TrainResult, is_last: bool = False
 ) -> Card:
     about = recipe.about
     if base := base_name(recipe.settings):
@@ -190,23 +219,23 @@ def _store(
     card = Card(
         task=recipe.task,
         settings=recipe.settings,
-        scores=learned.scores,
-        parameters=sum(array.size for array in learned.weights.values()),
+        scores=result.scores,
+        parameters=sum(array.size for array in result.weights.values()),
         about=about,
         based_on=base,
         training=Training(
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
-            ending=learned.ending,
-            steps=learned.steps,
-            epochs=round(learned.epochs, 2),
-            seconds=round(learned.seconds, 1),
-            validation_loss=learned.validation_loss,
-            data_size=learned.data_size,
+            ending=result.ending,
+            steps=result.steps,
+            epochs=round(result.epochs, 2),
+            seconds=round(result.seconds, 1),
+            validation_loss=result.validation_loss,
+            data_size=result.data_size,
             data_fingerprint=run.record.data_fingerprint,
-            split_fingerprint=learned.split_fingerprint,
+            split_fingerprint=result.split_fingerprint,
             run=run.id,
             last_weights=is_last,
         ),
     )
-    store.write_model(folder, card, learned.assets, learned.weights, learned.example_ids)
+    store.write_model(folder, card, result.assets, result.weights, result.example_ids)
     return card

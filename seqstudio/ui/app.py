@@ -14,9 +14,9 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.executor import stop_workers
 from seqstudio.core.jobs import Failed
 from seqstudio.core.logs import start_logging
-from seqstudio.core.processes import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.library_dialog import open_library_or_ask
 from seqstudio.ui.window import MainWindow

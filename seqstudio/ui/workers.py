@@ -6,10 +6,11 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QThread, QTimer, Signal
 
-from seqstudio.core.jobs import Done, Event, Monitor, Outcome, Stopped, Work, run_job
-
-# macOS gives threads 512 kB, which TensorFlow's imports and tracing overflow.
-_STACK_BYTES = 16 * 2**20
+from seqstudio.core.executor import keep_spare, run_in_spare
+from seqstudio.core.jobs import STACK_BYTES, Done, Event, Monitor, Outcome, Stopped, Work, run_job
+from seqstudio.core.preferences import cores
+from seqstudio.core.wording import counted
+from seqstudio.training.learning import start_tensorflow
 
 _BEAT_MILLISECONDS, _LATE_SECONDS, _GIVEN_UP_SECONDS = 10, 0.025, 0.3
 _running: set["Job"] = set()
@@ -36,7 +37,7 @@ class _Polite(Monitor):
 
 
 class Job(QThread):
-    """`ended` fires exactly once, on the window's thread, after the worker has gone."""
+    """Work on a thread of its own. `ended` fires once, on the window's thread, afterwards."""
 
     reported = Signal(object)
     ended = Signal(object)
@@ -48,7 +49,7 @@ class Job(QThread):
         self._pulse.timeout.connect(_Polite.beat)
         self._work = work
         self._outcome: Outcome = Stopped()
-        self.setStackSize(_STACK_BYTES)
+        self.setStackSize(STACK_BYTES)
         self.finished.connect(self._end)
 
     def launch(self) -> None:
@@ -70,12 +71,23 @@ class Job(QThread):
         self.deleteLater()
 
 
+def warm_up(monitor: Monitor) -> str:
+    """Keep a worker ready to train from now on, and say what it runs on, for the status bar."""
+    keep_spare(start_tensorflow)
+    device = run_in_spare(start_tensorflow, monitor)
+    if device == "CPU":
+        return f"Running on the CPU ({counted(cores(), 'core')})"
+    return f"Running on {device}"
+
+
 def stop_all() -> None:
+    """Ask every job to stop."""
     for job in _running:
         job.monitor.stop()
 
 
 def wait_for_all() -> None:
+    """Block until every job has ended."""
     for job in list(_running):
         job.wait()
 

@@ -1,5 +1,8 @@
 import json
 import math
+import os
+import threading
+from functools import partial
 
 import pytest
 
@@ -8,7 +11,8 @@ from seqstudio.core.jobs import Cancelled, Phase, Point
 from seqstudio.models import naming, store
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.training import trainer
-from seqstudio.training.recipes import read_recipe
+from seqstudio.training.recipes import Recipe, read_recipe
+from seqstudio.training.runs import find_run
 from seqstudio.training.steps import LossEvaluator
 
 
@@ -117,3 +121,62 @@ def test_a_bug_while_scoring_does_not_cost_the_model(train, monitor, monkeypatch
     monkeypatch.setattr("seqstudio.training.loop.FIRST_SCORE_SECONDS", math.inf)
     assert "could not be scored. SeqStudio hit a bug" in train(monitor, steps=3).summary
     assert store.find("m").card().training.steps == 3
+
+
+@pytest.fixture
+def work(poem, tiny):
+    recipe = Recipe("generate", tiny("generate", steps=10**6, early_stopping=False))
+    return partial(trainer.train, get_task("generate"), [poem], "m", recipe)
+
+
+def stopping_in(phase, recorder):
+    return recorder(lambda job, event: event == Phase(phase) and job.stop())
+
+
+def test_a_stop_during_compilation_is_recorded_as_a_stop(work, recorder):
+    def never_compiles(monitor):
+        from seqstudio.training.loop import TrainStep
+
+        TrainStep.train = lambda *_: (monitor.report(Phase("Stuck")), threading.Event().wait())
+        return work(monitor)
+
+    with pytest.raises(Cancelled):
+        trainer.run_training(never_compiles, stopping_in("Stuck", recorder))
+    assert find_run("m").record.status == "stopped"
+    naming.check_name("m")
+
+
+def test_a_worker_that_is_killed_for_a_stop_leaves_a_stopped_run(work, recorder):
+    def never_starts(monitor):
+        from seqstudio.training import learning
+
+        learning.start_tensorflow = lambda _: (monitor.phase("Stuck"), threading.Event().wait())
+        return work(monitor)
+
+    with pytest.raises(Cancelled):
+        trainer.run_training(never_starts, stopping_in("Stuck", recorder))
+    assert (find_run("m").record.status, find_run("m").resumable) == ("stopped", True)
+
+
+def test_a_stop_while_validation_compiles_keeps_what_was_learned(work, recorder, monkeypatch):
+    def never_validates(monitor):
+        from seqstudio.training.loop import LossEvaluator
+
+        LossEvaluator.total = lambda *_: (monitor.report(Phase("Stuck")), threading.Event().wait())
+        return work(monitor)
+
+    monkeypatch.setattr("seqstudio.core.executor._KILL_SECONDS", 600)
+    result = trainer.run_training(never_validates, stopping_in("Stuck", recorder))
+    assert (result.ending, find_run("m").resumable) == ("stopped", True)
+    assert result.card.training.steps > 0 and store.find("m").weights()
+
+
+def test_a_model_is_kept_if_its_worker_dies_while_preparing_it_for_use(poem, tiny, monitor):
+    def dies_afterwards(monitor):
+        trainer.load = lambda *_: os._exit(1)
+        recipe = Recipe("generate", tiny("generate", steps=2))
+        return trainer.train(get_task("generate"), [poem], "m", recipe, monitor)
+
+    assert trainer.run_training(dies_afterwards, monitor).ending == "finished"
+    assert monitor.of(Phase)[-1] == Phase("Preparing the model for use")
+    assert store.find("m").card().scores

@@ -40,6 +40,7 @@ class User:
         assert button.isVisible()
         assert button.isEnabled()
         self.qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
+        self.until(lambda: not getattr(self.window.page, "starting", False))
 
     def press(self, text, within=None):
         buttons = (within or self.window).findChildren(QAbstractButton)

@@ -1,15 +1,18 @@
 import gzip
 import hashlib
 import json
+import multiprocessing
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
+from seqstudio.core.jobs import Phase
 from seqstudio.models import store
 from seqstudio.models.downloads import WebFile
-from seqstudio.models.examples import Example
+from seqstudio.training.runs import find_run
+from seqstudio.ui.training.queue import resuming
 
 ENDLESS = {"steps": 10**7, "early_stopping": False}
 
@@ -116,7 +119,7 @@ def test_example_data_is_offered_downloaded_and_previewed(user, hub):
         terms="public domain",
     )
     page = user.go("generate", "train")
-    page.get_example(Example("A play", (file,)))
+    page.get_example([file])
     assert ("1 kB, public domain" in page.banner.text.text(), hub.starts) == (True, [])
     user.press("Download")
     assert "1,300 characters" in user.settle().card.summary.text()
@@ -134,8 +137,45 @@ def test_a_change_to_a_preset_is_named_and_the_sample_stays_within_reach(user, p
     user.until(lambda: page.card.files.text() == "python-reference.txt")
 
 
+def test_the_training_uses_what_the_page_read_unless_the_file_has_changed(user, poem, tiny):
+    phases = []
+    user.window.queue.reported.connect(lambda e: isinstance(e, Phase) and phases.append(e.name))
+    page = user.drop(poem)
+    page.change(tiny("generate", steps=2))
+    start(user, "same", {})
+    user.until(lambda: not user.window.queue.current)
+    assert "Training" in phases
+    assert not {"Reading the text", "Building the vocabulary"} & set(phases)
+
+    page.change({"steps": 1})
+    user.settle()
+    poem.write_text(poem.read_text().upper())
+    start(user, "changed", {})
+    user.until(lambda: not user.window.queue.current)
+    assert "Reading the text" in phases
+    first, second = (store.find(name).card().training for name in ("same", "changed"))
+    assert first.data_fingerprint != second.data_fingerprint
+
+
+def test_a_killed_worker_costs_one_run_which_can_be_resumed(user, poem, tiny):
+    dock, queue = user.window.dock, user.window.queue
+    user.drop(poem)
+    start(user, "lost", tiny("generate", **ENDLESS))
+    user.until(lambda: dock.plot.points["training"])
+    for worker in multiprocessing.active_children():
+        worker.kill()
+    user.until(lambda: not queue.current)
+    assert "lack of memory" in dock.banner.text.text()
+    assert find_run("lost").resumable
+    queue.add(resuming(find_run("lost")))
+    user.until(lambda: dock.plot.points["validation"])
+    user.click(dock.stop_button)
+    user.until(lambda: not queue.current)
+    assert store.find("lost").card().training.ending == "stopped"
+
+
 CLOSE_MID_RUN = """
-    import json, sys
+    import json, multiprocessing, sys
     from pathlib import Path
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
@@ -165,14 +205,16 @@ CLOSE_MID_RUN = """
     steps, timer = script(), QTimer(interval=50)
     timer.timeout.connect(lambda: next(steps, None))
     timer.start()
-    sys.exit(app.run_window([Path(sys.argv[1])]))
+    status = app.run_window([Path(sys.argv[1])])
+    print("tensorflow" in sys.modules, multiprocessing.active_children())
+    sys.exit(status)
 """
 
 
-def test_closing_mid_run_asks_keeps_the_weights_and_exits_cleanly(poem, tiny):
-
+def test_closing_mid_run_keeps_the_weights_and_the_window_never_imports_tensorflow(poem, tiny):
     settings = json.dumps(tiny("generate", **ENDLESS))
     command = [sys.executable, "-c", textwrap.dedent(CLOSE_MID_RUN), poem, settings]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert (ended.returncode, ended.stdout) == (0, "[]\nasked False\nasked False\n"), ended.stderr
+    said = ["[]", "asked False", "asked False", "False []"]
+    assert (ended.returncode, ended.stdout.splitlines()) == (0, said), ended.stderr
     assert store.find("poem").card().training.ending == "stopped"

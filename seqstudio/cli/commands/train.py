@@ -1,8 +1,9 @@
-"""`seqstudio train`"""
+"""The `train` command, and what it shares with `tune` and `runs`."""
 
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from seqstudio.cli.options import (
     settings_of,
 )
 from seqstudio.cli.terminal import Terminal
+from seqstudio.core.executor import run_in_spare
+from seqstudio.models import naming
 from seqstudio.training import reports, trainer
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.runs import find_run
@@ -25,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
+    """Train a model, and return the exit status."""
     recipe = recipe_of(options).changed(**given(options, "minutes"))
     return train_recipe(recipe, options.data, options.name, terminal)
 
@@ -36,13 +40,18 @@ def train_recipe(
     terminal: Terminal,
     preview: Callable[[Any, Recipe], None] | None = None,
 ) -> int:
-    task = get_trainable(recipe.task)
-    return print_result(
-        trainer.train(task, paths, name, recipe, terminal.monitor, preview), terminal
-    )
+    """Train in a worker. `preview` is first shown the data and the resolved recipe."""
+    task, monitor = get_trainable(recipe.task), terminal.monitor
+    if preview:
+        naming.check_name(name)
+        # Its notices come with the training, which finds the data in the same worker.
+        preview(*run_in_spare(partial(trainer.prepared, task, paths, recipe), monitor.quiet()))
+    work = partial(trainer.train, task, paths, name, recipe)
+    return print_result(trainer.run_training(work, monitor), terminal)
 
 
 def recipe_of(options: Namespace) -> Recipe:
+    """The preset, then the recipe file, then `--set`."""
     task = get_trainable(options.task)
     recipe = read_recipe(options.recipe, task.name) if options.recipe else Recipe(task.name)
     preset = task.presets[options.preset].values
@@ -50,6 +59,7 @@ def recipe_of(options: Namespace) -> Recipe:
 
 
 def print_result(trained: trainer.RunResult, terminal: Terminal) -> int:
+    """Print a run's summary and scores, and return the exit status."""
     terminal.say(trained.summary)
     if trained.card:
         terminal.print(

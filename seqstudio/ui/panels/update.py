@@ -1,21 +1,20 @@
 """The preview of an update: what it will do, and its data as it was read."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
-from seqstudio.core.jobs import Event, Monitor, Notice
+from seqstudio.core.executor import run_in_spare
+from seqstudio.core.jobs import Event, Notice
 from seqstudio.core.wording import listed
-from seqstudio.data.dataset import Preview
-from seqstudio.data.pairs import Pairs
+from seqstudio.training.preview import UpdatePlan, plan_update
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.resume import preview_update
 from seqstudio.training.task import get_trainable
-from seqstudio.training.trainer import prepared
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, frame, label, row
@@ -24,14 +23,9 @@ from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
 
-class _Update(NamedTuple):
-    plan: str
-    preview: Preview
-    swap: dict[str, Any]
-    """The settings that turn the pairs round. Empty for other data."""
-
-
 class UpdateDialog(QDialog):
+    """Shows what an update will do, and starts it if the user accepts."""
+
     def __init__(
         self,
         parent: QWidget,
@@ -83,20 +77,14 @@ class UpdateDialog(QDialog):
             super().keyPressEvent(event)
 
     def _read(self, **changes: Any) -> None:
-        name, paths = self._name, self._paths
-        recipe = self._recipe = self._recipe.changed(**changes)
-
-        def work(monitor: Monitor) -> _Update:
-            data, settled = prepared(get_trainable(recipe.task), paths, recipe, monitor)
-            swap = _swapping(data, recipe, settled) if isinstance(data, Pairs) else {}
-            return _Update(*preview_update(name, data, settled), swap)
-
+        self._recipe = self._recipe.changed(**changes)
+        work = partial(plan_update, self._name, self._paths, self._recipe)
         self._notes = []
         self.banner.clear()
         self.notes.hide()
         self.start_button.setEnabled(False)
         self.swap_button.setEnabled(False)
-        self.runner.run(work, self._show)
+        self.runner.run(partial(run_in_spare, work), self._show)
 
     def _answer(self, setting: str, value: str) -> None:
         self.reading.show_answer(setting, value)
@@ -109,21 +97,14 @@ class UpdateDialog(QDialog):
         if isinstance(event, Notice):
             self._notes.append(event.text)
 
-    def _show(self, update: _Update) -> None:
-        plan, preview, self._swapping = update
+    def _show(self, update: UpdatePlan) -> None:
+        preview, self._swapping = update.preview, update.swap
         self.swap_button.setVisible(bool(self._swapping))
         self.swap_button.setEnabled(True)
         self.reading.offer_sheets(preview.choices.get("sheet", ()))
-        self.plan.setText(plan)
+        self.plan.setText(update.text)
         self.summary.setText(preview.summary)
         self.table.fill(preview.columns, preview.rows, preview.wide)
         self.notes.setText("\n".join(dict.fromkeys(self._notes)))
         self.notes.setVisible(bool(self._notes))
         self.start_button.setEnabled(True)
-
-
-def _swapping(data: Pairs, asked: Recipe, settled: Recipe) -> dict[str, Any]:
-    if data.named and any(asked.settings.get(f"{side}_language") for side in ("source", "target")):
-        # The model's languages pick the sides by their headings, whatever `swap` says.
-        return {"headings": "right" if data.headings_reversed else "reversed"}
-    return {"swap": not settled.settings["swap"], "find_direction": False}

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import Preview
+from seqstudio.training.preview import LayerRow
 from seqstudio.training.task import DropPrompt
 from seqstudio.ui.dialogs import choose_files, choose_folder
 from seqstudio.ui.widgets.basics import (
@@ -26,11 +26,13 @@ from seqstudio.ui.widgets.table import TextTable
 
 
 class DataCard(QStackedWidget):
+    """A drop zone, which gives way to the data's preview and the network's layers."""
+
     chosen = Signal(list)
 
     def __init__(
         self,
-        invitation: DropPrompt,
+        prompt: DropPrompt,
         sample: QPushButton,
         examples: Mapping[str, Callable[[], object]],
     ) -> None:
@@ -42,14 +44,14 @@ class DataCard(QStackedWidget):
         self.network = Fold("Network", self.layers)
         self.network.toggled.connect(self.preview.setHidden)
         choosers = {"Choose files…": partial(self._choose, choose_files)}
-        if invitation.takes_folders:
+        if prompt.takes_folders:
             choosers["Choose folder…"] = partial(self._choose, choose_folder)
         ways = [*(button(*each) for each in choosers.items()), sample]
         ways += [menu_button("Get example data", examples)] if examples else []
         self.others = menu_button("Other data", {**choosers, sample.text(): sample.click})
         for title, action in examples.items():
             self.others.menu().addAction(f"Get {title}", action)
-        self.addWidget(DropZone("tray-arrow-down", invitation.heading, invitation.detail, *ways))
+        self.addWidget(DropZone("tray-arrow-down", prompt.heading, prompt.detail, *ways))
         about = row((column(self.files, self.summary, gap=2), 1), self.others)
         self.addWidget(
             frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")
@@ -62,16 +64,19 @@ class DataCard(QStackedWidget):
         self.files.setText(listed((path.name for path in paths), most=3))
         self.summary.setText(preview.summary)
         self.show_rows(preview)
+        self.clear_network()
+        self.set_filled(True)
+
+    def clear_network(self) -> None:
         self.layers.setRowCount(0)
         self.network.heading.setText(" Network")
-        self.set_filled(True)
 
     def show_rows(self, preview: Preview) -> None:
         if preview != self._shown:
             self._shown = preview
             self.preview.fill(preview.columns, preview.rows, preview.wide)
 
-    def show_network(self, layers: list[Any]) -> None:
+    def show_network(self, layers: list[LayerRow]) -> None:
         self.network.setVisible(bool(layers))
         if not layers:
             self.network.set_open(False)

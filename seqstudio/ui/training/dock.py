@@ -87,13 +87,13 @@ class TrainingDock(QDockWidget):
         self.notes_button.hide()
         self._show_controls()
 
-    def _begin(self, order: QueuedRun) -> None:
+    def _begin(self, queued: QueuedRun) -> None:
         # How the run before ended stays on show if this one was waiting for it.
         if not self._more_waiting:
             self.banner.clear()
         self.notes.clear()
         self.notes_button.hide()
-        self.title.setText(order.name)
+        self.title.setText(queued.name)
         self.progress.show_event(Phase("Starting"))
         self._undrawn.clear()
         self.plot.clear()
@@ -129,7 +129,7 @@ class TrainingDock(QDockWidget):
         if best := [point for point in points if point.best]:
             self.best_loss.setText(f"Best validation loss {figure(best[-1].loss)}")
 
-    def _end(self, order: QueuedRun, outcome: Outcome) -> None:
+    def _end(self, queued: QueuedRun, outcome: Outcome) -> None:
         self._draw()
         self.show()
         actions: dict[str, Callable[[], object]] = {}
@@ -140,11 +140,11 @@ class TrainingDock(QDockWidget):
             if outcome.value.card:
                 actions |= {"Use it": partial(self.use_requested.emit, outcome.value.name)}
         elif isinstance(outcome, Failed):
-            text, wrong = f"“{order.name}” was not trained. {outcome.message}", True
+            text, wrong = f"“{queued.name}” was not trained. {outcome.message}", True
             actions = dict(report_action(outcome))
         else:
             text = (
-                f"“{order.name}” was stopped with no model saved. Runs lists what can be resumed."
+                f"“{queued.name}” was stopped with no model saved. Runs lists what can be resumed."
             )
             wrong = False
         text = f"{self._earlier_failures} {text}".strip()
@@ -167,6 +167,6 @@ class TrainingDock(QDockWidget):
         self.queue_button.setText(f"{len(queue.waiting)} waiting")
         menu = self.queue_button.menu()
         menu.clear()
-        for order in queue.waiting:
-            text = f"Remove “{order.name.replace('&', '&&')}” from the queue"
-            menu.addAction(text, partial(queue.withdraw, order.name))
+        for queued in queue.waiting:
+            text = f"Remove “{queued.name.replace('&', '&&')}” from the queue"
+            menu.addAction(text, partial(queue.withdraw, queued.name))

@@ -22,6 +22,8 @@ _OF_REPEATS = ("folds", "fold")
 
 
 class TrainingOptions(QWidget):
+    """The presets and the settings of a task, remembered between launches."""
+
     changed = Signal()
 
     def __init__(self, task: AnyTrainable) -> None:
@@ -66,16 +68,16 @@ class TrainingOptions(QWidget):
             form.set_values(values)
         self._describe()
 
-    def show_settled(self, settled: Mapping[str, Any]) -> None:
-        """Beside each "Auto", what it came to."""
+    def show_resolved(self, resolved: Mapping[str, Any]) -> None:
+        """Show beside each "Auto" what it came to."""
         fields = self._task.settings_type.model_fields
         found = {
             key: f"{value:g}" if isinstance(value, int | float) else f"Auto: {value}"
-            for key, value in settled.items()
+            for key, value in resolved.items()
             if fields[key].default in (None, "auto") and value not in (None, "auto")
         }
-        for key in settled.keys() & {"source_language", "target_language"}:
-            found[key] = language_name(settled[key]) or blank_of(fields[key])
+        for key in resolved.keys() & {"source_language", "target_language"}:
+            found[key] = language_name(resolved[key]) or blank_of(fields[key])
         for form in (self.main, self.advanced):
             form.show_detected(found)
 
@@ -83,8 +85,8 @@ class TrainingOptions(QWidget):
         for form in (self.main, self.advanced):
             form.offer(choices)
 
-    def forget_reading(self) -> None:
-        """A new file needs its own answers."""
+    def reset_read_options(self) -> None:
+        """Clear the answers that were given for another file."""
         self.set_values(self._task.read_options_type().model_dump())
 
     def remember(self) -> None:
@@ -96,7 +98,7 @@ class TrainingOptions(QWidget):
         return self._task.settings_type(**self._task.presets[preset].values).model_dump()
 
     def _describe(self) -> None:
-        """A change in the folded form, perhaps from last week, must not pass for the preset."""
+        """Describe the preset, or else name the changes to it that the folded form hides."""
         fields, usual = self._task.settings_type.model_fields, self._values_of(self._preset)
         changed = [
             fields[key].title
@@ -125,4 +127,4 @@ class TrainingOptions(QWidget):
         except UserError:
             return
         self.set_values(last.model_dump(exclude_unset=True))
-        self.forget_reading()
+        self.reset_read_options()

@@ -55,7 +55,7 @@ def ask_search(
         work = partial(
             search.tune, task, paths, own, recipe, plan, vary, cluster=preferences().cluster
         )
-        return QueuedRun(own, task.name, work, has_trials=True)
+        return QueuedRun(own, task.name, work)
 
     about = "Trials are compared on validation data. The best is trained again, and tested once."
     hint = label("What to vary: LOW:HIGH, or choices with commas", "heading")
@@ -71,7 +71,7 @@ def ask_repeats(
         plan = RepeatPlan.parse(form.values())
         own = queue.free_name(f"{name}-{plan.method}")
         work = partial(search.repeat, task, paths, own, recipe, plan, cluster=preferences().cluster)
-        return QueuedRun(own, task.name, work, has_trials=True)
+        return QueuedRun(own, task.name, work)
 
     about = "Trains this recipe several times, to show the luck in its score. No model is saved."
     return FormDialog(parent, "Repeat", about, [form], "Start repeats").ask(order)

@@ -7,54 +7,46 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from seqstudio.core.executor import run_in_worker
-from seqstudio.core.jobs import Monitor, Outcome, Work
+from seqstudio.core.jobs import Monitor, Outcome
 from seqstudio.core.preferences import preferences
 from seqstudio.models import naming
-from seqstudio.models.loader import make_room
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.resume import resume
 from seqstudio.training.runs import Run
 from seqstudio.training.task import get_trainable
-from seqstudio.training.trainer import RunResult, train
+from seqstudio.training.trainer import RunResult, run_training, train
 from seqstudio.ui.workers import Job
-
-# TensorFlow never frees a compiled training step, of 30 to 100 MB. Later trainings, and all trials,
-# wait a few seconds for a process of their own.
-_MOST_TRAINED_HERE = 5
-
-
-def _train_apart(work: Work, monitor: Monitor) -> object:
-    make_room(0)  # The other process loads its own copy of TensorFlow, and of any network.
-    return run_in_worker(work, monitor)
 
 
 @dataclass(frozen=True)
 class QueuedRun:
+    """A training, a search or a resume, for the queue."""
+
     name: str
     task: str
     work: Callable[[Monitor], RunResult]
-    """It can be pickled."""
-    has_trials: bool = False
+    """It runs in a worker process."""
 
 
 def training(name: str, paths: Sequence[Path], recipe: Recipe) -> QueuedRun:
-    return QueuedRun(
-        name, recipe.task, partial(train, get_trainable(recipe.task), paths, name, recipe)
-    )
+    """A new training."""
+    work = partial(train, get_trainable(recipe.task), paths, name, recipe)
+    return QueuedRun(name, recipe.task, work)
 
 
 def resuming(run: Run) -> QueuedRun:
-    from seqstudio.training.resume import resume
-
+    """The rest of a run that was stopped or interrupted."""
     work = partial(resume, run, cluster=preferences().cluster)
-    return QueuedRun(run.record.name, run.record.task, work, run.record.kind != "training")
+    return QueuedRun(run.record.name, run.record.task, work)
 
 
 class TrainingQueue(QObject):
+    """Runs one training at a time, each on a thread that hands it to a worker process."""
+
     began = Signal(object)
     reported = Signal(object)
     ended = Signal(object, object)
-    """The order, and its outcome."""
+    """The queued run, and its outcome."""
     changed = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -62,11 +54,10 @@ class TrainingQueue(QObject):
         self.current: QueuedRun | None = None
         self.waiting: list[QueuedRun] = []
         self._job: Job | None = None
-        self._trained_here = 0
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(order.name for order in (self.current, *self.waiting) if order)
+        return tuple(queued.name for queued in (self.current, *self.waiting) if queued)
 
     @property
     def paused(self) -> bool:
@@ -79,12 +70,12 @@ class TrainingQueue(QObject):
     def free_name(self, wish: str) -> str:
         return naming.free_name(wish, self.names)
 
-    def add(self, order: QueuedRun) -> None:
-        self.waiting.append(order)
+    def add(self, queued: QueuedRun) -> None:
+        self.waiting.append(queued)
         self._advance()
 
     def withdraw(self, name: str) -> None:
-        self.waiting = [order for order in self.waiting if order.name != name]
+        self.waiting = [queued for queued in self.waiting if queued.name != name]
         self.changed.emit()
 
     def toggle_pause(self) -> None:
@@ -99,17 +90,15 @@ class TrainingQueue(QObject):
 
     def _advance(self) -> None:
         if not self._job and self.waiting:
-            order = self.current = self.waiting.pop(0)
-            here = self._trained_here < _MOST_TRAINED_HERE and not order.has_trials
-            self._trained_here += here
-            self._job = Job(order.work if here else partial(_train_apart, order.work))
+            queued = self.current = self.waiting.pop(0)
+            self._job = Job(partial(run_training, queued.work))
             self._job.reported.connect(self.reported)
             self._job.ended.connect(self._end)
-            self.began.emit(order)
+            self.began.emit(queued)
             self._job.launch()
         self.changed.emit()
 
     def _end(self, outcome: Outcome) -> None:
-        order, self.current, self._job = self.current, None, None
-        self.ended.emit(order, outcome)
+        queued, self.current, self._job = self.current, None, None
+        self.ended.emit(queued, outcome)
         self._advance()
