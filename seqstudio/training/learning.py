@@ -19,6 +19,7 @@ from seqstudio.core.paths import home, source_listeners
 from seqstudio.core.settings import base_name
 from seqstudio.core.worker import in_worker
 from seqstudio.data.dataset import Split
+from seqstudio.models.cards import CARD_FILE
 from seqstudio.models.spec import Scores
 from seqstudio.models.store import Assets
 from seqstudio.training.checkpoints import Checkpoint, CheckpointStore
@@ -68,8 +69,9 @@ def _memoized(
     else:
         if step == "read":
             _memos.clear()  # They would keep the earlier data in memory.
-        # Any step can depend on the models in the library, through `start_from`.
-        memo, notices, stamps = None, [], {home() / "models": stamp(home() / "models")}
+        notices: list[str] = []
+        stamps: dict[Path, Stamp | None] = {}
+        del memo
 
         def listen(event: Event) -> None:
             if isinstance(event, Notice):
@@ -90,8 +92,9 @@ def read_data(
 ) -> Any:
     """The dataset in these files."""
     options = settings.model_dump(include=set(task.read_options_type.model_fields))
-    files = [(file, stamp(file)) for path in paths for file in (path, *path.rglob("*"))]
-    key = (task.name, home(), options, files)
+    files = [file for path in paths for file in (path, *path.rglob("*"))]
+    files += home().glob(f"models/*/{CARD_FILE}")  # Any step can depend on the base model.
+    key = (task.name, home(), options, {file: stamp(file) for file in files})
     return _memoized(step, None, key, partial(task.read, paths, settings), monitor)
 
 
