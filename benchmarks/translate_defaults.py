@@ -1,4 +1,4 @@
-"""chrF of the ready translators on validation sentences, which fixes the catalogue's defaults.
+"""chrF of the ready translators on validation sentences, which fixes the default routes.
 
 Into English, FLAN-T5 is scored from every language that has a newstest2019 file.
 
@@ -9,17 +9,15 @@ from pathlib import Path
 from statistics import mean
 
 from harness import data_folder, lines_of, print_header, print_row
-from seqstudio.models.catalogue import ready_method
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.languages import language_name
-from seqstudio.data.pairs import Pair, Pairs
+from seqstudio.data.languages import Pair, language_name
+from seqstudio.data.pairs import Pairs
 from seqstudio.models import store
-from seqstudio.models.registry import get_task
-from seqstudio.tasks.translate.opening import open_route
-from seqstudio.tasks.translate.routes import plan
-from seqstudio.tasks.translate.scoring import score
-from seqstudio.tasks.translate.t5 import framed, t5_for
+from seqstudio.models.downloads import fetch
+from seqstudio.models.registry import find_model, get_task
+from seqstudio.models.t5 import load_t5
+from seqstudio.tasks.translate.routes import find_route
 from seqstudio.tasks.translate.translator import Translator
 
 SENTENCES = 80
@@ -31,7 +29,7 @@ def aligned(stem: Path, source: str, target: str) -> list[Pair]:
 
 
 def chrf(translator: Translator, pairs: list[Pair]) -> float:
-    return score(translator, Pairs(pairs), Monitor())["chrf"]
+    return translator.evaluate(Pairs(pairs), Monitor()).scores["chrf"]
 
 
 def main() -> None:
@@ -46,7 +44,7 @@ def main() -> None:
     ]
     print_header("German to English", "Tatoeba", "Multi30k", "News", "Mean")
     for name in (task.starter, "flan-t5-base"):
-        translator = open_route(plan("de", "en", name), 4, monitor)
+        translator = find_route("de", "en", name).open(4, monitor)
         scores = [chrf(translator, pairs) for pairs in sets]
         print_row([name, *(f"{each:.1f}" for each in (*scores, mean(scores)))])
 
@@ -55,7 +53,10 @@ def main() -> None:
     trials = [("flan-t5-base", source, "en") for source in others if source != "de"]
     trials += [("t5-small", "en", target) for target in ("de", "fr", "ro") if target in others]
     for name, source, target in trials:
-        engine = framed(*t5_for(ready_method(name)).resident.get(monitor), source, target)
+        files = find_model(name).files
+        for file in files:
+            fetch(file, monitor)
+        [engine] = load_t5(files, [(source, target)])
         found = chrf(Translator([engine]), aligned(news, source, target))
         print_row([name, language_name(source), language_name(target), f"{found:.1f}"])
 

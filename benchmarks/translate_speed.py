@@ -21,15 +21,14 @@ from harness import (
 from sacrebleu import corpus_bleu
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.translate.opening import open_route
-from seqstudio.tasks.translate.routes import plan
+from seqstudio.tasks.translate.routes import find_route
 
 BEAM, PEER_BATCH = 4, 16
 TWELVE_WORDS = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause kam."
 
 
 def beside_transformers(folder: Path) -> None:
-    ours = open_route(plan("en", "de", "t5-small"), BEAM, Monitor())
+    ours = find_route("en", "de", "t5-small").open(BEAM, Monitor())
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained("google-t5/t5-small")
@@ -79,7 +78,7 @@ def long_documents(folder: Path, scratch: Path) -> None:
 def main() -> None:
     folder = data_folder(__doc__) / "translation"
     with scratch_library() as scratch:
-        starter = open_route(plan(model="tatoeba-de-en"), BEAM, Monitor())
+        starter = find_route(model="tatoeba-de-en").open(BEAM, Monitor())
         took = warm_seconds(lambda: starter.translate(TWELVE_WORDS, Monitor()), 21)
         print(f"A warm sentence of 12 words takes {1000 * took:.0f} ms with the starter.")
         beside_transformers(folder)

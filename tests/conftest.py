@@ -248,15 +248,15 @@ def foreign_model(tmp_path_factory):
     import numpy as np
     import sentencepiece
 
-    from seqstudio.models.conversion import own_spec
-    from seqstudio.tasks.translate.packing import pack
-    from seqstudio.tasks.translate.sample import write_sample
+    from seqstudio.models.ctranslate import TransformerConfig, transformer_spec
+    from seqstudio.tasks.translate.network import TransformerNetwork
     from seqstudio.tasks.translate.settings import TranslateSettings
-    from seqstudio.tasks.translate.transformer import TransformerNetwork
+    from seqstudio.tasks.translate.task import TASK
+    from seqstudio.tasks.translate.training import pack
     from seqstudio.training.steps import TrainStep
 
     folder = tmp_path_factory.mktemp("foreign")
-    [book] = write_sample(tmp_path_factory.mktemp("book"))
+    [book] = TASK.write_sample(tmp_path_factory.mktemp("book"))
     pairs = [line.split("\t") for line in book.read_text("utf-8").splitlines()[1:]]
     with (folder / "sentencepiece.model").open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
@@ -284,7 +284,9 @@ def foreign_model(tmp_path_factory):
     for step in range(600):
         stepper.train((random.choice(rows, 12),), (), step, 0.012 * min(step / 30, 1 - step / 600))
     tokens = pieces.id_to_piece(list(range(len(pieces))))
-    spec = own_spec(network.state_dict(), settings.heads, tokens, "<s>", "</s>", "<unk>")
+    config = TransformerConfig(*(getattr(settings, key) for key in TransformerConfig._fields))
+    specials = {"start": "<s>", "end": "</s>", "unknown": "<unk>"}
+    spec = transformer_spec(network.state_dict(), config, tokens, **specials)
     spec.config.add_source_eos = True
     spec.save(str(folder))
     return folder

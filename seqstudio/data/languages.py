@@ -1,8 +1,18 @@
-"""Languages by their ISO 639-1 codes, and the other ways in which people name them."""
+"""Languages: their ISO 639-1 codes, the other ways to name them, and identifying them in text."""
 
+import math
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
-# The code, the English name, and then three-letter codes and native names.
+from seqstudio.core.errors import UserError
+from seqstudio.core.wording import listed
+
+Pair = tuple[str, str]
+"""A source and its target: two sentences, or the codes of two languages."""
+
+# The code, the English name, and then three-letter codes and native names. Babel's far longer list
+# would take column headings such as “to” and “src” for languages.
 _TABLE = """
 af Afrikaans afr; ar Arabic ara arb; az Azerbaijani aze; bg Bulgarian bul; bn Bengali ben;
 ca Catalan cat; cs Czech ces cze; cy Welsh cym; da Danish dan dansk; de German deu ger deutsch;
@@ -26,6 +36,11 @@ _CODES = {spelling.casefold(): row[0] for row in _ROWS for spelling in row}
 _TAG = re.compile(
     r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?(?:-x-[a-z\d-]+|-\d{4})?"
 )
+SURE = 0.95
+"""The probability above which a text is taken to be in a language."""
+_IDENTIFIED_PAIRS, _SAMPLED_CHARACTERS = 200, 200
+# A few words are too little to overrule a heading.
+_MIN_CHARACTERS = 200
 
 
 def known_code(typed: str) -> str:
@@ -34,7 +49,7 @@ def known_code(typed: str) -> str:
 
 
 def language_code(typed: str) -> str:
-    """Any name will do for a language that the table lacks."""
+    """The code of a language, or the name as typed if the table lacks it."""
     return known_code(typed) or typed.strip().casefold()
 
 
@@ -45,9 +60,9 @@ def language_tag(typed: str) -> str:
 
 
 def written_form(tag: str) -> tuple[str, str]:
-    """The same for variants that one model can learn as one, such as en-US and en-GB.
+    """A key shared by variants that one model can learn as one, such as en-US and en-GB.
 
-    Those in different scripts are not, and nor are Brazilian and European Portuguese.
+    Those in different scripts differ, and so do Brazilian and European Portuguese.
     """
     from babel.core import get_global
 
@@ -60,10 +75,69 @@ def written_form(tag: str) -> tuple[str, str]:
 
 
 def language_name(code: str) -> str:
-    """Of a code or a tag: Chinese, or Chinese (zh-TW)."""
+    """The English name of a code or a tag: Chinese, or Chinese (zh-TW)."""
     if "-" in code and (language := known_code(code)):
         return f"{_NAMES[language]} ({code})"
     return _NAMES.get(code, code)
+
+
+def direction(source: str, target: str) -> str:
+    """Two languages in words: German to English."""
+    return f"{language_name(source) or 'any language'} to {language_name(target) or 'any language'}"
+
+
+def is_unspaced(code: str) -> bool:
+    """Whether the language is written without spaces between words."""
+    return code in ("zh", "ja", "th")
+
+
+def choose_direction(model: str, served: Sequence[Pair], source: str, target: str) -> Pair:
+    """The first of a model's directions that fits, or a refusal. An empty language fits any."""
+    for pair in served:
+        sides = zip(pair, (source, target), strict=True)
+        if all(own == asked for own, asked in sides if own and asked):
+            return pair
+    names = listed((direction(*pair) for pair in served), most=12)
+    raise UserError(f"“{model}” translates only {names}, not {direction(source, target)}.")
+
+
+def sample_sides(pairs: Sequence[Pair], size: int) -> tuple[list[str], list[str]]:
+    """Each side of up to `size` pairs from all over the file."""
+    spread = pairs[:: math.ceil(len(pairs) / size)]
+    return (
+        [source[:_SAMPLED_CHARACTERS] for source, _ in spread],
+        [target[:_SAMPLED_CHARACTERS] for _, target in spread],
+    )
+
+
+def identify_sides(pairs: Sequence[Pair]) -> list[dict[str, float]]:
+    """For each side, the probability of each language."""
+    texts = ["\n".join(side) for side in sample_sides(pairs, _IDENTIFIED_PAIRS)]
+    return [_probabilities(frozenset(texts))[text] for text in texts]
+
+
+def contradicts(pairs: Sequence[Pair], languages: Pair) -> bool:
+    """Whether each side is surely in the language that is named for the other."""
+    first, second = map(identifier_code, languages)
+    if first == second or sum(len(source) for source, _ in pairs[:200]) < _MIN_CHARACTERS:
+        return False
+    one, other = identify_sides(pairs)
+    return one.get(second, 0) > SURE and other.get(first, 0) > SURE
+
+
+def identifier_code(language: str) -> str:
+    """The identifier's code: with no region, and “no” for Bokmål."""
+    code = language.split("-")[0]
+    return "no" if code == "nb" else code
+
+
+@lru_cache(maxsize=4)
+def _probabilities(texts: frozenset[str]) -> dict[str, dict[str, float]]:
+    """Each text's languages, cached for either order. The identifier, of 100 MB, is not kept."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    return {text: dict(identifier.rank(text)) for text in texts}
 
 
 def _subtags(typed: str) -> tuple[str, str, str]:
@@ -71,12 +145,3 @@ def _subtags(typed: str) -> tuple[str, str, str]:
     if tag := _TAG.fullmatch(plain):
         return tag[1], (tag[2] or "").title(), (tag[3] or "").upper()
     return plain, "", ""
-
-
-def direction(source: str, target: str) -> str:
-    return f"{language_name(source) or 'any language'} to {language_name(target) or 'any language'}"
-
-
-def is_unspaced(code: str) -> bool:
-    """Written without spaces between words."""
-    return code in ("zh", "ja", "th")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,19 +17,19 @@ from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.data.grid import Grid, Row, read_grid
 from seqstudio.data.languages import (
+    Pair,
+    contradicts,
     direction,
     known_code,
     language_code,
     language_name,
     language_tag,
 )
-from seqstudio.data.pair_languages import contradicts
 from seqstudio.data.text import has_letter, read_text, split_lines, tidy
 from seqstudio.data.tmx import is_tmx, matching_variants, read_tmx, which_language
 
-Pair = tuple[str, str]
 Line = tuple[int, str, str]
-"""Its number in the file, and its two sides."""
+"""A pair's number in the file, and its two sides."""
 
 _HEADING = re.compile(
     r"(source|target|src|tgt|trg|input|output|original|translation|text|sentence|from|to)",
@@ -42,8 +42,18 @@ _HEADING_FILLER = re.compile(
 _KEY = re.compile(r"[\w./:#-]*(\d|[^\W_][._/:][^\W_])[\w./:#-]*", re.ASCII)
 _Language = Annotated[str, AfterValidator(language_code)]
 
+# Short sentences vary freely in length, so a ratio counts these bytes on both sides.
+_SLACK_BYTES = 12
+_MAX_RATIO = 2.5
+_MIN_COPIED_WORDS = 4
+_WINDOW, _MAX_SHIFT = 25, 4
+# A stretch has slipped if its lengths agree this much better with lines further on.
+_SLIPPED_SHARE, _MIN_DISAGREEMENT = 0.55, 0.15
+
 
 class PairReading(ReadOptions):
+    """How to read a file of sentence pairs."""
+
     source_language: Annotated[
         _Language,
         setting("From", "The source language: a name or a code.", "e.g. de", max_length=20),
@@ -75,7 +85,7 @@ class PairReading(ReadOptions):
     @model_validator(mode="before")
     @classmethod
     def _keep_variants(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A model's language is a bare code, so the rest of zh-TW goes to `variants`."""
+        """Move the rest of a tag such as zh-TW to `variants`: a model's language is a bare code."""
         typed = (language_tag(str(values.get(f"{s}_language", ""))) for s in ("source", "target"))
         tags = [tag for tag in typed if tag != language_code(tag)]
         earlier = filter(None, map(str.strip, str(values.get("variants", "")).split(",")))
@@ -95,6 +105,8 @@ class PairReading(ReadOptions):
 
 @dataclass(frozen=True)
 class Pairs:
+    """A dataset of sentences with their translations."""
+
     pairs: Sequence[Pair]
     """Those fit to train on."""
     repairs: Sequence[str] = ()
@@ -107,12 +119,22 @@ class Pairs:
     """Whether each side was taken for the language that the files name for the other."""
     sheets: Sequence[str] = ()
 
+    @property
+    def all_pairs(self) -> Sequence[Pair]:
+        """The pairs that are scored: all that were read."""
+        return self.unfiltered or self.pairs
+
+    def swapped(self) -> "Pairs":
+        """The same pairs, with each source and target exchanged."""
+        pairs, unfiltered = ([(b, a) for a, b in each] for each in (self.pairs, self.unfiltered))
+        return replace(self, pairs=pairs, unfiltered=unfiltered, languages=self.languages[::-1])
+
     def size(self) -> str:
         return counted(len(self.pairs), "sentence pair")
 
     def fingerprint(self) -> str:
-        whole = self.unfiltered or self.pairs
-        return hashlib.sha256("\n".join(map("\t".join, dict.fromkeys(whole))).encode()).hexdigest()
+        lines = map("\t".join, dict.fromkeys(self.all_pairs))
+        return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
     def preview(self) -> Preview:
         spread = self.pairs[:: max(1, len(self.pairs) // 50)]
@@ -122,11 +144,10 @@ class Pairs:
 
 
 def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) -> Pairs:
-    from seqstudio.data.misalignment import misaligned
-
+    """Read the pairs, turned to the direction that `reading` names."""
     repairs: list[str] = []
     wanted = reading.source_language, reading.target_language
-    rows, found, sheets = _lines(paths, reading, repairs, monitor)
+    rows, found, sheets = _read_lines(paths, reading, repairs, monitor)
     misnamed = all(found) and reading.headings == "reversed"
     if all(found) and reading.headings == "auto" and contradicts(_sides(rows), found):
         misnamed = True
@@ -160,27 +181,50 @@ def read_pairs(paths: Sequence[Path], reading: PairReading, monitor: Monitor) ->
         repairs.append(
             f"Left out {counted(len(halves), unit)} with only one side ({unit} {listed(halves)})."
         )
-    if misfits := misaligned(pairs):
+    if misfits := _misaligned(pairs):
         repairs.append(
             f"Training leaves out {counted(len(misfits), 'misaligned pair')}, whose sides do not "
-            f"seem to translate each other ({unit} {listed(lines[place] for place in misfits)})."
+            f"seem to translate each other ({unit} {listed(lines[index] for index in misfits)})."
         )
     left_out = set(misfits)
-    distinct = list(dict.fromkeys(p for place, p in enumerate(pairs) if place not in left_out))
+    distinct = list(dict.fromkeys(p for index, p in enumerate(pairs) if index not in left_out))
     if repeats := len(pairs) - len(misfits) - len(distinct):
         repairs.append(f"Training leaves out {counted(repeats, 'repeated pair')}.")
     languages = wanted[0] or found[0], wanted[1] or found[1]
     return Pairs(distinct, repairs, languages, pairs, all(found), misnamed, sheets)
 
 
+def _misaligned(pairs: Sequence[Pair]) -> list[int]:
+    """The indices of pairs far apart in length, left untranslated, or in a slipped stretch."""
+    import numpy as np
+
+    def running_mean(values: np.ndarray) -> np.ndarray:
+        padded = np.pad(values, _WINDOW // 2, mode="reflect")
+        return np.convolve(padded, np.full(_WINDOW, 1 / _WINDOW), mode="valid")
+
+    sizes = np.array([(len(source.encode()), len(target.encode())) for source, target in pairs])
+    sources, targets = np.log(sizes + _SLACK_BYTES).T
+    targets = targets - np.median(targets - sources)
+    apart = np.abs(targets - sources)
+    copied = np.array([s == t and s.count(" ") + 1 >= _MIN_COPIED_WORDS for s, t in pairs])
+    # A corrector is trained on pairs that are often the same.
+    wrong = (apart > np.log(_MAX_RATIO)) | (copied & (copied.mean() < 0.2))
+    if len(pairs) >= 2 * _WINDOW:
+        here = running_mean(apart)
+        shifts = [shift for shift in range(-_MAX_SHIFT, _MAX_SHIFT + 1) if shift]
+        best = np.min([running_mean(np.abs(np.roll(targets, s) - sources)) for s in shifts], 0)
+        wrong |= (best < _SLIPPED_SHARE * here) & (here > _MIN_DISAGREEMENT)
+    return np.flatnonzero(wrong).tolist()
+
+
 def _sides(rows: Sequence[Line]) -> list[Pair]:
     return [(source, target) for _, source, target in rows if source and target]
 
 
-def _lines(
+def _read_lines(
     paths: Sequence[Path], reading: PairReading, repairs: list[str], monitor: Monitor
 ) -> tuple[list[Line], Pair, Sequence[str]]:
-    """With the languages of the two sides, where the files name them, and a workbook's sheets."""
+    """The lines, the languages that the files name for their sides, and a workbook's sheets."""
     if len(paths) == 2 and not any(map(is_tmx, paths)):
         return _from_aligned_files(paths, reading.encoding, repairs), languages_in_names(paths), ()
     if len(paths) != 1:
@@ -196,7 +240,7 @@ def _lines(
 
 
 def languages_in_names(paths: Sequence[Path]) -> Pair:
-    """Of two files, by the last word of train.de, corpus_de.txt.gz or German.txt."""
+    """The languages of two files, by the last word of train.de, corpus_de.txt.gz or German.txt."""
     names = (re.sub(r"(\.txt)?(\.gz)?$", "", path.name.lower(), count=1) for path in paths[:3])
     endings = (re.split(r"[._ -]", name)[-3:] for name in names)
     # The last word alone, or with those before it, as in train.pt-BR.
@@ -212,8 +256,8 @@ def _from_columns(
 ) -> tuple[list[Line], Pair]:
     repairs += grid.repairs
     sample = grid.rows[:1000]
-    wordy = Counter(i for row in sample for i, cell in enumerate(row) if has_letter(cell))
-    columns = sorted(index for index, filled in wordy.items() if filled > len(sample) / 2)
+    text_cells = Counter(i for row in sample for i, cell in enumerate(row) if has_letter(cell))
+    columns = sorted(index for index, filled in text_cells.items() if filled > len(sample) / 2)
     if len(columns) < 2:
         raise _no_pairs(path)
     if grid.delimiter == ",":
@@ -255,7 +299,7 @@ def _from_columns(
 
 
 def _columns_for(path: Path, wanted: Pair, by_tag: dict[str, int]) -> list[int]:
-    """Those headed with the languages that the user has named."""
+    """The columns that are headed with the languages that the user has named."""
     left, asked = {tag: [tag] for tag in by_tag}, []
     for tag, key in zip(wanted[::-1], ("target_language", "source_language"), strict=True):
         found = matching_variants(tag, left)
@@ -269,14 +313,14 @@ def _columns_for(path: Path, wanted: Pair, by_tag: dict[str, int]) -> list[int]:
 
 
 def _is_label(rows: Sequence[Row], index: int) -> bool:
-    """A column of keys, of language names or of one remark, and not of sentences."""
+    """Whether a column holds keys, language names or one remark, and not sentences."""
     cells = {row[index] for row in rows if index < len(row)}
     constant = len(cells) == 1 < len(rows)
     return constant or all(_KEY.fullmatch(cell[:80]) or known_code(cell) for cell in cells)
 
 
 def _require_even_rows(path: Path, grid: Grid) -> None:
-    """Commas in unquoted sentences would pair one half of a sentence with the other."""
+    """Refuse commas in unquoted sentences, which would pair one half with the other."""
     widths = Counter(map(len, grid.rows))
     usual = widths.most_common(1)[0][0]
     for line, row in zip(grid.lines, grid.rows, strict=True):

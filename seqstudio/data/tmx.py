@@ -14,7 +14,7 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
 from seqstudio.data.files import require_memory
-from seqstudio.data.languages import language_code, language_name, language_tag, written_form
+from seqstudio.data.languages import Pair, language_code, language_name, language_tag, written_form
 from seqstudio.data.text import read_text
 
 Unit = dict[str, str]
@@ -31,14 +31,15 @@ _tag = lru_cache(1000)(language_tag)
 
 
 def is_tmx(path: Path) -> bool:
+    """Whether the file is named as a translation memory."""
     return path.name.lower().removesuffix(".gz").endswith(".tmx")
 
 
 def read_tmx(
-    path: Path, encoding: str, wanted: tuple[str, str], repairs: list[str], monitor: Monitor
-) -> tuple[list[tuple[str, str]], tuple[str, str]]:
+    path: Path, encoding: str, wanted: Pair, repairs: list[str], monitor: Monitor
+) -> tuple[list[Pair], Pair]:
     """Each unit's two sentences, and their languages: those `wanted`, or else the file's own."""
-    units, declared = _units(path, encoding, repairs, monitor)
+    units, declared = _read_units(path, encoding, repairs, monitor)
     held = _languages(units)
     if len(held) < 2:
         raise UserError(f"{path.name} holds no sentences in two languages.")
@@ -56,10 +57,10 @@ def read_tmx(
     return pairs, (language_code(source), language_code(target))
 
 
-def _units(
+def _read_units(
     path: Path, encoding: str, repairs: list[str], monitor: Monitor
 ) -> tuple[list[Unit], str]:
-    """With the source language that the header declares."""
+    """The units, and the source language that the header declares."""
     read = read_text(path, encoding)
     repairs += read.repairs(path)
     text, units, declared = read.text, [], ""
@@ -85,7 +86,7 @@ def _units(
 
 
 def _languages(units: list[Unit]) -> dict[str, list[str]]:
-    """The tags of each, commonest first. Two that share a unit are never one language."""
+    """The tags of each language, commonest first. Two that share a unit are never one language."""
     counts = Counter(tag for unit in units for tag in unit)
     together = {pair for tags in set(map(tuple, units)) for pair in permutations(tags, 2)}
     held: dict[str, list[str]] = {}
@@ -100,9 +101,7 @@ def _languages(units: list[Unit]) -> dict[str, list[str]]:
     return held
 
 
-def _direction(
-    path: Path, held: dict[str, list[str]], declared: str, wanted: tuple[str, str]
-) -> tuple[str, str]:
+def _direction(path: Path, held: dict[str, list[str]], declared: str, wanted: Pair) -> Pair:
     names = listed(map(language_name, held), most=12)
     sources, targets = (matching_variants(tag, held) if tag else list(held) for tag in wanted)
     for tag, found in zip(wanted, (sources, targets), strict=True):
@@ -134,6 +133,7 @@ def matching_variants(wanted: str, held: Mapping[str, Sequence[str]]) -> list[st
 
 
 def which_language(name: str, tags: Sequence[str], setting: str) -> UserError:
+    """The error that asks which of a file's languages a setting should name."""
     side = "from" if setting == "source_language" else "into"
     return UserError(
         f"{name} holds {listed(map(language_name, tags), most=12)}. "
@@ -157,7 +157,8 @@ def _words(element: Element) -> str:
 def _inline(element: Element) -> str:
     if _name(element) not in _CODES:
         return _words(element)
-    return " " * (element.get("type") == "lb" or bool(_BREAK.search(element.text or "")))
+    is_break = element.get("type") == "lb" or _BREAK.search(element.text or "")
+    return " " if is_break else ""
 
 
 def _name(element: Element) -> str:

@@ -32,7 +32,7 @@ def assert_damaged(result):
 @pytest.mark.parametrize(
     ("task", "place"),
     [
-        ("translate", "seqstudio.tasks.translate.trained.TransformerDecoder.__init__"),
+        ("translate", "seqstudio.models.seq2seq.TransformerDecoder.__init__"),
         ("generate", "seqstudio.tasks.generate.network.LanguageNetwork.__init__"),
         ("classify", "seqstudio.tasks.classify.classifier.Classifier.__init__"),
     ],

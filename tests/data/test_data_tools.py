@@ -20,7 +20,7 @@ from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.reader import read_table
 from seqstudio.data.vectors import VectorReading, read_vectors
 from seqstudio.data.word_tests import read_word_test
-from seqstudio.tasks.translate.layout import take_apart
+from seqstudio.tasks.translate.layout import split_document
 
 PAIRS = [("Ich bin müde.", "I am tired."), ("Wo ist er?", "Where is he?"), ("Ja.", "Yes.")]
 SHOPS = {"A": [5, 9, 7], "B": [4, 8, 6]}
@@ -176,7 +176,7 @@ def test_a_word_document_keeps_tracked_insertions_controls_and_equal_cells(tmp_p
     ],
 )
 def test_only_the_prose_of_untidy_documents_is_translated(text):
-    assert [piece.sentence for piece in take_apart(text, "de") if piece.sentence] == ["Hallo."]
+    assert [piece.sentence for piece in split_document(text, "de") if piece.sentence] == ["Hallo."]
 
 
 @pytest.mark.parametrize(

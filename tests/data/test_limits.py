@@ -136,7 +136,7 @@ VECTORS = (
     "read_vectors(path, VectorReading(), Monitor())",
 )
 PAIRS = (
-    "from seqstudio.data.pairs import PairReading, read_pairs\nimport seqstudio.data.misalignment",
+    "from seqstudio.data.pairs import PairReading, read_pairs\nimport numpy",
     "read_pairs([path], PairReading(), Monitor())",
 )
 CAPTIONS = (

@@ -7,16 +7,21 @@ from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.pairs import Pairs
-from seqstudio.models.conversion import own_spec
-from seqstudio.models.ctranslate import Runtime
+from seqstudio.layers.export import export_graphs
+from seqstudio.models.ctranslate import Runtime, TransformerConfig, transformer_spec
+from seqstudio.models.onnx import Session
 from seqstudio.models.registry import get_task
 from seqstudio.models.vocabulary import END, START
-from seqstudio.tasks.translate.opening import open_route
-from seqstudio.tasks.translate.packing import INPUT, SOURCE, TARGET, pack
-from seqstudio.tasks.translate.recurrent import RecurrentNetwork
-from seqstudio.tasks.translate.routes import plan
+from seqstudio.tasks.translate.network import (
+    INPUT,
+    SOURCE,
+    TARGET,
+    RecurrentNetwork,
+    TransformerNetwork,
+)
+from seqstudio.tasks.translate.routes import find_route
 from seqstudio.tasks.translate.settings import TranslateSettings
-from seqstudio.tasks.translate.transformer import TransformerNetwork
+from seqstudio.tasks.translate.training import pack
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -48,15 +53,19 @@ PAIRS = [([4, 5, 6], [7, 8]), ([9], [10, 11, 12, 13])]
 
 
 def test_ctranslate2_scores_each_sentence_as_keras_does_on_packed_rows(tiny, tmp_path):
-    network = TransformerNetwork(TranslateSettings(**tiny("translate", decoder_layers=2)), 20)
+    settings = TranslateSettings(**tiny("translate", decoder_layers=2))
+    network = TransformerNetwork(settings, 20)
     random = np.random.default_rng(0)
     network.load_state_dict(
         {k: v + random.normal(0, 0.1, v.shape) for k, v in network.state_dict().items()}
     )
-    own_spec(network.state_dict(), 2, list(map(str, range(20))), "2", "3", "1").save(str(tmp_path))
+    config = TransformerConfig(*(getattr(settings, key) for key in TransformerConfig._fields))
+    tokens = list(map(str, range(20)))
+    spec = transformer_spec(network.state_dict(), config, tokens, start="2", end="3", unknown="1")
+    spec.save(str(tmp_path))
     runtime = Runtime(tmp_path, "float32")
     loss = -sum(
-        runtime.likelihoods(list(map(str, [*source, END])), [list(map(str, target))])[0]
+        runtime.log_probs(list(map(str, [*source, END])), [list(map(str, target))])[0]
         for source, target in PAIRS
     )
     packed = pack(PAIRS, 12, Monitor())
@@ -91,16 +100,18 @@ def test_each_architecture_learns_the_phrase_book(tiny, tmp_path, monitor, archi
     )
     trained = train(task, task.write_sample(tmp_path), "mine", Recipe("translate", values), monitor)
     assert trained.card.scores["bleu"] > 70
-    translator = open_route(plan("Spanish", "en", "mine"), 4, monitor)
+    translator = find_route("Spanish", "en", "mine").open(4, monitor)
     sentence = "El médico vende un barco rojo."
-    closeup = translator.look_closer(sentence, translator.translate(sentence, monitor), monitor)
-    assert closeup.alternatives[0].startswith("The doctor sells a")
-    assert len(closeup.alternatives) > 1
+    detail = translator.detail(sentence, translator.translate(sentence, monitor), monitor)
+    assert detail.alternatives[0].startswith("The doctor sells a")
+    assert len(detail.alternatives) > 1
     if architecture == "plain-lstm":
-        assert closeup.gaze is None
+        assert detail.attention is None
     else:
-        assert closeup.gaze.source == sentence.split()
-        assert np.sum(closeup.gaze.shares, axis=1) == pytest.approx([1] * len(closeup.gaze.target))
+        assert detail.attention.source == sentence.split()
+        assert np.sum(detail.attention.weights, axis=1) == pytest.approx(
+            [1] * len(detail.attention.target)
+        )
 
 
 def test_dropout_grows_with_how_often_the_data_is_seen(monitor):
@@ -115,3 +126,21 @@ def test_dropout_grows_with_how_often_the_data_is_seen(monitor):
 
     assert dropout(epochs=2) < dropout(epochs=12) < dropout(minutes=45)
     assert dropout(dropout=0) == 0
+
+
+@pytest.mark.parametrize("architecture", ["attention-lstm", "plain-lstm"])
+def test_exported_graphs_equal_keras_on_padded_rows(tiny, tmp_path, architecture):
+    values = tiny("translate", architecture=architecture, recurrent_layers=2)
+    network = RecurrentNetwork(TranslateSettings(**values), 20)
+    export_graphs(network, tmp_path)
+    weights, sources = network.state_dict(), np.array([[4, 5, 6, END], [9, END, 0, 0]], np.int32)
+    inputs = {
+        "begin": [sources],
+        "step": [np.array([7, 8], np.int32), *network.graphs()["begin"](sources)],
+        "attention_weights": [sources[:1], sources[:1, :3]],
+    }
+    for name, graph in network.graphs().items():
+        names = (tmp_path / f"{name}.txt").read_text().split()
+        session = Session(tmp_path / f"{name}.onnx", {key: weights[key] for key in names})
+        for ours, theirs in zip(session(*inputs[name]), graph(*inputs[name]), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-5)

@@ -7,14 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Cancelled, Monitor, Notice
-from seqstudio.tasks.translate.carrying import MARKERS, conceal, reveal
-from seqstudio.tasks.translate.engine import Engine
-from seqstudio.tasks.translate.layout import take_apart
+from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine
+from seqstudio.tasks.translate.layout import split_document
+from seqstudio.tasks.translate.sentences import mask, unmask
 from seqstudio.tasks.translate.translator import Translator
 
 
 class Shouter(Engine):
-    source, target, markers, reads_numbers, longest = "en", "de", MARKERS, True, 30
+    source, target, reads_numbers, max_tokens = "en", "de", True, 30
+    placeholders = TAUGHT_PLACEHOLDERS
 
     def __init__(self, spoil=lambda text: [text]):
         self.seen, self._spoil = [], spoil
@@ -22,7 +23,7 @@ class Shouter(Engine):
     def unseen(self, text):
         return [c for c in dict.fromkeys(text) if ord(c) > 255 and not "\ue000" <= c <= "\ue007"]
 
-    def length(self, sentence):
+    def count_tokens(self, sentence):
         return len(sentence.split())
 
     def decode(self, sentences, beam, monitor):
@@ -35,7 +36,7 @@ def shout(text, engine=None):
 
 
 def sentences(text):
-    return [piece.sentence for piece in take_apart(text, "en") if piece.sentence]
+    return [piece.sentence for piece in split_document(text, "en") if piece.sentence]
 
 
 FRAGMENTS = [
@@ -73,7 +74,7 @@ TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join)
 
 @given(st.one_of(TEXTS, st.text()))
 def test_pieces_rejoin_to_the_text(text):
-    assert "".join(piece.text for piece in take_apart(text, "en")) == text
+    assert "".join(piece.text for piece in split_document(text, "en")) == text
 
 
 @given(TEXTS)
@@ -119,12 +120,14 @@ def test_subtitles_keep_their_cues_and_sentences_run_across_them():
 
 
 def test_foreign_matter_is_hidden_and_comes_back_even_if_the_model_loses_it():
-    (address, script, *_), (date, *_) = MARKERS
-    marked, carried = conceal(
-        "Am 3.10. zeigt https://a.org/x „東京“.", Shouter().unseen, MARKERS, True
+    (address, script, *_), (date, *_) = TAUGHT_PLACEHOLDERS
+    masked, originals = mask(
+        "Am 3.10. zeigt https://a.org/x „東京“.", Shouter().unseen, TAUGHT_PLACEHOLDERS, True
     )
-    assert marked == f'Am {date}. zeigt {address} "{script}".'
-    assert reveal(f"{address} shows {date} {date}.", carried) == "https://a.org/x shows 3.10. 東京"
+    assert masked == f'Am {date}. zeigt {address} "{script}".'
+    assert (
+        unmask(f"{address} shows {date} {date}.", originals) == "https://a.org/x shows 3.10. 東京"
+    )
 
 
 LONG = "We walked to the old harbour in the morning, and then we ate some fish with our friends."
@@ -153,14 +156,14 @@ def test_known_sentences_are_not_translated_again_and_a_stop_keeps_what_came(mon
         Shouter(),
         "Known. Привет there. " + " ".join(f"Line {i} ends." for i in range(99)),
     )
-    portions = Translator([engine]).portions(text, {"Known.": "Mine."}, monitor)
-    first = "".join(segment.text for segment in next(portions))
+    chunks = Translator([engine]).stream(text, {"Known.": "Mine."}, monitor)
+    first = "".join(segment.text for segment in next(chunks))
     assert re.match(r"Mine\. Привет THERE\. LINE 0", first)
     assert "Known." not in engine.seen
     assert "cannot read П" in monitor.of(Notice)[0].text
     monitor.stop()
     with pytest.raises(Cancelled):
-        next(portions)
+        next(chunks)
 
 
 @pytest.mark.parametrize(

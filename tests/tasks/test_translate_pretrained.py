@@ -10,9 +10,8 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import archive, store
-from seqstudio.tasks.translate import letters
-from seqstudio.tasks.translate.opening import open_route
-from seqstudio.tasks.translate.routes import Leg, plan
+from seqstudio.models.pretrained_translator import GAP, restore_letters
+from seqstudio.tasks.translate.routes import Leg, find_route
 from seqstudio.training.evaluation import evaluate
 from seqstudio.training.sharing import import_model
 
@@ -20,7 +19,7 @@ SPANISH, ENGLISH = "El médico vende un barco rojo.", "The doctor sells a red bo
 
 
 def translate(text, source, target, model=""):
-    return open_route(plan(source, target, model), 4, Monitor()).translate(text, Monitor())
+    return find_route(source, target, model).open(4, Monitor()).translate(text, Monitor())
 
 
 @pytest.mark.parametrize(
@@ -42,22 +41,22 @@ def translate(text, source, target, model=""):
 def test_t5_keeps_the_letters_that_its_vocabulary_lacks(only_t5_small, target, text, words):
     result = translate(text, "en", target)
     assert [word for word in words if word not in result] == [], result
-    assert letters.GAP not in result
+    assert GAP not in result
 
 
 def test_a_word_gets_its_letters_back_but_a_short_lookalike_does_not():
-    restored = letters.restored("Munoz's pina went far, Pe\ufffda.", "Muñoz får Peña", str.isascii)
+    restored = restore_letters("Munoz's pina went far, Pe\ufffda.", "Muñoz får Peña", str.isascii)
     assert restored == "Muñoz's pina went far, Peña."
 
 
 def test_routes_take_the_best_on_disk_and_go_through_english(only_t5_small):
-    route = plan("German", "FR")
+    route = find_route("German", "FR")
     assert route.legs == (Leg("tatoeba-de-en", "de", "en"), Leg("t5-small", "en", "fr"))
     assert route.better == (Leg("flan-t5-base", "de", "en"),)
     assert "through English" in str(route)
     assert "chats" in translate("Meine Schwester hat zwei Katzen.", "de", "fr")
-    assert plan().legs == route.legs[:1]
-    assert not plan("fr", "en").legs[0].on_disk
+    assert find_route().legs == route.legs[:1]
+    assert not find_route("fr", "en").legs[0].on_disk
     assert only_t5_small.starts == []
 
 
@@ -122,7 +121,7 @@ def test_a_converted_folder_is_framed_as_its_converter_expects(foreign_model, tm
     (folder / "sentencepiece.model").unlink()
     with pytest.raises(UserError, match="which languages"):
         import_model(folder, str, Monitor())
-    import_model(folder, str, Monitor(), ("Spanish", "en"))
+    import_model(folder, str, Monitor(), {"source_language": "Spanish", "target_language": "en"})
     frame = store.find("converted").card().settings
     assert (frame["target_prefix"], frame["source_suffix"]) == (["__en__"], [])
 
@@ -131,4 +130,4 @@ def test_a_converted_folder_is_framed_as_its_converter_expects(foreign_model, tm
     (folder / "config.json").write_text(json.dumps(config))
     name = import_model(folder.rename(tmp_path / "opus-mt-es-en-ct2"), str, Monitor())
     assert store.find(name).card().settings["source_suffix"] == ["</s>"]
-    assert plan(model=name).legs == (Leg(name, "es", "en"),)
+    assert find_route(model=name).legs == (Leg(name, "es", "en"),)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor, Notice
-from seqstudio.tasks.translate.trained import TrainedEngine
+from seqstudio.models.seq2seq import TrainedEngine
 from seqstudio.tasks.translate.translator import Translator
 from tests.tasks.test_translate_documents import Shouter
 
@@ -17,8 +17,8 @@ def mute_for(word):
 
 
 def segments(engines, text, monitor=None):
-    portions = Translator(engines).portions(text, {}, monitor or Monitor())
-    return [each for each in chain.from_iterable(portions) if each.piece.sentence]
+    chunks = Translator(engines).stream(text, {}, monitor or Monitor())
+    return [each for each in chain.from_iterable(chunks) if each.piece.sentence]
 
 
 @given(st.lists(st.lists(st.sampled_from(["good", "day,", "12", "mute"]), max_size=45), max_size=4))
@@ -45,7 +45,12 @@ def test_a_failure_on_either_side_of_english_is_marked():
 
 def test_the_terminal_says_so_when_translating_and_scoring(hub, write, capsys, monkeypatch):
     monkeypatch.setattr(TrainedEngine, "decode", lambda _, sentences, *__: [[""]] * len(sentences))
-    pairs = write("p.tsv", "German\tEnglish\nIch bin müde.\tI am tired.\nDanke!\tThanks!")
-    for words in (["translate", "Ich bin müde."], ["evaluate", "tatoeba-de-en", str(pairs)]):
+    pairs = write(
+        "p.tsv", "German\tEnglish\nIch bin eulenmüde.\tI am as tired as an owl.\nDanke!\tThanks!"
+    )
+    for words in (["translate", "Ich bin eulenmüde."], ["evaluate", "tatoeba-de-en", str(pairs)]):
         main(words)
-        assert "untranslated (the model gave no output): “Ich bin müde.”" in capsys.readouterr().err
+        assert (
+            "untranslated (the model gave no output): “Ich bin eulenmüde.”"
+            in capsys.readouterr().err
+        )

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from PySide6.QtWidgets import QFileDialog
 
-from seqstudio.tasks.translate.trained import TrainedEngine
+from seqstudio.models.seq2seq import TrainedEngine
 from seqstudio.training import runs
 from seqstudio.ui.panels.models import DiskDialog
 from seqstudio.ui.panels.update import UpdateDialog
@@ -99,7 +99,7 @@ def test_an_untranslated_sentence_is_marked_in_place(hub, user, monkeypatch):
         assert wavy == ["Ich mag Hunde."]
         assert "no output" in page.banner.text.text()
     page.target.setTextCursor(page.target.document().find("Hunde"))
-    assert "no output" in page.closeup.problem.text()
+    assert "no output" in page.detail.problem.text()
 
 
 @pytest.mark.parametrize("task", ["generate", "translate", "caption", "classify"])

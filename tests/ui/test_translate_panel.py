@@ -4,7 +4,7 @@ import shutil
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
 
-from seqstudio.ui.panels.translate.scores import ScoreDialog
+from seqstudio.ui.panels.translate.page import ScoreDialog
 
 
 def choose(box, text):
@@ -53,13 +53,13 @@ def test_a_sentence_shows_its_partner_alternatives_and_attention(hub, user):
     user.until(lambda: "station" in page.text())
     click_word(user, page.target, "dogs")
     assert highlighted(page) == ["Ich mag Hunde.", "I like dogs."]
-    user.until(lambda: "Hunde." in page.closeup.heat_map.gaze.source)
-    gaze = page.closeup.heat_map.gaze
-    looks = gaze.shares[gaze.target.index("dogs.")]
-    assert gaze.source[looks.index(max(looks))] == "Hunde."
+    user.until(lambda: "Hunde." in page.detail.heat_map.attention.source)
+    attention = page.detail.heat_map.attention
+    looks = attention.weights[attention.target.index("dogs.")]
+    assert attention.source[looks.index(max(looks))] == "Hunde."
 
-    other = page.closeup.alternatives.item(1).text()
-    user.qtbot.keyClick(page.closeup.alternatives, Qt.Key.Key_Down)
+    other = page.detail.alternatives.item(1).text()
+    user.qtbot.keyClick(page.detail.alternatives, Qt.Key.Key_Down)
     assert highlighted(page)[1] == other != "I like dogs."
     click_word(user, page.source, "Bahnhof")
     assert highlighted(page)[1].endswith("station?")
@@ -100,18 +100,21 @@ def test_subtitles_are_stopped_carried_on_and_saved(hub, user, write, tmp_path):
 
 def test_scoring_gives_a_table_that_sorts_and_saves(hub, user, write, tmp_path):
     page = user.go("translate")
-    pairs = write("p.tsv", "Ich mag Hunde.\tI like dogs.\nWo ist er?\t=Cats purr.\n")
+    new = ["Ich mag zwölf Hunde.", "I like twelve dogs."]
+    lines = [new, ["Wo ist er, Emil?", "=Cats purr, Emil."], ["Ich bin müde.", "I am tired."]]
+    pairs = write("p.tsv", "\n".join(map("\t".join, lines)))
     dialog = ScoreDialog(page, page.picker.route, 4, [pairs])
     dialog.show()
     user.until(lambda: dialog.rows)
     assert "BLEU" in dialog.summary.text()
     assert "tok:13a" in dialog.signature.text()
     dialog.table.sortByColumn(3, Qt.SortOrder.AscendingOrder)
-    assert dialog.table.texts()[1] == ["Ich mag Hunde.", "I like dogs.", "I like dogs.", "100.0"]
+    assert dialog.table.texts()[1] == [*new, new[1], "100.0"]
+    assert "has seen 1 of these 3" in dialog.banner.text.text()
     user.save_as(tmp_path / "table.csv")
     user.click(dialog.save_button)
     rows = list(csv.reader((tmp_path / "table.csv").read_text("utf-8-sig").splitlines()))
-    assert rows[2][1] == "'=Cats purr."
+    assert rows[2][1] == "'=Cats purr, Emil."
     dialog.close()
 
 

@@ -5,19 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.languages import direction, known_code, language_name
-from seqstudio.data.pair_languages import SURE, identified, identifier_code, sides_of
-from seqstudio.data.pairs import Pair, Pairs
+from seqstudio.data.languages import (
+    SURE,
+    Pair,
+    direction,
+    identifier_code,
+    identify_sides,
+    known_code,
+    language_name,
+    sample_sides,
+)
+from seqstudio.data.pairs import Pairs
 from seqstudio.models import store
 from seqstudio.models.registry import get_task, open_model
-from seqstudio.tasks.translate.method import TranslationMethod
-from seqstudio.tasks.translate.routes import languages_of
-from seqstudio.tasks.translate.settings import TranslateSettings
+from seqstudio.tasks.translate.settings import TranslateSettings, languages_of
 from seqstudio.tasks.translate.translator import Translator
 
 _TRANSLATED_PAIRS = 24
 # Below this, a language's probability is noise.
-_LEAST_PROBABILITY = 0.01
+_MIN_PROBABILITY = 0.01
 _CLEAR_LOG_ODDS, _CLEAR_CHRF_RATIO, _CLEAR_CHRF_GAP = 2.0, 1.25, 2.0
 
 
@@ -30,27 +36,21 @@ class Orientation:
     notes: Sequence[str] = ()
 
     def applied_to(self, data: Pairs) -> Pairs:
-        if not self.backwards:
-            return replace(data, languages=self.languages)
-        pairs, unfiltered = (
-            [(target, source) for source, target in each] for each in (data.pairs, data.unfiltered)
-        )
-        return replace(data, pairs=pairs, unfiltered=unfiltered, languages=self.languages)
+        return replace(data.swapped() if self.backwards else data, languages=self.languages)
 
 
-def for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Orientation:
+def orient_for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Orientation:
     """The direction that the user named or, failing that, that of the model it starts from."""
     if not settings.find_direction:
         return Orientation(False, data.languages)
     if not settings.start_from:
         return _orient(data, data.languages, None, monitor)
-    learned = languages_of(store.find(settings.start_from).card())
+    learned = languages_of(store.find(settings.start_from).card().settings)
     asked = settings.source_language, settings.target_language
 
     def translator() -> Translator:
-        method = open_model(settings.start_from, get_task("translate"), monitor)
-        assert isinstance(method, TranslationMethod)
-        return method.translator(*learned, monitor)
+        base = open_model(settings.start_from, get_task("translate"), monitor)
+        return Translator([base.engine(*learned)])
 
     turned = any(one and one != other for one, other in zip(asked, learned, strict=True))
     if all(learned) and (turned or _other_languages(data, learned)):
@@ -60,7 +60,7 @@ def for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> 
     return _orient(data, wanted, translator, monitor)
 
 
-def for_scoring(data: Pairs, translator: Translator, monitor: Monitor) -> Pairs:
+def orient_for_scoring(data: Pairs, translator: Translator, monitor: Monitor) -> Pairs:
     """The pairs the way round that `translator` works."""
     found = _orient(data, (translator.source, translator.target), lambda: translator, monitor)
     monitor.notice(*found.notes)
@@ -70,7 +70,7 @@ def for_scoring(data: Pairs, translator: Translator, monitor: Monitor) -> Pairs:
 def _orient(
     data: Pairs, wanted: Pair, translator: Callable[[], Translator] | None, monitor: Monitor
 ) -> Orientation:
-    """By the names that the file gives, else by identifying the languages, else by translating."""
+    """The orientation by the file's names, else by the languages found, else by translating."""
     if data.named and any(wanted):
         sides = zip(wanted, data.languages[::-1], strict=True)
         # Between two variants of one language, the reader has already chosen the order.
@@ -99,11 +99,11 @@ def _orient(
 
 def _by_language(data: Pairs, wanted: Pair) -> bool | None:
     """Whether the pairs are backwards. None if it is unclear."""
-    first, second = identified(data.pairs)
+    first, second = identify_sides(data.pairs)
 
     def log_odds(language: str) -> float:
         one, other = (
-            side.get(identifier_code(language), 0) + _LEAST_PROBABILITY for side in (first, second)
+            side.get(identifier_code(language), 0) + _MIN_PROBABILITY for side in (first, second)
         )
         return math.log(one / other)
 
@@ -112,11 +112,11 @@ def _by_language(data: Pairs, wanted: Pair) -> bool | None:
 
 
 def _by_translating(data: Pairs, translator: Translator, monitor: Monitor) -> bool | None:
-    """Likewise. Even a poor model writes something more like its target than like its source."""
+    """The same by chrF. Even a poor model writes more like its target than like its source."""
     from sacrebleu import CHRF
 
     monitor.phase("Finding the direction")
-    first, second = sides_of(data.pairs, _TRANSLATED_PAIRS)
+    first, second = sample_sides(data.pairs, _TRANSLATED_PAIRS)
     forwards, backwards = (
         CHRF().corpus_score(translator.translate_each(sources, monitor.quiet()), [targets]).score
         for sources, targets in ((first, second), (second, first))
@@ -131,7 +131,9 @@ def _other_languages(data: Pairs, languages: Pair) -> list[str]:
     if data.named:
         found = list(data.languages)
     else:
-        found = [code for side in identified(data.pairs) for code, p in side.items() if p > SURE]
+        found = [
+            code for side in identify_sides(data.pairs) for code, p in side.items() if p > SURE
+        ]
     own = set(map(identifier_code, languages))
     return [
         code

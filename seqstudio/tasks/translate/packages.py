@@ -10,17 +10,23 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.languages import direction, known_code, language_code
+from seqstudio.data.languages import Pair, direction, known_code, language_code
 from seqstudio.models import archive, naming, store
 from seqstudio.models.cards import CARD_FILE, About, Card, damaged
-from seqstudio.tasks.translate.engine import Engine
-from seqstudio.tasks.translate.settings import Framing
+from seqstudio.models.translation import Engine
+from seqstudio.tasks.translate.settings import ImportedSettings
 
-Place = Path | zipfile.Path
+AnyPath = Path | zipfile.Path
 
 # A side's own file comes first, and then those that serve both.
-_SPELLERS = ("{}.spm", "{}.model", "sentencepiece.model", "sentencepiece.bpe.model", "spiece.model")
-_SPELLERS_ALSO = {"source": ("src.spm.model", "src.spm"), "target": ("tgt.spm.model", "tgt.spm")}
+_TOKENIZERS = (
+    "{}.spm",
+    "{}.model",
+    "sentencepiece.model",
+    "sentencepiece.bpe.model",
+    "spiece.model",
+)
+_SIDE_TOKENIZERS = {"source": ("src.spm.model", "src.spm"), "target": ("tgt.spm.model", "tgt.spm")}
 _RUNTIME_FILE = re.compile(r"model\.bin|config\.json|(shared|source|target)_vocabulary\.(json|txt)")
 _PAIR_IN_A_NAME = re.compile(r"(?=(?:^|[-_. ])([a-z]{2,3})[-_]([a-z]{2,3})(?:$|[-_. ]))")
 
@@ -30,7 +36,7 @@ class LanguagesUnknownError(UserError):
 
 
 def import_package(
-    path: Path, choose_name: Callable[[str], str], languages: tuple[str, str], monitor: Monitor
+    path: Path, choose_name: Callable[[str], str], languages: Pair, monitor: Monitor
 ) -> str:
     """Copy what translating needs into the library, if it works. `languages` may be empty."""
     if path.is_dir():
@@ -42,24 +48,27 @@ def import_package(
 
 
 def imported_engine(model: store.StoredModel) -> Engine:
+    """An imported model, loaded."""
     from seqstudio.models.ctranslate import Runtime
-    from seqstudio.tasks.translate.pretrained import PretrainedEngine, Speller
+    from seqstudio.models.pretrained_translator import PretrainedEngine, Prompt, Tokenizer
 
-    frame = Framing.parse(model.card().settings)
+    settings = ImportedSettings.parse(model.card().settings)
     try:
-        reader, writer = (Speller(model.folder / f"{side}.spm") for side in ("source", "target"))
+        tokenizers = [Tokenizer(model.folder / f"{side}.spm") for side in ("source", "target")]
         runtime = Runtime(model.folder)
     # The two libraries raise no narrower classes.
     except (RuntimeError, ValueError, OSError, MemoryError) as error:
         raise damaged(model.name, "it cannot be loaded as a CTranslate2 translator") from error
-    return PretrainedEngine(runtime, reader, writer, frame)
+    languages = settings.source_language, settings.target_language
+    prompt = Prompt(settings.source_prefix, settings.source_suffix, settings.target_prefix)
+    return PretrainedEngine(runtime, tokenizers, languages, prompt)
 
 
 def _import(
     path: Path,
-    root: Place,
+    root: AnyPath,
     choose_name: Callable[[str], str],
-    languages: tuple[str, str],
+    languages: Pair,
     monitor: Monitor,
 ) -> str:
     files = _needed_files(path.name, root)
@@ -79,8 +88,9 @@ def _import(
             data=f"Imported from {path.name}, and trained elsewhere.",
             terms="As its makers give them.",
         )
-        frame = _framing(scratch, source, target, metadata, languages)
-        card = Card(task="translate", settings=frame.model_dump(), scores={}, about=about)
+        prompt = _prompt_tokens(scratch, (source, target), metadata, languages)
+        settings = ImportedSettings(source_language=source, target_language=target, **prompt)
+        card = Card(task="translate", settings=settings.model_dump(), scores={}, about=about)
         (scratch / CARD_FILE).write_bytes(card.to_bytes())
         try:
             imported_engine(store.StoredModel(name, scratch)).decode(["Test."], 1, monitor)
@@ -89,8 +99,8 @@ def _import(
     return name
 
 
-def _needed_files(name: str, root: Place) -> dict[str, Place]:
-    """By the names that they get in the library."""
+def _needed_files(name: str, root: AnyPath) -> dict[str, AnyPath]:
+    """The files that translating needs, by the names that they get in the library."""
     model = root / "model" if (root / "model" / "model.bin").is_file() else root
     if not (model / "model.bin").is_file():
         raise UserError(
@@ -98,8 +108,8 @@ def _needed_files(name: str, root: Place) -> dict[str, Place]:
             "first, and copy its SentencePiece files beside it."
         )
     files = {file.name: file for file in model.iterdir() if _RUNTIME_FILE.fullmatch(file.name)}
-    for side, also in _SPELLERS_ALSO.items():
-        names = (*also, *(pattern.format(side) for pattern in _SPELLERS))
+    for side, also in _SIDE_TOKENIZERS.items():
+        names = (*also, *(pattern.format(side) for pattern in _TOKENIZERS))
         found = [file for at in (root, model) for each in names if (file := at / each).is_file()]
         if found:
             files[f"{side}.spm"] = found[0]
@@ -116,9 +126,7 @@ def _needed_files(name: str, root: Place) -> dict[str, Place]:
     return files
 
 
-def _languages(
-    path: Path, root: Place, metadata: dict[str, Any], given: tuple[str, str]
-) -> tuple[str, str]:
+def _languages(path: Path, root: AnyPath, metadata: dict[str, Any], given: Pair) -> Pair:
     tokenizer = _json(root / "tokenizer_config.json")
     named = (tuple(map(known_code, pair)) for pair in _PAIR_IN_A_NAME.findall(path.resolve().name))
     guesses = (
@@ -138,35 +146,32 @@ def _languages(
     return source, target
 
 
-def _framing(
-    folder: Path, source: str, target: str, metadata: dict[str, Any], given: tuple[str, str]
-) -> Framing:
-    frame = Framing(source_language=source, target_language=target)
+def _prompt_tokens(
+    folder: Path, languages: Pair, metadata: dict[str, Any], given: Pair
+) -> dict[str, Any]:
     if metadata.get("from_code"):  # Argos gives a model the bare pieces, and this.
         prefix = str(metadata.get("target_prefix") or "")
-        return frame.model_copy(update={"target_prefix": (prefix,) if prefix else ()})
+        return {"target_prefix": (prefix,) if prefix else ()}
     config, tokens = _json(folder / "config.json"), _tokens(folder)
     end = str(config.get("eos_token", "</s>"))
     # Converted from `transformers`, a model starts with the end token, and its tokenizer would
     # have ended the source. The other converters have CTranslate2 add what is needed.
-    unended = config.get("decoder_start_token") == end and not config.get("add_source_eos")
-    into = _language_token(tokens, ">>{}<<", target, given[1])
+    needs_end = config.get("decoder_start_token") == end and not config.get("add_source_eos")
+    into = _language_token(tokens, ">>{}<<", languages[1], given[1])
     sides = [
         _language_token(tokens, "__{}__", *side)
         or _language_token(tokens, "{}_[A-Z][a-z]{{3}}", *side)
-        for side in zip((source, target), given, strict=True)
+        for side in zip(languages, given, strict=True)
     ]
-    return frame.model_copy(
-        update={
-            "source_prefix": into or sides[0],
-            "source_suffix": (end,) if unended else (),
-            "target_prefix": sides[1],
-        }
-    )
+    return {
+        "source_prefix": into or sides[0],
+        "source_suffix": (end,) if needs_end else (),
+        "target_prefix": sides[1],
+    }
 
 
 def _language_token(tokens: Collection[str], layout: str, code: str, typed: str) -> tuple[str, ...]:
-    """A model for many languages is told which by a token: >>deu<<, __de__ or deu_Latn."""
+    """The token that names a language to a multilingual model: >>deu<<, __de__ or deu_Latn."""
     pattern = re.compile(layout.format("([a-z]{2,3})"))
     named = [found for token in tokens if (found := pattern.fullmatch(token))]
     exact = [found[0] for found in named if typed in (found[0], found[1])]
@@ -185,7 +190,7 @@ def _tokens(folder: Path) -> list[str]:
     ]
 
 
-def _json(file: Place, kind: type = dict) -> Any:
+def _json(file: AnyPath, kind: type = dict) -> Any:
     try:
         content = json.loads(file.read_bytes()) if file.is_file() else kind()
     except (ValueError, RecursionError):

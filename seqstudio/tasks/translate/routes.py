@@ -1,40 +1,46 @@
 """Which models take a text from one language to another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
-from seqstudio.data.languages import direction, language_code
-from seqstudio.models import store
-from seqstudio.models.cards import Card
+from seqstudio.data.languages import Pair, choose_direction, direction, language_code
 from seqstudio.models.downloads import Download, all_on_disk
-from seqstudio.models.registry import find_model
-from seqstudio.tasks.translate.ready import BEST_TRANSLATORS, MODELS
+from seqstudio.models.registry import find_model, models_for, open_model
+from seqstudio.models.spec import ModelSpec
+from seqstudio.tasks.translate.task import TASK
+from seqstudio.tasks.translate.translator import Translator
 
 PIVOT = "en"
+BEST_MODELS = {("de", "en"): "flan-t5-base"}
+"""Where several ready models serve a pair: the winner in benchmarks/translate_defaults.py."""
 
 
-class Leg(NamedTuple):
+@dataclass(frozen=True)
+class Leg:
+    """One model, used in one direction."""
+
     model: str
     source: str
     target: str
+    downloads: Sequence[Download] = field(default=(), compare=False)
 
     @property
-    def downloads(self) -> tuple[Download, ...]:
-        return tuple(find_model(self.model).files)
+    def languages(self) -> Pair:
+        return self.source, self.target
 
     @property
     def on_disk(self) -> bool:
         return all_on_disk(self.downloads)
 
-    def serves(self, source: str, target: str) -> bool:
-        return source in ("", self.source) and target in ("", self.target)
-
 
 @dataclass(frozen=True)
 class Route:
+    """The models that a text goes through: one, or two by way of English."""
+
     legs: tuple[Leg, ...]
     better: tuple[Leg, ...] = ()
     """Those that would be used if they were downloaded."""
@@ -51,58 +57,54 @@ class Route:
     def on_disk(self) -> bool:
         return all(leg.on_disk for leg in self.legs)
 
+    def open(self, beam: int, monitor: Monitor) -> Translator:
+        """Its models, loaded."""
+        engines = [open_model(leg.model, TASK, monitor).engine(*leg.languages) for leg in self.legs]
+        return Translator(engines, beam)
+
     def __str__(self) -> str:
         through = ", through English" if len(self.legs) > 1 else ""
         way = direction(self.source, self.target)
         return f"{way}{through}, with {' and '.join(leg.model for leg in self.legs)}"
 
 
-def languages_of(card: Card) -> tuple[str, str]:
-    """A stored translator's source and target, as today's codes. Empty where it names none."""
-    source, target = (card.settings.get(f"{side}_language", "") for side in ("source", "target"))
-    return language_code(str(source)), language_code(str(target))
-
-
 def all_legs() -> list[Leg]:
-    """For each pair of languages, the catalogue's best model comes first."""
-    stored = [Leg(name, *languages_of(card)) for name, card in store.cards_for("translate").items()]
-    ready = [Leg(method.name, *pair) for method in MODELS for pair in method.language_pairs]
-    return sorted(ready + stored, key=lambda leg: BEST_TRANSLATORS.get(leg[1:]) != leg.model)
+    """Every direction of every translator. For each pair of languages, the best comes first."""
+    legs = [_leg(spec, pair) for spec in models_for(TASK.name) for pair in spec.language_pairs]
+    return sorted(legs, key=lambda leg: BEST_MODELS.get(leg.languages) != leg.model)
 
 
 def targets_from(source: str, legs: Sequence[Leg]) -> set[str]:
+    """The languages that these legs reach from `source`, directly or through English."""
     direct = {leg.target for leg in legs if leg.source == source}
     onward = {leg.target for leg in legs if leg.source == PIVOT} - {source}
     return direct | onward if PIVOT in direct else direct
 
 
-def plan(source: str = "", target: str = "", model: str = "") -> Route:
-    """A language left empty is the first that a model offers."""
-    source, target, legs = language_code(source), language_code(target), all_legs()
+def find_route(source: str = "", target: str = "", model: str = "") -> Route:
+    """The route with that model, or else the best on disk. An empty language is any on offer."""
+    source, target = language_code(source), language_code(target)
     if model:
-        return _with_model(source, target, model, legs)
-    named = [leg for leg in legs if leg.source and leg.target]
-    if first := next((leg for leg in named if leg.serves(source, target)), None):
-        steps = [first[1:]]
-    elif target in targets_from(source, named):
+        spec = find_model(model, TASK.name)
+        return Route(
+            (_leg(spec, choose_direction(spec.name, spec.language_pairs, source, target)),)
+        )
+    legs = [leg for leg in all_legs() if all(leg.languages)]
+    direct = [leg for leg in legs if source in ("", leg.source) and target in ("", leg.target)]
+    if direct:
+        steps = [direct[0].languages]
+    elif target in targets_from(source, legs):
         steps = [(source, PIVOT), (PIVOT, target)]
     else:
-        pairs = listed(dict.fromkeys(f"{leg.source}→{leg.target}" for leg in named), most=20)
+        pairs = listed(dict.fromkeys(f"{leg.source}→{leg.target}" for leg in legs), most=20)
         raise UserError(
             f"No model translates {direction(source, target)}. There are models for {pairs}. "
             "Import an Argos package or a CTranslate2 folder, or train a model."
         )
-    ranked = [[leg for leg in named if leg.serves(*step)] for step in steps]
+    ranked = [[leg for leg in legs if leg.languages == step] for step in steps]
     chosen = tuple(next((leg for leg in own if leg.on_disk), own[0]) for own in ranked)
     return Route(chosen, tuple(own[0] for own in ranked if own[0] not in chosen))
 
 
-def _with_model(source: str, target: str, model: str, legs: Sequence[Leg]) -> Route:
-    name = find_model(model).name
-    own = [leg for leg in legs if leg.model == name]
-    for leg in own:
-        # A model trained without naming its languages is taken at the user's word.
-        if leg.serves(source if leg.source else "", target if leg.target else ""):
-            return Route((leg,))
-    served = listed((direction(leg.source, leg.target) for leg in own), most=12)
-    raise UserError(f"“{name}” translates only {served}, not {direction(source, target)}.")
+def _leg(spec: ModelSpec[Any], languages: Pair) -> Leg:
+    return Leg(spec.name, *languages, spec.files)

@@ -1,40 +1,60 @@
-"""Sentences through one engine, so that none is lost, cut short or looped."""
+"""Sentences through one engine, so that none is lost, cut short or looped.
+
+Addresses, numbers and foreign script are masked: each is swapped for a placeholder, which the model
+copies to the right place.
+"""
 
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import is_unspaced
 from seqstudio.data.text import has_letter, tidy
-from seqstudio.tasks.translate.carrying import VERBATIM, conceal, lost_numbers, reveal
-from seqstudio.tasks.translate.engine import Engine
-from seqstudio.tasks.translate.results import Candidates, Gaze
+from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, AttentionMap, Engine, Placeholders
+from seqstudio.tasks.translate.layout import VERBATIM
 
-_TOKENS_AT_ONCE = 768
-_MOST_WORDS_IN_A_HEADING = 3
+NUMBER = r"\d+(?:[.,:/-]\d+)*"
+# Emoji and other symbols, with the joiners and modifiers that bind them.
+_SYMBOLS = r"[\u2190-\u2bff\ufe0f\u200d\ue000-\uf8ff\U0001f000-\U0001faff]+"
+_PIECE = re.compile(rf"(?P<fixed>{VERBATIM}|{_SYMBOLS})|(?P<number>{NUMBER}|[$€£¥])|[^\W\d]+|\S")
+_AMOUNT = re.compile(r"[\d.,:/$€£¥ -]+")
+_PLAIN = str.maketrans("„“”«»‹›‚‘’´–—‐‑−", '"""""""\'\'\'\'-----', "¿¡") | {ord("…"): "..."}
+
+_BATCH_TOKENS = 768
+_MAX_HEADING_WORDS = 3
 _BREAKS = (re.compile(r"(?<=[;:.!?])\s+"), re.compile(r"(?<=[,–—])\s+"), re.compile(r"\s+"))
 # Of a translation's length to its source's. Short ones vary freely, hence the slack.
-_LEAST_RATIO, _MOST_RATIO, _SLACK = 0.64, 1.9, 20
-_LEAST_WORDS_TO_HALVE = 8
-_MOST_TOKENS_IN_A_GAZE = 150
-_STUTTER = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
+_MIN_RATIO, _MAX_RATIO, _SLACK = 0.64, 1.9, 20
+_MIN_WORDS_TO_HALVE = 8
+_MAX_ATTENTION_TOKENS = 150
+_REPETITION = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
 
 _NO_OUTPUT = "the model gave no output"
 _TOO_LONG = "too long for the model, with no place to cut"
 _UNREADABLE = "the model cannot read these letters"
 
 
+class Candidates(NamedTuple):
+    """The translations of a sentence, the best first. Where there is none, the sentence itself."""
+
+    texts: list[str]
+    problem: str = ""
+
+
 @dataclass(frozen=True)
-class _Attempt:
+class _Input:
+    """A sentence as the engine is given it."""
+
     sentence: str
-    marked: str
-    carried: dict[str, str]
+    masked: str
+    originals: dict[str, str]
     tokens: int
-    numbers_hidden: bool
+    numbers_masked: bool
 
 
 def translate_sentences(
@@ -42,41 +62,41 @@ def translate_sentences(
     sentences: Sequence[str],
     beam: int,
     monitor: Monitor,
-    hide_numbers: bool = False,
+    mask_numbers: bool = False,
 ) -> list[Candidates]:
-    """At least one candidate for each. One that is left as it was comes with the reason."""
-    hide_numbers = hide_numbers or not engine.reads_numbers
+    """The candidates for each sentence. One that is left as it was comes with the reason."""
+    mask_numbers = mask_numbers or not engine.reads_numbers
     distinct = list(dict.fromkeys(sentences))
     results = {sentence: Candidates([sentence]) for sentence in distinct}
     fitting, too_long = [], []
     for sentence in distinct:
-        attempt = _prepare(engine, sentence, hide_numbers)
-        if attempt is None or attempt.tokens > engine.longest:
+        prepared = _prepare(engine, sentence, mask_numbers)
+        if prepared is None or prepared.tokens > engine.max_tokens:
             too_long.append(sentence)
-            results[sentence] = Candidates([sentence], _TOO_LONG * _has_words(sentence))
-        elif has_letter(reveal(attempt.marked, dict.fromkeys(attempt.carried, ""))):
-            fitting.append(attempt)
+            results[sentence] = Candidates([sentence], _TOO_LONG if _has_words(sentence) else "")
+        elif has_letter(unmask(prepared.masked, dict.fromkeys(prepared.originals, ""))):
+            fitting.append(prepared)
         elif has_letter("".join(engine.unseen(sentence))) and _has_words(sentence):
             results[sentence] = Candidates([sentence], _UNREADABLE)
-    unsound, renumbered = [], []
-    for batch in _by_length(fitting):
-        found = engine.decode([attempt.marked for attempt in batch], beam, monitor)
-        for attempt, outputs in zip(batch, found, strict=True):
-            sentence = attempt.sentence
-            own = _ranked(attempt, outputs)
-            results[sentence] = Candidates(own or [sentence], "" if own else _NO_OUTPUT)
-            if not own:
+    suspect, renumbered = [], []
+    for batch in _batches(fitting):
+        found = engine.decode([prepared.masked for prepared in batch], beam, monitor)
+        for prepared, outputs in zip(batch, found, strict=True):
+            sentence = prepared.sentence
+            texts = _ranked(prepared, outputs)
+            results[sentence] = Candidates(texts or [sentence], "" if texts else _NO_OUTPUT)
+            if not texts:
                 continue
-            if not attempt.numbers_hidden and lost_numbers(sentence, own[0]):
+            if not prepared.numbers_masked and _lost_numbers(sentence, texts[0]):
                 renumbered.append(sentence)
-            elif _misfit(sentence, own[0]) and len(sentence.split()) >= _LEAST_WORDS_TO_HALVE:
-                unsound.append(sentence)
+            elif _length_error(sentence, texts[0]) and len(sentence.split()) >= _MIN_WORDS_TO_HALVE:
+                suspect.append(sentence)
     if renumbered:
-        again = translate_sentences(engine, renumbered, beam, monitor, hide_numbers=True)
+        again = translate_sentences(engine, renumbered, beam, monitor, mask_numbers=True)
         results.update(zip(renumbered, again, strict=True))
-    if halves := {s: parts for s in too_long + unsound if (parts := _halve(s))}:
-        texts = [text for left, _, right in halves.values() for text in (left, right)]
-        done = iter(translate_sentences(engine, texts, beam, monitor, hide_numbers))
+    if halves := {s: cut for s in too_long + suspect if (cut := _halve(s))}:
+        parts = [text for left, _, right in halves.values() for text in (left, right)]
+        done = iter(translate_sentences(engine, parts, beam, monitor, mask_numbers))
         for (sentence, (left, gap, right)), ones, others in zip(
             halves.items(), done, done, strict=True
         ):
@@ -85,78 +105,129 @@ def translate_sentences(
                 ones.texts, others.texts[: len(ones.texts)], fillvalue=others.texts[0]
             )
             joined = [
-                _as_opening(left, one) + gap + _as_sequel(right, other, engine.target)
+                _as_opening(left, one) + gap + _as_continuation(right, other, engine.target)
                 for one, other in pairs
             ]
             problem = ones.problem or others.problem
-            if sentence in too_long or _misfit(sentence, joined[0]) < _misfit(
-                sentence, results[sentence].texts[0]
-            ):
+            error = _length_error(sentence, results[sentence].texts[0])
+            if sentence in too_long or _length_error(sentence, joined[0]) < error:
                 results[sentence] = Candidates(joined, problem)
     return [results[sentence] for sentence in sentences]
 
 
-def gaze_of(engine: Engine, sentence: str, translation: str, monitor: Monitor) -> Gaze | None:
-    attempt = _prepare(engine, sentence, hide_numbers=True)
+def attention_map(
+    engine: Engine, sentence: str, translation: str, monitor: Monitor
+) -> AttentionMap | None:
+    """The engine's attention over a sentence and its translation, if it can show one."""
+    prepared = _prepare(engine, sentence, mask_numbers=True)
     if (
-        not (attempt and engine.attends)
-        or max(attempt.tokens, engine.length(translation)) > _MOST_TOKENS_IN_A_GAZE
+        not prepared
+        or max(prepared.tokens, engine.count_tokens(translation)) > _MAX_ATTENTION_TOKENS
     ):
         return None
-    for marker, piece in attempt.carried.items():
-        translation = translation.replace(piece, marker, 1)
-    if not (gaze := engine.gaze(attempt.marked, translation, monitor)):
+    for placeholder, piece in prepared.originals.items():
+        translation = translation.replace(piece, placeholder, 1)
+    if not (found := engine.attention(prepared.masked, translation, monitor)):
         return None
-    shown = str.maketrans(attempt.carried)
-    source, target = (
-        [word.translate(shown) for word in side] for side in (gaze.source, gaze.target)
-    )
-    return replace(gaze, source=source, target=target)
+    table = str.maketrans(prepared.originals)
+    source, target = ([w.translate(table) for w in side] for side in (found.source, found.target))
+    return replace(found, source=source, target=target)
+
+
+def mask(
+    sentence: str, unseen: Callable[[str], list[str]], placeholders: Placeholders, numbers: bool
+) -> tuple[str, dict[str, str]] | None:
+    """The sentence with placeholders, and what each stands for. None if there are too few."""
+    for letter in unseen(sentence):
+        if not unseen(plain := letter.translate(_PLAIN)):
+            sentence = sentence.replace(letter, plain)
+    foreign = set(unseen(sentence))
+    spans: list[list[int]] = []
+    for piece in _PIECE.finditer(sentence):
+        if piece["fixed"] or (numbers and piece["number"]) or not foreign.isdisjoint(piece[0]):
+            if spans and not sentence[spans[-1][1] : piece.start()].strip():
+                spans[-1][1] = piece.end()
+            else:
+                spans.append([piece.start(), piece.end()])
+    originals: dict[str, str] = {}
+    for start, end in spans:
+        kind = (
+            placeholders.numbers if _AMOUNT.fullmatch(sentence, start, end) else placeholders.names
+        )
+        # A placeholder that the sentence itself holds could not be told from ours.
+        if not (free := [m for m in kind if m not in originals and m not in sentence]):
+            return None
+        originals[free[0]] = sentence[start:end]
+    for placeholder, (start, end) in reversed(list(zip(originals, spans, strict=True))):
+        sentence = sentence[:start] + placeholder + sentence[end:]
+    return sentence, originals
+
+
+def unmask(translation: str, originals: Mapping[str, str]) -> str:
+    """Put each original back once. One whose placeholder the model lost goes at the end."""
+    waiting = dict(originals)
+
+    def put_back(found: re.Match[str]) -> str:
+        piece = waiting.pop(found[2], None)
+        return "" if piece is None else found[1] + piece
+
+    text = re.sub(
+        f"( ?)({'|'.join(chain(*TAUGHT_PLACEHOLDERS, originals))})", put_back, translation
+    ).strip()
+    return " ".join(filter(None, [text, *waiting.values()]))
+
+
+def _lost_numbers(sentence: str, translation: str) -> bool:
+    """Whether digits are missing. Separators and leading zeros change between languages."""
+    digits = re.sub(r"\D", "", translation)
+    return any(run.lstrip("0") not in digits for run in re.findall(r"[0-9]+", sentence))
 
 
 def _has_words(sentence: str) -> bool:
-    """Addresses, code and the like are meant to stay as they are."""
+    """Whether it holds more than addresses, code and the like, which stay as they are."""
     return has_letter(re.sub(VERBATIM, "", sentence))
 
 
-def _prepare(engine: Engine, sentence: str, hide_numbers: bool) -> _Attempt | None:
-    """None if it has more to carry than there are markers."""
-    if not (hidden := conceal(tidy(sentence), engine.unseen, engine.markers, hide_numbers)):
+def _prepare(engine: Engine, sentence: str, mask_numbers: bool) -> _Input | None:
+    """The engine's input, or None if there is more to mask than there are placeholders."""
+    if not (masking := mask(tidy(sentence), engine.unseen, engine.placeholders, mask_numbers)):
         return None
-    marked, carried = hidden
-    written = _as_sentence(marked, carried)
-    marked = marked if engine.unseen(written) else written
-    return _Attempt(sentence, marked, carried, engine.length(marked), hide_numbers)
+    masked, originals = masking
+    written = _as_sentence(masked, originals)
+    masked = masked if engine.unseen(written) else written
+    return _Input(sentence, masked, originals, engine.count_tokens(masked), mask_numbers)
 
 
-def _as_sentence(text: str, carried: dict[str, str]) -> str:
+def _as_sentence(text: str, originals: dict[str, str]) -> str:
     """Write it as training sentences are written. Given a bare word, a model rambles on."""
     words = text.split()
-    if _is_shouted(text):
-        text = re.sub(r"\w+", lambda word: word[0] if word[0] in carried else word[0].lower(), text)
-    bare = len(words) <= _MOST_WORDS_IN_A_HEADING and text[-1:].isalnum()
+    if _is_all_capitals(text):
+        text = re.sub(
+            r"\w+", lambda word: word[0] if word[0] in originals else word[0].lower(), text
+        )
+    bare = len(words) <= _MAX_HEADING_WORDS and text[-1:].isalnum()
     opening = text[:1].upper() if words and words[0].islower() else text[:1]
-    return opening + text[1:] + "." * bare
+    return opening + text[1:] + ("." if bare else "")
 
 
-def _is_shouted(text: str) -> bool:
+def _is_all_capitals(text: str) -> bool:
     return text.isupper() and " " in text
 
 
-def _by_length(attempts: list[_Attempt]) -> list[list[_Attempt]]:
-    batches: list[list[_Attempt]] = []
-    for attempt in sorted(attempts, key=lambda each: each.tokens):
-        if not batches or (len(batches[-1]) + 1) * attempt.tokens > _TOKENS_AT_ONCE:
+def _batches(inputs: list[_Input]) -> list[list[_Input]]:
+    batches: list[list[_Input]] = []
+    for prepared in sorted(inputs, key=lambda each: each.tokens):
+        if not batches or (len(batches[-1]) + 1) * prepared.tokens > _BATCH_TOKENS:
             batches.append([])
-        batches[-1].append(attempt)
+        batches[-1].append(prepared)
     return batches
 
 
-def _ranked(attempt: _Attempt, outputs: Sequence[str]) -> list[str]:
-    """In the model's order, but with those that lost or added something last."""
-    sentence, faults = attempt.sentence, dict[str, tuple[bool, float]]()
+def _ranked(prepared: _Input, outputs: Sequence[str]) -> list[str]:
+    """The outputs in the model's order, but with those that lost or added something last."""
+    sentence, faults = prepared.sentence, dict[str, tuple[bool, float]]()
     for output in filter(str.strip, outputs):
-        text = reveal(output.upper() if _is_shouted(sentence) else output, attempt.carried)
+        text = unmask(output.upper() if _is_all_capitals(sentence) else output, prepared.originals)
         if (
             text.split(" ")[0].rstrip(".") == (first := sentence.split(" ")[0]).capitalize()
             and first.islower()
@@ -164,29 +235,31 @@ def _ranked(attempt: _Attempt, outputs: Sequence[str]) -> list[str]:
             text = first + text[len(first) :]  # It came through, so it is a name such as npm.
         elif sentence[0].isupper() and output.split(" ")[0].islower():
             text = text[:1].upper() + text[1:]
-        if not _STUTTER.search(sentence):
-            text = _STUTTER.sub(r"\1", text)
+        if not _REPETITION.search(sentence):
+            text = _REPETITION.sub(r"\1", text)
         if sentence[-1:].isalnum() and text.endswith(".") and not text.endswith(".."):
             text = text[:-1]
-        lost = any(marker not in output for marker in attempt.carried)
-        faults.setdefault(text, (lost or lost_numbers(sentence, text), _misfit(sentence, text)))
+        lost = any(placeholder not in output for placeholder in prepared.originals)
+        faults.setdefault(
+            text, (lost or _lost_numbers(sentence, text), _length_error(sentence, text))
+        )
     return sorted(filter(None, faults), key=faults.__getitem__)
 
 
-def _misfit(sentence: str, translation: str) -> float:
+def _length_error(sentence: str, translation: str) -> float:
     """How far the translation's length is outside the usual range."""
     ratio = (_width(translation) + _SLACK) / (_width(sentence) + _SLACK)
-    return max(math.log(_LEAST_RATIO / ratio), math.log(ratio / _MOST_RATIO), 0.0)
+    return max(math.log(_MIN_RATIO / ratio), math.log(ratio / _MAX_RATIO), 0.0)
 
 
 def _width(text: str) -> int:
-    """In Latin letters, of which a Chinese character takes about three."""
+    """The length in Latin letters, of which a Chinese character takes about three."""
     wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(c) == "W" for c in text)
     return len(text) + 2 * wide
 
 
 def _halve(text: str) -> tuple[str, str, str] | None:
-    """At its strongest break that is not near an end."""
+    """The left part, the gap and the right part, at the strongest break not near an end."""
     middle = len(text) // 2
     for pattern in _BREAKS:
         reach = middle if pattern is _BREAKS[-1] else 0.7 * middle
@@ -203,14 +276,14 @@ def _has_no_spaces(text: str) -> bool:
 
 
 def _as_opening(source: str, translation: str) -> str:
-    """The model writes whole sentences; a part of one must not look like a whole."""
+    """The translation of a first half, without the full stop that the model gave it."""
     ending = source[-1]
     if ending.isalnum() or ending in ",;:":
         return translation.rstrip(".,;:") + ("" if ending.isalnum() else ending)
     return translation
 
 
-def _as_sequel(source: str, translation: str, language: str) -> str:
+def _as_continuation(source: str, translation: str, language: str) -> str:
     first_word = translation.split(" ")[0].strip(",.")
     is_i = language == "en" and first_word.split("'")[0] == "I"
     if not source[0].islower() or is_i or first_word in source or first_word[1:2].isupper():

@@ -1,10 +1,12 @@
 """How a translator is trained, and what it can be asked."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
 from seqstudio.core.settings import Settings, setting
+from seqstudio.data.languages import Pair, language_code
 from seqstudio.data.pairs import PairReading
 from seqstudio.training.settings import (
     AutomaticDropout,
@@ -25,6 +27,8 @@ DEFAULT_BEAM = 4
 
 
 class TranslateSettings(PairReading, NetworkSettings):
+    """How a translator is trained."""
+
     find_direction: Annotated[
         bool,
         setting("Find the direction", "Swap the sides if the text shows that they are reversed."),
@@ -69,6 +73,15 @@ class TranslateSettings(PairReading, NetworkSettings):
     dropout: AutomaticDropout = None  # type: ignore[assignment]
     validation_share: ValidationShare = 0.02
     test_share: TestShare = 0.02
+    # Resolving turns “auto” into “new”. Settings that were stored without it split as for “any”.
+    hold_out: Annotated[
+        Literal["auto", "new", "any"],
+        setting("Pairs to hold out", "An update holds out only pairs that are new to its model."),
+    ] = "auto"
+
+    @property
+    def is_recurrent(self) -> bool:
+        return self.architecture != "transformer"
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -78,12 +91,14 @@ class TranslateSettings(PairReading, NetworkSettings):
 
 
 class Direction(Settings):
+    """The codes of a source and a target language. Empty means any."""
+
     source_language: str = ""
     target_language: str = ""
 
 
-class Framing(Direction):
-    """The tokens that a pretrained model needs round a sentence."""
+class ImportedSettings(Direction):
+    """An imported model's languages, and the tokens that it needs round a sentence."""
 
     source_prefix: tuple[str, ...] = ()
     source_suffix: tuple[str, ...] = ()
@@ -91,7 +106,15 @@ class Framing(Direction):
 
 
 class TranslateRequest(Direction):
+    """A text to translate."""
+
     text: str
     beam: Annotated[
         int, setting("Beam", "Candidate translations kept at each word.", ge=1, le=16)
     ] = DEFAULT_BEAM
+
+
+def languages_of(settings: Mapping[str, Any]) -> Pair:
+    """The source and target that some settings name, as today's codes; or empty."""
+    source, target = (settings.get(f"{side}_language", "") for side in ("source", "target"))
+    return language_code(str(source)), language_code(str(target))

@@ -1,46 +1,105 @@
-"""The translate task."""
+"""The declaration of the translate task, with its ready models and its example data."""
 
-import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress, product
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.dataset import Preview, Split
-from seqstudio.data.kinds import (
-    ARGOS_SUFFIX,
-    LABELLED,
-    NUMBERS,
-    PAIRS,
-    PROSE,
-    SUBTITLES,
-    UNKNOWN,
-)
+from seqstudio.core.paths import write_text
+from seqstudio.data.dataset import ExampleIds, Preview, Split
+from seqstudio.data.kinds import ARGOS_SUFFIX, LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
+from seqstudio.data.languages import Pair
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.words import bare_letters
-from seqstudio.models.examples import EXAMPLES
-from seqstudio.models.spec import Model
-from seqstudio.models.store import Assets, StoredModel, find
-from seqstudio.models.task import Metric, Option, PageFiles
-from seqstudio.tasks.translate.ready import MODELS
-from seqstudio.tasks.translate.settings import LENGTHS_FILE, Framing, TranslateSettings
+from seqstudio.models import pinned
+from seqstudio.models.downloads import Download, WebFile
+from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import Assets, StoredModel
+from seqstudio.models.task import CLEAR_GAIN, Metric, Option, PageFiles, Verdict
+from seqstudio.tasks.translate.settings import ImportedSettings, TranslateSettings, languages_of
 from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset
 from seqstudio.training.warm_start import base_settings, fine_tuning_rate
 
-LEAST_DISTINCT_PAIRS = 20
-LEAST_HELD_OUT_PAIRS, MOST_HELD_OUT_PAIRS = 300, 2000
+if TYPE_CHECKING:
+    import numpy as np
+
+    from seqstudio.tasks.translate.translator import TranslationModel
+
+MIN_DISTINCT_PAIRS = 20
+MIN_HELD_OUT_PAIRS, MAX_HELD_OUT_PAIRS = 300, 2000
+# Unrelated sentences in the right language reach a chrF of about 20, and next to no BLEU.
+_MIN_CHRF, _MIN_BLEU = 25, 10
 # On a laptop, at a typical size of network.
 _TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
 _SHAPE = (
     *("architecture", "width", "heads", "encoder_layers", "decoder_layers", "feed_forward"),
     *("recurrent_width", "recurrent_layers", "reverse_source"),
 )
+_MULTI30K = (
+    "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a"
+)
+_MULTI30K_FILES = {
+    "de": (637_044, "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6"),
+    "en": (568_929, "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f"),
+}
+
+# The parts of the sample data, a tiny Spanish and English phrase book.
+_SUBJECTS = {
+    "Mi madre": "My mother",
+    "Tu hermano": "Your brother",
+    "La profesora": "The teacher",
+    "El médico": "The doctor",
+    "Nuestra vecina": "Our neighbour",
+    "El niño": "The boy",
+}
+_VERBS = {
+    "compra": "buys",
+    "vende": "sells",
+    "quiere": "wants",
+    "busca": "is looking for",
+    "no tiene": "does not have",
+    "ha pintado": "has painted",
+}
+# Each noun has the ending that its adjective takes.
+_NOUNS = {
+    ("un coche", "o"): "car",
+    ("una casa", "a"): "house",
+    ("un barco", "o"): "boat",
+    ("una mesa", "a"): "table",
+    ("un sombrero", "o"): "hat",
+    ("una bicicleta", "a"): "bicycle",
+}
+_ADJECTIVES = {"roj": "red", "blanc": "white", "negr": "black", "nuev": "new", "pequeñ": "small"}
 
 
-class TranslateTask(NetworkTask[Any, TranslateSettings, Pairs]):
+def _t5(
+    name: str, about: str, files: Sequence[Download], pairs: Sequence[Pair], memory: int
+) -> ModelSpec["TranslationModel"]:
+    def load(_monitor: Monitor) -> "TranslationModel":
+        from seqstudio.models.t5 import load_t5
+        from seqstudio.tasks.translate.translator import TranslationModel
+
+        return TranslationModel(name, load_t5(files, pairs))
+
+    return ModelSpec(
+        name=name,
+        task="translate",
+        about=about,
+        files=files,
+        language_pairs=pairs,
+        memory=memory,
+        load=load,
+    )
+
+
+class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
+    """Text from one language to another."""
+
     name = "translate"
     title = "Translate"
     icon = "translate"
@@ -55,9 +114,42 @@ class TranslateTask(NetworkTask[Any, TranslateSettings, Pairs]):
         "Two columns in any two languages (tab-separated, CSV or Excel), a TMX file, "
         "or two files with a sentence on each line.",
     )
-    example_data = EXAMPLES["translate"]
-    models = MODELS
-    data_settings = ("swap", "find_direction")
+    example_data = (
+        tuple(
+            WebFile(
+                title="Multi30k, German to English",
+                stem=f"multi30k-{language}",
+                url=f"{_MULTI30K}/data/task1/raw/train.{language}.gz",
+                size=size,
+                sha256=sha256,
+                terms="non-commercial research only; Elliott et al. 2016",
+            )
+            for language, (size, sha256) in _MULTI30K_FILES.items()
+        ),
+    )
+    models = (
+        _t5(
+            "flan-t5-base",
+            "A general model by Google. It knows the words of the news, and is slow. It can "
+            "change the meaning, and leave a single word untranslated.",
+            pinned.FLAN_T5_BASE,
+            [(source, "en") for source in ("de", "fr", "es", "pt", "it", "ro")],
+            memory=350_000_000,
+        ),
+        _t5(
+            "t5-small",
+            "A small model by Google, trained on news and parliamentary speech. It can be too "
+            "literal with idioms and chat.",
+            pinned.T5_SMALL,
+            [("en", target) for target in ("de", "fr", "ro")],
+            memory=120_000_000,
+        ),
+    )
+    example_noun = "sentence pair"
+    data_settings = (
+        *("encoding", "swap", "find_direction", "headings", "sheet", "hold_out"),
+        *("learning_rate", "epochs", "steps", "dropout", "weight_decay"),
+    )
     shorthands = (
         Option("--from", "LANGUAGE", "a code such as de", "source_language"),
         Option("--to", "LANGUAGE", "a code such as en", "target_language"),
@@ -71,7 +163,7 @@ class TranslateTask(NetworkTask[Any, TranslateSettings, Pairs]):
     starter = "tatoeba-de-en"
     settings_type = TranslateSettings
     read_options_type = PairReading
-    imported_settings_type = Framing
+    imported_settings_type = ImportedSettings
     main_settings = ("source_language", "target_language", "swap", "architecture")
     metrics = (Metric("bleu", "BLEU", 1), Metric("chrf", "chrF", 1))
     presets = MappingProxyType(
@@ -107,104 +199,145 @@ class TranslateTask(NetworkTask[Any, TranslateSettings, Pairs]):
         }
     )
 
-    def read(self, paths: Sequence[Path], reading: PairReading, monitor: Monitor) -> Pairs:
-        return read_pairs(paths, reading, monitor)
+    def read(self, paths: Sequence[Path], options: PairReading, monitor: Monitor) -> Pairs:
+        return read_pairs(paths, options, monitor)
 
     def preview(self, data: Pairs, settings: TranslateSettings, plain: Preview) -> Preview:
-        from seqstudio.tasks.translate.direction import for_training
+        from seqstudio.tasks.translate.direction import orient_for_training
 
-        return for_training(data, settings, Monitor()).applied_to(data).preview()
+        return orient_for_training(data, settings, Monitor()).applied_to(data).preview()
 
     def resolve_settings(
         self, data: Pairs, settings: TranslateSettings, monitor: Monitor
     ) -> TranslateSettings:
-        from seqstudio.tasks.translate.direction import for_training
+        from seqstudio.tasks.translate.direction import orient_for_training
 
         changes: dict[str, Any] = {}
         if settings.start_from:
-            changes = base_settings(settings.start_from, self.name, _SHAPE) | fine_tuning_rate(
-                settings
-            )
-        found = for_training(data, settings, monitor)
+            changes |= base_settings(settings.start_from, self.name, _SHAPE)
+            changes |= fine_tuning_rate(settings)
+            if settings.hold_out == "auto":
+                changes["hold_out"] = "new"
+        found = orient_for_training(data, settings, monitor)
         changes["source_language"], changes["target_language"] = found.languages
         changes["swap"] = settings.swap != found.backwards
         if settings.dropout is None:
             changes["dropout"] = _dropout_for(found.applied_to(data), settings)
-        monitor.notice(*found.notes, *self.overlap_warnings(settings))
+        monitor.notice(*found.notes)
         return settings.model_copy(update=changes)
 
-    def reads_differently(self, settings: TranslateSettings, settled: TranslateSettings) -> bool:
-        return settings.swap != settled.swap
-
-    def for_scoring(self, data: Pairs, method: Model[Any, Any], monitor: Monitor) -> Pairs:
-        from seqstudio.tasks.translate.direction import for_scoring
-        from seqstudio.tasks.translate.method import TranslationMethod
-
-        assert isinstance(method, TranslationMethod)
-        return for_scoring(data, method.translator(*data.languages, monitor), monitor)
-
-    def overlap_warnings(self, settings: TranslateSettings) -> list[str]:
-        if not settings.start_from:
-            return []
-        return [f"If “{settings.start_from}” has seen these pairs, the test score flatters it."]
+    def reads_differently(self, settings: TranslateSettings, resolved: TranslateSettings) -> bool:
+        return settings.swap != resolved.swap
 
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
-        """Pairs that share a sentence, case and punctuation aside, stay on one side."""
-        from seqstudio.data.splits import related_groups, split_groups
+        """Three parts that share no sentence. Pairs that a base model has seen all train."""
+        from seqstudio.data.splits import split_groups
 
-        groups = related_groups(
-            enumerate(bare_letters(side) for side in pair)
-            for pair in monitor.track(data.pairs, "Splitting the data")
-        )
-        if len(groups) < LEAST_DISTINCT_PAIRS:
+        pairs, groups, trained = data.pairs, _related(data.pairs, monitor), list[Pair]()
+        if len(groups) < MIN_DISTINCT_PAIRS:
             raise UserError(
                 f"That is too few sentence pairs: {len(groups)} distinct ones. Training needs at "
-                f"least {LEAST_DISTINCT_PAIRS}, and a useful translator needs tens of thousands."
+                f"least {MIN_DISTINCT_PAIRS}, and a useful translator needs tens of thousands."
             )
-        parts = split_groups(
-            data.pairs, groups, _with_enough_held_out(settings, data), MOST_HELD_OUT_PAIRS
-        )
+        if settings.start_from and settings.hold_out == "new":
+            seen = self._seen_by_base(Pairs(pairs), settings, monitor)
+            if sum(not seen[group].any() for group in groups) >= MIN_DISTINCT_PAIRS:
+                for group in groups:
+                    seen[group] = seen[group].any()
+                trained, pairs = list(compress(pairs, seen)), list(compress(pairs, ~seen))
+                groups = _related(pairs, monitor)
+        shares = _with_enough_held_out(settings, len(pairs))
+        train, validation, test = split_groups(pairs, groups, shares, MAX_HELD_OUT_PAIRS)
+        parts = (train + trained, validation, test)
         return Split(*(Pairs(part, languages=data.languages) for part in parts))
+
+    def _seen_by_base(
+        self, data: Pairs, settings: TranslateSettings, monitor: Monitor
+    ) -> "np.ndarray":
+        """Whether it has seen each pair, either way round: it may be learning the way back."""
+        from seqstudio.training.leakage import seen_by_base
+
+        known = seen_by_base(settings, monitor)
+        forwards, backwards = (self.example_ids(each, monitor) for each in (data, data.swapped()))
+        return forwards.among(known) | backwards.among(known)
+
+    def example_ids(self, data: Pairs, monitor: Monitor) -> ExampleIds:
+        return ExampleIds.of(map(_keys, monitor.track(data.all_pairs, "Identifying the pairs")))
+
+    def select(self, data: Pairs, kept: "np.ndarray") -> Pairs:
+        chosen, fit = list(compress(data.all_pairs, kept)), set(data.pairs)
+        pairs = [pair for pair in dict.fromkeys(chosen) if pair in fit]
+        return replace(data, pairs=pairs, unfiltered=chosen)
 
     def fit_preprocessor(
         self, split: Split[Pairs], settings: TranslateSettings, monitor: Monitor
     ) -> Assets:
-        from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
-        from seqstudio.tasks.translate.carrying import ALL_MARKERS, vary
+        from seqstudio.tasks.translate.training import fit_vocabulary
 
-        pairs = vary(split.train.pairs, settings.random_seed, monitor)
-        sentences = [f" {side}" for pair in pairs for side in pair]
-        if settings.start_from:
-            earlier = Vocabulary.from_json(find(settings.start_from).assets()[TOKENIZER_FILE])
-            vocabulary = earlier.extended(sentences, 0, monitor)
-        else:
-            size = settings.vocabulary_size
-            vocabulary = Vocabulary.fit(sentences, "subword", size, monitor, ALL_MARKERS)
-        sources = sentences[:: 2 * (1 + len(pairs) // 20_000)]
-        lengths = sorted(map(len, vocabulary.encode_all(sources, monitor)))
-        # A model drops words from sentences longer than it is used to, so they are cut up first.
-        familiar = min(max(lengths[int(len(lengths) * 0.995)], 16), settings.max_length - 1)
-        return {
-            TOKENIZER_FILE: vocabulary.to_json(),
-            LENGTHS_FILE: json.dumps({"longest_source": familiar}),
-        }
+        return fit_vocabulary(split.train, settings, monitor)
 
-    def build_model(self, settings: TranslateSettings, parts: Assets) -> KerasModel[Pairs]:
-        from seqstudio.tasks.translate.model import TranslationModel
+    def build_model(self, settings: TranslateSettings, assets: Assets) -> KerasModel[Pairs]:
+        from seqstudio.tasks.translate.training import KerasTranslator
 
-        return TranslationModel(settings, parts)
+        return KerasTranslator(settings, assets)
 
-    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
-        from seqstudio.tasks.translate.method import OneWay
-        from seqstudio.tasks.translate.packages import imported_engine
-        from seqstudio.tasks.translate.trained import transformer_engine
+    def stored_spec(
+        self, model: StoredModel, spec: ModelSpec["TranslationModel"]
+    ) -> ModelSpec["TranslationModel"]:
+        return replace(spec, language_pairs=[languages_of(model.card().settings)])
 
-        if model.card().training is None:
-            return OneWay(imported_engine(model))
-        settings = TranslateSettings.parse(model.card().settings)
-        if settings.architecture != "transformer":
-            return self.load_keras(model)
-        return OneWay(transformer_engine(settings, model.assets(), model.weights()))
+    def load_model(self, model: StoredModel, monitor: Monitor) -> "TranslationModel":
+        from seqstudio.tasks.translate.translator import TranslationModel, trained_engine
+
+        settings = self.settings_of(model)
+        if isinstance(settings, ImportedSettings):
+            from seqstudio.tasks.translate.packages import imported_engine
+
+            return TranslationModel(model.name, [imported_engine(model)])
+        weights, graphs = model.weights(), {}
+        if settings.is_recurrent:
+            from seqstudio.models.onnx import open_graphs
+
+            graphs = open_graphs(model, self.network_of, monitor, weights)
+        engine = trained_engine(settings, model.assets(), weights, graphs)
+        return TranslationModel(model.name, [engine])
+
+    def for_scoring(self, data: Pairs, model: "TranslationModel", monitor: Monitor) -> Pairs:
+        from seqstudio.tasks.translate.direction import orient_for_scoring
+        from seqstudio.tasks.translate.translator import Translator
+
+        return orient_for_scoring(data, Translator([model.engine(*data.languages)]), monitor)
+
+    def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
+        if not {"chrf", "bleu"} <= scores.keys():
+            return None
+        own = scores["chrf"]
+        reason = f"Its likeness to the test translations is {own:.0f} out of 100 (chrF)"
+        if own < _MIN_CHRF and scores["bleu"] < _MIN_BLEU:
+            return Verdict(
+                False, "No use as a translator", f"{reason}. Unrelated text can do as well."
+            )
+        if (copied := scores.get("copy_chrf")) is None:
+            return Verdict(True, "Better than chance", f"{reason}.")
+        against_copy = f"{reason}, against {copied:.0f} for leaving the text as it is."
+        if own <= copied * (1 + CLEAR_GAIN):
+            return Verdict(False, "No better than leaving the text as it is", against_copy)
+        if (untouched := scores.get("untouched_chrf")) is None:
+            return Verdict(True, "Beats leaving the text as it is", against_copy)
+        rival = "the model it began from"
+        reason += (
+            f", against {untouched:.0f} for {rival}. Only sentences like yours were tested. On "
+            "others it can be much worse than that model, and can put in names from your data."
+        )
+        if own > untouched * (1 + CLEAR_GAIN):
+            return Verdict(True, f"Beats {rival}, on sentences like yours", reason)
+        is_worse = own < untouched * (1 - CLEAR_GAIN)
+        return Verdict(False, f"{'Worse' if is_worse else 'No better'} than {rival}", reason)
+
+    def data_in(self, model: StoredModel) -> list[str]:
+        from seqstudio.training.sharing import text_model_data
+
+        return list(text_model_data(model))
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         return [*super().tunable(settings), "batch_tokens", "label_smoothing"]
@@ -229,22 +362,38 @@ class TranslateTask(NetworkTask[Any, TranslateSettings, Pairs]):
         return import_package(path, choose_name, languages, monitor)
 
     def write_sample(self, folder: Path) -> list[Path]:
-        from seqstudio.tasks.translate.sample import write_sample
-
-        return write_sample(folder)
+        lines = (
+            f"{who} {does} {thing} {kind}{ending}.\t"
+            f"{_SUBJECTS[who]} {_VERBS[does]} a {_ADJECTIVES[kind]} {_NOUNS[thing, ending]}.\n"
+            for who, does, (thing, ending), kind in product(_SUBJECTS, _VERBS, _NOUNS, _ADJECTIVES)
+        )
+        file = folder / "spanish-english.tsv"
+        write_text(file, "Spanish\tEnglish\n" + "".join(lines))
+        return [file]
 
     def memory_estimate(self, settings: TranslateSettings) -> tuple[int, int]:
         width, inner = settings.width, settings.feed_forward
         layers = settings.encoder_layers + settings.decoder_layers
-        if settings.architecture != "transformer":
+        if settings.is_recurrent:
             layers, width = 2 * settings.recurrent_layers, max(width, settings.recurrent_width)
         weights = layers * width * (8 * width + 2 * inner) + settings.vocabulary_size * width
         per_layer = 24 * width + 3 * inner + 6 * settings.heads * settings.max_length
         return weights, settings.batch_tokens * (layers * per_layer + 4 * settings.vocabulary_size)
 
 
+def _keys(pair: Pair) -> Iterable[str]:
+    """What pairs are recognised by: each side, case and punctuation aside."""
+    return f"source:{bare_letters(pair[0])}", f"target:{bare_letters(pair[1])}"
+
+
+def _related(pairs: Sequence[Pair], monitor: Monitor) -> list[list[int]]:
+    from seqstudio.data.splits import related_groups
+
+    return related_groups(map(_keys, monitor.track(pairs, "Splitting the data")))
+
+
 def _dropout_for(data: Pairs, settings: TranslateSettings) -> float:
-    """From 0.05 for data that is seen four times, to 0.25 for data that is seen forty."""
+    """The dropout: from 0.05 for data that is seen four times, to 0.25 at forty."""
     tokens = sum(len(target) for _, target in data.pairs) / _CHARACTERS_A_TOKEN
     limits = (
         settings.epochs,
@@ -255,9 +404,9 @@ def _dropout_for(data: Pairs, settings: TranslateSettings) -> float:
     return round(min(max(0.05 + 0.2 * math.log10(epochs / 4), 0.05), 0.25), 2)
 
 
-def _with_enough_held_out(settings: TranslateSettings, data: Pairs) -> TranslateSettings:
-    """Of a small file, the default shares would be too few pairs to choose or score by."""
-    least = min(0.1, LEAST_HELD_OUT_PAIRS / len(data.pairs))
+def _with_enough_held_out(settings: TranslateSettings, pairs: int) -> TranslateSettings:
+    """The settings with default shares raised, where they give too few pairs to score by."""
+    least = min(0.1, MIN_HELD_OUT_PAIRS / pairs)
     fields = TranslateSettings.model_fields
     defaults = (
         k for k in ("validation_share", "test_share") if getattr(settings, k) == fields[k].default

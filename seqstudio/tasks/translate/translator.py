@@ -1,34 +1,92 @@
-"""Whole texts through one engine, or through two by way of English."""
+"""Whole texts and test sets through one engine, or through two by way of English."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.wording import counted, listed
-from seqstudio.tasks.translate.engine import Engine
-from seqstudio.tasks.translate.layout import take_apart
-from seqstudio.tasks.translate.markup import Marked
-from seqstudio.tasks.translate.results import Candidates, Closeup, Piece, Segment
-from seqstudio.tasks.translate.sentences import gaze_of, translate_sentences
-from seqstudio.tasks.translate.settings import DEFAULT_BEAM
-from seqstudio.tasks.translate.wrapping import segment_of
+from seqstudio.data.languages import choose_direction, is_unspaced, language_code
+from seqstudio.data.pairs import Pairs
+from seqstudio.models.spec import Evaluation, Model
+from seqstudio.models.store import Assets
+from seqstudio.models.translation import AttentionMap, Engine
+from seqstudio.tasks.translate.layout import (
+    InlineMarkup,
+    Piece,
+    Segment,
+    make_segment,
+    split_document,
+)
+from seqstudio.tasks.translate.sentences import Candidates, attention_map, translate_sentences
+from seqstudio.tasks.translate.settings import (
+    DEFAULT_BEAM,
+    LENGTHS_FILE,
+    TranslateRequest,
+    TranslateSettings,
+)
 
-# A text goes through in portions of about this long, so that results come as it goes.
-_PORTION_SECONDS = 2.5
-_FIRST_PORTION, _LARGEST_PORTION = 12, 384
-_CLOSEUP_BEAM, _MOST_ALTERNATIVES = 8, 5
-_QUOTED = 40
+# A text goes through in chunks of about this long, so that results come as it goes.
+_CHUNK_SECONDS = 2.5
+_MIN_CHUNK, _MAX_CHUNK = 12, 384
+_DETAIL_BEAM, _MAX_ALTERNATIVES = 8, 5
+_QUOTED_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class SentenceDetail:
+    """Other translations of one sentence, and the model's attention."""
+
+    alternatives: Sequence[str]
+    attention: AttentionMap | None
+
+
+class ScoredSentence(NamedTuple):
+    """A row of the table of translations. Its fields are the table's headings."""
+
+    source: str
+    reference: str
+    output: str
+    chrf: float
+
+
+@dataclass(frozen=True)
+class TranslationEvaluation(Evaluation):
+    """sacreBLEU and chrF over a test set, with each source, reference and output."""
+
+    examples: Sequence[tuple[str, str, str]]
+
+    def rows(self, monitor: Monitor) -> list[ScoredSentence]:
+        """The examples with their own chrF, which takes a while."""
+        from sacrebleu import CHRF
+
+        chrf, rows = CHRF(), []
+        for source, reference, output in monitor.track(self.examples, "Scoring each sentence"):
+            score = chrf.sentence_score(output, [reference]).score
+            rows.append(ScoredSentence(source, reference, output, round(score, 1)))
+        return rows
+
+    def save(self, file: Path, model: str, monitor: Monitor) -> None:
+        from seqstudio.data.export import write_rows
+
+        write_rows(file, [ScoredSentence._fields, *self.rows(monitor)], monitor, new=True)
 
 
 class Translator:
+    """Translates texts with their layout kept, through one engine or a chain of them."""
+
     def __init__(self, engines: Sequence[Engine], beam: int = DEFAULT_BEAM) -> None:
         self._engines, self._beam = engines, beam
         self.source, self.target = engines[0].source, engines[-1].target
 
     def translate(self, text: str, monitor: Monitor) -> str:
-        return "".join(each.text for each in chain.from_iterable(self.portions(text, {}, monitor)))
+        return "".join(each.text for each in chain.from_iterable(self.stream(text, {}, monitor)))
 
-    def portions(
+    def stream(
         self, text: str, known: Mapping[str, str], monitor: Monitor
     ) -> Iterator[list[Segment]]:
         """The translation, from its start. Sentences in `known` are not translated again.
@@ -42,19 +100,19 @@ class Translator:
             )
         line, failed = 1, list[tuple[str, Segment]]()
         try:
-            for portion in self._portions(take_apart(text, self.source), len(text), known, monitor):
-                for segment in portion:
+            for chunk in self._chunks(split_document(text, self.source), len(text), known, monitor):
+                for segment in chunk:
                     if segment.problem:
                         failed.append((f"line {line:,}", segment))
                     line += segment.piece.text.count("\n")
-                yield portion
+                yield chunk
         finally:
-            monitor.notice(*_untranslated(failed))
+            monitor.notice(*_failure_notices(failed))
 
     def translate_each(self, texts: Sequence[str], monitor: Monitor) -> list[str]:
-        layouts = [list(take_apart(text, self.source)) for text in texts]
-        portions = self._portions(chain.from_iterable(layouts), sum(map(len, texts)), {}, monitor)
-        segments = chain.from_iterable(portions)
+        layouts = [list(split_document(text, self.source)) for text in texts]
+        chunks = self._chunks(chain.from_iterable(layouts), sum(map(len, texts)), {}, monitor)
+        segments = chain.from_iterable(chunks)
         by_text = [list(islice(segments, len(own))) for own in layouts]
         failed = [
             (f"pair {number:,}", segment)
@@ -62,51 +120,71 @@ class Translator:
             for segment in own
             if segment.problem
         ]
-        monitor.notice(*_untranslated(failed))
+        monitor.notice(*_failure_notices(failed))
         return ["".join(each.text for each in own) for own in by_text]
 
-    def look_closer(self, sentence: str, translation: str, monitor: Monitor) -> Closeup:
-        [found] = self._translate([sentence], max(self._beam, _CLOSEUP_BEAM), monitor, True)
-        alternatives = list(dict.fromkeys([translation, *found.texts]))[:_MOST_ALTERNATIVES]
-        sides = Marked(sentence).plain, Marked(translation).plain
-        alone = len(self._engines) == 1 and not found.problem
-        return Closeup(alternatives, gaze_of(self._engines[0], *sides, monitor) if alone else None)
+    def evaluate(self, data: Pairs, monitor: Monitor) -> TranslationEvaluation:
+        from sacrebleu import BLEU, CHRF
 
-    def _portions(
+        sources, references = zip(*data.all_pairs, strict=True)
+        outputs = self.translate_each(sources, monitor)
+        tokenize = "char" if is_unspaced(self.target) else None
+        metrics = {
+            "bleu": BLEU(tokenize=tokenize, force=True),
+            "bleu_lowercase": BLEU(tokenize=tokenize, force=True, lowercase=True),
+            "chrf": CHRF(),
+        }
+        scores: dict[str, Any] = monitor.wait_for(
+            lambda: {key: m.corpus_score(outputs, [references]).score for key, m in metrics.items()}
+        )
+        scores |= {"signature": str(metrics["bleu"].get_signature()), "sentences": len(outputs)}
+        return TranslationEvaluation(scores, list(zip(sources, references, outputs, strict=True)))
+
+    def detail(self, sentence: str, translation: str, monitor: Monitor) -> SentenceDetail:
+        beam = max(self._beam, _DETAIL_BEAM)
+        [found] = self._translate([sentence], beam, monitor, keep_all=True)
+        alternatives = list(dict.fromkeys([translation, *found.texts]))[:_MAX_ALTERNATIVES]
+        sides = InlineMarkup(sentence).plain, InlineMarkup(translation).plain
+        direct = len(self._engines) == 1 and not found.problem
+        attention = attention_map(self._engines[0], *sides, monitor) if direct else None
+        return SentenceDetail(alternatives, attention)
+
+    def _chunks(
         self, pieces: Iterable[Piece], characters: int, known: Mapping[str, str], monitor: Monitor
     ) -> Iterator[list[Segment]]:
         monitor.phase("Translating")
-        pieces, size, done, began = iter(pieces), _FIRST_PORTION, 0, monitor.clock()
+        pieces, size, done, began = iter(pieces), _MIN_CHUNK, 0, monitor.clock()
         while True:
             started = monitor.clock()
-            portion: list[Piece] = []
+            chunk: list[Piece] = []
             new: dict[str, None] = {}
             for piece in pieces:
                 monitor.check()
-                portion.append(piece)
+                chunk.append(piece)
                 if piece.sentence and piece.sentence not in known:
                     new[piece.sentence] = None
                 if len(new) >= size:
                     break
-            if not portion:
+            if not chunk:
                 return
             found = dict(zip(new, self._translate(list(new), self._beam, monitor), strict=True))
-            best = {sentence: (own.texts[0], own.problem) for sentence, own in found.items()}
             yield [
-                segment_of(p, *best.get(p.sentence, (known.get(p.sentence, ""), "")))
-                for p in portion
+                make_segment(piece, result.texts[0], result.problem)
+                if (result := found.get(piece.sentence))
+                else make_segment(piece, known.get(piece.sentence, ""))
+                for piece in chunk
             ]
-            done += sum(len(piece.text) for piece in portion)
+            done += sum(len(piece.text) for piece in chunk)
             left = (monitor.clock() - began) * (characters - done) / done
             monitor.report(Progress(done / characters, seconds_left=left))
-            fitting = size * _PORTION_SECONDS / max(monitor.clock() - started, 1e-3)
-            size = min(max(round(fitting), _FIRST_PORTION), _LARGEST_PORTION)
+            fitting = size * _CHUNK_SECONDS / max(monitor.clock() - started, 1e-3)
+            size = min(max(round(fitting), _MIN_CHUNK), _MAX_CHUNK)
 
     def _translate(
-        self, sentences: Sequence[str], beam: int, monitor: Monitor, every: bool = False
+        self, sentences: Sequence[str], beam: int, monitor: Monitor, keep_all: bool = False
     ) -> list[Candidates]:
-        """The best translation of each or, with `every`, all that the last engine found."""
-        marked = list(map(Marked, sentences))
+        """The best translation of each or, with `keep_all`, all that the last engine found."""
+        marked = list(map(InlineMarkup, sentences))
         texts = [text for each in marked for text in (each.plain, *each.phrases)]
         found = translate_sentences(self._engines[0], texts, beam, monitor)
         for engine in self._engines[1:]:
@@ -116,27 +194,77 @@ class Translator:
         for each in marked:
             whole, *phrases = islice(remaining, 1 + len(each.phrases))
             hints = [phrase.texts for phrase in phrases]
-            dressed = [each.dress(text, hints) for text in whole.texts[: None if every else 1]]
-            results.append(Candidates(dressed, whole.problem))
+            kept = whole.texts if keep_all else whole.texts[:1]
+            results.append(Candidates([each.apply(text, hints) for text in kept], whole.problem))
         return results
 
 
+class TranslationModel(Model[TranslateRequest, str]):
+    """What a translator's spec loads: an engine for each direction that it serves."""
+
+    def __init__(self, name: str, engines: Sequence[Engine]) -> None:
+        self._name = name
+        self._engines = {(engine.source, engine.target): engine for engine in engines}
+
+    def engine(self, source: str, target: str) -> Engine:
+        """The engine for those languages. A model with one direction ignores them."""
+        served = list(self._engines)
+        if len(served) == 1:
+            return self._engines[served[0]]
+        asked = language_code(source), language_code(target)
+        return self._engines[choose_direction(self._name, served, *asked)]
+
+    def predict(self, request: TranslateRequest, monitor: Monitor) -> str:
+        engine = self.engine(request.source_language, request.target_language)
+        return Translator([engine], request.beam).translate(request.text, monitor)
+
+    def evaluate(self, data: Pairs, monitor: Monitor) -> TranslationEvaluation:
+        return Translator([self.engine(*data.languages)]).evaluate(data, monitor)
+
+
+class _Lengths(BaseModel):
+    longest_source: int
+
+
+def trained_engine(
+    settings: TranslateSettings,
+    assets: Assets,
+    weights: Mapping[str, Any],
+    graphs: Mapping[str, Any],
+) -> Engine:
+    """A model trained here: a Transformer from its `weights`, and any other from its `graphs`."""
+    from seqstudio.models.ctranslate import TransformerConfig
+    from seqstudio.models.seq2seq import RecurrentDecoder, TrainedEngine, TransformerDecoder
+    from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
+
+    vocabulary = Vocabulary.from_json(assets[TOKENIZER_FILE])
+    longest = _Lengths.model_validate_json(assets[LENGTHS_FILE]).longest_source
+    config = TransformerConfig(**settings.model_dump(include=set(TransformerConfig._fields)))
+    decoder = (
+        RecurrentDecoder(graphs)
+        if settings.is_recurrent
+        else TransformerDecoder(weights, config, len(vocabulary))
+    )
+    languages = settings.source_language, settings.target_language
+    return TrainedEngine(decoder, vocabulary, languages, min(longest, settings.max_length))
+
+
 def _second_step(source: str, first: Candidates, second: Candidates) -> Candidates:
-    """What the second engine makes of a sentence that never reached its language is noise."""
+    """The second engine's result, unless the sentence never reached its language."""
     if first.problem and first.texts[0] == source:
         return first
     return Candidates(second.texts, first.problem or second.problem)
 
 
-def _untranslated(failed: Sequence[tuple[str, Segment]]) -> Iterator[str]:
+def _failure_notices(failed: Sequence[tuple[str, Segment]]) -> Iterator[str]:
     """A notice for each cause, given the segments with their places."""
     for problem in dict.fromkeys(segment.problem for _, segment in failed):
-        own = [(place, each.piece.sentence) for place, each in failed if each.problem == problem]
-        shown = (
-            f"“{sentence[:_QUOTED]}{'…' * (len(sentence) > _QUOTED)}” ({place})"
-            for place, sentence in own
-        )
+        own = [f"“{_shorten(s.piece.sentence)}” ({at})" for at, s in failed if s.problem == problem]
         yield (
             f"Left {counted(len(own), 'sentence')} wholly or partly untranslated ({problem}): "
-            f"{listed(shown, most=3)}."
+            f"{listed(own, most=3)}."
         )
+
+
+def _shorten(text: str) -> str:
+    return f"{text[:_QUOTED_CHARACTERS]}…" if len(text) > _QUOTED_CHARACTERS else text

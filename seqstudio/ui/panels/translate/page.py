@@ -1,27 +1,30 @@
-"""Translate: two panes, translated as you type."""
+"""The Translate page: two panes, translated as you type, and scoring on sentence pairs."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
-from PySide6.QtWidgets import QApplication, QSplitter
+from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Outcome, Partial, Stopped
 from seqstudio.core.wording import counted
 from seqstudio.data.corpus import read_document
+from seqstudio.data.export import write_rows
 from seqstudio.data.files import require_file
 from seqstudio.data.languages import direction, language_name
-from seqstudio.tasks.translate.results import Segment
-from seqstudio.tasks.translate.sample import SAMPLE_TEXTS
+from seqstudio.data.pairs import PairReading, read_pairs
+from seqstudio.models import store
+from seqstudio.tasks.translate.direction import orient_for_scoring
+from seqstudio.tasks.translate.layout import Segment, make_segment
+from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.settings import TranslateRequest
-from seqstudio.tasks.translate.wrapping import segment_of
-from seqstudio.ui.dialogs import choose_files, file_filter, save_text
-from seqstudio.ui.panels.translate.closeup import CloseupCard
-from seqstudio.ui.panels.translate.offer import RouteOffer
-from seqstudio.ui.panels.translate.panes import Panes
-from seqstudio.ui.panels.translate.picker import RoutePicker
+from seqstudio.tasks.translate.task import TASK
+from seqstudio.tasks.translate.translator import ScoredSentence, TranslationEvaluation
+from seqstudio.ui.dialogs import choose_files, file_filter, save_file, save_text
+from seqstudio.ui.panels.translate.panes import DetailCard, Panes
+from seqstudio.ui.panels.translate.picker import RouteOffer, RoutePicker
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -33,24 +36,43 @@ from seqstudio.ui.widgets.basics import (
     label,
     row,
 )
+from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
-from seqstudio.ui.widgets.text import text_of
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
+from seqstudio.ui.widgets.text import text_box, text_of
 from seqstudio.ui.workers import Runner
 
 _DOCUMENTS = (".txt", ".md", ".srt", ".vtt")
 _PAUSE_MILLISECONDS = 200
-_MOST_MB_IN_A_PANE = 5
+_MAX_MB = 5
 # Of the height, for the panes and for the card below them, without and with a heat map.
 _SHARES = ([6600, 3400], [4600, 5400])
+_COLUMNS = (
+    Column("Source"),
+    Column("Reference"),
+    Column("Output"),
+    Column("chrF", "Letter runs shared with the reference, from 0 to 100.", 70),
+)
+_SAMPLE_TEXTS = {
+    "de": "Meine Schwester hat zwei Katzen. Wo ist der Bahnhof?\n\n"
+    "Ich habe heute keine Zeit, aber ich rufe dich morgen an.",
+    "en": "Austria needs more doctors. My sister has a good heart.\n\n"
+    "I have no time today, but I will call you tomorrow.",
+    "es": "Mi madre compra una casa blanca. El médico busca un sombrero negro.",
+    "fr": "Le train part dans dix minutes. Où est la gare ?\n\n"
+    "Je n’ai pas le temps aujourd’hui, mais je vous appellerai demain.",
+}
 
 
 class TranslatePage(UsePage):
+    """The Use page of the translate task."""
+
     picker_type = RoutePicker
     picker: RoutePicker
 
     def __init__(self) -> None:
         super().__init__("translate")
-        self.panes, self.closeup, self.offer = Panes(self), CloseupCard(), RouteOffer()
+        self.panes, self.detail, self.offer = Panes(self), DetailCard(), RouteOffer()
         self.source, self.target = self.panes.source, self.panes.target
         self.form = SettingsForm(TranslateRequest, ["beam"])
         self.reading = ReadingForm(with_sheet=False)
@@ -73,10 +95,10 @@ class TranslatePage(UsePage):
         self._arrange()
 
         self.source.textChanged.connect(self._edited)
-        self.form.changed.connect(self._start_afresh)
-        self.picker.changed.connect(self._start_afresh)
-        self.panes.chosen.connect(self._look_closer)
-        self.closeup.picked.connect(self._pick)
+        self.form.changed.connect(self._reset)
+        self.picker.changed.connect(self._reset)
+        self.panes.chosen.connect(self._show_detail)
+        self.detail.picked.connect(self._pick)
         self.offer.arrived.connect(self.run)
         self.runner.ended.connect(self._ended)
         self._reader.ended.connect(self.banner.show_if_failed)
@@ -84,7 +106,7 @@ class TranslatePage(UsePage):
         self.reading.chosen.connect(self._read_again)
         QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
         self.first_field = self.source
-        self._start_afresh()
+        self._reset()
 
     def text(self) -> str:
         return text_of(self.target)
@@ -104,7 +126,7 @@ class TranslatePage(UsePage):
         def read(_monitor: Monitor) -> str:
             if len(paths) > 1:
                 raise UserError("Drop one document at a time.")
-            require_file(paths[0], _MOST_MB_IN_A_PANE)
+            require_file(paths[0], _MAX_MB)
             if not (text := read_document(paths[0], encoding, repairs)).strip():
                 raise UserError(f"{paths[0].name} holds no text.")
             return text
@@ -130,19 +152,18 @@ class TranslatePage(UsePage):
             if route.on_disk
             else "The model must be downloaded first."
         )
-        if len(text) > _MOST_MB_IN_A_PANE * 1e6:
-            self.banner.show_error(
-                f"The limit is {_MOST_MB_IN_A_PANE} MB of text. Use a part of it."
-            )
+        if len(text) > _MAX_MB * 1e6:
+            self.banner.show_error(f"The limit is {_MAX_MB} MB of text. Use a part of it.")
         elif text.strip() and route.on_disk:
             languages = route.source, route.target
             known = self._known | {k[2]: v for k, v in self._picks.items() if k[:2] == languages}
 
-            def work(monitor: Monitor) -> None:
-                from seqstudio.tasks.translate.opening import open_route
-
-                for portion in open_route(route, beam, monitor).portions(text, known, monitor):
-                    monitor.report(Partial(portion))
+            def work(monitor: Monitor) -> list[Segment]:
+                segments = []
+                for chunk in route.open(beam, monitor).stream(text, known, monitor):
+                    segments += chunk
+                    monitor.report(Partial(chunk))
+                return segments
 
             self._finished = False
             self.runner.run(work, self._done)
@@ -157,7 +178,7 @@ class TranslatePage(UsePage):
         self._enable_results(True)
 
     def swap(self) -> None:
-        """A finished translation becomes the source. An unfinished one would lose text."""
+        """Swap the languages. The translation becomes the source, if it is finished."""
         route, translation = self.picker.route, self.text()
         finished = self._finished and not self._pause.isActive()
         self.picker.set_languages(route.target, route.source)
@@ -175,10 +196,10 @@ class TranslatePage(UsePage):
         )
         splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=12)
         splitter.addWidget(frame(row(*cards, gap=12)))
-        splitter.addWidget(self.closeup)
+        splitter.addWidget(self.detail)
         splitter.setCollapsible(0, False)
         splitter.setSizes(_SHARES[False])
-        self.closeup.resized.connect(lambda tall: splitter.setSizes(_SHARES[tall]))
+        self.detail.resized.connect(lambda tall: splitter.setSizes(_SHARES[tall]))
         self.lay_out_with_options(
             column(splitter),
             [self.form, self.reading, self.score_button],
@@ -199,10 +220,10 @@ class TranslatePage(UsePage):
         # What is on its way belongs to the text as it was.
         self._pause.start()
         self.runner.stop()
-        self.closeup.runner.stop()
-        self.closeup.alternatives.setEnabled(False)
+        self.detail.runner.stop()
+        self.detail.alternatives.setEnabled(False)
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         route = self.picker.route
         self._known = {}
         self.through.setVisible(len(route.legs) > 1)
@@ -218,26 +239,26 @@ class TranslatePage(UsePage):
             "Markdown or subtitle file."
         )
         self._clear_translation()
-        sample = SAMPLE_TEXTS.get(route.source, "")
-        if (text := text_of(self.source)) != sample and text in SAMPLE_TEXTS.values():
+        sample = _SAMPLE_TEXTS.get(route.source, "")
+        if (text := text_of(self.source)) != sample and text in _SAMPLE_TEXTS.values():
             self.source.setPlainText(sample)  # The last one was in another language.
         self.run()
 
     def _clear_translation(self) -> None:
         self.panes.unlink()
         self.target.clear()
-        self.closeup.clear()
+        self.detail.clear()
         self._enable_results(False)
 
     def _enable_results(self, enabled: bool) -> None:
         for action in (self.copy_button, self.save_button):
             action.setEnabled(enabled)
 
-    def _done(self, _value: None) -> None:
+    def _done(self, segments: list[Segment]) -> None:
         self._finished = True
-        self._known = _translations(self.panes.segments)
+        self._known = _translations(segments)
         if not self.panes.current:
-            self.closeup.clear()
+            self.detail.clear()
             self.panes.follow_cursor()
 
     def _ended(self, outcome: Outcome) -> None:
@@ -246,21 +267,21 @@ class TranslatePage(UsePage):
                 self._clear_translation()
             self.banner.show_note("The translation is unfinished.", {"Carry on": self.run})
 
-    def _look_closer(self, picked: bool = False) -> None:
+    def _show_detail(self, picked: bool = False) -> None:
         if segment := self.panes.current:
             sides = segment.piece.sentence, segment.translation
-            self.closeup.alternatives.setEnabled(True)
-            self.closeup.look_at(self.picker.route, self.form.values()["beam"], *sides, picked)
-            self.closeup.show_problem(segment.problem)
+            self.detail.alternatives.setEnabled(True)
+            self.detail.show_sentence(self.picker.route, self.form.values()["beam"], *sides, picked)
+            self.detail.show_problem(segment.problem)
         else:
-            self.closeup.clear()
+            self.detail.clear()
 
     def _pick(self, translation: str) -> None:
         if segment := self.panes.current:
             route = self.picker.route
             self._picks[route.source, route.target, segment.piece.sentence] = translation
-            self.panes.replace_current(segment_of(segment.piece, translation))
-            self._look_closer(picked=True)
+            self.panes.replace_current(make_segment(segment.piece, translation))
+            self._show_detail(picked=True)
 
     def _replace_source(self, text: str) -> None:
         # As an edit, so that Undo brings back what was typed.
@@ -271,10 +292,10 @@ class TranslatePage(UsePage):
 
     def _load_sample(self) -> None:
         source = self.picker.route.source
-        if source not in SAMPLE_TEXTS:
+        if source not in _SAMPLE_TEXTS:
             self.picker.select(self.task.starter)
-        self._replace_source(SAMPLE_TEXTS[self.picker.route.source])
-        if source not in SAMPLE_TEXTS:
+        self._replace_source(_SAMPLE_TEXTS[self.picker.route.source])
+        if source not in _SAMPLE_TEXTS:
             self.banner.show_note(
                 f"That model’s language has no sample. This is {self.picker.route}."
             )
@@ -295,12 +316,75 @@ class TranslatePage(UsePage):
         save_text(self.banner, name, self.text(), remark)
 
     def _score(self) -> None:
-        from seqstudio.ui.panels.translate.scores import ScoreDialog
-
         if paths := choose_files(self, "Choose sentence pairs to score on"):
             ScoreDialog(self, self.picker.route, self.form.values()["beam"], paths).show()
 
 
+class ScoreDialog(JobDialog):
+    """A route's scores on sentence pairs, with every translation beside its reference."""
+
+    def __init__(self, parent: QWidget, route: Route, beam: int, paths: list[Path]) -> None:
+        super().__init__(parent, "Score")
+        self.resize(980, 620)
+        self.rows: list[ScoredSentence] = []
+        self._route = route
+        self.summary = label(role="lead", wrap=True)
+        self.signature = label(f"{route}.", "muted", wrap=True)
+        self.table = SortableTable("Each sentence", _COLUMNS)
+        self.chosen = text_box("The chosen row", "Choose a row to read it in full.", read_only=True)
+        self.chosen.setFixedHeight(112)
+        self.table.chosen.connect(self._show_row)
+        self.reading = ReadingForm()
+        heading = row((column(self.summary, self.signature, gap=2), 1), self.reading)
+        table = frame(column(self.table, margin=6), "card")
+        self.lay_out(column(heading, (table, 1), self.chosen), self._save)
+
+        reading = {"source_language": route.source, "target_language": route.target}
+
+        def work(monitor: Monitor) -> TranslationEvaluation:
+            from seqstudio.training.leakage import unseen_part
+
+            data = read_pairs(paths, PairReading.parse(reading), monitor)
+            monitor.notice(*data.repairs)
+            translator = route.open(beam, monitor)
+            data = orient_for_scoring(data, translator, monitor)
+            for leg in route.legs:
+                if store.exists(leg.model):
+                    data = unseen_part(TASK, data, store.find(leg.model), monitor)
+            return translator.evaluate(data, monitor)
+
+        def answer(setting: str, value: str) -> None:
+            reading[setting] = value
+            self.reading.show_answer(setting, value)
+            self.banner.clear()
+            self.runner.run(work, self._show_scores)
+
+        self.banner.answered.connect(answer)
+        self.reading.chosen.connect(answer)
+        self.reading.show_for(paths)
+        self.runner.run(work, self._show_scores)
+
+    def _show_scores(self, evaluation: TranslationEvaluation) -> None:
+        scores = evaluation.scores
+        sentences = counted(scores["sentences"], "sentence")
+        self.summary.setText(f"{TASK.describe_scores(scores)} on {sentences}")
+        self.signature.setText(f"{self._route}. sacreBLEU: {scores['signature']}")
+        self.runner.run(evaluation.rows, self._show_rows)
+
+    def _show_rows(self, rows: list[ScoredSentence]) -> None:
+        self.rows = rows
+        self.table.fill([[*map(Cell, r[:3]), Cell(f"{r.chrf:.1f}", r.chrf)] for r in rows])
+        self.save_button.setEnabled(True)
+
+    def _show_row(self, index: int) -> None:
+        parts = zip(_COLUMNS, self.rows[index][:3], strict=False)
+        self.chosen.setPlainText("\n".join(f"{each.heading}: {text}" for each, text in parts))
+
+    def _save(self) -> None:
+        rows = [ScoredSentence._fields, *self.rows]
+        save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))
+
+
 def _translations(segments: Sequence[Segment]) -> dict[str, str]:
-    """By sentence. One that failed is left out, so that it is tried, and marked, again."""
+    """The translations by sentence, without failures, so that those are tried and marked again."""
     return {each.piece.sentence: each.translation for each in segments if not each.problem}
