@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QEventLoop, QTimer
 
-from seqstudio.core.processes import stop_workers
+from seqstudio.core.executor import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.app import create_window
 

@@ -72,7 +72,7 @@ def _note_in_use(folder: Path) -> None:
 
 
 def _make_private(folder: Path) -> None:
-    """A folder that holds other things too stays as it is, but for SeqStudio's own in it."""
+    """Close a folder to other users; or, if it holds other things too, what is ours in it."""
 
     def is_among(path: Path, patterns: tuple[str, ...]) -> bool:
         return any(fnmatch(path.name, pattern) for pattern in patterns)

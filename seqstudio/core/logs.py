@@ -16,10 +16,12 @@ class _PrivateLog(RotatingFileHandler):
 
 
 def log_file() -> Path:
+    """The log, in the library folder."""
     return home() / "seqstudio.log"
 
 
 def start_logging() -> None:
+    """Send SeqStudio's log records to the log file, and nowhere else."""
     handler = _PrivateLog(
         log_file(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True
     )

@@ -28,7 +28,7 @@ class _LossyStream:
 
 
 def prepare_streams() -> None:
-    """At start-up. All three then exist; standard output fails loudly, and standard error never."""
+    """Make all three exist, with standard output failing loudly and standard error never."""
     # A windowed program has none. Libraries write to them unasked, and workers inherit them.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
@@ -47,6 +47,6 @@ def prepare_streams() -> None:
 
 
 def discard_output() -> None:
-    """After standard output has failed. Python would otherwise try it again as it exits."""
+    """Drop standard output once it has failed, or Python would try it again as it exits."""
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())

@@ -22,8 +22,7 @@ from seqstudio.data.dataset import Split
 from seqstudio.models.cards import CARD_FILE
 from seqstudio.models.spec import Scores
 from seqstudio.models.store import Assets
-from seqstudio.training.checkpoints import Checkpoint, CheckpointStore
-from seqstudio.training.endings import LOOP, PARTS
+from seqstudio.training.checkpoints import LOOP, PARTS, Checkpoint, CheckpointStore
 from seqstudio.training.leakage import CleanSplit, remove_leaks
 from seqstudio.training.settings import NetworkSettings
 from seqstudio.training.task import (
@@ -266,5 +265,5 @@ def _fit(
         if not (loop.kept or unvalidated):
             raise
         ending = "stopped"
-    state, kept = loop.place, loop.kept or unvalidated
+    state, kept = loop.state, loop.kept or unvalidated
     return _Fitted(ending, state.step, state.seconds, state.kept_loss, kept, loop.last)

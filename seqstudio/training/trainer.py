@@ -17,12 +17,11 @@ from seqstudio.models import naming, store
 from seqstudio.models.cards import Card, Training
 from seqstudio.models.loader import load
 from seqstudio.models.registry import spec_of
-from seqstudio.training.checkpoints import RunCheckpointStore
-from seqstudio.training.endings import KEPT, LOOP, OPENINGS, PARTS
+from seqstudio.training.checkpoints import KEPT, LOOP, PARTS, RunCheckpointStore
 from seqstudio.training.leakage import no_record, seen_by
 from seqstudio.training.learning import learn, read_data, require_memory, resolve
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import Run, readable_runs, recorded
+from seqstudio.training.runs import OPENINGS, Run, readable_runs, recorded
 from seqstudio.training.studies import Study
 from seqstudio.training.task import AnyTrainable, TrainResult
 from seqstudio.training.verdicts import verdict_on

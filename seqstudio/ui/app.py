@@ -1,4 +1,4 @@
-"""Starting and ending the application."""
+"""Starting the application, with a dialog if its library cannot be used, and ending it."""
 
 import gc
 import logging
@@ -7,25 +7,37 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QDialog
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.executor import stop_workers
+from seqstudio.core.home import forget_library, open_library
 from seqstudio.core.jobs import Failed
 from seqstudio.core.logs import start_logging
+from seqstudio.core.paths import home, use_library, usual_home
+from seqstudio.core.preferences import preferences, save_preferences
 from seqstudio.ui import workers
-from seqstudio.ui.library_dialog import open_library_or_ask
+from seqstudio.ui.dialogs import choose_folder
+from seqstudio.ui.theme import theme
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row
 from seqstudio.ui.window import MainWindow
 
-# Python hands the interpreter to the window this often. At the default 5 ms, a busy worker
+# Python hands the interpreter to the window this often. At the default 5 ms, a busy reader
 # makes every repaint crawl.
 _SWITCH_SECONDS = 0.0002
 # A full collection holds every thread up, and by default reading a large file sets off many.
 _COLLECTION_THRESHOLDS = (2000, 10, 200)
+_ABOUT_LIBRARY = (
+    "The library holds your models and runs. Nothing in it has been changed. If it is on another "
+    "drive, connect that and try again."
+)
 
 
 def _start_qt() -> None:
@@ -35,6 +47,7 @@ def _start_qt() -> None:
 
 
 def create_window() -> MainWindow:
+    """The main window, not yet shown."""
     _start_qt()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
@@ -43,6 +56,7 @@ def create_window() -> MainWindow:
 
 
 def run_window(paths: Sequence[Path]) -> int:
+    """Show the window with these files open until it closes, and return the exit status."""
     displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, displays)):
         print(
@@ -82,3 +96,53 @@ def run_window(paths: Sequence[Path]) -> int:
     workers.wait_for_all()
     stop_workers()
     return 0
+
+
+class LibraryDialog(QDialog):
+    """Says why the library cannot be used, and is accepted once one is open."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__()
+        self.setWindowTitle("SeqStudio")
+        self.setMinimumWidth(660)
+        self._first_choice = home()
+        self.banner = Banner()
+        self.banner.show_error(fault)
+        again = button("Try again", lambda: self._use(self._first_choice), "primary")
+        again.setDefault(True)
+        ways = [button("Choose another folder…", self._choose)]
+        if home() != usual_home():
+            ways.append(button("Use the usual one this time", lambda: self._use(usual_home())))
+        actions = row(*ways, STRETCH, button("Quit", self.reject), again)
+        self.setLayout(
+            column(self.banner, label(_ABOUT_LIBRARY, "muted", wrap=True), actions, margin=16)
+        )
+
+    def _use(self, folder: Path) -> bool:
+        use_library(folder)
+        try:
+            open_library(writable=True)
+        except UserError as error:
+            self.banner.show_error(str(error))
+            return False
+        self.accept()
+        return True
+
+    def _choose(self) -> None:
+        folders = choose_folder(self, "Choose the library folder")
+        if folders == [self._first_choice]:
+            forget_library()
+        # SEQSTUDIO_HOME overrides the preference, so then the choice is for this launch only.
+        if folders and self._use(folders[0]) and not os.environ.get("SEQSTUDIO_HOME"):
+            with suppress(OSError):  # It is then asked again at the next launch.
+                save_preferences(replace(preferences(), library=str(folders[0])))
+
+
+def open_library_or_ask() -> bool:
+    """Open the library, or ask for another. False if the user would rather quit."""
+    try:
+        open_library(writable=True)
+    except UserError as error:
+        theme().set_mode("system")
+        return bool(LibraryDialog(str(error)).exec())
+    return True

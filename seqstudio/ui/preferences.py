@@ -46,6 +46,7 @@ class _Form(Settings):
 
 
 def set_theme(mode: str) -> None:
+    """Switch the theme, and remember it."""
     remember("appearance", mode)
     theme().set_mode(mode)
 
@@ -67,6 +68,7 @@ class PreferencesWarning(QWidget):
 
 
 def edit_preferences(parent: QWidget) -> None:
+    """Show the Preferences dialog, and save what is chosen."""
     form = SettingsForm(_Form, _Form.model_fields, editor_width=280)
     form.set_values(vars(preferences()) | {"theme": theme().mode})
 

@@ -1,10 +1,10 @@
-"""Jobs on background threads. Workers send plain data and never touch a widget."""
+"""Jobs on background threads. They send plain data and never touch a widget."""
 
-import time
+import gc
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, QThread, QTimer, Signal
+from PySide6.QtCore import QObject, QThread, Signal
 
 from seqstudio.core.executor import keep_spare, run_in_spare
 from seqstudio.core.jobs import STACK_BYTES, Done, Event, Monitor, Outcome, Stopped, Work, run_job
@@ -12,28 +12,7 @@ from seqstudio.core.preferences import cores
 from seqstudio.core.wording import counted
 from seqstudio.training.learning import start_tensorflow
 
-_BEAT_MILLISECONDS, _LATE_SECONDS, _GIVEN_UP_SECONDS = 10, 0.025, 0.3
 _running: set["Job"] = set()
-
-
-class _Polite(Monitor):
-    """It stands aside while the window is behind.
-
-    A repaint calls into Python hundreds of times, and waits for a busy worker at each call.
-    """
-
-    beside_a_window = True
-    heartbeat = 0.0
-
-    def check(self) -> None:
-        super().check()
-        # Much longer, and the window is waiting for something, perhaps for this job.
-        if _LATE_SECONDS < time.monotonic() - _Polite.heartbeat < _GIVEN_UP_SECONDS:
-            time.sleep(0.002)
-
-    @staticmethod
-    def beat() -> None:
-        _Polite.heartbeat = time.monotonic()
 
 
 class Job(QThread):
@@ -44,9 +23,8 @@ class Job(QThread):
 
     def __init__(self, work: Work) -> None:
         super().__init__()
-        self.monitor = _Polite(self.reported.emit)
-        self._pulse = QTimer(self, interval=_BEAT_MILLISECONDS)
-        self._pulse.timeout.connect(_Polite.beat)
+        self.monitor = Monitor(self.reported.emit)
+        self.monitor.beside_a_window = True
         self._work = work
         self._outcome: Outcome = Stopped()
         self.setStackSize(STACK_BYTES)
@@ -54,8 +32,6 @@ class Job(QThread):
 
     def launch(self) -> None:
         _running.add(self)
-        _Polite.beat()
-        self._pulse.start()
         self.start()
 
     def run(self) -> None:
@@ -63,7 +39,6 @@ class Job(QThread):
 
     def _end(self) -> None:
         self.wait()
-        self._pulse.stop()
         _running.discard(self)
         self.ended.emit(self._outcome)
         # The monitor refers back to this job, so the data it holds is let go by hand.
@@ -73,6 +48,7 @@ class Job(QThread):
 
 def warm_up(monitor: Monitor) -> str:
     """Keep a worker ready to train from now on, and say what it runs on, for the status bar."""
+    gc.freeze()  # The window's own objects live for good, and each collection would walk them.
     keep_spare(start_tensorflow)
     device = run_in_spare(start_tensorflow, monitor)
     if device == "CPU":

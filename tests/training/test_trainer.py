@@ -11,9 +11,9 @@ from seqstudio.core.jobs import Cancelled, Phase, Point
 from seqstudio.models import naming, store
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.training import trainer
+from seqstudio.training.loop import LossEvaluator
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.runs import find_run
-from seqstudio.training.steps import LossEvaluator
 
 
 def checks(monitor):

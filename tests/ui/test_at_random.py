@@ -7,7 +7,7 @@ import threading
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QTableView, QTabWidget
 
-from seqstudio.core.processes import stop_workers
+from seqstudio.core.executor import stop_workers
 from seqstudio.ui import workers
 from seqstudio.ui.panels.panel import panel_specs
 

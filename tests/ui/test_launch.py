@@ -14,7 +14,7 @@ from seqstudio.core.preferences import (
     save_preferences,
 )
 from seqstudio.data.export import write_rows
-from seqstudio.ui import app, library_dialog
+from seqstudio.ui import app
 from seqstudio.ui.state import remember
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.exporter import Exporter
@@ -57,13 +57,13 @@ def test_a_library_that_cannot_be_made_gets_a_dialog_and_no_traceback(qtbot, wri
 
 def test_the_drive_can_be_connected_and_tried_again(drive):
     press_in_dialog("Try again", before=lambda _: (drive / "library").mkdir(parents=True))
-    assert library_dialog.open_library_or_ask()
+    assert app.open_library_or_ask()
     assert paths.home() == drive / "library"
 
 
 def test_the_usual_library_can_stand_in_for_one_launch(drive, home):
     press_in_dialog("Use the usual one this time")
-    assert library_dialog.open_library_or_ask()
+    assert app.open_library_or_ask()
     assert (paths.home(), preferences().library) == (home, str(drive / "library"))
 
 
@@ -73,9 +73,9 @@ def test_another_folder_can_be_chosen_and_what_the_window_keeps_there_is_private
 ):
     folder = write("shared/notes.txt", "").parent
     folder.chmod(0o755)
-    monkeypatch.setattr(library_dialog, "choose_folder", lambda *_: [folder])
+    monkeypatch.setattr(app, "choose_folder", lambda *_: [folder])
     press_in_dialog("Choose another folder…")
-    assert library_dialog.open_library_or_ask()
+    assert app.open_library_or_ask()
     remember("folder", "secret")
     kept = folder / "window.ini"
     assert preferences().library == str(folder)

@@ -32,6 +32,8 @@ _DRAW_MILLISECONDS = 200
 
 
 class TrainingDock(QDockWidget):
+    """Shows the queue's current run as it trains, and then how it ended."""
+
     use_requested = Signal(str)
     run_requested = Signal(str)
 
@@ -135,24 +137,24 @@ class TrainingDock(QDockWidget):
         actions: dict[str, Callable[[], object]] = {}
         if isinstance(outcome, Done):
             text = outcome.value.summary
-            wrong = outcome.value.diverged or outcome.value.useful is False
+            is_error = outcome.value.diverged or outcome.value.useful is False
             actions = {"See the run": partial(self.run_requested.emit, outcome.value.run)}
             if outcome.value.card:
                 actions |= {"Use it": partial(self.use_requested.emit, outcome.value.name)}
         elif isinstance(outcome, Failed):
-            text, wrong = f"“{queued.name}” was not trained. {outcome.message}", True
+            text, is_error = f"“{queued.name}” was not trained. {outcome.message}", True
             actions = dict(report_action(outcome))
         else:
             text = (
                 f"“{queued.name}” was stopped with no model saved. Runs lists what can be resumed."
             )
-            wrong = False
+            is_error = False
         text = f"{self._earlier_failures} {text}".strip()
-        wrong = wrong or bool(self._earlier_failures)
-        (self.banner.show_error if wrong else self.banner.show_note)(text, actions)
+        is_error = is_error or bool(self._earlier_failures)
+        (self.banner.show_error if is_error else self.banner.show_note)(text, actions)
         # A failure must still be there when someone comes back to a finished queue.
         self._more_waiting = bool(self._queue.waiting)
-        self._earlier_failures = text if wrong and self._more_waiting else ""
+        self._earlier_failures = text if is_error and self._more_waiting else ""
 
     def _show_controls(self) -> None:
         queue = self._queue

@@ -11,13 +11,15 @@ from seqstudio.ui.widgets.plot import Plot
 
 
 class _EpochAxis(pg.AxisItem):
-    """It names itself in its ticks, because the dock has no height for a title."""
+    """An axis that names itself in its ticks, because the dock has no height for a title."""
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         return [f"Epoch {text}" for text in super().tickStrings(values, scale, spacing)]
 
 
 class LossPlot(Plot):
+    """The training and validation curves, with a mark on the best point."""
+
     def __init__(self, banner: Banner) -> None:
         super().__init__("Loss curves", banner, _EpochAxis("bottom"))
         self.points: dict[str, list[Point]] = {"training": [], "validation": []}

@@ -15,6 +15,8 @@ from seqstudio.ui.workers import Runner
 
 
 class ResumeOffer(QWidget):
+    """A strip that offers to resume the runs that were stopped or interrupted."""
+
     def __init__(self, queue: TrainingQueue) -> None:
         super().__init__()
         self._queue, self._runs = queue, list[Run]()
@@ -47,13 +49,13 @@ class ResumeOffer(QWidget):
         self._queue.add(resuming(run))
 
     def _withdraw_resumed(self) -> None:
-        """From here or from the Runs page."""
+        """Stop offering the runs that were resumed, from here or from the Runs page."""
         left = [run for run in self._runs if run.record.name not in self._queue.names]
         if len(left) < len(self._runs):
             self._offer(left)
 
     def _decline(self) -> None:
-        """For all of them. The Runs page can still resume them."""
+        """Offer none of them again. The Runs page can still resume them."""
         declined = self._runs
         self._offer([])
 

@@ -33,11 +33,11 @@ class TrainingOptions(QWidget):
         # These describe the user's data or wishes, so a preset leaves them alone.
         self._personal = {*task.main_settings, *task.read_options_type.model_fields}
         own = [key for key in fields if key not in NetworkSettings.model_fields]
-        order = dict.fromkeys(["minutes", *own, *fields])
+        keys = dict.fromkeys(["minutes", *own, *fields])
         self.main = SettingsForm(task.settings_type, task.main_settings, _EDITOR_WIDTH)
         self.advanced = SettingsForm(
             task.settings_type,
-            [k for k in order if k not in (*task.main_settings, *_OF_REPEATS)],
+            [k for k in keys if k not in (*task.main_settings, *_OF_REPEATS)],
             _EDITOR_WIDTH,
         )
         self.fold = Fold("Advanced", self.advanced)

@@ -6,37 +6,45 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLineEdit, QPushButton, QStackedWidget, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.executor import run_in_spare
 from seqstudio.core.jobs import Done, Failed, Outcome
 from seqstudio.core.paths import library_folder
-from seqstudio.core.wording import duration
+from seqstudio.core.wording import counted, duration, listed
+from seqstudio.data.dataset import Preview
 from seqstudio.models import naming
 from seqstudio.models.downloads import Download
 from seqstudio.training.preview import (
     DataSummary,
+    LayerRow,
     TrainingPlan,
     list_layers,
     plan_training,
     summarize_data,
 )
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.task import AnyTrainable, RequiredFiles
+from seqstudio.training.task import AnyTrainable, DropPrompt, RequiredFiles
+from seqstudio.ui.dialogs import choose_files, choose_folder
 from seqstudio.ui.page import Page
-from seqstudio.ui.training.data_card import DataCard
 from seqstudio.ui.training.options import TrainingOptions
 from seqstudio.ui.training.queue import QueuedRun, training
 from seqstudio.ui.widgets.basics import (
     STRETCH,
+    DropZone,
+    Fold,
     button,
     column,
     delayed,
+    frame,
     label,
+    menu_button,
     row,
     side_card,
 )
+from seqstudio.ui.widgets.table import TextTable
 
 T = TypeVar("T")
 
@@ -262,3 +270,68 @@ class TrainPage(Page):
         self._show_estimate(loaded)
         for action in (self.start_button, self.tune_button):
             action.setEnabled(True)
+
+
+class DataCard(QStackedWidget):
+    """A drop zone, which gives way to the data's preview and the network's layers."""
+
+    chosen = Signal(list)
+
+    def __init__(
+        self,
+        prompt: DropPrompt,
+        sample: QPushButton,
+        examples: Mapping[str, Callable[[], object]],
+    ) -> None:
+        super().__init__()
+        self._shown = Preview("", [], [])
+        self.files, self.summary = label(role="heading", wrap=True), label(role="muted", wrap=True)
+        self.preview = TextTable("The data as it was read")
+        self.layers = TextTable("The network’s layers")
+        self.network = Fold("Network", self.layers)
+        self.network.toggled.connect(self.preview.setHidden)
+        choosers = {"Choose files…": partial(self._choose, choose_files)}
+        if prompt.takes_folders:
+            choosers["Choose folder…"] = partial(self._choose, choose_folder)
+        ways = [*(button(*each) for each in choosers.items()), sample]
+        ways += [menu_button("Get example data", examples)] if examples else []
+        self.others = menu_button("Other data", {**choosers, sample.text(): sample.click})
+        for title, action in examples.items():
+            self.others.menu().addAction(f"Get {title}", action)
+        self.addWidget(DropZone("tray-arrow-down", prompt.heading, prompt.detail, *ways))
+        about = row((column(self.files, self.summary, gap=2), 1), self.others)
+        self.addWidget(
+            frame(column(about, (self.preview, 1), self.network, gap=6, margin=12), "card")
+        )
+
+    def set_filled(self, filled: bool) -> None:
+        self.setCurrentIndex(filled)
+
+    def show_data(self, paths: Sequence[Path], preview: Preview) -> None:
+        self.files.setText(listed((path.name for path in paths), most=3))
+        self.summary.setText(preview.summary)
+        self.show_rows(preview)
+        self.clear_network()
+        self.set_filled(True)
+
+    def clear_network(self) -> None:
+        self.layers.setRowCount(0)
+        self.network.heading.setText(" Network")
+
+    def show_rows(self, preview: Preview) -> None:
+        if preview != self._shown:
+            self._shown = preview
+            self.preview.fill(preview.columns, preview.rows, preview.wide)
+
+    def show_network(self, layers: list[LayerRow]) -> None:
+        self.network.setVisible(bool(layers))
+        if not layers:
+            self.network.set_open(False)
+        rows = [(each.name, each.kind, each.shapes, f"{each.parameters:,}") for each in layers]
+        self.layers.fill(["Layer", "Kind", "Weight shapes", "Parameters"], rows, (0, 2), (3,))
+        total = counted(sum(each.parameters for each in layers), "parameter")
+        self.network.heading.setText(f" Network: {counted(len(layers), 'layer')}, {total}")
+
+    def _choose(self, ask: Callable[[QWidget, str], list[Path]]) -> None:
+        if paths := ask(self, "Choose training data"):
+            self.chosen.emit(paths)

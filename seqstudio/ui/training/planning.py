@@ -1,4 +1,4 @@
-"""Asking how to search, or how to repeat."""
+"""The dialogs that set up a search or a set of repeats."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -24,14 +24,14 @@ def ask_search(
     name: str,
     paths: Sequence[Path],
     recipe: Recipe,
-    settled: Mapping[str, Any] | None = None,
+    resolved: Mapping[str, Any] | None = None,
 ) -> QueuedRun | None:
-    """`settled` is what the recipe's settings come to, if any are automatic."""
-    task, settings = get_trainable(recipe.task), settled or recipe.settings
+    """Ask what to search over. `resolved` is what any automatic settings come to."""
+    task, settings = get_trainable(recipe.task), resolved or recipe.settings
     form, grid, rows = SettingsForm(SearchPlan, SearchPlan.model_fields), QGridLayout(), {}
     grid.setContentsMargins(0, 0, 0, 0)
     grid.setVerticalSpacing(4)
-    for place, key in enumerate(task.tunable(settings)):
+    for line, key in enumerate(task.tunable(settings)):
         title = task.settings_type.model_fields[key].title or key
         chosen = check_box(title)
         span = QLineEdit(str(ranges.usual_range(task, key, settings[key])))
@@ -39,39 +39,46 @@ def ask_search(
         chosen.toggled.connect(span.setEnabled)
         span.setEnabled(False)
         chosen.setChecked(key in ranges.usual_keys(task, settings))
-        grid.addWidget(chosen, place, 0)
-        grid.addWidget(span, place, 1)
+        grid.addWidget(chosen, line, 0)
+        grid.addWidget(span, line, 1)
         rows[key] = chosen, span
 
-    def order() -> QueuedRun:
-        plan, own = SearchPlan.parse(form.values()), queue.free_name(f"{name}-tuned")
+    def queued_run() -> QueuedRun:
+        plan, run_name = SearchPlan.parse(form.values()), queue.free_name(f"{name}-tuned")
         # A range left as it was is worked out again, as a short trial may get a smaller network.
         vary = {
-            k: span.text() * span.isModified() for k, (on, span) in rows.items() if on.isChecked()
+            key: span.text() if span.isModified() else ""
+            for key, (chosen, span) in rows.items()
+            if chosen.isChecked()
         }
         if not vary:
             raise UserError("Tick at least one setting to vary.")
         ranges.parse_ranges(task, settings, vary)
         work = partial(
-            search.tune, task, paths, own, recipe, plan, vary, cluster=preferences().cluster
+            search.tune, task, paths, run_name, recipe, plan, vary, cluster=preferences().cluster
         )
-        return QueuedRun(own, task.name, work)
+        return QueuedRun(run_name, task.name, work)
 
     about = "Trials are compared on validation data. The best is trained again, and tested once."
     hint = label("What to vary: LOW:HIGH, or choices with commas", "heading")
-    return FormDialog(parent, "Tune", about, [form, hint, frame(grid)], "Start tuning").ask(order)
+    return FormDialog(parent, "Tune", about, [form, hint, frame(grid)], "Start tuning").ask(
+        queued_run
+    )
 
 
 def ask_repeats(
     parent: QWidget, queue: TrainingQueue, name: str, paths: Sequence[Path], recipe: Recipe
 ) -> QueuedRun | None:
+    """Ask how to repeat a recipe."""
     form, task = SettingsForm(RepeatPlan, RepeatPlan.model_fields), get_trainable(recipe.task)
 
-    def order() -> QueuedRun:
+    def queued_run() -> QueuedRun:
         plan = RepeatPlan.parse(form.values())
-        own = queue.free_name(f"{name}-{plan.method}")
-        work = partial(search.repeat, task, paths, own, recipe, plan, cluster=preferences().cluster)
-        return QueuedRun(own, task.name, work)
+        run_name = queue.free_name(f"{name}-{plan.method}")
+        work = partial(
+            search.repeat, task, paths, run_name, recipe, plan, cluster=preferences().cluster
+        )
+        return QueuedRun(run_name, task.name, work)
 
     about = "Trains this recipe several times, to show the luck in its score. No model is saved."
-    return FormDialog(parent, "Repeat", about, [form], "Start repeats").ask(order)
+    return FormDialog(parent, "Repeat", about, [form], "Start repeats").ask(queued_run)
