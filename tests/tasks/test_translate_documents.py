@@ -125,9 +125,8 @@ def test_foreign_matter_is_hidden_and_comes_back_even_if_the_model_loses_it():
         "Am 3.10. zeigt https://a.org/x „東京“.", Shouter().unseen, TAUGHT_PLACEHOLDERS, True
     )
     assert masked == f'Am {date}. zeigt {address} "{script}".'
-    assert (
-        unmask(f"{address} shows {date} {date}.", originals) == "https://a.org/x shows 3.10. 東京"
-    )
+    translation = f"{address} shows {date} {date}."
+    assert unmask(translation, originals) == "https://a.org/x shows 3.10. 東京"
 
 
 LONG = "We walked to the old harbour in the morning, and then we ate some fish with our friends."

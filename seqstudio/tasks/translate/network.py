@@ -116,9 +116,8 @@ class RecurrentNetwork(Network):
         encoder_width = width // 2 * 2 if self.attends else width
 
         def stack(units: int) -> RecurrentStack:
-            return RecurrentStack(
-                factory, cell, size, units, settings.recurrent_layers, dropout / 2
-            )
+            depth = settings.recurrent_layers
+            return RecurrentStack(factory, cell, size, units, depth, dropout / 2)
 
         self.embedding = factory.embedding(vocabulary_size, size)
         self.dropout = factory.dropout(dropout)
@@ -162,20 +161,20 @@ class RecurrentNetwork(Network):
         # Padding stays at the end in both directions, where it changes nothing that is used.
         mirror = ops.where(positions <= last, last - positions, positions)
 
-        def at(sequence: Tensor, chosen: Tensor) -> Tensor:
+        def gather(sequence: Tensor, chosen: Tensor) -> Tensor:
             picks = ops.cast(ops.equal(chosen[:, :, None], positions[:, None]), "float32")
             return ops.matmul(picks, sequence)
 
         embedded = self._embed(sources, training)
-        backwards = at(embedded, mirror)
+        backwards = gather(embedded, mirror)
         flipped = self.reverses and not self.attends
-        read, _ = self.encoder.run(backwards if flipped else embedded, None, training)
-        summary = at(read, last)
+        forward, _ = self.encoder.run(backwards if flipped else embedded, None, training)
+        summary = gather(forward, last)
         memory: Memory | tuple[()] = ()
         if self.attends:
             back, _ = self.backward_encoder.run(backwards, None, training)
-            summary = ops.concatenate([summary, at(back, last)], axis=-1)
-            both = ops.concatenate([read, at(back, mirror)], axis=-1)
+            summary = ops.concatenate([summary, gather(back, last)], axis=-1)
+            both = ops.concatenate([forward, gather(back, mirror)], axis=-1)
             memory = self._remember(self.words_norm(self.words(both) + embedded))
         state = ops.split(ops.tanh(self.bridge(summary[:, 0])), self.decoder.state_count, axis=-1)
         return (self.gist(summary), mask[:, None], memory), tuple(state)

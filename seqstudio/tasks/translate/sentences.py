@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
@@ -31,7 +31,7 @@ _BREAKS = (re.compile(r"(?<=[;:.!?])\s+"), re.compile(r"(?<=[,–—])\s+"), re.
 # Of a translation's length to its source's. Short ones vary freely, hence the slack.
 _MIN_RATIO, _MAX_RATIO, _SLACK = 0.64, 1.9, 20
 _MIN_WORDS_TO_HALVE = 8
-_MAX_ATTENTION_TOKENS = 150
+_MAX_MAP_TOKENS = 150
 _REPETITION = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
 
 _NO_OUTPUT = "the model gave no output"
@@ -97,21 +97,11 @@ def translate_sentences(
     if halves := {s: cut for s in too_long + suspect if (cut := _halve(s))}:
         parts = [text for left, _, right in halves.values() for text in (left, right)]
         done = iter(translate_sentences(engine, parts, beam, monitor, mask_numbers))
-        for (sentence, (left, gap, right)), ones, others in zip(
-            halves.items(), done, done, strict=True
-        ):
-            gap = "" if is_unspaced(engine.target) else gap or " "
-            pairs = zip_longest(
-                ones.texts, others.texts[: len(ones.texts)], fillvalue=others.texts[0]
-            )
-            joined = [
-                _as_opening(left, one) + gap + _as_continuation(right, other, engine.target)
-                for one, other in pairs
-            ]
-            problem = ones.problem or others.problem
-            error = _length_error(sentence, results[sentence].texts[0])
-            if sentence in too_long or _length_error(sentence, joined[0]) < error:
-                results[sentence] = Candidates(joined, problem)
+        for sentence, cut in halves.items():
+            joined = _join(cut, next(done), next(done), engine.target)
+            whole_error = _length_error(sentence, results[sentence].texts[0])
+            if sentence in too_long or _length_error(sentence, joined.texts[0]) < whole_error:
+                results[sentence] = joined
     return [results[sentence] for sentence in sentences]
 
 
@@ -120,10 +110,7 @@ def attention_map(
 ) -> AttentionMap | None:
     """The engine's attention over a sentence and its translation, if it can show one."""
     prepared = _prepare(engine, sentence, mask_numbers=True)
-    if (
-        not prepared
-        or max(prepared.tokens, engine.count_tokens(translation)) > _MAX_ATTENTION_TOKENS
-    ):
+    if not prepared or max(prepared.tokens, engine.count_tokens(translation)) > _MAX_MAP_TOKENS:
         return None
     for placeholder, piece in prepared.originals.items():
         translation = translation.replace(piece, placeholder, 1)
@@ -151,9 +138,8 @@ def mask(
                 spans.append([piece.start(), piece.end()])
     originals: dict[str, str] = {}
     for start, end in spans:
-        kind = (
-            placeholders.numbers if _AMOUNT.fullmatch(sentence, start, end) else placeholders.names
-        )
+        is_amount = _AMOUNT.fullmatch(sentence, start, end)
+        kind = placeholders.numbers if is_amount else placeholders.names
         # A placeholder that the sentence itself holds could not be told from ours.
         if not (free := [m for m in kind if m not in originals and m not in sentence]):
             return None
@@ -171,9 +157,8 @@ def unmask(translation: str, originals: Mapping[str, str]) -> str:
         piece = waiting.pop(found[2], None)
         return "" if piece is None else found[1] + piece
 
-    text = re.sub(
-        f"( ?)({'|'.join(chain(*TAUGHT_PLACEHOLDERS, originals))})", put_back, translation
-    ).strip()
+    any_placeholder = "|".join(chain(*TAUGHT_PLACEHOLDERS, originals))
+    text = re.sub(f"( ?)({any_placeholder})", put_back, translation).strip()
     return " ".join(filter(None, [text, *waiting.values()]))
 
 
@@ -199,12 +184,10 @@ def _prepare(engine: Engine, sentence: str, mask_numbers: bool) -> _Input | None
 
 
 def _as_sentence(text: str, originals: dict[str, str]) -> str:
-    """Write it as training sentences are written. Given a bare word, a model rambles on."""
+    """The text as training sentences are written. Given a bare word, a model rambles on."""
     words = text.split()
     if _is_all_capitals(text):
-        text = re.sub(
-            r"\w+", lambda word: word[0] if word[0] in originals else word[0].lower(), text
-        )
+        text = re.sub(r"\w+", lambda w: w[0] if w[0] in originals else w[0].lower(), text)
     bare = len(words) <= _MAX_HEADING_WORDS and text[-1:].isalnum()
     opening = text[:1].upper() if words and words[0].islower() else text[:1]
     return opening + text[1:] + ("." if bare else "")
@@ -226,12 +209,10 @@ def _batches(inputs: list[_Input]) -> list[list[_Input]]:
 def _ranked(prepared: _Input, outputs: Sequence[str]) -> list[str]:
     """The outputs in the model's order, but with those that lost or added something last."""
     sentence, faults = prepared.sentence, dict[str, tuple[bool, float]]()
+    first = sentence.split(" ")[0]
     for output in filter(str.strip, outputs):
         text = unmask(output.upper() if _is_all_capitals(sentence) else output, prepared.originals)
-        if (
-            text.split(" ")[0].rstrip(".") == (first := sentence.split(" ")[0]).capitalize()
-            and first.islower()
-        ):
+        if first.islower() and text.split(" ")[0].rstrip(".") == first.capitalize():
             text = first + text[len(first) :]  # It came through, so it is a name such as npm.
         elif sentence[0].isupper() and output.split(" ")[0].islower():
             text = text[:1].upper() + text[1:]
@@ -240,9 +221,8 @@ def _ranked(prepared: _Input, outputs: Sequence[str]) -> list[str]:
         if sentence[-1:].isalnum() and text.endswith(".") and not text.endswith(".."):
             text = text[:-1]
         lost = any(placeholder not in output for placeholder in prepared.originals)
-        faults.setdefault(
-            text, (lost or _lost_numbers(sentence, text), _length_error(sentence, text))
-        )
+        lost |= _lost_numbers(sentence, text)
+        faults.setdefault(text, (lost, _length_error(sentence, text)))
     return sorted(filter(None, faults), key=faults.__getitem__)
 
 
@@ -273,6 +253,20 @@ def _halve(text: str) -> tuple[str, str, str] | None:
 
 def _has_no_spaces(text: str) -> bool:
     return _width(text) > 2 * len(text) or any("\u0e00" <= c <= "\u0eff" for c in text)
+
+
+def _join(
+    cut: tuple[str, str, str], first: Candidates, second: Candidates, language: str
+) -> Candidates:
+    """The candidates for a sentence, from those for its two halves."""
+    left, gap, right = cut
+    gap = "" if is_unspaced(language) else gap or " "
+    endings = chain(second.texts, repeat(second.texts[0]))
+    texts = [
+        _as_opening(left, opening) + gap + _as_continuation(right, ending, language)
+        for opening, ending in zip(first.texts, endings, strict=False)
+    ]
+    return Candidates(texts, first.problem or second.problem)
 
 
 def _as_opening(source: str, translation: str) -> str:

@@ -36,7 +36,7 @@ MIN_HELD_OUT_PAIRS, MAX_HELD_OUT_PAIRS = 300, 2000
 _MIN_CHRF, _MIN_BLEU = 25, 10
 # On a laptop, at a typical size of network.
 _TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
-_SHAPE = (
+_ARCHITECTURE_SETTINGS = (
     *("architecture", "width", "heads", "encoder_layers", "decoder_layers", "feed_forward"),
     *("recurrent_width", "recurrent_layers", "reverse_source"),
 )
@@ -214,7 +214,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
         changes: dict[str, Any] = {}
         if settings.start_from:
-            changes |= base_settings(settings.start_from, self.name, _SHAPE)
+            changes |= base_settings(settings.start_from, self.name, _ARCHITECTURE_SETTINGS)
             changes |= fine_tuning_rate(settings)
             if settings.hold_out == "auto":
                 changes["hold_out"] = "new"
@@ -233,14 +233,16 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         """Three parts that share no sentence. Pairs that a base model has seen all train."""
         from seqstudio.data.splits import split_groups
 
-        pairs, groups, trained = data.pairs, _related(data.pairs, monitor), list[Pair]()
+        pairs, groups = data.pairs, _related(data.pairs, monitor)
         if len(groups) < MIN_DISTINCT_PAIRS:
             raise UserError(
                 f"That is too few sentence pairs: {len(groups)} distinct ones. Training needs at "
                 f"least {MIN_DISTINCT_PAIRS}, and a useful translator needs tens of thousands."
             )
+        trained: list[Pair] = []
         if settings.start_from and settings.hold_out == "new":
             seen = self._seen_by_base(Pairs(pairs), settings, monitor)
+            # A handful of new pairs is worth more learned than held out.
             if sum(not seen[group].any() for group in groups) >= MIN_DISTINCT_PAIRS:
                 for group in groups:
                     seen[group] = seen[group].any()
@@ -291,7 +293,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
         settings = self.settings_of(model)
         if isinstance(settings, ImportedSettings):
-            from seqstudio.tasks.translate.packages import imported_engine
+            from seqstudio.tasks.translate.importing import imported_engine
 
             return TranslationModel(model.name, [imported_engine(model)])
         weights, graphs = model.weights(), {}
@@ -314,9 +316,8 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         own = scores["chrf"]
         reason = f"Its likeness to the test translations is {own:.0f} out of 100 (chrF)"
         if own < _MIN_CHRF and scores["bleu"] < _MIN_BLEU:
-            return Verdict(
-                False, "No use as a translator", f"{reason}. Unrelated text can do as well."
-            )
+            reason += ". Unrelated text can do as well."
+            return Verdict(False, "No use as a translator", reason)
         if (copied := scores.get("copy_chrf")) is None:
             return Verdict(True, "Better than chance", f"{reason}.")
         against_copy = f"{reason}, against {copied:.0f} for leaving the text as it is."
@@ -356,7 +357,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     ) -> str | None:
         if not (path.is_dir() or path.suffix.lower() == ARGOS_SUFFIX):
             return None
-        from seqstudio.tasks.translate.packages import import_package
+        from seqstudio.tasks.translate.importing import import_package
 
         languages = options.get("source_language", ""), options.get("target_language", "")
         return import_package(path, choose_name, languages, monitor)

@@ -127,26 +127,26 @@ class KerasTranslator(KerasModel[Pairs]):
         packed = pack(train, length, monitor)
         rows = max(1, min(settings.batch_tokens // length, len(packed) // _MIN_STEPS_PER_EPOCH))
         steps = len(packed) // rows
-        checked = pack(held_out, length, monitor)[: rows * _VALIDATION_BATCHES]
+        validation = pack(held_out, length, monitor)[: rows * _VALIDATION_BATCHES]
 
         def epoch(generator: np.random.Generator) -> Iterator[Batch]:
             for chosen in generator.permutation(len(packed))[: steps * rows].reshape(steps, rows):
                 yield (packed[chosen],)
 
-        batches = np.array_split(checked, math.ceil(len(checked) / rows))
+        batches = np.array_split(validation, math.ceil(len(validation) / rows))
         return epoch, steps, [(batch,) for batch in batches]
 
     def _bucketed(self, train: list[Encoded], held_out: list[Encoded]) -> Batches:
         """Padded batches, as a recurrent state would run on between packed sentences."""
-        tokens, most = self.settings.batch_tokens, len(train) // _MIN_STEPS_PER_EPOCH
+        tokens, max_rows = self.settings.batch_tokens, len(train) // _MIN_STEPS_PER_EPOCH
 
         def rows(length: int) -> int:
-            return max(1, min(tokens // length, most))
+            return max(1, min(tokens // length, max_rows))
 
-        batches, checked = (
+        batches, held_out_batches = (
             Buckets(part, list(map(_length, part)), rows, _padded) for part in (train, held_out)
         )
-        validation = list(checked.shuffled(np.random.default_rng(0)))[:_VALIDATION_BATCHES]
+        validation = list(held_out_batches.shuffled(np.random.default_rng(0)))[:_VALIDATION_BATCHES]
         return batches.shuffled, len(batches), validation
 
     def _encoded(self, pairs: Sequence[Pair], monitor: Monitor) -> list[Encoded]:
@@ -182,21 +182,17 @@ def pack(pairs: Sequence[Encoded], length: int, monitor: Monitor) -> np.ndarray:
     rows: list[np.ndarray] = []
     open_rows: list[list[int]] = []  # Each is: row, source tokens, target tokens, sentences.
     for source, target in monitor.track(pairs, "Packing the sentences"):
-        wide, long = len(source) + 1, len(target) + 1
-        slot = next((s for s in open_rows if s[1] + wide <= length and s[2] + long <= length), None)
-        if slot is None:
+        source_size, target_size = len(source) + 1, len(target) + 1
+        fitting = (s for s in open_rows if max(s[1] + source_size, s[2] + target_size) <= length)
+        if (slot := next(fitting, None)) is None:
             slot = [len(rows), 0, 0, 0]
             rows.append(np.zeros((7, length), np.int32))
             open_rows = [*open_rows[1 - _OPEN_ROWS :], slot]
         row, left, right, segment = rows[slot[0]], slot[1], slot[2], slot[3] + 1
-        row[:INPUT, left : left + wide] = [*source, END], [segment] * wide, range(wide)
-        row[INPUT:, right : right + long] = (
-            [START, *target],
-            [*target, END],
-            [segment] * long,
-            range(long),
-        )
-        slot[1:] = left + wide, right + long, segment
+        sources, targets = row[:INPUT, left:][:, :source_size], row[INPUT:, right:][:, :target_size]
+        sources[:] = [*source, END], [segment] * source_size, range(source_size)
+        targets[:] = [START, *target], [*target, END], [segment] * target_size, range(target_size)
+        slot[1:] = left + source_size, right + target_size, segment
     return np.stack(rows)
 
 

@@ -1,4 +1,4 @@
-"""Other people's translators: CTranslate2 folders and Argos Translate packages."""
+"""Importing other people's translators: CTranslate2 folders and Argos Translate packages."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from seqstudio.core.errors import UserError
+from seqstudio.core.errors import MissingSettingsError, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair, direction, known_code, language_code
 from seqstudio.models import archive, naming, store
@@ -29,10 +29,6 @@ _TOKENIZERS = (
 _SIDE_TOKENIZERS = {"source": ("src.spm.model", "src.spm"), "target": ("tgt.spm.model", "tgt.spm")}
 _RUNTIME_FILE = re.compile(r"model\.bin|config\.json|(shared|source|target)_vocabulary\.(json|txt)")
 _PAIR_IN_A_NAME = re.compile(r"(?=(?:^|[-_. ])([a-z]{2,3})[-_]([a-z]{2,3})(?:$|[-_. ]))")
-
-
-class LanguagesUnknownError(UserError):
-    """The package does not say which languages it is for."""
 
 
 def import_package(
@@ -139,9 +135,11 @@ def _languages(path: Path, root: AnyPath, metadata: dict[str, Any], given: Pair)
         language_code(str(next(filter(None, side), ""))) for side in zip(*guesses, strict=True)
     )
     if not (source and target):
-        raise LanguagesUnknownError(
+        question = "Which language does the model translate {}? Give a name or a code.".format
+        raise MissingSettingsError(
             f"{path.name} does not say which languages it translates. "
-            "Name them with --from and --to."
+            "Name them with --from and --to.",
+            {"source_language": question("from"), "target_language": question("into")},
         )
     return source, target
 
