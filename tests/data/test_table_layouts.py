@@ -219,3 +219,20 @@ def test_planned_rows_do_not_finish_a_week(read):
     rows = columns(["Date", "Sales", "Promo"], ISO, V40[:31] + [""] * 9, [0, 1] * 20)
     weeks = [sum(V40[day : day + 7]) for day in range(0, 28, 7)]
     assert summary(read(rows, step="week", combine="sum")) == [(ISO[0], weeks)]
+
+
+def test_a_column_of_step_numbers_gives_the_times(write, monitor):
+    rows = "".join(f"{2 * n},{n * n % 17}\n" for n in range(1, 30))
+    table = read_table(write("t.csv", f"period,sales\n{rows}"), TableReading(), monitor)
+    [series] = table.series
+    assert table.calendar.labels(series.positions())[:3] == ["2", "4", "6"]
+
+
+def test_a_header_that_repeats_after_a_page_break_is_left_out(write, monitor):
+    pages = (
+        "date,sales\n" + "".join(f"2023-01-{day:02},{day * day}\n" for day in days)
+        for days in (range(1, 10), range(10, 20))
+    )
+    table = read_table(write("t.csv", "".join(pages)), TableReading(), monitor)
+    assert table.series[0].values.tolist() == [day * day for day in range(1, 20)]
+    assert "Left out repeats of the header." in table.repairs
