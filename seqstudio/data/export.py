@@ -1,4 +1,4 @@
-"""Writing CSV and workbooks in which text stays text, and never over a file that was read."""
+"""Writing CSV and workbooks in which text stays text."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import math
 import re
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +15,8 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic
+from seqstudio.core.paths import note_source as note_source
+from seqstudio.core.paths import require_not_source as require_not_source
 from seqstudio.core.wording import counted, listed
 
 Cell = str | float | int | None
@@ -147,22 +149,3 @@ def _csv_cell(value: Cell) -> Cell:
         quoted = "'" + value if runs else value
         return quoted.replace("\r", "\n")
     return value
-
-
-# By name without case, as on Windows and macOS two spellings are one file.
-_sources: dict[str, set[Path]] = {}
-
-
-def note_source(path: Path) -> None:
-    real = path.resolve()
-    _sources.setdefault(real.name.casefold(), set()).add(real)
-
-
-def require_not_source(target: Path) -> None:
-    for source in tuple(_sources.get(target.resolve().name.casefold(), ())):
-        with suppress(OSError):  # One of the two is not there.
-            if source.samefile(target):
-                raise UserError(
-                    f"Nothing was saved: {target.name} is a file that SeqStudio has read as your "
-                    "data, and saving over it would lose what it holds. Choose another name."
-                )

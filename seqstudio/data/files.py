@@ -6,8 +6,8 @@ from pathlib import Path
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.memory import free_memory
+from seqstudio.core.paths import note_source
 from seqstudio.core.wording import file_size
-from seqstudio.data.export import note_source
 
 TEXT_SUFFIXES = (".txt", ".md", ".text", ".docx")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
