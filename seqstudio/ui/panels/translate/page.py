@@ -381,7 +381,7 @@ class ScoreDialog(JobDialog):
         self.chosen.setPlainText("\n".join(f"{each.heading}: {text}" for each, text in parts))
 
     def _save(self) -> None:
-        rows = [ScoredSentence._fields, *self.rows]
+        rows: list[Sequence[str | float]] = [ScoredSentence._fields, *self.rows]
         save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))
 
 
