@@ -62,14 +62,14 @@ def main() -> None:
 
         driver = Driver()
         page = driver.window.show_panel("classify", "use")
-        driver.until(lambda: page.outline)
+        driver.until(lambda: page.info)
         print_header("In the window", "Time")
         for job, line in zip(
             ("The first text, with its words shaded", "Another"), opinions, strict=False
         ):
-            page.trial.text.setPlainText(line)
+            page.text_tab.text.setPlainText(line)
             page.run()
-            print_row([job, f"{driver.until(lambda: not page.typist.busy):.2f} s"])
+            print_row([job, f"{driver.until(lambda: not page.explainer.busy):.2f} s"])
         reviews = [data / "classification/imdb-test.csv"]
         print_row(
             [

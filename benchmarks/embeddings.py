@@ -19,16 +19,16 @@ from seqstudio.data.vectors import VectorReading
 from seqstudio.data.word_tests import read_word_test
 from seqstudio.models import naming
 from seqstudio.models.registry import get_task
+from seqstudio.tasks.embed.embeddings import Embeddings, open_embeddings
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.space import Space, open_space
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
 LARGE_WORDS, LARGE_WIDTH = 400_000, 100
 
 
-def opened(name: object) -> Space:
-    return open_space(str(name), VectorReading(), Monitor())
+def opened(name: object) -> Embeddings:
+    return open_embeddings(str(name), VectorReading(), Monitor())
 
 
 def scores(glove: Path) -> None:
@@ -87,8 +87,8 @@ def large_file(scratch: Path) -> None:
         text.writelines(f"word{i} {rows[i % len(rows)]}\n" for i in range(LARGE_WORDS))
     first, again, loaded = seconds(lambda: opened(file)), seconds(lambda: opened(file)), []
     peer = seconds(lambda: loaded.append(KeyedVectors.load_word2vec_format(file)))
-    space, query = opened(file), Query(plus=("word7", "word9"), minus=("word8",))
-    search = warm_seconds(lambda: space.predict(query, Monitor()))
+    embeddings, query = opened(file), Query(plus=("word7", "word9"), minus=("word8",))
+    search = warm_seconds(lambda: embeddings.predict(query, Monitor()))
     peer_search = warm_seconds(lambda: loaded[0].most_similar(query.plus, query.minus))
     command = [sys.executable, "-m", "seqstudio", "embed", "word7", "--model", file]
     whole = seconds(lambda: subprocess.run(command, check=True, capture_output=True))

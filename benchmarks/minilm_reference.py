@@ -7,14 +7,15 @@ import numpy as np
 from harness import data_folder, lines_of, seconds
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.classify.linear_models import ENCODER
+from seqstudio.models.loader import load
+from seqstudio.tasks.classify.settings import MINILM
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 TESTED = ["A man is eating food.", "A man eats a piece of bread.", "The girl carries a baby, " * 80]
 
 
 def main() -> None:
-    folder, encoder = data_folder(__doc__) / "classification", ENCODER.get(Monitor())
+    folder, encoder = data_folder(__doc__) / "classification", load(MINILM, Monitor())
     import torch
     from transformers import AutoModel, AutoTokenizer
 

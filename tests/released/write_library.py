@@ -55,7 +55,7 @@ def probe(name: str, folder: Path) -> list[float]:
         return list(described.caption.encode())
     reviews = (
         f"it was late and {each},{each}"
-        for each in (model.outline.classes if task == "classify" else ())
+        for each in (model.info.classes if task == "classify" else ())
     )
     file, text, key = {
         "generate": ("a.txt", "The value of the name is the value of it.", "loss_per_character"),

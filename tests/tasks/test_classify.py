@@ -1,24 +1,27 @@
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 from sklearn import metrics
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice, Point, Sample
 from seqstudio.data.labelled.examples import Example, Examples
 from seqstudio.data.labelled.reader import unlabelled_lines
-from seqstudio.models import archive, store
+from seqstudio.models import archive, loader, store
 from seqstudio.models.registry import get_task, open_model
-from seqstudio.tasks.classify import linear_models
-from seqstudio.tasks.classify.metrics import best_thresholds, report_on
-from seqstudio.tasks.classify.preparation import Preparer
-from seqstudio.tasks.classify.results import Outline, read_record
-from seqstudio.tasks.classify.settings import CLASSICS, ClassifySettings
+from seqstudio.tasks.classify.classifier import report_on
+from seqstudio.tasks.classify.features import Tokenizer
+from seqstudio.tasks.classify.results import ClassifierInfo, read_results
+from seqstudio.tasks.classify.selection import best_thresholds
+from seqstudio.tasks.classify.settings import CLASSICS, MINILM, SENSOR_NETWORKS, ClassifySettings
 from seqstudio.tasks.classify.splitting import split_examples
-from seqstudio.training import evaluation
+from seqstudio.training import evaluation, resume
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import import_model
 from seqstudio.training.trainer import train
@@ -36,13 +39,14 @@ def trained_and_reopened(paths, monitor, **values):
     """The test scores, which the stored model must repeat."""
     scores = train(TASK, paths, "mine", Recipe("classify", values), monitor).card.scores
     again = evaluation.evaluate("mine", paths, {}, Monitor(), held_out=True).scores
+    assert again["examples"] == scores["examples"]
     assert again["log_loss"] == pytest.approx(scores["log_loss"], abs=1e-4)
     return scores
 
 
 def test_each_step_of_preparation():
     def terms(**values):
-        return Preparer(ClassifySettings(**values)).terms("The <b>Actors</b> didn’t shine&#33;")
+        return Tokenizer(ClassifySettings(**values)).terms("The <b>Actors</b> didn’t shine&#33;")
 
     assert terms(ngrams=1) == ["the", "actors", "did", "n't", "shine", "!"]
     bare = {"stop_words": True, "punctuation": False, "stemming": "english"}
@@ -78,7 +82,7 @@ def test_frozen_word_vectors_stay_as_given_and_bring_their_own_words(write, roya
         [file], monitor, model="cnn", vectors=str(royals), tune_vectors=False, **SMALL
     )
     royals.unlink()
-    model = open_model("mine", get_task("classify"), monitor)
+    model = open_model("mine", TASK, monitor)
     assert model.predict(
         unlabelled_lines(["the queen number 3", "the woman number 3"]), monitor
     ).labels == ["True", "False"]
@@ -86,14 +90,15 @@ def test_frozen_word_vectors_stay_as_given_and_bring_their_own_words(write, roya
 
 def test_auto_tries_minilm_and_exports_none_of_the_texts(messages, monitor, tmp_path):
     trained_and_reopened(messages, monitor)
-    record = read_record(store.find("mine"))
-    board = record.report.leaderboard
+    results = read_results(store.find("mine"))
+    board = results.report.leaderboard
     assert [each.title for each in board[2:]] == ["MiniLM", "TF-IDF and MiniLM"]
     assert min(board, key=lambda each: each.log_loss).chosen
-    assert len(record.verdicts) == record.report.scores["examples"]
+    assert len(results.predictions) == results.report.scores["examples"]
     archive.export_model("mine", tmp_path / "m.seqmodel")
     assert not any(
-        "examples" in name for name in zipfile.ZipFile(tmp_path / "m.seqmodel").namelist()
+        "examples" in name or store.IDS_FILE in name
+        for name in zipfile.ZipFile(tmp_path / "m.seqmodel").namelist()
     )
     assert import_model(tmp_path / "m.seqmodel", lambda _: "copy", monitor) == "copy"
 
@@ -105,13 +110,13 @@ def test_minilm_gives_the_reference_librarys_cosines(monitor):
         "A man eats a piece of bread.",
         "The girl carries a baby, " * 80,
     ]
-    vectors = linear_models.loader.load(linear_models.ENCODER, monitor).vectors(texts, monitor)
+    vectors = loader.load(MINILM, monitor).vectors(texts, monitor)
     assert vectors[0] @ vectors[1:].T == pytest.approx([0.7374, -0.1149], abs=0.02)
 
 
-def test_auto_works_offline_and_says_so(messages, monitor, hub, monkeypatch):
+def test_auto_works_offline_and_says_so(messages, monitor, hub):
     hub.status = 503
-    monkeypatch.setattr(linear_models.ENCODER, "loaded", None)
+    loader.unload_idle(0)
     assert trained_and_reopened(messages, monitor)["model"].startswith("TF-IDF")
     assert "words alone" in monitor.of(Notice)[0].text
 
@@ -119,7 +124,7 @@ def test_auto_works_offline_and_says_so(messages, monitor, hub, monkeypatch):
 def test_a_stop_keeps_the_best_candidate_so_far(messages, recorder):
     monitor = recorder(lambda monitor, event: isinstance(event, Sample) and monitor.stop())
     assert train(TASK, messages, "mine", Recipe("classify"), monitor).ending == "stopped"
-    model = open_model("mine", get_task("classify"), Monitor())
+    model = open_model("mine", TASK, Monitor())
     assert model.explain("Can you send me an invoice?", Monitor()).labels == ["billing"]
 
 
@@ -130,30 +135,30 @@ def test_several_labels_get_thresholds_and_a_confusion_row_each(write, monitor):
     )
     file = write("m.csv", "\n".join(["text,rude,spam", *rows]))
     assert trained_and_reopened([file], monitor, sentence_vectors=False)["accuracy"] == 1
-    outline, report, verdicts = read_record(store.find("mine"))
-    cells = [[sum(v.lies_in(r, c, outline) for v in verdicts) for c in range(4)] for r in range(2)]
+    info, report, predictions = read_results(store.find("mine"))
+    cells = [[sum(v.lies_in(r, c, info) for v in predictions) for c in range(4)] for r in range(2)]
     assert cells == report.confusion
-    labelled = open_model("mine", get_task("classify"), monitor).predict(
+    labelled = open_model("mine", TASK, monitor).predict(
         unlabelled_lines(["note idiot buy", "note", ""]), monitor
     )
     assert labelled.labels == ["rude, spam", "", ""]
-    shares, truth = np.linspace(0, 0.4, 20)[:, None], (np.arange(20) > 13)[:, None]
-    assert ((shares >= best_thresholds(shares, truth)) == truth).all()
+    probs, truth = np.linspace(0, 0.4, 20)[:, None], (np.arange(20) > 13)[:, None]
+    assert ((probs >= best_thresholds(probs, truth)) == truth).all()
 
 
 def test_scores_equal_scikit_learns():
     random = np.random.default_rng(0)
-    shares, truth = random.dirichlet([1] * 3, 90), random.integers(3, size=90)
-    outline = Outline(title="", classes=list("abc"), multi_label=False, shares=[0.2, 0.5, 0.3])
-    report, chosen = report_on(shares, np.eye(3)[truth], outline), shares.argmax(axis=1)
+    probs, truth = random.dirichlet([1] * 3, 90), random.integers(3, size=90)
+    info = ClassifierInfo(title="", classes=list("abc"), multi_label=False, priors=[0.2, 0.5, 0.3])
+    report, chosen = report_on(probs, np.eye(3)[truth], info), probs.argmax(axis=1)
     assert report.confusion == metrics.confusion_matrix(truth, chosen).tolist()
     assert [c.precision for c in report.classes] == pytest.approx(
         metrics.precision_score(truth, chosen, average=None)
     )
     expected = {
         "f1": metrics.f1_score(truth, chosen, average="macro"),
-        "auc": metrics.roc_auc_score(truth, shares, multi_class="ovr"),
-        "log_loss": metrics.log_loss(truth, shares),
+        "auc": metrics.roc_auc_score(truth, probs, multi_class="ovr"),
+        "log_loss": metrics.log_loss(truth, probs),
         "baseline_accuracy": (truth == 1).mean(),
     }
     assert {key: report.scores[key] for key in expected} == pytest.approx(expected)
@@ -195,7 +200,7 @@ def test_subjects_stay_on_one_side(activities, monitor):
 
 def test_auto_ranks_classics_and_networks_on_sensor_data(activities, monitor):
     scores = trained_and_reopened([activities], monitor, **SMALL | {"steps": 25, "window": 16})
-    board = read_record(store.find("mine")).report.leaderboard
+    board = read_results(store.find("mine")).report.leaderboard
     assert len(board) == len(CLASSICS) + 5
     assert min(each.accuracy for each in board) > 0.6
     assert scores["accuracy"] > 0.9
@@ -205,7 +210,7 @@ def test_auto_ranks_classics_and_networks_on_sensor_data(activities, monitor):
 def test_a_chosen_sensor_model_reopens_and_refuses_text(activities, monitor, model):
     assert trained_and_reopened([activities], monitor, model=model, **SMALL)["accuracy"] > 0.9
     with pytest.raises(UserError, match="2 sensor channels"):
-        open_model("mine", get_task("classify"), monitor).predict(unlabelled_lines(["Hi"]), monitor)
+        open_model("mine", TASK, monitor).predict(unlabelled_lines(["Hi"]), monitor)
 
 
 def test_a_model_remembers_its_columns(write, monitor):
@@ -218,3 +223,58 @@ def test_a_model_remembers_its_columns(write, monitor):
         [file], monitor, text_column="subject", label_columns="team", sentence_vectors=False
     )
     assert evaluation.evaluate("mine", [file], {}, monitor).scores["accuracy"] == 1
+
+
+def test_a_score_leaves_out_what_the_model_has_seen_and_counts_it(messages, write, monitor):
+    recipe = Recipe("classify", {"model": "bag-linear"})
+    tested = train(TASK, messages, "mine", recipe, Monitor()).card.scores["examples"]
+    assert evaluation.evaluate("mine", messages, {}, monitor).scores["examples"] == tested
+    assert f"has seen {360 - tested} of these 360 examples" in monitor.of(Notice)[-1].text
+
+    settings = ClassifySettings()
+    learned = TASK.split(TASK.read(messages, settings, monitor), settings, monitor).train
+    rows = (f'"{each.item.upper()}",{each.labels[0]}' for each in learned.examples)
+    shouted = write("shouted.csv", "\n".join(["message,topic", *rows]))
+    with pytest.raises(UserError, match="has seen all of this data"):
+        evaluation.evaluate("mine", [shouted], {}, monitor)
+
+    (store.find("mine").folder / store.IDS_FILE).unlink()  # As a released model is.
+    assert evaluation.evaluate("mine", messages, {}, monitor).scores["examples"] == tested
+
+
+def test_the_shipped_model_knows_each_part_of_its_data():
+    model = store.find("sentiment")
+    ids, card = load_file(model.folder / store.IDS_FILE), model.card()
+    # Copies of a text share an id.
+    assert len(ids["train"]) == pytest.approx(11_912, rel=0.01)
+    assert len(ids["test"]) == pytest.approx(card.scores["examples"], rel=0.01)
+    assert not np.intersect1d(ids["train"], ids["test"]).size
+
+
+def test_an_update_is_refitted_on_old_and_new_examples(messages, write, monitor):
+    train(TASK, messages, "old", Recipe("classify", {"model": "bag-linear"}), monitor)
+    rows = (f"Thank you for the lovely gift number {i},praise" for i in range(40))
+    new = write("new.csv", "\n".join(["message,topic", *rows]))
+    recipe, paths = resume.update_of("old", [new])
+    train(TASK, paths, "new", recipe, monitor)
+    texts = unlabelled_lines(["A lovely gift", "Send me an invoice"])
+    assert open_model("new", TASK, monitor).predict(texts, monitor).labels == ["praise", "billing"]
+    ids = load_file(store.find("new").folder / store.IDS_FILE)
+    assert sum(map(len, ids.values())) == 400
+
+
+@pytest.mark.parametrize("model", ["bag-linear", "dense"])
+def test_labelling_imports_neither_tensorflow_nor_scikit_learn(messages, monitor, model):
+    train(TASK, messages, "mine", Recipe("classify", {"model": model, **SMALL}), monitor)
+    script = (
+        "import sys; from seqstudio.__main__ import main;"
+        "main(['classify', 'Send me an invoice', '--model=mine']);"
+        "print({'tensorflow', 'keras', 'sklearn'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert (printed[1].split(",")[0], printed[2]) == ("billing", "set()")
+
+
+@pytest.mark.parametrize("model", [name for name in SENSOR_NETWORKS if name != "cnn"])
+def test_each_sensor_network_scores_alike_once_exported(activities, monitor, model):
+    trained_and_reopened([activities], monitor, model=model, **SMALL | {"steps": 5})

@@ -2,7 +2,7 @@ from itertools import combinations
 
 from PySide6.QtCore import Qt
 
-from seqstudio.ui.panels.embed.scores import ScoreDialog
+from seqstudio.ui.panels.embed.widgets import ScoreDialog
 
 
 def listed(page):
@@ -51,7 +51,7 @@ def test_a_dropped_file_answers_analogies_and_survives_a_damaged_one(user, royal
     user.until(lambda: not page.exporter.runner.busy)
     assert (tmp_path / "out.txt").read_text("utf-8").startswith("606 10\nman ")
 
-    dialog = ScoreDialog(page, page.space, [write("q.txt", "man king woman queen\na b c d\n")])
+    dialog = ScoreDialog(page, page.embeddings, [write("q.txt", "man king woman queen\na b c d\n")])
     user.until(lambda: dialog.scores)
     assert (
         dialog.summary.text()
@@ -80,5 +80,5 @@ def test_vectors_in_an_unclear_encoding_are_read_as_answered(user, write):
     rows = (f"{word} {i}.5 {i * i % 5}.5 0.5\n" for i, word in enumerate(words))
     user.drop(write("v.vec", "".join(rows), "cp932"))
     user.press("ナミビア (Japanese)", within=page.banner)
-    user.until(lambda: page.space and list(page.space.words) == words)
+    user.until(lambda: page.embeddings and list(page.embeddings.words) == words)
     assert "5 words" in page.count.text()

@@ -74,4 +74,4 @@ def test_a_question_or_an_error_outlasts_an_export(user, workbook, write, tmp_pa
     assert export(user, page, 0, tmp_path / "x.csv") == f"{said}\nSaved x.csv."
     if content:
         user.press("code", within=page.banner)
-        user.until(lambda: page.batch.result.data.items[0] == "superb1")
+        user.until(lambda: page.file_tab.result.data.items[0] == "superb1")

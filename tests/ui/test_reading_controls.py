@@ -29,7 +29,7 @@ def test_classify_labels_another_sheet(user, tmp_path):
     january, february = [["review"], ["A dull mess"], ["It is superb"]], [["text"], ["A fine film"]]
     user.drop(workbook(tmp_path / "r.xlsx", Jan=january, Feb=february))
     pick(page.reading, "sheet", "Feb")
-    assert user.settle().batch.result.data.items == ["A fine film"]
+    assert user.settle().file_tab.result.data.items == ["A fine film"]
 
 
 def test_translate_reads_its_document_again_only_when_the_encoding_changes(hub, user, write):

@@ -1,23 +1,18 @@
-"""`seqstudio embed`"""
+"""`seqstudio embed`: look up, compare, score or export word vectors."""
 
 import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
-from seqstudio.cli.options import (
-    add_settings,
-    settings_of,
-)
+from seqstudio.cli.options import add_settings, settings_of
 from seqstudio.cli.terminal import Terminal
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import atomic, require_new
 from seqstudio.data.export import to_csv
 from seqstudio.data.vectors import VectorReading
-from seqstudio.data.word_tests import read_word_test
-from seqstudio.tasks.embed import export
+from seqstudio.tasks.embed.embeddings import open_embeddings, write_projector, write_word2vec
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.space import open_space
+from seqstudio.tasks.embed.task import TASK
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="M",
-        default="vgg16-flickr8k",
+        default=TASK.starter,
         help="a model, or a GloVe or word2vec file",
     )
     instead = parser.add_mutually_exclusive_group()
@@ -43,10 +38,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> None:
-    settings = settings_of(options)
+    """Do what the options ask, or else print the words' neighbours as CSV."""
+    reading = VectorReading.parse(settings_of(options))
     monitor, text = terminal.monitor, " ".join(options.words)
     if options.score:
-        score_vectors(options.model, [options.score], settings, terminal)
+        test = TASK.read_test([options.score], reading, monitor)
+        monitor.notice(*test.repairs)
+        scores = open_embeddings(options.model, reading, monitor).evaluate(test, monitor).scores
+        terminal.print(json.dumps(scores))
         return
     if options.export:
         require_new(options.export, ".txt", ".vec")
@@ -54,28 +53,18 @@ def run(options: Namespace, terminal: Terminal) -> None:
         require_new(options.projector)
     if not (text.strip() or options.export or options.projector):
         raise UserError("Give a word to look up, or one of --score, --export and --projector.")
-    space = open_space(options.model, VectorReading.parse(settings), monitor)
+    embeddings = open_embeddings(options.model, reading, monitor)
     if options.export:
         with atomic(options.export, new=True) as scratch:
-            export.write_word2vec(space, scratch, monitor)
+            write_word2vec(embeddings, scratch, monitor)
     elif options.projector:
         with atomic(options.projector, new=True) as scratch:
-            export.write_projector(space, scratch, monitor)
+            write_projector(embeddings, scratch, monitor)
     elif options.compare is not None:
-        terminal.print(f"{space.similarity(text, options.compare, monitor):.4f}")
+        terminal.print(f"{embeddings.similarity(text, options.compare, monitor):.4f}")
     else:
-        typed = space.parse(text)
+        typed = embeddings.parse(text)
         sides = {"plus": typed.plus, "minus": (*typed.minus, *options.minus)}
-        near = space.predict(Query.parse(sides | {"top": options.top}), monitor)
+        near = embeddings.predict(Query.parse(sides | {"top": options.top}), monitor)
         rows = [(each.word, round(each.similarity, 4)) for each in near]
         terminal.print(to_csv([("word", "similarity"), *rows]), end="")
-
-
-def score_vectors(
-    name: str, paths: list[Path], settings: dict[str, Any], terminal: Terminal
-) -> None:
-    reading = VectorReading.parse(settings)
-    test = read_word_test(paths, reading.encoding, terminal.monitor)
-    terminal.monitor.notice(*test.repairs)
-    space = open_space(name, reading, terminal.monitor)
-    terminal.print(json.dumps(space.evaluate(test, terminal.monitor).scores))

@@ -1,10 +1,10 @@
-"""How good a classifier is, and what it made of each example."""
+"""What is stored of a classifier beside its weights: its description, scores and test examples."""
 
 import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from seqstudio.core.errors import ModelFileError
 from seqstudio.models.cards import intact
@@ -18,14 +18,14 @@ OUTCOMES = ("Found", "Missed", "False alarm", "Rightly left")
 """The columns of a multi-label confusion table."""
 
 
-class Outline(BaseModel):
-    """What every kind of classifier stores. Its own state comes beside these."""
+class ClassifierInfo(BaseModel, populate_by_name=True):
+    """A classifier's classes and inputs. Its predictor's state is stored beside these."""
 
     title: str
     classes: list[str]
     multi_label: bool
-    shares: list[float]
-    """Of each class in the training data."""
+    priors: list[float] = Field(validation_alias="shares", serialization_alias="shares")
+    """How common each class is in the training data."""
     thresholds: list[float] = []
     channels: list[str] = []
     window: int = 0
@@ -35,6 +35,8 @@ class Outline(BaseModel):
 
 
 class ClassScores(BaseModel):
+    """The scores of one class against the rest."""
+
     name: str
     precision: float
     recall: float
@@ -44,7 +46,9 @@ class ClassScores(BaseModel):
     roc: list[tuple[float, float]]
 
 
-class Standing(BaseModel):
+class LeaderboardRow(BaseModel):
+    """A candidate's scores on the validation data."""
+
     title: str
     accuracy: float
     log_loss: float
@@ -52,59 +56,58 @@ class Standing(BaseModel):
 
 
 class Report(BaseModel):
+    """All of a classifier's scores on one dataset."""
+
     scores: Scores
     classes: list[ClassScores]
     confusion: list[list[int]]
     """A row for each true class."""
-    leaderboard: list[Standing] = []
-    """On the validation data."""
+    leaderboard: list[LeaderboardRow] = []
 
 
-class Verdict(NamedTuple):
+class Prediction(NamedTuple):
+    """The true and the predicted labels of one scored example."""
+
     title: str
     truth: Sequence[str]
     predicted: Sequence[str]
     confidence: float
 
-    def lies_in(self, row: int, column: int, outline: Outline) -> bool:
+    def lies_in(self, row: int, column: int, info: ClassifierInfo) -> bool:
         """Whether this cell of the confusion table counts it."""
-        name = outline.classes[row]
-        if outline.multi_label:
+        name = info.classes[row]
+        if info.multi_label:
             return column == 2 * (name not in self.truth) + (name not in self.predicted)
-        return name in self.truth and outline.classes[column] in self.predicted
+        return name in self.truth and info.classes[column] in self.predicted
 
 
-class Record(NamedTuple):
-    outline: Outline
+class StoredResults(NamedTuple):
+    """What the window shows of a model, which takes none of its weights."""
+
+    info: ClassifierInfo
     report: Report | None
     """None if training was stopped."""
-    verdicts: Sequence[Verdict]
+    predictions: Sequence[Prediction]
 
 
-def read_record(model: StoredModel) -> Record:
-    """What the window shows of a model, which takes none of its weights."""
+def read_info(model: StoredModel) -> ClassifierInfo:
+    """A stored classifier's description."""
+    return ClassifierInfo.model_validate_json(model.assets()[CLASSIFIER_FILE])
+
+
+def read_results(model: StoredModel) -> StoredResults:
+    """A stored classifier's description, with its test scores and examples."""
     with intact(model.name):
-        parts, examples = model.assets(), model.folder / EXAMPLES_FILE
+        report, examples = model.assets().get(REPORT_FILE), model.folder / EXAMPLES_FILE
         lines = examples.read_bytes().splitlines() if examples.is_file() else []
         rows = [json.loads(line) for line in lines]
-        if not all(isinstance(row, list) and len(row) == len(Verdict._fields) for row in rows):
+        if not all(isinstance(row, list) and len(row) == len(Prediction._fields) for row in rows):
             raise ModelFileError("a test example is malformed")
-        return Record(
-            Outline.model_validate_json(parts[CLASSIFIER_FILE]),
-            Report.model_validate_json(parts[REPORT_FILE]) if REPORT_FILE in parts else None,
-            [Verdict(*row) for row in rows],
+        return StoredResults(
+            read_info(model),
+            None if report is None else Report.model_validate_json(report),
+            [Prediction(*row) for row in rows],
         )
 
 
-class Influence(NamedTuple):
-    start: int
-    end: int
-    weight: float
-    """From -1, against the label, to 1, for it."""
-
-
-class Explained(NamedTuple):
-    probabilities: Sequence[float]
-    labels: Sequence[str]
-    influences: Sequence[Influence]
-    """On the likeliest class."""
+Outline = ClassifierInfo  # TRANSITIONAL: until training/sharing.py calls `data_in`

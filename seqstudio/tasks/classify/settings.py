@@ -1,9 +1,11 @@
-"""How a classifier is trained."""
+"""The classifiers on offer, and the settings with which one is trained."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from seqstudio.core.settings import setting
 from seqstudio.data.labelled.examples import LabelledReading
+from seqstudio.models import pinned
+from seqstudio.models.spec import ModelSpec, deferred
 from seqstudio.training.settings import (
     BatchSize,
     Dropout,
@@ -18,6 +20,13 @@ from seqstudio.training.settings import (
     Width,
 )
 
+MINILM = ModelSpec[Any](
+    name="minilm",
+    title="MiniLM",
+    files=pinned.MINILM,
+    memory=60_000_000,
+    load=deferred("seqstudio.models.minilm:MiniLM", *pinned.MINILM),
+)
 TEXT_NETWORKS = {
     "bag-mlp": "Bag of words, MLP",
     "dense": "Embedding, dense",
@@ -50,6 +59,8 @@ TITLES = {"bag-linear": "Bag of words, linear"} | TEXT_NETWORKS | SENSOR_NETWORK
 
 
 class ClassifySettings(LabelledReading, NetworkSettings):
+    """How a classifier's data is read and prepared, and how it is trained."""
+
     model: Annotated[
         Literal[
             "auto",

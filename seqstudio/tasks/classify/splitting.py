@@ -14,12 +14,12 @@ from seqstudio.data.labelled.examples import Example, Examples
 from seqstudio.data.splits import one_fold, related_groups
 from seqstudio.tasks.classify.settings import ClassifySettings
 
-LEAST_EXAMPLES, MOST_HELD_OUT = 10, 5000
+_MIN_EXAMPLES, _MAX_HELD_OUT = 10, 5000
 _PARTS = ("train", "validation", "test")
 
 
 def trainable(data: Examples) -> Examples:
-    """Without the classes that are too rare to learn and check; or a refusal."""
+    """The data without the classes that are too rare to learn and check, or a refusal."""
     counts, repairs = data.counts(), list(data.repairs)
     rare = [name for name, count in counts.items() if count < 2]
     kept = [name for name in counts if name not in rare]
@@ -29,7 +29,7 @@ def trainable(data: Examples) -> Examples:
             f"Every example is of one class, “{data.classes[0]}”. A classifier needs examples of "
             "at least two."
         )
-    if len(kept) < 2 - data.multi_label:
+    if len(kept) < (1 if data.multi_label else 2):
         raise UserError(f"There is at most a single example of {named}. Each class needs several.")
     examples = data.examples
     if rare:
@@ -40,15 +40,16 @@ def trainable(data: Examples) -> Examples:
             e._replace(labels=tuple(n for n in e.labels if n not in rare)) for e in examples
         )
         examples = [each for each in stripped if each.labels or data.multi_label]
-    if len(examples) < LEAST_EXAMPLES:
+    if len(examples) < _MIN_EXAMPLES:
         raise UserError(
             f"That is too few examples: {len(examples)}. Training needs at least "
-            f"{LEAST_EXAMPLES}, and a useful classifier needs dozens of each class."
+            f"{_MIN_EXAMPLES}, and a useful classifier needs dozens of each class."
         )
     return replace(data, examples=examples, classes=kept, repairs=repairs)
 
 
 def split_examples(data: Examples, settings: ClassifySettings, monitor: Monitor) -> Split[Examples]:
+    """The data in three parts. Any part that the files' names fix is kept as it is."""
     examples, counts = data.examples, data.counts()
     groups = related_groups(
         filter(None, (each.identity, each.group and (each.part, each.group)))
@@ -71,13 +72,15 @@ def split_examples(data: Examples, settings: ClassifySettings, monitor: Monitor)
     if leaked:
         monitor.notice(f"Left out {counted(leaked, 'example')} that the held-out files have too.")
     shares = {"test": settings.test_share, "validation": settings.validation_share}
-    wanted = {p: min(s, MOST_HELD_OUT / len(examples)) for p, s in shares.items() if not parts[p]}
+    wanted = {p: min(s, _MAX_HELD_OUT / len(examples)) for p, s in shares.items() if not parts[p]}
     if settings.folds and not wanted.pop("validation", 0):
         raise UserError("The validation file fixes what is held out. Leave it out for folds.")
-    left = _deal(list(strata.values()), wanted, parts, np.random.default_rng(settings.random_seed))
+    left = _hold_out(
+        list(strata.values()), wanted, parts, np.random.default_rng(settings.random_seed)
+    )
     folded = set(one_fold(range(len(left)), settings) if settings.folds else ())
-    for place, kin in enumerate(left):
-        parts["validation" if place in folded else "train"] += kin
+    for index, related in enumerate(left):
+        parts["validation" if index in folded else "train"] += related
     if not all(parts.values()):
         kind = "recordings or subjects" if data.channels else "distinct texts"
         raise UserError(
@@ -90,18 +93,20 @@ def split_examples(data: Examples, settings: ClassifySettings, monitor: Monitor)
     return Split(*(data.only(parts[part]) for part in _PARTS))
 
 
-def _deal(
+def _hold_out(
     strata: Sequence[list[list[Example]]],
     shares: dict[str, float],
     parts: dict[str, list[Example]],
     random: np.random.Generator,
 ) -> list[list[Example]]:
-    """Each stratum gives its share to each part, but never the last group that has some class.
+    """Move each stratum's share of groups into `parts`, and return the groups that are left.
 
-    Returns the groups that are left.
+    The last group that has some class is never taken.
     """
     left = []
-    holders = Counter(name for stratum in strata for group in stratum for name in _labels(group))
+    groups_with = Counter(
+        name for stratum in strata for group in stratum for name in _labels(group)
+    )
     for stratum in strata:
         waiting = [stratum[index] for index in random.permutation(len(stratum))]
         total = sum(map(len, stratum))
@@ -109,11 +114,13 @@ def _deal(
             wanted, taken = max(1, round(share * total)), 0
             largest = 2 * max(wanted, min(map(len, waiting)))
             for index in reversed(range(len(waiting))):
-                if taken >= wanted or len(waiting) <= 1 + later * bool(taken):
+                # One group stays to train and, once this part has any, one for each later part.
+                reserved = 1 + later if taken else 1
+                if taken >= wanted or len(waiting) <= reserved:
                     break
                 group = waiting[index]
-                if len(group) <= largest and all(holders[name] > 1 for name in _labels(group)):
-                    holders.subtract(_labels(group))
+                if len(group) <= largest and all(groups_with[name] > 1 for name in _labels(group)):
+                    groups_with.subtract(_labels(group))
                     parts[part] += waiting.pop(index)
                     taken += len(group)
         left += waiting

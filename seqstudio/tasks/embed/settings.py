@@ -7,6 +7,8 @@ from seqstudio.training.settings import Epochs, Minutes, TrainSettings
 
 
 class EmbedSettings(TrainSettings):
+    """How word2vec is trained."""
+
     method: Annotated[
         Literal["skip-gram", "cbow"],
         setting("Method", "Skip-gram is better with rare words and little text. CBOW is quicker."),
@@ -45,6 +47,8 @@ class EmbedSettings(TrainSettings):
 
 
 class Query(Settings):
+    """A sum of words, whose neighbours are wanted."""
+
     plus: tuple[str, ...]
     minus: tuple[str, ...] = ()
     top: Annotated[int, setting("Neighbours", "How many words to list.", ge=1, le=10_000)] = 10

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QTabWidget
@@ -15,16 +14,15 @@ from seqstudio.data.export import write_rows
 from seqstudio.data.labelled.examples import ModelReading
 from seqstudio.data.labelled.reader import read_examples
 from seqstudio.models import store
-from seqstudio.models.pinned import MINILM
-from seqstudio.models.registry import get_task, open_model, read_options_for
-from seqstudio.tasks.classify.classifier import Labelled
-from seqstudio.tasks.classify.results import Explained, Outline, Record, read_record
-from seqstudio.tasks.classify.sample import SAMPLE_TEXT
+from seqstudio.models.downloads import Download
+from seqstudio.models.registry import find_model, open_model, read_options_for
+from seqstudio.tasks.classify.classifier import ClassifierEvaluation, Explanation, Labelled
+from seqstudio.tasks.classify.results import ClassifierInfo, StoredResults, read_results
+from seqstudio.tasks.classify.task import TASK
 from seqstudio.training import evaluation
 from seqstudio.ui.dialogs import choose_files, choose_target
-from seqstudio.ui.panels.classify.batch import Batch
-from seqstudio.ui.panels.classify.evidence import ConfusionTab, LeaderboardTab, ScoresTab
-from seqstudio.ui.panels.classify.trial import Trial
+from seqstudio.ui.panels.classify.labelling import FileTab, TextTab
+from seqstudio.ui.panels.classify.scores import ConfusionTab, LeaderboardTab, ScoresTab
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import button, column, delayed, frame
 from seqstudio.ui.widgets.exporter import Exporter
@@ -32,24 +30,30 @@ from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
 from seqstudio.ui.workers import Runner
 
 _PAUSE_MILLISECONDS = 200
+_SAMPLE_TEXT = "The plot is thin, but the acting is wonderful and I loved the music."
 
 
 class ClassifyPage(UsePage):
+    """The Use page of the classify task."""
+
     def __init__(self) -> None:
-        super().__init__("classify")
-        self.outline: Outline | None = None
+        super().__init__(TASK.name)
+        self.info: ClassifierInfo | None = None
         self._paths: Sequence[Path] = ()
         self._answers: dict[str, str] = {}
         self._again: Callable[[], None] = self._label
-        self._evaluated: Any = None
-        self._sample = SAMPLE_TEXT
-        self.typist, self._opener = Runner(self), Runner(self)
-        self.trial, self.batch = Trial(), Batch(self.banner, button("Choose a file…", self._choose))
+        self._files: Sequence[Download] = ()
+        self._sample = _SAMPLE_TEXT
+        self.explainer, self._opener = Runner(self), Runner(self)
+        self.text_tab, self.file_tab = (
+            TextTab(),
+            FileTab(self.banner, button("Choose a file…", self._choose)),
+        )
         self.scores, self.confusion = ScoresTab(self.banner), ConfusionTab()
         self.leaderboard, self.tabs = LeaderboardTab(), QTabWidget()
         for title, tab in (
-            ("Try it", self.trial),
-            ("Label a file", self.batch),
+            ("Try it", self.text_tab),
+            ("Label a file", self.file_tab),
             ("Scores", self.scores),
             ("Confusion", self.confusion),
             ("Leaderboard", self.leaderboard),
@@ -70,20 +74,20 @@ class ClassifyPage(UsePage):
             self.exporter,
         )
         self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
-        self.trial.text.textChanged.connect(self._edited)
+        self.text_tab.text.textChanged.connect(self._edited)
         self.picker.changed.connect(self._model_changed)
         self.form.changed.connect(self._label)
         self.banner.answered.connect(self._answer)
         self.reading.chosen.connect(self._answer)
-        self.typist.reported.connect(self._relay_partial)
-        for runner in (self.typist, self._opener):
+        self.explainer.reported.connect(self._relay_partial)
+        for runner in (self.explainer, self._opener):
             runner.ended.connect(self.banner.show_if_failed)
-        self.first_field = self.trial.text
+        self.first_field = self.text_tab.text
         self._forget_labels()
 
     def showEvent(self, event: QShowEvent) -> None:
-        if not (self.outline or self._opener.busy):
-            self._open_record()
+        if not (self.info or self._opener.busy):
+            self._read_results()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         self._paths, self._answers = paths, {}
@@ -92,74 +96,76 @@ class ClassifyPage(UsePage):
         self._label()
 
     def score(self, paths: Sequence[Path]) -> None:
+        """Score the model on the labelled examples that it has not seen."""
         name, answers = self.picker.name, dict(self._answers)
 
-        def show(_scores: object) -> None:
-            if self.outline:
-                self._show_evidence(Record(self.outline, *self._evaluated), f"from {paths[0].name}")
+        def show(found: ClassifierEvaluation) -> None:
+            if self.info:
+                results = StoredResults(self.info, found.report, found.predictions)
+                self._show_scores(results, f"from {paths[0].name}")
                 self.tabs.setCurrentWidget(self.scores)
 
         self._again = partial(self.score, paths)
         self.banner.clear()
         if not self._offer_minilm(self._again):
-            self.runner.run(lambda job: evaluation.evaluate(name, paths, answers, job).scores, show)
+            self.runner.run(partial(evaluation.evaluate, name, paths, answers), show)
 
     def run(self) -> None:
         self._pause.stop()
-        name, text = self.picker.name, self.trial.text.toPlainText()
+        name, text = self.picker.name, self.text_tab.text.toPlainText()
 
-        def explain(monitor: Monitor) -> Explained:
-            model: Any = open_model(name, get_task("classify"), monitor)
-            return model.explain(text, monitor)
+        def explain(monitor: Monitor) -> Explanation:
+            return open_model(name, TASK, monitor).explain(text, monitor)
 
-        if not (text.strip() and self.outline and not self.outline.channels):
-            self.trial.clear()
+        if not (text.strip() and self.info and not self.info.channels):
+            self.text_tab.clear()
         elif not self._offer_minilm(self.run):
-            self.typist.run(explain, self.show_partial)
+            self.explainer.run(explain, self.show_partial)
 
-    def show_partial(self, value: Any) -> None:
-        if not isinstance(value, Explained):
-            self._evaluated = value
-        elif self.outline:
-            self.trial.show_result(value, self.outline)
+    def show_partial(self, value: Explanation) -> None:
+        if self.info:
+            self.text_tab.show_result(value, self.info)
 
     def _edited(self) -> None:
-        self.sample_button.setVisible(self.trial.text.document().isEmpty())
-        self.typist.stop()
+        self.sample_button.setVisible(self.text_tab.text.document().isEmpty())
+        self.explainer.stop()
         self._pause.start()
 
     def _model_changed(self) -> None:
-        self.outline, self._paths = None, ()
+        self.info, self._paths, self._files = None, (), ()
         self.banner.clear()
         self.runner.stop()
-        self.typist.stop()
-        self.trial.clear()
+        self.explainer.stop()
+        self.text_tab.clear()
         self._forget_labels()
-        self._open_record()
+        self._read_results()
 
-    def _open_record(self) -> None:
+    def _read_results(self) -> None:
         name = self.picker.name
-        self._opener.run(lambda _monitor: read_record(store.find(name)), self._show_model)
+        self._opener.run(
+            lambda _monitor: (read_results(store.find(name)), find_model(name).files),
+            lambda found: self._show_model(*found),
+        )
 
-    def _show_model(self, record: Record) -> None:
-        self.outline = record.outline
-        held_out = () if record.outline.channels else record.verdicts
-        earlier, self._sample = self._sample, held_out[0].title if held_out else SAMPLE_TEXT
-        if earlier == self.trial.text.toPlainText() != self._sample:
-            self.trial.text.setPlainText(self._sample)
-        self.tabs.setTabVisible(0, not record.outline.channels)
-        self._show_evidence(record, "held out from training")
-        if record.report:
-            self.leaderboard.show_report(record.report)
-        self.tabs.setTabVisible(4, bool(record.report and len(record.report.leaderboard) > 1))
+    def _show_model(self, results: StoredResults, files: Sequence[Download]) -> None:
+        self.info, self._files = results.info, files
+        held_out = () if results.info.channels else results.predictions
+        earlier, self._sample = self._sample, held_out[0].title if held_out else _SAMPLE_TEXT
+        if earlier == self.text_tab.text.toPlainText() != self._sample:
+            self.text_tab.text.setPlainText(self._sample)
+        self.tabs.setTabVisible(0, not results.info.channels)
+        self._show_scores(results, "held out from training")
+        if results.report:
+            self.leaderboard.show_report(results.report)
+        self.tabs.setTabVisible(4, bool(results.report and len(results.report.leaderboard) > 1))
         self.run()
 
-    def _show_evidence(self, record: Record, source: str) -> None:
+    def _show_scores(self, results: StoredResults, source: str) -> None:
         for tab in (self.scores, self.confusion):
-            self.tabs.setTabVisible(self.tabs.indexOf(tab), bool(record.report))
-        if record.report:
-            self.scores.show_report(record.report, record.outline, source)
-            self.confusion.show_report(record.report, record.outline, record.verdicts)
+            self.tabs.setTabVisible(self.tabs.indexOf(tab), bool(results.report))
+        if results.report:
+            self.scores.show_report(results.report, results.info, source)
+            self.confusion.show_report(results.report, results.info, results.predictions)
 
     def _label(self) -> None:
         chosen = {key: value for key, value in self.form.values().items() if value}
@@ -169,20 +175,20 @@ class ClassifyPage(UsePage):
             reading = ModelReading.parse(read_options_for(name) | options)
             data = read_examples(paths, reading, monitor, labelled=False)
             monitor.notice(*data.repairs)
-            result = open_model(name, get_task("classify"), monitor).predict(data, monitor)
+            result = open_model(name, TASK, monitor).predict(data, monitor)
             counts = (f"{n or 'no label'} {c:,}" for n, c in Counter(result.labels).most_common())
             return result, f"{paths[0].name}, {data.size()}: {listed(counts)}."
 
         def show(done: tuple[Labelled, str]) -> None:
             data = done[0].data
             self._file = paths[0]
-            self.batch.show_result(*done)
+            self.file_tab.show_result(*done)
             self.reading.offer_sheets(data.sheets)
             self.form.offer({"text_column": data.columns})
             self.form.show_detected({"text_column": data.text_column})
             self.form.setVisible(len(data.columns) > 1 and not data.channels)
             self.exporter.button.setEnabled(True)
-            self.tabs.setCurrentWidget(self.batch)
+            self.tabs.setCurrentWidget(self.file_tab)
 
         self._again = self._label
         self.banner.clear()
@@ -191,14 +197,14 @@ class ClassifyPage(UsePage):
 
     def _forget_labels(self) -> None:
         self._file = Path()
-        self.batch.clear()
+        self.file_tab.clear()
         self.form.hide()
         self.reading.show_for([])
         self.exporter.button.setEnabled(False)
 
     def _offer_minilm(self, then: Callable[[], None]) -> bool:
-        needed = self.outline and self.outline.needs_minilm
-        return bool(needed and self.offer_download(MINILM, "This model’s MiniLM", then))
+        """Offer any download that the model lacks, and say whether that was needed."""
+        return bool(self._files) and self.offer_download(self._files, "This model’s MiniLM", then)
 
     def _answer(self, setting: str, value: str) -> None:
         self._answers[setting] = value
@@ -209,10 +215,10 @@ class ClassifyPage(UsePage):
         self._again()
 
     def _try_sample(self) -> None:
-        if self.outline and self.outline.channels:
+        if self.info and self.info.channels:
             self.picker.select(self.task.starter)
-        self.tabs.setCurrentWidget(self.trial)
-        self.trial.text.setPlainText(self._sample)
+        self.tabs.setCurrentWidget(self.text_tab)
+        self.text_tab.text.setPlainText(self._sample)
 
     def _choose(self) -> None:
         if paths := choose_files(self, "Choose a file to label"):
@@ -225,7 +231,7 @@ class ClassifyPage(UsePage):
             self.score(paths)
 
     def _export(self, suffix: str) -> None:
-        if result := self.batch.result:
+        if result := self.file_tab.result:
             self.exporter.save(
                 choose_target(self.banner, f"{self._file.stem}-labelled{suffix}"),
                 lambda file, monitor: write_rows(file, result.rows(whole=True), monitor),

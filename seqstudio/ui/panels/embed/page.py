@@ -12,27 +12,22 @@ from PySide6.QtWidgets import QLineEdit
 from seqstudio.core.jobs import Failed, Monitor, Outcome, Stopped
 from seqstudio.core.wording import counted
 from seqstudio.data.vectors import VectorReading
-from seqstudio.tasks.embed import export
+from seqstudio.tasks.embed.embeddings import (
+    Embeddings,
+    Neighbour,
+    UnknownWordError,
+    open_embeddings,
+    write_projector,
+    write_word2vec,
+)
 from seqstudio.tasks.embed.maps import WordMap, draw_map
 from seqstudio.tasks.embed.settings import Query
-from seqstudio.tasks.embed.space import Neighbour, Space, UnknownWordError, open_space
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target
-from seqstudio.ui.panels.embed.comparison import Comparison
 from seqstudio.ui.panels.embed.map_plot import MapPlot
-from seqstudio.ui.panels.embed.picker import VectorsPicker
-from seqstudio.ui.panels.embed.scores import ScoreDialog
+from seqstudio.ui.panels.embed.widgets import Comparison, ScoreDialog, VectorsPicker
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.state import recall, remember
-from seqstudio.ui.widgets.basics import (
-    STRETCH,
-    button,
-    column,
-    combo,
-    delayed,
-    frame,
-    label,
-    row,
-)
+from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, delayed, frame, label, row
 from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
@@ -46,16 +41,18 @@ Answer = tuple[Query, list[Neighbour]]
 
 
 class EmbedPage(UsePage):
+    """The Use page of the embed task."""
+
     picker_type = VectorsPicker
     picker: VectorsPicker
 
     def __init__(self) -> None:
         super().__init__("embed")
-        self.space: Space | None = None
+        self.embeddings: Embeddings | None = None
         self._answer: Answer | None = None
         self._opening = self._shown = self._sample = ""
         self._reading: dict[str, str] = {}
-        self._complained = False
+        self._has_note = False
         self.searcher = Runner(self)
         self.search = QLineEdit(clearButtonEnabled=True)
         self.search.setAccessibleName("Word or analogy")
@@ -106,16 +103,16 @@ class EmbedPage(UsePage):
 
     def run(self) -> None:
         self._pause.stop()
-        space, text = self.space, self.search.text()
-        if not (space and text.strip()):
+        embeddings, text = self.embeddings, self.search.text()
+        if not (embeddings and text.strip()):
             self.searcher.stop()
             self._show_answer(None)
             return
 
         def answer(monitor: Monitor) -> Answer | UnknownWordError:
-            query = space.parse(text, _NEIGHBOURS)
+            query = embeddings.parse(text, _NEIGHBOURS)
             try:
-                return query, space.predict(query, monitor)
+                return query, embeddings.predict(query, monitor)
             except UnknownWordError as unknown:
                 return unknown
 
@@ -154,7 +151,7 @@ class EmbedPage(UsePage):
         )
 
     def _open(self, name: str, answers: dict[str, str] | None = None) -> None:
-        """Without `answers`, a file is read as it was the last time."""
+        """Show a model's or a file's vectors. Without `answers`, a file is read as it last was."""
         self._opening = name
         members = recall("embed/members", dict[str, str]())
         encodings = recall("embed/encodings", dict[str, str]())
@@ -162,39 +159,39 @@ class EmbedPage(UsePage):
         self._reading = earlier if answers is None else answers
         reading = VectorReading.parse(self._reading)
 
-        def done(space: Space) -> None:
+        def done(embeddings: Embeddings) -> None:
             if Path(name).is_absolute():
                 remember("embed/members", members | {name: reading.member})
                 remember("embed/encodings", encodings | {name: reading.encoding})
                 self.picker.add_file(Path(name))
-            self.space, self._shown = space, name
+            self.embeddings, self._shown = embeddings, name
             self.count.setText(
-                f"{counted(len(space), 'word')}, {space.vectors.shape[1]} dimensions"
+                f"{counted(len(embeddings), 'word')}, {embeddings.vectors.shape[1]} dimensions"
             )
-            known = (s for s in _SAMPLES if None not in map(space.find, s.split()[::2]))
-            self._sample = next(known, space.words[min(100, len(space) // 2)])
+            known = (s for s in _SAMPLES if None not in map(embeddings.find, s.split()[::2]))
+            self._sample = next(known, embeddings.words[min(100, len(embeddings) // 2)])
             self.search.setPlaceholderText(
                 f"Find a word, or add and subtract some. Try {self._sample}"
             )
             self.searcher.stop()
             self.plot.map = None
             self._show_answer(None)
-            self.comparison.use(space)
+            self.comparison.use(embeddings)
             self._enable()
             self._draw()
             self.run()
 
         self.banner.clear()
-        self.runner.run(partial(open_space, name, reading), done)
+        self.runner.run(partial(open_embeddings, name, reading), done)
 
     def _draw(self) -> None:
         def show(word_map: WordMap) -> None:
             self.plot.show_map(word_map)
             self._show_answer(self._answer)
 
-        if self.space:
+        if self.embeddings:
             options = self.projection.currentData(), self.map_size.currentData()
-            self.runner.run(partial(draw_map, self.space, *options), show)
+            self.runner.run(partial(draw_map, self.embeddings, *options), show)
 
     def _answered(self, answer: Answer | UnknownWordError) -> None:
         if not isinstance(answer, UnknownWordError):
@@ -206,16 +203,16 @@ class EmbedPage(UsePage):
             word.replace("&", "&&"): partial(self.look_up, before + word + after)
             for word in answer.suggestions
         }
-        self._complain(f"There is no “{answer.word[:60]}” in these vectors.", fixes)
+        self._show_note(f"There is no “{answer.word[:60]}” in these vectors.", fixes)
 
-    def _complain(self, text: str, fixes: dict[str, Any]) -> None:
+    def _show_note(self, text: str, fixes: dict[str, Any]) -> None:
         self._show_answer(None)
-        self._complained = True
-        self.banner.show_note(text + " Did you mean:" * bool(fixes), fixes)
+        self._has_note = True
+        self.banner.show_note(f"{text} Did you mean:" if fixes else text, fixes)
 
     def _show_answer(self, answer: Answer | None) -> None:
-        if self._complained:
-            self._complained = False
+        if self._has_note:
+            self._has_note = False
             self.banner.clear()
         self._answer = answer
         query, near = answer or (Query(plus=()), [])
@@ -239,11 +236,11 @@ class EmbedPage(UsePage):
         if isinstance(outcome, Failed) and outcome.report:
             self.banner.show_failure(outcome)
         elif isinstance(outcome, Failed):
-            self._complain(outcome.message, {})
+            self._show_note(outcome.message, {})
 
     def _enable(self) -> None:
         for action in (self.sample_button, self.score_button, self.exporter.button):
-            action.setEnabled(self.space is not None)
+            action.setEnabled(self.embeddings is not None)
 
     def _try_sample(self) -> None:
         self.look_up(self._sample)
@@ -253,17 +250,19 @@ class EmbedPage(UsePage):
             self.open_paths(paths)
 
     def _score(self) -> None:
-        if self.space and (paths := choose_files(self, "Choose analogies or rated word pairs")):
-            ScoreDialog(self, self.space, paths).show()
+        if self.embeddings and (
+            paths := choose_files(self, "Choose analogies or rated word pairs")
+        ):
+            ScoreDialog(self, self.embeddings, paths).show()
 
     def _to_text(self) -> None:
-        if self.space:
+        if self.embeddings:
             target = choose_target(self.banner, f"{Path(self._shown).stem}-vectors.txt")
-            self.exporter.save(target, partial(export.write_word2vec, self.space))
+            self.exporter.save(target, partial(write_word2vec, self.embeddings))
 
     def _to_projector(self) -> None:
-        if self.space and (
+        if self.embeddings and (
             chosen := choose_folder(self, "Where should the projector’s folder go?")
         ):
             target = chosen[0] / f"{Path(self._shown).stem}-projector"
-            self.exporter.save(target, partial(export.write_projector, self.space))
+            self.exporter.save(target, partial(write_projector, self.embeddings))

@@ -1,8 +1,9 @@
-"""How good the classifier is: its scores, its confusion table, and the candidates it beat."""
+"""The tabs that show how good a classifier is: its scores, confusion table and leaderboard."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import (
@@ -15,11 +16,18 @@ from PySide6.QtWidgets import (
 )
 
 from seqstudio.core.wording import counted
-from seqstudio.tasks.classify.results import OUTCOMES, Outline, Report, Verdict
-from seqstudio.ui.panels.classify.roc import RocPlot
-from seqstudio.ui.theme import theme, tinted
+from seqstudio.data.export import to_csv
+from seqstudio.tasks.classify.results import (
+    OUTCOMES,
+    ClassifierInfo,
+    ClassScores,
+    Prediction,
+    Report,
+)
+from seqstudio.ui.theme import Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, label, row
+from seqstudio.ui.widgets.plot import Plot
 from seqstudio.ui.widgets.table import (
     ROW_HEIGHT,
     Cell,
@@ -39,12 +47,12 @@ _CLASS_COLUMNS = (
     Column("AUC", "The area under the ROC curve. Chance is 0.5.", 62),
     Column("Count", width=62),
 )
-_STANDING_COLUMNS = (
+_LEADERBOARD_COLUMNS = (
     Column("Candidate"),
     Column("Accuracy", width=110),
     Column("Log loss", width=110),
 )
-_MOST_EXAMPLES, _MOST_CLASSES_IN_A_TABLE = 200, 60
+_MAX_EXAMPLES, _MAX_CLASSES_IN_A_TABLE = 200, 60
 
 
 def _number(value: float | None) -> Cell:
@@ -52,6 +60,8 @@ def _number(value: float | None) -> Cell:
 
 
 class ScoresTab(QWidget):
+    """The scores beside the baseline's, and each class's scores and ROC curve."""
+
     def __init__(self, banner: Banner) -> None:
         super().__init__()
         self._report: Report | None = None
@@ -65,22 +75,21 @@ class ScoresTab(QWidget):
         body = row((tables, 4), (column(self.roc_title, (self.roc, 1), gap=2), 3), gap=16)
         self.setLayout(column(self.heading, self.remark, (body, 1), gap=4, margin=14))
 
-    def show_report(self, report: Report, outline: Outline, source: str) -> None:
+    def show_report(self, report: Report, info: ClassifierInfo, source: str) -> None:
         self._report, scores = report, report.scores
-        self.heading.setText(
-            f"{outline.title}, on {counted(scores['examples'], 'example')} {source}"
-        )
+        self.heading.setText(f"{info.title}, on {counted(scores['examples'], 'example')} {source}")
         beats = (
             scores["log_loss"] < scores["baseline_log_loss"]
             and scores["f1"] > scores["baseline_f1"]
         )
-        remarks = (
-            "The baseline always gives the commonest answer.",
-            "" if beats else "This model is no better than that.",
-            "An example is accurate only if all its labels are." * outline.multi_label,
-            "On so few examples, the scores are rough." * (scores["examples"] < 100),
-        )
-        self.remark.setText(" ".join(filter(None, remarks)))
+        remarks = ["The baseline always gives the commonest answer."]
+        if not beats:
+            remarks.append("This model is no better than that.")
+        if info.multi_label:
+            remarks.append("An example is accurate only if all its labels are.")
+        if scores["examples"] < 100:
+            remarks.append("On so few examples, the scores are rough.")
+        self.remark.setText(" ".join(remarks))
         rows = [(t, f"{scores[k]:.3f}", f"{scores[f'baseline_{k}']:.3f}") for t, k in _MEASURES]
         rows.append(("Mean AUC", _number(scores["auc"]).text, "0.500"))
         self.overall.fill(["Measure", "Model", "Baseline"], rows, numeric=(1, 2))
@@ -104,7 +113,7 @@ class ScoresTab(QWidget):
 
 
 class _Shaded(QStyledItemDelegate):
-    """By the cell's share of its row, which is negative for mistakes."""
+    """Shades a cell by its share of its row, which is negative for mistakes."""
 
     def paint(self, painter: QPainter, option: Any, index: Any) -> None:
         colours, share = theme().colours, index.data(Qt.ItemDataRole.UserRole) or 0
@@ -120,10 +129,12 @@ class _Shaded(QStyledItemDelegate):
 
 
 class ConfusionTab(QWidget):
+    """The confusion table, whose cells open their examples."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._outline: Outline | None = None
-        self._verdicts: Sequence[Verdict] = ()
+        self._info: ClassifierInfo | None = None
+        self._predictions: Sequence[Prediction] = ()
         self._rows: list[int] = []
         self._columns: list[int] = []
         self.remark, self.title = label(role="muted", wrap=True), label(role="heading", wrap=True)
@@ -142,63 +153,70 @@ class ConfusionTab(QWidget):
             column(self.remark, self.matrix, self.title, (self.examples, 1), gap=8, margin=14)
         )
 
-    def show_report(self, report: Report, outline: Outline, verdicts: Sequence[Verdict]) -> None:
-        self._outline, self._verdicts, matrix = outline, verdicts, self.matrix
+    def show_report(
+        self, report: Report, info: ClassifierInfo, predictions: Sequence[Prediction]
+    ) -> None:
+        self._info, self._predictions, matrix = info, predictions, self.matrix
         commonest = sorted(range(len(report.classes)), key=lambda i: -report.classes[i].examples)
-        self._rows = sorted(commonest[:_MOST_CLASSES_IN_A_TABLE])
-        self._columns = list(range(len(OUTCOMES))) if outline.multi_label else self._rows
-        names = OUTCOMES if outline.multi_label else outline.classes
+        self._rows = sorted(commonest[:_MAX_CLASSES_IN_A_TABLE])
+        self._columns = list(range(len(OUTCOMES))) if info.multi_label else self._rows
+        names = OUTCOMES if info.multi_label else info.classes
         matrix.setRowCount(0)
         matrix.setRowCount(len(self._rows))
         matrix.setColumnCount(len(self._columns))
-        matrix.setVerticalHeaderLabels([outline.classes[index] for index in self._rows])
+        matrix.setVerticalHeaderLabels([info.classes[index] for index in self._rows])
         matrix.setHorizontalHeaderLabels([names[index] for index in self._columns])
         matrix.setFixedHeight(ROW_HEIGHT * min(len(self._rows) + 1, 10) + 18)
         for down, counts in enumerate(report.confusion[index] for index in self._rows):
             for across, index in enumerate(self._columns):
                 item = QTableWidgetItem(f"{counts[index]:,}")
-                right = across in (0, 3) if outline.multi_label else across == down
+                right = across in (0, 3) if info.multi_label else across == down
                 share = counts[index] / max(sum(counts), 1)
                 item.setData(Qt.ItemDataRole.UserRole, share if right else -share)
                 matrix.setItem(down, across, item)
         layout = (
             "A row for each label."
-            if outline.multi_label
+            if info.multi_label
             else "True classes run down, and the model’s answers across."
         )
-        cut = f" These are the {len(self._rows)} commonest." * (len(commonest) > len(self._rows))
-        self.remark.setText(layout + cut)
+        if len(commonest) > len(self._rows):
+            layout += f" These are the {len(self._rows)} commonest."
+        self.remark.setText(layout)
         self.title.setText(
-            "Click a cell to read its examples" if verdicts else "No examples come with this model"
+            "Click a cell to read its examples"
+            if predictions
+            else "No examples come with this model"
         )
         self.examples.setPlainText(
-            "" if verdicts else "Score it on a labelled file of your own to read them here."
+            "" if predictions else "Score it on a labelled file of your own to read them here."
         )
 
     def _open(self, down: int, across: int) -> None:
-        if not (outline := self._outline) or not self._verdicts or min(down, across) < 0:
+        if not (info := self._info) or not self._predictions or min(down, across) < 0:
             return
         cell = self._rows[down], self._columns[across]
         own = sorted(
-            (v for v in self._verdicts if v.lies_in(*cell, outline)), key=lambda v: -v.confidence
+            (p for p in self._predictions if p.lies_in(*cell, info)), key=lambda p: -p.confidence
         )
-        name = outline.classes[cell[0]]
+        name = info.classes[cell[0]]
         what = (
             f": {OUTCOMES[cell[1]].lower()}"
-            if outline.multi_label
-            else f" taken for “{outline.classes[cell[1]]}”"
+            if info.multi_label
+            else f" taken for “{info.classes[cell[1]]}”"
         )
-        shown = f", the surest {_MOST_EXAMPLES} shown" * (len(own) > _MOST_EXAMPLES)
+        shown = f", the surest {_MAX_EXAMPLES} shown" if len(own) > _MAX_EXAMPLES else ""
         self.title.setText(f"“{name}”{what} · {counted(len(own), 'example')}{shown}")
         self.examples.setPlainText(
-            "\n\n".join(" ".join(v.title.split()) for v in own[:_MOST_EXAMPLES])
+            "\n\n".join(" ".join(p.title.split()) for p in own[:_MAX_EXAMPLES])
         )
 
 
 class LeaderboardTab(QWidget):
+    """Every candidate that training tried."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.table = SortableTable("Candidates", _STANDING_COLUMNS)
+        self.table = SortableTable("Candidates", _LEADERBOARD_COLUMNS)
         remark = (
             "On validation data. The one in bold was kept, and only it was scored on test data."
         )
@@ -210,3 +228,36 @@ class LeaderboardTab(QWidget):
             [Cell(each.title), _number(each.accuracy), _number(each.log_loss)] for each in ranked
         ]
         self.table.fill(rows, bold=0)
+
+
+class RocPlot(Plot):
+    """The ROC curve of one class."""
+
+    def __init__(self, banner: Banner) -> None:
+        super().__init__("ROC curve", banner)
+        self.points: list[tuple[float, float]] = []
+        self._curve = pg.PlotCurveItem(antialias=True)
+        self._chance = pg.PlotCurveItem([0, 1], [0, 1])
+        for name, item in (("ROC", self._curve), ("Baseline", self._chance)):
+            self.item.addItem(item)
+            self.add_key(item, name)
+        self.item.setLabels(left="Share found", bottom="Share of false alarms")
+        self.restyle()
+
+    def show_class(self, scores: ClassScores) -> None:
+        self.points = scores.roc
+        self._curve.setData([x for x, _ in self.points], [y for _, y in self.points])
+        self.reset_zoom()
+
+    def paint_with(self, colours: Colours) -> None:
+        self._curve.setPen(self.pen(colours.accent, width=2))
+        self._chance.setPen(self.pen(colours.faint, style=Qt.PenStyle.DashLine))
+
+    def read_at(self, x: float) -> tuple[float, str] | None:
+        if not self.points:
+            return None
+        false, found = min(self.points, key=lambda point: abs(point[0] - x))
+        return false, f"{found:.0%} found at {false:.0%} false alarms"
+
+    def csv(self) -> str:
+        return to_csv([("false_positive_rate", "true_positive_rate"), *self.points])
