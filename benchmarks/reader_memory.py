@@ -20,7 +20,7 @@ from PIL import Image
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.caption_files import read_entries
+from seqstudio.data.captions import read_entries
 from seqstudio.data.corpus import read_corpus
 from seqstudio.data.images import read_photo
 from seqstudio.data.pairs import PairReading, read_pairs

@@ -1,4 +1,4 @@
-"""What `timm` makes of scikit-learn's sample photos: the figures in tests/nn/test_vgg16.py.
+"""What `timm` makes of scikit-learn's sample photos: the figures in tests/models/test_vgg16.py.
 
 Needs the `peers` dependency group. It shares no code with SeqStudio.
 

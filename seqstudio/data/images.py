@@ -35,7 +35,7 @@ def read_photo(path: Path, side: int) -> Image.Image:
                     f"{MAX_MEGAPIXELS}. Save a smaller copy."
                 )
             # Whatever the size asked for, a progressive JPEG is held whole.
-            needed = 6 * image.width * image.height * bool(image.info.get("progressive"))
+            needed = 6 * image.width * image.height if image.info.get("progressive") else 0
             image.draft(None, (2 * side, 2 * side))
             require_memory(path.name, needed + _decoding_bytes(image))
             image.load()
@@ -54,6 +54,7 @@ def read_photo(path: Path, side: int) -> Image.Image:
 
 
 def page_count(path: Path) -> int:
+    """The number of pages in a TIFF, or 1 for any other file."""
     # Later pages can be damaged in any way, and the first still be whole.
     with suppress(Exception), Image.open(path) as image:
         return int(getattr(image, "n_frames", 1)) if image.format == "TIFF" else 1
@@ -69,7 +70,7 @@ def _decoding_bytes(image: Image.Image) -> int:
 
 
 def _flattened(image: Image.Image) -> Image.Image:
-    """In RGB on white, and reduced if it is huge. It goes by tiles, to copy no more than those."""
+    """The image in RGB on white, reduced if huge. It goes by tiles, to copy no more than those."""
     factor = math.ceil(math.sqrt(image.width * image.height / _MOST_PIXELS_KEPT))
     step = _TILE_SIDE * factor
     boxes = [

@@ -1,120 +1,208 @@
-"""SmolVLM (Marafioti et al., 2025) in Keras: a photo becomes 64 tokens of a Llama's prompt."""
+"""SmolVLM (Marafioti et al., 2025) as ONNX graphs: a photo becomes tokens of a Llama's prompt."""
 
-from collections.abc import Iterator
-from itertools import takewhile
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from keras import ops
 from PIL import Image
 from tokenizers import Tokenizer
 
+from seqstudio.core.cache import cached
 from seqstudio.core.jobs import Monitor
-from seqstudio.layers.attention import look_up, split_heads
-from seqstudio.layers.compiled import floats, graph
-from seqstudio.layers.llama import Llama
-from seqstudio.layers.network import Block, Tensor
-from seqstudio.layers.pretrained import Fixed, Read, layer_graph
+from seqstudio.models.downloads import Download
+from seqstudio.models.onnx import Session
 from seqstudio.models.weights import map_safetensors
 
-# From the model's config.json and chat template.
+if TYPE_CHECKING:
+    from seqstudio.models.onnx_builder import GraphBuilder
+
+Weights = Mapping[str, np.ndarray]
+
+# From the model's config.json and chat template. Every other size is in the weights' shapes.
 SIDE = 512
-_PATCH, _SHUFFLE, _LAYERS, _HEADS, _WIDTH = 16, 4, 12, 12, 768
-_ACROSS = SIDE // _PATCH
+_HEAD_WIDTH, _ROTARY_BASE, _VISION_EPSILON, _TEXT_EPSILON = 64, 100_000.0, 1e-6, 1e-5
 _BEFORE = "<|im_start|>User:<fake_token_around_image><global-img>"
 _AFTER = "<fake_token_around_image>{}<end_of_utterance>\nAssistant:"
 _END = "<end_of_utterance>"
 
+_VISION, _TEXT = "model.vision_model", "model.text_model"
+_MAX_TOKENS = 512
+_GRAPH_VERSION = 1  # Raise it when the graphs change, so that cached ones are built again.
+_ROWS_AT_ONCE = 1024
+
 
 def to_pixels(photo: Image.Image) -> np.ndarray:
+    """The whole photo as the network's one tile."""
     tile = photo.resize((SIDE, SIDE), Image.Resampling.LANCZOS, reducing_gap=3)
     return np.asarray(tile, np.float32) / 127.5 - 1
 
 
-class _Affine(Block):
-    def __init__(self, read: Read, name: str) -> None:
-        super().__init__()
-        self.weight, self.bias = Fixed(read(f"{name}.weight")), Fixed(read(f"{name}.bias"))
+class SmolVlm:
+    """The network, from its weights and tokenizer. Its graphs are built at first use."""
 
-    def project(self, inputs: Tensor) -> Tensor:
-        return self.weight.project(inputs) + self.bias.array
+    side = SIDE
 
-    def normalise(self, inputs: Tensor) -> Tensor:
-        centred = inputs - ops.mean(inputs, axis=-1, keepdims=True)
-        return self.weight.normalise(centred) + self.bias.array
+    def __init__(self, files: Sequence[Download], monitor: Monitor) -> None:
+        weights, tokenizer = files
+        key = ("smolvlm", weights.sha256, _GRAPH_VERSION)
+        folder = cached(key, partial(_convert, weights, monitor))
+        self._tokenizer = Tokenizer.from_file(str(tokenizer.path))
+        self._embeddings = np.load(folder / "embeddings.npy", mmap_mode="r")
+        self._empty_cache = np.load(folder / "cache.npy")
+        self._vision = Session(folder / "vision.onnx")
+        monitor.check()
+        self._decoder = Session(folder / "decoder.onnx")
 
-
-class _VisionLayer(Block):
-    def __init__(self, read: Read, name: str) -> None:
-        super().__init__()
-        self.attention_norm, self.feed_norm = (_Affine(read, f"{name}.layer_norm{n}") for n in "12")
-        self.query, self.key, self.value, self.mix = (
-            _Affine(read, f"{name}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")
-        )
-        self.expand, self.contract = (_Affine(read, f"{name}.mlp.fc{n}") for n in "12")
-
-    def run(self, hidden: Tensor) -> Tensor:
-        normed = self.attention_norm.normalise(hidden)
-        queries, keys, values = (
-            split_heads(part.project(normed), _HEADS) for part in (self.query, self.key, self.value)
-        )
-        found = look_up(queries * (_WIDTH // _HEADS) ** -0.5, (keys, values), None)
-        hidden += self.mix.project(found)
-        inner = self.expand.project(self.feed_norm.normalise(hidden))
-        return hidden + self.contract.project(ops.gelu(inner, approximate=True))
-
-
-class SmolVlm(Block):
-    def __init__(self, weights: Path, tokenizer: Path) -> None:
-        super().__init__()
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        stored = map_safetensors(weights)
-
-        def read(name: str) -> np.ndarray:
-            return stored[name].T
-
-        def vision(name: str) -> np.ndarray:
-            return read(f"model.vision_model.{name}")
-
-        self.patch = Fixed(vision("embeddings.patch_embedding.weight").reshape(-1, _WIDTH))
-        places = vision("embeddings.position_embedding.weight").T.astype(np.float32)
-        self.places = Fixed(places + vision("embeddings.patch_embedding.bias"))
-        self.stack = [_VisionLayer(vision, f"encoder.layers.{n}") for n in range(_LAYERS)]
-        self.norm = _Affine(vision, "post_layernorm")
-        self.connector = Fixed(read("model.connector.modality_projection.proj.weight"))
-        self.decoder = Llama(read, "model.text_model", "lm_head.weight")
-        patches = floats(1, _ACROSS**2, _WIDTH)
-        self._begin = graph(self._embed, floats(SIDE, SIDE, 3))
-        self._layer = layer_graph(self.stack[0], patches, fused=True)
-        self._end = graph(self._as_tokens, patches)
-
-    def look(self, pixels: np.ndarray, monitor: Monitor) -> np.ndarray:
-        hidden = self._begin(pixels)
-        for layer in self.stack:
-            monitor.check()
-            hidden = self._layer(layer, hidden)
-        return np.asarray(self._end(hidden))
-
-    def answers(self, seen: np.ndarray, question: str, monitor: Monitor) -> Iterator[str]:
-        """The greedy answer about what `look` saw, a token longer each time."""
+    def answers(self, photo: Image.Image, question: str, monitor: Monitor) -> Iterator[str]:
+        """The greedy answer to a question about the photo, a token longer each time."""
+        [[seen]] = monitor.wait_for(partial(self._vision, to_pixels(photo)))
         before, after = (
-            self.decoder.embed(self._tokenizer.encode(text).ids)
+            self._embeddings[self._tokenizer.encode(text).ids]
             for text in (_BEFORE, _AFTER.format(question))
         )
-        coming = self.decoder.write(np.concatenate([before, seen, after]), np.argmax, monitor)
+        unread = np.concatenate([before, seen, after])
+        cache, length = list(self._empty_cache), len(unread)
         end, tokens = self._tokenizer.token_to_id(_END), []
-        for token in takewhile(lambda token: token != end, coming):
+        while length <= _MAX_TOKENS:
+            monitor.check()
+            inputs = unread[None].astype(np.float32), np.array([length], np.int32)
+            logits, *cache = self._decoder(*inputs, *cache)
+            if (token := int(logits.argmax())) == end:
+                return
             tokens.append(token)
             yield self._tokenizer.decode(tokens).strip()
+            unread, length = self._embeddings[[token]], length + 1
 
-    def _embed(self, pixels: Tensor) -> Tensor:
-        grid = ops.reshape(pixels, (_ACROSS, _PATCH, _ACROSS, _PATCH, 3))
-        # The kernel was read backwards: (columns, rows, channels, outputs).
-        patches = ops.reshape(ops.transpose(grid, (0, 2, 3, 1, 4)), (1, _ACROSS**2, -1))
-        return self.patch.project(patches) + self.places.array
 
-    def _as_tokens(self, hidden: Tensor) -> Tensor:
-        """Each square of 4 × 4 patches is one token."""
-        across = _ACROSS // _SHUFFLE
-        grid = ops.reshape(self.norm.normalise(hidden), (across, _SHUFFLE, across, -1))
-        return self.connector.project(ops.reshape(ops.swapaxes(grid, 1, 2), (across**2, -1)))
+def _convert(file: Download, monitor: Monitor, folder: Path) -> None:
+    monitor.phase(f"Preparing {file.title} for its first use")
+    from seqstudio.models.onnx_builder import GraphBuilder
+
+    weights = map_safetensors(file.path)
+    _build_vision(GraphBuilder(folder / "vision.onnx"), weights, monitor)
+    cache = _build_decoder(GraphBuilder(folder / "decoder.onnx"), weights, monitor)
+    np.save(folder / "cache.npy", cache)
+    table = weights[f"{_TEXT}.embed_tokens.weight"]
+    np.save(folder / "embeddings.npy", np.vstack([x.astype(np.float16) for x in _chunks(table)]))
+
+
+def _build_vision(graph: GraphBuilder, weights: Weights, monitor: Monitor) -> None:
+    """SigLIP's encoder and the connector: pixels to embedded tokens."""
+
+    def read(name: str) -> np.ndarray:
+        return weights[f"{_VISION}.{name}"].astype(np.float32)
+
+    def norm(inputs: str, name: str) -> str:
+        scale, bias = read(f"{name}.weight"), read(f"{name}.bias")
+        return graph.op("LayerNormalization", inputs, scale, bias, epsilon=_VISION_EPSILON)
+
+    def dense(inputs: str, name: str) -> str:
+        return _linear(graph, inputs, read(f"{name}.weight"), read(f"{name}.bias"))
+
+    kernel = read("embeddings.patch_embedding.weight").transpose(2, 3, 1, 0)
+    patch, width = len(kernel), kernel.shape[-1]
+    positions = read("embeddings.position_embedding.weight")
+    across = math.isqrt(len(positions))
+    patches = _squares(graph, graph.input(np.float32, SIDE, SIDE, 3), across, patch)
+    hidden = graph.op("MatMul", patches, kernel.reshape(-1, width))
+    hidden = graph.op("Add", hidden, positions + read("embeddings.patch_embedding.bias"))
+    for number in range(_layer_count(weights, f"{_VISION}.encoder")):
+        monitor.check()
+        layer = f"encoder.layers.{number}"
+        normed = norm(hidden, f"{layer}.layer_norm1")
+        qkv = [dense(normed, f"{layer}.self_attn.{part}_proj") for part in "qkv"]
+        found = graph.op("com.microsoft.MultiHeadAttention", *qkv, num_heads=width // _HEAD_WIDTH)
+        hidden = graph.op("Add", hidden, dense(found, f"{layer}.self_attn.out_proj"))
+        inner = dense(norm(hidden, f"{layer}.layer_norm2"), f"{layer}.mlp.fc1")
+        inner = graph.op("com.microsoft.FastGelu", inner)
+        hidden = graph.op("Add", hidden, dense(inner, f"{layer}.mlp.fc2"))
+    connector = weights["model.connector.modality_projection.proj.weight"]
+    merged = math.isqrt(connector.shape[1] // width)
+    tokens = _squares(graph, norm(hidden, "post_layernorm"), across // merged, merged)
+    graph.save([_linear(graph, tokens, connector)])
+
+
+def _squares(graph: GraphBuilder, grid: str, across: int, side: int) -> str:
+    """Cut a grid into `across` × `across` squares of that side, each flattened to one row."""
+    cut = graph.op("Transpose", graph.reshape(grid, across, side, across, -1), perm=[0, 2, 1, 3])
+    return graph.reshape(cut, 1, across**2, -1)
+
+
+def _build_decoder(graph: GraphBuilder, weights: Weights, monitor: Monitor) -> np.ndarray:
+    """A Llama's step, and the empty key-value cache that it starts from.
+
+    It takes new embedded tokens, the number of tokens so far and the cache. It gives the last
+    token's logits and the new cache.
+    """
+
+    def norm(inputs: str, name: str) -> str:
+        scale = weights[f"{_TEXT}.{name}.weight"].astype(np.float32)
+        return graph.op("SimplifiedLayerNormalization", inputs, scale, epsilon=_TEXT_EPSILON)
+
+    def dense(inputs: str, *names: str) -> str:
+        return _linear(graph, inputs, np.vstack([weights[f"{_TEXT}.{n}.weight"] for n in names]))
+
+    kv_width, width = weights[f"{_TEXT}.layers.0.self_attn.k_proj.weight"].shape
+    kv_heads = kv_width // _HEAD_WIDTH
+    sizes = {"num_heads": width // _HEAD_WIDTH, "kv_num_heads": kv_heads}
+    hidden, length = graph.input(np.float32, 1, "new", width), graph.input(np.int32, 1)
+    lengths = graph.op("Sub", length, np.ones(1, np.int32)), graph.reshape(length)
+    speeds = _ROTARY_BASE ** -np.linspace(0, 1, _HEAD_WIDTH // 2, endpoint=False)
+    angles = np.outer(np.arange(_MAX_TOKENS), speeds).astype(np.float32)
+    rotary = graph.constant(np.cos(angles)), graph.constant(np.sin(angles))
+    cache: list[str] = []
+    for number in range(_layer_count(weights, _TEXT)):
+        monitor.check()
+        layer = f"layers.{number}"
+        normed = norm(hidden, f"{layer}.input_layernorm")
+        qkv = dense(normed, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        past = [graph.input(np.float32, 1, kv_heads, "past", _HEAD_WIDTH) for _ in "kv"]
+        inputs = qkv, "", "", *past, *lengths, *rotary
+        found, *present = graph.ops(
+            3, "com.microsoft.GroupQueryAttention", *inputs, do_rotary=1, **sizes
+        )
+        cache += present
+        hidden = graph.op("Add", hidden, dense(found, f"{layer}.self_attn.o_proj"))
+        normed = norm(hidden, f"{layer}.post_attention_layernorm")
+        gates = dense(normed, f"{layer}.mlp.gate_proj")
+        gates = graph.op("com.microsoft.QuickGelu", gates, alpha=1.0)  # This is SiLU.
+        inner = graph.op("Mul", gates, dense(normed, f"{layer}.mlp.up_proj"))
+        hidden = graph.op("Add", hidden, dense(inner, f"{layer}.mlp.down_proj"))
+    last = graph.op("Gather", hidden, np.array([-1], np.int64), axis=1)
+    graph.save([_linear(graph, norm(last, "norm"), weights["lm_head.weight"]), *cache])
+    return np.zeros((len(cache), 1, kv_heads, 0, _HEAD_WIDTH), np.float32)
+
+
+def _layer_count(weights: Weights, stack: str) -> int:
+    prefix = f"{stack}.layers."
+    inside = (name.removeprefix(prefix) for name in weights if name.startswith(prefix))
+    return len({name.partition(".")[0] for name in inside})
+
+
+def _linear(
+    graph: GraphBuilder, inputs: str, matrix: np.ndarray, bias: np.ndarray | None = None
+) -> str:
+    """A dense layer in 8 bits, from a matrix of (outputs, inputs).
+
+    Weights and activations have a scale for each block of inputs, which confines their outliers.
+    """
+    outputs, width = matrix.shape
+    block = math.gcd(width, 128)
+    levels, scales = [], []
+    for rows in _chunks(matrix):
+        blocks = rows.astype(np.float32).reshape(len(rows), -1, block)
+        scales.append(np.abs(blocks).max(axis=-1).clip(min=1e-12) / 127)
+        levels.append((np.rint(blocks / scales[-1][..., None]) + 128).astype(np.uint8))
+    stored = np.vstack(levels), np.vstack(scales), "", "", "" if bias is None else bias
+    sizes = {"K": width, "N": outputs, "block_size": block, "bits": 8}
+    return graph.op("com.microsoft.MatMulNBits", inputs, *stored, accuracy_level=4, **sizes)
+
+
+def _chunks(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    """A few rows at a time: converting them all at once would hold the interpreter."""
+    return (matrix[start : start + _ROWS_AT_ONCE] for start in range(0, len(matrix), _ROWS_AT_ONCE))

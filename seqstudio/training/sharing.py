@@ -53,7 +53,7 @@ def _emptied_records(task: str) -> dict[str, bytes]:
 
         return {RUNS_FILE: Runs(hashes="", complete=False).model_dump_json().encode()}
     if task == "caption":
-        from seqstudio.tasks.caption.heritage import SEEN_FILE
+        from seqstudio.tasks.caption.task import SEEN_FILE
 
         return {SEEN_FILE: b"[]"}
     return {}

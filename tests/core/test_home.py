@@ -17,7 +17,7 @@ from seqstudio.core.preferences import (
     preferences_fault,
     save_preferences,
 )
-from seqstudio.tasks.caption.notebook import Notebook, Photo
+from seqstudio.tasks.caption.store import CaptionStore, Photo
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
 OFFLINE = Preferences(offline=True).to_json().encode()
@@ -138,7 +138,7 @@ def test_in_a_folder_with_other_things_only_seqstudios_own_are_closed(usual, wri
     before = [mode(each) for each in theirs]
     save_preferences(Preferences(library=str(folder)))
     main(["models", "list"])
-    with closing(Notebook()) as notebook:
+    with closing(CaptionStore()) as notebook:
         notebook.reviews([Photo(folder, "")])
         ours = {each.name: mode(each) for each in folder.iterdir() if each not in theirs}
     del ours["cache"]

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from seqstudio.core.errors import UserError
-from seqstudio.data.caption_files import read_entries
-from seqstudio.data.captions import read_album
+from seqstudio.data.captions import read_captions, read_entries
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def photos(write, tmp_path):
     ],
 )
 def test_any_layout_gives_the_same_captions(write, photos, monitor, content):
-    album = read_album([photos, write("c.txt", content)], "", monitor)
+    album = read_captions([photos, write("c.txt", content)], "", monitor)
     assert [(photo.path.name, photo.captions) for photo in album.photos] == [
         ("a.jpg", ("A dog, running", "A dog")),
         ("my b.PNG", ("A cat",)),
@@ -36,7 +35,7 @@ def test_any_layout_gives_the_same_captions(write, photos, monitor, content):
 
 def test_missing_photos_and_missing_captions_are_reported(write, photos, monitor):
     write("photos/c.txt", "a.jpg\tA dog\ngone.jpg\tA ghost\n")
-    repairs = " ".join(read_album([photos], "", monitor).repairs)
+    repairs = " ".join(read_captions([photos], "", monitor).repairs)
     assert "could not be found: gone.jpg" in repairs
     assert "no caption: my b.PNG" in repairs
 
@@ -44,15 +43,15 @@ def test_missing_photos_and_missing_captions_are_reported(write, photos, monitor
 def test_equal_names_are_told_apart_by_path_or_refused(write, photos, monitor):
     for folder in ("x", "y"):
         write(f"photos/{folder}/same.jpg", folder)
-    album = read_album([photos, write("c.txt", "y/same.jpg\tA dog\n")], "", monitor)
+    album = read_captions([photos, write("c.txt", "y/same.jpg\tA dog\n")], "", monitor)
     assert [photo.path for photo in album.photos] == [photos / "y" / "same.jpg"]
     with pytest.raises(UserError, match="Several photos"):
-        read_album([photos, write("d.txt", "same.jpg\tA dog\n")], "", monitor)
+        read_captions([photos, write("d.txt", "same.jpg\tA dog\n")], "", monitor)
 
 
 def test_a_split_list_picks_its_photos(write, photos, monitor):
     files = [write("c.txt", "a.jpg\tA dog\nmy b.PNG\tA cat\n"), write("set.dev.txt", "a.jpg\n")]
-    [photo] = read_album([photos, *files], "", monitor).photos
+    [photo] = read_captions([photos, *files], "", monitor).photos
     assert (photo.path.name, photo.part) == ("a.jpg", "validation")
 
 
@@ -82,13 +81,13 @@ COCO = {
 def test_a_folder_that_holds_its_captions_is_enough(write, photos, monitor, files):
     for name, content in files.items():
         write(f"photos/{name}", content)
-    album = read_album([photos], "", monitor)
+    album = read_captions([photos], "", monitor)
     assert [(photo.path.name, photo.captions) for photo in album.photos] == EXPECTED
 
 
 def test_whole_paths_need_no_folder(write, photos, monitor):
     file = write("sets/c.json", json.dumps([{"file": str(photos / "a.jpg"), "caption": "A dog"}]))
-    assert [photo.path for photo in read_album([file], "", monitor).photos] == [photos / "a.jpg"]
+    assert [photo.path for photo in read_captions([file], "", monitor).photos] == [photos / "a.jpg"]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +100,7 @@ def test_whole_paths_need_no_folder(write, photos, monitor):
 )
 def test_other_json_gets_its_cause(write, photos, monitor, content, cause):
     with pytest.raises(UserError, match=cause):
-        read_album([photos, write("c.json", content)], "", monitor)
+        read_captions([photos, write("c.json", content)], "", monitor)
 
 
 def test_bad_json_lines_are_refused_at_the_right_line(write, monitor):

@@ -10,7 +10,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from seqstudio.core.errors import UserError
-from seqstudio.data.captions import read_album
+from seqstudio.data.captions import read_captions
 from seqstudio.data.corpus import read_document
 from seqstudio.data.grid import read_grid
 from seqstudio.data.labelled.examples import LabelledReading
@@ -137,7 +137,7 @@ def test_pairs_beside_keys_and_language_names(write, monitor, name, header, line
 )
 def test_captions(write, monitor, name, text):
     photos = [write(photo, b"x") for photo in ("a.jpg", "b.jpg")]
-    album = read_album([photos[0].parent, write(name, text)], "", monitor)
+    album = read_captions([photos[0].parent, write(name, text)], "", monitor)
     assert [(each.path.name, each.captions) for each in album.photos] == [("a.jpg", ("A dog",))]
 
 

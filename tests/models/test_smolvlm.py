@@ -1,6 +1,9 @@
+import pytest
+
+from seqstudio.core.jobs import Cancelled, Phase
 from seqstudio.data.images import read_photo
-from seqstudio.models.smolvlm import SIDE, to_pixels
-from seqstudio.tasks.caption.general import NETWORK
+from seqstudio.models.pinned import SMOLVLM
+from seqstudio.models.smolvlm import SIDE, SmolVlm
 from seqstudio.tasks.caption.sample import sample_photo
 
 # What `transformers` writes, from benchmarks/smolvlm_reference.py.
@@ -12,7 +15,14 @@ REFERENCE = {
 
 
 def test_the_real_weights_give_the_reference_captions(smolvlm_weights, monitor):
-    network = NETWORK.get(monitor)
+    network = SmolVlm(SMOLVLM, monitor)
     for name, expected in REFERENCE.items():
-        seen = network.look(to_pixels(read_photo(sample_photo().with_name(name), SIDE)), monitor)
-        assert list(network.answers(seen, QUESTION, monitor))[-1] == expected
+        photo = read_photo(sample_photo().with_name(name), SIDE)
+        assert list(network.answers(photo, QUESTION, monitor))[-1] == expected
+
+
+def test_a_stopped_conversion_leaves_nothing(smolvlm_weights, recorder, home):
+    monitor = recorder(lambda monitor, event: isinstance(event, Phase) and monitor.stop())
+    with pytest.raises(Cancelled):
+        SmolVlm(SMOLVLM, monitor)
+    assert not list(home.glob("cache/smolvlm/*"))

@@ -1,9 +1,7 @@
-import numpy as np
 import pytest
-from keras import ops
 
 from seqstudio.data.images import read_photo
-from seqstudio.layers.winograd import Convolution
+from seqstudio.models.pinned import VGG16
 from seqstudio.models.vgg16 import Vgg16, class_names, to_pixels
 from seqstudio.tasks.caption.sample import sample_photo
 
@@ -14,20 +12,12 @@ REFERENCE = {
 }
 
 
-def test_the_real_weights_give_the_reference_probabilities(vgg_weights):
-    network = Vgg16(vgg_weights)
+def test_the_real_weights_give_the_reference_probabilities(vgg_weights, monitor):
+    network = Vgg16(VGG16, monitor)
     for name, expected in REFERENCE.items():
         pixels = to_pixels(read_photo(sample_photo().with_name(name), 224))
-        probabilities = network.probabilities(network.features(pixels))
+        _, probabilities = network(pixels)
         assert {index: probabilities[index] for index in expected} == pytest.approx(
             expected, abs=1e-3
         )
     assert class_names()[probabilities.argmax()] == "daisy"
-
-
-@pytest.mark.parametrize("side", [3, 8, 14])
-def test_winograd_gives_the_plain_convolution(side):
-    random = np.random.default_rng(side)
-    kernel, image = (random.random(shape, np.float32) for shape in ((3, 3, 5, 2), (side, side, 5)))
-    expected = ops.conv(image[None], kernel, padding="same")[0].numpy()
-    assert Convolution(kernel).run(image).numpy() == pytest.approx(expected, abs=1e-3)

@@ -11,9 +11,8 @@ from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import preferences
 from seqstudio.models.downloads import Download
-from seqstudio.tasks.caption.batch import Batch, list_photos
-from seqstudio.tasks.caption.notebook import Notebook
 from seqstudio.tasks.caption.settings import CaptionRequest
+from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, list_photos
 from seqstudio.training import reports, resume, runs
 from seqstudio.training.studies import Study
 from tests.released.write_library import SETTINGS, probe
@@ -73,6 +72,6 @@ def test_released_captions_and_corrections_are_kept(
     monkeypatch.setattr(Download, "marker", home / "absent")
     red, blue = list_photos([home / "data/red.png", home / "data/blue.png"], Monitor())
     for model in ("vgg16-flickr8k", "smolvlm"):
-        assert red.path in Batch([red], model, CaptionRequest(), Monitor()).done
-    with closing(Notebook()) as notebook:
+        assert red.path in CaptionBatch([red], model, CaptionRequest(), Monitor()).done
+    with closing(CaptionStore()) as notebook:
         assert notebook.reviews([blue])[blue].caption == "A plain blue square."

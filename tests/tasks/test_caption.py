@@ -1,28 +1,35 @@
 import json
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqstudio.__main__ import main
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Phase
-from seqstudio.data.captions import Album, CaptionedPhoto, read_album
+from seqstudio.data.captions import CaptionDataset, CaptionedPhoto, read_captions
 from seqstudio.data.export import to_csv
 from seqstudio.models import store
-from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.onnx import open_graphs
+from seqstudio.models.registry import open_model
+from seqstudio.models.spec import deferred
 from seqstudio.models.vgg16 import FEATURES
 from seqstudio.models.vocabulary import END, START
-from seqstudio.tasks.caption import export, features, heritage
-from seqstudio.tasks.caption.batch import Batch, list_photos
+from seqstudio.tasks.caption import export
+from seqstudio.tasks.caption.captioner import STYLES, Draft, alt_text
 from seqstudio.tasks.caption.network import CaptionNetwork
-from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
-from seqstudio.tasks.caption.results import Writing
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.scoring import cider
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
-from seqstudio.tasks.caption.styles import STYLES, alt_text
+from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Photo, Review, list_photos
+from seqstudio.tasks.caption.task import SEEN_FILE, SMOLVLM, TASK
+from seqstudio.training.evaluation import evaluate
+from seqstudio.training.leakage import remove_leaks, seen_by
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -30,15 +37,16 @@ FLOWER = sample_photo().with_name("flower.jpg")
 
 
 def test_features_are_cached_by_content(vgg_weights, write, monitor, monkeypatch):
-    first, other = features.cached(sample_photo(), monitor), features.cached(FLOWER, monitor)
-    monkeypatch.setattr(features, "encode", lambda *_: pytest.fail("It was encoded again."))
-    assert features.cached(write("copy.jpg", sample_photo().read_bytes()), monitor) == first
+    model = open_model(TASK.starter, TASK, monitor)
+    first, other = (model.features_file(each, monitor) for each in (sample_photo(), FLOWER))
+    monkeypatch.setattr(model, "_encode", lambda *_: pytest.fail("It was encoded again."))
+    assert model.features_file(write("copy.jpg", sample_photo().read_bytes()), monitor) == first
     assert not np.array_equal(np.load(first), np.load(other))
 
 
 def test_a_bad_file_is_listed_and_the_batch_finishes(vgg_weights, write, monitor):
     photos = (sample_photo(), write("bad.jpg", "no"), sample_photo().with_name("flower.jpg"))
-    model = open_model("vgg16-flickr8k", get_task("caption"), monitor)
+    model = open_model("vgg16-flickr8k", TASK, monitor)
     first, bad, last = model.predict(CaptionRequest(photos=photos), monitor)
     assert "bad.jpg is not a photo" in bad.error
     assert len(first.caption.split()) >= 4
@@ -48,90 +56,176 @@ def test_a_bad_file_is_listed_and_the_batch_finishes(vgg_weights, write, monitor
     assert made.objects[0][0] == "daisy"
     assert made.alternatives
     assert made.caption not in made.alternatives
-    assert [len(bytes.fromhex(each)) for each in made.gaze] == [49] * len(made.caption.split())
+    assert [len(bytes.fromhex(each)) for each in made.attention] == [49] * len(made.caption.split())
 
 
 def test_copies_of_a_photo_stay_on_one_side(write, monitor):
     photos = [CaptionedPhoto(write(f"{i}.jpg", f"{i % 10}"), ("A dog",)) for i in range(40)]
-    split = get_task("caption").split(Album(photos), CaptionSettings(), monitor)
+    split = TASK.split(CaptionDataset(photos), CaptionSettings(), monitor)
     contents = [{photo.path.read_text() for photo in part.photos} for part in vars(split).values()]
     assert list(map(len, contents)) == [8, 1, 1]
 
 
 def test_the_model_is_kept_when_the_photos_vanish_mid_run(vgg_weights, tmp_path, tiny, recorder):
-    task = get_task("caption")
-    photos, captions = task.write_sample(tmp_path)
+    photos, captions = TASK.write_sample(tmp_path)
     captions.write_text("".join(captions.read_text().splitlines(keepends=True)[:6]))
     monitor = recorder(lambda _, event: event == Phase("Training") and shutil.rmtree(photos))
-    trained = train(task, [photos, captions], "m", Recipe("caption", tiny("caption")), monitor)
+    trained = train(TASK, [photos, captions], "m", Recipe("caption", tiny("caption")), monitor)
     assert "could not be scored" in trained.summary
     assert store.find("m").card().training.steps == 30
 
 
 def test_parts_dropped_one_by_one_add_up(write, tmp_path):
-    task, paths = get_task("caption"), []
+    paths = []
     old, new = (write(name, "a.jpg\tA dog\n") for name in ("old.txt", "train-captions.txt"))
     lists = [write(f"{part}.txt", "a.jpg\n") for part in ("train", "val")]
     for dropped in (old, tmp_path, lists[0], new, lists[1]):
-        paths = task.with_paths(paths, [dropped])
+        paths = TASK.with_paths(paths, [dropped])
     assert paths == [tmp_path, lists[0], new, lists[1]]
 
 
 @pytest.mark.parametrize("decoder", ["attention", "inject", "merge"])
 def test_word_by_word_decoding_matches_training(tiny, decoder):
     network = CaptionNetwork(CaptionSettings(**tiny("caption", decoder=decoder)), 12)
-    features = np.random.default_rng(0).random((1, FEATURES), np.float32)
+    vgg = np.random.default_rng(0).random((1, FEATURES), np.float32)
     tokens = np.array([[START, 5, 9, 7, END]], np.int32)
-    cache, loss = network.begin(features), 0.0
+    cache, loss = network.begin(vgg), 0.0
     for index in range(4):
         logits, cache = network.step(tokens[:, index], cache)
         loss += np.logaddexp.reduce(logits[0].numpy()) - float(logits[0, tokens[0, index + 1]])
-    measured = network.compute_loss((features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
+    measured = network.compute_loss((vgg, tokens[:, :-1], tokens[:, 1:]), (), training=False)
     assert float(measured.loss) == pytest.approx(loss, 1e-4)
-    other = network.compute_loss((0 * features, tokens[:, :-1], tokens[:, 1:]), (), training=False)
+    other = network.compute_loss((0 * vgg, tokens[:, :-1], tokens[:, 1:]), (), training=False)
     assert float(other.loss) != pytest.approx(loss, 1e-4)
 
 
 def test_training_goes_on_from_the_shipped_model_and_learns_new_words(
     vgg_weights, tmp_path, monitor
 ):
-    task = get_task("caption")
-    photos, captions = task.write_sample(tmp_path)
+    photos, captions = TASK.write_sample(tmp_path)
     names = [line.split("\t")[0] for line in captions.read_text().splitlines()[::8]]
     captions.write_text("".join(f"{name}\tA żółty polygon\n" for name in names), "utf-8")
     recipe = Recipe("caption", {"minutes": 0, "steps": 80, "warmup_steps": 5})
-    card = train(task, [photos, captions], "m", recipe, monitor).card
-    assert card.settings["start_from"] == heritage.SHIPPED
-    tuned, shipped = (
-        open_model(name, get_task("caption"), monitor) for name in ("m", heritage.SHIPPED)
-    )
+    card = train(TASK, [photos, captions], "m", recipe, monitor).card
+    assert card.settings["start_from"] == TASK.starter
+    tuned, shipped = (open_model(name, TASK, monitor) for name in ("m", TASK.starter))
     assert tuned.vocabulary.pieces[: len(shipped.vocabulary)] == shipped.vocabulary.pieces
     assert len(tuned.vocabulary.encode(" żółty polygon")) == 2
     [result] = tuned.predict(CaptionRequest(photos=(photos / names[0],)), monitor)
     assert result.caption == "A żółty polygon."
-    kernels = (each.network.state_dict()["projection.kernel"].ravel() for each in (tuned, shipped))
+    kernels = (store.find(n).weights()["projection.kernel"].ravel() for n in ("m", TASK.starter))
     assert np.corrcoef(*kernels)[0, 1] > 0.9
 
 
 def test_photos_that_the_starting_model_saw_are_never_held_out(write, monitor, home):
-    task = get_task("caption")
     photos = [CaptionedPhoto(write(f"{i}.jpg", "x" * i), (f"Dog {i}",)) for i in range(1, 41)]
-    shutil.copytree(store.find(heritage.SHIPPED).folder, home / "models" / "base")
-    write(home / "models/base" / heritage.SEEN_FILE, heritage.seen_after(None, photos[:30]))
+    # As a released model, which lists its photos in JSON.
+    base = shutil.copytree(store.find(TASK.starter).folder, home / "models" / "base")
+    (base / store.IDS_FILE).unlink()
+    seen = TASK.example_ids(CaptionDataset(photos[:30]), monitor).ids
+    write(base / SEEN_FILE, json.dumps([f"{each:011x}" for each in seen]))
     photos[29] = CaptionedPhoto(write("copy.jpg", "x" * 30), ("Renamed",))
-    settings = task.resolve_settings(
-        Album(photos), CaptionSettings(start_from="base", width=8), monitor
+    settings = TASK.resolve_settings(
+        CaptionDataset(photos), CaptionSettings(start_from="base", width=8), monitor
     )
-    split = task.split(Album(photos), settings, monitor)
+    split = TASK.split(CaptionDataset(photos), settings, monitor)
     assert settings.width == CaptionSettings().width
     assert set(photos[:30]) < set(split.train.photos)
-    marks = json.loads(task.fit_preprocessor(split, settings, monitor)[heritage.SEEN_FILE])
-    assert len(marks) == 2 * (40 - len(split.test.photos)) + 1
+    ids = remove_leaks(TASK, split, settings, monitor).ids
+    assert set(ids["base"]) == set(seen)
+    assert len(ids["train"]) == 2 * len(split.train.photos)
     with pytest.raises(UserError, match="fair test"):
-        task.split(Album(photos[:32]), settings, monitor)
+        TASK.split(CaptionDataset(photos[:32]), settings, monitor)
     assert (
-        task.resolve_settings(Album(photos), CaptionSettings(width=8), monitor).start_from == "none"
+        TASK.resolve_settings(CaptionDataset(photos), CaptionSettings(width=8), monitor).start_from
+        == "none"
     )
+
+
+@pytest.mark.parametrize("decoder", ["attention", "merge"])
+def test_a_trained_model_serves_as_it_scored_and_leaves_out_what_it_saw(
+    decoder, vgg_weights, tmp_path, tiny, monitor
+):
+    photos, captions = paths = TASK.write_sample(tmp_path)
+    captions.write_text("".join(captions.read_text().splitlines(keepends=True)[::7]))
+    card = train(
+        TASK, paths, "m", Recipe("caption", tiny("caption", decoder=decoder)), monitor
+    ).card
+    evaluation = evaluate("m", paths, {}, monitor)
+    assert evaluation.scores == card.scores
+    assert "has seen 10 of these 11 photos" in monitor.of(Notice)[-1].text
+    assert evaluation.ranking[0].photo.path.parent == photos
+
+
+def test_the_ids_of_a_released_model_are_those_of_its_photos_today(write, monitor):
+    photo = CaptionedPhoto(write("dog.jpg", "A dog's pixels"), ("A dog", "Rex"))
+    # What the release wrote into photos.json for this photo.
+    released = {int(each, 16) for each in ["049d3a57ece", "cfbf0586eb2"]}
+    assert set(TASK.example_ids(CaptionDataset([photo]), monitor).ids) == released
+
+
+def test_the_shipped_model_knows_the_photos_that_it_saw(monitor):
+    model = store.find(TASK.starter)
+    assert set(seen_by(model, monitor)) == set(TASK.ids_in_assets(model))
+
+
+def test_the_shipped_graphs_equal_the_keras_network(monitor):
+    model = store.find(TASK.starter)
+    network = TASK.network_of(model)
+    network.load_state_dict(model.weights())
+    keras, onnx = network.graphs(), open_graphs(model, TASK.network_of, monitor)
+    assert keras.keys() == onnx.keys()
+    features = np.random.default_rng(0).random((2, FEATURES), np.float32)
+    stepping = np.array([START, 50], np.int32), *keras["begin"](features)
+    for name, inputs in (("begin", [features]), ("step", stepping), ("look", stepping)):
+        for ours, theirs in zip(onnx[name](*inputs), keras[name](*inputs), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", ["vgg16-flickr8k", "smolvlm"])
+def test_a_ready_captioner_needs_no_tensorflow(model, vgg_weights, smolvlm_weights):
+    code = (
+        "import sys; sys.modules['tensorflow'] = sys.modules['keras'] = None;"
+        "from seqstudio.__main__ import main; sys.exit(main(sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", code, "caption", FLOWER, "--model", model]
+    assert (
+        "flower.jpg,A " in subprocess.run(command, check=True, capture_output=True).stdout.decode()
+    )
+
+
+class Measurer:
+    """A second family of captioner, which tells a photo's size."""
+
+    side = 1000
+
+    def __init__(self, _files, _monitor):
+        pass
+
+    def answers(self, photo, _question, _monitor):
+        yield f"It is {photo.width} pixels wide."
+
+
+def test_a_second_ready_captioner_has_captions_of_its_own(smolvlm_weights, monkeypatch, capsys):
+    build = deferred(
+        "seqstudio.tasks.caption.captioner:PromptedCaptioner", f"{__name__}:Measurer", ()
+    )
+    second = replace(SMOLVLM, name="measurer", files=(), memory=0, load=build)
+    monkeypatch.setattr(type(TASK), "models", (*TASK.models, second))
+    for model, said in (("smolvlm", "A flower"), ("measurer", "It is 640 pixels wide.")):
+        assert main(["caption", str(FLOWER), "--model", model, "--style", "short"]) == 0
+        assert said in capsys.readouterr().out
+
+
+def test_evaluate_shows_and_saves_the_best_and_worst(vgg_weights, write, tmp_path, capsys):
+    for photo, caption in ((FLOWER, "An orange flower"), (sample_photo(), "A <b> pagoda")):
+        write(f"album/{photo.name}", photo.read_bytes())
+        write(f"album/{photo.stem}.txt", caption)
+    file = tmp_path / "gallery.html"
+    assert main(["evaluate", TASK.starter, str(tmp_path / "album"), "--gallery", str(file)]) == 0
+    said, page = capsys.readouterr().err, file.read_text("utf-8")
+    assert said.index("Best: ") < said.index("Worst: ")
+    assert (page.count("<img "), "A &lt;b&gt; pagoda" in page) == (2, True)
 
 
 def test_cider_matches_the_coco_scorer():
@@ -149,38 +243,37 @@ def test_cider_matches_the_coco_scorer():
 
 def test_an_interrupted_batch_skips_what_is_done(vgg_weights, monitor):
     photos, request = list_photos([sample_photo(), FLOWER], monitor), CaptionRequest()
-    model = open_model(heritage.SHIPPED, get_task("caption"), monitor)
-    results = Batch(photos, heritage.SHIPPED, request, monitor).run(model, "Captioning", monitor)
+    results = CaptionBatch(photos, TASK.starter, request, monitor).run("Captioning", monitor)
     first = next(results)
     monitor.stop()
     with pytest.raises(Cancelled):
         next(results)
     monitor = Monitor()
-    again = Batch(photos, heritage.SHIPPED, request, monitor)
+    again = CaptionBatch(photos, TASK.starter, request, monitor)
     assert (again.done, again.pending) == ({sample_photo(): first}, photos[1:])
-    assert Batch(photos, heritage.SHIPPED, CaptionRequest(beam=1), monitor).pending == photos
+    assert CaptionBatch(photos, TASK.starter, CaptionRequest(beam=1), monitor).pending == photos
 
 
 def test_a_review_follows_a_moved_photo_and_outlives_a_changed_one(tmp_path):
     def captions(**digests):
         photos = [Photo(tmp_path / name, digest) for name, digest in digests.items()]
-        return [review and review.caption for review in notebook.reviews(photos).values()]
+        return [review and review.caption for review in stored.reviews(photos).values()]
 
-    notebook, changed = Notebook(), Photo(tmp_path / "a", "9")
-    notebook.keep_reviews({Photo(tmp_path / n, d): Review(n, True, True) for n, d in ("a1", "b2")})
-    assert notebook.reviews([changed]) == {changed: Review("a", True, False, photo_changed=True)}
+    stored, changed = CaptionStore(), Photo(tmp_path / "a", "9")
+    stored.save_reviews({Photo(tmp_path / n, d): Review(n, True, True) for n, d in ("a1", "b2")})
+    assert stored.reviews([changed]) == {changed: Review("a", True, False, photo_changed=True)}
     assert captions(a="2", b="3", c="1") == ["b", None, "a"]
-    notebook.keep_reviews(
+    stored.save_reviews(
         {Photo(tmp_path / "a", "2"): Review("new"), Photo(tmp_path / "c", "1"): None}
     )
     assert captions(a="2", c="1", d="1") == ["new", None, "a"]
-    notebook.close()
+    stored.close()
 
 
 def test_exports_read_back_as_training_data(write, tmp_path, monitor):
     lines = [
-        export.Line(write("b.jpg copy.jpg", "1"), "-5 degrees, at night", "edited"),
-        export.Line(write("c.png", "2"), "A cat", "edited"),
+        export.CaptionRecord(write("b.jpg copy.jpg", "1"), "-5 degrees, at night", "edited"),
+        export.CaptionRecord(write("c.png", "2"), "A cat", "edited"),
     ]
     write("c.png.txt", "An older caption")
     for file, text in export.text_files(lines).items():
@@ -190,16 +283,16 @@ def test_exports_read_back_as_training_data(write, tmp_path, monitor):
         write("c.json", export.to_json(lines)),
     )
     for source in (*files, tmp_path):
-        photos = read_album([source], "", monitor).photos
+        photos = read_captions([source], "", monitor).photos
         assert [(each.path, *each.captions) for each in photos] == [line[:2] for line in lines]
 
 
 def test_the_general_caption_streams_and_alt_text_is_short(smolvlm_weights, monitor):
     request = CaptionRequest(photos=(FLOWER,), style="alt-text")
-    [result] = open_model("smolvlm", get_task("caption"), monitor).predict(request, monitor)
+    [result] = open_model("smolvlm", TASK, monitor).predict(request, monitor)
     assert "flower" in result.caption
     assert result.caption == alt_text(result.caption)
-    drafts = [each.value.text for each in monitor.of(Partial) if isinstance(each.value, Writing)]
+    drafts = [each.value.text for each in monitor.of(Partial) if isinstance(each.value, Draft)]
     assert len(drafts) > 3
     assert drafts[-1].startswith(drafts[0])
 

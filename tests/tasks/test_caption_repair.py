@@ -8,30 +8,30 @@ import numpy as np
 from seqstudio.core.paths import content_hash
 from seqstudio.models import store
 from seqstudio.models.pinned import VGG16
-from seqstudio.tasks.caption import features
-from seqstudio.tasks.caption.batch import Batch, list_photos
-from seqstudio.tasks.caption.heritage import SHIPPED
-from seqstudio.tasks.caption.notebook import Notebook
-from seqstudio.tasks.caption.results import Description
+from seqstudio.models.registry import open_model
+from seqstudio.tasks.caption.captioner import Description
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.settings import CaptionRequest
+from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, list_photos
+from seqstudio.tasks.caption.task import TASK
 
 
 def test_features_older_than_the_download_are_made_again(only_vgg, monitor):
-    file = features.cached(sample_photo(), monitor)
+    model = open_model(TASK.starter, TASK, monitor)
+    file = model.features_file(sample_photo(), monitor)
     right = np.load(file)
     np.save(file, right * 0)
     os.utime(file, (0, 0))
-    assert np.array_equal(np.load(features.cached(sample_photo(), monitor)), right)
+    assert np.array_equal(np.load(model.features_file(sample_photo(), monitor)), right)
 
 
 def test_captions_of_version_0_1_are_kept_until_the_download_is_damaged(only_vgg, monitor):
     photos, request = list_photos([sample_photo()], monitor), CaptionRequest()
-    maker = f"{content_hash(store.find(SHIPPED).folder / 'model.json')} {request.beam}"
-    with closing(Notebook()) as notebook:
-        notebook.keep_description(photos[0], maker, Description(caption="Old."))
-    assert Batch(photos, SHIPPED, request, monitor).pending == []
+    maker = f"{content_hash(store.find(TASK.starter).folder / 'model.json')} {request.beam}"
+    with closing(CaptionStore()) as stored:
+        stored.save_description(photos[0], maker, Description(caption="Old."))
+    assert CaptionBatch(photos, TASK.starter, request, monitor).pending == []
     VGG16.path.unlink()
     with VGG16.path.open("wb") as zeroed:
         zeroed.truncate(VGG16.size)
-    assert Batch(photos, SHIPPED, request, monitor).pending == photos
+    assert CaptionBatch(photos, TASK.starter, request, monitor).pending == photos

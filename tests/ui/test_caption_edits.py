@@ -11,8 +11,8 @@ from PySide6.QtCore import Qt
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import content_hash
 from seqstudio.tasks.caption import export
-from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
-from seqstudio.tasks.caption.results import Captioned, Description
+from seqstudio.tasks.caption.captioner import CaptionResult, Description
+from seqstudio.tasks.caption.store import CaptionStore, Photo, Review
 from seqstudio.ui.panels.caption.page import CaptionPage
 
 MADE = Description(caption="A red square.", alternatives=("A wall.",))
@@ -43,8 +43,8 @@ def window(hub, user, photo):
         pages.append(page := CaptionPage())
         page.show()
         page.open_paths([photo])
-        user.until(lambda: page.shelf.entries and not page.busy)
-        page.shelf.add_captions("vgg", [Captioned(photo, MADE)])
+        user.until(lambda: page.photo_list.entries and not page.busy)
+        page.photo_list.add_captions("vgg", [CaptionResult(photo, MADE)])
         return page
 
     yield window
@@ -74,7 +74,7 @@ def test_a_typed_caption_comes_back_after_another_was_chosen(choice, window, use
 
     offered(page)[choice].trigger()
     user.qtbot.keyClick(page.detail.editor, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
-    assert text(page) == page.shelf.entries[0].caption == "Rex at home"
+    assert text(page) == page.photo_list.entries[0].caption == "Rex at home"
 
     offered(page)[choice].trigger()
     next_day = window()
@@ -108,11 +108,11 @@ def test_a_caption_that_could_not_be_saved_is_saved_later(window, user, monkeypa
 
     page = window()
     with monkeypatch.context() as patch:
-        patch.setattr(Notebook, "keep_reviews", full)
+        patch.setattr(CaptionStore, "save_reviews", full)
         user.type(page.detail.editor, "Rex at home")
     assert "full" in page.banner.text.text()
-    with closing(Notebook()) as notebook:
-        user.until(lambda: notebook.own_captions(page.shelf.entries[0].photo) == ["Rex at home"])
+    with closing(CaptionStore()) as stored:
+        user.until(lambda: stored.own_captions(page.photo_list.entries[0].photo) == ["Rex at home"])
 
 
 def test_released_captions_open_whole_and_are_kept_when_replaced(home, photo):
@@ -123,11 +123,11 @@ def test_released_captions_open_whole_and_are_kept_when_replaced(home, photo):
         database.execute("INSERT INTO reviews VALUES (?, ?, 'Rex', 1, 1)", row)
         made = known.digest, MADE.model_dump_json()
         database.execute("INSERT INTO descriptions VALUES (?, 'vgg', ?)", made)
-    with closing(Notebook()) as notebook:
-        assert notebook.reviews([known]) == {known: Review("Rex", True, True)}
-        assert notebook.description(known, "vgg") == MADE
-        notebook.keep_reviews({known: None})
-        assert notebook.own_captions(known) == ["Rex"]
+    with closing(CaptionStore()) as stored:
+        assert stored.reviews([known]) == {known: Review("Rex", True, True)}
+        assert stored.description(known, "vgg") == MADE
+        stored.save_reviews({known: None})
+        assert stored.own_captions(known) == ["Rex"]
 
 
 @pytest.mark.parametrize("kind", ["CSV", "JSON"])

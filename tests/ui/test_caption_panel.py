@@ -8,7 +8,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 from seqstudio.tasks.caption.sample import sample_photo
-from seqstudio.ui.panels.caption.scores import ScoreDialog
+from seqstudio.ui.panels.caption.page import ScoreDialog
 
 FLOWER = sample_photo().with_name("flower.jpg")
 Key = Qt.Key
@@ -73,14 +73,14 @@ def test_the_general_caption_is_the_one_copied_unless_switched_off(
 
 def test_a_batch_is_stopped_resumed_reviewed_and_kept(only_vgg, user, album, tmp_path):
     page = user.go("caption")
-    page.shelf.dataChanged.connect(
-        stop := lambda: page.shelf.entries[0].caption and page.runner.stop()
+    page.photo_list.dataChanged.connect(
+        stop := lambda: page.photo_list.entries[0].caption and page.runner.stop()
     )
     user.drop(album)
-    page.shelf.dataChanged.disconnect(stop)
+    page.photo_list.dataChanged.disconnect(stop)
     assert "to go" in page.banner.text.text()
     user.press("Resume")
-    entries = user.settle().shelf.entries
+    entries = user.settle().photo_list.entries
     assert [each.name.replace("\\", "/") for each in entries[:2]] == ["a/same.jpg", "b/same.jpg"]
     assert [bool(each.caption) for each in entries] == [True] * 6 + [False]
     assert "z.jpg" in page.banner.text.text()
@@ -108,7 +108,7 @@ def test_a_batch_is_stopped_resumed_reviewed_and_kept(only_vgg, user, album, tmp
     page = user.go("caption")
     user.press("Reopen the last photos")
     user.settle().choices.beam.editors["beam"].setValue(1)
-    entries = user.settle().shelf.entries
+    entries = user.settle().photo_list.entries
     assert [(each.caption, each.checked) for each in entries[:3]] == before[:3]
 
     user.save_as(tmp_path / "out.csv")
@@ -128,7 +128,7 @@ def test_captions_become_text_files_a_training_set_and_a_score(only_vgg, user, a
     user.press("Keep and write the rest")
     user.until(lambda: "Saved 5" in page.banner.text.text())
     assert mine.read_text() == "My own words"
-    assert (album / "c.png.txt").read_text().strip() == page.shelf.entries[3].caption
+    assert (album / "c.png.txt").read_text().strip() == page.photo_list.entries[3].caption
 
     dialog = ScoreDialog(page, "vgg16-flickr8k", [album])
     user.until(lambda: dialog.html)

@@ -1,24 +1,19 @@
-"""`seqstudio caption`, and the photos that `evaluate` shows."""
+"""`seqstudio caption`"""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from seqstudio.cli.options import (
-    given,
-)
+from seqstudio.cli.options import given
 from seqstudio.cli.terminal import OutputClosedError, Terminal
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import write_text
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.export import to_csv
-from seqstudio.models.registry import find_model, get_task, open_model
-from seqstudio.tasks.caption import export, report
-from seqstudio.tasks.caption.batch import GENERAL, Batch, default_model, list_photos
-from seqstudio.tasks.caption.heritage import SHIPPED
-from seqstudio.tasks.caption.results import Captioned, Ranking
-from seqstudio.tasks.caption.settings import CaptionRequest
+from seqstudio.models.downloads import all_on_disk
+from seqstudio.models.registry import declared_models, find_model
+from seqstudio.tasks.caption import export
+from seqstudio.tasks.caption.settings import REQUEST_OPTIONS, CaptionRequest
+from seqstudio.tasks.caption.store import CaptionBatch, list_photos
+from seqstudio.tasks.caption.task import SMOLVLM, TASK
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,22 +29,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace, terminal: Terminal) -> int:
-    request, model = CaptionRequest.parse(given(options, "beam", "style")), _model(options)
+    """Print a caption for each photo as CSV. The status is 1 if any was not made or written."""
+    request, model = CaptionRequest.parse(given(options, *REQUEST_OPTIONS)), _model(options)
     photos = list_photos(options.photos, terminal.monitor)
-    batch = Batch(photos, model, request, terminal.monitor)
+    batch = CaptionBatch(photos, model, request, terminal.monitor)
     again = f" {counted(len(batch.done), 'photo was', 'photos were')} done before."
     terminal.say(f"Captioning with “{model}”.{again if batch.done else ''}")
 
-    def new_results() -> Iterator[Captioned]:
-        describer: Any = open_model(model, get_task("caption"), terminal.monitor)
-        yield from batch.run(describer, "Captioning", terminal.monitor)
-
-    coming, lines, header = new_results(), [], [("file", "caption")]
+    results, records, header = batch.run("Captioning", terminal.monitor), [], [("file", "caption")]
     for photo in photos:
-        result = batch.done.get(photo.path) or next(coming)
+        result = batch.done.get(photo.path) or next(results)
         if result.error:
-            place = f" It is in {photo.path.parent}." if str(photo.path) not in result.error else ""
-            terminal.say(f"seqstudio: {result.error}{place * (len(photos) > 1)}")
+            is_unclear = len(photos) > 1 and str(photo.path) not in result.error
+            folder = f" It is in {photo.path.parent}." if is_unclear else ""
+            terminal.say(f"seqstudio: {result.error}{folder}")
             continue
         if note := result.description.note:
             terminal.say(f"{photo.path}: {note}")
@@ -59,35 +52,27 @@ def run(options: Namespace, terminal: Terminal) -> int:
             if not options.txt:  # Those files are still wanted.
                 raise
         header.clear()
-        lines.append(export.Line(photo.path, result.caption, model))
-    written = not options.txt or _write_beside(lines, options.force, terminal)
-    return int(len(lines) < len(photos) or not written)
-
-
-def show_ranking(
-    ranking: Ranking, model: str, summary: str, file: Path | None, terminal: Terminal
-) -> None:
-    for heading, photos in report.extremes(ranking, 3).items():
-        for each in photos:
-            terminal.say(f"{heading}: {each.photo.name}, CIDEr {each.cider:.2f}: {each.caption}")
-    if file:
-        write_text(file, report.gallery(model, summary, ranking, terminal.monitor), new=True)
+        records.append(export.CaptionRecord(photo.path, result.caption, model))
+    written = not options.txt or _write_beside(records, options.force, terminal)
+    return int(len(records) < len(photos) or not written)
 
 
 def _model(options: Namespace) -> str:
-    asked = GENERAL if options.style else SHIPPED if options.beam else default_model()
-    model: str = options.model or asked
-    find_model(model, "caption")
-    if options.style and find_model(model).folder:
-        raise UserError(f"Only “{GENERAL}” has styles. “{model}” writes as its training data did.")
-    if options.beam and not find_model(model).folder:
-        raise UserError(f"“{GENERAL}” has no beam. Leave out --beam.")
-    return model
+    """The name of the model to use, which must take the options that were given."""
+    general = options.style or (not options.beam and all_on_disk(SMOLVLM.files))
+    name: str = options.model or (SMOLVLM.name if general else TASK.starter)
+    capabilities = find_model(name, TASK.name).capabilities
+    if options.style and "style" not in capabilities:
+        styled = listed(f"“{s.name}”" for s in declared_models() if "style" in s.capabilities)
+        raise UserError(f"Only {styled} has styles. “{name}” writes as its training data did.")
+    if options.beam and "beam" not in capabilities:
+        raise UserError(f"“{name}” has no beam. Leave out --beam.")
+    return name
 
 
-def _write_beside(lines: list[export.Line], force: bool, terminal: Terminal) -> bool:
-    files = export.text_files(lines)
-    spared = export.write_text_files(files, files if force else ())
-    if spared:
-        terminal.say(f"seqstudio: Left as they were: {listed(spared)}. --force replaces them.")
-    return not spared
+def _write_beside(records: list[export.CaptionRecord], force: bool, terminal: Terminal) -> bool:
+    files = export.text_files(records)
+    skipped = export.write_text_files(files, files if force else ())
+    if skipped:
+        terminal.say(f"seqstudio: Left as they were: {listed(skipped)}. --force replaces them.")
+    return not skipped

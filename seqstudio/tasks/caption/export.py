@@ -13,28 +13,37 @@ from seqstudio.data.export import Row
 from seqstudio.data.files import PHOTO_SUFFIXES
 
 
-class Line(NamedTuple):
+class CaptionRecord(NamedTuple):
+    """A photo's caption as it is exported. `source` is its model, or `edited`."""
+
     file: Path
     caption: str
     source: str
     checked: bool = False
 
 
-def caption_rows(lines: Sequence[Line]) -> Iterator[Row]:
-    yield Line._fields
-    for line in lines:
-        yield line.file.as_posix(), line.caption, line.source, "yes" if line.checked else None
+def caption_rows(records: Sequence[CaptionRecord]) -> Iterator[Row]:
+    """The captions as a table, with its header."""
+    yield CaptionRecord._fields
+    for record in records:
+        yield (
+            record.file.as_posix(),
+            record.caption,
+            record.source,
+            "yes" if record.checked else None,
+        )
 
 
-def to_json(lines: Sequence[Line]) -> str:
-    records = [line._asdict() | {"file": line.file.as_posix()} for line in lines]
-    text = json.dumps(records, indent=2, ensure_ascii=False)
+def to_json(records: Sequence[CaptionRecord]) -> str:
+    """The captions as a JSON list."""
+    objects = [record._asdict() | {"file": record.file.as_posix()} for record in records]
+    text = json.dumps(objects, indent=2, ensure_ascii=False)
     # A file name that is not valid Unicode is kept as an escape.
     return text.encode(errors="backslashreplace").decode() + "\n"
 
 
-def text_files(lines: Sequence[Line]) -> dict[Path, str]:
-    """dog.txt for dog.jpg, or dog.jpg.txt if that exists or there is also a dog.png."""
+def text_files(records: Sequence[CaptionRecord]) -> dict[Path, str]:
+    """The text files for captions: dog.txt, or dog.jpg.txt if that or a dog.png exists."""
 
     @cache
     def stems(folder: Path) -> Counter[str]:
@@ -46,14 +55,14 @@ def text_files(lines: Sequence[Line]) -> dict[Path, str]:
         shared = stems(photo.parent)[photo.stem.casefold()] > 1
         return long if shared or long.exists() else photo.with_suffix(".txt")
 
-    return {target(line.file): " ".join(line.caption.split()) + "\n" for line in lines}
+    return {target(record.file): " ".join(record.caption.split()) + "\n" for record in records}
 
 
 def write_text_files(
     files: Mapping[Path, str], replace: Collection[Path], monitor: Monitor | None = None
 ) -> list[Path]:
-    """Write them, and return those left as they were: any with other text, unless in `replace`."""
-    spared, replace = [], set(replace)
+    """Write the files, and return those skipped: any with other text, unless in `replace`."""
+    skipped, replace = [], set(replace)
     for file in (monitor or Monitor()).track(list(files), "Saving"):
         if file in replace:
             write_text(file, files[file])
@@ -64,15 +73,15 @@ def write_text_files(
             write_text(scratch, files[file])
             rename(scratch, file)
         except FileExistsError:
-            spared += in_the_way({file: files[file]})
+            skipped += conflicting_files({file: files[file]})
         except OSError as error:
             error.filename = str(file)
             raise
         finally:
             scratch.unlink(missing_ok=True)
-    return spared
+    return skipped
 
 
-def in_the_way(files: Mapping[Path, str]) -> list[Path]:
-    """Those that exist, with something else in them."""
+def conflicting_files(files: Mapping[Path, str]) -> list[Path]:
+    """The files that exist with other text in them."""
     return [f for f, text in files.items() if f.exists() and f.read_bytes() != text.encode()]

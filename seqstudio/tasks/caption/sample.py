@@ -16,6 +16,7 @@ _COPIES = 3
 
 
 def sample_photo() -> Path:
+    """The path of a real photo that is always installed."""
     # Found without importing scikit-learn, which takes a second.
     package = find_spec("sklearn")
     assert package
@@ -24,6 +25,7 @@ def sample_photo() -> Path:
 
 
 def write_sample(folder: Path) -> list[Path]:
+    """Draw captioned shapes into `folder`, and return their folder and captions file."""
     photos = folder / "shapes"
     photos.mkdir(exist_ok=True)
     between = random.Random(0).randint

@@ -17,6 +17,8 @@ from seqstudio.training.settings import (
 
 
 class CaptionSettings(NetworkSettings):
+    """The settings of a caption training."""
+
     start_from: Annotated[
         str,
         setting(
@@ -57,9 +59,14 @@ class CaptionSettings(NetworkSettings):
 
 
 class CaptionRequest(Settings):
+    """Photos to caption. A model uses those of the options that are among its capabilities."""
+
     photos: tuple[Path, ...] = ()
     beam: Annotated[int, setting("Beam", "Candidate captions kept at each word.", ge=1, le=16)] = 3
     style: Annotated[
         Literal["short", "detailed", "alt-text"],
         setting("Style", "Alt text is one sentence of at most 125 characters, for screen readers."),
     ] = "short"
+
+
+REQUEST_OPTIONS = ("beam", "style")

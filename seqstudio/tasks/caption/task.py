@@ -1,44 +1,72 @@
-"""The caption task."""
+"""The caption task: its declaration, its ready models, and how its data is split."""
 
+from __future__ import annotations
+
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
-from seqstudio.core.settings import ReadOptions
-from seqstudio.data.caption_files import role_of
-from seqstudio.data.captions import Album, CaptionedPhoto, read_album
-from seqstudio.data.dataset import Split
-from seqstudio.data.kinds import (
-    CAPTIONS,
-    LABELLED,
-    NUMBERS,
-    PAIRS,
-    PHOTO_FOLDER,
-    PHOTOS,
-    PROSE,
-    UNKNOWN,
-)
-from seqstudio.models import store
-from seqstudio.models.pinned import VGG16
-from seqstudio.models.spec import ModelSpec
+from seqstudio.core.settings import ReadOptions, base_name
+from seqstudio.data import kinds
+from seqstudio.data.captions import CaptionDataset, CaptionedPhoto, read_captions, role_of
+from seqstudio.data.dataset import ExampleIds, Split
+from seqstudio.models import pinned, store
+from seqstudio.models.spec import ModelSpec, deferred
 from seqstudio.models.store import Assets, StoredModel
-from seqstudio.models.task import Metric, Option, PageFiles
-from seqstudio.tasks.caption import heritage
-from seqstudio.tasks.caption.ready import MODELS
+from seqstudio.models.task import Metric, Option, PageFiles, Verdict
 from seqstudio.tasks.caption.settings import CaptionSettings
 from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset, RequiredFiles
 
+if TYPE_CHECKING:
+    import numpy as np
+
+    from seqstudio.models.vgg16 import Vgg16
+    from seqstudio.tasks.caption.captioner import Captioner
+
 LEAST_PHOTOS = 5
-MOST_HELD_OUT_PHOTOS = 1000
+SEEN_FILE = "photos.json"
+"""Where released models keep the ids of the photos that they have seen, in hex."""
+
+_MOST_HELD_OUT_PHOTOS = 1000
+_SHAPE = ("decoder", "width", "embedding")
+_LEAST_CIDER, _CLEAR_CIDER_RATIO = 0.1, 1.5
+
+VGG16: ModelSpec[Vgg16] = ModelSpec(
+    name="vgg16",
+    title="VGG16",
+    files=(pinned.VGG16,),
+    memory=650_000_000,
+    load=deferred("seqstudio.models.vgg16:Vgg16", pinned.VGG16),
+)
+SMOLVLM: ModelSpec[Captioner] = ModelSpec(
+    name="smolvlm",
+    task="caption",
+    title="SmolVLM",
+    about="SmolVLM knows most everyday subjects. It can still invent details.",
+    files=pinned.SMOLVLM,
+    capabilities=frozenset({"style"}),
+    memory=480_000_000,
+    load=deferred(
+        "seqstudio.tasks.caption.captioner:PromptedCaptioner",
+        "seqstudio.models.smolvlm:SmolVlm",
+        pinned.SMOLVLM,
+    ),
+)
 
 
-class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
+class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
+    """Describing photos. A model's capabilities are the options that it takes: style and beam."""
+
     name = "caption"
     title = "Caption"
     icon = "image-outline"
@@ -46,9 +74,17 @@ class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
     summary = "describe photos"
     page = "seqstudio.ui.panels.caption.page:CaptionPage"
     command = "seqstudio.cli.commands.caption"
-    use_files = PageFiles(opens=(PHOTOS, PHOTO_FOLDER), keeps=(UNKNOWN,))
+    use_files = PageFiles(opens=(kinds.PHOTOS, kinds.PHOTO_FOLDER), keeps=(kinds.UNKNOWN,))
     train_files = PageFiles(
-        opens=(CAPTIONS,), keeps=(LABELLED, PHOTO_FOLDER, PROSE, PAIRS, NUMBERS, UNKNOWN)
+        opens=(kinds.CAPTIONS,),
+        keeps=(
+            kinds.LABELLED,
+            kinds.PHOTO_FOLDER,
+            kinds.PROSE,
+            kinds.PAIRS,
+            kinds.NUMBERS,
+            kinds.UNKNOWN,
+        ),
     )
     drop_prompt = DropPrompt(
         "Drop a folder of photos with their captions",
@@ -56,9 +92,10 @@ class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
         "A few hundred photos are enough.",
         takes_folders=True,
     )
-    models = MODELS
+    models = (SMOLVLM, VGG16)
+    example_noun = "photo"
     report = Option("--gallery", "FILE", "write the best and worst captions as HTML")
-    starter = heritage.SHIPPED
+    starter = "vgg16-flickr8k"
     settings_type = CaptionSettings
     main_settings = ("start_from", "decoder")
     metrics = (Metric("bleu4", "BLEU-4"), Metric("cider", "CIDEr", 2))
@@ -70,17 +107,35 @@ class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
         }
     )
 
-    def read(self, paths: Sequence[Path], reading: ReadOptions, monitor: Monitor) -> Album:
+    def read(self, paths: Sequence[Path], options: ReadOptions, monitor: Monitor) -> CaptionDataset:
         bases = {"start_from": [*store.cards_for(self.name), "none"]}
-        return replace(read_album(paths, reading.encoding, monitor), choices=bases)
+        return replace(read_captions(paths, options.encoding, monitor), choices=bases)
 
     def resolve_settings(
-        self, data: Album, settings: CaptionSettings, monitor: Monitor
+        self, data: CaptionDataset, settings: CaptionSettings, monitor: Monitor
     ) -> CaptionSettings:
-        return heritage.settled(data.photos, settings, monitor)
+        """With `start_from` as a name or "none", and the network shaped like that model's."""
+        from seqstudio.training.warm_start import base_settings, fine_tuning_rate
 
-    def required_files(self, data: Album, settings: CaptionSettings) -> RequiredFiles:
-        return RequiredFiles([VGG16], "The VGG16 network")
+        from_scratch = settings.model_copy(update={"start_from": "none"})
+        if settings.start_from.casefold() == "none":
+            return from_scratch
+        base = store.find(settings.start_from or self.starter).name
+        changes = base_settings(base, self.name, _SHAPE)
+        resolved = settings.model_copy(update=changes | fine_tuning_rate(settings))
+        fits = all(changes[key] == getattr(settings, key) for key in _SHAPE)
+        if not settings.start_from and not fits:
+            monitor.notice(f"It starts from scratch, as its network differs from “{base}”.")
+            return from_scratch
+        if not settings.start_from and self._seen(data, resolved, monitor).mean() > 0.5:
+            monitor.notice(f"It starts from scratch, as “{base}” has seen these photos.")
+            return from_scratch
+        shape = "" if fits else " It takes that model’s decoder, width and embedding size."
+        monitor.notice(f"It starts from “{base}”, and learns any new words.{shape}")
+        return resolved
+
+    def required_files(self, data: CaptionDataset, settings: CaptionSettings) -> RequiredFiles:
+        return RequiredFiles(VGG16.files, "The VGG16 network")
 
     def with_paths(self, earlier: Sequence[Path], new: Sequence[Path]) -> list[Path]:
         roles = {path: role_of(path) for path in (*earlier, *new)}
@@ -88,55 +143,103 @@ class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
         kept = [path for path in earlier if roles[path] not in replaced]
         return sorted([*kept, *new], key=lambda path: not path.is_dir())
 
-    def split(self, data: Album, settings: CaptionSettings, monitor: Monitor) -> Split[Album]:
-        """Photos that the starting model has seen are never held out."""
-        base = heritage.base_of(settings)
-        new = heritage.unseen_by(base, data.photos)
+    def split(
+        self, data: CaptionDataset, settings: CaptionSettings, monitor: Monitor
+    ) -> Split[CaptionDataset]:
+        """The three parts. Photos that the starting model has seen are never held out."""
+        base, is_seen = base_name(vars(settings)), self._seen(data, settings, monitor)
+        seen, new = self.select(data, is_seen).photos, self.select(data, ~is_seen).photos
         parts = {photo.part for photo in new}
         lost = {photo.part for photo in data.photos} - parts - {"train"}
         if base and (lost or len(new) < LEAST_PHOTOS <= len(data.photos)):
             raise UserError(
-                f"“{base.name}” has seen so many of these photos that none are left for a "
+                f"“{base}” has seen so many of these photos that none are left for a "
                 "fair test. Add new photos, or start from “none”."
             )
-        known = set(new)
-        seen = [photo for photo in data.photos if photo not in known]
         if any(photo.part for photo in data.photos):
             if settings.folds:
                 raise UserError(
                     "The split lists fix the validation photos. Leave them out for folds."
                 )
-            return _by_lists([*new, *(replace(photo, part="train") for photo in seen)])
-        train, validation, test = _at_random(new, settings, monitor)
-        return Split(Album(train + seen), Album(validation), Album(test))
+            return _split_by_lists([*new, *(replace(photo, part="train") for photo in seen)])
+        train, validation, test = _split_at_random(new, settings, monitor)
+        return Split(
+            CaptionDataset([*train, *seen]), CaptionDataset(validation), CaptionDataset(test)
+        )
 
     def fit_preprocessor(
-        self, split: Split[Album], settings: CaptionSettings, monitor: Monitor
+        self, split: Split[CaptionDataset], settings: CaptionSettings, monitor: Monitor
     ) -> Assets:
         from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
 
         captions = [f" {text}" for photo in split.train.photos for text in photo.captions]
-        if base := heritage.base_of(settings):
-            earlier = Vocabulary.from_json(base.assets()[TOKENIZER_FILE])
+        if base := base_name(vars(settings)):
+            earlier = Vocabulary.from_json(store.find(base).assets()[TOKENIZER_FILE])
             vocabulary = earlier.extended(captions, settings.vocabulary_size, monitor)
         else:
             vocabulary = Vocabulary.fit(captions, "subword", settings.vocabulary_size, monitor)
-        seen = heritage.seen_after(base, [*split.train.photos, *split.validation.photos])
-        return {TOKENIZER_FILE: vocabulary.to_json(), heritage.SEEN_FILE: seen}
+        return {TOKENIZER_FILE: vocabulary.to_json()}
 
-    def build_model(self, settings: CaptionSettings, parts: Assets) -> KerasModel[Album]:
-        from seqstudio.tasks.caption.model import Captioner
+    def build_model(self, settings: CaptionSettings, assets: Assets) -> KerasModel[CaptionDataset]:
+        from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
+        from seqstudio.tasks.caption.network import KerasCaptioner
 
-        return Captioner(settings, parts)
+        return KerasCaptioner(VGG16, settings, Vocabulary.from_json(assets[TOKENIZER_FILE]))
+
+    def load_model(self, model: StoredModel, monitor: Monitor) -> Captioner:
+        from seqstudio.models.onnx import open_graphs
+        from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
+        from seqstudio.tasks.caption.vgg import VggCaptioner
+
+        vocabulary = Vocabulary.from_json(model.assets()[TOKENIZER_FILE])
+        max_length = self.settings_of(model).max_length
+        graphs = open_graphs(model, self.network_of, monitor, threads=1)
+        return VggCaptioner(VGG16, graphs, vocabulary, max_length)
+
+    def stored_spec(self, model: StoredModel, spec: ModelSpec[Captioner]) -> ModelSpec[Captioner]:
+        return replace(spec, files=VGG16.files, capabilities=frozenset({"beam"}))
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         return [*super().tunable(settings), "label_smoothing"]
 
-    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
-        return self.load_keras(model)
+    def example_ids(self, data: CaptionDataset, monitor: Monitor) -> ExampleIds:
+        import numpy as np
 
-    def stored_spec(self, model: StoredModel, spec: ModelSpec[Any]) -> ModelSpec[Any]:
-        return replace(spec, files=[VGG16])
+        ids = [_photo_ids(photo) for photo in monitor.quiet().track(data.photos, "Comparing")]
+        flat = np.array([each for own in ids for each in own], np.uint64)
+        return ExampleIds(flat, np.array(list(map(len, ids)), int))
+
+    def select(self, data: CaptionDataset, kept: np.ndarray) -> CaptionDataset:
+        return replace(data, photos=list(compress(data.photos, kept)))
+
+    def ids_in_assets(self, model: StoredModel) -> np.ndarray | None:
+        import numpy as np
+
+        ids = [int(each, 16) for each in json.loads(model.assets().get(SEEN_FILE, "[]"))]
+        return np.array(ids, np.uint64) if ids else None
+
+    def exported_assets(self, model: StoredModel) -> Mapping[str, bytes]:
+        return {SEEN_FILE: b"[]"} if SEEN_FILE in model.assets() else {}
+
+    def data_in(self, model: StoredModel) -> list[str]:
+        from seqstudio.training.sharing import text_model_data
+
+        return list(text_model_data(model))
+
+    def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
+        if not scores.keys() >= {"cider", "photos"}:
+            return None
+        if scores["photos"] < LEAST_PHOTOS:
+            reason = f"It takes at least {LEAST_PHOTOS} test photos."
+            return Verdict(None, "Too little test data to tell", reason)
+        own, shuffled = scores["cider"], scores.get("shuffled_cider")
+        reason = f"Its captions’ likeness to the test captions is {own:.2f} (CIDEr)"
+        reason += "." if shuffled is None else f", and {shuffled:.2f} when put on the wrong photos."
+        if own < _LEAST_CIDER or own < _CLEAR_CIDER_RATIO * (shuffled or 0):
+            return Verdict(False, "No better than chance", reason)
+        if shuffled is None:
+            return Verdict(None, "Not compared with chance", f"{reason} Run it again to compare.")
+        return Verdict(True, "Better than chance", reason)
 
     def write_sample(self, folder: Path) -> list[Path]:
         from seqstudio.tasks.caption.sample import write_sample
@@ -151,11 +254,30 @@ class CaptionTask(NetworkTask[Any, CaptionSettings, Album]):
         per_token = 24 * (width + embedding) + 4 * settings.vocabulary_size
         return weights, settings.batch_size * (settings.max_length * per_token + 200_000)
 
+    def _seen(
+        self, data: CaptionDataset, settings: CaptionSettings, monitor: Monitor
+    ) -> np.ndarray:
+        """For each photo, whether the starting model has seen it."""
+        from seqstudio.training.leakage import seen_by_base
 
-def _at_random(
+        return self.example_ids(data, monitor).among(seen_by_base(settings, monitor))
+
+
+def _photo_ids(photo: CaptionedPhoto) -> list[int]:
+    """Two hashes: one knows a photo under any name or caption, and one after it was resized."""
+    keys = [f"{photo.path.stem}\t{min(photo.captions)}".casefold().encode(errors="replace")]
+    with suppress(OSError), photo.path.open("rb") as file:  # Encoding it will say what is wrong.
+        size = photo.path.stat().st_size
+        file.seek(size // 2)  # Reading all of every photo would hold up each change of settings.
+        keys.append(f"{size} ".encode() + file.read(4096))
+    # As short as those in `SEEN_FILE`.
+    return [int(hashlib.sha256(key).hexdigest()[:11], 16) for key in keys]
+
+
+def _split_at_random(
     photos: Sequence[CaptionedPhoto], settings: CaptionSettings, monitor: Monitor
 ) -> tuple[list[CaptionedPhoto], ...]:
-    """Copies of a photo stay on one side."""
+    """Three random parts, with all copies of a photo in the same one."""
     from seqstudio.data.splits import related_groups, split_groups
 
     sizes = [photo.path.stat().st_size for photo in photos]
@@ -169,12 +291,12 @@ def _at_random(
             f"That is too few photos: {len(groups)} different ones with a caption. Training "
             f"needs at least {LEAST_PHOTOS}, and good captions need hundreds."
         )
-    return split_groups(photos, groups, settings, MOST_HELD_OUT_PHOTOS)
+    return split_groups(photos, groups, settings, _MOST_HELD_OUT_PHOTOS)
 
 
-def _by_lists(photos: Sequence[CaptionedPhoto]) -> Split[Album]:
+def _split_by_lists(photos: Sequence[CaptionedPhoto]) -> Split[CaptionDataset]:
     names = ("train", "validation", "test")
-    parts = [Album([photo for photo in photos if photo.part == name]) for name in names]
+    parts = [CaptionDataset([photo for photo in photos if photo.part == name]) for name in names]
     if absent := [name for name, part in zip(names, parts, strict=True) if not part.photos]:
         raise UserError(
             f"The split lists name no {' or '.join(absent)} photos. Give all three lists, "

@@ -1,21 +1,31 @@
-"""What is kept of captioning between launches: the models' captions, and the user's own."""
+"""Stored captions, the models' and the user's own, and batches that skip what is stored."""
 
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.paths import library_folder
-from seqstudio.tasks.caption.results import Description
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import content_hash, library_folder
+from seqstudio.data.files import PHOTO_SUFFIXES, expand_folders
+from seqstudio.data.images import read_photo
+from seqstudio.models.downloads import never_replaced
+from seqstudio.models.loader import load
+from seqstudio.models.registry import find_model
+from seqstudio.models.spec import ModelSpec
+from seqstudio.tasks.caption.captioner import CaptionResult, Description
+from seqstudio.tasks.caption.settings import REQUEST_OPTIONS, CaptionRequest
+from seqstudio.tasks.caption.task import SMOLVLM, TASK
 
 FORMAT_VERSION = 1
+_RELEASED_SMOLVLM = "d039ab0d4b9311b617e8ffec1d06c8464364aeb3"
 
 # Write-ahead logging makes a commit cheap enough for every keystroke.
 _SET_UP = f"""
@@ -36,6 +46,8 @@ PRAGMA user_version = {FORMAT_VERSION};
 
 @dataclass(frozen=True)
 class Photo:
+    """A photo, known by its path and its content."""
+
     path: Path
     digest: str
     """Of the file's content. Empty if it cannot be read."""
@@ -65,19 +77,19 @@ class _Row(NamedTuple):
         return Review(self.caption, bool(self.edited), bool(self.checked) and same, not same)
 
 
-class Notebook:
-    """For one thread. Several, in any processes, can be open at once."""
+class CaptionStore:
+    """The database of captions, for one thread. Several, in any processes, can be open at once."""
 
-    def description(self, photo: Photo, maker: str) -> Description | None:
+    def description(self, photo: Photo, model_key: str) -> Description | None:
         query = "SELECT description FROM descriptions WHERE digest = ? AND maker = ?"
         with self._transaction() as database, suppress(ValidationError):
-            for (text,) in database.execute(query, (photo.digest, maker)).fetchall():
+            for (text,) in database.execute(query, (photo.digest, model_key)).fetchall():
                 return Description.model_validate_json(text)
         return None
 
-    def keep_description(self, photo: Photo, maker: str, description: Description) -> None:
+    def save_description(self, photo: Photo, model_key: str, description: Description) -> None:
         with self._transaction() as database:
-            row = photo.digest, maker, description.model_dump_json()
+            row = photo.digest, model_key, description.model_dump_json()
             database.execute("REPLACE INTO descriptions VALUES (?, ?, ?)", row)
 
     def reviews(self, photos: Sequence[Photo]) -> dict[Photo, Review | None]:
@@ -85,7 +97,7 @@ class Notebook:
         return {photo: self._review(photo, present) for photo in photos}
 
     def _review(self, photo: Photo, present: set[str]) -> Review | None:
-        """Its own; or one from before it was moved or copied; or from before it was changed."""
+        """The photo's own review; or one from before it was moved or copied; or changed."""
         query = "SELECT * FROM reviews WHERE path = ? OR digest = ? ORDER BY rowid DESC"
         key = _key(photo)
         with self._transaction() as database:
@@ -98,10 +110,10 @@ class Notebook:
         row = next(iter(own + moved + changed), None)
         return row.review(photo) if row else None
 
-    def keep_reviews(
+    def save_reviews(
         self, reviews: Mapping[Photo, Review | None], draft: str | None = None
     ) -> None:
-        """Store them. An edited caption that one replaces is kept, unless it is just a `draft`.
+        """Store reviews. An edited caption that one replaces is kept, unless it is a `draft`.
 
         None is stored too, or a copy's review would come back in its place.
         """
@@ -178,3 +190,59 @@ def _file() -> Path:
 
 def _key(photo: Photo) -> bytes:
     return os.fsencode(photo.path.resolve())
+
+
+def list_photos(paths: Sequence[Path], monitor: Monitor) -> list[Photo]:
+    """The photos at these paths, and in the folders among them."""
+
+    def digest(path: Path) -> str:
+        try:
+            return content_hash(path)
+        except OSError:
+            return ""  # Captioning it will say why.
+
+    found = expand_folders(paths, PHOTO_SUFFIXES)
+    if len(found) == 1:  # Refused now, and not after seconds of loading a network.
+        read_photo(found[0], 1)
+    return [Photo(path, digest(path)) for path in monitor.track(found, "Listing the photos")]
+
+
+class CaptionBatch:
+    """Photos for a model to caption: those already `done` with these options, and the rest."""
+
+    def __init__(
+        self, photos: Sequence[Photo], model: str, request: CaptionRequest, monitor: Monitor
+    ) -> None:
+        self._spec, self._request = find_model(model, TASK.name), request
+        taken = [name for name in REQUEST_OPTIONS if name in self._spec.capabilities]
+        options = " ".join(str(getattr(request, name)) for name in taken)
+        self._key = f"{self._spec.key} {options}"
+        keys = [self._key, *_released_keys(self._spec, options, monitor)]
+        self.done: dict[Path, CaptionResult] = {}
+        with closing(CaptionStore()) as captions:
+            for photo in monitor.track(photos, "Looking for earlier captions"):
+                stored = (captions.description(photo, key) for key in keys)
+                if description := next(filter(None, stored), None):
+                    self.done[photo.path] = CaptionResult(photo.path, description)
+        self.pending = [photo for photo in photos if photo.path not in self.done]
+
+    def run(self, phase: str, monitor: Monitor) -> Iterator[CaptionResult]:
+        """Caption the pending photos, and store each result as it comes."""
+        if not self.pending:
+            return
+        captioner = load(self._spec, monitor)
+        with closing(CaptionStore()) as captions:
+            for photo in monitor.track(self.pending, phase):
+                result = captioner.caption(photo.path, self._request, monitor)
+                if photo.digest and not result.error:
+                    captions.save_description(photo, self._key, result.description)
+                yield result
+
+
+def _released_keys(spec: ModelSpec[Any], options: str, monitor: Monitor) -> list[str]:
+    """The keys under which earlier versions stored this model's captions."""
+    if not spec.folder and spec.key != SMOLVLM.key:
+        return []
+    key = f"{spec.revision if spec.folder else _RELEASED_SMOLVLM} {options}"
+    # Version 0.1 used the plain key, and could caption with a damaged download.
+    return [f"{key} checked", key] if never_replaced(spec.files, monitor) else [f"{key} checked"]

@@ -1,20 +1,29 @@
-"""The open photos with all that is known of each, as a list model. Reviews are saved at once."""
+"""The open photos with their captions, as a list model, and the menu that exports them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QObject, Qt, QTimer, Signal
+from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.errors import UserError
-from seqstudio.tasks.caption.batch import GENERAL
-from seqstudio.tasks.caption.export import Line
-from seqstudio.tasks.caption.notebook import Notebook, Photo, Review
-from seqstudio.tasks.caption.results import Captioned, Description
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import library_folder, write_text
+from seqstudio.core.wording import counted, listed
+from seqstudio.data.export import to_csv
+from seqstudio.tasks.caption import export
+from seqstudio.tasks.caption.captioner import CaptionResult, Description
+from seqstudio.tasks.caption.export import CaptionRecord
+from seqstudio.tasks.caption.store import CaptionStore, Photo, Review
+from seqstudio.ui.dialogs import save_text
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.exporter import Exporter
 
 Reviews = Mapping[Photo, Review | None]
 
@@ -23,27 +32,24 @@ _SYNC_MILLISECONDS = 1000
 
 @dataclass
 class Entry:
+    """An open photo, with all that is known of it."""
+
     photo: Photo
     name: str
     review: Review | None
-    made: dict[str, Description] = field(default_factory=dict)
-    """By model: the general one, and one VGG model."""
+    descriptions: dict[str, Description] = field(default_factory=dict)
+    """By model. The first is the one whose caption counts."""
     error: str = ""
-
-    @property
-    def model(self) -> str:
-        """The one whose caption counts, since the general one is more often right."""
-        return GENERAL if GENERAL in self.made else next(iter(self.made), "")
 
     @property
     def caption(self) -> str:
         if self.review:
             return self.review.caption
-        return self.usual_caption
+        return self.model_caption
 
     @property
-    def usual_caption(self) -> str:
-        return self.made[self.model].caption if self.made else ""
+    def model_caption(self) -> str:
+        return next((each.caption for each in self.descriptions.values()), "")
 
     @property
     def checked(self) -> bool:
@@ -53,16 +59,18 @@ class Entry:
     def source(self) -> str:
         if self.review and self.review.edited:
             return "edited"
-        return self.maker_of(self.caption) or "earlier model"
+        return self.model_of(self.caption) or "earlier model"
 
-    def maker_of(self, caption: str) -> str:
+    def model_of(self, caption: str) -> str:
         """The model that offers this caption. Empty if none does."""
         return next(
-            (m for m, d in self.made.items() if caption in (d.caption, *d.alternatives)), ""
+            (m for m, d in self.descriptions.items() if caption in (d.caption, *d.alternatives)), ""
         )
 
 
-class Shelf(QAbstractListModel):
+class PhotoList(QAbstractListModel):
+    """The list model of the open photos. It saves each review at once."""
+
     failed = Signal(str)
     noted = Signal(str, object)
     """What became of a caption, and the buttons that bring back another."""
@@ -72,14 +80,16 @@ class Shelf(QAbstractListModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.entries: list[Entry] = []
+        self.general = ""
+        """The name of the general captioner, which is more often right than the other."""
         self._rows: dict[Path, int] = {}
-        self._notebook = Notebook()
+        self._store = CaptionStore()
         self._synced = 0
         self._undoable: tuple[Photo, str] | None = None
         self._unsaved: dict[Photo, Review | None] = {}
         self._timer = QTimer(self, interval=_SYNC_MILLISECONDS)
         self._timer.timeout.connect(self.sync)
-        self.destroyed.connect(self._notebook.close)
+        self.destroyed.connect(self._store.close)
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.entries)
@@ -88,10 +98,11 @@ class Shelf(QAbstractListModel):
         if role != Qt.ItemDataRole.AccessibleTextRole:
             return None
         entry = self.entries[index.row()]
-        return f"{entry.name}{', checked' * entry.checked}: {entry.caption or entry.error}"
+        checked = ", checked" if entry.checked else ""
+        return f"{entry.name}{checked}: {entry.caption or entry.error}"
 
     def fill(self, reviews: Reviews) -> None:
-        """Photos are named by their path from the folder that holds them all."""
+        """Show these photos, each named by its path from the folder that holds them all."""
         paths = [photo.path.absolute().parts for photo in reviews]
         levels = zip(*(parts[:-1] for parts in paths), strict=False)
         depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
@@ -111,10 +122,10 @@ class Shelf(QAbstractListModel):
         """Take in what other windows have saved, and return the photos whose caption changed."""
         try:
             if self._unsaved:
-                self._notebook.keep_reviews(self._unsaved)
+                self._store.save_reviews(self._unsaved)
                 self._unsaved = {}
             photos = (entry.photo for entry in self.entries)
-            stored, self._synced = self._notebook.changes(photos, self._synced)
+            stored, self._synced = self._store.changes(photos, self._synced)
         except UserError:
             return set()  # Saving reports it.
         entries = {photo: self.entries[self._rows[photo.path]] for photo in stored}
@@ -125,31 +136,31 @@ class Shelf(QAbstractListModel):
     def own_captions(self, entry: Entry) -> list[str]:
         """What the user has written for it before."""
         try:
-            return [
-                text for text in self._notebook.own_captions(entry.photo) if text != entry.caption
-            ]
+            return [text for text in self._store.own_captions(entry.photo) if text != entry.caption]
         except UserError as error:
             self.failed.emit(str(error))
             return []
 
     def forget_captions(self) -> None:
         for entry in self.entries:
-            entry.made, entry.error = {}, ""
+            entry.descriptions, entry.error = {}, ""
         self._changed(range(len(self.entries)))
 
-    def add_captions(self, model: str, results: Sequence[Captioned]) -> None:
+    def add_captions(self, model: str, results: Sequence[CaptionResult]) -> None:
         rows = [self._rows[result.photo] for result in results]
         for row, result in zip(rows, results, strict=True):
-            self.entries[row].error = result.error
+            entry = self.entries[row]
+            entry.error = result.error
             if not result.error:
-                self.entries[row].made[model] = result.description
+                new, old = {model: result.description}, entry.descriptions
+                entry.descriptions = new | old if model == self.general else old | new
         self._changed(rows)
 
-    def lines(self, reviewed_only: bool = False, to_share: bool = False) -> list[Line]:
+    def records(self, reviewed_only: bool = False, to_share: bool = False) -> list[CaptionRecord]:
         """The captions. Those `to_share` name each photo from the folder that holds them all."""
         self.sync()
         return [
-            Line(
+            CaptionRecord(
                 Path(entry.name) if to_share else entry.photo.path.absolute(),
                 entry.caption.strip(),
                 entry.source,
@@ -177,7 +188,7 @@ class Shelf(QAbstractListModel):
         before = entry.review
         # What was checked is the caption that this replaces.
         checked = entry.checked and caption == entry.caption
-        after = None if caption is None else Review(caption, not entry.maker_of(caption), checked)
+        after = None if caption is None else Review(caption, not entry.model_of(caption), checked)
         self.set_reviews({entry.photo: after})
         if before and before.edited and before.caption != caption:
             note = f"Your caption for {entry.name} is kept under “Use another”."
@@ -185,7 +196,7 @@ class Shelf(QAbstractListModel):
             self.noted.emit(note, {"Undo": partial(self.set_reviews, {entry.photo: before})})
 
     def check(self, entry: Entry, checked: bool) -> None:
-        """Checking fixes the caption as it reads now."""
+        """Set the check mark, which fixes the caption as it reads now."""
         if entry.photo in self.sync():
             self.noted.emit("Another window has changed this caption. Read it, then check it.", {})
             return
@@ -194,12 +205,12 @@ class Shelf(QAbstractListModel):
         )
         if entry.caption:
             # A pick among the models' captions outlasts its check.
-            is_pick = entry.maker_of(review.caption) and review.caption != entry.usual_caption
+            is_pick = entry.model_of(review.caption) and review.caption != entry.model_caption
             is_own = checked or review.edited or is_pick
             self.set_reviews({entry.photo: review if is_own else None})
 
     def replace_all(self, pattern: re.Pattern[str], new: str) -> tuple[int, Callable[[], None]]:
-        """How many captions changed, and what undoes it in those not changed again since."""
+        """Replace in every caption. Returns the count, and an undo for those not changed since."""
 
         def cased(found: re.Match[str]) -> str:
             return new[:1].upper() + new[1:] if found[0].istitle() and not found.start() else new
@@ -222,7 +233,7 @@ class Shelf(QAbstractListModel):
         """Save and show them. What cannot be saved now is tried again at each `sync`."""
         self._unsaved |= reviews
         try:
-            self._notebook.keep_reviews(self._unsaved, draft)
+            self._store.save_reviews(self._unsaved, draft)
             self._unsaved = {}
         except UserError as error:
             self.failed.emit(str(error))
@@ -242,3 +253,67 @@ class Shelf(QAbstractListModel):
     def _changed(self, rows: Iterable[int]) -> None:
         if rows := list(rows):
             self.dataChanged.emit(self.index(min(rows)), self.index(max(rows)))
+
+
+class CaptionExporter(Exporter):
+    """The menu that takes captions to the clipboard, to files, or to the Train page."""
+
+    def __init__(self, photo_list: PhotoList, banner: Banner) -> None:
+        super().__init__(banner, {})
+        self._photo_list = photo_list
+        self.menu.addAction("Copy all", self._copy_all)
+        self.menu.addAction("CSV…", self._save_csv)
+        self.menu.addAction("JSON…", self._save_json)
+        self.menu.addAction("A .txt file beside each photo", lambda: self._save_text_files())
+
+    def write_training_set(self) -> Path:
+        file = library_folder("training sets") / f"captions-{datetime.now():%Y%m%d-%H%M%S}.json"
+        write_text(file, export.to_json(self._photo_list.records(reviewed_only=True)))
+        return file
+
+    def _copy_all(self) -> None:
+        QApplication.clipboard().setText(
+            "\n".join(each.caption for each in self._photo_list.records())
+        )
+
+    def _save_csv(self) -> None:
+        text = to_csv(export.caption_rows(self._photo_list.records(to_share=True)))
+        save_text(self.banner, "captions.csv", text, self._omitted())
+
+    def _save_json(self) -> None:
+        text = export.to_json(self._photo_list.records(to_share=True))
+        save_text(self.banner, "captions.json", text, self._omitted())
+
+    def _omitted(self) -> str:
+        count = len(self._photo_list.entries) - len(self._photo_list.records())
+        return f" Left out {counted(count, 'photo')} with no caption." if count else ""
+
+    def _save_text_files(self, replace: Collection[Path] | None = None) -> None:
+        """Write the files. Conflicts are asked about first, then replaced if in `replace`."""
+        records, omitted = self._photo_list.records(), self._omitted()
+
+        def save(monitor: Monitor) -> str | list[Path]:
+            files = export.text_files(records)
+            existing = export.conflicting_files(files)
+            if existing and replace is None:
+                return existing
+            skipped = export.write_text_files(files, replace or (), monitor)
+            saved = counted(len(files) - len(skipped), ".txt file")
+            names = listed((file.name for file in skipped), 3)
+            kept = f" Left as they were: {names}." if skipped else ""
+            return f"Saved {saved} beside the photos.{kept}{omitted}"
+
+        self.runner.run(save, self._report)
+
+    def _report(self, result: str | list[Path]) -> None:
+        if isinstance(result, str):
+            self.banner.report_saved(result)
+            return
+        self.banner.show_note(
+            f"{counted(len(result), '.txt file exists', '.txt files exist')} with other text: "
+            f"{listed((file.name for file in result), 3)}.",
+            {
+                "Keep and write the rest": partial(self._save_text_files, ()),
+                "Replace": partial(self._save_text_files, result),
+            },
+        )
