@@ -1,9 +1,9 @@
 """The main window: menus, sidebar, panels, training dock and status bar."""
 
-import gc
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QByteArray, QFileSystemWatcher, QSize, Qt, QTimer, QUrl, Signal
@@ -20,13 +20,11 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QFrame, QLabel, QMainWindow, QStackedWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Failed, Monitor, Outcome
+from seqstudio.core.jobs import Failed, Outcome, Stopped
 from seqstudio.core.logs import log_file
 from seqstudio.core.paths import library_folder, resource
-from seqstudio.core.preferences import cores
 from seqstudio.core.wording import counted
 from seqstudio.data.kinds import PHOTOS
-from seqstudio.layers.engine import import_tensorflow
 from seqstudio.models.loader import unload_idle
 from seqstudio.models.registry import find_model
 from seqstudio.training.recipes import Recipe
@@ -70,16 +68,16 @@ class MainWindow(QMainWindow):
         self._panels: dict[str, Panel] = {}
         self._dock: TrainingDock | None = None
         self._stack = QStackedWidget()
-        self._engine = workers.Runner(self)
+        self._importer, self._spare = workers.Runner(self), workers.Runner(self)
         self._was_painted = False
         self.offer, self.preferences_warning = (
             ResumeOffer(self.queue),
             PreferencesWarning(self.edit_preferences),
         )
-        self._tidier, tidying = workers.Runner(self), QTimer(self)
-        tidying.timeout.connect(lambda: self._tidier.run(lambda _: unload_idle(_IDLE_SECONDS)))
-        tidying.start(1000 * _IDLE_SECONDS // 5)
-        self._builder = QTimer(self, singleShot=True)
+        self._unloader, unloading = workers.Runner(self), QTimer(self)
+        unloading.timeout.connect(lambda: self._unloader.run(lambda _: unload_idle(_IDLE_SECONDS)))
+        unloading.start(1000 * _IDLE_SECONDS // 5)
+        self._build_timer = QTimer(self, singleShot=True)
         pages = column(self.preferences_warning, self.offer, (self._stack, 1), gap=0)
         self.setCentralWidget(frame(row(self.sidebar, (pages, 1), gap=0)))
         self.preferences_warning.refresh()
@@ -95,8 +93,9 @@ class MainWindow(QMainWindow):
         self.sidebar.chosen.connect(self.show_panel)
         self.queue.ended.connect(self.refresh_models)
         self.queue.changed.connect(self._show_queue)
-        self._builder.timeout.connect(self._build_the_rest)
-        self._engine.ended.connect(self._engine_ended)
+        self._build_timer.timeout.connect(self._build_the_rest)
+        self._importer.ended.connect(self._imported)
+        self._spare.ended.connect(self._spare_ended)
         # The terminal may change the library while the window is open.
         QFileSystemWatcher([str(library_folder("models"))], self).directoryChanged.connect(
             self.refresh_models
@@ -190,7 +189,7 @@ class MainWindow(QMainWindow):
         super().paintEvent(event)
         if not self._was_painted:
             self._was_painted = True
-            self._builder.start(0)
+            QTimer.singleShot(0, self, self._after_first_paint)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if local_paths(event.mimeData()) or event.mimeData().hasImage():
@@ -229,20 +228,29 @@ class MainWindow(QMainWindow):
         for runner in self.findChildren(workers.Runner):
             runner.stop()
 
+    def _after_first_paint(self) -> None:
+        """Import the other pages in the background, as their libraries take a second."""
+        pages = ["seqstudio.ui.training.dock", *(spec.page for spec in self.specs.values())]
+        self._importer.run(lambda monitor: [resolve_name(p) for p in monitor.track(pages, "")])
+        self.painted.emit()
+
+    def _imported(self, outcome: Outcome) -> None:
+        if not isinstance(outcome, Stopped):
+            self._build_timer.start(0)
+
     def _build_the_rest(self) -> None:
         """One piece each turn of the event loop, so that the window answers meanwhile."""
         if self._dock is None:
-            self.painted.emit()
             self.dock.hide()
         elif unbuilt := [name for name in self.specs if name not in self._panels]:
             self.panel(unbuilt[0])
         else:
             self.offer.look()
-            self._engine.run(_warm_up, self.device.setText)
+            self._spare.run(workers.warm_up, self.device.setText)
             return
-        self._builder.start(0)
+        self._build_timer.start(0)
 
-    def _engine_ended(self, outcome: Outcome) -> None:
+    def _spare_ended(self, outcome: Outcome) -> None:
         if isinstance(outcome, Failed):
             self.device.setText("TensorFlow could not start")
             self.page.banner.show_failure(outcome)
@@ -250,17 +258,6 @@ class MainWindow(QMainWindow):
     def _show_queue(self) -> None:
         running = self.queue.current
         self._dock_button.setText(" Training in progress" if running else " Training")
-
-
-def _warm_up(monitor: Monitor) -> str:
-    device = import_tensorflow(monitor)
-    # TensorFlow's half a million objects live for good; each full collection would walk them all.
-    gc.freeze()
-    return (
-        f"Running on the CPU ({counted(cores(), 'core')})"
-        if device == "CPU"
-        else f"Running on {device}"
-    )
 
 
 def app_icon() -> QIcon:

@@ -56,7 +56,7 @@ class Panel(QWidget):
         use = page_type() if spec.task else page_type(queue)
         self.pages: dict[str, Page] = {"use": use}
         if isinstance(spec.task, TrainableTask):
-            train = self.pages["train"] = TrainPage(spec.task, spec.task.drop_prompt, queue)
+            train = self.pages["train"] = TrainPage(spec.task, queue)
             use.training_wanted.connect(train.open_alone)
             use.training_wanted.connect(lambda _paths: self.show_page("train"))
         self.mode = "use"
