@@ -3,7 +3,7 @@
 python benchmarks/chronos_reference.py
 
 Prints the largest difference over all 21 quantiles, as a share of the series' deviation, and
-then the figures that tests/nn/test_chronos.py holds.
+then the figures that tests/models/test_chronos.py holds.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ from chronos import Chronos2Pipeline
 from harness import print_header, print_row
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.forecast.chronos import load_chronos
+from seqstudio.models.chronos import CHRONOS_NETWORK
+from seqstudio.models.loader import load
 
 
 def example(length: int, horizon: int, gaps: bool, covariates: bool) -> np.ndarray:
@@ -26,7 +27,7 @@ def example(length: int, horizon: int, gaps: bool, covariates: bool) -> np.ndarr
 
 
 def main() -> None:
-    ours = load_chronos(Monitor())
+    ours = load(CHRONOS_NETWORK, Monitor())
     reference = Chronos2Pipeline.from_pretrained("amazon/chronos-2", use_kernels=False)
     print_header("Values", "Horizon", "Gaps", "Covariates", "Largest difference")
     held = []
@@ -44,7 +45,7 @@ def main() -> None:
             asked["past_covariates"] = {"promoted": past[1], "weather": past[2]}
             asked["future_covariates"] = {"promoted": future[1]}
         theirs = reference.predict([asked], prediction_length=case[1])[0][0].numpy()
-        own = ours.quantiles(past[None], future[None], Monitor())[0]
+        own = ours.quantiles(past[None], future[None])[0]
         print_row([*case, f"{np.abs(own - theirs).max() / np.nanstd(past[0]):.1e}"])
         held += [(case[2:], theirs[::10, ::19].astype(float).round(3).tolist())] * (case[0] == 100)
     print(*held, sep="\n")

@@ -21,6 +21,7 @@ from statsforecast.models import AutoARIMA, AutoCES, AutoETS, AutoTheta, Seasona
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.models.registry import get_task
+from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
 
 FREQUENCIES = {1: "YS", 4: "QS", 12: "MS", 24: "h"}
@@ -78,7 +79,7 @@ def auto(collection: Collection, scratch: Path) -> np.ndarray:
     table = task.read(
         [file], task.read_options_type(horizon=collection.outcomes.shape[1]), Monitor()
     )
-    made = task.method("auto").predict(ForecastRequest(table, backtest=False), Monitor())
+    made = ready_method("auto").predict(ForecastRequest(table, backtest=False), Monitor())
     return np.array([each.bands for each in made])
 
 
@@ -93,7 +94,7 @@ def statistical(collection: Collection, *kinds: type) -> np.ndarray:
 
 def main(scratch: Path) -> None:
     data, reference = data_folder(__doc__), Chronos2Pipeline.from_pretrained("amazon/chronos-2")
-    get_task("forecast").method("auto").ready(Monitor())
+    ready_method("auto").prepared(Monitor())
     print_header(
         *("Collection", "Series", "Seasonal naive", "Ensemble", "Chronos-2", "`auto`"),
         *("Against the better", "In 80%", "In 95%", "`auto`, s a series", "Ensemble, s a series"),

@@ -7,18 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import data_folder, print_header, print_row, scratch_library
-from seqstudio.models.catalogue import METHODS
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.series import Table
 from seqstudio.models.registry import get_task
-from seqstudio.tasks.forecast.networks.on_the_spot import TrainedOnTheSpot
+from seqstudio.tasks.forecast.methods import TrainedOnTheSpot, ready_method
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
 TASK = get_task("forecast")
-NAMES = [method.name for method in METHODS if method.task == "forecast"]
-NETWORKS = [name for name in NAMES if isinstance(TASK.method(name), TrainedOnTheSpot)]
+NAMES = [spec.name for spec in TASK.models]
+NETWORKS = [name for name in NAMES if isinstance(ready_method(name), TrainedOnTheSpot)]
 TABLES = {
     "airline-passengers": "",
     "daily-min-temperatures": "",
@@ -44,7 +43,7 @@ def three_tables(folder: Path) -> None:
     saved = (trained(path, path.stem, column=column) for path, column in paths.items())
     print_row(["The Train page's LSTM", *(f"{scores['mase']:.2f}" for scores in saved)])
     for name in ("seasonal-naive", "naive", "auto", *NETWORKS):
-        scores = (TASK.method(name).evaluate(test, Monitor()).scores for test in tests)
+        scores = (ready_method(name).evaluate(test, Monitor()).scores for test in tests)
         print_row([f"`{name}`", *(f"{each['mase']:.2f}" for each in scores)])
 
 
@@ -54,7 +53,10 @@ def car_sales(folder: Path) -> None:
     print_header("Car sales, one step at a time", "RMSE")
     for name in ("seasonal-naive", "sarima", "cnn", "lstm", "chronos-2", "auto"):
         print_row(
-            [f"`{name}`", f"{TASK.method(name).evaluate(last_year, Monitor()).scores['rmse']:,.0f}"]
+            [
+                f"`{name}`",
+                f"{ready_method(name).evaluate(last_year, Monitor()).scores['rmse']:,.0f}",
+            ]
         )
 
 

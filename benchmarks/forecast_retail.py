@@ -11,6 +11,7 @@ from harness import print_header, print_row, scratch_library
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.models.registry import get_task
+from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
 
 SHOPS, HORIZON = 40, 13
@@ -41,7 +42,7 @@ def forecast(frame: pd.DataFrame, method: str, file: Path) -> np.ndarray:
     task, future = get_task("forecast"), frame["Week"] >= frame["Week"].iloc[-HORIZON]
     frame.assign(Sales=frame["Sales"].mask(future)).to_csv(file, index=False)
     table = task.read([file], task.read_options_type(horizon=HORIZON), Monitor())
-    made = task.method(method).predict(ForecastRequest(table, backtest=False), Monitor())
+    made = ready_method(method).predict(ForecastRequest(table, backtest=False), Monitor())
     return np.array([each.bands[0] for each in made])
 
 

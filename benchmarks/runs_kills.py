@@ -70,7 +70,7 @@ def inspect(known: set[str], tally: Counter[str]) -> None:
 
 def main() -> None:
     context, choose = multiprocessing.get_context("forkserver"), random.Random(0)
-    heavy = ["seqstudio.training.loop", "seqstudio.tasks.forecast.networks.model", "gensim.models"]
+    heavy = ["seqstudio.training.loop", "seqstudio.tasks.forecast.network", "gensim.models"]
     context.set_forkserver_preload(["__main__", *heavy])
     tally = Counter(
         dict.fromkeys(["Models lost", "Models unreadable", "Runs or checkpoints unreadable"], 0)

@@ -12,11 +12,13 @@ from seqstudio.layers.recurrent import RecurrentStack
 
 _KERNEL = 3
 _HEAD_KERNELS = (3, 7, 13)
-_MOST_POOLED_STEPS = 16
+_MAX_POOLED_STEPS = 16
 _SEGMENTS = 4
 
 
-class Shape(Protocol):
+class EncoderSettings(Protocol):
+    """The settings that shape an encoder."""
+
     @property
     def width(self) -> int: ...
     @property
@@ -29,8 +31,8 @@ class Shape(Protocol):
     def recurrent_dropout(self) -> float: ...
 
 
-class Reader(Block):
-    """Turns (rows, window, channels) into (rows, `size`)."""
+class Encoder(Block):
+    """A block that turns (rows, window, channels) into (rows, `size`)."""
 
     size: int
 
@@ -38,16 +40,21 @@ class Reader(Block):
         raise NotImplementedError
 
 
-class Dense(Reader):
-    """With no layers, the window itself: a linear model."""
+class Dense(Encoder):
+    """Dense layers over the flat window. With none, it is the window itself: a linear model."""
 
     def __init__(
-        self, kit: LayerFactory, settings: Shape, window: int, channels: int, linear: bool = False
+        self,
+        factory: LayerFactory,
+        settings: EncoderSettings,
+        window: int,
+        channels: int,
+        linear: bool = False,
     ) -> None:
         super().__init__()
         sizes = [window * channels, *[settings.width] * (0 if linear else settings.layers)]
-        self.stack = [kit.dense(inputs, settings.width) for inputs in sizes[:-1]]
-        self.dropout = kit.dropout(settings.dropout)
+        self.stack = [factory.dense(inputs, settings.width) for inputs in sizes[:-1]]
+        self.dropout = factory.dropout(settings.dropout)
         self.size = sizes[-1]
 
     def read(self, windows: Tensor, training: bool) -> Tensor:
@@ -61,13 +68,18 @@ class Convolutions(Block):
     """Causal convolutions, pooled so that the last pool ends with the window."""
 
     def __init__(
-        self, kit: LayerFactory, settings: Shape, window: int, channels: int, kernel: int
+        self,
+        factory: LayerFactory,
+        settings: EncoderSettings,
+        window: int,
+        channels: int,
+        kernel: int,
     ) -> None:
         super().__init__()
         self.kernel = kernel
         widths = [channels, *[settings.width] * (settings.layers - 1)]
-        self.stack = [kit.dense(kernel * inputs, settings.width) for inputs in widths]
-        self.pool = max(2, -(-window // _MOST_POOLED_STEPS))
+        self.stack = [factory.dense(kernel * inputs, settings.width) for inputs in widths]
+        self.pool = max(2, -(-window // _MAX_POOLED_STEPS))
         self.steps = window // self.pool
 
     def each_step(self, hidden: Tensor) -> Tensor:
@@ -85,44 +97,55 @@ class Convolutions(Block):
         return ops.max(ops.reshape(hidden[:, -self.steps * self.pool :], pools), axis=2)
 
 
-class Convolutional(Reader):
-    """One head for each kernel size."""
+class Convolutional(Encoder):
+    """Pooled convolutions, with one head for each kernel size."""
 
     def __init__(
         self,
-        kit: LayerFactory,
-        settings: Shape,
+        factory: LayerFactory,
+        settings: EncoderSettings,
         window: int,
         channels: int,
         kernels: tuple[int, ...] = (_KERNEL,),
     ) -> None:
         super().__init__()
-        self.heads = [Convolutions(kit, settings, window, channels, each) for each in kernels]
+        self.heads = [Convolutions(factory, settings, window, channels, each) for each in kernels]
         self.size = settings.width
-        self.merge = kit.dense(len(kernels) * self.heads[0].steps * self.size, self.size)
-        self.dropout = kit.dropout(settings.dropout)
+        self.merge = factory.dense(len(kernels) * self.heads[0].steps * self.size, self.size)
+        self.dropout = factory.dropout(settings.dropout)
 
     def read(self, windows: Tensor, training: bool) -> Tensor:
         found = ops.concatenate([_flat(head.run(windows)) for head in self.heads], axis=-1)
         return ops.relu(self.merge(self.dropout(found, training=training)))
 
 
-class Recurrent(Reader):
+class Recurrent(Encoder):
+    """Stacked recurrent layers, in one direction or both."""
+
     def __init__(
-        self, kit: LayerFactory, settings: Shape, window: int, channels: int, cell: str = "lstm"
+        self,
+        factory: LayerFactory,
+        settings: EncoderSettings,
+        window: int,
+        channels: int,
+        cell: str = "lstm",
     ) -> None:
         super().__init__()
-        self.size = settings.width * (1 + settings.bidirectional)
+        self.size = settings.width * (2 if settings.bidirectional else 1)
         widths = [channels, *[self.size] * (settings.layers - 1)]
-        self.forwards = [recurrent(kit, settings, cell, inputs) for inputs in widths]
+        self.forwards = [recurrent(factory, settings, cell, inputs) for inputs in widths]
         self.backwards = [
-            recurrent(kit, settings, cell, n) for n in widths if settings.bidirectional
+            recurrent(factory, settings, cell, n) for n in widths if settings.bidirectional
         ]
 
     def read(self, windows: Tensor, training: bool) -> Tensor:
         """Each direction's output once it has read the whole window."""
-        ways = ops.split(self.each_step(windows, training), 1 + bool(self.backwards), axis=-1)
-        return ops.concatenate([ways[0][:, -1], *(way[:, 0] for way in ways[1:])], axis=-1)
+        directions = ops.split(
+            self.each_step(windows, training), 2 if self.backwards else 1, axis=-1
+        )
+        return ops.concatenate(
+            [directions[0][:, -1], *(direction[:, 0] for direction in directions[1:])], axis=-1
+        )
 
     def each_step(self, windows: Tensor, training: bool) -> Tensor:
         for level, layer in enumerate(self.forwards):
@@ -133,21 +156,27 @@ class Recurrent(Reader):
         return windows
 
 
-class CnnLstm(Reader):
-    def __init__(self, kit: LayerFactory, settings: Shape, window: int, channels: int) -> None:
+class CnnLstm(Encoder):
+    """An LSTM over pooled convolutions."""
+
+    def __init__(
+        self, factory: LayerFactory, settings: EncoderSettings, window: int, channels: int
+    ) -> None:
         super().__init__()
-        self.convolutions = Convolutions(kit, settings, window, channels, _KERNEL)
-        self.recurrent = Recurrent(kit, settings, self.convolutions.steps, settings.width)
+        self.convolutions = Convolutions(factory, settings, window, channels, _KERNEL)
+        self.recurrent = Recurrent(factory, settings, self.convolutions.steps, settings.width)
         self.size = self.recurrent.size
 
     def read(self, windows: Tensor, training: bool) -> Tensor:
         return self.recurrent.read(self.convolutions.run(windows), training)
 
 
-class ConvLstm(Reader):
+class ConvLstm(Encoder):
     """An LSTM over a few segments of the window, whose gates are convolutions along each."""
 
-    def __init__(self, kit: LayerFactory, settings: Shape, window: int, channels: int) -> None:
+    def __init__(
+        self, factory: LayerFactory, settings: EncoderSettings, window: int, channels: int
+    ) -> None:
         super().__init__()
         self.segments = min(_SEGMENTS, window)
         self.length, self.size = window // self.segments, settings.width
@@ -160,15 +189,15 @@ class ConvLstm(Reader):
                 padding="same",
                 return_sequences=True,
                 recurrent_dropout=settings.recurrent_dropout,
-                kernel_initializer=kit.glorot(),
-                recurrent_initializer=kit.glorot(),
-                seed=kit.seed(),
+                kernel_initializer=factory.glorot(),
+                recurrent_initializer=factory.glorot(),
+                seed=factory.seed(),
                 unroll=True,
             )
             layer.build((None, self.segments, self.length, inputs))
             self.stack.append(layer)
-        self.merge = kit.dense(self.length * filters, self.size)
-        self.dropout = kit.dropout(settings.dropout)
+        self.merge = factory.dense(self.length * filters, self.size)
+        self.dropout = factory.dropout(settings.dropout)
 
     def read(self, windows: Tensor, training: bool) -> Tensor:
         shape = (-1, self.segments, self.length, windows.shape[-1])
@@ -178,9 +207,12 @@ class ConvLstm(Reader):
         return ops.relu(self.merge(_flat(hidden[:, -1])))
 
 
-def recurrent(kit: LayerFactory, settings: Shape, cell: str, inputs: int) -> RecurrentStack:
+def recurrent(
+    factory: LayerFactory, settings: EncoderSettings, cell: str, inputs: int
+) -> RecurrentStack:
+    """One recurrent layer with the width and dropout of these settings."""
     return RecurrentStack(
-        kit, cell, inputs, settings.width, 1, settings.dropout, settings.recurrent_dropout
+        factory, cell, inputs, settings.width, 1, settings.dropout, settings.recurrent_dropout
     )
 
 
@@ -188,7 +220,7 @@ def _flat(inputs: Tensor) -> Tensor:
     return ops.reshape(inputs, (-1, inputs.shape[1] * inputs.shape[2]))
 
 
-READERS: dict[str, Callable[[LayerFactory, Shape, int, int], Reader]] = {
+READERS: dict[str, Callable[[LayerFactory, EncoderSettings, int, int], Encoder]] = {
     "linear": partial(Dense, linear=True),
     "mlp": Dense,
     "cnn": Convolutional,

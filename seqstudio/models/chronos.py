@@ -1,122 +1,76 @@
-"""Chronos-2 (Ansari et al., 2025): patches of related series in, quantiles out.
-
-It is never trained here, and nearly all its time goes on matrix products. So it is in NumPy, and a
-forecast does not wait for TensorFlow to start.
-"""
+"""Chronos-2 (Ansari et al., 2025) as an ONNX graph: patches of related series in, quantiles out."""
 
 from pathlib import Path
 
 import numpy as np
 
+from seqstudio.core.cache import cached
 from seqstudio.core.jobs import Monitor
+from seqstudio.models.onnx import Session
+from seqstudio.models.pinned import CHRONOS
+from seqstudio.models.spec import ModelSpec
 from seqstudio.models.weights import map_safetensors
 
 # From the model's config.json.
 PATCH = 16
-LONGEST_CONTEXT = 8192
-LONGEST_HORIZON = 64 * PATCH
+MAX_CONTEXT = 8192
+MAX_HORIZON = 64 * PATCH
 QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
-_LAYERS, _HEADS, _WIDTH = 12, 12, 768
+_LAYERS, _HEADS, _HEAD_WIDTH = 12, 12, 64
 _ROTARY_BASE, _NORM_EPSILON = 10_000.0, 1e-6
-_SEPARATOR = 1
-_LEAST_SCALE = 1e-5
+_SEPARATOR_TOKEN = 1
+_MIN_SCALE = 1e-5
+
+_GRAPH_FILE = "chronos.onnx"
+_GRAPH_VERSION = 1
+"""Raise it with any change to the graph, as built ones are cached."""
+_MASKED = np.float32(-1e9)
+# Smaller probabilities would lead to subnormal numbers, which are very slow to multiply.
+_MIN_PROBABILITY = np.array(1e-26, np.float32)
 
 
 class Chronos:
-    def __init__(self, weights: Path) -> None:
-        self._weights = map_safetensors(weights)
+    """The network, loaded."""
 
-    def quantiles(self, past: np.ndarray, future: np.ndarray, monitor: Monitor) -> np.ndarray:
+    def __init__(self, graph: Path) -> None:
+        self._session = Session(graph)
+
+    def quantiles(self, past: np.ndarray, future: np.ndarray) -> np.ndarray:
         """Forecast the first series of each group, as (groups, `QUANTILES`, horizon).
 
         `past` is (groups, series, steps) and `future` is (groups, series, horizon). Both hold NaN
         for whatever is unknown, so shorter histories are padded with it on the left.
         """
-        horizon = future.shape[-1]
-        known = ~np.isnan(past)
+        (groups, series, horizon), known = future.shape, ~np.isnan(past)
         counts = np.maximum(known.sum(axis=-1, keepdims=True), 1)
         centre = np.nansum(past, axis=-1, keepdims=True) / counts
         deviations = np.where(known, past - centre, 0)
         scale = np.hypot.reduce(deviations, axis=-1, keepdims=True) / np.sqrt(counts)
-        scale = np.where(scale > 0, scale, np.where(known.any(-1, keepdims=True), _LEAST_SCALE, 1))
-        hidden, visible = self._embed(
-            _patches(np.arcsinh((past - centre) / scale), ahead=False),
-            _patches(np.arcsinh((future - centre) / scale), ahead=True),
-        )
-        for level in range(_LAYERS):
-            monitor.check()
-            self._layer(f"encoder.block.{level}.layer", hidden, visible)
-        ahead = self._normalised("encoder.final_layer_norm", hidden[:, 0, -horizon // PATCH :])
-        scaled = self._residual("output_patch_embedding", ahead)
-        by_patch = np.asarray(scaled, np.float64).reshape(len(past), -1, len(QUANTILES), PATCH)
-        by_step = by_patch.swapaxes(1, 2).reshape(len(past), len(QUANTILES), -1)[..., :horizon]
+        scale = np.where(scale > 0, scale, np.where(known.any(-1, keepdims=True), _MIN_SCALE, 1))
+        before = _patches(np.arcsinh((past - centre) / scale), ahead=False)
+        after = _patches(np.arcsinh((future - centre) / scale), ahead=True)
+
+        # No patch attends to a past one that has no values.
+        mask = np.where(before[..., -PATCH:].any(axis=-1), np.float32(0), _MASKED)
+        mask = np.pad(mask, ((0, 0), (0, 0), (0, 1 + after.shape[2])))
+        length = mask.shape[2]
+        # A series with only itself to attend to needs no queries or keys. One stands for them all.
+        keyed = np.array([length if series > 1 else 1], np.int64)
+        [scaled] = self._session(before, after, mask, keyed, *_rotations(length))
+
+        by_patch = scaled.astype(np.float64).reshape(groups, -1, len(QUANTILES), PATCH)
+        by_step = by_patch.swapaxes(1, 2).reshape(groups, len(QUANTILES), -1)[..., :horizon]
         return np.sinh(by_step) * scale[:, :1] + centre[:, :1]
 
-    def _embed(self, past: np.ndarray, future: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(groups, series, patches, width), and which of the patches can be attended to."""
-        before, after = (self._residual("input_patch_embedding", each) for each in (past, future))
-        separator = np.zeros_like(after[:, :, :1]) + self._weights["shared.weight"][_SEPARATOR]
-        observed, rest = past[..., -PATCH:].any(axis=-1), ((0, 0), (0, 0), (0, 1 + future.shape[2]))
-        hidden = np.concatenate([before, separator, after], axis=2)
-        return hidden, np.pad(observed, rest, constant_values=True)
 
-    def _layer(self, name: str, hidden: np.ndarray, visible: np.ndarray) -> None:
-        """Adds to `hidden`: attention along time, attention across series, and a feed-forward."""
-        hidden += self._attend(f"{name}.0", hidden, visible, ordered=True)
-        across = hidden.swapaxes(1, 2)
-        across += self._attend(f"{name}.1", across, visible.swapaxes(1, 2), ordered=False)
-        inner = self._project(f"{name}.2.mlp.wi", self._normalised(f"{name}.2.layer_norm", hidden))
-        hidden += self._project(f"{name}.2.mlp.wo", np.maximum(inner, 0, out=inner))
-
-    def _attend(
-        self, name: str, hidden: np.ndarray, visible: np.ndarray, ordered: bool
-    ) -> np.ndarray:
-        """Along the last axis but one."""
-        normed, own = self._normalised(f"{name}.layer_norm", hidden), f"{name}.self_attention"
-        found = self._project(f"{own}.v", normed)
-        if hidden.shape[2] > 1:  # With only itself to attend to, a position needs no query or key.
-            queries, keys = (_by_head(self._project(f"{own}.{part}", normed)) for part in "qk")
-            if ordered:
-                queries, keys = _turned(queries), _turned(keys)
-            scores = queries @ keys.swapaxes(-1, -2)
-            if not visible.all():
-                np.copyto(scores, -1e9, where=~visible[:, :, None, None])
-            scores -= scores.max(axis=-1, keepdims=True)
-            # Smaller shares would be subnormal numbers, which are very slow to multiply.
-            shares = np.exp(np.maximum(scores, -60, out=scores), out=scores)
-            mixed = shares @ _by_head(found) / shares.sum(axis=-1, keepdims=True)
-            found = mixed.swapaxes(2, 3).reshape(hidden.shape)
-        return self._project(f"{own}.o", found)
-
-    def _residual(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        def affine(part: str, rows: np.ndarray) -> np.ndarray:
-            layer = f"{name}.{part}_layer"
-            return self._project(layer, rows) + self._weights[f"{layer}.bias"]
-
-        return affine("output", np.maximum(affine("hidden", inputs), 0)) + affine(
-            "residual", inputs
-        )
-
-    def _project(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        rows = inputs.reshape(-1, inputs.shape[-1])
-        return (rows @ self._weights[f"{name}.weight"].T).reshape(*inputs.shape[:-1], -1)
-
-    def _normalised(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        power = np.einsum("...w,...w->...", inputs, inputs)[..., None] / _WIDTH
-        return inputs / np.sqrt(power + _NORM_EPSILON) * self._weights[f"{name}.weight"]
+def _load(monitor: Monitor) -> Chronos:
+    """The network, whose graph is built from the downloaded weights at its first use."""
+    key = ("chronos", _GRAPH_VERSION, CHRONOS.sha256)
+    folder = cached(key, lambda new: _Builder(new / _GRAPH_FILE, monitor).build())
+    return Chronos(folder / _GRAPH_FILE)
 
 
-def _by_head(inputs: np.ndarray) -> np.ndarray:
-    return inputs.reshape(*inputs.shape[:-1], _HEADS, -1).swapaxes(2, 3)
-
-
-def _turned(by_head: np.ndarray) -> np.ndarray:
-    """Rotary positions."""
-    length, half = by_head.shape[-2], by_head.shape[-1] // 2
-    angles = np.outer(np.arange(length), _ROTARY_BASE ** (-np.arange(half) / half))
-    cos, sin = np.cos(angles, dtype=np.float32), np.sin(angles, dtype=np.float32)
-    first, second = by_head[..., :half], by_head[..., half:]
-    return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+CHRONOS_NETWORK = ModelSpec(name="Chronos-2", files=(CHRONOS,), memory=520_000_000, load=_load)
 
 
 def _patches(values: np.ndarray, ahead: bool) -> np.ndarray:
@@ -126,6 +80,115 @@ def _patches(values: np.ndarray, ahead: bool) -> np.ndarray:
     values = np.pad(values, padding, constant_values=np.nan)
     length = values.shape[-1]
     times = np.broadcast_to((np.arange(length) - (0 if ahead else length)), values.shape)
-    parts = (times / LONGEST_CONTEXT, np.nan_to_num(values), ~np.isnan(values))
+    parts = (times / MAX_CONTEXT, np.nan_to_num(values), ~np.isnan(values))
     shape = (*values.shape[:2], -1, PATCH)
     return np.concatenate([part.reshape(shape) for part in parts], axis=-1, dtype=np.float32)
+
+
+def _rotations(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cosines and signed sines of the rotary positions, as (length, head width)."""
+    half = _HEAD_WIDTH // 2
+    angles = np.outer(np.arange(length), _ROTARY_BASE ** (-np.arange(half) / half))
+    cos, sin = np.cos(angles, dtype=np.float32), np.sin(angles, dtype=np.float32)
+    return np.hstack([cos, cos]), np.hstack([-sin, sin])
+
+
+def _ints(*values: int) -> np.ndarray:
+    return np.array(values, np.int64)
+
+
+class _Builder:
+    """Writes the graph. Its hidden states are (groups, series, patches, width).
+
+    It stays in float32. With 8-bit products, rounding lets a batch change a series' forecast.
+    """
+
+    def __init__(self, file: Path, monitor: Monitor) -> None:
+        from seqstudio.models.onnx_builder import GraphBuilder  # Only a first use needs onnx.
+
+        self._weights, self._monitor = map_safetensors(CHRONOS.path), monitor
+        graph = self._graph = GraphBuilder(file)
+        self._op = graph.op
+        self._before = graph.input(np.float32, "groups", "series", "before", 3 * PATCH)
+        self._after = graph.input(np.float32, "groups", "series", "after", 3 * PATCH)
+        self._mask = graph.input(np.float32, "groups", "series", "patches")
+        self._keyed = graph.input(np.int64, 1)
+        self._cos, self._sin = (graph.input(np.float32, "patches", _HEAD_WIDTH) for _ in range(2))
+
+    def build(self) -> None:
+        op, hidden = self._op, self._embed()
+        for level in self._monitor.track(range(_LAYERS), "Preparing Chronos-2 for use"):
+            layer = f"encoder.block.{level}.layer"
+            hidden = op("Add", hidden, self._attend_in_time(f"{layer}.0", hidden))
+            hidden = op("Add", hidden, self._attend_across_series(f"{layer}.1", hidden))
+            inner = self._linear(f"{layer}.2.mlp.wi", self._norm(f"{layer}.2.layer_norm", hidden))
+            hidden = op("Add", hidden, self._linear(f"{layer}.2.mlp.wo", op("Relu", inner)))
+        start = op("Neg", op("Shape", self._after, start=2, end=3))
+        ahead = op("Slice", hidden, start, _ints(MAX_CONTEXT), _ints(2))
+        first = self._norm("encoder.final_layer_norm", op("Gather", ahead, _ints(0), axis=1))
+        self._graph.save([self._residual_block("output_patch_embedding", first)])
+
+    def _embed(self) -> str:
+        """The past patches, a separator and the future patches."""
+        op = self._op
+        patches = op("Concat", self._before, self._after, axis=2)
+        sizes = [op("Shape", each, start=2, end=3) for each in (self._before, self._after)]
+        embedded = self._residual_block("input_patch_embedding", patches)
+        before, after = self._graph.ops(2, "Split", embedded, op("Concat", *sizes, axis=0), axis=2)
+        shape = op("Concat", op("Shape", after, end=2), _ints(1, 1), axis=0)
+        separator = op("Expand", self._weights["shared.weight"][_SEPARATOR_TOKEN], shape)
+        return op("Concat", before, separator, after, axis=2)
+
+    def _attend_in_time(self, name: str, hidden: str) -> str:
+        op, normed = self._op, self._norm(f"{name}.layer_norm", hidden)
+        queries, keys, values = (self._heads(name, part, normed, (0, 1, 3, 2, 4)) for part in "qkv")
+        mask = op("Unsqueeze", self._mask, _ints(2, 3))
+        mixed = self._attention(self._rotate(queries), self._rotate(keys), values, mask)
+        return self._join_heads(name, mixed, (0, 1, 3, 2, 4))
+
+    def _attend_across_series(self, name: str, hidden: str) -> str:
+        op, normed = self._op, self._norm(f"{name}.layer_norm", hidden)
+        keyed, mask = (
+            op("Slice", x, _ints(0), self._keyed, _ints(2)) for x in (normed, self._mask)
+        )
+        queries, keys = (self._heads(name, part, keyed, (0, 2, 3, 1, 4)) for part in "qk")
+        values = self._heads(name, "v", normed, (0, 2, 3, 1, 4))
+        mask = op("Unsqueeze", op("Transpose", mask, perm=(0, 2, 1)), _ints(2, 3))
+        return self._join_heads(name, self._attention(queries, keys, values, mask), (0, 3, 1, 2, 4))
+
+    def _attention(self, queries: str, keys: str, values: str, mask: str) -> str:
+        """Unscaled, as in T5, along the last axis but one."""
+        op = self._op
+        scores = op("MatMul", queries, op("Transpose", keys, perm=(0, 1, 2, 4, 3)))
+        probs = op("Clip", op("Softmax", op("Add", scores, mask)), _MIN_PROBABILITY)
+        return op("MatMul", probs, values)
+
+    def _heads(self, name: str, part: str, inputs: str, order: tuple[int, ...]) -> str:
+        projected = self._linear(f"{name}.self_attention.{part}", inputs)
+        by_head = self._graph.reshape(projected, 0, 0, 0, _HEADS, _HEAD_WIDTH)
+        return self._op("Transpose", by_head, perm=order)
+
+    def _join_heads(self, name: str, heads: str, order: tuple[int, ...]) -> str:
+        joined = self._graph.reshape(self._op("Transpose", heads, perm=order), 0, 0, 0, -1)
+        return self._linear(f"{name}.self_attention.o", joined)
+
+    def _rotate(self, heads: str) -> str:
+        op = self._op
+        first, second = self._graph.ops(2, "Split", heads, axis=-1, num_outputs=2)
+        swapped = op("Concat", second, first, axis=-1)
+        return op("Add", op("Mul", heads, self._cos), op("Mul", swapped, self._sin))
+
+    def _residual_block(self, name: str, inputs: str) -> str:
+        def dense(part: str, rows: str) -> str:
+            layer = f"{name}.{part}_layer"
+            return self._op("Add", self._linear(layer, rows), self._weights[f"{layer}.bias"])
+
+        output = dense("output", self._op("Relu", dense("hidden", inputs)))
+        return self._op("Add", output, dense("residual", inputs))
+
+    def _norm(self, name: str, inputs: str) -> str:
+        weight = self._weights[f"{name}.weight"]
+        return self._op("SimplifiedLayerNormalization", inputs, weight, epsilon=_NORM_EPSILON)
+
+    def _linear(self, name: str, inputs: str) -> str:
+        return self._op("MatMul", inputs, self._weights[f"{name}.weight"].T)

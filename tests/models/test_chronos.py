@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.forecast.chronos import load_chronos
+from seqstudio.models.chronos import CHRONOS_NETWORK
+from seqstudio.models.loader import load
 
 STEPS = np.arange(120)
 PROMOTED = 1.0 * (STEPS % 7 == 3)
@@ -30,5 +31,12 @@ def test_quantiles_match_the_reference_however_they_are_padded(gaps, covariates,
     past, future = example(gaps, covariates)
     padded = np.pad(past, ((0, 0), (0, 0), (37, 0)), constant_values=np.nan)
     for history in (past, padded):
-        [quantiles] = load_chronos(Monitor()).quantiles(history, future, Monitor())
+        [quantiles] = load(CHRONOS_NETWORK, Monitor()).quantiles(history, future)
         assert quantiles[::10, ::19] == pytest.approx(np.array(reference), abs=0.005)
+
+
+def test_a_forecast_does_not_depend_on_the_rest_of_its_batch():
+    network = load(CHRONOS_NETWORK, Monitor())
+    pasts, futures = zip(example(False, True), example(True, True), strict=True)
+    together = network.quantiles(np.concatenate(pasts), np.concatenate(futures))
+    assert together[1:] == pytest.approx(network.quantiles(pasts[1], futures[1]), rel=1e-6)

@@ -10,6 +10,7 @@ import pytest
 from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor, Notice
 from seqstudio.models.registry import get_task
+from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
 
 TASK = get_task("forecast")
@@ -68,12 +69,12 @@ def test_a_failed_fit_is_named_alone_and_among_the_members(
 ):
     monkeypatch.setattr("statsforecast.models.AutoTheta.forecast", fit)
     request = ForecastRequest(table_in(sales))
-    [alone] = TASK.method("theta").predict(request, Monitor())
+    [alone] = ready_method("theta").predict(request, Monitor())
     assert alone.verdict().startswith("This forecast is seasonal naive, not Theta.")
     assert "So is its backtest." in alone.verdict()
     assert alone.backtest.note().startswith("In 3 of 3 past windows")
 
-    [combined] = TASK.method("classical").predict(request, monitor)
+    [combined] = ready_method("classical").predict(request, monitor)
     assert set(combined.weights) == {"ETS", "CES", "ARIMA", "seasonal naive"}
     assert sum(combined.weights.values()) == pytest.approx(1)
     [note] = monitor.of(Notice)

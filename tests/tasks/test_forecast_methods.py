@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +14,12 @@ from seqstudio.core.jobs import Monitor, Notice
 from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months
 from seqstudio.data.tables.series import Covariate, Series, Table
 from seqstudio.models.registry import get_task
-from seqstudio.tasks.forecast.diagnostics import diagnose
-from seqstudio.tasks.forecast.forecaster import Bench
-from seqstudio.tasks.forecast.leaderboard import leaderboard
+from seqstudio.tasks.forecast.analysis import diagnose, leaderboard
+from seqstudio.tasks.forecast.auto import combine, weigh
+from seqstudio.tasks.forecast.forecaster import ForecastCache
+from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest, normal_bands
-from seqstudio.tasks.forecast.walk_forward import past_cases
-from seqstudio.tasks.forecast.weighing import combine, weigh
+from seqstudio.tasks.forecast.splits import backtest_cases
 
 pytestmark = pytest.mark.usefixtures("chronos_weights")
 
@@ -33,7 +35,7 @@ def table_of(values, season=12, horizon=6):
 
 
 def forecast(name, table, backtest=True, monitor=None):
-    return TASK.method(name).predict(ForecastRequest(table, backtest), monitor or Monitor())[0]
+    return ready_method(name).predict(ForecastRequest(table, backtest), monitor or Monitor())[0]
 
 
 def test_seasonal_naive_and_its_errors_match_a_hand_calculation():
@@ -136,7 +138,7 @@ def test_odd_series_get_finite_ordered_bands(name, values):
 @given(st.integers(3, 300), st.integers(1, 50), st.integers(1, 30), st.integers(0, 300))
 def test_windows_start_after_what_was_seen_and_end_with_the_series(length, horizon, season, seen):
     table = table_of(np.ones(length), season)
-    origins = [case.origin for case in past_cases(table, table.series[0], horizon, seen)]
+    origins = [case.origin for case in backtest_cases(table, table.series[0], horizon, seen)]
     assert all(max(seen, 6) <= origin < length for origin in origins)
     assert (np.diff(origins) >= horizon).all()
     assert not origins or origins[-1] + horizon >= length
@@ -203,19 +205,19 @@ def test_chronos_forecasts_beyond_its_own_horizon():
 def test_many_series_in_processes_get_the_forecasts_that_they_get_alone():
     series = [Series(str(i), 50 + NOISE[i : i + 20 + i].cumsum(), 0) for i in range(24)]
     table = Table(series, Months(12), (), "t")
-    together = TASK.method("auto").predict(ForecastRequest(table, False), Monitor())
+    together = ready_method("auto").predict(ForecastRequest(table, False), Monitor())
     for index in (0, 23):
         alone = forecast("auto", table.only([series[index]]), False)
-        assert together[index].bands == pytest.approx(alone.bands, rel=1e-3)
+        assert together[index].bands == pytest.approx(alone.bands, rel=1e-6)
 
 
 def test_the_leaderboard_scores_each_method_as_it_scores_alone():
     table = table_of(100 + np.arange(40) + 5 * NOISE[:40], season=4, horizon=8)
-    bench, method = Bench(table, Monitor(), {}), TASK.method("theta")
-    rows = {each.name: each for each in leaderboard(bench, table.series[0], "theta", method, False)}
+    cache, method = ForecastCache(table, Monitor(), {}), ready_method("theta")
+    rows = {each.name: each for each in leaderboard(cache, table.series[0], "theta", method, False)}
     assert {*RULES, "auto", "chronos-2", "ets", "theta", "ces", "mstl"} <= rows.keys()
     for name in ("drift", "classical"):
-        assert rows[name].errors == forecast(name, table).backtest.errors
+        assert rows[name].backtest.errors == forecast(name, table).backtest.errors
 
 
 def test_a_spike_is_an_anomaly_and_a_yearly_peak_is_not():
@@ -255,4 +257,20 @@ def test_a_covariate_that_never_varied_is_pointed_out_and_does_no_harm(monitor):
 
 def test_a_year_and_a_bit_is_tested_on_whole_windows():
     table = Table([Series("", np.arange(54.0), 0)], Fixed(WEEK), (52,), "Week")
-    assert [len(case.outcome) for case in past_cases(table, table.series[0], 6)] == [6] * 4
+    assert [len(case.outcome) for case in backtest_cases(table, table.series[0], 6)] == [6] * 4
+
+
+_IMPORTS_OF_A_FORECAST = """
+import sys
+from seqstudio.__main__ import main
+assert main(["forecast", sys.argv[1], "--model", sys.argv[2]]) == 0
+print(*{"tensorflow", "dask", "statsmodels.api", "statsforecast"} & sys.modules.keys(), end=".")
+"""
+
+
+@pytest.mark.parametrize(("name", "imported"), [("classical", "statsforecast."), ("naive", ".")])
+def test_a_command_imports_only_the_libraries_that_it_uses(name, imported, sales):
+    line = [sys.executable, "-c", _IMPORTS_OF_A_FORECAST, sales, name]
+    done = subprocess.run(line, capture_output=True, encoding="utf-8", check=True)
+    assert done.stdout.splitlines()[-1] == imported
+    assert "stood in" not in done.stderr

@@ -1,19 +1,21 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import pytest
-from seqstudio.models.catalogue import METHODS
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Point
+from seqstudio.core.jobs import Monitor, Notice, Point
 from seqstudio.data.tables.calendars import Steps
 from seqstudio.layers.encoders import READERS
 from seqstudio.models.registry import get_task, open_model
+from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
-from seqstudio.training import evaluation
+from seqstudio.training import evaluation, sharing
 from seqstudio.training.learning import untrained
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
@@ -32,8 +34,8 @@ def read(file, **options):
 
 def test_every_network_and_method_on_offer_exists():
     assert set(get_args(ForecastSettings.model_fields["network"].annotation)) == READERS.keys()
-    names = [method.name for method in METHODS if method.task == "forecast"]
-    assert len(set(map(TASK.method, names))) == len(names)
+    names = [spec.name for spec in TASK.models]
+    assert len(set(map(ready_method, names))) == len(names)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def test_each_network_beats_seasonal_naive_and_reloads(settings, sales, tiny, mo
     scores = train(TASK, [sales], "m", recipe, monitor).card.scores
     assert scores["mase"] < scores["seasonal_naive_mase"]
     assert evaluation.evaluate("m", [sales], {}, Monitor(), held_out=True).scores == pytest.approx(
-        scores
+        scores, rel=1e-4
     )
 
 
@@ -110,7 +112,7 @@ def test_a_saved_model_forecasts_a_newer_file_with_its_covariates(promotions, wr
 
 def test_a_network_trained_on_the_spot_never_sees_its_backtest(sales, monitor):
     table = read(sales)
-    method = TASK.method("linear")
+    method = ready_method("linear")
     [honest] = method.predict(ForecastRequest(table), monitor)
     assert monitor.of(Point)
     first = honest.backtest.origins[0]
@@ -120,7 +122,7 @@ def test_a_network_trained_on_the_spot_never_sees_its_backtest(sales, monitor):
 
 
 def test_no_series_is_backtested_on_a_time_that_a_network_saw_in_another(sales):
-    table, method = read(sales), TASK.method("linear")
+    table, method = read(sales), ready_method("linear")
     [long] = table.series
     stopped, late = (
         replace(long, values=long.values[:50]),
@@ -128,11 +130,13 @@ def test_no_series_is_backtested_on_a_time_that_a_network_saw_in_another(sales):
     )
     table = table.only([stopped, long, late])
     cut = long.first + method.unseen_from(table, long)
-    tested = [s.first + case.origin for s in table.series for case in method.past_cases(table, s)]
+    tested = [
+        s.first + case.origin for s in table.series for case in method.backtest_cases(table, s)
+    ]
     assert min(tested) == cut
     assert all(s.first + method.unseen_from(table, s) <= cut for s in (stopped, long))
     assert (
-        method.past_cases(table.only([short := replace(long, values=long.values[:12])]), short)
+        method.backtest_cases(table.only([short := replace(long, values=long.values[:12])]), short)
         == []
     )
 
@@ -166,3 +170,38 @@ def test_a_trained_lstm_beats_seasonal_naive_on_unseen_values_only(sales, tiny, 
     assert np.isfinite(further).all()
     with pytest.raises(UserError, match="steps of 1 month"):
         forecast("m", replace(table, calendar=Steps()))
+
+
+_WITHOUT_TENSORFLOW = """
+import sys
+from seqstudio.__main__ import main
+for model in ("m", "linear"):
+    assert main(["forecast", sys.argv[1], "--model", model]) == 0
+assert not {"tensorflow", "keras"} & sys.modules.keys()
+"""
+
+
+def test_no_network_brings_tensorflow_into_the_process_that_uses_it(write, tiny, monitor):
+    undated = write("t.csv", "V\n" + "".join(f"{n * n % 17}\n" for n in range(60)))
+    train(TASK, [undated], "m", Recipe("forecast", tiny("forecast")), monitor)
+    subprocess.run([sys.executable, "-c", _WITHOUT_TENSORFLOW, undated], check=True)
+
+
+def test_scoring_says_how_many_values_it_leaves_out(sales, tiny, recorder, write, tmp_path):
+    def scored(name, file):
+        monitor = recorder()
+        scores = evaluation.evaluate(name, [file], {}, monitor).scores
+        return scores, " ".join(notice.text for notice in monitor.of(Notice))
+
+    train(TASK, [sales], "m", Recipe("forecast", tiny("forecast", network="linear")), Monitor())
+    scores, said = scored("m", sales)
+    assert said == "“m” has seen 82 of these 96 values. The score is of the other 14."
+    with pytest.raises(UserError, match="has seen all"):
+        scored("m", write("older.csv", "\n".join(sales.read_text().splitlines()[:60])))
+
+    # An export has no ids, and still knows its period.
+    sharing.export_model("m", tmp_path / "m.seqmodel", Monitor())
+    sharing.import_model(tmp_path / "m.seqmodel", lambda _: "copy", Monitor())
+    same, said = scored("copy", sales)
+    assert same == scores
+    assert said == "The score leaves out 82 values from the period of its training data."

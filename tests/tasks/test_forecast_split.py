@@ -14,9 +14,10 @@ from seqstudio.data.tables.calendars import Months, Steps
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.models import store
 from seqstudio.models.registry import get_task
-from seqstudio.tasks.forecast.networks.seen import Seen
+from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
+from seqstudio.tasks.forecast.windows import Period
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
 
@@ -48,7 +49,7 @@ def dates(part):
 
 
 def scored_from(method, table):
-    return [s.first + case.origin for s in table.series for case in method.past_cases(table, s)]
+    return [s.first + case.origin for s in table.series for case in method.backtest_cases(table, s)]
 
 
 @given(
@@ -79,7 +80,7 @@ def test_a_model_that_was_split_series_by_series_is_scored_after_all_that_it_saw
     table, settings = table_of(SHOPS, calendar), ForecastSettings(network="linear")
     split = TASK.split(table, settings, Monitor())
     shape = json.loads(TASK.fit_preprocessor(split, settings, Monitor())["series.json"])
-    model = TASK.build_model(settings, {"series.json": json.dumps(shape)})
+    model = TASK.build_model(settings, {"series.json": json.dumps(shape)}).forecaster
     assert min(dates(split.test)) <= min(scored_from(model, split.test)) < 116
 
     # As the first release stored it: the newest shop was seen up to position 116.
@@ -87,20 +88,20 @@ def test_a_model_that_was_split_series_by_series_is_scored_after_all_that_it_saw
         replace(each, values=each.values[: -round(0.15 * len(each.values))])
         for each in table.series
     )
-    shape["seen"] = [Seen.of(each).model_dump() for each in stretches]
-    model = TASK.build_model(settings, {"series.json": json.dumps(shape)})
+    shape["seen"] = [Period.of(each).model_dump() for each in stretches]
+    model = TASK.build_model(settings, {"series.json": json.dumps(shape)}).forecaster
     assert set(scored_from(model, table)) == set(scored_from(model, split.test)) == {116}
     with pytest.raises(UserError, match="nothing to test on"):
-        model.evaluate(table.only([table.series[1]]), Monitor()).scores
+        model.evaluate(table.only([table.series[1]]), Monitor())
 
 
 @CALENDARS
 def test_a_backtest_on_the_spot_ignores_the_same_period_in_other_series(calendar):
-    method = TASK.method("linear")
+    method = ready_method("linear")
     method = replace(method, settings=method.settings.model_copy(update={"steps": 8}))
     table = table_of([(0, 60), (0, 120)], calendar)
     short, long = table.series
-    assert not method.past_cases(table, short)
+    assert not method.backtest_cases(table, short)
     table = table.only([short := replace(short, values=long.values[:115] + 1), long])
     cut = min(scored_from(method, table))
     spoilt = replace(long, values=np.where(long.positions() >= cut, 5.0, long.values))
@@ -127,3 +128,23 @@ def test_the_test_period_of_one_series_never_shapes_the_weights(write):
     (one, loss), (other, other_loss) = weights("one", 0), weights("other", 50)
     assert loss == other_loss
     assert all((one[key] == other[key]).all() for key in one)
+
+
+@CALENDARS
+def test_values_are_known_under_another_name_and_kept_only_as_history(calendar):
+    table = table_of([(0, 60), (0, 30), (50, 20)], calendar, gaps=0.1)
+    older = [replace(each, name="x", values=each.values[:40]) for each in table.series[:2]]
+    known = TASK.example_ids(table.only(older), Monitor()).ids
+    unseen = TASK.select(table, ~TASK.example_ids(table, Monitor()).among(known))
+    assert [each.name for each in unseen.series] == ["shop 0", "shop 2"]
+    assert [len(each.values) for each in unseen.series] == [60, 20]
+    assert not TASK.example_ids(unseen, Monitor()).among(known).any()
+    assert min(scored_from(ready_method("naive"), unseen)) == 42
+
+
+def test_a_series_that_repeats_itself_is_not_taken_for_a_leak():
+    table = Table([Series("v", np.arange(96.0) % 12, 0)], Months(1), (12,), "month")
+    split = TASK.split(table, ForecastSettings(), Monitor())
+    trained, tested = (TASK.example_ids(part, Monitor()) for part in (split.train, split.test))
+    assert len(tested.ids) == 14
+    assert not tested.among(trained.ids).any()

@@ -1,52 +1,69 @@
-"""Taking out of a history what a classical model cannot fit, and putting it back afterwards."""
+"""Removing long seasons and covariates' effects, which classical models cannot fit, from a history.
+
+Both are estimated here, and added back to the forecast afterwards.
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
 
-from seqstudio.data.tables.series import Table
-from seqstudio.tasks.forecast.cycles import festive_peaks, mean_cycle
-from seqstudio.tasks.forecast.effects import effects
-from seqstudio.tasks.forecast.forecaster import Bench
-from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands
-from seqstudio.tasks.forecast.walk_forward import rms, seasons_seen
+from seqstudio.data.tables.series import Table, interpolated, varies
+from seqstudio.tasks.forecast.forecaster import ForecastCache
+from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands, rms
+from seqstudio.tasks.forecast.splits import seasons_seen
 
-Leave = Literal["all", "short", "none"]
+KeptSeasons = Literal["all", "short", "none"]
 
 # With less, or under three cycles, ETS and Theta overlook even a glaring season.
-_LEAST_VALUES_TO_FIND_A_SEASON = 16
+_MIN_VALUES_TO_FIND_A_SEASON = 16
 # ETS estimates a state for each step of a season. Longer seasons are split off first.
-_LONGEST_DIRECT_SEASON = 24
+_MAX_DIRECT_SEASON = 24
 _MONTHS = 12
 # Smoothing forgets, so older history adds time and nothing else.
 _RECENT_VALUES, _RECENT_CYCLES = 600, 6
 # A fitted model's errors are typically a little smaller than a naive rule's.
 _SHARE_OF_NAIVE_ERROR = 0.85
+# Each turn of a long cycle counts this much less than the next.
+_DECAY = 0.8
+# A single step stands out from its neighbours only at this many standard errors.
+_PEAK_SIGMAS = 2.5
+_PEAK_HEIGHT = 6
+_NOVEMBER = 11
+_STEPS_PER_SIGMA = 52
+_MIN_PHASES_TO_SMOOTH = 24
+_MIN_LEVEL_STEPS = 13
+_VALUES_PER_EFFECT = 4
+# An effect is believed in part from this many standard errors on.
+_EFFECT_SIGMAS = 1.5
 
 
 @dataclass(frozen=True)
 class Adjusted:
+    """A history that a classical model can fit, and how to restore its forecast."""
+
     values: np.ndarray
-    """Of an everyday size, as the optimisers expect."""
+    """Scaled to about 100, as the optimisers expect."""
     seasons: list[int]
     """Those that are still in the values."""
     unit: float
     shift: np.ndarray
     """For each step ahead, what to add or, if `in_logs`, the logarithm of what to multiply by."""
     in_logs: bool
-    least_deviation: np.ndarray
+    min_deviation: np.ndarray
     peaks: np.ndarray
     """Those of the longest cycle, like `shift` but for the recent history too."""
 
     def restored(self, bands: Bands) -> Bands:
         bands = bands * np.exp(self.shift) if self.in_logs else bands + self.shift
-        floor = normal_bands(bands[POINT], self.least_deviation)
+        floor = normal_bands(bands[POINT], self.min_deviation)
         wider = abs(floor - bands[POINT]) > abs(bands - bands[POINT])
         return np.where(wider, floor, bands) * self.unit
 
     def without_peaks(self, values: np.ndarray) -> np.ndarray:
-        """For the values before the origin. Those too old to have been adjusted go missing."""
+        """The values before the origin, less the peaks. Those too old to adjust go missing."""
         past = self.peaks[: -len(self.shift)]
         past = np.pad(past, (len(values) - len(past), 0), constant_values=np.nan)
         return values / np.exp(past) if self.in_logs else values - past * self.unit
@@ -56,14 +73,14 @@ class Adjusted:
         return bands * np.exp(ahead) if self.in_logs else bands + ahead * self.unit
 
 
-def adjusted(bench: Bench, case: Case, leave: Leave) -> Adjusted:
-    """Without covariates' effects, and without seasons but those to `leave`."""
-    if (key := (adjusted, leave, case)) not in bench.memo:
-        bench.memo[key] = _adjust(bench.table, case, leave)
-    return bench.memo[key]
+def adjusted(cache: ForecastCache, case: Case, keep: KeptSeasons) -> Adjusted:
+    """The history without covariates' effects, and with only the seasons to `keep`."""
+    if (key := (adjusted, keep, case)) not in cache.entries:
+        cache.entries[key] = _adjust(cache.table, case, keep)
+    return cache.entries[key]
 
 
-def _adjust(table: Table, case: Case, leave: Leave) -> Adjusted:
+def _adjust(table: Table, case: Case, keep: KeptSeasons) -> Adjusted:
     history, horizon = case.history, case.horizon
     seasons = seasons_seen(table, len(history))
     history = history[-max(_RECENT_VALUES, _RECENT_CYCLES * max(seasons, default=1)) :]
@@ -72,34 +89,33 @@ def _adjust(table: Table, case: Case, leave: Leave) -> Adjusted:
     length, first = len(history), seasons[0] if seasons else 1
     in_logs = _grows_in_proportion(history, first)
     working = np.log(history) if in_logs else history
-    shift = effects(case, working, first)
+    shift = _covariate_effects(case, working, first)
 
-    well_seen = length >= max(3 * first, _LEAST_VALUES_TO_FIND_A_SEASON)
-    if leave == "all":
+    well_seen = length >= max(3 * first, _MIN_VALUES_TO_FIND_A_SEASON)
+    if keep == "all":
         left = [season for season in seasons if length > 2 * season]
-    elif leave == "short" and well_seen and first <= _LONGEST_DIRECT_SEASON and len(seasons) == 1:
+    elif keep == "short" and well_seen and first <= _MAX_DIRECT_SEASON and len(seasons) == 1:
         left = seasons
     else:
         left = []
-    removed = [season for season in seasons if season not in left] if leave != "all" else []
+    removed = [season for season in seasons if season not in left] if keep != "all" else []
     positions = case.series.positions(case.origin - length, case.origin + horizon)
-    peaks = np.zeros(len(shift))
+    peaks, end = np.zeros(len(shift)), case.series.first + case.origin
     for season in removed:
-        phases = table.calendar.phases(positions, season, case.series.first + case.origin)
+        phases = table.calendar.phases(positions, season, end)
         cycle, peaks = mean_cycle(working - shift[:length], phases, season)
         shift += cycle
-    end = case.series.first + case.origin
     before = table.calendar.year_before(end)
     if not seasons and before == end - table.season and length >= table.season >= _MONTHS:
         months = table.calendar.times(positions).astype("M8[M]").astype(int) % _MONTHS + 1
         phases = table.calendar.phases(positions, table.season, end)
-        cycle, peaks = festive_peaks(working - shift[:length], phases, months)
+        cycle, peaks = _festive_peaks(working - shift[:length], phases, months)
         shift += cycle
 
     values = np.exp(working - shift[:length]) if in_logs else history - shift[:length]
-    soaked = seasons if leave == "all" or not well_seen else []
-    floor = _naive_deviation(history, soaked, horizon) if soaked else np.zeros(horizon)
-    kept = values if left and leave == "all" else values[-_RECENT_VALUES:]
+    overfitted = seasons if keep == "all" or not well_seen else []
+    floor = _naive_deviation(history, overfitted, horizon) if overfitted else np.zeros(horizon)
+    kept = values if left and keep == "all" else values[-_RECENT_VALUES:]
     return Adjusted(kept, left, unit, shift[length:], in_logs, floor, peaks)
 
 
@@ -121,11 +137,137 @@ def _grows_in_proportion(history: np.ndarray, season: int) -> bool:
 
 
 def _naive_deviation(history: np.ndarray, seasons: list[int], horizon: int) -> np.ndarray:
-    """Cycles soak up noise, which leaves bands far too narrow.
+    """The least deviation for each step ahead, from the errors of the better naive rule.
 
-    They are widened to what the better of the two naive rules has missed by, that many steps ahead.
+    Fitted cycles absorb noise, which would keep the bands far too narrow.
     """
     lags = np.minimum(np.arange(1, horizon + 1), len(history) // 2)
     naive = {lag: rms(history[lag:] - history[:-lag]) for lag in set(lags.tolist())}
     seasonal = min(rms(history[season:] - history[:-season]) for season in seasons)
     return _SHARE_OF_NAIVE_ERROR * np.minimum([naive[lag] for lag in lags], seasonal)
+
+
+class Cycle(NamedTuple):
+    """A seasonal cycle's value at each step."""
+
+    whole: np.ndarray
+    peaks: np.ndarray
+    """The part of it that is sharp, and comes back each time: Christmas, but not winter."""
+
+
+def mean_cycle(history: np.ndarray, phases: np.ndarray, season: int) -> Cycle:
+    """The seasonal cycle at each step of `phases`, which may run on past the history.
+
+    It is the mean of each phase, shrunk by as much of it as noise alone would explain.
+    """
+    level = history - _trend(history, season)
+    own, count = phases[: len(history)], int(phases.max()) + 1
+    weights = _DECAY ** ((len(history) - 1 - np.arange(len(history))) // season)
+    totals = np.bincount(own, weights, count)
+    seen = totals > 0
+
+    def mean_of(values: np.ndarray) -> np.ndarray:
+        return np.bincount(own, weights * values, count) / np.where(seen, totals, 1)
+
+    def median_of(values: np.ndarray) -> np.ndarray:
+        return (
+            pd.Series(values).groupby(own).median().reindex(range(count), fill_value=0).to_numpy()
+        )
+
+    level -= mean_of(level)[seen].mean()
+    repeats = np.maximum(totals**2 / np.maximum(np.bincount(own, weights**2, count), 1e-12), 1)
+    repeated, freedom = repeats > 1.01, np.maximum(repeats - 1, 1e-9)
+    if count < _MIN_PHASES_TO_SMOOTH:
+        means = mean_of(level)
+        variance = (mean_of((level - means[own]) ** 2) / freedom)[repeated].mean()
+        return Cycle((means * _shrinkage(variance, np.var(means)))[phases], np.zeros(len(phases)))
+
+    def smoothed(by_phase: np.ndarray) -> np.ndarray:
+        filled = np.interp(np.arange(count), np.flatnonzero(seen), by_phase[seen], period=count)
+        return gaussian_filter1d(filled, sigma, mode="wrap")
+
+    # Medians, so that neither a one-off nor a year whose peak fell a week later decides a peak.
+    sigma, medians = max(1.0, count / _STEPS_PER_SIGMA), median_of(level)
+    squared_errors = (level - medians[own]) ** 2
+    usual = 1.5 * np.median((mean_of(squared_errors) / freedom)[repeated])
+    noise = np.where(repeated, np.maximum(median_of(squared_errors) / freedom, usual), 4 * usual)
+    peaks = np.zeros(count)
+    # Peaks are taken out before smoothing again, or they would be smeared over their neighbours.
+    for _ in range(6):
+        sharp = (medians - smoothed(medians - peaks)) * seen
+        peaks = sharp * _shrinkage((_PEAK_SIGMAS**2 * noise) ** 2, sharp**4)
+    typical = np.where(peaks != 0, medians, mean_of(level))
+    smooth = smoothed(typical - peaks)
+    wander = pd.Series(level - typical[own]).rolling(round(3.5 * sigma), 1, center=True).mean()
+    variance = np.mean(wander.to_numpy()[repeated[own]] ** 2) / freedom[repeated].mean()
+    whole = smooth * _shrinkage(variance, np.var(smooth)) + peaks
+    # In a cycle that is jagged all over, no step is a peak.
+    outstanding = np.abs(peaks) > _PEAK_HEIGHT * np.median(
+        np.abs(medians - smoothed(medians))[seen]
+    )
+    return Cycle(whole[phases], (peaks * outstanding)[phases])
+
+
+def _festive_peaks(history: np.ndarray, phases: np.ndarray, months: np.ndarray) -> Cycle:
+    """The November and December spikes of a year seen only once. Others may be one-offs."""
+    count = int(phases.max()) + 1
+    sharp = history - pd.Series(history).rolling(count // 4 * 2 + 1, 1, center=True).median()
+    tall = np.abs(sharp) > _PEAK_HEIGHT / 2 * np.median(np.abs(np.diff(history)))
+    peaks = np.zeros(count)
+    peaks[phases[: len(history)]] = np.where(tall & (months[: len(history)] >= _NOVEMBER), sharp, 0)
+    return Cycle(peaks[phases], peaks[phases])
+
+
+def _shrinkage(noise: np.ndarray | float, signal: np.ndarray | float) -> np.ndarray:
+    """The share of an estimate that noise does not explain."""
+    return np.clip(1 - noise / np.maximum(signal, 1e-300), 0, 1)
+
+
+def _trend(history: np.ndarray, season: int) -> np.ndarray:
+    """The mean of the cycle round each step, carried on straight at the ends."""
+    means = np.convolve(history, np.full(season, 1 / season), "valid")
+    reach = min(season, len(means) - 1)
+    steps = np.arange(len(history)) - (season - 1) / 2
+    before = np.minimum(steps, 0) * (means[reach] - means[0])
+    after = np.maximum(steps - len(means) + 1, 0) * (means[-1] - means[-1 - reach])
+    return np.interp(steps, np.arange(len(means)), means) + (before + after) / max(reach, 1)
+
+
+def _covariate_effects(case: Case, values: np.ndarray, season: int) -> np.ndarray:
+    """The effect of planned covariates at each step of `values`, and of the horizon after them.
+
+    The regression compares each step with those round it and with its place in the season, so
+    that a covariate gets no credit for the trend or the season.
+    """
+    length, stop = len(values), case.origin + case.horizon
+    start = case.origin - length
+    columns = [c.as_of(case.origin, start, stop) for c in case.series.covariates if c.lead]
+    inputs = np.array([_filled(each, length) for each in columns if varies(each[:length])]).T
+    known = ~np.isnan(case.series.values[start : case.origin])
+    if not inputs.size or known.sum() < _VALUES_PER_EFFECT * (inputs.shape[1] + 2):
+        return np.zeros(length + case.horizon)
+    inputs = (inputs - inputs[:length].mean(axis=0)) / np.ptp(inputs[:length], axis=0)
+    frame = pd.DataFrame(np.column_stack([values, inputs[:length]]))
+    frame -= frame.rolling(max(min(season, 26), _MIN_LEVEL_STEPS), 1, center=True).mean()
+    freedom = known.sum() - inputs.shape[1]
+    if season > 1 and length >= 2 * season:
+        frame -= frame.groupby(np.arange(length) % season).transform("mean")
+        freedom -= season
+    outcome, design = frame.to_numpy()[known, 0], frame.to_numpy()[known, 1:]
+    # A touch of ridge, for columns that say the same, or nothing that the season does not.
+    inverse = np.linalg.inv(design.T @ design + 1e-2 * np.eye(design.shape[1]))
+    sizes = inverse @ design.T @ outcome
+    variance = np.sum((outcome - design @ sizes) ** 2) / max(freedom, 1) * np.diag(inverse)
+    if design.shape[1] > 1:
+        # Columns that overlap, like the words of one column, are only sure as a whole.
+        variance = np.minimum(
+            variance, variance / np.diag(inverse) / (np.sum(design**2, axis=0) + 1e-2)
+        )
+    return inputs @ (sizes * _shrinkage(_EFFECT_SIGMAS**2 * variance, sizes**2))
+
+
+def _filled(values: np.ndarray, length: int) -> np.ndarray:
+    """A covariate with its gaps filled. Where the plan runs out, it takes its recent median."""
+    past = interpolated(values[:length])
+    usual = np.median(past[-2 * _MIN_LEVEL_STEPS :])
+    return np.append(past, np.nan_to_num(values[length:], nan=usual))

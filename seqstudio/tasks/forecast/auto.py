@@ -1,110 +1,210 @@
 """The default method: Chronos-2 and the classical methods, weighted by backtest."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.series import Table
-from seqstudio.tasks.forecast import rules
-from seqstudio.tasks.forecast.chronos import load_chronos
-from seqstudio.tasks.forecast.classical import LEAST_VALUES, Classical
-from seqstudio.tasks.forecast.forecaster import Bench, Forecaster
-from seqstudio.tasks.forecast.members import SHORT_HISTORY, Member, is_intermittent, members
-from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback
-from seqstudio.tasks.forecast.walk_forward import seasons_seen, usual_change
-from seqstudio.tasks.forecast.weighing import combine, trimmed, weigh
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.tasks.forecast import classical
+from seqstudio.tasks.forecast.adjustment import adjusted
+from seqstudio.tasks.forecast.chronos import ChronosForecaster
+from seqstudio.tasks.forecast.forecaster import (
+    SEASONAL_NAIVE,
+    ForecastCache,
+    Forecaster,
+    naive,
+    seasonal_naive,
+)
+from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback, mase_scale, normal_bands
+from seqstudio.tasks.forecast.splits import seasons_seen
 
-_STEPS_TO_WEIGH, _MOST_WINDOWS = 16, 6
+_SHORT_HISTORY = 150
+# Chronos-2 gains far more from a long history than the others do, so past a short one their
+# share falls with the length.
+_CLASSICAL_SHARE, _MIN_CLASSICAL_SHARE = 0.63, 0.1
+_STEPS_IN_A_DAY = 24
+_RECENT_VALUES, _INTERMITTENT_SHARE = 500, 0.4
+_STEPS_TO_WEIGH, _MAX_WINDOWS = 16, 6
+# A method's weight falls with this power of its error, given endless evidence. In a short
+# history, a method's luck in one window says less about the next.
+_ERROR_POWER, _ERROR_POWER_IF_SHORT = 6, 2.5
+# Evidence counts half at this many windows, each of at least this many steps.
+_HALF_EVIDENCE, _STEPS_IN_A_FULL_WINDOW = 2, 8
+# Errors this small, as a share of the series' usual change, are all as good as none.
+_NEGLIGIBLE = 0.1
+# At each step this much weight is dropped from the highest forecasts, and from the lowest.
+_TRIM = 0.15
+_WIDENING = 1.05
+
+
+class Member(NamedTuple):
+    """A method in the combination, and the weight that it starts with."""
+
+    name: str
+    method: Forecaster
+    weight: float
 
 
 @dataclass(frozen=True)
 class Auto(Forecaster):
-    """A forecast is weighted only by windows before its own origin, so its backtest is fair."""
+    """A weighted combination. Only windows before a forecast's origin set its weights."""
 
     with_chronos: bool = True
 
     @property
-    def reads_covariates(self) -> str:
+    def covariates_used(self) -> Literal["known ahead", "all"]:
         return "all" if self.with_chronos else "known ahead"
 
-    def ready(self, monitor: Monitor) -> "Auto":
+    def prepared(self, monitor: Monitor) -> "Auto":
+        if not monitor.beside_a_window:
+            # Chronos-2 leaves the interpreter free as it loads and runs, so this import overlaps.
+            threading.Thread(target=classical.import_statsforecast).start()
         try:
             if self.with_chronos:
-                load_chronos(monitor)
+                ChronosForecaster().prepared(monitor)
         except (UserError, OSError) as error:
             monitor.notice(f"Auto is using the classical methods only. {error}")
             return Auto(with_chronos=False)
         return self
 
-    def predict_cases(self, bench: Bench, cases: Sequence[Case]) -> list[Bands]:
+    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
         needed: dict[Forecaster, list[Case]] = defaultdict(list)
         for case in cases:
-            for member in self._members(bench.table, case):
-                needed[member.method] += [case, *_weighing_cases(bench.table, case)]
+            for member in _members(cache.table, case, self.with_chronos):
+                needed[member.method] += [case, *_validation_cases(cache.table, case)]
         for method, own in needed.items():
-            bench.forecasts(method, own)
-        return [self._combined(bench, case) for case in cases]
+            cache.forecasts(method, own)
+        return [self._combined(cache, case) for case in cases]
 
-    def weights(self, bench: Bench, case: Case) -> Mapping[str, float]:
-        """The share of a member that could not be fitted goes to the rule that stood in."""
-        if not (team := self._members(bench.table, case)):
+    def weights(self, cache: ForecastCache, case: Case) -> Mapping[str, float]:
+        """Each member's share. That of one that could not be fitted goes to its fallback."""
+        if not (members := _members(cache.table, case, self.with_chronos)):
             return {"naive": 1.0}
-        points = np.array([bench.made(member.method, case)[POINT] for member in team])
-        used = trimmed(points, _weights(bench, case, team)).mean(axis=1)
+        points = np.array([cache.get(member.method, case)[POINT] for member in members])
+        used = _trimmed(points, _weights(cache, case, members)).mean(axis=1)
         shares: dict[str, float] = defaultdict(float)
-        for member, weight in zip(team, used, strict=True):
-            fallbacks = member.method.fallbacks(bench, case)
+        for member, weight in zip(members, used, strict=True):
+            fallbacks = member.method.fallbacks(cache, case)
             shares[fallbacks[0].rule if fallbacks else member.name] += float(weight)
         return dict(shares)
 
-    def fallbacks(self, bench: Bench, case: Case) -> list[Fallback]:
+    def fallbacks(self, cache: ForecastCache, case: Case) -> list[Fallback]:
         return [
             each._replace(is_member=True)
-            for member in self._members(bench.table, case)
-            if isinstance(member.method, Classical)
-            for each in member.method.fallbacks(bench, case)
+            for member in _members(cache.table, case, self.with_chronos)
+            if isinstance(member.method, classical.Classical)
+            for each in member.method.fallbacks(cache, case)
         ]
 
-    def _members(self, table: Table, case: Case) -> list[Member]:
-        """None for a constant history, which needs no model."""
-        return members(table, case, self.with_chronos) if np.ptp(case.history) else []
-
-    def _combined(self, bench: Bench, case: Case) -> Bands:
-        if not (team := self._members(bench.table, case)):
-            return rules.naive(case.history, 1, case.horizon)
-        made = np.array([bench.made(member.method, case) for member in team])
-        return combine(made, _weights(bench, case, team))
+    def _combined(self, cache: ForecastCache, case: Case) -> Bands:
+        if not (members := _members(cache.table, case, self.with_chronos)):
+            return naive(case.history, 1, case.horizon)
+        made = np.array([cache.get(member.method, case) for member in members])
+        return combine(made, _weights(cache, case, members))
 
 
-def _weights(bench: Bench, case: Case, team: Sequence[Member]) -> np.ndarray:
-    misses = []
-    for past in _weighing_cases(bench.table, case):
+def _is_intermittent(case: Case) -> bool:
+    """Whether it is mostly zero. The median is then zero, and useless for planning a total."""
+    recent = case.series.values[: case.origin][-_RECENT_VALUES:]
+    return bool(np.mean(recent == 0) >= _INTERMITTENT_SHARE)
+
+
+def _members(table: Table, case: Case, with_chronos: bool) -> list[Member]:
+    """The methods to combine. A constant history needs none."""
+    if not np.ptp(case.history):
+        return []
+    length, intermittent = case.origin, _is_intermittent(case)
+    many_a_day = table.season >= _STEPS_IN_A_DAY and len(table.seasons) > 1
+    found = [
+        Member("ETS", classical.ETS, 1),
+        Member("Theta", classical.THETA, 1),
+        Member("CES", classical.CES, 1),
+        Member("MSTL", classical.MSTL, 1) if many_a_day else Member("ARIMA", classical.ARIMA, 1),
+        Member("seasonal naive" if table.seasons else "naive", SEASONAL_NAIVE, 0.7),
+    ]
+    if not with_chronos:
+        return found
+    share = max(_CLASSICAL_SHARE * min(1, _SHORT_HISTORY / length) ** 1.3, _MIN_CLASSICAL_SHARE)
+    weight = sum(member.weight for member in found) * (1 - share) / share
+    if length > _SHORT_HISTORY or intermittent:
+        chronos = _OnLevels(ChronosForecaster(use_mean=intermittent))
+        return [Member("Chronos-2", chronos, weight), *found]
+    return [
+        Member("Chronos-2", _OnLevels(ChronosForecaster(with_step_number=True)), 0.64 * weight),
+        Member("Chronos-2", _OnChanges(), 0.36 * weight),
+        *found,
+    ]
+
+
+@dataclass(frozen=True)
+class _OnLevels(Forecaster):
+    """Chronos-2 on the values, less any peaks seen two or three times, which it would flatten."""
+
+    network: ChronosForecaster
+
+    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
+        histories = [adjusted(cache, case, "short") for case in cases]
+        asked = []
+        for (series, origin, horizon), history in zip(cases, histories, strict=True):
+            if history.peaks.any():
+                series = replace(series, values=history.without_peaks(series.values[:origin]))
+            asked.append(Case(series, origin, horizon))
+        made = cache.forecasts(self.network, asked)
+        return [history.with_peaks(bands) for history, bands in zip(histories, made, strict=True)]
+
+
+@dataclass(frozen=True)
+class _OnChanges(Forecaster):
+    """Chronos-2 on the changes from one season to the next. It errs differently, which helps."""
+
+    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
+        histories = [adjusted(cache, case, "short") for case in cases]
+        lags = [min(history.seasons, default=1) for history in histories]
+        asked = []
+        for history, lag, case in zip(histories, lags, cases, strict=True):
+            values = history.values
+            changes = values[lag:] - values[:-lag] if case.origin > lag else np.zeros(1)
+            asked.append(Case(Series("", changes, 0), len(changes), case.horizon))
+        made, forecasts = [], ChronosForecaster().forecast(cache, asked)
+        smoothed = cache.forecasts(classical.ETS, cases)  # For the widths of the bands.
+        for history, lag, changes, ets in zip(histories, lags, forecasts, smoothed, strict=True):
+            horizon = changes.shape[1]
+            summed = np.pad(changes[POINT], (0, -horizon % lag)).reshape(-1, lag).cumsum(axis=0)
+            points = seasonal_naive(history.values, lag, horizon) + summed.ravel()[:horizon]
+            made.append(history.restored(points)[POINT] + ets - ets[POINT])
+        return made
+
+
+def _weights(cache: ForecastCache, case: Case, members: Sequence[Member]) -> np.ndarray:
+    window_errors = []
+    for past in _validation_cases(cache.table, case):
         outcome = past.outcome[: case.origin - past.origin]
-        points = np.array([bench.made(member.method, past)[POINT] for member in team])
+        points = np.array([cache.get(member.method, past)[POINT] for member in members])
         errors = (points[:, : len(outcome)] - outcome)[:, ~np.isnan(outcome)]
-        if is_intermittent(case):  # The mean error would favour a forecast of nothing.
-            errors = (
-                np.hypot.reduce(errors, 1, keepdims=True) / np.sqrt(errors.shape[1]) + 0 * errors
-            )
-        misses.append(np.abs(errors))
-    prior = np.array([member.weight for member in team])
-    change = usual_change(case.history, bench.table.season)
-    return weigh(prior / prior.sum(), misses, change, short=case.origin <= SHORT_HISTORY)
+        if _is_intermittent(case):  # The mean error would favour a forecast of nothing.
+            rmse = np.hypot.reduce(errors, 1, keepdims=True) / np.sqrt(errors.shape[1])
+            errors = np.broadcast_to(rmse, errors.shape)
+        window_errors.append(np.abs(errors))
+    prior = np.array([member.weight for member in members])
+    change = mase_scale(case.history, cache.table.season)
+    return weigh(prior / prior.sum(), window_errors, change, short=case.origin <= _SHORT_HISTORY)
 
 
-def _weighing_cases(table: Table, case: Case) -> list[Case]:
+def _validation_cases(table: Table, case: Case) -> list[Case]:
     """The latest windows before the origin, or else a shorter one, that see the same seasons."""
     series, origin, horizon = case
-    least = 2 if origin > SHORT_HISTORY else 1
-    windows = min(max(-(-_STEPS_TO_WEIGH // horizon), least), _MOST_WINDOWS)
+    least = 2 if origin > _SHORT_HISTORY else 1
+    windows = min(max(-(-_STEPS_TO_WEIGH // horizon), least), _MAX_WINDOWS)
 
     def comparable(start: int) -> bool:
         return (
-            start >= LEAST_VALUES
+            start >= classical.MIN_VALUES
             and seasons_seen(table, start) == seasons_seen(table, origin)
             and not np.isnan(series.values[start : min(start + horizon, origin)]).all()
         )
@@ -113,3 +213,42 @@ def _weighing_cases(table: Table, case: Case) -> list[Case]:
     if not (starts := list(filter(comparable, starts))) and horizon > origin // 4 > 0:
         starts = list(filter(comparable, [origin - origin // 4]))
     return [Case(series, start, horizon) for start in starts]
+
+
+def weigh(
+    prior: np.ndarray, window_errors: list[np.ndarray], scale: float, short: bool
+) -> np.ndarray:
+    """Each method's weight, from its absolute errors: (methods, steps) for each past window.
+
+    With few or short windows the weights stay near `prior`.
+    """
+    if not window_errors:
+        return prior
+    errors = np.mean([window.mean(axis=1) for window in window_errors], axis=0)
+    errors += _NEGLIGIBLE * scale
+    if not errors.min() > 0:
+        return prior
+    evidence = sum(min(1, np.sqrt(w.shape[1] / _STEPS_IN_A_FULL_WINDOW)) for w in window_errors)
+    power = _ERROR_POWER_IF_SHORT if short else _ERROR_POWER
+    weights = prior * (errors.min() / errors) ** (power * evidence / (evidence + _HALF_EVIDENCE))
+    return weights / weights.sum()
+
+
+def _trimmed(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weight of each of (methods, horizon) points, once the extremes have lost theirs."""
+    order = np.argsort(points, axis=0)
+    reached = np.cumsum(weights[order], axis=0)
+    kept = reached.clip(_TRIM, 1 - _TRIM) - (reached - weights[order]).clip(_TRIM, 1 - _TRIM)
+    return np.take_along_axis(kept, np.argsort(order, axis=0), axis=0) / kept.sum(axis=0)
+
+
+def combine(members: np.ndarray, weights: np.ndarray) -> Bands:
+    """A trimmed weighted mean of (methods, 5, horizon). Disagreement widens the bands."""
+    points = members[:, POINT]
+    by_step = _trimmed(points, weights)
+    point, weights = np.sum(by_step * points, axis=0), by_step.mean(axis=1)
+    own = np.tensordot(weights, members - points[:, None], axes=1)
+    spread = np.hypot.reduce(np.sqrt(weights)[:, None] * (points - point), axis=0)
+    between = normal_bands(np.zeros_like(point), spread)
+    sides = np.sign(normal_bands(np.zeros(1), np.ones(1)))
+    return point + _WIDENING * sides * np.hypot(own, between)

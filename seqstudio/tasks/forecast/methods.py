@@ -1,33 +1,117 @@
-"""The methods that need no training, by name."""
+"""The ready methods by name, among them the networks that train on the table they forecast."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from seqstudio.core.executor import run_in_worker
 from seqstudio.core.jobs import Monitor
-from seqstudio.tasks.forecast import rules
-from seqstudio.tasks.forecast.forecaster import NAIVE, SEASONAL_NAIVE, Forecaster, Rule
-from seqstudio.training.task import get_trainable
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.tasks.forecast.forecaster import (
+    NAIVE,
+    SEASONAL_NAIVE,
+    ForecastCache,
+    Forecaster,
+    Rule,
+    drift,
+    moving_average,
+)
+from seqstudio.tasks.forecast.results import Bands, Case
+from seqstudio.tasks.forecast.settings import ForecastSettings
+from seqstudio.tasks.forecast.splits import MIN_VALUES_WITHOUT_TEST, backtest_cases, split_by_time
+from seqstudio.tasks.forecast.task import TASK
 
 _RULES = {
     "naive": NAIVE,
     "seasonal-naive": SEASONAL_NAIVE,
-    "drift": Rule(rules.drift),
-    "moving-average": Rule(rules.moving_average),
+    "drift": Rule(drift),
+    "moving-average": Rule(moving_average),
 }
+_VARIANTS: dict[str, dict[str, Any]] = {
+    "stacked-lstm": {"layers": 2},
+    "bidirectional-lstm": {"bidirectional": True},
+}
+# Bounded by steps and not by time, so that the same table gives the same forecast.
+_LIMITS = {"minutes": 0, "steps": 1500, "patience": 30}
 
 
-def untrained_method(name: str) -> Forecaster | None:
-    # Importing statsmodels takes a second, which the rules and Chronos-2 need not wait for.
+def ready_method(name: str, _monitor: Monitor | None = None) -> Forecaster:
+    """The ready method of that name. Each imports only the libraries that it needs."""
     if name in _RULES:
         return _RULES[name]
     if name == "chronos-2":
-        from seqstudio.tasks.forecast.chronos import Pretrained
+        from seqstudio.tasks.forecast.chronos import ChronosForecaster
 
-        return Pretrained()
+        return ChronosForecaster()
     from seqstudio.tasks.forecast.auto import Auto
     from seqstudio.tasks.forecast.classical import CLASSICAL
 
-    return {"auto": Auto(), "classical": Auto(with_chronos=False), **CLASSICAL}.get(name)
+    if method := {"auto": Auto(), "classical": Auto(with_chronos=False), **CLASSICAL}.get(name):
+        return method
+    settings = ForecastSettings.parse(_LIMITS | _VARIANTS.get(name, {"network": name}))
+    return TrainedOnTheSpot(settings)
 
 
-def load_ready(name: str, monitor: Monitor) -> Forecaster:
-    from seqstudio.tasks.forecast.networks.on_the_spot import TrainedOnTheSpot
+@dataclass(frozen=True)
+class TrainedOnTheSpot(Forecaster):
+    """A network trained twice: on all values for the forecast, on earlier ones for the backtest."""
 
-    return untrained_method(name) or TrainedOnTheSpot.named(get_trainable("forecast"), name)
+    covariates_used = "all"
+    runs_on_cluster = False
+
+    settings: ForecastSettings
+
+    def unseen_from(self, table: Table, series: Series) -> int:
+        """Where the backtest starts: at one date in all series, or one would give others away."""
+        latest = max(table.series, key=lambda each: (each.end, len(each.values)))
+        known = np.flatnonzero(~np.isnan(latest.values))
+        least = int(known[MIN_VALUES_WITHOUT_TEST:].min(initial=len(latest.values)))
+        cases = backtest_cases(table, latest, self.horizon(table), least)
+        cut = cases[0].origin if cases and cases[0].origin >= least else len(latest.values)
+        return max(0, latest.first + cut - series.first)
+
+    def backtest_cases(self, table: Table, series: Series) -> list[Case]:
+        cut = self.unseen_from(table, series)
+        return [case for case in super().backtest_cases(table, series) if case.origin >= cut]
+
+    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
+        """The network lives in a worker, so that forecasts every series before it ends."""
+        table, horizon = cache.table, self.horizon(cache.table)
+        made = cache.entries.setdefault((self, horizon), {})
+        stages = {case.origin < len(case.series.values) for case in cases if case not in made}
+        if stages:
+            work = partial(self._train_and_forecast, table, sorted(stages))
+            for (index, origin), bands in run_in_worker(work, cache.monitor).items():
+                made[Case(table.series[index], origin, horizon)] = bands
+        return [made[case] for case in cases]
+
+    def _train_and_forecast(
+        self, table: Table, stages: list[bool], monitor: Monitor
+    ) -> dict[tuple[int, int], Bands]:
+        """Bands by series number and origin. A stage is true for the backtest."""
+        made = {}
+        for for_backtest in stages:
+            network = self._train(table, for_backtest, monitor)
+            for index in monitor.track(range(len(table.series)), "Forecasting"):
+                series = table.series[index]
+                final = Case(series, len(series.values), self.horizon(table))
+                for case in self.backtest_cases(table, series) if for_backtest else [final]:
+                    made[index, case.origin] = network.bands(table, *case)
+        return made
+
+    def _train(self, table: Table, for_backtest: bool, monitor: Monitor) -> Any:
+        from seqstudio.training.learning import untrained
+
+        if for_backtest:
+            cuts = {each: self.unseen_from(table, each) for each in table.series}
+            table = table.only([replace(s, values=s.values[:cut]) for s, cut in cuts.items()])
+        split = split_by_time(table, self.settings.validation_share, 0, monitor)
+        model: Any = untrained(TASK, split, self.settings, monitor)[0]
+        from seqstudio.training.loop import TrainingLoop
+
+        loaders = model.data_loaders(split, monitor)
+        TrainingLoop(model.network, loaders, self.settings, monitor).run()
+        return model.forecaster

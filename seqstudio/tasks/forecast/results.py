@@ -1,6 +1,6 @@
-"""What a forecaster is asked and what it answers."""
+"""Forecast requests and results, their error metrics, and their rows for export."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqstudio.core.wording import counted, figure, listed
+from seqstudio.data.export import Row
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.data.tables.series import Series, Table
+from seqstudio.models.task import CLEAR_GAIN
 
 COLUMNS = ("forecast", "lo80", "hi80", "lo95", "hi95")
 LEVELS = (0.5, 0.1, 0.9, 0.025, 0.975)
@@ -18,20 +20,16 @@ POINT, LO80, HI80, LO95, HI95 = range(5)
 Bands = np.ndarray
 """(5, horizon): a row for each of `COLUMNS`."""
 
-Memo = dict[Any, Any]
-"""Work already done on one table. Whoever keeps it between requests gets answers at once."""
-
 _DEVIATIONS = np.array([NormalDist().inv_cdf(share) for share in LEVELS])
-# A gain smaller than this is within what a few test windows can show.
-_CLEAR_GAIN = 0.02
 
 
 def normal_bands(point: np.ndarray, deviation: np.ndarray) -> Bands:
+    """The bands of normal errors with this standard deviation."""
     return point + _DEVIATIONS[:, None] * deviation
 
 
-def in_order(bands: Bands) -> Bands:
-    """Simulated and learned quantiles can land on the wrong side of each other."""
+def sort_bands(bands: Bands) -> Bands:
+    """The bands with no two crossing, as simulated and learned quantiles can."""
     point, lo80, hi80, lo95, hi95 = bands
     lo80, hi80 = np.minimum(lo80, point), np.maximum(hi80, point)
     return np.array([point, lo80, hi80, np.minimum(lo95, lo80), np.maximum(hi95, hi80)])
@@ -64,7 +62,7 @@ class Fallback(NamedTuple):
     """Whether the method is only one of those that a combination draws on."""
 
 
-def in_words(fallbacks: Iterable[Fallback]) -> str:
+def describe_fallbacks(fallbacks: Iterable[Fallback]) -> str:
     """A sentence for each rule and reason."""
     methods: dict[tuple[str, str], list[str]] = {}
     for each in fallbacks:
@@ -77,17 +75,22 @@ def in_words(fallbacks: Iterable[Fallback]) -> str:
 
 @dataclass(frozen=True)
 class ForecastRequest:
+    """A table to forecast."""
+
     table: Table
     backtest: bool = True
     series: Sequence[Series] | None = None
     """Those to forecast, if not all. A network still learns from the whole table."""
-    memo: Memo = field(default_factory=dict)
+    cache: dict[Any, Any] = field(default_factory=dict)
+    """Work already done on this table. Keep it between requests to get answers at once."""
     cluster: str = ""
     """The address of a Dask scheduler, for a table of many series."""
 
 
 @dataclass(frozen=True)
 class Errors:
+    """How far forecasts were from what happened."""
+
     mae: float
     rmse: float
     mape: float | None
@@ -96,6 +99,38 @@ class Errors:
     mase: float | None
     coverage80: float
     coverage95: float
+
+
+def measure_errors(cases: Sequence[Case], forecasts: Sequence[Bands], season: int) -> Errors:
+    """The errors of these forecasts. Missing values are never scored."""
+    actual = np.concatenate([case.outcome for case in cases])
+    spans = (bands[:, : len(case.outcome)] for case, bands in zip(cases, forecasts, strict=True))
+    known = ~np.isnan(actual)
+    actual, bands = actual[known], np.concatenate(list(spans), axis=1)[:, known]
+    errors = np.abs(actual - bands[POINT])
+    scale = mase_scale(cases[0].history, season)
+    sizes = np.abs(actual) + np.abs(bands[POINT])
+    return Errors(
+        mae=float(errors.mean()),
+        rmse=rms(errors),
+        mape=float(100 * np.mean(errors / np.abs(actual))) if actual.all() else None,
+        smape=float(200 * np.mean(errors / np.where(sizes > 0, sizes, 1))),
+        mase=float(errors.mean()) / scale if scale else None,
+        coverage80=float(np.mean((bands[LO80] <= actual) & (actual <= bands[HI80]))),
+        coverage95=float(np.mean((bands[LO95] <= actual) & (actual <= bands[HI95]))),
+    )
+
+
+def mase_scale(history: np.ndarray, season: int) -> float:
+    """The mean change from one season to the next, by which MASE divides."""
+    lag = season if len(history) > season else 1
+    return float(np.abs(history[lag:] - history[:-lag]).mean())
+
+
+def rms(values: np.ndarray) -> float:
+    """The root mean square, or 0 of no values."""
+    # `hypot` does not overflow where squaring would.
+    return float(np.hypot.reduce(values, initial=0) / np.sqrt(max(len(values), 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +142,7 @@ class Backtest:
     errors: Errors
     naive: Errors
     seasonal_naive: Errors
-    before_the_season: int
+    windows_without_season: int
     """How many of them had too little history to learn the season, unlike the forecast."""
     fallbacks: Sequence[Sequence[Fallback]] = ()
     """For each origin."""
@@ -121,7 +156,7 @@ class Backtest:
         """Where rules stood in for the method or its members. Empty if none did."""
         if not (count := sum(map(bool, self.fallbacks))):
             return ""
-        what = in_words(each for own in self.fallbacks for each in own)
+        what = describe_fallbacks(each for own in self.fallbacks for each in own)
         return f"In {count} of {counted(len(self.origins), 'past window')}: {what}"
 
     @property
@@ -136,18 +171,20 @@ class Backtest:
         """The share of the baseline's error that was saved. 0 if too small to tell."""
         own, naive = self.errors.mae, self.baseline[1]
         gain = 1 - own / naive if naive else -float(own > 0)
-        return gain if abs(gain) > _CLEAR_GAIN else 0
+        return gain if abs(gain) > CLEAR_GAIN else 0
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
+    """The forecast of one series, with its backtest if one was asked for."""
+
     series: Series
     calendar: Calendar
     bands: Bands
     weights: Mapping[str, float]
     """For a combination, the share of each method in it."""
     backtest: Backtest | None = None
-    untested_because: str = ""
+    untested_reason: str = ""
     fallbacks: Sequence[Fallback] = ()
 
     @property
@@ -158,7 +195,7 @@ class Forecast:
     @property
     def tested(self) -> bool:
         """Whether a backtest was tried."""
-        return bool(self.backtest or self.untested_because)
+        return bool(self.backtest or self.untested_reason)
 
     @property
     def positions(self) -> np.ndarray:
@@ -168,31 +205,57 @@ class Forecast:
         """What made the forecast, if not the method, and how the backtest went."""
         own, test = self.replaced, self.backtest
         past = test.replaced if test else []
-        throughout = test and past == [own] * len(test.origins)
-        sentences = [
-            f"This forecast is {own.rule}, not {own.method}." if own else "",
-            "So is its backtest." if throughout else "",
-            self._against_baseline(),
-            test.note() if test and past and not throughout else "",
-        ]
-        return " ".join(filter(None, sentences))
+        sentences = [f"This forecast is {own.rule}, not {own.method}."] if own else []
+        if test and past == [own] * len(test.origins):
+            sentences += ["So is its backtest.", self._against_baseline()]
+        elif test and past:
+            sentences += [self._against_baseline(), test.note()]
+        else:
+            sentences.append(self._against_baseline())
+        return " ".join(sentences)
 
     def _against_baseline(self) -> str:
         if not (test := self.backtest):
-            return f"No walk-forward error: {self.untested_because}."
+            return f"No walk-forward error: {self.untested_reason}."
         rule, error = test.baseline
-        comparison = (
-            f"{test.gain:.0%} lower than"
-            if test.gain > 0
-            else ("worse than" if test.gain else "no better than")
-        )
-        early = test.before_the_season
+        if test.gain > 0:
+            comparison = f"{test.gain:.0%} lower than"
+        else:
+            comparison = "worse than" if test.gain else "no better than"
+        early = test.windows_without_season
         which = "It" if len(test.origins) == 1 else f"{early} of them"
         caveat = f" {which} had too little history to learn the season." if early else ""
         return (
             f"Over {counted(len(test.origins), 'past window')} the mean error was "
             f"{figure(test.errors.mae)}, {comparison} {rule}’s {figure(error)}.{caveat}"
         )
+
+
+@dataclass(frozen=True)
+class LeaderboardRow:
+    """One method's backtest, beside others on the same windows."""
+
+    name: str
+    backtest: Backtest
+    seconds: float
+    """For one forecast, with any training or weighing that it needs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """A series' decomposition, autocorrelation, histogram and anomalies."""
+
+    positions: np.ndarray
+    """Those of the recent values, to which trend, season and remainder add up."""
+    trend: np.ndarray
+    season: np.ndarray
+    remainder: np.ndarray
+    autocorrelation: np.ndarray
+    """From lag 1."""
+    histogram: tuple[np.ndarray, np.ndarray]
+    """Counts, and the edges of their bins."""
+    anomalies: np.ndarray
+    """Indices into the series."""
 
 
 @dataclass(frozen=True)
@@ -203,34 +266,28 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """A row of the leaderboard."""
+class Analysis:
+    """All that the window shows of one series, with a forecast of each of the others."""
 
-    name: str
-    backtest: Backtest
-    seconds: float
-    """For one forecast, with any training or weighing that it needs."""
-
-    @property
-    def errors(self) -> Errors:
-        return self.backtest.errors
-
-    @property
-    def note(self) -> str:
-        return self.backtest.note()
+    forecasts: Sequence[Forecast]
+    diagnostics: Diagnostics
+    leaderboard: Sequence[LeaderboardRow]
 
 
-@dataclass(frozen=True, eq=False)
-class Diagnosis:
-    series: Series
-    start: int
-    """The index from which the parts run. They add up to the series."""
-    trend: np.ndarray
-    season: np.ndarray
-    remainder: np.ndarray
-    autocorrelation: np.ndarray
-    """From lag 1."""
-    histogram: tuple[np.ndarray, np.ndarray]
-    """Counts, and the edges of their bins."""
-    anomalies: np.ndarray
-    """Indices into the series."""
+def forecast_rows(forecasts: Sequence[Forecast]) -> Iterator[Row]:
+    """A row for each step. If a rule stood in for the method anywhere, a last column says so."""
+    noted = any(each.replaced for each in forecasts)
+    yield "series", "time", *COLUMNS, *(["note"] if noted else [])
+    for each in forecasts:
+        note = [describe_fallbacks(each.fallbacks) or None] if noted else []
+        steps = zip(each.calendar.labels(each.positions), each.bands.T.tolist(), strict=True)
+        yield from ((each.series.name, time, *numbers, *note) for time, numbers in steps)
+
+
+def repaired_rows(table: Table) -> Iterator[Row]:
+    """The series as the methods get them, with each filled value marked."""
+    yield "series", "time", "value", "filled"
+    for each in table.series:
+        times, filled = table.calendar.labels(each.positions()), np.isnan(each.values).tolist()
+        steps = zip(times, each.history().tolist(), filled, strict=True)
+        yield from ((each.name, time, value, "yes" if gap else None) for time, value, gap in steps)

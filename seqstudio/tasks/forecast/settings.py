@@ -16,10 +16,12 @@ from seqstudio.training.settings import (
     Width,
 )
 
-LONGEST_WINDOW = 336
+MAX_WINDOW = 336
 
 
-class ForecastReading(TableReading):
+class ForecastReadOptions(TableReading):
+    """How a table is read, and how far ahead to look."""
+
     horizon: Annotated[
         int,
         setting(
@@ -28,7 +30,9 @@ class ForecastReading(TableReading):
     ] = 0
 
 
-class ForecastSettings(ForecastReading, NetworkSettings):
+class ForecastSettings(ForecastReadOptions, NetworkSettings):
+    """The settings of a forecasting network and its training."""
+
     network: Annotated[
         Literal[
             "lstm",

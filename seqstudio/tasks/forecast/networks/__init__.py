@@ -1,1 +1,1 @@
-"""Forecasting networks that are trained in Keras."""
+"""TRANSITIONAL: to be deleted once training/sharing.py asks the task for `data_in`."""

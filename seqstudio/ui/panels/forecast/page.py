@@ -1,10 +1,10 @@
 """Forecast: a table in, a forecast out, with the evidence beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
@@ -14,15 +14,15 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import library_folder
 from seqstudio.core.preferences import preferences
+from seqstudio.data.export import Row, write_rows
 from seqstudio.data.files import TABLE_SUFFIXES
 from seqstudio.data.tables.series import Table
 from seqstudio.models.pinned import CHRONOS
-from seqstudio.models.registry import get_task, open_model, read_options_for
-from seqstudio.tasks.forecast.results import ForecastRequest, Memo
-from seqstudio.tasks.forecast.settings import ForecastReading
-from seqstudio.training.task import get_trainable
-from seqstudio.ui.dialogs import choose_files, file_filter
-from seqstudio.ui.panels.forecast.exporter import ForecastExporter
+from seqstudio.models.registry import open_model, read_options_for
+from seqstudio.tasks.forecast.results import Analysis, ForecastRequest, forecast_rows, repaired_rows
+from seqstudio.tasks.forecast.settings import ForecastReadOptions
+from seqstudio.tasks.forecast.task import TASK, USES_CHRONOS
+from seqstudio.ui.dialogs import choose_files, choose_target, file_filter
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.panels.forecast.source import Source
 from seqstudio.ui.panels.use_page import UsePage
@@ -41,25 +41,31 @@ from seqstudio.ui.widgets.basics import (
     row,
     side_card,
 )
+from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.form import SettingsForm
 
 _DECLINED = "forecast/chronos-declined"
 _IDLE_MILLISECONDS = 500
+_CHRONOS_USERS = {spec.name: spec for spec in TASK.models if USES_CHRONOS in spec.capabilities}
+
+_Rows = Callable[[str, ForecastRequest, Monitor], Iterable[Row]]
 
 
 class ForecastPage(UsePage):
+    """The Use page of the forecast task."""
+
     def __init__(self) -> None:
         super().__init__("forecast")
         self.table: Table | None = None
-        self._memo: Memo = {}
+        self._cache: dict[Any, Any] = {}
         self._shown: object = None
-        self.source = Source(self, self.task)
+        self.source = Source(self)
         self.results = Results(self.banner, self.source)
         self.offer = DownloadOffer(CHRONOS)
         self.series = combo("Series")
         self._series_block = frame(column(label("Series", "heading"), self.series, gap=6))
         self._series_block.hide()
-        self.horizon = SettingsForm(ForecastReading, ["horizon"])
+        self.horizon = SettingsForm(ForecastReadOptions, ["horizon"])
         self.without_chronos = label(
             "This is without Chronos-2, which is not downloaded.", wrap=True
         )
@@ -67,9 +73,7 @@ class ForecastPage(UsePage):
         self._chronos_block = frame(column(self.without_chronos, getter, gap=6))
         self._chronos_block.hide()
         self.sample_button = button("Try a sample", self._load_sample)
-        self.exporter = ForecastExporter(
-            self.banner, self.results.plot, lambda: (self._method, self._request())
-        )
+        self.exporter = self._make_exporter()
         self._stack = QStackedWidget()
         self._stack.addWidget(
             DropZone(
@@ -95,6 +99,20 @@ class ForecastPage(UsePage):
         self._idle = delayed(self, _IDLE_MILLISECONDS, self._warm_up)
         self._connect()
 
+    def _make_exporter(self) -> Exporter:
+        exporter = Exporter(self.banner, {})
+        for title, stem, rows in (
+            ("Forecasts", "forecast", _forecasts),
+            ("Repaired series", "repaired-series", _repaired),
+        ):
+            for kind, suffix in (("CSV", ".csv"), ("Excel workbook", ".xlsx")):
+                save = partial(self._export, stem + suffix, rows)
+                exporter.menu.addAction(f"{title} as {kind}…", save)
+            exporter.menu.addSeparator()
+        exporter.menu.addAction("Plot as PNG…", self.results.plot.save_png)
+        exporter.menu.addAction("Plot as SVG…", self.results.plot.save_svg)
+        return exporter
+
     def _connect(self) -> None:
         self.series.currentIndexChanged.connect(self._show_series)
         self.horizon.changed.connect(self.run)
@@ -107,7 +125,7 @@ class ForecastPage(UsePage):
         self.offer.arrived.connect(self.run)
         self.offer.declined.connect(partial(remember, _DECLINED, True))
         self.runner.reported.connect(self.results.show_event)
-        self.runner.ended.connect(lambda: self.results.settle())
+        self.runner.ended.connect(lambda: self.results.show_unfinished())
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         self.source.open(paths, self._model_needs())
@@ -130,16 +148,21 @@ class ForecastPage(UsePage):
         self._idle.start()
 
     @property
+    def _chronos_need(self) -> Literal["required", "optional", ""]:
+        """How far the chosen model needs Chronos-2, if that is not on disk."""
+        if CHRONOS.on_disk or not (spec := _CHRONOS_USERS.get(self.picker.name)):
+            return ""
+        return "required" if CHRONOS in spec.files else "optional"
+
+    @property
     def _method(self) -> str:
-        """Auto does without Chronos-2 until the user has agreed to download it."""
-        return (
-            "classical" if self.picker.name == "auto" and not CHRONOS.on_disk else self.picker.name
-        )
+        """The model to run. Auto does without Chronos-2 until the user agrees to download it."""
+        return "classical" if self._chronos_need == "optional" else self.picker.name
 
     def _request(self) -> ForecastRequest:
         assert self.table
         table = replace(self.table, **self.horizon.values())
-        return ForecastRequest(table, memo=self._memo, cluster=preferences().cluster)
+        return ForecastRequest(table, cache=self._cache, cluster=preferences().cluster)
 
     def _show_series(self) -> None:
         if not self.table or self.source.is_reading:
@@ -150,28 +173,34 @@ class ForecastPage(UsePage):
         self.banner.add_notes(*self.table.repairs)
         self.results.start_series(self.table, self.series.currentIndex())
         self._offer_chronos()
-        self._study()
+        self._analyse()
 
-    def _study(self) -> None:
+    def _analyse(self) -> None:
         name, request = self._method, self._request()
         series = request.table.series[self.series.currentIndex()]
-        lacks_chronos = name == "chronos-2" and not CHRONOS.on_disk
+        lacks_chronos = self._chronos_need == "required"
         self.exporter.button.setEnabled(not lacks_chronos)
         if lacks_chronos:
             self.runner.stop()
-            self.results.verdict.setText("Chronos-2 has to be downloaded first.")
+            self.results.say("Chronos-2 has to be downloaded first.")
             return
 
-        def work(monitor: Monitor) -> None:
-            from seqstudio.tasks.forecast.study import study
+        def work(monitor: Monitor) -> Analysis:
+            from seqstudio.tasks.forecast.analysis import analyse
 
-            method: Any = open_model(name, get_task("forecast"), monitor)
-            study(request, series, name, method, monitor)
+            return analyse(request, series, name, open_model(name, TASK, monitor), monitor)
 
-        self.runner.run(work)
+        self.runner.run(work, self.results.show_analysis)
+
+    def _export(self, suggestion: str, rows: _Rows) -> None:
+        method, request = self._method, self._request()
+        self.exporter.save(
+            choose_target(self.banner, suggestion),
+            lambda file, monitor: write_rows(file, rows(method, request, monitor), monitor),
+        )
 
     def _take(self, table: Table, new_file: bool) -> None:
-        self.table, self._memo = table, {}
+        self.table, self._cache = table, {}
         self.results.tabBar().setEnabled(True)
         chosen = self.series.currentText()
         with QSignalBlocker(self.series):
@@ -218,12 +247,11 @@ class ForecastPage(UsePage):
         self.run()
 
     def _offer_chronos(self, asked: bool = False) -> None:
-        name = self.picker.name
-        wanted = name in ("auto", "chronos-2") and not CHRONOS.on_disk
-        self._chronos_block.setVisible(wanted and name == "auto")
-        if wanted and name == "chronos-2":
+        need = self._chronos_need
+        self._chronos_block.setVisible(need == "optional")
+        if need == "required":
             self.offer.offer("Chronos-2 is not on this computer yet.")
-        elif wanted and (asked or not recall(_DECLINED, False)):
+        elif need and (asked or not recall(_DECLINED, False)):
             self.offer.offer(
                 "Auto is using the classical methods only. Chronos-2 makes it more accurate."
             )
@@ -231,12 +259,12 @@ class ForecastPage(UsePage):
             self.offer.withdraw()
 
     def _warm_up(self) -> None:
-        """The engines take seconds to load, about as long as a person takes to find a file."""
+        """Load the libraries, which takes about as long as a person takes to find a file."""
 
         def load(monitor: Monitor) -> None:
-            from seqstudio.tasks.forecast.study import load_engines
+            from seqstudio.tasks.forecast.analysis import warm_up
 
-            load_engines(monitor)
+            warm_up(monitor)
 
         if self.isVisible() and not self.source.paths and not self.runner.busy:
             self.runner.run(load)
@@ -248,6 +276,14 @@ class ForecastPage(UsePage):
 
     def _load_sample(self) -> None:
         self.runner.run(
-            lambda _monitor: get_trainable("forecast").write_sample(library_folder("samples")),
-            self.open_paths,
+            lambda _monitor: TASK.write_sample(library_folder("samples")), self.open_paths
         )
+
+
+def _forecasts(method: str, request: ForecastRequest, monitor: Monitor) -> Iterable[Row]:
+    model = open_model(method, TASK, monitor)
+    return forecast_rows(model.predict(replace(request, backtest=False), monitor))
+
+
+def _repaired(_method: str, request: ForecastRequest, _monitor: Monitor) -> Iterable[Row]:
+    return repaired_rows(request.table)

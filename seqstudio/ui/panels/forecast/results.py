@@ -1,41 +1,69 @@
 """The tabs that show a forecast and its evidence, filled in as each piece arrives."""
 
+from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QSplitter, QTabWidget, QWidget
 
 from seqstudio.core.jobs import Event, Partial, Point
-from seqstudio.core.wording import counted
+from seqstudio.core.wording import counted, figure
 from seqstudio.data.tables.series import Series, Table
+from seqstudio.models.registry import find_model
 from seqstudio.tasks.forecast.results import (
-    Diagnosis,
+    POINT,
+    Analysis,
+    Diagnostics,
     Draft,
-    Fallback,
     Forecast,
-    Standing,
-    in_words,
+    LeaderboardRow,
+    describe_fallbacks,
 )
-from seqstudio.ui.panels.forecast.patterns import Patterns
-from seqstudio.ui.panels.forecast.plot import ForecastPlot
-from seqstudio.ui.panels.forecast.standings import Leaderboard, Overview
+from seqstudio.ui.panels.forecast.plots import ForecastPlot, Patterns
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.training.loss_plot import LossPlot
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import check_box, column, frame, label, row
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
-_FORECASTING = "Forecasting…"
-_DRAFT = "This is a quick forecast by ETS, which is being refined…"
-_TESTING = "Testing the method on past windows…"
-_UNFINISHED = {
-    _FORECASTING: "The forecast was not finished.",
-    _DRAFT: "This is only the quick forecast by ETS: refining it did not finish.",
-    _TESTING: "No walk-forward error: the test did not finish.",
-}
+# For each stage of a forecast: what is said while it lasts, and if the job ends in it.
+_FORECASTING = ("Forecasting…", "The forecast was not finished.")
+_DRAFT = (
+    "This is a quick forecast by ETS, which is being refined…",
+    "This is only the quick forecast by ETS: refining it did not finish.",
+)
+_TESTING = (
+    "Testing the method on past windows…",
+    "No walk-forward error: the test did not finish.",
+)
+_MAE = Column("MAE", "The mean error, in the series’ units", 82)
+_SMAPE = Column("sMAPE", "The mean error as a share of forecast and outcome", 76)
+_MASE = Column("MASE", "The mean error over the usual change in a season", 68)
+_LEADERBOARD = (
+    Column("Method"),
+    _MAE,
+    Column("RMSE", "Root mean square error, which counts large misses more", 78),
+    Column("MAPE", "The mean error as a share of the outcome; none if an outcome was zero", 70),
+    _SMAPE,
+    _MASE,
+    Column("In 80%", "The share of outcomes inside the 80% band", 72),
+    Column("In 95%", "The share of outcomes inside the 95% band", 72),
+    Column("Time", "For one forecast", 72),
+)
+_OVERVIEW = (
+    Column("Series"),
+    Column("Note"),
+    Column("Total forecast", "The sum over the horizon", 126),
+    _MAE,
+    _SMAPE,
+    _MASE,
+    Column("Against naive", "How much smaller the error was than the better naive rule’s", 122),
+)
+_PENDING = Cell("…")
 
 
 class Results(QTabWidget):
-    """`switches` and `mixture` belong with these tabs, and go in the page's side card."""
+    """The tabs. Its `switches` and `mixture` go in the page's side card."""
 
     def __init__(self, banner: Banner, preview: QWidget) -> None:
         super().__init__()
@@ -47,7 +75,8 @@ class Results(QTabWidget):
         self.leaderboard = Leaderboard()
         self.windows = label(role="muted", wrap=True)
         self.fallbacks = label(role="muted", wrap=True)
-        self._fallen: list[Fallback] = []
+        self._diagnostics: Diagnostics | None = None
+        self._if_unfinished = ""
         self.patterns = Patterns(banner)
         self.losses = LossPlot(banner)
         self.mixture = label(role="muted", wrap=True)
@@ -96,14 +125,14 @@ class Results(QTabWidget):
             self.patterns.clear()
         self._table, self._series = table, series
         self.overview.choose(index)
-        self.leaderboard.clear()
-        self._fallen = []
-        self.fallbacks.hide()
+        self._diagnostics = None
+        self._show_leaderboard([])
         self.windows.setText("Waiting for the forecast…")
-        self.verdict.setText(_FORECASTING)
+        self.say(*_FORECASTING)
         self.mixture.hide()
 
     def show_event(self, event: Event) -> None:
+        """Show a point of a loss curve, or an early piece of the analysis."""
         if isinstance(event, Point):
             if event.step == 1 and event.curve == "training":
                 self.losses.clear()
@@ -113,26 +142,42 @@ class Results(QTabWidget):
             match event.value:
                 case Draft(forecast):
                     self.plot.show_forecast(forecast)
-                    self.verdict.setText(_DRAFT)
+                    self.say(*_DRAFT)
                 case Forecast() as forecast:
                     self._show_forecast(forecast)
-                case Diagnosis() as found:
-                    self.plot.show_anomalies(found.anomalies)
-                    self.patterns.show_diagnosis(self._table, found)
-                case Standing() as standing:
-                    self.leaderboard.add(standing)
-                    self._note_fallbacks(standing)
+                case Diagnostics() as diagnostics:
+                    self._show_diagnostics(diagnostics)
+                case LeaderboardRow() as new:
+                    self._show_leaderboard([*self.leaderboard.rows, new])
 
-    def settle(self) -> None:
+    def show_analysis(self, analysis: Analysis) -> None:
+        for forecast in analysis.forecasts:
+            self._show_forecast(forecast)
+        self._show_diagnostics(analysis.diagnostics)
+        self._show_leaderboard(analysis.leaderboard)
+
+    def show_unfinished(self) -> None:
         """Say what is missing, now that nothing more will come."""
-        if unfinished := _UNFINISHED.get(self.verdict.text()):
-            self.verdict.setText(unfinished)
-            self.windows.setText(unfinished)
+        if self._if_unfinished:
+            self.windows.setText(self._if_unfinished)
+            self.say(self._if_unfinished)
 
-    def _note_fallbacks(self, standing: Standing) -> None:
-        self._fallen += (each for own in standing.backtest.fallbacks for each in own)
-        self.fallbacks.setText(f"In some or all of these windows: {in_words(self._fallen)}")
-        self.fallbacks.setVisible(bool(self._fallen))
+    def say(self, text: str, if_unfinished: str = "") -> None:
+        """Set the line under the plot, and what replaces it if the job ends now."""
+        self.verdict.setText(text)
+        self._if_unfinished = if_unfinished
+
+    def _show_diagnostics(self, diagnostics: Diagnostics) -> None:
+        if self._table and diagnostics is not self._diagnostics:  # Drawing again resets the zoom.
+            self._diagnostics = diagnostics
+            self.plot.show_anomalies(diagnostics.anomalies)
+            self.patterns.show_diagnostics(self._table, diagnostics)
+
+    def _show_leaderboard(self, rows: Sequence[LeaderboardRow]) -> None:
+        self.leaderboard.show_rows(rows)
+        fallbacks = [each for one in rows for own in one.backtest.fallbacks for each in own]
+        self.fallbacks.setText(f"In some or all of these windows: {describe_fallbacks(fallbacks)}")
+        self.fallbacks.setVisible(bool(fallbacks))
 
     def _show_forecast(self, forecast: Forecast) -> None:
         self.overview.show_forecast(forecast)
@@ -141,7 +186,10 @@ class Results(QTabWidget):
             return
         self.plot.show_forecast(forecast)
         self.toggles["A year earlier"].setEnabled(self.plot.has_last_year)
-        self.verdict.setText(forecast.verdict() if forecast.tested else _TESTING)
+        if forecast.tested:
+            self.say(forecast.verdict())
+        else:
+            self.say(*_TESTING)
         ranked = sorted(forecast.weights.items(), key=lambda pair: -pair[1])
         shares = (
             f"{name} {share:.0%}".replace(" ", "\N{NO-BREAK SPACE}")
@@ -177,3 +225,98 @@ class Results(QTabWidget):
             box.toggled.connect(partial(self.plot.set_shown, item))
             self.plot.set_shown(item, box.isChecked())
         return box
+
+
+def _number(value: float | None, layout: str = "") -> Cell:
+    if value is None:
+        return Cell("–")
+    return Cell(layout.format(value) if layout else figure(value), value)
+
+
+class Leaderboard(SortableTable):
+    """The errors of several methods on one series."""
+
+    method_opened = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__("Leaderboard", _LEADERBOARD)
+        self.rows: Sequence[LeaderboardRow] = []
+        self.sortByColumn(_LEADERBOARD.index(_MAE), Qt.SortOrder.AscendingOrder)
+        self.opened.connect(lambda index: self.method_opened.emit(self.rows[index].name))
+
+    def show_rows(self, rows: Sequence[LeaderboardRow]) -> None:
+        """List them. The first is the method in use."""
+        self.rows = rows
+        self.fill(list(map(_leaderboard_cells, rows)), bold=0)
+
+
+def _title(entry: LeaderboardRow) -> str:
+    """The method's name, with any rule whose errors these partly or wholly are."""
+    title, test = find_model(entry.name).label, entry.backtest
+    if not (replaced := test.replaced):
+        return title
+    if len(replaced) == len(test.origins):
+        return f"{replaced[0].rule.capitalize()}, not {replaced[0].method}"
+    return f"{title}, partly {replaced[0].rule}"
+
+
+def _leaderboard_cells(entry: LeaderboardRow) -> list[Cell]:
+    errors, seconds = entry.backtest.errors, entry.seconds
+    time = f"{seconds:.1f} s" if seconds >= 0.9995 else f"{max(seconds * 1000, 1):.0f} ms"
+    return [
+        Cell(_title(entry)),
+        *map(_number, (errors.mae, errors.rmse)),
+        *(_number(value, "{:,.1f}%") for value in (errors.mape, errors.smape)),
+        _number(errors.mase, "{:,.2f}"),
+        *(_number(share, "{:.0%}") for share in (errors.coverage80, errors.coverage95)),
+        Cell(time, seconds),
+    ]
+
+
+class Overview(SortableTable):
+    """The forecast and errors of one method on every series."""
+
+    def __init__(self) -> None:
+        super().__init__("All series", _OVERVIEW)
+        self._indices: dict[Series, int] = {}
+        self._notes: dict[Series, str] = {}
+        self._tested: set[Series] = set()
+
+    def start(self, table: Table) -> None:
+        end = max(series.end for series in table.series)
+        self._indices = {series: index for index, series in enumerate(table.series)}
+        self._notes = {
+            series: f"Stopped {table.calendar.labels(series.positions()[-1:])[0]}"
+            for series in table.series
+            if table.time_column and series.end < end
+        }
+        self._tested = set()
+        self.setColumnHidden(1, not self._notes)
+        labels = ((each.name, self._notes.get(each, "")) for each in table.series)
+        self.fill([[Cell(name), Cell(note), *[_PENDING] * 5] for name, note in labels])
+
+    def show_forecast(self, forecast: Forecast) -> None:
+        series, test = forecast.series, forecast.backtest
+        if series in self._tested:
+            return
+        errors = [Cell("–") if forecast.tested else _PENDING] * 4
+        if test:
+            if test.gain > 0:
+                words = f"{test.gain:.0%} better"
+            else:
+                words = "Worse" if test.gain else "No better"
+            errors = [
+                _number(test.errors.mae),
+                _number(test.errors.smape, "{:,.1f}%"),
+                _number(test.errors.mase, "{:,.2f}"),
+                Cell(words, test.gain),
+            ]
+        if forecast.tested:
+            self._tested.add(series)
+        notes = [self._notes.get(series, "")]
+        if fallback := forecast.replaced:
+            notes.append(f"{fallback.rule.capitalize()}, not {fallback.method}")
+            self.setColumnHidden(1, False)
+        opening = Cell(series.name), Cell(". ".join(filter(None, notes)))
+        total = _number(float(forecast.bands[POINT].sum()))
+        self.replace(self._indices[series], [*opening, total, *errors])

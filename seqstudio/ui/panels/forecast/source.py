@@ -10,10 +10,11 @@ from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QMenu, QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Done, Event, Failed, Monitor, Outcome, Partial
+from seqstudio.core.jobs import Done, Failed, Monitor, Outcome
 from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.series import Table, UnreadTableError
-from seqstudio.tasks.forecast.settings import ForecastReading
+from seqstudio.tasks.forecast.settings import ForecastReadOptions
+from seqstudio.tasks.forecast.task import TASK
 from seqstudio.ui.page import Page
 from seqstudio.ui.widgets.basics import column, label
 from seqstudio.ui.widgets.form import SettingsForm
@@ -36,26 +37,22 @@ _ROLES = {"time": "Time", "id": "Series", "column": "Values", "covariates": "Cov
 
 
 class Source(QWidget):
-    """As a widget, the preview. Its two forms go in the page's side card."""
+    """The preview of the file's rows. Its two forms go in the page's side card."""
 
     taken = Signal(object, bool)
     """The table, and whether it comes from another file than the last."""
     refused = Signal()
 
-    def __init__(self, page: Page, task: Any) -> None:
+    def __init__(self, page: Page) -> None:
         super().__init__()
-        self._page, self._task = page, task
+        self._page = page
         self.paths: Sequence[Path] = ()
-        self._good: tuple[Sequence[Path], dict[str, Any]] | None = None
+        self._accepted: tuple[Sequence[Path], dict[str, Any]] | None = None
         self._pasted: tempfile.TemporaryDirectory[str] | None = None
         self.is_reading = False
         self.inputs = SettingsForm(TableReading, _INPUTS)
-        keys = [
-            key
-            for key in dict.fromkeys([*_READING, *TableReading.model_fields])
-            if key not in _INPUTS
-        ]
-        self.reading = SettingsForm(TableReading, keys)
+        keys = dict.fromkeys([*_READING, *TableReading.model_fields])
+        self.reading = SettingsForm(TableReading, [key for key in keys if key not in _INPUTS])
         self.file_name = label(role="heading", wrap=True)
         self.summary = label(role="muted", wrap=True)
         self.repairs = label(wrap=True)
@@ -65,23 +62,20 @@ class Source(QWidget):
         self._summary_text = ""
         self.shows_unread = False
         """Whether the rows on show are those of a file that could not be read yet."""
-        hint = self._hint = label(
-            "Click a heading to change what that column is used for.", "muted"
-        )
+        self._hint = label("Click a heading to change what that column is used for.", "muted")
         texts = (self.file_name, self.summary, self.repairs)
-        self.setLayout(column(*texts, (self.rows, 1), hint, gap=6))
+        self.setLayout(column(*texts, (self.rows, 1), self._hint, gap=6))
         self.rows.horizontalHeader().sectionClicked.connect(self._offer_roles)
         for form in (self.inputs, self.reading):
             form.changed.connect(self._read_if_changed)
         page.banner.answered.connect(lambda setting, value: self._read({setting: value}))
         page.banner.dismissed.connect(self.go_back)
-        page.runner.reported.connect(self._show_unread)
         page.runner.ended.connect(self._ended)
 
     @property
     def is_new(self) -> bool:
         """Whether the file being read is not the one on show."""
-        return not self._good or self._good[0] is not self.paths
+        return not self._accepted or self._accepted[0] is not self.paths
 
     def open(self, paths: Sequence[Path], options: dict[str, Any]) -> None:
         self.go_back()
@@ -103,9 +97,9 @@ class Source(QWidget):
             self._read(lacking)
 
     def go_back(self) -> None:
-        """To the table on show, from a reading that failed or whose question got no answer."""
-        if self._good and not self.is_reading:
-            self.paths, values = self._good
+        """Return to the table on show, from a reading that failed or got no answer."""
+        if self._accepted and not self.is_reading:
+            self.paths, values = self._accepted
             self._set(values)
             if self.shows_unread:
                 self._show_table()
@@ -114,10 +108,8 @@ class Source(QWidget):
         """A menu under a heading, of what its column could be used for."""
         if self.shows_unread or not self._table:
             return
-        name, header = (
-            self._table.excerpt[0][index].rpartition("\n")[0],
-            self.rows.horizontalHeader(),
-        )
+        name = self._table.excerpt[0][index].rpartition("\n")[0]
+        header = self.rows.horizontalHeader()
         roles, choices = self._table.roles, self._table.choices
         used = [option for option in _ROLES if name in roles[option]]
         self.role_menu.clear()
@@ -154,53 +146,56 @@ class Source(QWidget):
             form.set_values(values)
 
     def _read_if_changed(self) -> None:
-        if self.is_reading or self._good != (self.paths, self._values()):
+        if self.is_reading or self._accepted != (self.paths, self._values()):
             self._read({})
 
     def _read(self, changes: dict[str, Any]) -> None:
         self._set(changes)
         if not self.paths:
             return
-        task, paths, values = self._task, self.paths, self._values()
+        paths, values, is_new = self.paths, self._values(), self.is_new
 
-        # A message about this file would seem to be about the one on show.
-        is_new = self.is_new
-        beside_another = self._good is not None and is_new
-
-        def read(monitor: Monitor) -> tuple[Table, str]:
+        def read(monitor: Monitor) -> tuple[Table, str] | UserError:
             try:
-                table = task.read(paths, ForecastReading.parse(values), monitor)
+                table = TASK.read(paths, ForecastReadOptions.parse(values), monitor)
             except UserError as error:
-                if is_new and isinstance(error, UnreadTableError):
-                    monitor.report(Partial(error))
-                if beside_another and paths[0].name not in str(error):
-                    raise UserError(f"{paths[0].name}: {error}", error.question) from error
+                if is_new:  # Its rows and its name go on show with the message.
+                    return error
                 raise
             return table, table.preview().summary
 
         self._page.banner.clear()
         self.is_reading = True
-        self._page.runner.run(read, lambda result: self._take(values, *result))
+        self._page.runner.run(read, partial(self._take, values))
 
-    def _take(self, values: dict[str, Any], table: Table, summary: str) -> None:
-        was_new, self._good = self.is_new, (self.paths, values)
-        self._table, self._summary_text = table, summary
+    def _take(self, values: dict[str, Any], result: tuple[Table, str] | UserError) -> None:
+        if isinstance(result, UserError):
+            self._show_refusal(result)
+            return
+        was_new, self._accepted = self.is_new, (self.paths, values)
+        self._table, self._summary_text = result
         self._show_table()
-        self.taken.emit(table, was_new)
+        self.taken.emit(self._table, was_new)
 
     def _show_table(self) -> None:
         assert self._table
         self.shows_unread, table = False, self._table
         self._show(self._summary_text, table.repairs, table.excerpt, table.choices, table.detected)
 
-    def _show_unread(self, event: Event) -> None:
-        """The rows that a question is about, and their columns to choose from."""
-        if isinstance(event, Partial) and isinstance(error := event.value, UnreadTableError):
+    def _show_refusal(self, error: UserError) -> None:
+        """Show why a new file was not read, with any rows that the question is about."""
+        message, name = str(error), self.paths[0].name
+        if self._accepted and name not in message:  # It would seem to be about the file on show.
+            message = f"{name}: {message}"
+        if isinstance(error, UnreadTableError):
             self.shows_unread = True
             choices = dict.fromkeys(_ROLES, error.columns)
             unknown = {key: "Auto" for key in _READING if key not in ("season", "start")}
             summary = "Not read yet. Answer the message above, or say how the file is read."
             self._show(summary, (), error.excerpt, choices, unknown | {"season": "…"})
+        failure = Failed(message, question=error.question)
+        self._page.banner.show_failure(failure)
+        self._refuse(failure)
 
     def _show(
         self,
@@ -216,15 +211,17 @@ class Source(QWidget):
         self.repairs.setVisible(bool(repairs))
         self._hint.setVisible(not self.shows_unread)
         headings, *rows = excerpt
-        self.rows.fill(headings, rows, wide=[len(headings) - 1] * (len(headings) < 5))
+        self.rows.fill(headings, rows, wide=[len(headings) - 1] if len(headings) < 5 else [])
         for form in (self.inputs, self.reading):
             form.offer(choices)
             form.show_detected(detected)
 
     def _ended(self, outcome: Outcome) -> None:
         was_reading, self.is_reading = self.is_reading, False
-        if not was_reading or isinstance(outcome, Done):
-            return
+        if was_reading and not isinstance(outcome, Done):
+            self._refuse(outcome)
+
+    def _refuse(self, outcome: Outcome) -> None:
         if not (isinstance(outcome, Failed) and (outcome.question or self.shows_unread)):
             self.go_back()
         self.refused.emit()
