@@ -1,6 +1,5 @@
 """VGG16 as an ONNX graph, with the ImageNet weights that torchvision trained."""
 
-from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -43,22 +42,23 @@ class Vgg16:
     """The network, in float32. Its graph is built at first use."""
 
     def __init__(self, file: Download, monitor: Monitor) -> None:
-        weights = map_safetensors(file.path)
+        self._file = file.path
         key = ("vgg16", file.sha256, _GRAPH_VERSION)
-        self._session = Session(cached(key, partial(_convert, weights, monitor)) / "vgg16.onnx")
-        kernels = (weights[f"{name}.weight"] for name in _DENSE)
-        self._kernels = [kernel.reshape(len(kernel), -1) for kernel in kernels]
+        self._session = Session(cached(key, partial(_convert, self._file, monitor)) / "vgg16.onnx")
 
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A photo's `FEATURES`, and the probability of each class."""
-        regions, summary, probs = self._session(pixels[None], *self._kernels)
+        weights = map_safetensors(self._file)  # For this call only, so that no memory is held.
+        kernels = (weights[f"{name}.weight"] for name in _DENSE)
+        matrices = (kernel.reshape(len(kernel), -1) for kernel in kernels)
+        regions, summary, probs = self._session(pixels[None], *matrices)
         return np.append(regions, summary), probs.ravel()
 
 
-def _convert(weights: Mapping[str, np.ndarray], monitor: Monitor, folder: Path) -> None:
+def _convert(file: Path, monitor: Monitor, folder: Path) -> None:
     from seqstudio.models.onnx_builder import GraphBuilder
 
-    graph = GraphBuilder(folder / "vgg16.onnx")
+    graph, weights = GraphBuilder(folder / "vgg16.onnx"), map_safetensors(file)
     image = graph.op("Transpose", graph.input(np.float32, 1, SIDE, SIDE, 3), perm=[0, 3, 1, 2])
     for block in _BLOCKS:
         monitor.check()

@@ -140,7 +140,7 @@ PAIRS = (
     "read_pairs([path], PairReading(), Monitor())",
 )
 CAPTIONS = (
-    "from seqstudio.data.caption_files import read_entries",
+    "from seqstudio.data.captions import read_entries",
     "read_entries(path, '', [], Monitor())",
 )
 TABLE = (

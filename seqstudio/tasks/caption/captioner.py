@@ -60,7 +60,9 @@ class Description(BaseModel, frozen=True, validate_by_name=True, serialize_by_al
     alternatives: tuple[str, ...] = ()
     objects: tuple[tuple[str, float], ...] = ()
     """The likeliest ImageNet classes, with their probabilities."""
-    attention: tuple[str, ...] = Field((), validation_alias="gaze", serialization_alias="gaze")
+    attention: tuple[str, ...] = Field(
+        default=(), validation_alias="gaze", serialization_alias="gaze"
+    )
     """For each word, the attention on the 7 × 7 regions: hex bytes, with ff for the most."""
     note: str = ""
 

@@ -45,7 +45,7 @@ VGG16: ModelSpec[Vgg16] = ModelSpec(
     name="vgg16",
     title="VGG16",
     files=(pinned.VGG16,),
-    memory=650_000_000,
+    memory=180_000_000,
     load=deferred("seqstudio.models.vgg16:Vgg16", pinned.VGG16),
 )
 SMOLVLM: ModelSpec[Captioner] = ModelSpec(
