@@ -30,7 +30,8 @@ def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors
     is_path = path.is_file() or path.suffix or len(path.parts) > 1
     if is_path and name not in (model.name for model in store.all_models()):
         return file_vectors(path, reading, monitor)
-    if find_model(name).folder:
+    # The store is asked first, as a spec would import the model's task.
+    if store.exists(name) or find_model(name).folder:
         model = store.find(name)
         model.require_whole()
         if (model.folder / WORDS_FILE).is_file() or has_embedding_layer(model):

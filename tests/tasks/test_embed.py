@@ -15,11 +15,11 @@ from seqstudio.models.registry import get_task
 from seqstudio.tasks.embed.embeddings import (
     Embeddings,
     UnknownWordError,
+    draw_map,
     open_embeddings,
     write_projector,
     write_word2vec,
 )
-from seqstudio.tasks.embed.maps import draw_map
 from seqstudio.tasks.embed.settings import Query
 from seqstudio.training import evaluation
 from seqstudio.training.recipes import Recipe

@@ -2,7 +2,7 @@ from itertools import combinations
 
 from PySide6.QtCore import Qt
 
-from seqstudio.ui.panels.embed.widgets import ScoreDialog
+from seqstudio.ui.panels.embed.page import ScoreDialog
 
 
 def listed(page):

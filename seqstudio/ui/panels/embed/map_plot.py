@@ -9,7 +9,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPolygonF
 
 from seqstudio.data.export import to_csv
-from seqstudio.tasks.embed.maps import WordMap
+from seqstudio.tasks.embed.embeddings import WordMap
 from seqstudio.ui.theme import Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Overlay, Plot
