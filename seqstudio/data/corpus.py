@@ -4,7 +4,7 @@ import hashlib
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Self
@@ -23,15 +23,22 @@ _GUTENBERG_END = re.compile(
     re.M | re.I,
 )
 _LICENCE_REACH = 50_000
+BLANK_LINES = re.compile(r"\n\s*\n")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Corpus:
+    """The text of one or more files, joined by blank lines."""
+
     text: str
     repairs: Sequence[str] = ()
     starts: Sequence[int] = (0,)
     """Where each file begins in the text."""
     choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    unit: str = "text"
+    """What one example is: a line, a block, a file, or any passage of the running text."""
+    id_stride: int = 1
+    """At most one in this many of its runs of words gets an id, as in a larger corpus."""
 
     @classmethod
     def of(cls, documents: Sequence[str], repairs: Sequence[str] = ()) -> Self:
@@ -46,8 +53,19 @@ class Corpus:
     def documents(self) -> list[str]:
         return [self.text[start:end] for start, end in pairwise(self.edges)]
 
-    def opening(self, characters: int) -> "Corpus":
-        return Corpus(self.text[:characters], (), [at for at in self.starts if at < characters])
+    def examples(self, unit: str) -> list[str]:
+        """Its lines, its blocks between blank lines, or its files, by `unit`."""
+        if unit == "line":
+            found = self.text.split("\n")
+        elif unit == "block":
+            found = BLANK_LINES.split(self.text)
+        else:
+            found = [BLANK_LINES.sub("\n\n", document) for document in self.documents()]
+        return [example.strip("\n").rstrip() for example in found if example.strip()]
+
+    def opening(self, characters: int) -> Self:
+        starts = [start for start in self.starts if start < characters]
+        return replace(self, text=self.text[:characters], repairs=(), starts=starts)
 
     def size(self) -> str:
         return counted(len(self.text), "character")
@@ -64,6 +82,7 @@ class Corpus:
 
 
 def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpus:
+    """The distinct texts of these files and folders, without Project Gutenberg's licence."""
     files = expand_folders(paths, TEXT_SUFFIXES)
     size = sum(file.stat().st_size for file in files if file.exists())
     _require_within_limit(size)
@@ -83,7 +102,7 @@ def read_corpus(paths: Sequence[Path], encoding: str, monitor: Monitor) -> Corpu
         text = _without_licence(text)
         if len(text) < whole:
             licensed.append(file.name)
-        text = plain(text)
+        text = plain(text)  # One copy at a time, as the text may be huge.
         text = text.strip("\n")
         texts.append(text)
     if not texts:
@@ -106,6 +125,7 @@ def _require_within_limit(size: int) -> None:
 
 
 def read_document(path: Path, encoding: str, repairs: list[str]) -> str:
+    """The text of a plain or Word file. Whatever had to be changed is added to `repairs`."""
     if path.suffix.lower() == ".docx":
         return read_word(path, repairs)
     read = read_text(path, encoding)

@@ -117,7 +117,7 @@ def test_refusals_come_before_any_work(train, monitor):
 
 
 def test_a_bug_while_scoring_does_not_cost_the_model(train, monitor, monkeypatch):
-    monkeypatch.setattr("seqstudio.tasks.generate.model.text_scores", lambda *_: 1 / 0)
+    monkeypatch.setattr("seqstudio.tasks.generate.inference.text_scores", lambda *_: 1 / 0)
     monkeypatch.setattr("seqstudio.training.loop.FIRST_SCORE_SECONDS", math.inf)
     assert "could not be scored. SeqStudio hit a bug" in train(monitor, steps=3).summary
     assert store.find("m").card().training.steps == 3

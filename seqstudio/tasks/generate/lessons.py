@@ -31,12 +31,11 @@ LESSONS = tuple(_LESSONS)
 
 
 def lesson(name: str) -> tuple[Recipe, list[Path]]:
+    """The recipe of the lesson of that name, and its data."""
     description, characters, settings = _LESSONS[name]
     [file] = write_sample_text(library_folder("samples"))
     if characters:
-        text, file = (
-            file.read_text("utf-8")[:characters],
-            file.with_stem("python-reference-opening"),
-        )
+        text = file.read_text("utf-8")[:characters]
+        file = file.with_stem("python-reference-opening")
         write_text(file, text)
     return Recipe("generate", _SHARED | settings, About(description=description)), [file]

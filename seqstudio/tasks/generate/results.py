@@ -8,12 +8,16 @@ INSPECTED_CHARACTERS = 3000
 
 
 class Token(NamedTuple):
+    """A token's place in a text, and the probability that the model gave it."""
+
     start: int
     end: int
     probability: float
 
 
 class Insight(NamedTuple):
+    """How likely a text's tokens are, and what it copies from the model's corpus."""
+
     tokens: Sequence[Token]
     copied: Sequence[tuple[int, int]]
     """Spans that are in the corpus word for word."""
@@ -21,7 +25,7 @@ class Insight(NamedTuple):
     """Whether `copied` covers all the text that the model learned from. An export leaves it out."""
 
 
-class Option(NamedTuple):
+class NextToken(NamedTuple):
     """A token that could come next."""
 
     text: str

@@ -1,218 +1,120 @@
-"""SmolLM2 on CTranslate2, as a plain continuer of text, with no chat template."""
+"""SmolLM2, untouched or fine-tuned, as a plain continuer of text, with no chat template."""
 
-import hashlib
-import os
-import queue
 import re
 import secrets
-import threading
-from collections.abc import Generator, Iterator, Mapping
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Generator
 from typing import Any
 
-import ctranslate2
 import numpy as np
 from tokenizers import Tokenizer, decoders
 
-from seqstudio.core.cache import cached
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.preferences import thread_count
 from seqstudio.data.corpus import Corpus
+from seqstudio.models.llama import SMOLLM2, Weights, seeded
 from seqstudio.models.loader import load
-from seqstudio.models.pinned import SMOLLM2
-from seqstudio.models.spec import Evaluation, ModelSpec
-from seqstudio.tasks.generate.copies import Runs, copied_spans
-from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, Option, Token
-from seqstudio.tasks.generate.scores import text_scores
+from seqstudio.models.spec import Evaluation
+from seqstudio.tasks.generate.copies import NO_RECORD, Runs
+from seqstudio.tasks.generate.metrics import text_scores
+from seqstudio.tasks.generate.model import LanguageModel, prefix_of, target_texts
+from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, NextToken, Token
 from seqstudio.tasks.generate.settings import GenerateRequest
-from seqstudio.tasks.generate.units import opening_of, texts_of
-from seqstudio.tasks.generate.writer import Writer
 
-# From the model's config.json and tokenizer.json, whose first tokens mark up chats and code.
-_HEADS, _SHARED_HEADS, _ROTARY_BASE, MARKUP_TOKENS = 9, 3, 100_000.0, 17
+MARKUP_TOKENS = 17
+"""The first tokens of its vocabulary, which mark up chats and code."""
 # A long text is written in rounds, so that the cost of a token stays bounded.
-_CONTEXT_TOKENS, _ROUND_TOKENS, _SCORED_TOKENS, _GLANCED_TOKENS = 384, 512, 256, 64
+_CONTEXT_TOKENS, _ROUND_TOKENS, _CURSOR_CONTEXT_TOKENS = 384, 512, 64
 _MOST_CHARACTERS_A_TOKEN = 16
 _NO_REPEAT = 6
 _RUN_OF_MARKS = re.compile(r",,|([-=*_#~.!?+/])\1{3}")
 
-Changes = Mapping[str, np.ndarray]
-Loaded = tuple[Any, Tokenizer]
 
+class SmolLM2(LanguageModel):
+    """SmolLM2, with the `lora` weights and the corpus's `runs` if it has been fine-tuned."""
 
-def read_tokenizer(file: Path) -> Tokenizer:
-    tokenizer = Tokenizer.from_str(file.read_text("utf-8"))
-    tokenizer.encode_special_tokens = True
-    return tokenizer
-
-
-def _load(weights: Path, vocabulary: Path, changes: Changes | None = None) -> Loaded:
-    tokenizer = read_tokenizer(vocabulary)
-
-    def spec() -> Any:
-        from seqstudio.models.conversion import llama_spec
-
-        tokens = [str(tokenizer.id_to_token(n)) for n in range(tokenizer.get_vocab_size())]
-        return llama_spec(weights, tokens, _HEADS, _SHARED_HEADS, _ROTARY_BASE, changes or {})
-
-    variant = ""
-    if changes:
-        content = b"".join(changes[name].astype("float32").tobytes() for name in sorted(changes))
-        variant = hashlib.sha256(content).hexdigest()[:12]
-    folder = os.fsencode(
-        cached(("converted", SMOLLM2[0].sha256, variant), lambda new: spec().save(str(new)))
-    )
-    return ctranslate2.Generator(folder, intra_threads=thread_count()), tokenizer
-
-
-def _network(changes: Changes) -> ModelSpec[Loaded]:
-    return ModelSpec(
-        name="SmolLM2",
-        files=SMOLLM2,
-        memory=250_000_000,
-        revision=str(id(changes)) if changes else "",
-        load=lambda _: _load(SMOLLM2[0].path, SMOLLM2[1].path, changes),
-    )
-
-
-def load_ready(monitor: Monitor) -> "SmolLM2":
-    return SmolLM2()
-
-
-# CTranslate2's seed is the process's. Nothing else samples with it.
-_sampling = threading.Lock()
-
-
-class SmolLM2(Writer):
-    def __init__(self, unit: str = "text") -> None:
-        self.unit = unit
-
-    def network(self, monitor: Monitor) -> Loaded:
-        return load(_network({}), monitor)
+    def __init__(
+        self, unit: str = "text", lora: Weights | None = None, runs: Runs = NO_RECORD
+    ) -> None:
+        self.unit, self.runs, self._spec = unit, runs, SMOLLM2.spec(lora)
+        self._mark_runs: list[str] = []
 
     def pieces(self, request: GenerateRequest, monitor: Monitor) -> Generator[str, None, None]:
-        network, stream = self.network(monitor), decoders.DecodeStream()
-        tokenizer = network[1]
-        tokens, spaced = self._read(tokenizer, request.seed)
+        llama, stream = load(self._spec, monitor), decoders.DecodeStream()
+        tokens, spaced = self._read(llama.tokenizer, request.seed)
+        options = self._sampling_options(llama.tokenizer, request)
         monitor.phase("Writing")
-        with _sampling:
-            seed = secrets.randbits(31) if request.random_seed is None else request.random_seed
-            ctranslate2.set_random_seed(seed)
+        seed = secrets.randbits(31) if request.random_seed is None else request.random_seed
+        with seeded(seed, monitor):
             for done in range(0, request.length, _ROUND_TOKENS):
-                count = min(_ROUND_TOKENS, request.length - done)
-                for step in _round(network, tokens[-_CONTEXT_TOKENS:], count, request, monitor):
+                context, count = (
+                    tokens[-_CONTEXT_TOKENS:],
+                    min(_ROUND_TOKENS, request.length - done),
+                )
+                for step in llama.generate(context, monitor, max_length=count, **options):
                     tokens.append(step.token)
-                    piece = stream.step(tokenizer, step.token_id) or ""
+                    piece = stream.step(llama.tokenizer, step.token_id) or ""
                     yield piece.removeprefix(" ") if spaced else piece
                     spaced = False
 
+    def next_tokens(self, text: str, count: int, monitor: Monitor) -> list[NextToken]:
+        llama = load(self._spec, monitor)
+        tokens, spaced = self._read(llama.tokenizer, text)
+        probs = np.exp(llama.next_log_probs(tokens[-_CURSOR_CONTEXT_TOKENS:]))
+        found = []
+        for token in MARKUP_TOKENS + np.argsort(-probs[MARKUP_TOKENS:])[:count]:
+            piece = llama.tokenizer.decode([token])
+            found.append(
+                NextToken(piece.removeprefix(" ") if spaced else piece, float(probs[token]))
+            )
+        return found
+
+    def inspect(self, text: str, with_tokens: bool, monitor: Monitor) -> Insight:
+        llama = load(self._spec, monitor)
+        origin = max(len(text) - INSPECTED_CHARACTERS, 0) if with_tokens else len(text)
+        encoded = llama.tokenizer.encode(text[origin:].encode(errors="replace").decode())
+        first = llama.tokenizer.encode(prefix_of(self.unit)).tokens[-1]
+        probs = np.exp(llama.log_probs([first, *encoded.tokens], monitor.quiet()))
+        tokens = [
+            Token(origin + start, origin + end, float(prob))
+            for (start, end), prob in zip(encoded.offsets, probs, strict=True)
+        ]
+        return Insight(tokens, self.runs.copied_spans(text), self.runs.complete)
+
     def evaluate(self, data: Corpus, monitor: Monitor) -> Evaluation:
-        generator, tokenizer = self.network(monitor)
-        texts = texts_of(data, self.unit)
-        encoded = tokenizer.encode_batch([opening_of(self.unit), *texts])
-        tokens = [encoded[0].tokens[-1], *(t for each in encoded[1:] for t in each.tokens)]
-        loss = -sum(_log_chances(generator, tokens, monitor))
+        llama, texts = load(self._spec, monitor), target_texts(data, self.unit)
+        prefix, *encoded = llama.tokenizer.encode_batch([prefix_of(self.unit), *texts])
+        tokens = [prefix.tokens[-1], *(token for each in encoded for token in each.tokens)]
+        loss = -sum(llama.log_probs(tokens, monitor))
         return Evaluation(text_scores(loss, len(tokens) - 1, sum(map(len, texts))))
 
     def _read(self, tokenizer: Tokenizer, text: str) -> tuple[list[str], bool]:
-        """Its last tokens, and whether its last space was left unread."""
+        """The last tokens of `text`, and whether its last space was left unread."""
         context = text[-_CONTEXT_TOKENS * _MOST_CHARACTERS_A_TOKEN :]
         # A word carries the space before it, so a typed last space belongs to the next word.
         typed = context.removesuffix(" ").encode(errors="replace").decode()
         tokens = tokenizer.encode(typed).tokens
         # What the network predicts at its very first position is unreliable.
         if self.unit != "text" or len(tokens) < 2:
-            tokens = tokenizer.encode(opening_of(self.unit)).tokens + tokens
+            tokens = tokenizer.encode(prefix_of(self.unit)).tokens + tokens
         return tokens, context.endswith(" ")
 
-
-class FineTuned(SmolLM2):
-    """With the changes that fine-tuning made merged into its matrices."""
-
-    def __init__(self, unit: str, changes: Changes, runs: Runs) -> None:
-        super().__init__(unit)
-        self._runs = runs
-        self._network = _network(changes)
-
-    def network(self, monitor: Monitor) -> Loaded:
-        return load(self._network, monitor)
-
-    def options(self, text: str, count: int, monitor: Monitor) -> list[Option]:
-        generator, tokenizer = self.network(monitor)
-        tokens, spaced = self._read(tokenizer, text)
-        chances = np.array(
-            generator.forward_batch([tokens[-_GLANCED_TOKENS:]], return_log_probs=True)
-        )[0, -1]
-        likeliest = MARKUP_TOKENS + np.argsort(-chances[MARKUP_TOKENS:])[:count]
-        return [
-            Option(
-                tokenizer.decode([token]).removeprefix(" " * spaced), float(np.exp(chances[token]))
-            )
-            for token in likeliest
-        ]
-
-    def inspect(self, text: str, with_tokens: bool, monitor: Monitor) -> Insight:
-        generator, tokenizer = self.network(monitor)
-        origin = max(len(text) - INSPECTED_CHARACTERS, 0) if with_tokens else len(text)
-        encoded = tokenizer.encode(text[origin:].encode(errors="replace").decode())
-        first = tokenizer.encode(opening_of(self.unit)).tokens[-1]
-        chances = np.exp(_log_chances(generator, [first, *encoded.tokens], monitor.quiet()))
-        tokens = [
-            Token(origin + start, origin + end, float(chance))
-            for (start, end), chance in zip(encoded.offsets, chances, strict=True)
-        ]
-        return Insight(tokens, copied_spans(text, self._runs), self._runs.complete)
+    def _sampling_options(self, tokenizer: Tokenizer, request: GenerateRequest) -> dict[str, Any]:
+        unwanted = list(map(tokenizer.id_to_token, range(MARKUP_TOKENS)))
+        if request.repetition:
+            # Tokens such as ,,,, and ==== come in so many lengths that they evade the other rules.
+            if not self._mark_runs:
+                self._mark_runs = list(filter(_RUN_OF_MARKS.search, tokenizer.get_vocab()))
+            unwanted += self._mark_runs
+        return {
+            "end_token": [],
+            "suppress_sequences": [[token] for token in unwanted],
+            "sampling_temperature": request.temperature or 1,
+            "sampling_topk": request.top_k if request.temperature else 1,
+            "sampling_topp": request.top_p,
+            "repetition_penalty": 1 + request.repetition / 10,
+            "no_repeat_ngram_size": _NO_REPEAT if request.repetition else 0,
+        }
 
 
-def _log_chances(generator: Any, tokens: list[str], monitor: Monitor) -> list[float]:
-    """Of each token but the first."""
-    found: list[float] = []
-    for start in monitor.track(range(1, len(tokens), _SCORED_TOKENS), "Scoring"):
-        new = tokens[start : start + _SCORED_TOKENS]
-        [scored] = generator.score_batch([tokens[max(start - _SCORED_TOKENS, 0) : start] + new])
-        found += scored.log_probs[-len(new) :]
-    return found
-
-
-@lru_cache(2)
-def _unwanted(tokenizer: Tokenizer, loops: bool) -> list[str]:
-    """With `loops`, also tokens such as ,,,, and ====, whose many lengths evade the other rules."""
-    runs = filter(_RUN_OF_MARKS.search, tokenizer.get_vocab()) if loops else ()
-    return [*(str(tokenizer.id_to_token(token)) for token in range(MARKUP_TOKENS)), *runs]
-
-
-def _round(
-    network: Loaded, prompt: list[str], count: int, request: GenerateRequest, monitor: Monitor
-) -> Iterator[Any]:
-    generator, tokenizer = network
-    steps, over = queue.SimpleQueue[Any](), threading.Event()
-
-    def take(step: Any) -> bool:
-        steps.put(step)
-        return over.is_set()
-
-    [pending] = generator.generate_batch(
-        [prompt],
-        asynchronous=True,
-        include_prompt_in_result=False,
-        max_length=count,
-        end_token=[],
-        suppress_sequences=[[token] for token in _unwanted(tokenizer, bool(request.repetition))],
-        sampling_temperature=request.temperature or 1,
-        sampling_topk=request.top_k if request.temperature else 1,
-        sampling_topp=request.top_p,
-        repetition_penalty=1 + request.repetition / 10,
-        no_repeat_ngram_size=_NO_REPEAT if request.repetition else 0,
-        callback=take,
-    )
-    try:
-        while not (pending.done() and steps.empty()):
-            monitor.check()
-            try:
-                yield steps.get(timeout=monitor.REPORT_SECONDS / 10)
-            except queue.Empty:
-                continue
-    finally:
-        over.set()
-        pending.result()
+def load_untouched(_monitor: Monitor) -> SmolLM2:
+    """The ready model. Its network is loaded at each use."""
+    return SmolLM2()

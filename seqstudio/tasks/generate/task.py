@@ -1,33 +1,33 @@
-"""The generate task."""
+"""The Generate task: continuing a text, and training language models to do so."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import ReadOptions
 from seqstudio.data.corpus import Corpus, read_corpus
-from seqstudio.data.dataset import Preview, Split
-from seqstudio.data.kinds import (
-    LABELLED,
-    PAIRS,
-    PROSE,
-    UNKNOWN,
-)
+from seqstudio.data.dataset import ExampleIds, Preview, Split
+from seqstudio.data.kinds import LABELLED, PAIRS, PROSE, UNKNOWN
 from seqstudio.data.sample_text import write_sample_text
 from seqstudio.data.words import words_in
 from seqstudio.models import store
 from seqstudio.models.examples import EXAMPLES
 from seqstudio.models.pinned import SMOLLM2
-from seqstudio.models.spec import ModelSpec
+from seqstudio.models.spec import ModelSpec, deferred
 from seqstudio.models.store import Assets, StoredModel
-from seqstudio.models.task import Metric, PageFiles
-from seqstudio.tasks.generate import sizing, units
-from seqstudio.tasks.generate.ready import MODELS
-from seqstudio.tasks.generate.scores import describe
-from seqstudio.tasks.generate.settings import FINE_TUNED, GenerateSettings, Plan
+from seqstudio.models.task import Metric, PageFiles, Verdict, compare_with_baseline
+from seqstudio.tasks.generate.model import WRITES_EXAMPLES, WRITES_TEXT, LanguageModel, target_texts
+from seqstudio.tasks.generate.settings import (
+    FINE_TUNED,
+    GenerateSettings,
+    ResolvedSettings,
+    inherited_settings,
+    likely_unit,
+    resolve,
+)
 from seqstudio.training.task import (
     DropPrompt,
     KerasModel,
@@ -37,14 +37,22 @@ from seqstudio.training.task import (
     Suggestion,
 )
 
-MOST_CHARACTERS_TO_FINE_TUNE = 300_000
+if TYPE_CHECKING:
+    import numpy as np
+
+    from seqstudio.tasks.generate.copies import Runs
+
+_MOST_CHARACTERS_TO_FINE_TUNE = 300_000
 # They make up about a fifth of English, and next to none of other languages.
 _ENGLISH = {"the", "and", "of", "that", "with", "you", "my", "it", "his", "is", "but", "this"}
 _LEAST_ENGLISH_SHARE = 0.08
 _SMOLLM2_NUMBERS = 450_000_000
+_BASELINES = {"untouched_": "untouched SmolLM2", "ngram_": "an n-gram model"}
 
 
-class GenerateTask(NetworkTask[Any, GenerateSettings, Corpus]):
+class GenerateTask(NetworkTask[LanguageModel, GenerateSettings, Corpus]):
+    """Continue a seed, with a language model that was trained here or with SmolLM2."""
+
     name = "generate"
     title = "Generate"
     icon = "text-long"
@@ -59,10 +67,21 @@ class GenerateTask(NetworkTask[Any, GenerateSettings, Corpus]):
         takes_folders=True,
     )
     example_data = EXAMPLES["generate"]
-    models = MODELS
+    models = (
+        ModelSpec(
+            name="smollm2",
+            task=name,
+            about="A small general model by Hugging Face. It continues any English text fluently, "
+            "and makes its facts up.",
+            files=SMOLLM2,
+            load=deferred("seqstudio.tasks.generate.smollm2:load_untouched"),
+        ),
+    )
     starter = "shakespeare"
     settings_type = GenerateSettings
     main_settings = ("architecture", "tokens", "unit", "start_from")
+    data_settings = ("encoding", "learning_rate", "epochs", "steps", "dropout", "weight_decay")
+    example_noun = "passage"
     metrics = (Metric("loss_per_character", "loss per character"),)
     presets = MappingProxyType(
         {
@@ -74,26 +93,28 @@ class GenerateTask(NetworkTask[Any, GenerateSettings, Corpus]):
         }
     )
 
-    def read(self, paths: Sequence[Path], reading: ReadOptions, monitor: Monitor) -> Corpus:
-        bases = {"start_from": list(store.cards_for(self.name))}
-        return replace(read_corpus(paths, reading.encoding, monitor), choices=bases)
+    def read(self, paths: Sequence[Path], options: ReadOptions, monitor: Monitor) -> Corpus:
+        corpus = read_corpus(paths, options.encoding, monitor)
+        if isinstance(options, GenerateSettings) and options.unit != "auto":
+            corpus = replace(corpus, unit=options.unit)
+        return replace(corpus, choices={"start_from": list(store.cards_for(self.name))})
 
     def preview(self, data: Corpus, settings: GenerateSettings, plain: Preview) -> Preview:
-        unit = units.likely_unit(data) if settings.unit == "auto" else settings.unit
+        unit = likely_unit(data) if settings.unit == "auto" else settings.unit
         if unit == "text":
             return plain
-        examples = units.examples_in(data.opening(100_000), unit)[:50]
+        examples = data.opening(100_000).examples(unit)[:50]
         rows = [[example[:200].replace("\n", " ↵ ")] for example in examples]
         return replace(plain, columns=[f"Examples, one a {unit}"], rows=rows)
 
     def resolve_settings(
         self, data: Corpus, settings: GenerateSettings, monitor: Monitor
     ) -> GenerateSettings:
-        return sizing.settled(data, settings)
+        return resolve(data, settings)
 
     def suggestion(self, data: Corpus, settings: GenerateSettings) -> Suggestion | None:
         from_scratch = settings.architecture != FINE_TUNED and not settings.start_from
-        if not from_scratch or len(data.text) > MOST_CHARACTERS_TO_FINE_TUNE:
+        if not from_scratch or len(data.text) > _MOST_CHARACTERS_TO_FINE_TUNE:
             return None
         words = words_in(data.text[:20_000].lower())
         if sum(word in _ENGLISH for word in words) <= _LEAST_ENGLISH_SHARE * len(words):
@@ -106,82 +127,144 @@ class GenerateTask(NetworkTask[Any, GenerateSettings, Corpus]):
         )
 
     def required_files(self, data: Corpus, settings: GenerateSettings) -> RequiredFiles | None:
-        if (settings.model_dump() | sizing.inherited(settings))["architecture"] != FINE_TUNED:
+        if (settings.model_dump() | inherited_settings(settings))["architecture"] != FINE_TUNED:
             return None
         return RequiredFiles(SMOLLM2, "SmolLM2", {"architecture": "lstm", "start_from": ""})
 
     def split(self, data: Corpus, settings: GenerateSettings, monitor: Monitor) -> Split[Corpus]:
-        from seqstudio.tasks.generate.fairness import unseen_held_out
+        from seqstudio.tasks.generate.splits import split_corpus
 
-        split = units.split_corpus(data, settings)
-        fresh = not settings.start_from or settings.use_all_data
-        return split if fresh else unseen_held_out(split, settings)
+        return split_corpus(data, settings, monitor)
+
+    def whole(self, data: Corpus, split: Split[Corpus]) -> Corpus:
+        return replace(data, unit=split.train.unit)
 
     def fit_preprocessor(
         self, split: Split[Corpus], settings: GenerateSettings, monitor: Monitor
     ) -> Assets:
         from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
-        from seqstudio.tasks.generate.copies import RUNS_FILE, hash_runs
-
-        plan = Plan.of(settings)
-        earlier = store.find(plan.start_from).assets() if plan.start_from else {}
-        runs = hash_runs(split.train.text, monitor, plan.unit == "line", earlier.get(RUNS_FILE, ""))
-        if plan.architecture == FINE_TUNED:
-            return {RUNS_FILE: runs}
-        texts = units.texts_of(split.train, plan.unit)
-        if earlier:
-            words = plan.vocabulary_size if plan.tokens == "word" else 0
-            known = Vocabulary.from_json(earlier[TOKENIZER_FILE])
-            vocabulary = known.extended(texts, words, monitor)
-        else:
-            vocabulary = Vocabulary.fit(texts, plan.tokens, plan.vocabulary_size, monitor, "\n")
-        return {TOKENIZER_FILE: vocabulary.to_json(), RUNS_FILE: runs}
-
-    def build_model(self, settings: GenerateSettings, parts: Assets) -> KerasModel[Corpus]:
-        from seqstudio.tasks.generate.model import TextModel
-        from seqstudio.tasks.generate.tuning import Tuning
-
-        kind = Tuning if settings.architecture == FINE_TUNED else TextModel
-        return kind(Plan.of(settings), parts)
-
-    def load_model(self, model: StoredModel, monitor: Monitor) -> Any:
-        stored = model
-        settings = GenerateSettings.parse(stored.card().settings)
-        if settings.architecture != FINE_TUNED:
-            return self.load_keras(model)
         from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
-        from seqstudio.tasks.generate.smollm2 import FineTuned
 
-        runs = Runs.model_validate_json(stored.assets()[RUNS_FILE])
-        return FineTuned(settings.unit, stored.weights(), runs)
+        settings = ResolvedSettings.of(settings)
+        base = store.find(settings.start_from).assets() if settings.start_from else {}
+        runs = Runs.model_validate_json(base[RUNS_FILE]) if base else Runs(hashes="")
+        assets = {RUNS_FILE: runs.extended(split.train, monitor).model_dump_json()}
+        if settings.architecture == FINE_TUNED:
+            return assets
+        texts, size = target_texts(split.train, settings.unit), settings.vocabulary_size
+        if base:
+            words = size if settings.tokens == "word" else 0
+            vocabulary = Vocabulary.from_json(base[TOKENIZER_FILE]).extended(texts, words, monitor)
+        else:
+            vocabulary = Vocabulary.fit(texts, settings.tokens, size, monitor, "\n")
+        return assets | {TOKENIZER_FILE: vocabulary.to_json()}
+
+    def build_model(self, settings: GenerateSettings, assets: Assets) -> KerasModel[Corpus]:
+        from seqstudio.tasks.generate.training import LoraTraining, ScratchTraining
+
+        if settings.architecture == FINE_TUNED:
+            return LoraTraining(ResolvedSettings.of(settings))
+        return ScratchTraining(ResolvedSettings.of(settings), assets)
+
+    def stored_spec(
+        self, model: StoredModel, spec: ModelSpec[LanguageModel]
+    ) -> ModelSpec[LanguageModel]:
+        settings = self.settings_of(model)
+        files = SMOLLM2 if settings.architecture == FINE_TUNED else ()
+        capabilities = {WRITES_TEXT} if settings.unit == "text" else {WRITES_TEXT, WRITES_EXAMPLES}
+        return replace(spec, files=files, capabilities=frozenset(capabilities))
+
+    def load_model(self, model: StoredModel, monitor: Monitor) -> LanguageModel:
+        settings = ResolvedSettings.of(self.settings_of(model))
+        if settings.architecture == FINE_TUNED:
+            from seqstudio.tasks.generate.smollm2 import SmolLM2
+
+            return SmolLM2(settings.unit, model.weights(), _runs_of(model))
+        from seqstudio.models.onnx import open_graphs
+        from seqstudio.tasks.generate.inference import NetworkModel
+
+        graphs = open_graphs(model, self.network_of, monitor, threads=1)
+        return NetworkModel(settings.unit, model.assets(), graphs)
+
+    def for_scoring(self, data: Corpus, model: LanguageModel, monitor: Monitor) -> Corpus:
+        return replace(data, unit=model.unit, id_stride=model.runs.stride)
+
+    def example_ids(self, data: Corpus, monitor: Monitor) -> ExampleIds:
+        from seqstudio.tasks.generate.copies import corpus_ids
+
+        return corpus_ids(data, monitor)
+
+    def select(self, data: Corpus, kept: "np.ndarray") -> Corpus:
+        from seqstudio.tasks.generate.copies import select
+
+        return select(data, kept)
+
+    def ids_in_assets(self, model: StoredModel) -> "np.ndarray | None":
+        runs = _runs_of(model)
+        # Its runs of words are shorter than those of ids, but whole lines are hashed alike.
+        return runs.known.astype("uint64") if runs.by_line and runs.complete else None
+
+    def data_in(self, model: StoredModel) -> list[str]:
+        from seqstudio.training.sharing import text_model_data
+
+        return list(text_model_data(model))
+
+    def exported_assets(self, model: StoredModel) -> Mapping[str, bytes]:
+        from seqstudio.tasks.generate.copies import NO_RECORD, RUNS_FILE
+
+        return {RUNS_FILE: NO_RECORD.model_dump_json().encode()}
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         if settings["architecture"] == FINE_TUNED:
             return ("learning_rate", "dropout", "weight_decay", "batch_size")
         return super().tunable(settings)
 
-    def describe_scores(self, scores: Mapping[str, Any]) -> str:
-        return describe(scores)
+    def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
+        if not {"loss_per_character", "ngram_loss_per_character"} <= scores.keys():
+            return None
+        own, rival = scores["loss_per_character"], "a simple rule"
+        baseline, how = scores["ngram_loss_per_character"], "counting which letters follow which"
+        if (untouched := scores.get("untouched_loss_per_character", baseline)) < baseline:
+            baseline, rival, how = untouched, "the model it began from", "SmolLM2 with no training"
+        reason = f"Its loss on new text is {own:.2f} a character, against {baseline:.2f} for {how}."
+        return compare_with_baseline(own, baseline, rival, reason)
 
-    def stored_spec(self, model: StoredModel, spec: ModelSpec[Any]) -> ModelSpec[Any]:
-        return replace(
-            spec, files=SMOLLM2 if self.settings_of(model).architecture == FINE_TUNED else ()
+    def describe_scores(self, scores: Mapping[str, Any]) -> str:
+        if "loss_per_character" not in scores:
+            return ""
+        baselines = [
+            f"{scores[f'{prefix}loss_per_character']:.3f} for {name}"
+            for prefix, name in _BASELINES.items()
+            if f"{prefix}loss_per_character" in scores
+        ]
+        against = f", against a loss of {' and '.join(baselines)}" if baselines else ""
+        return (
+            f"loss {scores['loss_per_character']:.3f} ({scores['bits_per_character']:.2f} bits) a "
+            f"character, perplexity {scores['perplexity']:,.1f}{against}"
         )
 
     def write_sample(self, folder: Path) -> list[Path]:
         return write_sample_text(folder)
 
     def memory_estimate(self, settings: GenerateSettings) -> tuple[int, int]:
-        """What is still automatic counts as small, as it will be chosen to fit."""
+        # What is still automatic counts as small, as it will be chosen to fit.
         tokens = (settings.batch_size or 1) * (settings.context or 1)
         if settings.architecture == FINE_TUNED:
             return 300_000 * settings.rank, _SMOLLM2_NUMBERS + tokens * 800_000
         width, layers = settings.width or 1, settings.layers or 1
-        kinds = 200 if settings.tokens == "character" else settings.vocabulary_size or 1
-        reach = {"bidirectional-lstm": 48 * width, "transformer": width // 4}
-        per_layer = 24 * width + reach.get(settings.architecture, 0) * (settings.context or 1)
-        weights = 10 * layers * width**2 + kinds * (settings.embedding or 1)
-        return weights, tokens * (layers * per_layer + 4 * kinds)
+        vocabulary = 200 if settings.tokens == "character" else settings.vocabulary_size or 1
+        per_position = {"bidirectional-lstm": 48 * width, "transformer": width // 4}
+        per_layer = 24 * width + per_position.get(settings.architecture, 0) * (
+            settings.context or 1
+        )
+        weights = 10 * layers * width**2 + vocabulary * (settings.embedding or 1)
+        return weights, tokens * (layers * per_layer + 4 * vocabulary)
+
+
+def _runs_of(model: StoredModel) -> "Runs":
+    from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
+
+    return Runs.model_validate_json(model.assets()[RUNS_FILE])
 
 
 TASK = GenerateTask()

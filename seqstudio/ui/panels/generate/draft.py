@@ -15,6 +15,8 @@ _SHADED_BELOW = 0.5
 
 
 class Draft(QPlainTextEdit):
+    """An editable text, with its seed in colour and marks on what is unlikely or copied."""
+
     entered = Signal()
 
     def __init__(self, name: str) -> None:
@@ -27,6 +29,7 @@ class Draft(QPlainTextEdit):
         self._seed.setKeepPositionOnInsert(True)
         self._insight = Insight((), ())
         self._pending: list[str] = []
+        self._length = 0
         self._flush_timer = delayed(self, _FLUSH_MILLISECONDS, self.flush)
         self.textChanged.connect(self.forget_insight)
         theme().changed.connect(self._mark)
@@ -35,8 +38,9 @@ class Draft(QPlainTextEdit):
         return text_of(self)
 
     def start(self, prompt: str, is_seed: bool) -> None:
-        """As an edit, so that Undo brings the old text back."""
+        """Replace the text with `prompt`, as an edit that Undo reverses."""
         self._pending.clear()
+        self._length = len(prompt)
         self.prompt, seed_end = prompt, self._seed.position()
         if prompt != self.text():
             self.selectAll()
@@ -48,8 +52,14 @@ class Draft(QPlainTextEdit):
 
     def add(self, piece: str) -> None:
         self._pending.append(piece)
+        self._length += len(piece)
         if not self._flush_timer.isActive():
             self._flush_timer.start()
+
+    def complete(self, text: str) -> None:
+        """Add whatever of the whole `text` has not streamed in."""
+        self.add(text[self._length :])
+        self.flush()
 
     def flush(self) -> None:
         self._flush_timer.stop()
@@ -88,16 +98,16 @@ class Draft(QPlainTextEdit):
 
     def _mark(self) -> None:
         colours, (tokens, copied, _) = theme().colours, self._insight
-        places = places_in(self.text()) if tokens or copied else []
+        positions = places_in(self.text()) if tokens or copied else []
         seed, underline = QTextCharFormat(), QTextCharFormat()
         seed.setForeground(QColor(colours.accent))
         underline.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
         underline.setUnderlineColor(QColor(colours.error))
         marks = [marked(span(self, 0, self._seed.position()), seed)]
-        marks += (marked(span(self, places[a], places[b]), underline) for a, b in copied)
+        marks += (marked(span(self, positions[a], positions[b]), underline) for a, b in copied)
         for start, end, probability in tokens:
-            if probability < _SHADED_BELOW and places[start] >= self._seed.position():
+            if probability < _SHADED_BELOW and positions[start] >= self._seed.position():
                 doubt = (1 - probability / _SHADED_BELOW) ** 3
                 tint = tinted(colours.contrast, round(10 + 90 * doubt))
-                marks.append(shaded(span(self, places[start], places[end]), tint))
+                marks.append(shaded(span(self, positions[start], positions[end]), tint))
         self.setExtraSelections(marks)

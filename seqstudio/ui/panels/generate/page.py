@@ -1,27 +1,45 @@
-"""Generate: type a seed, and text streams in."""
+"""The Generate page: type a seed, and text streams in, to be edited and inspected."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QApplication, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial
-from seqstudio.models.registry import get_task, open_model
+from seqstudio.core.wording import counted
+from seqstudio.models.registry import find_model, open_model
+from seqstudio.tasks.generate.model import WRITES_EXAMPLES, WRITES_TEXT
+from seqstudio.tasks.generate.results import Insight, NextToken
 from seqstudio.tasks.generate.settings import MOST_VARIANTS, GenerateRequest, PageOptions
+from seqstudio.tasks.generate.task import TASK
 from seqstudio.ui.dialogs import save_text
 from seqstudio.ui.panels.generate.draft import Draft
-from seqstudio.ui.panels.generate.inspector import Inspector
 from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.state import recall, remember
-from seqstudio.ui.widgets.basics import Fold, button, column, row
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    Fold,
+    button,
+    check_box,
+    column,
+    delayed,
+    label,
+    row,
+)
 from seqstudio.ui.widgets.form import SettingsForm
 from seqstudio.ui.widgets.text import text_box, text_of
+from seqstudio.ui.workers import Runner
 
-_SAMPLE_SEEDS = {"shakespeare": "ROMEO:", "smollm2": "The old lighthouse keeper had one rule:"}
+_OPTIONS, _PAUSE_MILLISECONDS = 6, 200
+_VISIBLE = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥", "&": "&&"})
 
 
 class GeneratePage(UsePage):
+    """A seed, and up to three drafts that continue it."""
+
     def __init__(self) -> None:
         super().__init__("generate")
         self.seed = text_box("Seed", "Type the opening words here.")
@@ -38,7 +56,7 @@ class GeneratePage(UsePage):
             PageOptions, ["top_k", "top_p", "repetition", "stop", "random_seed"]
         )
         self._restore_forms()
-        self._attempts = 0
+        self._attempts, self._capabilities = 0, frozenset[str]()
         self.run_button = button("Generate", self.run, "primary", "creation")
         self.run_button.setToolTip("Ctrl+Enter")
         self.sample_button = button("Try a sample", self._try_sample)
@@ -69,13 +87,13 @@ class GeneratePage(UsePage):
             lambda: self.sample_button.setVisible(self.seed.document().isEmpty())
         )
         self.inspector.picked.connect(lambda prompt: self._write({self.draft: prompt}))
-        self.picker.changed.connect(self._refresh)
+        self.picker.changed.connect(self._model_changed)
         self.runner.ended.connect(self._ended)
         self.first_field = self.seed
-        self._refresh()
+        self._model_changed()
 
     def text(self) -> str:
-        """Of the variant that was last clicked."""
+        """The text of the variant that was last clicked."""
         return self.draft.text()
 
     def run(self) -> None:
@@ -100,7 +118,7 @@ class GeneratePage(UsePage):
             return False
         remember("generate/request", values)
         del values["variants"]
-        jobs = []
+        requests = {}
         for draft, prompt in prompts.items():
             draft.start(prompt, is_seed=afresh)
             draft.setReadOnly(True)
@@ -108,14 +126,20 @@ class GeneratePage(UsePage):
             if own["random_seed"] is not None:  # The first variant is the one that the seed names.
                 offset = self.drafts.index(draft) + MOST_VARIANTS * self._attempts
                 own["random_seed"] = (own["random_seed"] + offset) % 2**31
-            jobs.append((draft, GenerateRequest(seed=prompt, **own)))
+            requests[draft] = GenerateRequest(seed=prompt, **own)
 
-        def work(monitor: Monitor) -> None:
-            model = open_model(name, get_task("generate"), monitor)
-            for draft, request in jobs:
-                model.predict(request, monitor.relayed(partial(_addressed, monitor, draft)))
+        def work(monitor: Monitor) -> dict[Draft, str]:
+            model = open_model(name, TASK, monitor)
+            return {
+                draft: model.predict(request, monitor.relayed(partial(_addressed, monitor, draft)))
+                for draft, request in requests.items()
+            }
 
-        self.runner.run(work)
+        def show(texts: dict[Draft, str]) -> None:
+            for draft, text in texts.items():
+                draft.complete(text)
+
+        self.runner.run(work, show)
         self._refresh()
         return True
 
@@ -138,15 +162,21 @@ class GeneratePage(UsePage):
         for action in self._results:
             action.setEnabled(not self.draft.document().isEmpty())
         self.continue_button.setEnabled(self.continue_button.isEnabled() and not self.runner.busy)
-        card = self.picker.card
-        trained_here = card is not None
-        self.form.show_setting("examples", bool(card and card.settings.get("unit") != "text"))
-        self.inspector.setVisible(trained_here and not self.draft.document().isEmpty())
-        resting = self.runner.busy or not trained_here
-        self.inspector.follow(self.picker.name, None if resting else self.draft, changed)
+        inspectable = WRITES_TEXT in self._capabilities
+        self.inspector.setVisible(inspectable and not self.draft.document().isEmpty())
+        inspected = self.draft if inspectable and not self.runner.busy else None
+        self.inspector.follow(self.picker.name, inspected, changed)
+
+    def _model_changed(self) -> None:
+        self._capabilities = frozenset[str]()
+        with suppress(UserError):  # Using a damaged model reports that.
+            self._capabilities = find_model(self.picker.name, TASK.name).capabilities
+        self.form.show_setting("examples", WRITES_EXAMPLES in self._capabilities)
+        self._refresh()
 
     def _try_sample(self) -> None:
-        self.seed.setPlainText(_SAMPLE_SEEDS.get(self.picker.name, "The"))
+        seed = "The" if self.picker.card else "The old lighthouse keeper had one rule:"
+        self.seed.setPlainText("ROMEO:" if self.picker.name == TASK.starter else seed)
         self.run()
 
     def _restore_forms(self) -> None:
@@ -158,6 +188,98 @@ class GeneratePage(UsePage):
             form.set_values(last.model_dump())
 
 
+class Inspector(QWidget):
+    """The strip under a draft: what could come next at the cursor, and what was copied."""
+
+    picked = Signal(str)
+    """The text up to the cursor, with the picked token."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runner = Runner(self)
+        self.shade, self.remark = check_box("Shade unlikely tokens"), label(role="muted", wrap=True)
+        self.shade.setToolTip("The darker, the less likely the model found it")
+        self.shade.setChecked(recall("generate/shade", False))
+        self.buttons = [
+            button("Next token", partial(self._pick, index)) for index in range(_OPTIONS)
+        ]
+        for each in self.buttons:
+            each.setMinimumWidth(44)  # Long tokens must not widen the window.
+        self._title = label("At the cursor", "muted")
+        self._options: Sequence[NextToken] = ()
+        self._model, self._before, self._marked = "", "", False
+        self._draft: Draft | None = None
+        self._pause = delayed(self, _PAUSE_MILLISECONDS, self._inspect)
+        self.setLayout(
+            column(row(self._title, *self.buttons, STRETCH, self.shade, gap=6), self.remark, gap=4)
+        )
+        self.shade.toggled.connect(partial(remember, "generate/shade"))
+        self.shade.toggled.connect(lambda: self.follow(self._model, self._draft))
+        self.runner.reported.connect(self._reported)
+        self._show_options(())
+
+    def follow(self, model: str, draft: Draft | None, changed: bool = True) -> None:
+        """Inspect this draft, or none. Its marks stay unless the text or the model `changed`."""
+        self._model, self._draft = model, draft
+        self._marked &= not changed
+        self.runner.stop()
+        still_right = not changed and draft is not None and draft.before_cursor() == self._before
+        for each in self.buttons:
+            each.setEnabled(still_right)
+        self._pause.start()
+
+    def _inspect(self) -> None:
+        name, draft = self._model, self._draft
+        if not (draft and (text := draft.text())):
+            self.remark.clear()
+            self._show_options(())
+            return
+        before = self._before = draft.before_cursor()
+        marked, shaded = self._marked, self.shade.isChecked()
+
+        def work(monitor: Monitor) -> tuple[list[NextToken], Insight | None]:
+            model = open_model(name, TASK, monitor)
+            options = model.next_tokens(before, _OPTIONS, monitor)
+            monitor.report(Partial(options))
+            return options, None if marked else model.inspect(text, shaded, monitor)
+
+        def show(result: tuple[list[NextToken], Insight | None]) -> None:
+            options, insight = result
+            self._show_options(options)
+            if insight:
+                self._marked = True
+                draft.show_insight(insight)
+                self.remark.setText(_about_copies(insight))
+
+        self.runner.run(work, show)
+
+    def _reported(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self._show_options(event.value)
+
+    def _show_options(self, options: Sequence[NextToken]) -> None:
+        self._options = options
+        self._title.setVisible(bool(options))
+        for index, each in enumerate(self.buttons):
+            each.setVisible(index < len(options))
+        for each, option in zip(self.buttons, options, strict=False):
+            each.setText(f"{option.text[:10].translate(_VISIBLE)}  {option.probability:.0%}")
+            each.setAccessibleName(each.text())
+            each.setToolTip("Replace what follows the cursor, starting with this")
+            each.setEnabled(True)
+
+    def _pick(self, index: int) -> None:
+        self.picked.emit(self._before + self._options[index].text)
+
+
+def _about_copies(insight: Insight) -> str:
+    found = f"Underlined: {counted(len(insight.copied), 'passage')} from the training text."
+    if insight.knows_corpus:
+        return found if insight.copied else "No long passage is from the training text."
+    unknown = "Copied passages can go unmarked: an export left out the record of the training text."
+    return f"{found} {unknown}" if insight.copied else unknown
+
+
 def _addressed(monitor: Monitor, draft: Draft, event: Event) -> None:
-    """The worker only names the draft. The window writes to it."""
+    """Pass an event on, with the draft that its piece of text is for."""
     monitor.report(Partial((draft, event.value)) if isinstance(event, Partial) else event)
