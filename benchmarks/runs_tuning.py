@@ -3,6 +3,8 @@
 python benchmarks/runs_tuning.py --data FOLDER
 """
 
+from functools import partial
+
 from harness import data_folder, print_header, print_row, scratch_library, seconds, train_model
 
 from seqstudio.core.jobs import Monitor
@@ -12,6 +14,7 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import find_run
 from seqstudio.training.search import tune
 from seqstudio.training.studies import SearchPlan, Study
+from seqstudio.training.trainer import run_training
 
 
 def main() -> None:
@@ -30,9 +33,8 @@ def main() -> None:
         for name, file, settings in jobs:
             task, recipe = get_task(name), Recipe(name, settings)
             usual = train_model(name, [file], **settings).card.scores
-            took = seconds(
-                lambda t=task, f=file, r=recipe: tune(t, [f], t.name, r, plan, {}, Monitor())
-            )
+            search = partial(tune, task, [file], name, recipe, plan, {})
+            took = seconds(partial(run_training, search, Monitor()))
             tuned, metric = store.find(name).card().scores, task.metrics[0]
             pruned = sum(trial.state == "pruned" for trial in Study.of(find_run(name)).trials)
             scores = (f"{each[metric.key]:.3f}" for each in (usual, tuned))

@@ -7,13 +7,12 @@ from functools import partial
 from seqstudio.cli.commands.train import add_training_options, print_result, recipe_of
 from seqstudio.cli.options import add_cluster, cluster_of, given
 from seqstudio.cli.terminal import Terminal
-from seqstudio.core.executor import run_in_worker
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import figure
 from seqstudio.training import search
 from seqstudio.training.studies import SearchPlan, Trial
 from seqstudio.training.task import get_trainable
-from seqstudio.training.trainer import RunResult
+from seqstudio.training.trainer import RunResult, run_training
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -55,7 +54,7 @@ def run_with_trials(work: Callable[[Monitor], RunResult], terminal: Terminal) ->
             terminal.say(f"Trial {ended.number}: {_describe(ended.trial)}")
 
     terminal.on_partial = show
-    return print_result(run_in_worker(work, terminal.monitor), terminal)
+    return print_result(run_training(work, terminal.monitor), terminal)
 
 
 def _describe(trial: Trial) -> str:
