@@ -111,7 +111,7 @@ def select(corpus: Corpus, kept: np.ndarray) -> Corpus:
     """The corpus with only the examples that are true in `kept`, in the order of `corpus_ids`."""
     if corpus.unit == "text":
         corpus_ids(corpus, Monitor())
-        edges, indices = _hashed[corpus].edges, np.flatnonzero(kept)
+        edges, indices = _hashed[corpus].edges, np.flatnonzero(kept).tolist()
         chosen = Corpus("".join(corpus.text[edges[index] : edges[index + 1]] for index in indices))
     else:
         examples = corpus.examples(corpus.unit)
