@@ -8,8 +8,9 @@ import re
 from harness import data_folder, print_header, print_row, scratch_library, train_model
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.registry import open_model
 from seqstudio.tasks.generate.settings import GenerateRequest
+from seqstudio.tasks.generate.task import TASK
 
 SEEDS = ("Come all ye", "As I went out", "The green hills", "My true love", "In Dublin town", "")
 SCRATCH = [{"tokens": "character"}, {"tokens": "subword"}, {"architecture": "transformer"}]
@@ -27,10 +28,7 @@ def main() -> None:
     with scratch_library():
         for settings in [*SCRATCH, {"architecture": "smollm2"}]:
             trained = train_model("generate", [file], minutes=10, **settings)
-            model, scores = (
-                open_model(trained.name, get_task("generate"), monitor),
-                trained.card.scores,
-            )
+            model, scores = open_model(trained.name, TASK, monitor), trained.card.scores
             texts = [
                 model.predict(GenerateRequest(seed=seed, length=200, random_seed=number), monitor)
                 for number, seed in enumerate(SEEDS)

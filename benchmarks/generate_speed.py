@@ -22,9 +22,14 @@ from harness import (
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.corpus import Corpus
-from seqstudio.models.registry import get_task, open_model
-from seqstudio.tasks.generate import sizing
-from seqstudio.tasks.generate.settings import GenerateRequest, GenerateSettings, Plan
+from seqstudio.models.registry import open_model
+from seqstudio.tasks.generate.settings import (
+    GenerateRequest,
+    GenerateSettings,
+    ResolvedSettings,
+    resolve,
+)
+from seqstudio.tasks.generate.task import TASK
 
 ROWS, LENGTH, LETTERS, EMBEDDING, WIDTH = 32, 64, 65, 64, 256
 TOKENS = np.random.default_rng(0).integers(1, LETTERS, (ROWS, LENGTH + 1), np.int32)
@@ -36,9 +41,9 @@ def our_step() -> Callable[[], object]:
     from seqstudio.training.steps import TrainStep
 
     given = GenerateSettings(width=WIDTH, embedding=EMBEDDING, memory=0, dropout=0)
-    plan = Plan.of(sizing.settled(Corpus("a" * 1000), given))
-    network = LanguageNetwork(plan, LETTERS)
-    return partial(TrainStep(network, plan).train, BATCH, network.zeros(ROWS), 1, 1e-3)
+    settings = ResolvedSettings.of(resolve(Corpus("a" * 1000), given))
+    network = LanguageNetwork(settings, LETTERS)
+    return partial(TrainStep(network, settings).train, BATCH, network.zeros(ROWS), 1, 1e-3)
 
 
 def keras_step(with_xla: bool) -> Callable[[], object]:
@@ -86,7 +91,7 @@ def training_steps() -> None:
 def writing(name: str) -> None:
     import textbook
 
-    model, times = open_model(name, get_task("generate"), Monitor()), list[float]()
+    model, times = open_model(name, TASK, Monitor()), list[float]()
     peer = textbook.generator(len(model.vocabulary))
     theirs = 30 / warm_seconds(lambda: peer(30), 3)
     request = GenerateRequest(seed="And so", length=500)

@@ -12,17 +12,13 @@ from harness import data_folder, print_header, print_row, scratch_library, secon
 
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.models import store
-from seqstudio.models.registry import get_task
-from seqstudio.tasks import models
+from seqstudio.tasks.generate.model import target_texts
+from seqstudio.tasks.generate.task import TASK
 from seqstudio.training.steps import LossEvaluator
 
 
 def main() -> None:
-    file, task, monitor = (
-        data_folder(__doc__) / "text/republic.txt",
-        get_task("generate"),
-        Monitor(),
-    )
+    file, monitor = data_folder(__doc__) / "text/republic.txt", Monitor()
     checks: list[tuple[float, float]] = []
 
     def note(event: object) -> None:
@@ -32,22 +28,29 @@ def main() -> None:
     with scratch_library():
         began = time.perf_counter()
         trained = train_model("generate", [file], Monitor(note), tokens="word", minutes=2)
-        model = models.load(store.find(trained.name), monitor)
-    split = task.split(task.read([file], model.settings, monitor), model.settings, monitor)
-    loss, count = LossEvaluator(model.network).total(
-        model.data_loaders(split, monitor).validation(), monitor
+        stored = store.find(trained.name)
+        settings = TASK.settings_of(stored)
+        training = TASK.build_model(settings, stored.assets())
+        training.network.load_state_dict(stored.weights())
+    split = TASK.split(TASK.read([file], settings, monitor), settings, monitor)
+    loss, count = LossEvaluator(training.network).total(
+        training.data_loaders(split, monitor).validation(), monitor
     )
-    train, validation, test = (
-        np.lib.stride_tricks.sliding_window_view(model.stream(part, monitor).tokens, 51)
+    vocabulary = training.model.vocabulary
+    encoded = (
+        vocabulary.encode_all(target_texts(part, settings.unit), monitor)
         for part in (split.train, split.validation, split.test)
     )
+    train, validation, test = (
+        np.lib.stride_tricks.sliding_window_view(np.concatenate(list(part)), 51) for part in encoded
+    )
     assert count >= len(validation), "both must be checked on all of the validation part"
-    print(f"{len(model.vocabulary):,} tokens; {len(train):,} to train on", flush=True)
+    print(f"{len(vocabulary):,} tokens; {len(train):,} to train on", flush=True)
 
-    peer = textbook.word_model(len(model.vocabulary))
+    peer = textbook.word_model(len(vocabulary))
 
     def perplexity(windows: np.ndarray) -> float:
-        return math.exp(peer.evaluate(windows[:, :-1], windows[:, -1], 512, verbose=0).scores)
+        return math.exp(peer.evaluate(windows[:, :-1], windows[:, -1], 512, verbose=0))
 
     times, found, best = [], [], None
     while not found or found[-1] == min(found):

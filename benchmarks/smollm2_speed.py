@@ -16,21 +16,22 @@ SEED = "The old lighthouse keeper had not spoken to anyone for three winters whe
 
 
 def main() -> None:
+    model = SmolLM2()
     request = GenerateRequest(seed=SEED, length=TOKENS, temperature=0)
 
     def first_token() -> None:
-        with closing(SmolLM2().pieces(request.model_copy(update={"length": 1}), Monitor())) as own:
+        with closing(model.pieces(request.model_copy(update={"length": 1}), Monitor())) as own:
             next(own)
 
     with scratch_library():
         first = warm_seconds(first_token)
-        ours = warm_seconds(lambda: SmolLM2().predict(request, Monitor()), 3)
+        ours = warm_seconds(lambda: model.predict(request, Monitor()), 3)
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     inputs = AutoTokenizer.from_pretrained(NAME)(SEED, return_tensors="pt")
-    model = AutoModelForCausalLM.from_pretrained(NAME, dtype="float32", use_kernels=False)
+    peer = AutoModelForCausalLM.from_pretrained(NAME, dtype="float32", use_kernels=False)
     limits = {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS}
-    theirs = warm_seconds(lambda: model.generate(**inputs, do_sample=False, **limits), 1)
+    theirs = warm_seconds(lambda: peer.generate(**inputs, do_sample=False, **limits), 1)
     print_header("Tokens/s", "`transformers`", "Speed-up", "First token")
     speeds = (f"{TOKENS / took:.0f}" for took in (ours, theirs))
     print_row([*speeds, f"{theirs / ours:.1f}×", f"{1000 * first:.0f} ms"])

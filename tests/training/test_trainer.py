@@ -9,7 +9,7 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Phase, Point
 from seqstudio.models import naming, store
-from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.registry import get_task
 from seqstudio.training import trainer
 from seqstudio.training.loop import LossEvaluator
 from seqstudio.training.recipes import Recipe, read_recipe
@@ -21,8 +21,11 @@ def checks(monitor):
 
 
 def stored_validation_loss(data, monitor):
-    model, task = open_model("m", get_task("generate"), monitor), get_task("generate")
-    split = task.split(task.read([data], model.settings, monitor), model.settings, monitor)
+    stored, task = store.find("m"), get_task("generate")
+    settings = task.settings_of(stored)
+    model = task.build_model(settings, stored.assets())
+    model.network.load_state_dict(stored.weights())
+    split = task.split(task.read([data], settings, monitor), settings, monitor)
     loss, items = LossEvaluator(model.network).total(
         model.data_loaders(split, monitor).validation(), monitor
     )
