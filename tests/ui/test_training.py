@@ -8,7 +8,9 @@ import textwrap
 
 import pytest
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Phase
+from seqstudio.core.paths import require_not_source
 from seqstudio.models import store
 from seqstudio.models.downloads import WebFile
 from seqstudio.training.runs import find_run
@@ -63,7 +65,8 @@ def test_train_pause_stop_and_train_again_while_another_panel_works(user, poem, 
     user.click(page.run_button)
     assert set(user.settle().text()) <= set(poem.read_text())
     assert len(page.text()) == 500
-    assert user.go("models").table.rowCount() == 6
+    table = user.go("models").table
+    assert {"first", "second"} <= {table.item(row, 0).text() for row in range(table.rowCount())}
 
 
 @pytest.mark.parametrize("task", ["caption", "translate", "forecast"])
@@ -155,6 +158,13 @@ def test_the_training_uses_what_the_page_read_unless_the_file_has_changed(user, 
     assert "Reading the text" in phases
     first, second = (store.find(name).card().training for name in ("same", "changed"))
     assert first.data_fingerprint != second.data_fingerprint
+
+
+def test_no_export_replaces_a_file_that_the_page_had_a_worker_read(user, poem):
+    user.go("generate", "train")
+    user.drop(poem)
+    with pytest.raises(UserError, match="Nothing was saved"):
+        require_not_source(poem)
 
 
 def test_a_killed_worker_costs_one_run_which_can_be_resumed(user, poem, tiny):
