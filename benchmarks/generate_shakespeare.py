@@ -12,14 +12,14 @@ from statistics import median
 from harness import data_folder, print_header, print_row, scratch_library, train_model
 
 from seqstudio.core.jobs import Monitor, Point
-from seqstudio.layers.engine import import_tensorflow
+from seqstudio.training.learning import start_tensorflow
 
 STEPS = 110
 
 
 def ours(file: Path, seed: int) -> tuple[float, float]:
     """From reading the file to the last check, compilation included."""
-    import_tensorflow(Monitor())
+    start_tensorflow(Monitor())
     times = [time.perf_counter()]
     monitor = Monitor(lambda event: isinstance(event, Point) and times.append(time.perf_counter()))
     with scratch_library():

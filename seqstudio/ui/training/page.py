@@ -30,7 +30,7 @@ from seqstudio.training.task import AnyTrainable, DropPrompt, RequiredFiles
 from seqstudio.ui.dialogs import choose_files, choose_folder
 from seqstudio.ui.page import Page
 from seqstudio.ui.training.options import TrainingOptions
-from seqstudio.ui.training.queue import QueuedRun, training
+from seqstudio.ui.training.queue import QueuedRun, TrainingQueue, training
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     DropZone,
@@ -63,9 +63,9 @@ class _Loaded:
 class TrainPage(Page):
     """Data, settings and Start. The data itself is in the spare worker, which will train on it."""
 
-    def __init__(self, task: AnyTrainable, *rest: Any) -> None:
+    def __init__(self, task: AnyTrainable, queue: TrainingQueue) -> None:
         super().__init__()
-        self._task, self._queue = task, rest[-1]
+        self._task, self._queue = task, queue
         self.paths: list[Path] = []
         self._dropped: list[Path] = []
         self._loaded: _Loaded | None = None

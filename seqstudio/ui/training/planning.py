@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import preferences
-from seqstudio.training import ranges, search
+from seqstudio.training import search
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.studies import RepeatPlan, SearchPlan
+from seqstudio.training.studies import RepeatPlan, SearchPlan, parse_ranges, usual_keys, usual_range
 from seqstudio.training.task import get_trainable
 from seqstudio.ui.training.queue import QueuedRun, TrainingQueue
 from seqstudio.ui.widgets.basics import check_box, frame, label
@@ -34,11 +34,11 @@ def ask_search(
     for line, key in enumerate(task.tunable(settings)):
         title = task.settings_type.model_fields[key].title or key
         chosen = check_box(title)
-        span = QLineEdit(str(ranges.usual_range(task, key, settings[key])))
+        span = QLineEdit(str(usual_range(task, key, settings[key])))
         span.setAccessibleName(f"{title} range")
         chosen.toggled.connect(span.setEnabled)
         span.setEnabled(False)
-        chosen.setChecked(key in ranges.usual_keys(task, settings))
+        chosen.setChecked(key in usual_keys(task, settings))
         grid.addWidget(chosen, line, 0)
         grid.addWidget(span, line, 1)
         rows[key] = chosen, span
@@ -53,7 +53,7 @@ def ask_search(
         }
         if not vary:
             raise UserError("Tick at least one setting to vary.")
-        ranges.parse_ranges(task, settings, vary)
+        parse_ranges(task, settings, vary)
         work = partial(
             search.tune, task, paths, run_name, recipe, plan, vary, cluster=preferences().cluster
         )
