@@ -34,7 +34,9 @@ def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors
     if store.exists(name) or find_model(name).folder:
         model = store.find(name)
         model.require_whole()
-        if (model.folder / WORDS_FILE).is_file() or has_embedding_layer(model):
+        # Either file marks a word2vec model, so that the loss of the other is reported as damage.
+        is_word2vec = (model.folder / WORDS_FILE).is_file() or "vectors" in _weight_names(model)
+        if is_word2vec or has_embedding_layer(model):
             with intact(model.name):
                 return stored_vectors(model)
     raise UserError(f"“{name}” has no word vectors. Choose a text model that was trained here.")
@@ -42,10 +44,7 @@ def open_vectors(name: str, reading: VectorReading, monitor: Monitor) -> Vectors
 
 def has_embedding_layer(model: store.StoredModel) -> bool:
     """Whether a model has a vocabulary and an embedding of its own. It reads only a header."""
-    with suppress(OSError, SafetensorError):
-        weights = safe_open(model.folder / store.WEIGHTS_FILE, "numpy").keys()
-        return _EMBEDDING in weights and (model.folder / TOKENIZER_FILE).is_file()
-    return False
+    return (model.folder / TOKENIZER_FILE).is_file() and _EMBEDDING in _weight_names(model)
 
 
 def stored_vectors(model: store.StoredModel) -> Vectors:
@@ -79,6 +78,12 @@ def file_vectors(path: Path, reading: VectorReading, monitor: Monitor) -> Vector
                 cached(key, write)
     monitor.notice(*vectors.repairs)
     return vectors
+
+
+def _weight_names(model: store.StoredModel) -> list[str]:
+    with suppress(OSError, SafetensorError):
+        return list(safe_open(model.folder / store.WEIGHTS_FILE, "numpy").keys())
+    return []
 
 
 def _table(model: store.StoredModel, weight: str, words: int) -> np.ndarray:
