@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,10 +58,12 @@ class SmolVlm:
         self._vision = Session(folder / "vision.onnx")
         monitor.check()
         self._decoder = Session(folder / "decoder.onnx")
+        # Stop leaves the encoder running, and an exit in mid-run would crash. It waits for a pool.
+        self._pool = ThreadPoolExecutor(1)
 
     def answers(self, photo: Image.Image, question: str, monitor: Monitor) -> Iterator[str]:
         """The greedy answer to a question about the photo, a token longer each time."""
-        [[seen]] = monitor.wait_for(partial(self._vision, to_pixels(photo)))
+        [[seen]] = monitor.wait_for(self._pool.submit(self._vision, to_pixels(photo)).result)
         before, after = (
             self._embeddings[self._tokenizer.encode(text).ids]
             for text in (_BEFORE, _AFTER.format(question))

@@ -194,6 +194,21 @@ def test_a_ready_captioner_needs_no_tensorflow(model, vgg_weights, smolvlm_weigh
     )
 
 
+def test_ctrl_c_while_smolvlm_looks_ends_cleanly(smolvlm_weights):
+    code = """
+import signal, sys
+from seqstudio.__main__ import main
+from seqstudio.models.onnx import Session
+
+run = Session.__call__
+Session.__call__ = lambda *arguments: signal.raise_signal(signal.SIGINT) or run(*arguments)
+sys.exit(main(sys.argv[1:]))
+"""
+    command = [sys.executable, "-c", code, "caption", FLOWER, "--model", "smolvlm"]
+    ended = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout) == (130, "")
+
+
 class Measurer:
     """A second family of captioner, which tells a photo's size."""
 

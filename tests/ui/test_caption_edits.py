@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -10,9 +11,11 @@ from PySide6.QtCore import Qt
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import content_hash
+from seqstudio.models.spec import deferred
 from seqstudio.tasks.caption import export
 from seqstudio.tasks.caption.captioner import CaptionResult, Description
 from seqstudio.tasks.caption.store import CaptionStore, Photo, Review
+from seqstudio.tasks.caption.task import SMOLVLM, TASK
 from seqstudio.ui.panels.caption.page import CaptionPage
 
 MADE = Description(caption="A red square.", alternatives=("A wall.",))
@@ -166,3 +169,16 @@ def test_undo_is_not_offered_once_the_caption_has_changed_again(window, user):
     assert page.banner.isVisible()
     user.qtbot.keyClick(page.detail.editor, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     assert (text(page), page.banner.isVisible()) == ("Rex at home", False)
+
+
+def test_a_second_ready_captioner_can_be_chosen(window, user, monkeypatch):
+    assert not window().choices.general_picker.isVisible()
+    family = "tests.tasks.test_caption:Measurer"
+    build = deferred("seqstudio.tasks.caption.captioner:PromptedCaptioner", family, ())
+    second = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0, load=build)
+    monkeypatch.setattr(type(TASK), "models", (*TASK.models, second))
+    page = window()
+    assert page.choices.general_picker.isVisible()
+    page.choices.general_picker.setCurrentText("Measurer")
+    user.until(lambda: text(page) == "It is 32 pixels wide.")
+    assert page.detail.general_heading.text() == "General caption · Measurer"
