@@ -23,7 +23,9 @@ EXACTING = {"steps": 90, "dropout": 0.2, "memory": 8, "early_stopping": False}
 DOOMED = """
 import sys, time
 from seqstudio.__main__ import main
+from seqstudio.core.worker import become_worker
 from seqstudio.training import checkpoints
+become_worker()  # So that it trains here, where the store is patched.
 checkpoints.CHECKPOINT_SECONDS, save = 0, checkpoints.RunCheckpointStore.save
 def save_and_wait(self, name, checkpoint):
     save(self, name, checkpoint)

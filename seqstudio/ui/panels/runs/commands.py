@@ -69,8 +69,10 @@ class Commands(QWidget):
         self.use_button.setEnabled(bool(one.model))
         self.export_button.setEnabled(bool(one.run))
         *trainings, keep, free, delete = self.more_button.menu().actions()
-        for each in (self.again_button, *trainings):
-            each.setEnabled(bool(one.run and isinstance(one.run.task, TrainableTask)))
+        trainable = bool(one.run and isinstance(one.run.task, TrainableTask))
+        self.again_button.setEnabled(trainable)
+        for action in trainings:
+            action.setEnabled(trainable)
         keep.setVisible(resumable and not one.model and not one.study)
         free.setVisible(resumable and bool(one.checkpoint_bytes))
         delete.setEnabled(bool(runs))
