@@ -177,7 +177,8 @@ def load_predictor(model: StoredModel, state: Mapping[str, Any], monitor: Monito
             raise ModelFileError("the classical model is unknown")
         data = weights["features"], weights["labels"]
         fit = partial(fit_classic, state["name"], *data, settings.random_seed)
-        classic: ClassicPredictor = run_in_worker(fit, monitor)
+        # A command has no window to hold up, and a worker would double its time.
+        classic = run_in_worker(fit, monitor) if monitor.beside_a_window else fit(monitor)
         classic.inverse_temperature = state["sharpness"]
         return classic
     from seqstudio.models.onnx import open_graphs
