@@ -1,8 +1,8 @@
-"""The pretrained networks: where each file is, with its size, checksum and terms."""
+"""The pretrained networks and example texts: each file's place, size, checksum and terms."""
 
 from collections.abc import Mapping
 
-from seqstudio.models.downloads import HubFile
+from seqstudio.models.downloads import HubFile, WebFile
 
 VGG16 = HubFile(
     title="VGG16",
@@ -105,4 +105,30 @@ SMOLLM2 = _apache_files(
             "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
         ),
     },
+)
+
+_GITHUB = "https://raw.githubusercontent.com"
+_BROWNLEE = f"{_GITHUB}/jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f"
+_KARPATHY = f"{_GITHUB}/karpathy/char-rnn/6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e"
+EXAMPLE_TEXTS = (
+    (
+        WebFile(
+            title="Plato’s Republic",
+            stem="republic",
+            url=f"{_BROWNLEE}/republic.txt",
+            size=1_214_385,
+            sha256="fd025e38db153a7223aa0e6f1eb85076280784d13bcc4807bfa3b3f79858bed6",
+            terms="public domain, from Project Gutenberg",
+        ),
+    ),
+    (
+        WebFile(
+            title="Tiny Shakespeare",
+            stem="tiny-shakespeare",
+            url=f"{_KARPATHY}/data/tinyshakespeare/input.txt",
+            size=1_115_394,
+            sha256="86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
+            terms="public domain, collected by Karpathy",
+        ),
+    ),
 )

@@ -1,4 +1,4 @@
-"""Exporting a model: what it holds of its training data, and leaving out all that it can spare."""
+"""Importing and exporting models. An export leaves out all of the user's data that it can spare."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,15 +8,12 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.wording import counted, listed
+from seqstudio.core.wording import listed
 from seqstudio.data.files import require_file
 from seqstudio.models import archive, store
 from seqstudio.models.cards import CARD_FILE, Card, intact
 from seqstudio.models.registry import all_tasks, read_options_for, spec_of
 from seqstudio.training.task import get_trainable
-
-# They name a file or another model on this machine, and matter only to training.
-_LOCAL_SETTINGS = ("start_from", "vectors")
 
 
 def data_in(name: str) -> list[str]:
@@ -25,9 +22,8 @@ def data_in(name: str) -> list[str]:
     if model.shipped or not model.card().training:
         return []
     model.require_whole()
-    describe = {"classify": _in_classifier, "embed": _in_vectors, "forecast": _in_forecaster}
     with intact(model.name):
-        return list(describe.get(model.card().task, text_model_data)(model))
+        return get_trainable(model.card().task).data_in(model)
 
 
 def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) -> None:
@@ -36,7 +32,8 @@ def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) 
     verify(model, monitor)
     monitor.phase(f"Saving {file.name}")
     card = model.card()
-    changed = _emptied_records(card.task)
+    with intact(model.name):
+        changed = dict(get_trainable(card.task).exported_assets(model)) if card.training else {}
     card.checksums |= {key: hashlib.sha256(text).hexdigest() for key, text in changed.items()}
     if card.training:
         card.training.data_fingerprint = card.training.split_fingerprint = card.training.run = ""
@@ -46,19 +43,6 @@ def export_model(name: str, file: Path, monitor: Monitor, *, new: bool = False) 
     archive.export_model(model.name, file, changed | {CARD_FILE: card.to_bytes()}, new=new)
 
 
-def _emptied_records(task: str) -> dict[str, bytes]:
-    """The files of hashes by which a model recognises its training data, with none in them."""
-    if task == "generate":
-        from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
-
-        return {RUNS_FILE: Runs(hashes="", complete=False).model_dump_json().encode()}
-    if task == "caption":
-        from seqstudio.tasks.caption.task import SEEN_FILE
-
-        return {SEEN_FILE: b"[]"}
-    return {}
-
-
 def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
     """Without the columns, sheets and dates that the user typed, unless the model reads by them."""
     task = get_trainable(card.task)
@@ -66,7 +50,9 @@ def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
     typed = {
         key for key, field in task.read_options_type.model_fields.items() if field.annotation is str
     }
-    blanked = (typed - read_options_for(name).keys()) | set(_LOCAL_SETTINGS)
+    # These name a model or a file on this machine, and matter only to training.
+    local = {"start_from", *task.file_settings}
+    blanked = (typed - read_options_for(name).keys()) | local
     return {
         key: fields[key].default if key in blanked else value
         for key, value in card.settings.items()
@@ -74,6 +60,7 @@ def _shareable_settings(name: str, card: Card) -> dict[str, Any]:
 
 
 def text_model_data(model: store.StoredModel) -> Iterator[str]:
+    """What a model that writes text holds of its data, in words."""
     yield (
         "What it has learned: a model that writes text can repeat names and whole sentences from "
         "its data"
@@ -102,54 +89,15 @@ def _is_imported(card: Card) -> bool:
     return not (card.training and card.training.data_fingerprint)
 
 
-def _in_vectors(model: store.StoredModel) -> Iterator[str]:
-    from seqstudio.models.word_vectors import stored_vectors
-
-    yield from vocabulary_data(stored_vectors(model).words, "words")
-
-
-def _in_classifier(model: store.StoredModel) -> Iterator[str]:
-    from seqstudio.tasks.classify.results import CLASSIFIER_FILE, Outline
-
-    state = model.json(CLASSIFIER_FILE)
-    outline = Outline.model_validate(state)
-    if state["kind"] == "classic":
-        recordings = counted(len(model.weights()["features"]), "training recording")
-        yield f"The summary features and the label of {recordings}"
-    yield from vocabulary_data(state.get("terms") or state.get("words") or [], "words and phrases")
-    yield f"The names of the classes, and how common each is: {quoted(outline.classes)}"
-    columns = [outline.text_column, *outline.label_columns, *outline.channels]
-    if columns := list(filter(None, columns)):
-        yield f"The names of the columns: {quoted(columns)}"
-    if "scaler" in state:
-        yield "The mean and spread of each channel"
-
-
-def _in_forecaster(model: store.StoredModel) -> Iterator[str]:
-    """Its bands widen with its errors on values that it has not seen, so it must know which."""
-    from seqstudio.tasks.forecast.networks.shape import SHAPE_FILE, Shape
-
-    shape = Shape.model_validate_json(model.assets()[SHAPE_FILE])
-    names = list(dict.fromkeys(each.name for each in shape.seen))
-    yield (
-        f"The name, the dates, and hashes of the first and last values of "
-        f"{counted(len(names), 'series', 'series')}: {quoted(names)}"
-    )
-    if shape.scalers:
-        yield "The level and spread of each series"
-    if shape.covariates:
-        covariates = quoted([each.name for each in shape.covariates])
-        yield f"The name, mean and spread of each covariate: {covariates}"
-
-
 def vocabulary_data(words: Sequence[str], kind: str) -> Iterator[str]:
-    """The longest are shown, as the likeliest to be names."""
+    """A line on a vocabulary. Its longest words are shown, as the likeliest to be names."""
     if words:
         longest = sorted(words, key=len, reverse=True)[:3]
         yield f"A vocabulary of {len(words):,} {kind}, such as {quoted(longest)}"
 
 
 def quoted(names: Sequence[str]) -> str:
+    """The first few names, in quotes."""
     return listed(f"“{name[:40]}”" for name in names)
 
 

@@ -227,11 +227,6 @@ class NetworkTask(TrainableTask[M, N, D]):
         """A stored model's Keras network, untrained. It is what `open_graphs` exports."""
         return self.build_model(self.settings_of(model), model.assets()).network
 
-    def load_keras(self, model: StoredModel) -> Any:  # TRANSITIONAL: to be deleted
-        built = self.build_model(self.settings_of(model), model.assets())
-        built.network.load_state_dict(model.weights())
-        return built
-
 
 class EstimatorTask(TrainableTask[M, S, D]):
     """A task that fits its models in its own way."""

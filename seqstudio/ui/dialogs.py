@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, run_job
-from seqstudio.core.paths import atomic
-from seqstudio.data.export import require_not_source
+from seqstudio.core.paths import atomic, require_not_source
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.banner import Banner
 

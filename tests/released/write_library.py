@@ -46,7 +46,7 @@ def probe(name: str, folder: Path) -> list[float]:
     from seqstudio.tasks.embed.settings import Query
 
     task = find_model(name).task
-    model, monitor = open_model(name, task, Monitor()), Monitor()
+    model, monitor = open_model(name, get_task(task), Monitor()), Monitor()
     if task == "embed":
         return [each.similarity for each in model.predict(Query(plus=("the",), top=3), monitor)]
     if task == "caption":

@@ -108,6 +108,3 @@ def read_results(model: StoredModel) -> StoredResults:
             None if report is None else Report.model_validate_json(report),
             [Prediction(*row) for row in rows],
         )
-
-
-Outline = ClassifierInfo  # TRANSITIONAL: until training/sharing.py calls `data_in`

@@ -13,7 +13,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import ReadOptions
 from seqstudio.data.dataset import ExampleIds
 from seqstudio.data.kinds import LABELLED, NUMBERS, PAIRS, PROSE, UNKNOWN, VECTORS
-from seqstudio.models.examples import EXAMPLES
+from seqstudio.models.pinned import EXAMPLE_TEXTS
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import StoredModel
 from seqstudio.models.task import Metric, PageFiles, Verdict
@@ -44,14 +44,14 @@ class EmbedTask(EstimatorTask["Embeddings", EmbedSettings, "Corpus"]):
     page = "seqstudio.ui.panels.embed.page:EmbedPage"
     command = "seqstudio.cli.commands.embed"
     use_files = PageFiles(opens=(VECTORS,), keeps=(NUMBERS, UNKNOWN))
-    train_files = PageFiles(keeps=(LABELLED, PROSE, PAIRS, UNKNOWN))
+    train_files = PageFiles(opens=(PROSE,), keeps=(LABELLED, PAIRS, UNKNOWN))
     drop_prompt = DropPrompt(
         "Drop text to learn its word vectors",
         "Plain text, Markdown or Word; one file, several or a folder. "
         "A book is a start, and many are better.",
         takes_folders=True,
     )
-    example_data = EXAMPLES["generate"]
+    example_data = EXAMPLE_TEXTS
     starter = "vgg16-flickr8k"
     settings_type = EmbedSettings
     main_settings = ("method", "dimensions")

@@ -14,8 +14,7 @@ from seqstudio.data.kinds import LABELLED, PAIRS, PROSE, UNKNOWN
 from seqstudio.data.sample_text import write_sample_text
 from seqstudio.data.words import words_in
 from seqstudio.models import store
-from seqstudio.models.examples import EXAMPLES
-from seqstudio.models.pinned import SMOLLM2
+from seqstudio.models.pinned import EXAMPLE_TEXTS, SMOLLM2
 from seqstudio.models.spec import ModelSpec, deferred
 from seqstudio.models.store import Assets, StoredModel
 from seqstudio.models.task import Metric, PageFiles, Verdict, compare_with_baseline
@@ -66,7 +65,7 @@ class GenerateTask(NetworkTask[LanguageModel, GenerateSettings, Corpus]):
         "Plain text, Markdown or Word; one file, several or a folder. A book’s worth works best.",
         takes_folders=True,
     )
-    example_data = EXAMPLES["generate"]
+    example_data = EXAMPLE_TEXTS
     models = (
         ModelSpec(
             name="smollm2",

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLayout, QWidget
 
-from seqstudio.core.jobs import Event, Failed, Monitor, Notice, Outcome, Partial
+from seqstudio.core.jobs import Event, Failed, Monitor, Notice, Outcome
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, menu_button, row
@@ -61,8 +60,6 @@ class JobDialog(QDialog):
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.banner, self.runner = Banner(), Runner(self)
-        self.partial: Any = None
-        """The job's latest partial result."""
         self.runner.reported.connect(self._reported)
         self.runner.ended.connect(self.banner.show_if_failed)
         self.finished.connect(self.runner.stop)
@@ -77,5 +74,3 @@ class JobDialog(QDialog):
     def _reported(self, event: Event) -> None:
         if isinstance(event, Notice):
             self.banner.add_notes(event.text)
-        elif isinstance(event, Partial):
-            self.partial = event.value

@@ -1,1 +1,0 @@
-"""TRANSITIONAL: to be deleted once training/sharing.py asks the task for `data_in`."""
