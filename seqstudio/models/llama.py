@@ -49,7 +49,7 @@ class LlamaCheckpoint:
             key = ("llama", self.files[0].sha256, digest.hexdigest())
             return Llama(cached(key, lambda new: _convert(self, changes, new)), self.tokenizer())
 
-        memory = self.files[0].size  # As measured, with its working buffers.
+        memory = self.files[0].size  # int8 halves it, but the embedding is held twice.
         return ModelSpec(
             name=self.title, files=self.files, memory=memory, revision=digest.hexdigest(), load=load
         )

@@ -33,7 +33,7 @@ def assert_damaged(result):
     ("task", "place"),
     [
         ("translate", "seqstudio.models.seq2seq.TransformerDecoder.__init__"),
-        ("generate", "seqstudio.tasks.generate.network.LanguageNetwork.__init__"),
+        ("generate", "seqstudio.tasks.generate.inference.NetworkModel.__init__"),
         ("classify", "seqstudio.tasks.classify.classifier.Classifier.__init__"),
     ],
 )
