@@ -73,7 +73,6 @@ class TrainingLoop:
         self._recurrent_state: State = ()
         if checkpoint := self._checkpoints.load(name):
             self._restore(checkpoint)
-        self.place = self.state  # TRANSITIONAL: its former name
 
     def run(self) -> Ending:
         """Train, and leave the kept weights in the network however the run ends."""
