@@ -62,7 +62,7 @@ def test_a_run_is_listed_exported_changed_and_finalised(command, sales, tmp_path
     final = store.find("a&b-final").card()
     assert final.training.data_size.startswith("96 values")
     assert final.training.steps == [point.step for point in run.points() if point.best][-1]
-    with pytest.raises(UserError, match="trained on all of it"):
+    with pytest.raises(UserError, match="has seen all of this data"):
         evaluation.evaluate("a&b-final", [sales], {}, Monitor())
     command("runs", "finalise", "a&b-final", status=1)
     updated = command("models", "update", "a&b-final", sales, "--name=u", "--set=steps=2")
