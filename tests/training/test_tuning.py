@@ -156,7 +156,7 @@ def contents(part):
     if hasattr(part, "series"):
         [series] = part.series
         return set(range(series.scored_from or 0, len(series.values)))
-    if hasattr(part, "examples"):
+    if hasattr(part, "examples") and not hasattr(part, "text"):
         return {example.identity for example in part.examples}
     return set(part.pairs if hasattr(part, "pairs") else part.text.split())
 
