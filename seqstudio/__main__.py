@@ -1,5 +1,6 @@
 """The `seqstudio` command: the window, or one of the terminal commands."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,8 @@ from seqstudio.core.streams import prepare_streams
 def main(arguments: Sequence[str] | None = None) -> int:
     """Open the window or run a command, and return the exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    # By default, importing a large library sets off many collections that find nothing.
+    gc.set_threshold(20_000)
     prepare_streams()
     apply_preferences()
     first = words[0] if words else ""

@@ -59,6 +59,8 @@ class ModelSpec(Generic[T_co]):
     about: str = ""
     files: Sequence[Download] = ()
     """Every download that it needs, each with its size and terms."""
+    optional_files: Sequence[Download] = ()
+    """Downloads that it is better with, and asks the loader for by itself."""
     capabilities: frozenset[str] = frozenset()
     """What it can do beyond its task's least, in that task's words."""
     language_pairs: Sequence[tuple[str, str]] = ()

@@ -12,7 +12,7 @@ from seqstudio.models import store
 from seqstudio.models.loader import load
 from seqstudio.models.registry import all_tasks, find_model, get_task, read_options_for
 from seqstudio.models.spec import Evaluation, ModelSpec
-from seqstudio.training.leakage import is_same_split, unseen_part
+from seqstudio.training.leakage import is_same_split, stored_test_part, unseen_part
 from seqstudio.training.task import get_trainable
 
 _OTHER_DATA = "Score it on data that it has not seen, without --held-out."
@@ -85,6 +85,10 @@ def _test_part(
     data = task.read(paths, settings, monitor)
     if data.fingerprint() != card.training.data_fingerprint:
         raise UserError(f"“{name}” was not trained on this data, so none of it was held out.")
+    # The split depends on what the base has seen, so without the base only the ids can tell.
+    has_lost_base = card.based_on and not store.exists(card.based_on)
+    if has_lost_base and (test := stored_test_part(task, data, store.find(name), monitor)):
+        return test
     split = task.split(data, settings, monitor)
     # A salvaged model's card cannot show that other options divide the data alike.
     unprovable = (

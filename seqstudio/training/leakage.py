@@ -100,6 +100,16 @@ def unseen_part(task: Task[Any], data: D, model: store.StoredModel, monitor: Mon
     return task.select(data, ~seen)
 
 
+def stored_test_part(
+    task: Task[Any], data: D, model: store.StoredModel, monitor: Monitor
+) -> D | None:
+    """The examples in `data` whose ids the model stores as its test part, if it stores any."""
+    ids, examples = _stored_ids(model), task.example_ids(data, monitor)
+    if examples is None or "test" not in ids:
+        return None
+    return task.select(data, examples.among(ids["test"]))
+
+
 def no_record(name: str) -> str:
     """What to tell someone who scores or trains on from a model that has no ids."""
     return (

@@ -185,12 +185,12 @@ def test_translations_and_their_scores_go_to_new_files_only(run, write, tmp_path
     assert run("translate", "# Danke!", "--output", out)[0] == 0
     assert out.read_text().startswith("# Thank")
     assert run("translate", "Hallo", "--output", out)[0] == 1
-    files = write("a.en", "I like dogs.\n"), write("a.de", "Ich mag Hunde.\n")
+    files = write("a.en", "I like twelve dogs.\n"), write("a.de", "Ich mag zwölf Hunde.\n")
     status, printed, _ = run("evaluate", "tatoeba-de-en", *files, "--table", table)
     assert (status, json.loads(printed)["chrf"]) == (0, 100)
     assert (
         table.read_text("utf-8-sig").split("\n")[1]
-        == "Ich mag Hunde.,I like dogs.,I like dogs.,100"
+        == "Ich mag zwölf Hunde.,I like twelve dogs.,I like twelve dogs.,100"
     )
 
 

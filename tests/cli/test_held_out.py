@@ -76,3 +76,14 @@ def test_a_split_of_the_same_size_with_other_examples_is_refused(run, tmp_path, 
 
     monkeypatch.setattr(splitting, "split_examples", reshuffled)
     assert "does not divide as it did" in run("evaluate", "m", *paths, "--held-out").err
+
+
+def test_an_update_finds_its_test_part_after_its_base_is_deleted(run, released, tmp_path):
+    [book] = get_task("translate").write_sample(tmp_path)
+    pairs = tmp_path / "new.tsv"
+    rows = (f"Veo {n} gatos y {n + 1} perros.\tI see {n} cats and {n + 1} dogs." for n in range(90))
+    pairs.write_text("\n".join([book.read_text("utf-8").splitlines()[0], *rows]), "utf-8")
+    trained = run("models", "update", "translate", pairs, "--name=m", "--set=steps=5")
+    assert run("models", "remove", "translate").status == 0
+    again = run("evaluate", "m", pairs, "--held-out")
+    assert json.loads(again.out)["chrf"] == pytest.approx(json.loads(trained.out)["chrf"], 0.05)

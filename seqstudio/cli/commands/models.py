@@ -72,7 +72,8 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
         case "show":
             terminal.print(store.find(options.model).card().model_dump_json(indent=2))
         case "download":
-            for download in find_model(options.model).files:
+            spec = find_model(options.model)
+            for download in (*spec.files, *spec.optional_files):
                 fetch(download, terminal.monitor)
             terminal.say(f"“{options.model}” is ready, and needs no network.")
         case "export":

@@ -79,6 +79,7 @@ _METHODS = (
         "auto",
         "Auto",
         "Combines Chronos-2 and classical methods, weighted by how each did on this series.",
+        optional_files=(CHRONOS,),
         capabilities=frozenset([USES_CHRONOS]),
     ),
     _method(
