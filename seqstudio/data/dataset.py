@@ -91,5 +91,7 @@ class ExampleIds:
         import numpy as np
 
         owners = np.repeat(np.arange(len(self.counts)), self.counts)
-        found = np.bincount(owners[np.isin(self.ids, known)], minlength=len(self.counts))
+        known = np.sort(known)  # A search of them is quicker than `np.isin`.
+        is_known = np.searchsorted(known, self.ids, "right") > np.searchsorted(known, self.ids)
+        found = np.bincount(owners[is_known], minlength=len(self.counts))
         return (found > 0) & (2 * found >= self.counts)

@@ -82,14 +82,7 @@ def list_layers(
 
 def plan_update(name: str, paths: Sequence[Path], recipe: Recipe, monitor: Monitor) -> UpdatePlan:
     """Read the data for an update of the model of that name."""
-    from seqstudio.data.pairs import Pairs
-
-    data, resolved = prepared(get_trainable(recipe.task), paths, recipe, monitor)
-    has_languages = any(recipe.settings.get(f"{side}_language") for side in ("source", "target"))
-    swap: dict[str, Any] = {}
-    if isinstance(data, Pairs) and data.named and has_languages:
-        # The model's languages pick the sides by their headings, whatever `swap` says.
-        swap = {"headings": "right" if data.headings_reversed else "reversed"}
-    elif isinstance(data, Pairs):
-        swap = {"swap": not resolved.settings["swap"], "find_direction": False}
+    task = get_trainable(recipe.task)
+    data, resolved = prepared(task, paths, recipe, monitor)
+    swap = task.swap_settings(data, recipe.settings, resolved.settings)
     return UpdatePlan(*preview_update(name, data, resolved), swap)

@@ -170,6 +170,16 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
         """Whether resolving changed how the files are read, so that they must be read again."""
         return False
 
+    def describe_resolved(self, resolved: Mapping[str, Any]) -> dict[str, str]:
+        """What a form shows for text settings that were left empty, once they are resolved."""
+        return {}
+
+    def swap_settings(
+        self, data: D, asked: Mapping[str, Any], resolved: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """The settings that exchange the examples' input and output, if they can be exchanged."""
+        return {}
+
     def suggestion(self, data: D, settings: S) -> Suggestion | None:
         """What would suit this data far better than these resolved settings."""
         return None

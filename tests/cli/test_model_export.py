@@ -102,7 +102,7 @@ def test_a_copy_does_not_claim_to_know_its_training_text(run, poem, tiny, file):
     assert "can repeat names" in run("models", "export", "m", file).err
     assert run("models", "export", "m", file, "--include-data").status == 0
     run("models", "import", file, "--name=copy")
-    assert "without the record" in run("models", "update", "copy", poem, "--name=on", *settings).err
+    assert "no record" in run("models", "update", "copy", poem, "--name=on", *settings).err
     insights = [
         open_model(name, get_task("generate"), Monitor()).inspect(
             poem.read_text(), False, Monitor()

@@ -210,8 +210,9 @@ class ClassifyTask(EstimatorTask["Classifier", ClassifySettings, Examples]):
         from seqstudio.tasks.classify.candidates import TrainingContext
         from seqstudio.tasks.classify.selection import select_model
         from seqstudio.training.leakage import remove_leaks
+        from seqstudio.training.learning import split_data
 
-        split = self.split(data, settings, monitor)
+        split = split_data(self, data, settings, monitor)
         if settings.use_all_data:  # The validation part still chooses the model and thresholds.
             split = replace(split, train=data.only([*split.train.examples, *split.test.examples]))
         clean = remove_leaks(self, split, settings, monitor)
@@ -227,8 +228,9 @@ class ClassifyTask(EstimatorTask["Classifier", ClassifySettings, Examples]):
 
     def layers(self, data: Examples, settings: ClassifySettings, monitor: Monitor) -> list[Any]:
         from seqstudio.tasks.classify.candidates import TrainingContext, untrained_network
+        from seqstudio.training.learning import split_data
 
-        split = self.split(data, settings, monitor)
+        split = split_data(self, data, settings, monitor)
         if settings.model not in _NETWORKS:
             return []
         run = TrainingContext(split, settings, monitor, CheckpointStore())

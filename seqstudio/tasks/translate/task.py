@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import write_text
+from seqstudio.core.settings import blank_of
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import ARGOS_SUFFIX, LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
-from seqstudio.data.languages import Pair
+from seqstudio.data.languages import Pair, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.words import bare_letters
 from seqstudio.models import pinned
@@ -228,6 +229,19 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
     def reads_differently(self, settings: TranslateSettings, resolved: TranslateSettings) -> bool:
         return settings.swap != resolved.swap
+
+    def describe_resolved(self, resolved: Mapping[str, Any]) -> dict[str, str]:
+        fields = self.settings_type.model_fields
+        keys = ("source_language", "target_language")
+        return {key: language_name(resolved[key]) or blank_of(fields[key]) for key in keys}
+
+    def swap_settings(
+        self, data: Pairs, asked: Mapping[str, Any], resolved: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        if data.named and (asked.get("source_language") or asked.get("target_language")):
+            # The model's languages pick the sides by their headings, whatever `swap` says.
+            return {"headings": "right" if data.headings_reversed else "reversed"}
+        return {"swap": not resolved["swap"], "find_direction": False}
 
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
         """Three parts that share no sentence. Pairs that a base model has seen all train."""

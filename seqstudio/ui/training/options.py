@@ -8,9 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.settings import blank_of
 from seqstudio.core.wording import duration, listed
-from seqstudio.data.languages import language_name
 from seqstudio.training.settings import NetworkSettings
 from seqstudio.training.task import AnyTrainable
 from seqstudio.ui.state import recall, remember
@@ -76,8 +74,7 @@ class TrainingOptions(QWidget):
             for key, value in resolved.items()
             if fields[key].default in (None, "auto") and value not in (None, "auto")
         }
-        for key in resolved.keys() & {"source_language", "target_language"}:
-            found[key] = language_name(resolved[key]) or blank_of(fields[key])
+        found |= self._task.describe_resolved(resolved)
         for form in (self.main, self.advanced):
             form.show_detected(found)
 
