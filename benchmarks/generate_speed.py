@@ -38,7 +38,7 @@ BATCH = TOKENS[:, :-1], TOKENS[:, 1:]
 
 def our_step() -> Callable[[], object]:
     from seqstudio.tasks.generate.network import LanguageNetwork
-    from seqstudio.training.steps import TrainStep
+    from seqstudio.training.loop import TrainStep
 
     given = GenerateSettings(width=WIDTH, embedding=EMBEDDING, memory=0, dropout=0)
     settings = ResolvedSettings.of(resolve(Corpus("a" * 1000), given))

@@ -14,7 +14,7 @@ from seqstudio.core.jobs import Monitor, Point
 from seqstudio.models import store
 from seqstudio.tasks.generate.model import target_texts
 from seqstudio.tasks.generate.task import TASK
-from seqstudio.training.steps import LossEvaluator
+from seqstudio.training.loop import LossEvaluator
 
 
 def main() -> None:

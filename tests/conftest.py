@@ -253,7 +253,7 @@ def foreign_model(tmp_path_factory):
     from seqstudio.tasks.translate.settings import TranslateSettings
     from seqstudio.tasks.translate.task import TASK
     from seqstudio.tasks.translate.training import pack
-    from seqstudio.training.steps import TrainStep
+    from seqstudio.training.loop import TrainStep
 
     folder = tmp_path_factory.mktemp("foreign")
     [book] = TASK.write_sample(tmp_path_factory.mktemp("book"))

@@ -17,21 +17,21 @@ from seqstudio.core.paths import atomic
 
 METRICS_FILE, CHECKPOINTS = "metrics.jsonl", "checkpoints"
 # The checkpoints of the loop and of the assets, and the prefix of the weights that will be kept.
-LOOP, PARTS, KEPT = "training", "parts", "kept."
+LOOP, ASSETS, KEPT = "training", "parts", "kept."
 CHECKPOINT_SECONDS = 30.0
 
 
 class Checkpoint(NamedTuple):
     """A saved state: whatever JSON can hold, and arrays."""
 
-    facts: Mapping[str, Any]
+    metadata: Mapping[str, Any]
     arrays: Mapping[str, Any]
 
 
 class CheckpointStore:
     """A checkpoint store that discards what it is given."""
 
-    full = False
+    scores_at_end = False
     """Whether the training is to end with a test score, and what a diagnosis needs."""
 
     @property
@@ -39,7 +39,7 @@ class CheckpointStore:
         """Whether it is time for a checkpoint."""
         return False
 
-    def note(self, point: Point) -> None:
+    def log(self, point: Point) -> None:
         """Add a point to the curves."""
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
@@ -52,18 +52,18 @@ class CheckpointStore:
 class NestedCheckpointStore(CheckpointStore):
     """A checkpoint store that saves into another one, and discards its curves."""
 
-    def __init__(self, shelf: CheckpointStore, full: bool) -> None:
-        self.shelf, self.full = shelf, full
+    def __init__(self, parent: CheckpointStore, scores_at_end: bool) -> None:
+        self.parent, self.scores_at_end = parent, scores_at_end
 
     @property
     def due(self) -> bool:
-        return self.shelf.due
+        return self.parent.due
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
-        self.shelf.save(name, checkpoint)
+        self.parent.save(name, checkpoint)
 
     def load(self, name: str) -> Checkpoint | None:
-        return self.shelf.load(name)
+        return self.parent.load(name)
 
 
 class _Run(Protocol):
@@ -73,7 +73,7 @@ class _Run(Protocol):
 class RunCheckpointStore(CheckpointStore):
     """A checkpoint store in a run's folder. The names of its files begin with `prefix`."""
 
-    full = True
+    scores_at_end = True
 
     def __init__(self, run: _Run, prefix: str = "") -> None:
         self._folder, self._metrics = run.folder / CHECKPOINTS, run.folder / METRICS_FILE
@@ -84,7 +84,7 @@ class RunCheckpointStore(CheckpointStore):
     def due(self) -> bool:
         return time.monotonic() - self._saved >= CHECKPOINT_SECONDS
 
-    def note(self, point: Point) -> None:
+    def log(self, point: Point) -> None:
         with self._metrics.open("a", encoding="utf-8") as file:
             file.write(self._separator + json.dumps(asdict(point)) + "\n")
         self._separator = ""
@@ -93,11 +93,11 @@ class RunCheckpointStore(CheckpointStore):
         import numpy as np
 
         self._folder.mkdir(exist_ok=True)
-        facts = np.frombuffer(json.dumps(checkpoint.facts).encode(), np.uint8)
+        metadata = np.frombuffer(json.dumps(checkpoint.metadata).encode(), np.uint8)
         arrays = {key: np.asarray(array, order="C") for key, array in checkpoint.arrays.items()}
         file = self._file(name)
         try:
-            _write_arrays(file, {**arrays, "facts": facts})
+            _write_arrays(file, {**arrays, "facts": metadata})
         except PermissionError:
             if not file.exists():
                 raise

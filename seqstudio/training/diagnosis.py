@@ -6,7 +6,6 @@ from statistics import mean
 from typing import Any, Literal
 
 from seqstudio.core.jobs import Point
-from seqstudio.core.settings import base_name
 from seqstudio.core.wording import figure
 from seqstudio.training.task import Suggestion
 
@@ -27,13 +26,6 @@ class Diagnosis:
 
     verdict: Verdict
     change: Suggestion
-
-
-def size_settings(settings: Mapping[str, Any]) -> Sequence[str]:  # TRANSITIONAL: the task's
-    """The settings that make the network larger or smaller. None if its size is given."""
-    if base_name(settings) or settings.get("architecture") == "smollm2":
-        return ()
-    return ("width", "embedding", "feed_forward", "recurrent_width")
 
 
 def diagnose(

@@ -22,7 +22,7 @@ from seqstudio.data.dataset import Split
 from seqstudio.models.cards import CARD_FILE
 from seqstudio.models.spec import Scores
 from seqstudio.models.store import Assets
-from seqstudio.training.checkpoints import LOOP, PARTS, Checkpoint, CheckpointStore
+from seqstudio.training.checkpoints import ASSETS, LOOP, Checkpoint, CheckpointStore
 from seqstudio.training.leakage import CleanSplit, remove_leaks
 from seqstudio.training.settings import NetworkSettings
 from seqstudio.training.task import (
@@ -179,7 +179,7 @@ def learn(
         split_fingerprint=fingerprint,
         example_ids=clean.ids,
     )
-    if not checkpoints.full or settings.use_all_data or clean.remark:
+    if not checkpoints.scores_at_end or settings.use_all_data or clean.remark:
         return result
     scores: Scores = {}
 
@@ -206,12 +206,12 @@ def untrained(
     """A model with untrained weights, and the assets that were fitted to the training part."""
     require_memory(task, settings, training=True)
     checkpoints = checkpoints or CheckpointStore()
-    if earlier := checkpoints.load(PARTS):
-        assets = earlier.facts
+    if earlier := checkpoints.load(ASSETS):
+        assets = earlier.metadata
     else:
         compute = partial(task.fit_preprocessor, split, settings)
         assets = _memoized("preprocess", split, settings, compute, monitor)
-        checkpoints.save(PARTS, Checkpoint(dict(assets), {}))
+        checkpoints.save(ASSETS, Checkpoint(dict(assets), {}))
     start_tensorflow(monitor)
     monitor.phase("Building the network")
     return task.build_model(settings, assets), assets

@@ -79,7 +79,7 @@ class TrainingLoop:
         state = self.state
         try:
             self._train()
-            if self._checkpoints.full and state.ending != "diverged":
+            if self._checkpoints.scores_at_end and state.ending != "diverged":
                 self._measure_without_dropout()
         except Cancelled:
             if not state.step:
@@ -388,5 +388,5 @@ class ProgressLogger:
         epoch, progress = state.step / self._loaders.steps_per_epoch, self._schedule.progress(state)
         point = Point(curve, state.step, epoch, state.seconds, loss, best, progress, self._rate)
         self._monitor.report(point)
-        self._checkpoints.note(point)
+        self._checkpoints.log(point)
         return point

@@ -14,7 +14,7 @@ from seqstudio.core.wording import duration, figure
 from seqstudio.data.export import Row, to_csv
 from seqstudio.models.registry import spec_of
 from seqstudio.models.store import StoredModel
-from seqstudio.training.diagnosis import Diagnosis, diagnose, size_settings
+from seqstudio.training.diagnosis import Diagnosis, diagnose
 from seqstudio.training.runs import DamagedRun, Run
 from seqstudio.training.studies import Study
 from seqstudio.training.task import TrainableTask
@@ -82,12 +82,13 @@ def _capabilities(model: StoredModel | None) -> frozenset[str]:
 def diagnosis_of(run: Run) -> Diagnosis | None:
     """The diagnosis of a run that trained one network, with data held out."""
     task, record, settings = run.task, run.record, run.recipe().settings
-    has_curve = isinstance(task, TrainableTask) and task.trains_one_curve(settings)
-    if not has_curve or settings.get("use_all_data"):
+    if not isinstance(task, TrainableTask):
+        return None
+    if settings.get("use_all_data") or not task.trains_one_curve(settings):
         return None
     ending = "diverged" if record.diverged else record.status
     useful = verdict_on(record.task, record.scores).useful
-    return diagnose(run.points(), ending, settings, useful, size_settings(settings))
+    return diagnose(run.points(), ending, settings, useful, task.size_settings(settings))
 
 
 def recipe_in_steps(run: Run) -> str:

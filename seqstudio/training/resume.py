@@ -17,7 +17,7 @@ from seqstudio.models import store
 from seqstudio.models.cards import About
 from seqstudio.training import search, trainer
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import Run, find_run, recorded
+from seqstudio.training.runs import Run, find_run, recording_failure
 from seqstudio.training.task import AnyTrainable, get_trainable
 from seqstudio.training.trainer import RunResult
 
@@ -31,11 +31,11 @@ def resume(run: Run, monitor: Monitor, cluster: str = "") -> RunResult:
     if not (run := Run.open(run.folder)).resumable:
         state = "is running" if run.record.status == "running" else "has nothing to resume"
         raise UserError(f"“{run.record.name}” {state}.")
-    with run.held():
+    with run.locked():
         data = trainer.same_data(task, run, monitor)
         for point in run.points():
             monitor.report(point)
-        with recorded(run):
+        with recording_failure(run):
             run.update(status="running", message="", diverged=False, offered=False)
             if run.record.kind == "repeats":
                 return search.complete_repeats(task, data, run, monitor, cluster)

@@ -22,7 +22,7 @@ from seqstudio.models.cards import StoredScores
 from seqstudio.models.registry import get_task, is_task
 from seqstudio.models.store import new_folder
 from seqstudio.models.task import Task
-from seqstudio.training.checkpoints import CHECKPOINTS, METRICS_FILE, PARTS
+from seqstudio.training.checkpoints import ASSETS, CHECKPOINTS, METRICS_FILE
 from seqstudio.training.recipes import Recipe, read_recipe
 
 FORMAT_VERSION = 1
@@ -33,7 +33,7 @@ DIVERGED = (
     "The loss blew up (it became NaN or enormous) at step {step:,}. "
     "Lower the learning rate or turn gradient clipping on, and train again."
 )
-OPENINGS = {
+ENDING_MESSAGES = {
     "finished": "Training finished.",
     "converged": "Training ended early, as the validation loss had stopped falling.",
     "stopped": "Training was stopped, and can be resumed.",
@@ -98,7 +98,7 @@ class Run:
             RECIPE_FILE: recipe.to_toml(with_folders=True),
             RECORD_FILE: _as_json(record),
         }
-        with run.held():
+        with run.locked():
             with new_folder(run.folder) as scratch:
                 for file, text in files.items():
                     write_text(scratch / file, text)
@@ -164,7 +164,7 @@ class Run:
         write_text(self.folder / RECORD_FILE, _as_json(self.record))
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Lock it against other threads and processes, until the block or the process ends."""
         try:
             lock = self._lock().acquire(timeout=0.5)
@@ -178,7 +178,7 @@ class Run:
 
     def free_checkpoints(self) -> None:
         """Delete its checkpoints at the user's wish, unless it is running."""
-        with self.held(), suppress(FileNotFoundError):
+        with self.locked(), suppress(FileNotFoundError):
             shutil.rmtree(self.checkpoints)
 
     def _lock(self) -> FileLock:
@@ -224,7 +224,7 @@ def find_run(name: str, unfinished: bool = False) -> Run:
 
 def remove_run(run: Run | DamagedRun) -> None:
     """Delete a run, unless it is running. Its model stays."""
-    with run.held() if isinstance(run, Run) else nullcontext():
+    with run.locked() if isinstance(run, Run) else nullcontext():
         shutil.rmtree(rename(run.folder, scratch_beside(run.folder)))
 
 
@@ -246,7 +246,7 @@ def _read_record(folder: Path) -> RunRecord:
 
 
 @contextmanager
-def recorded(run: Run) -> Iterator[None]:
+def recording_failure(run: Run) -> Iterator[None]:
     """Record in the run how the block failed, if it does."""
     try:
         yield
@@ -255,7 +255,7 @@ def recorded(run: Run) -> Iterator[None]:
         stopped, diverged = isinstance(error, Cancelled), isinstance(error, DivergedError)
         status = "interrupted" if full else "stopped" if stopped else "failed"
         # Searches and Classify's Auto have checkpoints before they have any curve.
-        has_weights = any(not file.stem.endswith(PARTS) for file in run.checkpoints.glob("*"))
+        has_weights = any(not file.stem.endswith(ASSETS) for file in run.checkpoints.glob("*"))
         if diverged or (isinstance(error, UserError) and not has_weights):
             run.drop_checkpoints()  # Going on would end the same way.
         message = "The disk was full." if full else str(error)

@@ -25,7 +25,7 @@ from seqstudio.training.checkpoints import (
 )
 from seqstudio.training.learning import learn
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import RECIPE_FILE, Run, recorded
+from seqstudio.training.runs import RECIPE_FILE, Run, recording_failure
 from seqstudio.training.studies import (
     STAGES,
     STUDY_FILE,
@@ -137,7 +137,7 @@ def _new_run(
     files = {STUDY_FILE: study.model_dump_json(indent=1)}
     with (
         Run.begin(recipe, paths, files, name=name, kind=kind, **facts_of(data)) as run,
-        recorded(run),
+        recording_failure(run),
     ):
         yield run
 
@@ -219,7 +219,7 @@ class _TrialStore(NestedCheckpointStore):
         self.best_loss: float | None = None
         self.stages: list[float] = []
 
-    def note(self, point: Point) -> None:
+    def log(self, point: Point) -> None:
         if point.curve != "validation":
             return
         self.best_loss = point.loss if self.best_loss is None else min(self.best_loss, point.loss)

@@ -198,6 +198,10 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
         keys = ("learning_rate", "dropout", *sizes[:1], "weight_decay", "batch_size", *sizes[1:])
         return [key for key in (*keys, "optimizer", "schedule", "l2") if key in settings]
 
+    def size_settings(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        """The settings that a diagnosis may halve or double. None if the size is given."""
+        return () if base_name(settings) else ("width", "embedding")
+
     def trains_one_curve(self, settings: Mapping[str, Any]) -> bool:
         """Whether a run is one network in the training loop, whose curves can be diagnosed."""
         return isinstance(self, NetworkTask)

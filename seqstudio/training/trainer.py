@@ -17,11 +17,11 @@ from seqstudio.models import naming, store
 from seqstudio.models.cards import Card, Training
 from seqstudio.models.loader import load
 from seqstudio.models.registry import spec_of
-from seqstudio.training.checkpoints import KEPT, LOOP, PARTS, RunCheckpointStore
+from seqstudio.training.checkpoints import ASSETS, KEPT, LOOP, RunCheckpointStore
 from seqstudio.training.leakage import no_record, seen_by
 from seqstudio.training.learning import learn, read_data, require_memory, resolve
 from seqstudio.training.recipes import Recipe
-from seqstudio.training.runs import OPENINGS, Run, readable_runs, recorded
+from seqstudio.training.runs import ENDING_MESSAGES, Run, readable_runs, recording_failure
 from seqstudio.training.studies import Study
 from seqstudio.training.task import AnyTrainable, TrainResult
 from seqstudio.training.verdicts import verdict_on
@@ -79,7 +79,10 @@ def train(
     require_memory(task, task.settings_type.parse(recipe.settings), training=True)
     with naming.reserved(name) as folder:
         data, recipe = prepared(task, paths, recipe, monitor)
-        with Run.begin(recipe, paths, {}, name=name, **facts_of(data)) as run, recorded(run):
+        with (
+            Run.begin(recipe, paths, {}, name=name, **facts_of(data)) as run,
+            recording_failure(run),
+        ):
             return complete(task, data, run, folder, monitor)
 
 
@@ -138,7 +141,7 @@ def complete(
     sentences = [
         str(verdict),
         search.verdict() if search else "",
-        OPENINGS[result.ending].format(step=result.steps),
+        ENDING_MESSAGES[result.ending].format(step=result.steps),
         f"The model is saved as “{folder.name}”.",
         f"On test data: {task.describe_scores(card.scores)}." if card.scores else result.remark,
     ]
@@ -187,21 +190,21 @@ def model_folder(run: Run) -> Iterator[Path]:
 
 def salvage(run: Run) -> str:
     """Store the best weights in a checkpoint as a model, which needs none of the data."""
-    with run.held(), model_folder(run) as folder:
-        assets, loop = map(RunCheckpointStore(run).load, (PARTS, LOOP))
+    with run.locked(), model_folder(run) as folder:
+        assets, loop = map(RunCheckpointStore(run).load, (ASSETS, LOOP))
         arrays = loop.arrays if loop else {}
         weights = {k.removeprefix(KEPT): v for k, v in arrays.items() if k.startswith(KEPT)}
         if not (assets and loop and weights):
             raise UserError(f"“{run.record.name}” has no checked weights to keep.")
         result = TrainResult(
-            assets=assets.facts,
+            assets=assets.metadata,
             weights=weights,
             scores={},
             ending="stopped",
-            steps=loop.facts["step"],
-            epochs=loop.facts["epochs"],
-            seconds=loop.facts["seconds"],
-            validation_loss=loop.facts["kept_loss"],
+            steps=loop.metadata["step"],
+            epochs=loop.metadata["epochs"],
+            seconds=loop.metadata["seconds"],
+            validation_loss=loop.metadata["kept_loss"],
             data_size=run.record.data_size,
         )
         _store(folder, run.recipe(), run, result)

@@ -17,7 +17,7 @@ def test_each_stopped_runs_checkpoint_is_listed_and_freed_alone_unless_it_is_res
             runs[name].update(status="stopped")
     large, small = spaces()
     assert ("“large”" in large.title, large.size) == (True, 200)
-    with runs["large"].held(), pytest.raises(UserError):
+    with runs["large"].locked(), pytest.raises(UserError):
         large.free()
     small.free()
     assert [run.resumable for run in runs.values()] == [True, False]

@@ -29,7 +29,7 @@ become_worker()  # So that it trains here, where the store is patched.
 checkpoints.CHECKPOINT_SECONDS, save = 0, checkpoints.RunCheckpointStore.save
 def save_and_wait(self, name, checkpoint):
     save(self, name, checkpoint)
-    if checkpoint.facts.get("step") == 41:
+    if checkpoint.metadata.get("step") == 41:
         print("saved", flush=True)
         time.sleep(600)
 checkpoints.RunCheckpointStore.save = save_and_wait
@@ -174,7 +174,7 @@ def test_stopped_runs_keep_their_checkpoints_until_the_user_frees_them(train, re
     [line] = [each for each in capsys.readouterr().out.splitlines() if "oldest" in each]
     assert line.rstrip().endswith(" kB")
 
-    with runs.find_run("oldest").held():
+    with runs.find_run("oldest").locked():
         assert main(["runs", "free", "oldest"]) == 1
     assert main(["runs", "free", "oldest"]) == 0
     assert not runs.find_run("oldest").resumable

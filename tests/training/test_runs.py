@@ -114,7 +114,7 @@ def failed(error):
     with (
         runs.Run.begin(recipe, [], {}, name="m", data_fingerprint="") as run,
         pytest.raises(UserError),
-        runs.recorded(run),
+        runs.recording_failure(run),
     ):
         run.checkpoints.mkdir()
         (run.checkpoints / "training.safetensors").touch()

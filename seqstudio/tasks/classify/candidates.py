@@ -40,7 +40,7 @@ from seqstudio.tasks.classify.predictors import (
 )
 from seqstudio.tasks.classify.settings import MINILM, TITLES, ClassifySettings
 from seqstudio.training.checkpoints import Checkpoint, CheckpointStore, NestedCheckpointStore
-from seqstudio.training.runs import DIVERGED
+from seqstudio.training.runs import DivergedError
 from seqstudio.training.task import DataLoaders
 
 _MAX_LINEAR_TERMS, _MAX_LINEAR_WEIGHTS, _MAX_MLP_TERMS = 200_000, 1_500_000, 30_000
@@ -81,7 +81,7 @@ class TrainingContext:
         self.monitor, self._report = monitor.relayed(self._relay), monitor.report
         self.checkpoints = checkpoints
         spent = checkpoints.load(_CLOCK)
-        self._began = monitor.clock() - (spent.facts["seconds"] if spent else 0)
+        self._began = monitor.clock() - (spent.metadata["seconds"] if spent else 0)
         self._start, self._title = (0, 0.0), ""
 
     @property
@@ -115,7 +115,7 @@ class TrainingContext:
             event = replace(event, step=self.steps, epoch=self.epochs, seconds=self.seconds)
             if self.settings.model == "auto":  # One candidate's progress is not the run's.
                 event = replace(event, progress=0.0)
-            self.checkpoints.note(event)
+            self.checkpoints.log(event)
         elif isinstance(event, Phase) and event.name == "Training":
             event = Phase(f"Training: {self._title}")
         self._report(event)
@@ -125,7 +125,9 @@ class _NetworkCheckpoints(NestedCheckpointStore):
     """The checkpoints of one candidate's loop, each saved with the run's clock."""
 
     def __init__(self, run: TrainingContext) -> None:
-        super().__init__(run.checkpoints, run.checkpoints.full and run.settings.model != "auto")
+        super().__init__(
+            run.checkpoints, run.checkpoints.scores_at_end and run.settings.model != "auto"
+        )
         self._run = run
 
     def save(self, name: str, checkpoint: Checkpoint) -> None:
@@ -362,12 +364,12 @@ def network_candidate(name: str, run: TrainingContext, seconds: float) -> Candid
     checkpoints = _NetworkCheckpoints(run)
     # A resumed candidate keeps the share of the time that it was first given.
     if earlier := checkpoints.load(f"{title} limits"):
-        limits = dict(earlier.facts)
+        limits = dict(earlier.metadata)
     checkpoints.save(f"{title} limits", Checkpoint(limits, {}))
     settings = settings.model_copy(update=limits)
     loop = TrainingLoop(network, loaders, settings, monitor, checkpoints, title)
     if loop.run() == "diverged":
-        raise UserError(DIVERGED.format(step=loop.state.step))
+        raise DivergedError.at(loop.state.step)
     run.advance(loop.state.step, loop.state.step / loaders.steps_per_epoch)
     predictor.weights = network.state_dict()
     # After a stop it is still scored, so that it can be kept.

@@ -216,7 +216,7 @@ class ClassifyTask(EstimatorTask["Classifier", ClassifySettings, Examples]):
         if settings.use_all_data:  # The validation part still chooses the model and thresholds.
             split = replace(split, train=data.only([*split.train.examples, *split.test.examples]))
         clean = remove_leaks(self, split, settings, monitor)
-        tested = checkpoints.full and not settings.use_all_data and not clean.remark
+        tested = checkpoints.scores_at_end and not settings.use_all_data and not clean.remark
         run = TrainingContext(clean.split, settings, monitor, checkpoints)
         result = select_model(run, clean.split.test if tested else None)
         return replace(

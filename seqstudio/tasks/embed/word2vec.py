@@ -113,7 +113,7 @@ class Word2VecTraining:
         self._seconds = self._next_check = self._next_sample = 0.0
         self._loss: float | None = None
         if earlier := checkpoints.load(LOOP):
-            self._rounds, self._seen, self._seconds = earlier.facts["place"]
+            self._rounds, self._seen, self._seconds = earlier.metadata["place"]
             self._model.wv.vectors[:] = earlier.arrays["inputs"]
             self._model.syn1neg[:] = earlier.arrays["outputs"]
 
@@ -129,7 +129,7 @@ class Word2VecTraining:
         vectors = self._model.wv
         if not math.isfinite(float(vectors.vectors.sum())):
             raise UserError("The vectors blew up. Lower the learning rate, and train again.")
-        tested = self._checkpoints.full and not self._settings.use_all_data
+        tested = self._checkpoints.scores_at_end and not self._settings.use_all_data
         scored = tested and ending == "finished" and self._test.count
         return TrainResult(
             assets={WORDS_FILE: json.dumps(vectors.index_to_key, ensure_ascii=False)},
@@ -231,7 +231,7 @@ class Word2VecTraining:
                 loss, accuracy = contexts.measure()
                 point = Point(curve, self._rounds, epoch, self._seconds, loss, False, progress)
                 monitor.report(point)
-                self._checkpoints.note(point)
+                self._checkpoints.log(point)
                 if curve == "validation":
                     self._loss = loss
                     monitor.report(Scored(self._rounds, {"context_accuracy": accuracy}))

@@ -213,6 +213,9 @@ class GenerateTask(NetworkTask[LanguageModel, GenerateSettings, Corpus]):
 
         return {RUNS_FILE: NO_RECORD.model_dump_json().encode()}
 
+    def size_settings(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        return () if settings["architecture"] == FINE_TUNED else super().size_settings(settings)
+
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         if settings["architecture"] == FINE_TUNED:
             return ("learning_rate", "dropout", "weight_decay", "batch_size")

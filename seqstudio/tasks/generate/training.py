@@ -24,7 +24,7 @@ from seqstudio.tasks.generate.network import LanguageNetwork
 from seqstudio.tasks.generate.settings import GenerateRequest, ResolvedSettings
 from seqstudio.tasks.generate.smollm2 import MARKUP_TOKENS, SmolLM2
 from seqstudio.tasks.inheritance import load_base_weights
-from seqstudio.training.steps import LossEvaluator
+from seqstudio.training.loop import LossEvaluator
 from seqstudio.training.task import DataLoaders, KerasModel
 
 _LEAST_STEPS_PER_EPOCH = 8

@@ -354,6 +354,10 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
         return list(text_model_data(model))
 
+    def size_settings(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        sizes = super().size_settings(settings)
+        return (*sizes, "feed_forward", "recurrent_width") if sizes else ()
+
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         return [*super().tunable(settings), "batch_tokens", "label_smoothing"]
 

@@ -61,7 +61,7 @@ class ResumeOffer(QWidget):
 
         def note(_monitor: Monitor) -> None:
             for run in declined:
-                with suppress(UserError), run.held():
+                with suppress(UserError), run.locked():
                     Run.open(run.folder).update(offered=True)
 
         self.runner.run(note)

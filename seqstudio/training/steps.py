@@ -1,4 +1,0 @@
-"""TRANSITIONAL: the former home of these names."""
-
-from seqstudio.training.loop import LossEvaluator as LossEvaluator
-from seqstudio.training.loop import TrainStep as TrainStep
