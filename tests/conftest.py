@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import naming, store
-from seqstudio.models.cards import Card, Training
 from seqstudio.models.loader import unload_idle
+from seqstudio.models.store import Card, Training
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 

@@ -26,9 +26,8 @@ from seqstudio.core.jobs import (
     Sample,
     run_job,
 )
-from seqstudio.core.logs import log_file, start_logging
 from seqstudio.core.preferences import preferences_fault
-from seqstudio.core.streams import discard_output
+from seqstudio.core.streams import discard_output, log_file, start_logging
 from seqstudio.core.wording import duration
 
 INTERRUPTED = 130

@@ -1,11 +1,15 @@
-"""The standard streams, made safe for long work."""
+"""The standard streams, made safe for long work, and the log that bugs are written to."""
 
 import io
+import logging
 import os
 import sys
 from contextlib import suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any, TextIO
+
+from seqstudio.core.paths import PRIVATE_FILE, home
 
 
 class _LossyStream:
@@ -50,3 +54,29 @@ def discard_output() -> None:
     """Drop standard output once it has failed, or Python would try it again as it exits."""
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
+class _PrivateLog(RotatingFileHandler):
+    """A rotating log whose new files only this user can read. Tracebacks can quote data."""
+
+    def doRollover(self) -> None:  # noqa: N802
+        super().doRollover()
+        Path(self.baseFilename).touch(PRIVATE_FILE)
+
+
+def log_file() -> Path:
+    """The log, in the library folder."""
+    return home() / "seqstudio.log"
+
+
+def start_logging() -> None:
+    """Send SeqStudio's log records to the log file, and nowhere else."""
+    handler = _PrivateLog(
+        log_file(), maxBytes=1_000_000, backupCount=1, encoding="utf-8", delay=True
+    )
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logger = logging.getLogger("seqstudio")
+    for earlier in logger.handlers:
+        earlier.close()
+    logger.handlers = [handler]
+    logger.propagate = False

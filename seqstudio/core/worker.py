@@ -19,9 +19,8 @@ from typing import Any
 from seqstudio.core import paths
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import STACK_BYTES, Cancelled, Done, Monitor, Outcome, Work, run_job
-from seqstudio.core.logs import start_logging
 from seqstudio.core.preferences import thread_limit, use_threads
-from seqstudio.core.streams import prepare_streams
+from seqstudio.core.streams import prepare_streams, start_logging
 
 POLL_SECONDS = 0.02
 _HUB = "huggingface_hub.constants"

@@ -23,8 +23,7 @@ from seqstudio.data.files import (
     files_below,
     require_memory,
 )
-from seqstudio.data.grid import Grid, Row, read_grid
-from seqstudio.data.records import items_in
+from seqstudio.data.grid import Grid, Row, items_in, read_grid
 from seqstudio.data.text import read_text, tidy
 
 Entry = tuple[str, str]

@@ -11,6 +11,7 @@ from typing import Self
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import write_text
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.data.files import TEXT_SUFFIXES, expand_folders, require_memory
@@ -139,3 +140,14 @@ def _without_licence(text: str) -> str:
     start = _GUTENBERG_START.search(text, 0, _LICENCE_REACH)
     end = _GUTENBERG_END.search(text, max(0, len(text) - _LICENCE_REACH))
     return text[start.end() if start else 0 : end.start() if end else None]
+
+
+def write_sample_text(folder: Path) -> list[Path]:
+    """Write the prose of Python's language reference into `folder`, and return its file."""
+    from pydoc_data.topics import topics
+
+    paragraphs = (part for topic in topics.values() for part in topic.split("\n\n"))
+    prose = (" ".join(part.split()) for part in paragraphs if re.match(r"[A-Z].{60}", part))
+    file = folder / "python-reference.txt"
+    write_text(file, "\n\n".join(dict.fromkeys(prose)) + "\n")
+    return [file]

@@ -15,8 +15,6 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic
-from seqstudio.core.paths import note_source as note_source
-from seqstudio.core.paths import require_not_source as require_not_source
 from seqstudio.core.wording import counted, listed
 
 Cell = str | float | int | None

@@ -1,7 +1,9 @@
 """CSV, TSV, JSON Lines and workbooks as rows of text cells, before any meaning is given to them."""
 
+import ast
 import csv
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -25,7 +27,6 @@ from seqstudio.data.files import (
     require_memory,
     require_unpacked_size,
 )
-from seqstudio.data.records import json_lines
 from seqstudio.data.text import read_text
 
 Row = tuple[str, ...]
@@ -54,6 +55,10 @@ _SMALL_AREA = 2_000_000
 _FAR_ROWS, _FAR_COLUMNS, _MOST_OUTLIERS = 1000, 100, 10
 _ROW_NUMBER = re.compile(rb'<(?:\w+:)?row [^>]*?\br="(\d+)"')
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d')
+Chunk = tuple[Iterable[int], list[Row]]
+"""Rows, after their line numbers."""
+FindSplitter = Callable[[str, str], Callable[[str], Row] | None]
+"""From a file's opening and its delimiter, another way to split its lines, if they need one."""
 
 
 class RowStore(Protocol):
@@ -63,10 +68,6 @@ class RowStore(Protocol):
 
 
 Store = TypeVar("Store", bound=RowStore)
-Chunk = tuple[Iterable[int], list[Row]]
-"""Rows, after their line numbers."""
-FindSplitter = Callable[[str, str], Callable[[str], Row] | None]
-"""From a file's opening and its delimiter, another way to split its lines, if they need one."""
 
 
 @dataclass(frozen=True)
@@ -377,3 +378,52 @@ def _cell_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value).replace("\0", "").strip()
+
+
+def json_lines(text: str, name: str, monitor: Monitor) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Rows with their line numbers, under a header of the records' keys at 0."""
+
+    def records() -> Iterator[tuple[int, dict[str, str]]]:
+        for number, line in enumerate(monitor.track(lines, "Reading the records"), start=1):
+            try:
+                if line.strip():
+                    yield number, dict(_fields(json.loads(line)))
+            except (ValueError, AttributeError, RecursionError) as error:
+                raise UserError(
+                    f"Line {number:,} of {name} is not a JSON object. Correct it or delete it."
+                ) from error
+
+    lines = text.split("\n")
+    # Parsed twice, since all the records at once would take twenty times the file's size.
+    keys = tuple(dict.fromkeys(key for _, record in records() for key in record))
+    yield 0, keys
+    for number, record in records():
+        yield number, tuple(record.get(key, "") for key in keys)
+
+
+def _fields(record: Any) -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value)
+        else:
+            text = "" if value is None else str(value).strip().replace("\0", "")
+            yield (
+                key.replace("\0", "").encode(errors="replace").decode(),
+                text.encode(errors="replace").decode(),
+            )
+
+
+def items_in(cell: str) -> list[str] | None:
+    """The items in a cell such as ['cat', 'dog']. None if it is no list."""
+    if cell.startswith("[") and cell.endswith("]"):
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            items = ast.literal_eval(cell)
+            if isinstance(items, list) and all(isinstance(each, str | int) for each in items):
+                return [str(each).strip() for each in items]
+    return None
+
+
+def numbers_its_columns(row: Sequence[str]) -> bool:
+    """Whether a row is 0, 1, 2 and so on, as pandas heads columns that have no names."""
+    headings = list(row if row[0] else row[1:])
+    return len(row) > 1 and headings == list(map(str, range(len(headings))))

@@ -20,7 +20,7 @@ from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.settings import ReadOptions, setting
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.files import require_file, require_memory
-from seqstudio.data.records import numbers_its_columns
+from seqstudio.data.grid import numbers_its_columns
 from seqstudio.data.text import Text, detect_encoding
 
 Rows = tuple[Sequence[int], list[str], np.ndarray]

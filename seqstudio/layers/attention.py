@@ -1,4 +1,4 @@
-"""Multi-head attention whose keys and values can be computed once and kept."""
+"""Multi-head attention, rotary positions, and the Transformer layer."""
 
 import numpy as np
 from keras import ops
@@ -7,48 +7,55 @@ from seqstudio.layers.network import Block, LayerFactory, Tensor
 
 Memory = tuple[Tensor, Tensor]
 """Keys and values, each (rows, heads, positions, width / heads)."""
+# Branches start small, so that a deep stack starts near the identity and takes a high rate.
+_BRANCH_GAIN = 0.5
 
 
 class Attention(Block):
-    def __init__(self, kit: LayerFactory, width: int, heads: int, output_gain: float = 1.0) -> None:
+    """Multi-head attention whose keys and values can be computed once and kept."""
+
+    def __init__(
+        self, factory: LayerFactory, width: int, heads: int, output_gain: float = 1.0
+    ) -> None:
         super().__init__()
         self.heads = heads
         self.head_width = width // heads
-        self.query = kit.dense(width, width, gain=0.7)
-        self.key = kit.dense(width, width, gain=0.7)
-        self.value = kit.dense(width, width, gain=0.7)
-        self.mix = kit.dense(width, width, gain=output_gain)
+        self.query = factory.dense(width, width, gain=0.7)
+        self.key = factory.dense(width, width, gain=0.7)
+        self.value = factory.dense(width, width, gain=0.7)
+        self.mix = factory.dense(width, width, gain=output_gain)
 
-    def remember(self, source: Tensor) -> Memory:
+    def keys_and_values(self, source: Tensor) -> Memory:
         keys, values = self.key(source), self.value(source)
         return split_heads(keys, self.heads), split_heads(values, self.heads)
 
     def attend(self, inputs: Tensor, memory: Memory, visible: Tensor | None = None) -> Tensor:
         """`visible` is (rows, queries or 1, positions): which positions each query may see."""
-        return self.mix(look_up(self._queries(inputs), memory, visible))
+        return self.mix(dot_product_attention(self._queries(inputs), memory, visible))
 
-    def gaze(self, inputs: Tensor, memory: Memory) -> Tensor:
+    def attention_weights(self, inputs: Tensor, memory: Memory) -> Tensor:
         """Where each query looks, over all heads: (rows, queries, positions)."""
-        return ops.mean(_shares(self._queries(inputs), memory[0], None), axis=1)
+        return ops.mean(_weights(self._queries(inputs), memory[0], None), axis=1)
 
     def _queries(self, inputs: Tensor) -> Tensor:
         return split_heads(self.query(inputs), self.heads) * self.head_width**-0.5
 
 
 def split_heads(inputs: Tensor, heads: int) -> Tensor:
+    """(rows, length, width) as (rows, heads, length, width / heads)."""
     rows, length, width = ops.shape(inputs)
     return ops.transpose(ops.reshape(inputs, (rows, length, heads, width // heads)), (0, 2, 1, 3))
 
 
-def look_up(queries: Tensor, memory: Memory, visible: Tensor | None) -> Tensor:
+def dot_product_attention(queries: Tensor, memory: Memory, visible: Tensor | None) -> Tensor:
     """What each query finds, with the heads joined again: (rows, queries, width)."""
     keys, values = memory
-    found = ops.einsum("bhqk,bhkw->bqhw", _shares(queries, keys, visible), values)
+    found = ops.einsum("bhqk,bhkw->bqhw", _weights(queries, keys, visible), values)
     rows, heads, length, width = ops.shape(queries)
     return ops.reshape(found, (rows, length, heads * width))
 
 
-def _shares(queries: Tensor, keys: Tensor, visible: Tensor | None) -> Tensor:
+def _weights(queries: Tensor, keys: Tensor, visible: Tensor | None) -> Tensor:
     scores = ops.einsum("bhqw,bhkw->bhqk", queries, keys)
     if visible is not None:
         scores = ops.where(visible[:, None], scores, -1e9)
@@ -65,24 +72,29 @@ def rotary(by_head: Tensor, base: float = 10_000.0, start: Tensor = 0) -> Tensor
     return ops.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
-# Branches start small, so that a deep stack starts near the identity and takes a high rate.
-_BRANCH_GAIN = 0.5
-
-
 class TransformerLayer(Block):
+    """A pre-norm Transformer layer, for encoders and for decoders."""
+
     def __init__(
-        self, kit: LayerFactory, width: int, heads: int, inner: int, dropout: float, *, cross: bool
+        self,
+        factory: LayerFactory,
+        width: int,
+        heads: int,
+        inner: int,
+        dropout: float,
+        *,
+        cross: bool,
     ) -> None:
         super().__init__()
-        self.attention_norm = kit.norm(width)
-        self.attention = Attention(kit, width, heads, _BRANCH_GAIN)
+        self.attention_norm = factory.norm(width)
+        self.attention = Attention(factory, width, heads, _BRANCH_GAIN)
         if cross:
-            self.cross_norm = kit.norm(width)
-            self.cross_attention = Attention(kit, width, heads, _BRANCH_GAIN)
-        self.feed_norm = kit.norm(width)
-        self.expand = kit.dense(width, inner)
-        self.contract = kit.dense(inner, width, _BRANCH_GAIN)
-        self.dropout = kit.dropout(dropout)
+            self.cross_norm = factory.norm(width)
+            self.cross_attention = Attention(factory, width, heads, _BRANCH_GAIN)
+        self.feed_norm = factory.norm(width)
+        self.expand = factory.dense(width, inner)
+        self.contract = factory.dense(inner, width, _BRANCH_GAIN)
+        self.dropout = factory.dropout(dropout)
 
     def run(
         self,
@@ -94,7 +106,7 @@ class TransformerLayer(Block):
         training: bool = False,
     ) -> Tensor:
         normed = self.attention_norm(hidden)
-        found = self.attention.attend(normed, self.attention.remember(normed), visible)
+        found = self.attention.attend(normed, self.attention.keys_and_values(normed), visible)
         hidden += self.dropout(found, training=training)
         if source is not None:
             found = self.cross_attention.attend(self.cross_norm(hidden), source, source_visible)

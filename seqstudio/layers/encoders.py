@@ -220,7 +220,7 @@ def _flat(inputs: Tensor) -> Tensor:
     return ops.reshape(inputs, (-1, inputs.shape[1] * inputs.shape[2]))
 
 
-READERS: dict[str, Callable[[LayerFactory, EncoderSettings, int, int], Encoder]] = {
+ENCODERS: dict[str, Callable[[LayerFactory, EncoderSettings, int, int], Encoder]] = {
     "linear": partial(Dense, linear=True),
     "mlp": Dense,
     "cnn": Convolutional,

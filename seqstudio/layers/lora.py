@@ -7,8 +7,7 @@ import numpy as np
 from keras import ops
 
 from seqstudio.data.dataset import Batch
-from seqstudio.layers.attention import look_up, rotary, split_heads
-from seqstudio.layers.compiled import fused
+from seqstudio.layers.attention import dot_product_attention, rotary, split_heads
 from seqstudio.layers.network import (
     LayerFactory,
     LossOutput,
@@ -16,6 +15,7 @@ from seqstudio.layers.network import (
     State,
     Tensor,
     by_rows,
+    fused,
     token_loss,
 )
 
@@ -119,7 +119,7 @@ class FrozenLlama:
         queries = ops.reshape(rotated[:, :heads], (rows, key_heads, group * length, width))
         positions = start + ops.arange(group * length) % length
         visible = ops.arange(ops.shape(keys)[2])[None] <= positions[:, None]
-        attended = look_up(queries * width**-0.5, (keys, values), visible[None])
+        attended = dot_product_attention(queries * width**-0.5, (keys, values), visible[None])
         attended = ops.reshape(attended, (rows, group, length, key_heads, width))
         attended = ops.reshape(ops.transpose(attended, (0, 2, 3, 1, 4)), (rows, length, -1))
         hidden += project(attended, 1)

@@ -12,6 +12,8 @@ from seqstudio.layers.network import Block, LayerFactory, State, Tensor, built, 
 
 # They make and name the weights. Their own loops, which are far slower, are not run.
 STOCK_LAYERS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}
+Gates = Callable[[Tensor, Tensor, State], State]
+"""The next state, output first, from a step's projected input and projected last output."""
 
 
 class RecurrentStack(Block):
@@ -19,7 +21,7 @@ class RecurrentStack(Block):
 
     def __init__(
         self,
-        kit: LayerFactory,
+        factory: LayerFactory,
         cell: str,
         inputs: int,
         width: int,
@@ -32,14 +34,16 @@ class RecurrentStack(Block):
         self.stack = [
             built(
                 STOCK_LAYERS[cell](
-                    width, kernel_initializer=kit.glorot(), recurrent_initializer=kit.glorot()
+                    width,
+                    kernel_initializer=factory.glorot(),
+                    recurrent_initializer=factory.glorot(),
                 ),
                 width if level else inputs,
             )
             for level in range(depth)
         ]
-        self.dropout = kit.dropout(dropout)
-        self.recurrent_dropout = kit.dropout(recurrent_dropout)
+        self.dropout = factory.dropout(dropout)
+        self.recurrent_dropout = factory.dropout(recurrent_dropout)
 
     @property
     def state_count(self) -> int:
@@ -83,10 +87,6 @@ class RecurrentStack(Block):
         each = CELLS[self._cell].states
         for level, layer in enumerate(self.stack):
             yield layer.cell, tuple(state[level * each : (level + 1) * each])
-
-
-Gates = Callable[[Tensor, Tensor, State], State]
-"""The next state, output first, from a step's projected input and projected last output."""
 
 
 class Cell(NamedTuple):

@@ -10,7 +10,7 @@ from pathlib import Path
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import atomic, write_bytes
 from seqstudio.models import naming, store
-from seqstudio.models.cards import CARD_FILE, read_card
+from seqstudio.models.store import CARD_FILE, read_card
 
 MAX_UNPACKED_BYTES = 4_000_000_000
 

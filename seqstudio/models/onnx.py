@@ -14,8 +14,7 @@ from seqstudio.core.cache import cached
 from seqstudio.core.executor import run_in_worker
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import thread_count
-from seqstudio.models.cards import intact
-from seqstudio.models.store import StoredModel
+from seqstudio.models.store import StoredModel, intact
 
 Graph = Callable[..., list[np.ndarray]]
 """A network's function from arrays to a flat list of arrays, in Keras or in ONNX Runtime."""

@@ -14,10 +14,10 @@ from typing import Any
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import store
-from seqstudio.models.cards import CARD_FILE, intact
 from seqstudio.models.downloads import all_on_disk
 from seqstudio.models.loader import load
 from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import CARD_FILE, intact
 from seqstudio.models.task import M, Task
 
 _OWN_TASKS = ("generate", "caption", "translate", "forecast", "classify", "embed")

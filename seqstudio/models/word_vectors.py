@@ -14,8 +14,8 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.files import require_file
 from seqstudio.data.vectors import VectorReading, Vectors, read_vectors
 from seqstudio.models import store
-from seqstudio.models.cards import intact
 from seqstudio.models.registry import find_model
+from seqstudio.models.store import intact
 from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
 
 WORDS_FILE = "words.json"

@@ -16,8 +16,8 @@ from seqstudio.core.settings import base_name
 from seqstudio.core.wording import counted
 from seqstudio.data.dataset import D, Split
 from seqstudio.models import store
-from seqstudio.models.cards import Training, damaged, intact
 from seqstudio.models.registry import get_task
+from seqstudio.models.store import Training, damaged, intact
 from seqstudio.models.task import Task
 from seqstudio.training.runs import find_run
 from seqstudio.training.task import AnyTrainable, get_trainable

@@ -19,9 +19,8 @@ from seqstudio.core.paths import home, source_listeners
 from seqstudio.core.settings import base_name
 from seqstudio.core.worker import in_worker
 from seqstudio.data.dataset import Split
-from seqstudio.models.cards import CARD_FILE
 from seqstudio.models.spec import Scores
-from seqstudio.models.store import Assets
+from seqstudio.models.store import CARD_FILE, Assets
 from seqstudio.training.checkpoints import ASSETS, LOOP, Checkpoint, CheckpointStore
 from seqstudio.training.leakage import CleanSplit, remove_leaks
 from seqstudio.training.settings import NetworkSettings
@@ -133,7 +132,7 @@ def require_room(weights: int, activations: int, training: bool) -> None:
 def start_tensorflow(monitor: Monitor) -> str:
     """Import TensorFlow and the training loop, and return the name of the device that they use."""
     monitor.phase("Starting TensorFlow")
-    from seqstudio.layers.compiled import device_name
+    from seqstudio.layers.network import device_name
     from seqstudio.training import loop  # noqa: F401
 
     return device_name()

@@ -10,8 +10,8 @@ import tomli_w
 from seqstudio.core.errors import UserError
 from seqstudio.data.text import read_text
 from seqstudio.models import store
-from seqstudio.models.cards import About
 from seqstudio.models.registry import get_task, is_task
+from seqstudio.models.store import About
 from seqstudio.training.task import TrainableTask
 
 

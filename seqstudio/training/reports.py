@@ -17,9 +17,8 @@ from seqstudio.models.store import StoredModel
 from seqstudio.training.diagnosis import Diagnosis, diagnose
 from seqstudio.training.runs import DamagedRun, Run
 from seqstudio.training.studies import Study
-from seqstudio.training.task import TrainableTask
+from seqstudio.training.task import TrainableTask, verdict_on
 from seqstudio.training.trainer import model_of
-from seqstudio.training.verdicts import verdict_on
 
 _WIDTH, _HEIGHT, _MARGIN, _TICKS = 760, 320, 56, 5
 _COLOURS = {"training": "#3452cf", "validation": "#d06a00"}

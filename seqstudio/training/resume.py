@@ -14,7 +14,7 @@ from seqstudio.core.settings import base_name
 from seqstudio.core.wording import duration, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.models import store
-from seqstudio.models.cards import About
+from seqstudio.models.store import About
 from seqstudio.training import search, trainer
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run, find_run, recording_failure

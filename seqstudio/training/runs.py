@@ -18,9 +18,8 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Point
 from seqstudio.core.paths import library_folder, rename, scratch_beside, write_text
 from seqstudio.core.wording import listed
-from seqstudio.models.cards import StoredScores
 from seqstudio.models.registry import get_task, is_task
-from seqstudio.models.store import new_folder
+from seqstudio.models.store import StoredScores, new_folder
 from seqstudio.models.task import Task
 from seqstudio.training.checkpoints import ASSETS, CHECKPOINTS, METRICS_FILE
 from seqstudio.training.recipes import Recipe, read_recipe

@@ -35,9 +35,8 @@ from seqstudio.training.studies import (
     Trial,
     parse_ranges,
 )
-from seqstudio.training.task import AnyTrainable
+from seqstudio.training.task import AnyTrainable, verdict_on
 from seqstudio.training.trainer import RunResult, complete, facts_of, prepared
-from seqstudio.training.verdicts import verdict_on
 
 # The rest of the budget goes on preparing and compiling each trial.
 _TRAINING_SHARE = 0.8

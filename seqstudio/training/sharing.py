@@ -11,8 +11,8 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
 from seqstudio.data.files import require_file
 from seqstudio.models import archive, store
-from seqstudio.models.cards import CARD_FILE, Card, intact
 from seqstudio.models.registry import all_tasks, read_options_for, spec_of
+from seqstudio.models.store import CARD_FILE, Card, intact
 from seqstudio.training.task import get_trainable
 
 

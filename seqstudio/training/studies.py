@@ -12,7 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.paths import write_text
 from seqstudio.core.settings import Settings, limits_of, setting
 from seqstudio.core.wording import counted, figure
-from seqstudio.models.cards import StoredScores
+from seqstudio.models.store import StoredScores
 from seqstudio.training.runs import Run
 from seqstudio.training.task import AnyTrainable
 

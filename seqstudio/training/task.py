@@ -1,4 +1,4 @@
-"""The second interface of a task, which makes it trainable."""
+"""The second interface of a task, which makes it trainable, and its verdicts on scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,12 +10,11 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import Settings, base_name
 from seqstudio.data.dataset import Batch, D, Dataset, Preview, Split
-from seqstudio.models.cards import CARD_FILE, damaged
 from seqstudio.models.downloads import Download, WebFile
-from seqstudio.models.registry import all_tasks, get_task
+from seqstudio.models.registry import all_tasks, get_task, is_task
 from seqstudio.models.spec import Evaluation, Scores
-from seqstudio.models.store import Assets, StoredModel
-from seqstudio.models.task import M, PageFiles, Task
+from seqstudio.models.store import CARD_FILE, Assets, StoredModel, damaged
+from seqstudio.models.task import M, PageFiles, Task, Verdict
 from seqstudio.training.settings import NetworkSettings, TrainSettings
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=TrainSettings)
 N = TypeVar("N", bound=NetworkSettings)
+_UNTESTED = Verdict(None, "Not tested", "With no test score, it is not known to be of use.")
 
 
 @dataclass(frozen=True)
@@ -269,3 +269,18 @@ def get_trainable(name: str) -> AnyTrainable:
 def trainable_tasks() -> list[AnyTrainable]:
     """Every task that can be trained."""
     return [task for task in all_tasks() if isinstance(task, TrainableTask)]
+
+
+def verdict_on(task: str, scores: Mapping[str, Any]) -> Verdict:
+    """The task's verdict on a model's test scores."""
+    known = {key: value for key, value in scores.items() if value is not None}
+    return (get_task(task).verdict(known) if is_task(task) else None) or _UNTESTED
+
+
+def warning_for(task: str, scores: Mapping[str, Any]) -> Verdict | None:
+    """The verdict on a stored model, if it is one to show wherever the model is chosen."""
+    try:
+        verdict = verdict_on(task, scores)
+    except (KeyError, TypeError):  # An imported card can hold any scores.
+        return None
+    return verdict if verdict.useful is False else None

@@ -14,17 +14,16 @@ from seqstudio.core.jobs import Cancelled, Monitor, run_job
 from seqstudio.core.settings import base_name
 from seqstudio.core.worker import WorkerLostError
 from seqstudio.models import naming, store
-from seqstudio.models.cards import Card, Training
 from seqstudio.models.loader import load
 from seqstudio.models.registry import spec_of
+from seqstudio.models.store import Card, Training
 from seqstudio.training.checkpoints import ASSETS, KEPT, LOOP, RunCheckpointStore
 from seqstudio.training.leakage import no_record, seen_by
 from seqstudio.training.learning import learn, read_data, require_memory, resolve
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import ENDING_MESSAGES, Run, readable_runs, recording_failure
 from seqstudio.training.studies import Study
-from seqstudio.training.task import AnyTrainable, TrainResult
-from seqstudio.training.verdicts import verdict_on
+from seqstudio.training.task import AnyTrainable, TrainResult, verdict_on
 
 
 @dataclass(frozen=True)

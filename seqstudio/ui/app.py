@@ -19,9 +19,9 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.executor import stop_workers
 from seqstudio.core.home import forget_library, open_library
 from seqstudio.core.jobs import Failed
-from seqstudio.core.logs import start_logging
 from seqstudio.core.paths import home, use_library, usual_home
 from seqstudio.core.preferences import preferences, save_preferences
+from seqstudio.core.streams import start_logging
 from seqstudio.ui import workers
 from seqstudio.ui.dialogs import choose_folder
 from seqstudio.ui.theme import theme

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from seqstudio.core.errors import UserError
@@ -98,3 +98,8 @@ def _remembered(names: Iterable[str]) -> list[Path]:
     if paths:
         remember("folder", str(paths[0].parent))
     return paths
+
+
+def local_paths(mime: QMimeData) -> list[Path]:
+    """The files in a drop or on the clipboard."""
+    return [Path(url.toLocalFile()) for url in mime.urls() if url.isLocalFile()]

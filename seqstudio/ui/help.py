@@ -13,11 +13,22 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.models import store
 from seqstudio.models.registry import pretrained_networks
 from seqstudio.ui.dialogs import save_text
-from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row
+from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row, text_box
 from seqstudio.ui.widgets.exporter import JobDialog
-from seqstudio.ui.widgets.text import text_box
 
 _LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
+_KEYS = {
+    "Ctrl+T": "Switch between Use and Train",
+    "Ctrl+Enter": "Run the Use page, or start training",
+    "Esc": "Stop what the page is doing",
+    "Ctrl+O, Ctrl+V": "Open a file; paste a photo or cells",
+    "Ctrl+F": "Search, in Caption and Embeddings",
+    "Ctrl+Shift+S": "Swap the languages, in Translate",
+    "Ctrl+D": "Show or hide the training dock",
+    "Tab, arrows": "Move between controls, and within one",
+    "Arrows, +, −, 0": "In a plot: read values or move, zoom, reset",
+    "Menu key": "In a table: sort by a column",
+}
 
 
 class About(JobDialog):
@@ -91,20 +102,6 @@ def _licence(library: metadata.Distribution) -> str:
     ]
     given = [*fields.get_all("License-Expression", []), *classes, *fields.get_all("License", [])]
     return str(given[0]).strip().partition("\n")[0][:80] if given else "see its licence file"
-
-
-_KEYS = {
-    "Ctrl+T": "Switch between Use and Train",
-    "Ctrl+Enter": "Run the Use page, or start training",
-    "Esc": "Stop what the page is doing",
-    "Ctrl+O, Ctrl+V": "Open a file; paste a photo or cells",
-    "Ctrl+F": "Search, in Caption and Embeddings",
-    "Ctrl+Shift+S": "Swap the languages, in Translate",
-    "Ctrl+D": "Show or hide the training dock",
-    "Tab, arrows": "Move between controls, and within one",
-    "Arrows, +, −, 0": "In a plot: read values or move, zoom, reset",
-    "Menu key": "In a table: sort by a column",
-}
 
 
 def show_keys(parent: QWidget, panels: int) -> None:

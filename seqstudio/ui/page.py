@@ -1,19 +1,24 @@
-"""What every page has: a banner on top, a background runner, and a row of actions below."""
+"""The bases of the pages: what every page has, and what a task's Use page adds."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QLayout, QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Event, Failed, Notice, Outcome
+from seqstudio.core.jobs import Event, Failed, Notice, Outcome, Partial
 from seqstudio.models.downloads import Download, fetch
-from seqstudio.models.registry import find_model
+from seqstudio.models.registry import declared_models, find_model, get_task
+from seqstudio.models.store import Card, cards_for
+from seqstudio.models.task import Task
+from seqstudio.training.task import warning_for
+from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.activity import Activity, offer_text
 from seqstudio.ui.widgets.banner import Actions, Banner
-from seqstudio.ui.widgets.basics import column, row
+from seqstudio.ui.widgets.basics import STRETCH, column, combo, label, row, side_card
 from seqstudio.ui.workers import Runner
 
 _OWN = Qt.FindChildOption.FindDirectChildrenOnly
@@ -103,3 +108,137 @@ class Page(QWidget):
             self.banner.show_error(outcome.message, self._after_failure)
         else:
             self.banner.show_if_failed(outcome)
+
+
+class ModelPicker(QWidget):
+    """A task's models in a list, with the facts of the chosen one."""
+
+    changed = Signal()
+
+    def __init__(self, task: Task[Any], with_methods: bool) -> None:
+        super().__init__()
+        self._task = task
+        self._methods = {
+            each.name: each for each in declared_models() if with_methods and each.task == task.name
+        }
+        self._cards: dict[str, Card] = {}
+        self.choices = combo("Model")
+        self.choices.setMaxVisibleItems(18)
+        self.about = label(role="muted", wrap=True)
+        self.heading = label("Model", "heading")
+        self.warning = label(role="warning", wrap=True)
+        self.warning.hide()
+        self.setLayout(column(self.heading, self.choices, self.warning, gap=6))
+        self.choices.currentIndexChanged.connect(self._chosen)
+        self.refresh()
+
+    @property
+    def name(self) -> str:
+        return self.choices.currentData() or self._task.starter
+
+    @property
+    def card(self) -> Card | None:
+        return self._cards.get(self.name)
+
+    def refresh(self) -> None:
+        before = self.choices.currentData() or recall(f"{self._task.name}/model", "")
+        self._list()
+        with QSignalBlocker(self.choices):
+            self.choices.setCurrentIndex(self._place_of(before))
+        if self.name != before:
+            self.changed.emit()
+        self._describe()
+
+    def select(self, name: str) -> None:
+        self.refresh()
+        self.choices.setCurrentIndex(self._place_of(name))
+
+    def _place_of(self, name: str) -> int:
+        """Failing that, the starter's, which needs no download."""
+        places = map(self.choices.findData, (name, self._task.starter))
+        return next((place for place in places if place >= 0), 0)
+
+    def _first_entries(self) -> list[tuple[str, str]]:
+        """Titles and names to list before the task's methods and models."""
+        return []
+
+    def _list(self) -> None:
+        self._cards = cards_for(self._task.name)
+        names = (*self._methods, *self._cards)
+        with QSignalBlocker(self.choices):
+            self.choices.clear()
+            for title, name in (
+                *self._first_entries(),
+                *(
+                    (self._methods[name].label if name in self._methods else name, name)
+                    for name in names
+                ),
+            ):
+                self.choices.addItem(title, name)
+
+    def _chosen(self) -> None:
+        remember(f"{self._task.name}/model", self.name)
+        self._describe()
+        self.changed.emit()
+
+    def _describe(self) -> None:
+        self.about.setText("\n\n".join(self._facts(self.name)))
+        self._warn_of([self.name])
+
+    def _warn_of(self, names: Sequence[str]) -> None:
+        cards = (self._cards[name] for name in names if name in self._cards)
+        warnings = filter(None, (warning_for(card.task, card.scores) for card in cards))
+        self.warning.setText("\n".join(map(str, warnings)))
+        self.warning.setVisible(bool(self.warning.text()))
+
+    def _facts(self, name: str) -> list[str]:
+        if method := self._methods.get(name):
+            return [method.about]
+        if not (card := self._cards.get(name)):
+            return []
+        score = self._task.describe_scores(card.scores)
+        lines = (
+            card.about.description or (card.training and f"Trained on {card.training.data_size}."),
+            card.based_on and f"It began from “{card.based_on}”.",
+            f"On test data: {score}." if score else "It has no test score.",
+            card.about.limits,
+        )
+        return [line for line in lines if line]
+
+
+class UsePage(Page):
+    """The base of a task's Use page."""
+
+    training_wanted = Signal(list)
+    """On these paths."""
+
+    lists_methods = True
+    picker_type = ModelPicker
+
+    def __init__(self, task: str) -> None:
+        super().__init__()
+        self.task = get_task(task)
+        self.picker = self.picker_type(self.task, self.lists_methods)
+        self.runner.reported.connect(self._relay_partial)
+        self.on_ctrl_enter(self.run)
+
+    def run(self) -> None:
+        """Do the page's job with what is on it now."""
+        raise NotImplementedError
+
+    def show_partial(self, value: Any) -> None:
+        pass
+
+    def lay_out_with_options(
+        self,
+        body: QLayout,
+        options: list[QWidget],
+        *actions: QWidget,
+        above: Sequence[QWidget] = (),
+    ) -> None:
+        side = side_card(column(self.picker, *options, self.picker.about, STRETCH), 270)
+        self.lay_out(column(*above, (row((body, 1), side, gap=12), 1), gap=10), *actions)
+
+    def _relay_partial(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self.show_partial(event.value)

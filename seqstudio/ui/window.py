@@ -21,24 +21,22 @@ from PySide6.QtWidgets import QApplication, QFrame, QLabel, QMainWindow, QStacke
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Outcome, Stopped
-from seqstudio.core.logs import log_file
 from seqstudio.core.paths import library_folder, resource
+from seqstudio.core.streams import log_file
 from seqstudio.core.wording import counted
 from seqstudio.data.kinds import PHOTOS
 from seqstudio.models.loader import unload_idle
 from seqstudio.models.registry import find_model
 from seqstudio.training.recipes import Recipe
 from seqstudio.ui import workers
-from seqstudio.ui.dialogs import choose_files, confirm
+from seqstudio.ui.dialogs import choose_files, confirm, local_paths
 from seqstudio.ui.help import About, show_keys
 from seqstudio.ui.page import Page
-from seqstudio.ui.panels.panel import Panel, PanelSpec, panel_specs
+from seqstudio.ui.panels.panel import Panel, PanelSpec, page_for, panel_specs, route
 from seqstudio.ui.preferences import PreferencesWarning, edit_preferences
-from seqstudio.ui.routing import local_paths, page_for, route
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.theme import theme
-from seqstudio.ui.training.offer import ResumeOffer
-from seqstudio.ui.training.queue import TrainingQueue
+from seqstudio.ui.training.queue import ResumeOffer, TrainingQueue
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, one_of, row, styled
 
 if TYPE_CHECKING:
@@ -47,6 +45,7 @@ if TYPE_CHECKING:
 _USUAL_SIZE, _FRAME = QSize(1240, 720), QSize(0, 32)
 _DOCK_HEIGHT, _LEAST_HEIGHT = 250, 560
 _IDLE_SECONDS = 300
+Keys = QKeySequence.StandardKey
 
 
 class MainWindow(QMainWindow):
@@ -286,9 +285,6 @@ class Sidebar(QFrame):
         one_of(self, self.buttons.values())
         *tasks, runs, models = self.buttons.values()
         self.setLayout(column(brand, *tasks, STRETCH, runs, models, gap=2, margin=10))
-
-
-Keys = QKeySequence.StandardKey
 
 
 def _add_menus(window: MainWindow) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from seqstudio.core.logs import log_file
+from seqstudio.core.streams import log_file
 from seqstudio.models import store
 
 USES = {

@@ -18,7 +18,7 @@ from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import export_model, import_model
 from seqstudio.training.task import NetworkTask, trainable_tasks
 from seqstudio.training.trainer import train
-from seqstudio.ui.panels.use_page import UsePage
+from seqstudio.ui.page import UsePage
 
 NETWORK_TASKS = [task for task in all_tasks() if isinstance(task, NetworkTask)]
 

@@ -7,9 +7,9 @@ from safetensors.numpy import load_file
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Point, Progress, Sample
+from seqstudio.data.text import words_in
 from seqstudio.data.vectors import VectorReading
 from seqstudio.data.word_tests import read_word_test
-from seqstudio.data.words import words_in
 from seqstudio.models import archive, store, word_vectors
 from seqstudio.models.registry import get_task
 from seqstudio.tasks.embed.embeddings import (

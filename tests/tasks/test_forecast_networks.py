@@ -10,7 +10,7 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice, Point
 from seqstudio.data.tables.calendars import Steps
-from seqstudio.layers.encoders import READERS
+from seqstudio.layers.encoders import ENCODERS
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
@@ -33,7 +33,7 @@ def read(file, **options):
 
 
 def test_every_network_and_method_on_offer_exists():
-    assert set(get_args(ForecastSettings.model_fields["network"].annotation)) == READERS.keys()
+    assert set(get_args(ForecastSettings.model_fields["network"].annotation)) == ENCODERS.keys()
     names = [spec.name for spec in TASK.models]
     assert len(set(map(ready_method, names))) == len(names)
 

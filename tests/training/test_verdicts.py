@@ -17,7 +17,7 @@ from seqstudio.training import runs
 from seqstudio.training.diagnosis import diagnose
 from seqstudio.training.evaluation import evaluate
 from seqstudio.training.recipes import read_recipe
-from seqstudio.training.verdicts import verdict_on
+from seqstudio.training.task import verdict_on
 
 RELEASED = Path(__file__).parents[1] / "released/format-1"
 

@@ -21,8 +21,7 @@ from seqstudio.models.downloads import fetch
 from seqstudio.models.registry import declared_models, downloaded_networks, find_model, get_task
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import data_in, export_model, import_model
-from seqstudio.training.task import get_trainable, trainable_tasks
-from seqstudio.training.verdicts import warning_for
+from seqstudio.training.task import get_trainable, trainable_tasks, warning_for
 
 _PREVIEWED_ROWS, _PREVIEWED_WIDTH = 5, 48
 

@@ -17,8 +17,7 @@ from seqstudio.tasks.generate import lessons
 from seqstudio.training import reports, resume, search, trainer
 from seqstudio.training.runs import Run, all_runs, find_run, remove_run
 from seqstudio.training.studies import MOST_REPEATS, RepeatPlan, Study
-from seqstudio.training.task import get_trainable
-from seqstudio.training.verdicts import verdict_on
+from seqstudio.training.task import get_trainable, verdict_on
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from seqstudio.core.settings import ReadOptions, setting
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import Preview
-from seqstudio.data.words import bare_letters
+from seqstudio.data.text import bare_letters
 
 
 class LabelledReading(ReadOptions):

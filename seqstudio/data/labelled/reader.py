@@ -11,7 +11,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.corpus import read_document
 from seqstudio.data.files import TABLE_SUFFIXES, TEXT_SUFFIXES, files_below
-from seqstudio.data.grid import read_grid
+from seqstudio.data.grid import items_in, read_grid
 from seqstudio.data.labelled.examples import Example, Examples, LabelledReading, ModelReading
 from seqstudio.data.labelled.table import (
     NO,
@@ -23,7 +23,6 @@ from seqstudio.data.labelled.table import (
     left_out_notes,
     table_of,
 )
-from seqstudio.data.records import items_in
 from seqstudio.data.text import plain, split_lines
 
 MOST_CLASSES = 500

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.grid import Grid
+from seqstudio.data.grid import Grid, numbers_its_columns
 from seqstudio.data.labelled.examples import ModelReading
-from seqstudio.data.records import numbers_its_columns
 from seqstudio.data.text import plain
 
 _LABEL_NAME = re.compile(

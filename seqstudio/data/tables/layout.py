@@ -10,8 +10,7 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
-from seqstudio.data.grid import Cells, Row
-from seqstudio.data.records import numbers_its_columns
+from seqstudio.data.grid import Cells, Row, numbers_its_columns
 from seqstudio.data.tables.cells import SAMPLE_SIZE, Column, Rows, is_missing, shape_of
 from seqstudio.data.tables.keywords import month_number
 from seqstudio.data.tables.numbers import is_number

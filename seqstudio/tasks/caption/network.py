@@ -16,13 +16,14 @@ from seqstudio.data.buckets import Buckets
 from seqstudio.data.captions import CaptionDataset
 from seqstudio.data.dataset import Batch, Split
 from seqstudio.layers.attention import Attention, Memory
-from seqstudio.layers.compiled import floats, integers
 from seqstudio.layers.network import (
     LayerFactory,
     LossOutput,
     Network,
     State,
     Tensor,
+    floats,
+    integers,
     tied_logits,
     token_loss,
 )
@@ -32,8 +33,8 @@ from seqstudio.models.vgg16 import CHANNELS, FEATURES, REGIONS, SUMMARY, Vgg16
 from seqstudio.models.vocabulary import END, START, Vocabulary
 from seqstudio.tasks.caption.settings import CaptionSettings
 from seqstudio.tasks.caption.vgg import Encoded, VggCaptioner
-from seqstudio.tasks.inheritance import load_base_weights
 from seqstudio.training.task import DataLoaders, KerasModel
+from seqstudio.training.warm_start import load_base_weights
 
 _HEADS = 4
 _LIVE_SCORE_PHOTOS, _VALIDATION_CAPTIONS, _LEAST_STEPS_PER_EPOCH = 64, 1500, 4
@@ -95,7 +96,10 @@ class CaptionNetwork(Network):
         photo, state = cache
         assert photo[1]
         hidden, state = self.recurrent.step(self._embed(tokens[:, None], photo)[:, 0], state)
-        return self.attention.gaze(self.projection(hidden[:, None]), photo[1]), (photo, state)
+        return self.attention.attention_weights(self.projection(hidden[:, None]), photo[1]), (
+            photo,
+            state,
+        )
 
     def signatures(self) -> dict[str, tuple[Any, ...]]:
         size = self.embedding.output_dim
@@ -116,7 +120,7 @@ class CaptionNetwork(Network):
         if not self.attends:
             return gist, ()
         regions = self.region_norm(ops.relu(self.region(grid)) + self.place.embeddings)
-        return gist, self.attention.remember(regions)
+        return gist, self.attention.keys_and_values(regions)
 
     def _embed(self, tokens: Tensor, photo: Photo) -> Tensor:
         words = self.embedding(tokens) * self.input_gain

@@ -17,7 +17,7 @@ from scipy import sparse
 from seqstudio.core.errors import ModelFileError, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.dataset import Batch
-from seqstudio.data.words import WORD
+from seqstudio.data.text import WORD
 from seqstudio.tasks.classify.settings import ClassifySettings
 
 Weights = Mapping[str, np.ndarray]

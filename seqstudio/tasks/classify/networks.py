@@ -7,9 +7,16 @@ import tensorflow as tf
 from keras import ops
 
 from seqstudio.data.dataset import Batch
-from seqstudio.layers.compiled import floats, integers
-from seqstudio.layers.encoders import READERS, Convolutions, Dense, Recurrent
-from seqstudio.layers.network import LayerFactory, LossOutput, Network, State, Tensor
+from seqstudio.layers.encoders import ENCODERS, Convolutions, Dense, Recurrent
+from seqstudio.layers.network import (
+    LayerFactory,
+    LossOutput,
+    Network,
+    State,
+    Tensor,
+    floats,
+    integers,
+)
 from seqstudio.tasks.classify.features import PAD, BagOfWords, Encoder, SensorWindows
 from seqstudio.tasks.classify.settings import ClassifySettings
 
@@ -116,7 +123,7 @@ class SensorNetwork(ClassifierNetwork):
     ) -> None:
         super().__init__()
         self.input_specs = (floats(None, windows.length, windows.channels),)
-        self.reader = READERS[windows.name](factory, settings, windows.length, windows.channels)
+        self.reader = ENCODERS[windows.name](factory, settings, windows.length, windows.channels)
         self.size = self.reader.size
 
     def features(self, inputs: Batch, training: bool) -> Tensor:

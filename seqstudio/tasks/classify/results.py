@@ -7,9 +7,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from seqstudio.core.errors import ModelFileError
-from seqstudio.models.cards import intact
 from seqstudio.models.spec import Scores
-from seqstudio.models.store import StoredModel
+from seqstudio.models.store import StoredModel, intact
 
 CLASSIFIER_FILE, REPORT_FILE = "classifier.json", "report.json"
 EXAMPLES_FILE = "examples.jsonl"

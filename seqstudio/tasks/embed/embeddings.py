@@ -13,8 +13,8 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Partial, Progress
 from seqstudio.core.paths import atomic, require_new
 from seqstudio.core.wording import listed
+from seqstudio.data.text import words_in
 from seqstudio.data.vectors import VectorReading
-from seqstudio.data.words import words_in
 from seqstudio.models.spec import Evaluation, Model, Scores
 from seqstudio.models.word_vectors import open_vectors
 from seqstudio.tasks.embed.settings import Query

@@ -108,7 +108,7 @@ class EmbedTask(EstimatorTask["Embeddings", EmbedSettings, "Corpus"]):
         return read_word_test(paths, options.encoding, monitor)
 
     def write_sample(self, folder: Path) -> list[Path]:
-        from seqstudio.data.sample_text import write_sample_text
+        from seqstudio.data.corpus import write_sample_text
 
         return write_sample_text(folder)
 

@@ -21,7 +21,7 @@ from seqstudio.core.wording import counted
 from seqstudio.data.corpus import Corpus
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.splits import one_fold
-from seqstudio.data.words import sentences_in
+from seqstudio.data.text import sentences_in
 from seqstudio.models.word_vectors import WORDS_FILE
 from seqstudio.tasks.embed.embeddings import Embeddings
 from seqstudio.tasks.embed.settings import EmbedSettings, Query

@@ -12,9 +12,17 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import figure
 from seqstudio.data.dataset import Batch, Split
 from seqstudio.data.tables.series import Table
-from seqstudio.layers.compiled import floats
-from seqstudio.layers.encoders import READERS, recurrent
-from seqstudio.layers.network import Dense, LayerFactory, LossOutput, Network, State, Tensor, built
+from seqstudio.layers.encoders import ENCODERS, recurrent
+from seqstudio.layers.network import (
+    Dense,
+    LayerFactory,
+    LossOutput,
+    Network,
+    State,
+    Tensor,
+    built,
+    floats,
+)
 from seqstudio.models import store
 from seqstudio.models.spec import Evaluation, Scores
 from seqstudio.tasks.forecast.settings import ForecastSettings
@@ -51,7 +59,7 @@ class ForecastNetwork(Network):
             start = keras.initializers.Constant(np.array([[1.0], [0.0], [0.0], [0.0]]))
             self.rules = built(Dense(1, kernel_initializer=start), 4)
         channels = info.inputs + (2 if self.rules else 1)
-        self.reader = READERS[settings.network](factory, settings, info.window, channels)
+        self.reader = ENCODERS[settings.network](factory, settings, info.window, channels)
         # Each step ahead gets its own inputs, those of a season earlier, and how far off it is.
         per_step, size = 2 * info.inputs + 1, self.reader.size
         self.direct = factory.dense(per_step, 1, _OUTPUT_GAIN)

@@ -151,15 +151,7 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
     settings_type = ForecastSettings
     read_options_type = ForecastReadOptions
     main_settings = ("network", "column", "covariates", "horizon")
-    data_settings = (
-        "encoding",
-        "sheet",
-        "learning_rate",
-        "epochs",
-        "steps",
-        "dropout",
-        "weight_decay",
-    )
+    data_settings = ("sheet",)
     metrics = (Metric("mase", "MASE", 2), Metric("seasonal_naive_mase", "seasonal naive", 2))
     presets = MappingProxyType(
         {

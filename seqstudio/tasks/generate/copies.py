@@ -16,7 +16,7 @@ from pydantic import BaseModel, field_validator
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.corpus import Corpus
 from seqstudio.data.dataset import ExampleIds
-from seqstudio.data.words import portion_spans
+from seqstudio.data.text import portion_spans
 
 RUNS_FILE = "runs.json"
 # Formulaic text repeats short runs by itself, so only a long one shows that a passage was seen.

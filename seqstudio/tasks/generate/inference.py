@@ -19,8 +19,15 @@ from seqstudio.models.store import Assets
 from seqstudio.models.vocabulary import END, PAD, TOKENIZER_FILE, Vocabulary
 from seqstudio.tasks.generate.copies import RUNS_FILE, Runs
 from seqstudio.tasks.generate.metrics import text_scores
-from seqstudio.tasks.generate.model import LanguageModel, prefix_of, target_texts
-from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, NextToken, Token
+from seqstudio.tasks.generate.model import (
+    INSPECTED_CHARACTERS,
+    Insight,
+    LanguageModel,
+    NextToken,
+    Token,
+    prefix_of,
+    target_texts,
+)
 from seqstudio.tasks.generate.settings import GenerateRequest
 
 State = Sequence[np.ndarray]

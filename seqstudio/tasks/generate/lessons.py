@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from seqstudio.core.paths import library_folder, write_text
-from seqstudio.data.sample_text import write_sample_text
-from seqstudio.models.cards import About
+from seqstudio.data.corpus import write_sample_text
+from seqstudio.models.store import About
 from seqstudio.training.recipes import Recipe
 
 _SHARED = {"minutes": 1, "early_stopping": False, "keep_last": True, "unit": "text", "memory": 0}

@@ -1,24 +1,49 @@
 """The interface of every language model, and where the text that it writes ends."""
 
 from abc import abstractmethod
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.corpus import Corpus
 from seqstudio.models.spec import Model
-from seqstudio.tasks.generate.results import Insight, NextToken
 from seqstudio.tasks.generate.settings import GenerateRequest
 
 if TYPE_CHECKING:
     from seqstudio.tasks.generate.copies import Runs
 
+INSPECTED_CHARACTERS = 3000
+"""Probabilities are given for this much of the end of a text."""
 ENDINGS = {"text": "", "line": "\n", "block": "\n\n", "file": "\n\n\n"}
 """What a model learns to write after each example, by the unit of its examples."""
-
 # Capabilities. Every stored model has the first, and can also be asked to `inspect` a text.
 WRITES_TEXT, WRITES_EXAMPLES = "writes-text", "writes-examples"
+
+
+class Token(NamedTuple):
+    """A token's place in a text, and the probability that the model gave it."""
+
+    start: int
+    end: int
+    probability: float
+
+
+class Insight(NamedTuple):
+    """How likely a text's tokens are, and what it copies from the model's corpus."""
+
+    tokens: Sequence[Token]
+    copied: Sequence[tuple[int, int]]
+    """Spans that are in the corpus word for word."""
+    knows_corpus: bool = True
+    """Whether `copied` covers all the text that the model learned from. An export leaves it out."""
+
+
+class NextToken(NamedTuple):
+    """A token that could come next."""
+
+    text: str
+    probability: float
 
 
 class LanguageModel(Model[GenerateRequest, str]):

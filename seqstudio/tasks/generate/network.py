@@ -8,8 +8,7 @@ import tensorflow as tf
 from keras import ops
 
 from seqstudio.data.dataset import Batch
-from seqstudio.layers.attention import TransformerLayer, look_up, rotary, split_heads
-from seqstudio.layers.compiled import floats, integers
+from seqstudio.layers.attention import TransformerLayer, dot_product_attention, rotary, split_heads
 from seqstudio.layers.network import (
     Block,
     LayerFactory,
@@ -17,6 +16,8 @@ from seqstudio.layers.network import (
     Network,
     State,
     Tensor,
+    floats,
+    integers,
     log_probs,
     tied_logits,
 )
@@ -160,10 +161,12 @@ class SlidingTransformer(_Sliding):
             attention, normed = layer.attention, layer.attention_norm(hidden)
             keys, values = (
                 ops.concatenate([state[1 + 2 * level + index], new], axis=2)
-                for index, new in enumerate(attention.remember(normed))
+                for index, new in enumerate(attention.keys_and_values(normed))
             )
             queries = split_heads(attention.query(normed), self._heads) * attention.head_width**-0.5
-            attended = look_up(rotary(queries, start=span), (rotary(keys), values), visible)
+            attended = dot_product_attention(
+                rotary(queries, start=span), (rotary(keys), values), visible
+            )
             hidden += layer.dropout(attention.mix(attended), training=training)
             hidden = layer.feed(hidden, training)
             after += keys[:, :, -span:], values[:, :, -span:]

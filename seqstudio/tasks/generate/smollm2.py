@@ -15,8 +15,15 @@ from seqstudio.models.loader import load
 from seqstudio.models.spec import Evaluation
 from seqstudio.tasks.generate.copies import NO_RECORD, Runs
 from seqstudio.tasks.generate.metrics import text_scores
-from seqstudio.tasks.generate.model import LanguageModel, prefix_of, target_texts
-from seqstudio.tasks.generate.results import INSPECTED_CHARACTERS, Insight, NextToken, Token
+from seqstudio.tasks.generate.model import (
+    INSPECTED_CHARACTERS,
+    Insight,
+    LanguageModel,
+    NextToken,
+    Token,
+    prefix_of,
+    target_texts,
+)
 from seqstudio.tasks.generate.settings import GenerateRequest
 
 MARKUP_TOKENS = 17

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import ReadOptions
-from seqstudio.data.corpus import Corpus, read_corpus
+from seqstudio.data.corpus import Corpus, read_corpus, write_sample_text
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import LABELLED, PAIRS, PROSE, UNKNOWN
-from seqstudio.data.sample_text import write_sample_text
-from seqstudio.data.words import words_in
+from seqstudio.data.text import words_in
 from seqstudio.models import store
 from seqstudio.models.pinned import EXAMPLE_TEXTS, SMOLLM2
 from seqstudio.models.spec import ModelSpec, deferred
@@ -79,7 +78,6 @@ class GenerateTask(NetworkTask[LanguageModel, GenerateSettings, Corpus]):
     starter = "shakespeare"
     settings_type = GenerateSettings
     main_settings = ("architecture", "tokens", "unit", "start_from")
-    data_settings = ("encoding", "learning_rate", "epochs", "steps", "dropout", "weight_decay")
     example_noun = "passage"
     metrics = (Metric("loss_per_character", "loss per character"),)
     presets = MappingProxyType(

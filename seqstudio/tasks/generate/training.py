@@ -23,9 +23,9 @@ from seqstudio.tasks.generate.model import prefix_of, target_texts
 from seqstudio.tasks.generate.network import LanguageNetwork
 from seqstudio.tasks.generate.settings import GenerateRequest, ResolvedSettings
 from seqstudio.tasks.generate.smollm2 import MARKUP_TOKENS, SmolLM2
-from seqstudio.tasks.inheritance import load_base_weights
 from seqstudio.training.loop import LossEvaluator
 from seqstudio.training.task import DataLoaders, KerasModel
+from seqstudio.training.warm_start import load_base_weights
 
 _LEAST_STEPS_PER_EPOCH = 8
 # More examples than this are seen too few times for a model to learn their order.

@@ -12,7 +12,7 @@ from seqstudio.core.errors import MissingSettingsError, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair, direction, known_code, language_code
 from seqstudio.models import archive, naming, store
-from seqstudio.models.cards import CARD_FILE, About, Card, damaged
+from seqstudio.models.store import CARD_FILE, About, Card, damaged
 from seqstudio.models.translation import Engine
 from seqstudio.tasks.translate.settings import ImportedSettings
 

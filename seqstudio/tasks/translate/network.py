@@ -10,13 +10,14 @@ from keras import ops
 
 from seqstudio.data.dataset import Batch
 from seqstudio.layers.attention import Attention, Memory, TransformerLayer
-from seqstudio.layers.compiled import floats, integers
 from seqstudio.layers.network import (
     LayerFactory,
     LossOutput,
     Network,
     State,
     Tensor,
+    floats,
+    integers,
     tied_logits,
     token_loss,
 )
@@ -84,7 +85,7 @@ class TransformerNetwork(Network):
         for layer in self.encoder:
             hidden = layer.run(hidden, visible, training=training)
         hidden = self.encoder_norm(hidden)
-        return tuple(layer.cross_attention.remember(hidden) for layer in self.decoder)
+        return tuple(layer.cross_attention.keys_and_values(hidden) for layer in self.decoder)
 
     def _embed(self, tokens: Tensor, positions: Tensor, training: bool) -> Tensor:
         summed = self.embedding(tokens) * self.input_gain + ops.take(
@@ -175,7 +176,7 @@ class RecurrentNetwork(Network):
             back, _ = self.backward_encoder.run(backwards, None, training)
             summary = ops.concatenate([summary, gather(back, last)], axis=-1)
             both = ops.concatenate([forward, gather(back, mirror)], axis=-1)
-            memory = self._remember(self.words_norm(self.words(both) + embedded))
+            memory = self._keys_and_values(self.words_norm(self.words(both) + embedded))
         state = ops.split(ops.tanh(self.bridge(summary[:, 0])), self.decoder.state_count, axis=-1)
         return (self.gist(summary), mask[:, None], memory), tuple(state)
 
@@ -188,10 +189,10 @@ class RecurrentNetwork(Network):
     def attention_weights(self, sources: Tensor, inputs: Tensor) -> Tensor:
         (_, _, memory), hidden = self._teacher_force(sources, inputs, False)
         assert memory
-        return self.attention.gaze(hidden, memory)
+        return self.attention.attention_weights(hidden, memory)
 
-    def _remember(self, words: Tensor) -> Memory:
-        """`Attention.remember`, whose reshape tf2onnx mistranslates where two sizes are unknown."""
+    def _keys_and_values(self, words: Tensor) -> Memory:
+        """The attention's own, in a form that tf2onnx converts where two sizes are unknown."""
         shape = (*ops.shape(words)[:2], self.heads, self.attention.head_width)
         keys, values = (
             ops.transpose(ops.reshape(layer(words), shape), (0, 2, 1, 3))

@@ -16,7 +16,7 @@ from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import ARGOS_SUFFIX, LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
 from seqstudio.data.languages import Pair, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
-from seqstudio.data.words import bare_letters
+from seqstudio.data.text import bare_letters
 from seqstudio.models import pinned
 from seqstudio.models.downloads import Download, WebFile
 from seqstudio.models.spec import ModelSpec
@@ -147,10 +147,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         ),
     )
     example_noun = "sentence pair"
-    data_settings = (
-        *("encoding", "swap", "find_direction", "headings", "sheet", "hold_out"),
-        *("learning_rate", "epochs", "steps", "dropout", "weight_decay"),
-    )
+    data_settings = ("swap", "find_direction", "headings", "sheet", "hold_out")
     shorthands = (
         Option("--from", "LANGUAGE", "a code such as de", "source_language"),
         Option("--to", "LANGUAGE", "a code such as en", "target_language"),

@@ -23,12 +23,12 @@ from seqstudio.models.registry import get_task, open_model
 from seqstudio.models.spec import Evaluation, Scores
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS
 from seqstudio.models.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
-from seqstudio.tasks.inheritance import load_base_weights
 from seqstudio.tasks.translate.network import INPUT, RecurrentNetwork, TransformerNetwork
 from seqstudio.tasks.translate.sentences import NUMBER
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
 from seqstudio.tasks.translate.translator import Translator, trained_engine
 from seqstudio.training.task import DataLoaders, KerasModel
+from seqstudio.training.warm_start import load_base_weights
 
 _LIVE_SCORE_PAIRS = 200
 _VALIDATION_BATCHES = 20

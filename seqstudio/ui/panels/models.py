@@ -16,16 +16,15 @@ from seqstudio.core.paths import library_folder
 from seqstudio.core.wording import counted, duration, file_size, listed
 from seqstudio.data.kinds import ARGOS_SUFFIX, MODEL_SUFFIX, PHOTO_FOLDER
 from seqstudio.models import naming, store
-from seqstudio.models.cards import Card
 from seqstudio.models.downloads import own_files
 from seqstudio.models.registry import downloaded_networks, get_task
 from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import Card
 from seqstudio.training.disk import Space, download_space, spaces
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.resume import update_of
 from seqstudio.training.sharing import data_in, export_model, import_model
-from seqstudio.training.task import get_trainable
-from seqstudio.training.verdicts import warning_for
+from seqstudio.training.task import get_trainable, warning_for
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.update import UpdateDialog

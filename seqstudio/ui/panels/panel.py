@@ -1,19 +1,25 @@
-"""A panel: a title, and its pages. That of a trainable task switches between Use and Train."""
+"""The panels: what each declares, its pages, and which page a dropped file belongs on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
+from seqstudio.data import kinds
 from seqstudio.models.registry import all_tasks
-from seqstudio.models.task import Task
+from seqstudio.models.task import PageFiles, Task
 from seqstudio.training.task import TrainableTask
 from seqstudio.ui.page import Page
 from seqstudio.ui.training.page import TrainPage
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import STRETCH, button, column, frame, label, one_of, row
+
+PageId = tuple[str, str]
+"""A panel's name, and "use" or "train"."""
 
 
 @dataclass(frozen=True)
@@ -89,3 +95,31 @@ class Panel(QWidget):
         self.switches[mode].setChecked(True)
         self._stack.setCurrentWidget(self.pages[mode])
         return self.pages[mode]
+
+
+def route(paths: Sequence[Path], current: PageId) -> PageId:
+    """The page for these files. The current one comes first, and then its panel's Train page."""
+    pages = _files_by_page()
+    kind = kinds.kind_of(paths, (kind for each in pages.values() for kind in each.opens))
+    if current in pages and pages[current].takes(kind):
+        return current
+    training = current[0], "train"
+    if training in pages and kind in pages[training].opens:
+        return training
+    if kind is kinds.UNKNOWN:
+        kind = kinds.guess_kind(paths[0])
+    return page_for(kind)
+
+
+def page_for(kind: kinds.FileKind) -> PageId:
+    """The first page that opens files of this kind."""
+    return next(page for page, files in _files_by_page().items() if kind in files.opens)
+
+
+def _files_by_page() -> dict[PageId, PageFiles]:
+    pages = {("models", "use"): PageFiles(opens=[kinds.MODEL], keeps=[kinds.UNKNOWN])}
+    for task in all_tasks():
+        pages[task.name, "use"] = task.use_files
+        if isinstance(task, TrainableTask):
+            pages[task.name, "train"] = task.train_files
+    return pages

@@ -130,7 +130,7 @@ class TrainPage(Page):
         self._enqueue(lambda name, recipe: training(name, self.paths, recipe))
 
     def _tune(self) -> None:
-        from seqstudio.ui.training.planning import ask_search
+        from seqstudio.ui.training.options import ask_search
 
         def ask(name: str, recipe: Recipe) -> QueuedRun | None:
             assert self._plan

@@ -18,6 +18,10 @@ from PySide6.QtWidgets import QHeaderView, QTableView, QTableWidget, QTableWidge
 from seqstudio.ui.widgets.basics import delayed
 
 ROW_HEIGHT = 28
+Index = QModelIndex | QPersistentModelIndex
+_Role = Qt.ItemDataRole
+_TOP = QModelIndex()
+_RESORT_MILLISECONDS = 200
 
 
 def make_plain(table: QTableView, name: str, selectable: bool) -> None:
@@ -73,12 +77,6 @@ class TextTable(QTableWidget):
         side = Qt.AlignmentFlag.AlignRight if index in self._numeric else Qt.AlignmentFlag.AlignLeft
         item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
         return item
-
-
-Index = QModelIndex | QPersistentModelIndex
-_Role = Qt.ItemDataRole
-_TOP = QModelIndex()
-_RESORT_MILLISECONDS = 200
 
 
 class Column(NamedTuple):

@@ -1,9 +1,8 @@
 """The Use page of the toy task."""
 
 from seqstudio.models.registry import open_model
-from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.widgets.basics import button, column, label
-from seqstudio.ui.widgets.text import text_box
+from seqstudio.ui.page import UsePage
+from seqstudio.ui.widgets.basics import button, column, label, text_box
 
 
 class CountPage(UsePage):

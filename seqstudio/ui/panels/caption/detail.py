@@ -33,8 +33,8 @@ from seqstudio.ui.widgets.basics import (
     row,
     scrolling,
     styled,
+    text_box,
 )
-from seqstudio.ui.widgets.text import text_box
 from seqstudio.ui.workers import Runner
 
 _WIDE = 640

@@ -25,12 +25,11 @@ from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Photo, list_photos
 from seqstudio.tasks.caption.task import LEAST_PHOTOS, TASK, VGG16
 from seqstudio.training.evaluation import evaluate
-from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter, save_text
+from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter, local_paths, save_text
+from seqstudio.ui.page import ModelPicker, UsePage
 from seqstudio.ui.panels.caption.detail import PhotoDetail
 from seqstudio.ui.panels.caption.gallery import Gallery
 from seqstudio.ui.panels.caption.photo_list import CaptionExporter, PhotoList, Reviews
-from seqstudio.ui.panels.use_page import ModelPicker, UsePage
-from seqstudio.ui.routing import local_paths
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import (

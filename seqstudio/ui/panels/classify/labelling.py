@@ -17,10 +17,18 @@ from seqstudio.tasks.classify.classifier import Explanation, Labelled
 from seqstudio.tasks.classify.results import ClassifierInfo
 from seqstudio.ui.theme import SERIES_COLOURS, Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import DropZone, column, frame, label
+from seqstudio.ui.widgets.basics import (
+    DropZone,
+    column,
+    frame,
+    label,
+    places_in,
+    shaded,
+    span,
+    text_box,
+)
 from seqstudio.ui.widgets.plot import Overlay, Plot
 from seqstudio.ui.widgets.table import Cell, Column, SortableTable
-from seqstudio.ui.widgets.text import places_in, shaded, span, text_box
 
 _MAX_BARS, _STEPS = 6, 1000
 _MIN_SHOWN_INFLUENCE = 0.12

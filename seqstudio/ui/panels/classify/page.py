@@ -21,9 +21,9 @@ from seqstudio.tasks.classify.results import ClassifierInfo, StoredResults, read
 from seqstudio.tasks.classify.task import TASK
 from seqstudio.training import evaluation
 from seqstudio.ui.dialogs import choose_files, choose_target
+from seqstudio.ui.page import UsePage
 from seqstudio.ui.panels.classify.labelling import FileTab, TextTab
 from seqstudio.ui.panels.classify.scores import ConfusionTab, LeaderboardTab, ScoresTab
-from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import button, column, delayed, frame
 from seqstudio.ui.widgets.exporter import Exporter
 from seqstudio.ui.widgets.form import ReadingForm, SettingsForm

@@ -26,7 +26,7 @@ from seqstudio.tasks.classify.results import (
 )
 from seqstudio.ui.theme import Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import column, label, row
+from seqstudio.ui.widgets.basics import column, label, row, text_box
 from seqstudio.ui.widgets.plot import Plot
 from seqstudio.ui.widgets.table import (
     ROW_HEIGHT,
@@ -36,7 +36,6 @@ from seqstudio.ui.widgets.table import (
     TextTable,
     make_plain,
 )
-from seqstudio.ui.widgets.text import text_box
 
 _MEASURES = (("Accuracy", "accuracy"), ("Mean F1", "f1"), ("Log loss", "log_loss"))
 _CLASS_COLUMNS = (

@@ -30,8 +30,8 @@ from seqstudio.tasks.embed.embeddings import (
 )
 from seqstudio.tasks.embed.settings import Query
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, save_text
+from seqstudio.ui.page import ModelPicker, UsePage
 from seqstudio.ui.panels.embed.map_plot import MapPlot
-from seqstudio.ui.panels.use_page import ModelPicker, UsePage
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import (
     STRETCH,

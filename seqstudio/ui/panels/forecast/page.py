@@ -22,11 +22,10 @@ from seqstudio.models.registry import open_model, read_options_for
 from seqstudio.tasks.forecast.results import Analysis, ForecastRequest, forecast_rows, repaired_rows
 from seqstudio.tasks.forecast.settings import ForecastReadOptions
 from seqstudio.tasks.forecast.task import TASK, USES_CHRONOS
-from seqstudio.ui.dialogs import choose_files, choose_target, file_filter
+from seqstudio.ui.dialogs import choose_files, choose_target, file_filter, local_paths
+from seqstudio.ui.page import UsePage
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.panels.forecast.source import Source
-from seqstudio.ui.panels.use_page import UsePage
-from seqstudio.ui.routing import local_paths
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import (

@@ -21,7 +21,7 @@ from seqstudio.tasks.forecast.results import (
 )
 from seqstudio.ui.panels.forecast.plots import ForecastPlot, Patterns
 from seqstudio.ui.state import recall, remember
-from seqstudio.ui.training.loss_plot import LossPlot
+from seqstudio.ui.training.dock import LossPlot
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import check_box, column, frame, label, row
 from seqstudio.ui.widgets.table import Cell, Column, SortableTable

@@ -4,10 +4,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QColor, QFocusEvent, QResizeEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
-from seqstudio.tasks.generate.results import Insight
+from seqstudio.tasks.generate.model import Insight
 from seqstudio.ui.theme import theme, tinted
-from seqstudio.ui.widgets.basics import delayed, styled
-from seqstudio.ui.widgets.text import marked, places_in, shaded, span, text_of
+from seqstudio.ui.widgets.basics import delayed, marked, places_in, shaded, span, styled, text_of
 
 # Pieces come by the thousand a second; laying them out one by one would hog the window.
 _FLUSH_MILLISECONDS = 30

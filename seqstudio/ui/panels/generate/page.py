@@ -11,13 +11,12 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Monitor, Partial
 from seqstudio.core.wording import counted
 from seqstudio.models.registry import find_model, open_model
-from seqstudio.tasks.generate.model import WRITES_EXAMPLES, WRITES_TEXT
-from seqstudio.tasks.generate.results import Insight, NextToken
+from seqstudio.tasks.generate.model import WRITES_EXAMPLES, WRITES_TEXT, Insight, NextToken
 from seqstudio.tasks.generate.settings import MOST_VARIANTS, GenerateRequest, PageOptions
 from seqstudio.tasks.generate.task import TASK
 from seqstudio.ui.dialogs import save_text
+from seqstudio.ui.page import UsePage
 from seqstudio.ui.panels.generate.draft import Draft
-from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -28,9 +27,10 @@ from seqstudio.ui.widgets.basics import (
     delayed,
     label,
     row,
+    text_box,
+    text_of,
 )
 from seqstudio.ui.widgets.form import SettingsForm
-from seqstudio.ui.widgets.text import text_box, text_of
 from seqstudio.ui.workers import Runner
 
 _OPTIONS, _PAUSE_MILLISECONDS = 6, 200

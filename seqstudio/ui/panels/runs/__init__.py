@@ -1,5 +1,1 @@
-"""The Runs page."""
-
-from seqstudio.ui.panels.runs.page import RunsPage
-
-__all__ = ["RunsPage"]
+"""The Runs panel."""

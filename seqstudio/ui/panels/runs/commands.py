@@ -9,12 +9,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import note_source
 from seqstudio.core.wording import counted, file_size
-from seqstudio.data.export import note_source
 from seqstudio.models.loader import load
 from seqstudio.models.registry import find_model
 from seqstudio.tasks.generate import lessons
-from seqstudio.tasks.generate.results import Insight
+from seqstudio.tasks.generate.model import Insight
 from seqstudio.tasks.generate.settings import GenerateRequest
 from seqstudio.training import reports, resume
 from seqstudio.training.recipes import Recipe
@@ -26,7 +26,7 @@ from seqstudio.ui.dialogs import choose_folder, confirm, save_text
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.generate.draft import Draft
 from seqstudio.ui.training import queue
-from seqstudio.ui.training.planning import ask_repeats, ask_search
+from seqstudio.ui.training.options import ask_repeats, ask_search
 from seqstudio.ui.training.queue import TrainingQueue, resuming
 from seqstudio.ui.widgets.basics import button, column, label, menu_button, row
 from seqstudio.ui.widgets.exporter import JobDialog

@@ -23,8 +23,7 @@ from seqstudio.core.wording import counted, duration, figure, file_size, listed
 from seqstudio.training.reports import RunDetails, read_details
 from seqstudio.training.runs import DamagedRun, Run, all_runs
 from seqstudio.training.studies import Study
-from seqstudio.training.task import TrainableTask
-from seqstudio.training.verdicts import verdict_on
+from seqstudio.training.task import TrainableTask, verdict_on
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.runs.commands import Commands
 from seqstudio.ui.panels.runs.plots import MOST_RUNS, BoxesTab, CurvesTab

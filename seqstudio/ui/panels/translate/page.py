@@ -23,9 +23,9 @@ from seqstudio.tasks.translate.settings import TranslateRequest
 from seqstudio.tasks.translate.task import TASK
 from seqstudio.tasks.translate.translator import ScoredSentence, TranslationEvaluation
 from seqstudio.ui.dialogs import choose_files, file_filter, save_file, save_text
+from seqstudio.ui.page import UsePage
 from seqstudio.ui.panels.translate.panes import DetailCard, Panes
 from seqstudio.ui.panels.translate.picker import RouteOffer, RoutePicker
-from seqstudio.ui.panels.use_page import UsePage
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
@@ -35,11 +35,12 @@ from seqstudio.ui.widgets.basics import (
     icon_button,
     label,
     row,
+    text_box,
+    text_of,
 )
 from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
 from seqstudio.ui.widgets.table import Cell, Column, SortableTable
-from seqstudio.ui.widgets.text import text_box, text_of
 from seqstudio.ui.workers import Runner
 
 _DOCUMENTS = (".txt", ".md", ".srt", ".vtt")

@@ -15,8 +15,19 @@ from seqstudio.tasks.translate.layout import Segment
 from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.translator import SentenceDetail
 from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.basics import STRETCH, column, frame, label, row, styled
-from seqstudio.ui.widgets.text import marked, shaded, span, text_box, utf16_length
+from seqstudio.ui.widgets.basics import (
+    STRETCH,
+    column,
+    frame,
+    label,
+    marked,
+    row,
+    shaded,
+    span,
+    styled,
+    text_box,
+    utf16_length,
+)
 from seqstudio.ui.workers import Runner
 
 _HINT = "Click a sentence, on either side, to see other ways to translate it."

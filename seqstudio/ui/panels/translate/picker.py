@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox
 from seqstudio.data.languages import direction, language_name
 from seqstudio.models.task import Task
 from seqstudio.tasks.translate.routes import Leg, Route, all_legs, find_route, targets_from
-from seqstudio.ui.panels.use_page import ModelPicker
+from seqstudio.ui.page import ModelPicker
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import combo, styled
