@@ -1,4 +1,4 @@
-"""Running text from files, folders and Word documents."""
+"""Running text from files, folders and Word documents, and a sample of it."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""Decoding a file's bytes as text, and tidying that text."""
+"""Plain text: decoding a file's bytes, tidying the text, and finding its words."""
 
 import codecs
 import gzip

@@ -1,4 +1,4 @@
-"""The interface of every language model, and where the text that it writes ends."""
+"""The interface of every language model, its results, and where the text that it writes ends."""
 
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence

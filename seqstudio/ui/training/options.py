@@ -1,4 +1,4 @@
-"""The Train page's choices: a preset, the main settings, and the folded Advanced form."""
+"""The choices for a training: presets and settings, and the dialogs for searches and repeats."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""The training lane: one run at a time, the rest waiting their turn."""
+"""The training queue, and the offer at launch to resume what was left unfinished."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
