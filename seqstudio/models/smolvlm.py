@@ -33,8 +33,9 @@ _END = "<end_of_utterance>"
 
 _VISION, _TEXT = "model.vision_model", "model.text_model"
 _MAX_TOKENS = 512
-_GRAPH_VERSION = 1  # Raise it when the graphs change, so that cached ones are built again.
+_GRAPH_VERSION = 2  # Raise it when the graphs change, so that cached ones are built again.
 _ROWS_AT_ONCE = 1024
+_BLOCK = 32
 
 
 def to_pixels(photo: Image.Image) -> np.ndarray:
@@ -143,12 +144,17 @@ def _build_decoder(graph: GraphBuilder, weights: Weights, monitor: Monitor) -> n
     token's logits and the new cache.
     """
 
-    def norm(inputs: str, name: str) -> str:
-        scale = weights[f"{_TEXT}.{name}.weight"].astype(np.float32)
+    def read(*names: str) -> np.ndarray:
+        return np.concatenate([weights[f"{_TEXT}.{n}.weight"] for n in names]).astype(np.float32)
+
+    def norm(inputs: str, scale: np.ndarray) -> str:
         return graph.op("SimplifiedLayerNormalization", inputs, scale, epsilon=_TEXT_EPSILON)
 
-    def dense(inputs: str, *names: str) -> str:
-        return _linear(graph, inputs, np.vstack([weights[f"{_TEXT}.{n}.weight"] for n in names]))
+    def project(inputs: str, norm_name: str, *matrices: np.ndarray) -> list[str]:
+        """A norm and the layers that follow it. Columns of equal size lose less to rounding."""
+        gains = 1 / np.sqrt(np.square(np.vstack(matrices)).mean(axis=0))
+        normed = norm(inputs, read(norm_name) / gains)
+        return [_linear(graph, normed, matrix * gains) for matrix in matrices]
 
     kv_width, width = weights[f"{_TEXT}.layers.0.self_attn.k_proj.weight"].shape
     kv_heads = kv_width // _HEAD_WIDTH
@@ -162,22 +168,21 @@ def _build_decoder(graph: GraphBuilder, weights: Weights, monitor: Monitor) -> n
     for number in range(_layer_count(weights, _TEXT)):
         monitor.check()
         layer = f"layers.{number}"
-        normed = norm(hidden, f"{layer}.input_layernorm")
-        qkv = dense(normed, *(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        joined = read(*(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        [qkv] = project(hidden, f"{layer}.input_layernorm", joined)
         past = [graph.input(np.float32, 1, kv_heads, "past", _HEAD_WIDTH) for _ in "kv"]
         inputs = qkv, "", "", *past, *lengths, *rotary
         found, *present = graph.ops(
             3, "com.microsoft.GroupQueryAttention", *inputs, do_rotary=1, **sizes
         )
         cache += present
-        hidden = graph.op("Add", hidden, dense(found, f"{layer}.self_attn.o_proj"))
-        normed = norm(hidden, f"{layer}.post_attention_layernorm")
-        gates = dense(normed, f"{layer}.mlp.gate_proj")
+        hidden = graph.op("Add", hidden, _linear(graph, found, read(f"{layer}.self_attn.o_proj")))
+        gate, up, down = (read(f"{layer}.mlp.{part}_proj") for part in ("gate", "up", "down"))
+        gates, passed = project(hidden, f"{layer}.post_attention_layernorm", gate, up)
         gates = graph.op("com.microsoft.QuickGelu", gates, alpha=1.0)  # This is SiLU.
-        inner = graph.op("Mul", gates, dense(normed, f"{layer}.mlp.up_proj"))
-        hidden = graph.op("Add", hidden, dense(inner, f"{layer}.mlp.down_proj"))
+        hidden = graph.op("Add", hidden, _linear(graph, graph.op("Mul", gates, passed), down))
     last = graph.op("Gather", hidden, np.array([-1], np.int64), axis=1)
-    graph.save([_linear(graph, norm(last, "norm"), weights["lm_head.weight"]), *cache])
+    graph.save([_linear(graph, norm(last, read("norm")), weights["lm_head.weight"]), *cache])
     return np.zeros((len(cache), 1, kv_heads, 0, _HEAD_WIDTH), np.float32)
 
 
@@ -195,14 +200,13 @@ def _linear(
     Weights and activations have a scale for each block of inputs, which confines their outliers.
     """
     outputs, width = matrix.shape
-    block = math.gcd(width, 128)
     levels, scales = [], []
     for rows in _chunks(matrix):
-        blocks = rows.astype(np.float32).reshape(len(rows), -1, block)
+        blocks = rows.astype(np.float32).reshape(len(rows), -1, _BLOCK)
         scales.append(np.abs(blocks).max(axis=-1).clip(min=1e-12) / 127)
         levels.append((np.rint(blocks / scales[-1][..., None]) + 128).astype(np.uint8))
     stored = np.vstack(levels), np.vstack(scales), "", "", "" if bias is None else bias
-    sizes = {"K": width, "N": outputs, "block_size": block, "bits": 8}
+    sizes = {"K": width, "N": outputs, "block_size": _BLOCK, "bits": 8}
     return graph.op("com.microsoft.MatMulNBits", inputs, *stored, accuracy_level=4, **sizes)
 
 

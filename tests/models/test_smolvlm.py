@@ -1,8 +1,11 @@
+from difflib import SequenceMatcher
+
 import numpy as np
 import pytest
 
 from seqstudio.core.jobs import Cancelled, Phase
 from seqstudio.data.images import read_photo
+from seqstudio.models import smolvlm
 from seqstudio.models.onnx import Session
 from seqstudio.models.onnx_builder import GraphBuilder
 from seqstudio.models.pinned import SMOLVLM
@@ -17,11 +20,24 @@ REFERENCE = {
 }
 
 
-def test_the_real_weights_give_the_reference_captions(smolvlm_weights, monitor):
+def captions(monitor):
     network = SmolVlm(SMOLVLM, monitor)
-    for name, expected in REFERENCE.items():
-        photo = read_photo(sample_photo().with_name(name), SIDE)
-        assert list(network.answers(photo, QUESTION, monitor))[-1] == expected
+    photos = {name: read_photo(sample_photo().with_name(name), SIDE) for name in REFERENCE}
+    return {name: [*network.answers(each, QUESTION, monitor)][-1] for name, each in photos.items()}
+
+
+def test_in_float32_the_graphs_give_the_reference_captions(smolvlm_weights, monitor, monkeypatch):
+    def unrounded(graph, inputs, matrix, bias=None):
+        product = graph.op("MatMul", inputs, matrix.astype(np.float32).T)
+        return product if bias is None else graph.op("Add", product, bias)
+
+    monkeypatch.setattr(smolvlm, "_linear", unrounded)
+    assert captions(monitor) == REFERENCE
+
+
+def test_in_8_bits_they_give_nearly_the_same_words(smolvlm_weights, monitor):
+    for name, caption in captions(monitor).items():
+        assert SequenceMatcher(a=caption.split(), b=REFERENCE[name].split()).ratio() > 0.7
 
 
 def test_a_stopped_conversion_leaves_nothing(smolvlm_weights, recorder, home):

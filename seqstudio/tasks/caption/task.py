@@ -55,7 +55,7 @@ SMOLVLM: ModelSpec[Captioner] = ModelSpec(
     about="SmolVLM knows most everyday subjects. It can still invent details.",
     files=pinned.SMOLVLM,
     capabilities=frozenset({"style"}),
-    memory=480_000_000,
+    memory=500_000_000,
     load=deferred(
         "seqstudio.tasks.caption.captioner:PromptedCaptioner",
         "seqstudio.models.smolvlm:SmolVlm",
