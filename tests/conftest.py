@@ -1,5 +1,6 @@
 import os
 import threading
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -59,6 +60,22 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("höme")
     monkeypatch.setenv("SEQSTUDIO_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def without_workers(request, monkeypatch):
+    """Train and export in this process, which spares each test a worker's import of TensorFlow.
+
+    Tests of the window, and those marked `workers`, use real ones.
+    """
+    if "user" in request.fixturenames or request.node.get_closest_marker("workers"):
+        return
+
+    def session(monitor):
+        return nullcontext(lambda work: work(monitor))
+
+    for module in ("core.executor", "training.trainer"):
+        monkeypatch.setattr(f"seqstudio.{module}.worker_session", session)
 
 
 @pytest.fixture

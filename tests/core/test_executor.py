@@ -26,6 +26,8 @@ from seqstudio.core.executor import (
 from seqstudio.core.jobs import Cancelled, Notice, Phase, run_job
 from seqstudio.core.preferences import Preferences, cores, preferences, save_preferences
 
+pytestmark = pytest.mark.workers
+
 
 @pytest.fixture(autouse=True)
 def no_workers():

@@ -136,6 +136,7 @@ def stopping_in(phase, recorder):
     return recorder(lambda job, event: event == Phase(phase) and job.stop())
 
 
+@pytest.mark.workers
 def test_a_stop_during_compilation_is_recorded_as_a_stop(work, recorder):
     def never_compiles(monitor):
         from seqstudio.training.loop import TrainStep
@@ -149,6 +150,7 @@ def test_a_stop_during_compilation_is_recorded_as_a_stop(work, recorder):
     naming.check_name("m")
 
 
+@pytest.mark.workers
 def test_a_worker_that_is_killed_for_a_stop_leaves_a_stopped_run(work, recorder):
     def never_starts(monitor):
         from seqstudio.training import learning
@@ -161,6 +163,7 @@ def test_a_worker_that_is_killed_for_a_stop_leaves_a_stopped_run(work, recorder)
     assert (find_run("m").record.status, find_run("m").resumable) == ("stopped", True)
 
 
+@pytest.mark.workers
 def test_a_stop_while_validation_compiles_keeps_what_was_learned(work, recorder, monkeypatch):
     def never_validates(monitor):
         from seqstudio.training.loop import LossEvaluator
@@ -174,6 +177,7 @@ def test_a_stop_while_validation_compiles_keeps_what_was_learned(work, recorder,
     assert result.card.training.steps > 0 and store.find("m").weights()
 
 
+@pytest.mark.workers
 def test_a_model_is_kept_if_its_worker_dies_while_preparing_it_for_use(poem, tiny, monitor):
     def dies_afterwards(monitor):
         trainer.load = lambda *_: os._exit(1)
