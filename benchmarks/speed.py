@@ -19,7 +19,9 @@ def beside_peers(sentences: str) -> None:
     from seqstudio.tasks.translate.settings import TranslateRequest
 
     def ours(task: str, request: object) -> Any:
-        return open_model(get_task(task).starter, task, Monitor()).predict(request, Monitor())
+        return open_model(get_task(task).starter, get_task(task), Monitor()).predict(
+            request, Monitor()
+        )
 
     def compare(job: str, peer: str, own: Any, other: Any, repeats: int = 3) -> None:
         mine, theirs = warm_seconds(own, repeats), warm_seconds(other, repeats)

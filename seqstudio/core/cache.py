@@ -118,6 +118,11 @@ def find_cached(key: tuple[object, ...]) -> Path | None:
     return None
 
 
+def derived_folders() -> list[Path]:
+    """The cache's folders, but for that of the checksums, which is tiny and slow to make again."""
+    return [each for each in home().glob("cache/*") if each != home().joinpath(*_FOLDER)]
+
+
 def size_of(path: Path) -> int:
     """The bytes in a file, or in all that a folder holds."""
     total = 0

@@ -74,7 +74,8 @@ def _usage() -> list[tuple[tuple[str, str], int, float]]:
 
 
 def _stamps(spec: ModelSpec[Any]) -> list[Stamp | None]:
-    return [stamp(file.path) for file in spec.files]
+    stored = sorted(spec.folder.glob("*")) if spec.folder else []
+    return [stamp(path) for path in (*stored, *(file.path for file in spec.files))]
 
 
 def _unload(keys: list[tuple[str, str]]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seqstudio.core.cache import size_of
+from seqstudio.core.cache import derived_folders, size_of
 from seqstudio.core.paths import home
 from seqstudio.models.downloads import own_files
 from seqstudio.models.loader import unload_idle
@@ -53,7 +53,7 @@ def spaces() -> list[Space]:
         _space(
             "Cache",
             "Converted networks, photo features and word vectors. Made again when next used.",
-            [home() / "cache"],
+            derived_folders(),
         ),
         _space(
             "Example data",

@@ -111,7 +111,7 @@ def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
     scored = json.loads(out)["loss_per_character"]
     held_out = json.loads(run("evaluate", "poet", poem, "--held-out")[1])
     assert (status, held_out["loss_per_character"]) == (0, pytest.approx(scored))
-    assert "trained on this data" in run("evaluate", "poet", poem)[2]
+    assert "“poet” has seen" in run("evaluate", "poet", poem)[2]
 
     file = tmp_path / "poet.seqmodel"
     assert [run("models", "export", "poet", file, "--include-data")[0] for _ in range(2)] == [0, 1]

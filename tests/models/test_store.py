@@ -60,7 +60,7 @@ def test_a_name_that_a_file_system_cannot_take_is_refused_before_training(
 
 def test_a_name_that_the_locale_cannot_encode_is_refused(sales):
     plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    code = "from seqstudio.models import store; naming.check_name('\\u65e5')"
+    code = "from seqstudio.models import naming; naming.check_name('\\u65e5')"
     done = subprocess.run(
         [sys.executable, "-c", code], env=os.environ | plain, capture_output=True, check=False
     )
