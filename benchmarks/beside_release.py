@@ -34,6 +34,7 @@ class Tree:
             "PYTHONPATH": str(scratch),
             "SEQSTUDIO_HOME": str(scratch / "home"),
             "QT_QPA_PLATFORM": "offscreen",
+            "PYTHONDONTWRITEBYTECODE": "",
         }
 
     def python(self, *words: object) -> str:

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 from seqstudio.core.jobs import Phase, Point
 
 TICK = 0.01
-SETTLE_SECONDS, SPARE_SECONDS = 0.7, 8
+SETTLE_SECONDS, SPARE_SECONDS = 0.7, 5
 
 
 class Tour:
@@ -133,19 +133,19 @@ def train(tour: Tour, data: Path) -> dict[str, str]:
     }
     queue, events, found = tour.window.queue, list[Any](), {}
     queue.reported.connect(events.append)
+    queue.ended.connect(lambda *_: events.append(None))
 
     def start_until(condition: Callable[[Any], bool]) -> float:
         tour.pause(SPARE_SECONDS)
         events.clear()
         tour.settle().start_button.click()
-        return tour.until(lambda: any(map(condition, events)) or not queue.current)
+        return tour.until(lambda: any(map(condition, events)) or None in events)
 
-    def stop() -> float:
+    def stop() -> None:
         phases = [each.name for each in events if isinstance(each, Phase)]
         queue.stop()
         took = tour.until(lambda: not queue.current)
         stops.append((took, phases[-1] if phases else "Starting"))
-        return took
 
     for task, paths in inputs.items():
         tour.stage, stops = f"training {task}", list[tuple[float, str]]()

@@ -105,6 +105,7 @@ class Workloads:
             page.open_alone(paths)
             page.change(settings)
             self.driver.settle().start()
+            self.driver.until(lambda: not page.starting)
             assert window.queue.current, page.banner.text.text()
             self.driver.until(lambda: not window.queue.current)
 

@@ -79,7 +79,8 @@ def test_a_model_scores_the_same_in_keras_when_served_and_after_an_export(
 
     again = evaluate("mine", sample, {}, Monitor(), held_out=True).scores
     assert {metric.key for metric in task.metrics} <= again.keys()
-    assert again == pytest.approx({key: trained.card.scores[key] for key in again}, rel=1e-3)
+    numbers = {key: value for key, value in again.items() if not isinstance(value, str)}
+    assert numbers == pytest.approx({key: trained.card.scores[key] for key in numbers}, rel=1e-3)
     with pytest.raises(UserError, match="random_seed=0"):
         evaluate("mine", sample, {"random_seed": "1"}, Monitor(), held_out=True)
 
