@@ -55,14 +55,20 @@ def run_training(work: Callable[[Monitor], RunResult], monitor: Monitor) -> RunR
                 run_job(lambda _: run(partial(_prepare_for_use, result.name)), monitor)
             return result
     except WorkerLostError as error:
-        raise UserError(f"{error} If the run had begun, Runs can resume it.") from error
+        if _interrupted_since(began):
+            raise UserError(f"{error} The run can be resumed.") from error
+        raise
     except Cancelled:
         # A worker that did not answer was killed, and could not record the stop itself.
-        for each in readable_runs():
-            if each.record.status == "interrupted" and each.record.started >= began:
-                with suppress(OSError):
-                    each.update(status="stopped")
+        for each in _interrupted_since(began):
+            with suppress(OSError):
+                each.update(status="stopped")
         raise
+
+
+def _interrupted_since(began: datetime) -> list[Run]:
+    runs = readable_runs()
+    return [r for r in runs if r.record.status == "interrupted" and r.record.started >= began]
 
 
 def _prepare_for_use(name: str, monitor: Monitor) -> None:

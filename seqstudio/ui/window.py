@@ -229,9 +229,9 @@ class MainWindow(QMainWindow):
 
     def _after_first_paint(self) -> None:
         """Import the other pages in the background, as their libraries take a second."""
+        self.painted.emit()
         pages = ["seqstudio.ui.training.dock", *(spec.page for spec in self.specs.values())]
         self._importer.run(lambda monitor: [resolve_name(p) for p in monitor.track(pages, "")])
-        self.painted.emit()
 
     def _imported(self, outcome: Outcome) -> None:
         if not isinstance(outcome, Stopped):

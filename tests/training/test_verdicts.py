@@ -173,3 +173,18 @@ def test_exports_name_no_folder_and_the_run_still_finds_its_files(
     capsys.readouterr()
     assert main(["runs", "again", "m"]) == 0
     assert store.find(json.loads(capsys.readouterr().out)["name"]).card().scores
+
+
+def test_a_translator_that_was_tested_on_a_few_sentences_says_so():
+    scores = {"bleu": 100.0, "chrf": 100.0, "sentences": 3}
+    assert verdict_on("translate", scores).useful is None
+    assert get_task("translate").brief_scores(scores).endswith("on only 3 sentences")
+    assert verdict_on("translate", scores | {"sentences": 300}).useful
+
+
+def test_a_run_that_did_not_finish_is_not_told_that_more_training_is_useless():
+    points = [Point("training", 0, 0, 0, 4.0)]
+    points += [Point(c, n, n, n, 1.0) for n in range(1, 20) for c in ("training", "validation")]
+    settings = {"dropout": 0.0, "learning_rate": 0.01}
+    assert diagnose(points, "finished", settings, None).verdict == "levelled off"
+    assert diagnose(points, "interrupted", settings, None) is None

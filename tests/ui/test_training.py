@@ -13,8 +13,6 @@ from seqstudio.core.jobs import Phase
 from seqstudio.core.paths import require_not_source
 from seqstudio.models import store
 from seqstudio.models.downloads import WebFile
-from seqstudio.training.runs import find_run
-from seqstudio.ui.training.queue import resuming
 
 ENDLESS = {"steps": 10**7, "early_stopping": False}
 
@@ -176,8 +174,8 @@ def test_a_killed_worker_costs_one_run_which_can_be_resumed(user, poem, tiny):
         worker.kill()
     user.until(lambda: not queue.current)
     assert "lack of memory" in dock.banner.text.text()
-    assert find_run("lost").resumable
-    queue.add(resuming(find_run("lost")))
+    assert queue.free_name("lost") == "lost-2"
+    user.press("Resume", within=dock.banner)
     user.until(lambda: dock.plot.points["validation"])
     user.click(dock.stop_button)
     user.until(lambda: not queue.current)

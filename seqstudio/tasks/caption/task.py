@@ -44,6 +44,7 @@ _LEAST_CIDER, _CLEAR_CIDER_RATIO = 0.1, 1.5
 VGG16: ModelSpec[Vgg16] = ModelSpec(
     name="vgg16",
     title="VGG16",
+    about="It looks at photos for the VGG captioners, the shipped one and your own.",
     files=(pinned.VGG16,),
     memory=180_000_000,
     load=deferred("seqstudio.models.vgg16:Vgg16", pinned.VGG16),

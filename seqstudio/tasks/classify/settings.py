@@ -23,6 +23,7 @@ from seqstudio.training.settings import (
 MINILM = ModelSpec[Any](
     name="minilm",
     title="MiniLM",
+    about="It reads English sentences for the classifiers that were trained with it.",
     files=pinned.MINILM,
     memory=60_000_000,
     load=deferred("seqstudio.models.minilm:MiniLM", *pinned.MINILM),

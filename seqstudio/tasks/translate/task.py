@@ -12,6 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import write_text
 from seqstudio.core.settings import blank_of
+from seqstudio.core.wording import counted
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import ARGOS_SUFFIX, LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
 from seqstudio.data.languages import Pair, language_name
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 MIN_DISTINCT_PAIRS = 20
 MIN_HELD_OUT_PAIRS, MAX_HELD_OUT_PAIRS = 300, 2000
+_ENOUGH_SENTENCES = 10
 # Unrelated sentences in the right language reach a chrF of about 20, and next to no BLEU.
 _MIN_CHRF, _MIN_BLEU = 25, 10
 # On a laptop, at a typical size of network.
@@ -253,6 +255,11 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         trained: list[Pair] = []
         if settings.start_from and settings.hold_out == "new":
             seen = self._seen_by_base(Pairs(pairs), settings, monitor)
+            if seen.any():
+                monitor.notice(
+                    f"“{settings.start_from}” has seen {seen.sum():,} of these {len(seen):,} "
+                    "pairs. None of those is scored."
+                )
             # A handful of new pairs is worth more learned than held out.
             if sum(not seen[group].any() for group in groups) >= MIN_DISTINCT_PAIRS:
                 for group in groups:
@@ -321,7 +328,18 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
         return orient_for_scoring(data, Translator([model.engine(*data.languages)]), monitor)
 
+    def brief_scores(self, scores: Mapping[str, Any]) -> str:
+        brief, tested = super().brief_scores(scores), _few_sentences(scores)
+        return f"{brief}, on only {tested}" if brief and tested else brief
+
     def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
+        verdict, tested = self._compare(scores), _few_sentences(scores)
+        if not (verdict and verdict.useful and tested):
+            return verdict
+        reason = f"The test had only {tested}. {verdict.reason}"
+        return Verdict(None, "Too little test data to tell", reason)
+
+    def _compare(self, scores: Mapping[str, Any]) -> Verdict | None:
         if not {"chrf", "bleu"} <= scores.keys():
             return None
         own = scores["chrf"]
@@ -428,6 +446,14 @@ def _with_enough_held_out(settings: TranslateSettings, pairs: int) -> TranslateS
         k for k in ("validation_share", "test_share") if getattr(settings, k) == fields[k].default
     )
     return settings.model_copy(update={key: max(least, fields[key].default) for key in defaults})
+
+
+def _few_sentences(scores: Mapping[str, Any]) -> str:
+    """The size of the test in words, if it is too small to trust; otherwise nothing."""
+    count = scores.get("sentences")
+    return (
+        counted(count, "sentence") if isinstance(count, int) and count < _ENOUGH_SENTENCES else ""
+    )
 
 
 TASK = TranslateTask()

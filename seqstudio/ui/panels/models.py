@@ -260,7 +260,7 @@ def _is_own_download(model: Listed | None) -> bool:
 
 def _row(model: Listed) -> list[str]:
     if isinstance(model, ModelSpec):
-        task = model.task.capitalize() or "Part of others"
+        task = model.task.capitalize() or "Used by other models"
         return [model.label, task, "", "Downloaded", file_size(sum(f.size for f in model.files))]
     source = "Shipped" if model.shipped else "Yours"
     try:

@@ -12,7 +12,7 @@ from seqstudio.core.wording import counted, figure
 from seqstudio.data.export import to_csv
 from seqstudio.models.registry import get_task
 from seqstudio.ui.theme import Colours, set_glyph
-from seqstudio.ui.training.queue import QueuedRun, TrainingQueue
+from seqstudio.ui.training.queue import QueuedRun, TrainingQueue, resuming
 from seqstudio.ui.widgets.activity import ProgressLine
 from seqstudio.ui.widgets.banner import Banner, report_action
 from seqstudio.ui.widgets.basics import (
@@ -143,14 +143,16 @@ class TrainingDock(QDockWidget):
             actions = {"See the run": partial(self.run_requested.emit, outcome.value.run)}
             if outcome.value.card:
                 actions |= {"Use it": partial(self.use_requested.emit, outcome.value.name)}
-        elif isinstance(outcome, Failed):
-            text, is_error = f"“{queued.name}” was not trained. {outcome.message}", True
-            actions = dict(report_action(outcome))
         else:
-            text = (
-                f"“{queued.name}” was stopped with no model saved. Runs lists what can be resumed."
-            )
-            is_error = False
+            run, is_error = self._queue.resumable.get(queued.name), isinstance(outcome, Failed)
+            text = f"“{queued.name}” was stopped with no model saved."
+            if isinstance(outcome, Failed):
+                ending = "did not finish" if run else "was not trained"
+                text = f"“{queued.name}” {ending}. {outcome.message}"
+                actions |= report_action(outcome)
+            if run:
+                actions["See the run"] = partial(self.run_requested.emit, run.id)
+                actions["Resume"] = lambda: self._queue.add(resuming(run))
         text = f"{self._earlier_failures} {text}".strip()
         is_error = is_error or bool(self._earlier_failures)
         (self.banner.show_error if is_error else self.banner.show_note)(text, actions)
@@ -160,9 +162,10 @@ class TrainingDock(QDockWidget):
 
     def _show_controls(self) -> None:
         queue = self._queue
-        for widget in (self.progress, self.pause_button, self.stop_button):
+        for widget in (self.pause_button, self.stop_button):
             widget.setVisible(queue.current is not None)
             widget.setEnabled(not queue.stopping)
+        self.progress.setVisible(queue.current is not None and not queue.paused)
         self.state.setText("Stopping…" if queue.stopping else "Paused" if queue.paused else "")
         self.pause_button.setText(" Resume" if queue.paused else " Pause")
         self.pause_button.setAccessibleName(self.pause_button.text())
@@ -188,6 +191,7 @@ class LossPlot(Plot):
 
     def __init__(self, banner: Banner) -> None:
         super().__init__("Loss curves", banner, _EpochAxis("bottom"))
+        self.item.setLimits(xMin=0)
         self.points: dict[str, list[Point]] = {"training": [], "validation": []}
         self.curves = {name: pg.PlotCurveItem(antialias=True) for name in self.points}
         # Joining a long run's wide segments would take a tenth of a second at each repaint.

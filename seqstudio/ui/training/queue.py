@@ -10,12 +10,12 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Outcome
+from seqstudio.core.jobs import Done, Monitor, Outcome
 from seqstudio.core.preferences import preferences
 from seqstudio.models import naming
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.resume import resume
-from seqstudio.training.runs import Run, readable_runs
+from seqstudio.training.runs import Run, find_run, readable_runs
 from seqstudio.training.task import get_trainable
 from seqstudio.training.trainer import RunResult, run_training, train
 from seqstudio.ui.widgets.banner import Actions, Banner
@@ -58,6 +58,8 @@ class TrainingQueue(QObject):
         super().__init__(parent)
         self.current: QueuedRun | None = None
         self.waiting: list[QueuedRun] = []
+        self.resumable: dict[str, Run] = {}
+        """The runs that ended here with no model and can be resumed, by name."""
         self._job: Job | None = None
 
     @property
@@ -73,7 +75,7 @@ class TrainingQueue(QObject):
         return bool(self._job and self._job.monitor.stopping)
 
     def free_name(self, wish: str) -> str:
-        return naming.free_name(wish, self.names)
+        return naming.free_name(wish, (*self.names, *self.resumable))
 
     def add(self, queued: QueuedRun) -> None:
         self.waiting.append(queued)
@@ -104,6 +106,13 @@ class TrainingQueue(QObject):
         self.changed.emit()
 
     def _end(self, outcome: Outcome) -> None:
+        assert self.current
+        name = self.current.name
+        self.resumable.pop(name, None)
+        if not isinstance(outcome, Done):
+            with suppress(UserError):
+                if (run := find_run(name)).resumable:
+                    self.resumable[name] = run
         queued, self.current, self._job = self.current, None, None
         self.ended.emit(queued, outcome)
         self._advance()
@@ -136,7 +145,8 @@ class ResumeOffer(QWidget):
             how = "was stopped" if record.status == "stopped" else "was interrupted"
             actions: Actions = {"Resume": partial(self._resume, runs[0]), "Not now": self._decline}
             self.banner.show_note(
-                f"The training of “{record.name}” {how}. It can go on from its last checkpoint.",
+                f"The training of “{record.name}” {how}. It can go on from its last checkpoint, "
+                "or start again if it has none.",
                 actions,
             )
 

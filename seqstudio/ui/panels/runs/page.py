@@ -56,7 +56,7 @@ _TEXT_WIDTHS = {1: 138, 2: 104, 4: 196}
 _STATUSES = {"converged": "Ended early"}
 _STATES = {
     "running": "It is running. The verdict comes when it ends.",
-    "interrupted": "It was interrupted. Resume goes on from its last checkpoint.",
+    "interrupted": "It was interrupted. Resume goes on from its last checkpoint, if it has one.",
     "stopped": "It was stopped.",
 }
 _POLL_MILLISECONDS = 1000
