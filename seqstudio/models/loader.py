@@ -1,6 +1,5 @@
 """The one loader: it keeps the models in use in memory, within one budget."""
 
-import gc
 import threading
 import time
 from collections import defaultdict
@@ -81,5 +80,3 @@ def _stamps(spec: ModelSpec[Any]) -> list[Stamp | None]:
 def _unload(keys: list[tuple[str, str]]) -> None:
     for key in keys:
         _loaded.pop(key, None)
-    if keys:
-        gc.collect()

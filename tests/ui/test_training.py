@@ -176,7 +176,7 @@ def test_a_killed_worker_costs_one_run_which_can_be_resumed(user, poem, tiny):
     assert "lack of memory" in dock.banner.text.text()
     assert queue.free_name("lost") == "lost-2"
     user.press("Resume", within=dock.banner)
-    user.until(lambda: dock.plot.points["validation"])
+    user.until(dock.sample.toPlainText)  # The curve's earlier points come back sooner.
     user.click(dock.stop_button)
     user.until(lambda: not queue.current)
     assert store.find("lost").card().training.ending == "stopped"
