@@ -89,8 +89,12 @@ def scores(trees: list[Tree], data: Path) -> None:
 
 
 def window(trees: list[Tree], data: Path) -> None:
-    for tree in trees:  # Once before, so that neither is measured while it converts networks.
-        tree.python(HERE / "window_tour.py", data, "visit")
+    for tree in trees:  # So that neither is measured while it converts a network.
+        tree.run("generate", "A", "--model", "smollm2", "--length", 1)
+        tree.run("translate", "Hallo", "--model", "flan-t5-base")
+        tree.run("translate", "Hello", "--model", "t5-small", "--to", "de")
+        tree.run("caption", data / "captioning/samples/soccer.jpg", "--model", "smolvlm")
+        tree.run("forecast", data / "forecasting/shampoo.csv", "--model", "chronos-2")
     for part in ("visit", "train"):
         found = [json.loads(tree.python(HERE / "window_tour.py", data, part)) for tree in trees]
         print_header("In the window", "Release", "Now")

@@ -29,7 +29,8 @@ class Tour:
         from seqstudio.ui.app import create_window
 
         self.window = create_window()
-        self.peak, self.stage, self.gaps = 0, "launch", dict[str, float]()
+        self.resident = self.proportional = 0
+        self.stage, self.gaps = "launch", dict[str, float]()
         self._last = 0.0
         self._timer = QTimer(interval=round(TICK * 1000), timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
@@ -42,8 +43,10 @@ class Tour:
             while True:
                 with suppress(psutil.Error):
                     family = [own := psutil.Process(), *own.children(recursive=True)]
-                    self.peak = max(self.peak, sum(each.memory_info().rss for each in family))
-                time.sleep(0.1)
+                    sizes = [each.memory_full_info() for each in family]
+                    self.resident = max(self.resident, sum(each.rss for each in sizes))
+                    self.proportional = max(self.proportional, sum(each.pss for each in sizes))
+                time.sleep(0.25)
 
         threading.Thread(target=watch, daemon=True).start()
 
@@ -112,7 +115,8 @@ def visit(tour: Tour, data: Path) -> dict[str, str]:
         tour.window.show_panel(name)
         tour.settle()
     return {
-        "Peak memory, workers included": f"{tour.peak / 1e9:.2f} GB",
+        "Peak memory, shared pages counted once (PSS)": f"{tour.proportional / 1e9:.2f} GB",
+        "Peak memory, summed over processes (RSS)": f"{tour.resident / 1e9:.2f} GB",
         "TensorFlow in the window": "yes" if "tensorflow" in sys.modules else "no",
         **{f"Longest block: {stage}": f"{gap * 1000:.0f} ms" for stage, gap in tour.gaps.items()},
     }

@@ -1,5 +1,6 @@
-"""How much more memory this process can use."""
+"""How much more memory this process can use, and giving back what it has freed."""
 
+import ctypes
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,6 +25,12 @@ def free_memory(root: Path = Path("/")) -> int:
     """The bytes left under the tightest cap: the machine's, the process's or a container's."""
     left = [psutil.virtual_memory().available, *_left_under_rlimits(), *_left_in_cgroups(root)]
     return max(0, min(left))
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system. glibc would keep most of an unloaded network's."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _left_under_rlimits() -> Iterator[int]:

@@ -33,7 +33,7 @@ class Chronos:
     """The network, loaded."""
 
     def __init__(self, graph: Path) -> None:
-        self._session = Session(graph)
+        self._session = Session(graph, mapped=True)
 
     def quantiles(self, past: np.ndarray, future: np.ndarray) -> np.ndarray:
         """Forecast the first series of each group, as (groups, `QUANTILES`, horizon).

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 
 from seqstudio.core.cache import Stamp, stamp
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.memory import release_memory
 from seqstudio.models.downloads import fetch
 from seqstudio.models.spec import ModelSpec
 
 T = TypeVar("T")
 
-MEMORY_BUDGET = 900_000_000
+MEMORY_BUDGET = 700_000_000
 """In bytes. The model last asked for stays, even if it alone takes more."""
 
 
@@ -48,6 +49,7 @@ def load(spec: ModelSpec[T], monitor: Monitor) -> T:
             make_room(spec.memory)
             monitor.phase(f"Loading {spec.label}")
             entry = _loaded[key] = _Loaded(spec.load(monitor), spec.memory, stamps, 0)
+            release_memory()  # Converting and packing weights leaves as much again.
         entry.used = time.monotonic()
         return entry.value
 
@@ -80,3 +82,5 @@ def _stamps(spec: ModelSpec[Any]) -> list[Stamp | None]:
 def _unload(keys: list[tuple[str, str]]) -> None:
     for key in keys:
         _loaded.pop(key, None)
+    if keys:
+        release_memory()

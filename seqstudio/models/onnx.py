@@ -23,16 +23,26 @@ onnxruntime.disable_telemetry_events()
 
 
 class Session:
-    """An ONNX graph, loaded. `weights` are those that its file only names."""
+    """An ONNX graph, loaded. `weights` are those that its file only names.
+
+    A `mapped` one leaves its matrices in their file: it loads at once, and runs a little slower.
+    """
 
     def __init__(
-        self, file: Path, weights: Mapping[str, np.ndarray] | None = None, threads: int = 0
+        self,
+        file: Path,
+        weights: Mapping[str, np.ndarray] | None = None,
+        threads: int = 0,
+        *,
+        mapped: bool = False,
     ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or thread_count()
         options.log_severity_level = 4  # Its errors are raised too.
         # Idle threads would spin, on the cores that a training or another graph needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if mapped:
+            options.add_session_config_entry("session.disable_prepacking", "1")
         self._weights = {
             name: onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(array, np.float32))
             for name, array in (weights or {}).items()

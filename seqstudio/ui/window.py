@@ -125,17 +125,27 @@ class MainWindow(QMainWindow):
         return self._dock
 
     def panel(self, name: str) -> Panel:
-        if name not in self._panels:
-            panel = self._panels[name] = Panel(self.specs[name], self.queue)
-            self._stack.addWidget(panel)
-            page: Any = panel.pages["use"]
-            if not panel.spec.task:
-                page.use_requested.connect(self.use_model)
-            if name == "models":
-                page.library_changed.connect(self.refresh_models)
-            elif name == "runs":
-                page.edit_requested.connect(self._edit_recipe)
+        """The panel of that name, with all its pages."""
+        while not self._is_built(name):
+            self._build_page(name)
         return self._panels[name]
+
+    def _is_built(self, name: str) -> bool:
+        return name in self._panels and self._panels[name].is_built
+
+    def _build_page(self, name: str) -> None:
+        if name not in self._panels:
+            self._panels[name] = Panel(self.specs[name], self.queue)
+            self._stack.addWidget(self._panels[name])
+        panel = self._panels[name]
+        panel.add_page()
+        page = panel.pages["use"]
+        if not panel.spec.task:
+            page.use_requested.connect(self.use_model)
+        if name == "models":
+            page.library_changed.connect(self.refresh_models)
+        elif name == "runs":
+            page.edit_requested.connect(self._edit_recipe)
 
     def show_panel(self, name: str, mode: str = "") -> Any:
         """Bring a panel forward, and return the page that it shows."""
@@ -181,7 +191,7 @@ class MainWindow(QMainWindow):
 
     def refresh_models(self) -> None:
         for panel in self._panels.values():
-            page: Any = panel.pages["use"]
+            page = panel.pages["use"]
             (page.picker if panel.spec.task else page).refresh()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -241,8 +251,8 @@ class MainWindow(QMainWindow):
         """One piece each turn of the event loop, so that the window answers meanwhile."""
         if self._dock is None:
             self.dock.hide()
-        elif unbuilt := [name for name in self.specs if name not in self._panels]:
-            self.panel(unbuilt[0])
+        elif unbuilt := [name for name in self.specs if not self._is_built(name)]:
+            self._build_page(unbuilt[0])
         else:
             self.offer.look()
             self._spare.run(workers.warm_up, self.device.setText)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from seqstudio.data import kinds
 from seqstudio.models.registry import all_tasks
@@ -53,24 +53,16 @@ def panel_specs() -> dict[str, PanelSpec]:
 
 
 class Panel(QWidget):
-    """The widget that the sidebar shows for one `PanelSpec`."""
+    """The widget that the sidebar shows for one `PanelSpec`. `add_page` builds its pages."""
 
     def __init__(self, spec: PanelSpec, queue: TrainingQueue) -> None:
         super().__init__()
-        self.spec = spec
-        page_type = resolve_name(spec.page)
-        use = page_type() if spec.task else page_type(queue)
-        self.pages: dict[str, Page] = {"use": use}
-        if isinstance(spec.task, TrainableTask):
-            train = self.pages["train"] = TrainPage(spec.task, queue)
-            use.training_wanted.connect(train.open_alone)
-            use.training_wanted.connect(lambda _paths: self.show_page("train"))
+        self.spec, self._queue = spec, queue
+        self.pages: dict[str, Any] = {}
         self.mode = "use"
-        self.switches: dict[str, QPushButton] = {}
+        modes = ("use", "train") if isinstance(spec.task, TrainableTask) else ("use",)
+        self.switches = {m: button(m.title(), partial(self.show_page, m), "segment") for m in modes}
         self._stack = QStackedWidget()
-        for mode, page in self.pages.items():
-            self._stack.addWidget(page)
-            self.switches[mode] = button(mode.title(), partial(self.show_page, mode), "segment")
         one_of(self, self.switches.values())
         self.switches["use"].setChecked(True)
         segments = frame(row(*self.switches.values(), gap=0, margin=2), "segments")
@@ -85,9 +77,24 @@ class Panel(QWidget):
         layout = column(header, (self._stack, 1))
         layout.setContentsMargins(20, 14, 20, 12)
         self.setLayout(layout)
-        segments.setVisible(len(self.pages) > 1)
+        segments.setVisible(len(modes) > 1)
+
+    @property
+    def is_built(self) -> bool:
+        return len(self.pages) == len(self.switches)
+
+    def add_page(self) -> None:
+        """Build the next page. The panel is in the window by now, as each move restyles a page."""
+        if self.pages and isinstance(self.spec.task, TrainableTask):
+            page = self.pages["train"] = TrainPage(self.spec.task, self._queue)
+            self.pages["use"].training_wanted.connect(page.open_alone)
+            self.pages["use"].training_wanted.connect(lambda _paths: self.show_page("train"))
+        else:
+            page_type = resolve_name(self.spec.page)
+            page = self.pages["use"] = page_type() if self.spec.task else page_type(self._queue)
+        self._stack.addWidget(page)
         # A text field would take a dropped file's address as text. The window takes all drops.
-        for child in self.findChildren(QWidget):
+        for child in page.findChildren(QWidget):
             child.setAcceptDrops(False)
 
     def show_page(self, mode: str) -> Page:
