@@ -46,7 +46,7 @@ def load(spec: ModelSpec[T], monitor: Monitor) -> T:
             for file in spec.files:
                 fetch(file, monitor)
             stamps = _stamps(spec)
-            make_room(spec.memory)
+            _make_room(spec.memory)
             monitor.phase(f"Loading {spec.label}")
             entry = _loaded[key] = _Loaded(spec.load(monitor), spec.memory, stamps, 0)
             release_memory()  # Converting and packing weights leaves as much again.
@@ -54,7 +54,7 @@ def load(spec: ModelSpec[T], monitor: Monitor) -> T:
         return entry.value
 
 
-def make_room(needed: int) -> None:
+def _make_room(needed: int) -> None:
     """Unload the least recently used models, until `needed` more bytes fit in the budget."""
     over = []
     for key, memory, _ in sorted(_usage(), key=lambda each: -each[2]):

@@ -10,6 +10,7 @@ import numpy as np
 from seqstudio.core.executor import run_in_worker
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.series import Series, Table
+from seqstudio.models.loader import unload_idle
 from seqstudio.tasks.forecast.forecaster import (
     NAIVE,
     SEASONAL_NAIVE,
@@ -83,6 +84,7 @@ class TrainedOnTheSpot(Forecaster):
         made = cache.entries.setdefault((self, horizon), {})
         stages = {case.origin < len(case.series.values) for case in cases if case not in made}
         if stages:
+            unload_idle(0)  # The worker needs the room, and Chronos-2 loads again at once.
             work = partial(self._train_and_forecast, table, sorted(stages))
             for (index, origin), bands in run_in_worker(work, cache.monitor).items():
                 made[Case(table.series[index], origin, horizon)] = bands
