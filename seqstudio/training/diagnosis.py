@@ -74,7 +74,7 @@ def diagnose(
         reason = f"Validation loss fell {fall} late in the run."
         longer = {k: 2 * settings[k] for k in ("minutes", "epochs", "steps") if settings.get(k)}
         return Diagnosis("still improving", Suggestion(reason, "Train twice as long", longer))
-    if ending in ("interrupted", "stopped"):
+    if ending == "interrupted":
         return None  # The loss often falls again once the learning rate does.
     if narrow and best.loss > _LEARNED_WELL * untrained:
         reason = f"It has stopped learning, and fits neither: the loss is {both}."
