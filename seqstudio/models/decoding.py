@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ Advance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 Returns log-probabilities, (rows, vocabulary). At the first call there is one row an input.
 """
+
+
+class Scored(NamedTuple):
+    """A sequence that a search found, with its score."""
+
+    tokens: list[int]
+    score: float
 
 
 def sample(
@@ -45,7 +53,7 @@ def beam_search(
     length_penalty: float,
     no_repeat: int,
     keep: int = 1,
-) -> list[list[list[int]]]:
+) -> list[list[Scored]]:
     """The `keep` best token sequences for each input, from 1 to its entry in `limits` tokens long.
 
     A sequence scores its log-probability over `length ** length_penalty`, and never holds the
@@ -83,7 +91,10 @@ def beam_search(
         parents = (np.arange(len(alive))[:, None] * beams + chosen // size)[going].ravel()
         tokens = np.column_stack([tokens[parents], (chosen % size)[going].ravel().astype(np.int32)])
         alive, scores = alive[going], scores[going]
-    return [[tokens for _, tokens in own] or [[]] for own in best]
+    return [
+        [Scored(tokens, -float(cost)) for cost, tokens in own] or [Scored([], -np.inf)]
+        for own in best
+    ]
 
 
 def search_graphs(
@@ -97,7 +108,7 @@ def search_graphs(
     length_penalty: float,
     no_repeat: int,
     keep: int = 1,
-) -> list[list[list[int]]]:
+) -> list[list[Scored]]:
     """`beam_search` over a decoder's two graphs.
 
     `begin(inputs)` returns the cache, as arrays with a row for each input.

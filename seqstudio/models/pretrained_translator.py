@@ -17,7 +17,13 @@ from sentencepiece import SentencePieceProcessor
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair
 from seqstudio.models.ctranslate import Runtime, Tokens
-from seqstudio.models.translation import NO_REPEAT, Engine, Placeholders, max_output_tokens
+from seqstudio.models.translation import (
+    NO_REPEAT,
+    Engine,
+    Hypothesis,
+    Placeholders,
+    max_output_tokens,
+)
 
 GAP = "\ufffd"
 
@@ -96,7 +102,9 @@ class PretrainedEngine(Engine):
     def count_tokens(self, sentence: str) -> int:
         return len(self._input.encode(sentence))
 
-    def decode(self, sentences: Sequence[str], beam: int, monitor: Monitor) -> list[list[str]]:
+    def decode(
+        self, sentences: Sequence[str], beam: int, monitor: Monitor
+    ) -> list[list[Hypothesis]]:
         prompt, encoded = self._prompt, list(map(self._input.encode, sentences))
         sources = [[*prompt.source_prefix, *tokens, *prompt.source_suffix] for tokens in encoded]
         prefix = list(prompt.target_prefix)
@@ -106,14 +114,17 @@ class PretrainedEngine(Engine):
             target_prefix=[prefix] * len(sources) if prefix else None,
             beam_size=beam,
             num_hypotheses=beam,
+            return_scores=True,
             # Small vocabularies spell a long word in so many pieces that it could not recur.
             no_repeat_ngram_size=2 * NO_REPEAT,
             max_decoding_length=max_output_tokens(max(map(len, encoded))),
         )
-        return [
-            self._texts([tokens[len(prefix) :] for tokens in each.hypotheses], sentence, source)
-            for sentence, source, each in zip(sentences, sources, found, strict=True)
-        ]
+        results = []
+        for sentence, source, each in zip(sentences, sources, found, strict=True):
+            outputs = [tokens[len(prefix) :] for tokens in each.hypotheses]
+            texts = self._texts(outputs, sentence, source)
+            results.append(list(map(Hypothesis, texts, each.scores)))
+        return results
 
     def _texts(self, hypotheses: list[Tokens], sentence: str, source: Tokens) -> list[str]:
         # Hypotheses mostly differ further on, and so ask the same about a gap.

@@ -10,12 +10,13 @@ import numpy as np
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair, is_unspaced
 from seqstudio.models.ctranslate import Runtime, TransformerConfig, transformer_spec
-from seqstudio.models.decoding import search_graphs
+from seqstudio.models.decoding import Scored, search_graphs
 from seqstudio.models.translation import (
     NO_REPEAT,
     TAUGHT_PLACEHOLDERS,
     AttentionMap,
     Engine,
+    Hypothesis,
     max_output_tokens,
 )
 from seqstudio.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
@@ -37,18 +38,25 @@ class TransformerDecoder:
             spec.save(folder)
             self._runtime = Runtime(Path(folder), "float32")
 
-    def search(self, sources: list[TokenIds], beam: int, monitor: Monitor) -> list[list[TokenIds]]:
+    def search(self, sources: list[TokenIds], beam: int, monitor: Monitor) -> list[list[Scored]]:
         """Up to `beam` translations of each source, the best first."""
         found = self._runtime.search(
             [_names([*source, END]) for source in sources],
             monitor,
             beam_size=beam,
             num_hypotheses=beam,
+            return_scores=True,
             no_repeat_ngram_size=NO_REPEAT,
             max_decoding_length=max_output_tokens(max(map(len, sources))),
             suppress_sequences=[_names([token]) for token in (PAD, UNKNOWN, START)],
         )
-        return [[list(map(int, tokens)) for tokens in each.hypotheses] for each in found]
+        return [
+            [
+                Scored(list(map(int, tokens)), score)
+                for tokens, score in zip(each.hypotheses, each.scores, strict=True)
+            ]
+            for each in found
+        ]
 
     def attention(self, source: TokenIds, target: TokenIds, monitor: Monitor) -> np.ndarray:
         """The attention weights, as (target tokens, source tokens and the end)."""
@@ -69,7 +77,7 @@ class RecurrentDecoder:
     def __init__(self, graphs: Mapping[str, Callable[..., list[np.ndarray]]]) -> None:
         self._graphs = graphs
 
-    def search(self, sources: list[TokenIds], beam: int, monitor: Monitor) -> list[list[TokenIds]]:
+    def search(self, sources: list[TokenIds], beam: int, monitor: Monitor) -> list[list[Scored]]:
         padded = np.full((len(sources), max(map(len, sources)) + 1), PAD, np.int32)
         for row, tokens in zip(padded, sources, strict=True):
             row[: len(tokens) + 1] = [*tokens, END]
@@ -116,9 +124,14 @@ class TrainedEngine(Engine):
     def count_tokens(self, sentence: str) -> int:
         return len(self._encode(sentence))
 
-    def decode(self, sentences: Sequence[str], beam: int, monitor: Monitor) -> list[list[str]]:
+    def decode(
+        self, sentences: Sequence[str], beam: int, monitor: Monitor
+    ) -> list[list[Hypothesis]]:
         found = self._decoder.search(list(map(self._encode, sentences)), beam, monitor)
-        return [[self._vocabulary.decode(tokens).strip() for tokens in each] for each in found]
+        return [
+            [Hypothesis(self._vocabulary.decode(tokens).strip(), score) for tokens, score in each]
+            for each in found
+        ]
 
     def attention(self, sentence: str, translation: str, monitor: Monitor) -> AttentionMap | None:
         source, target = self._encode(sentence), self._encode(translation)

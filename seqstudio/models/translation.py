@@ -32,6 +32,16 @@ class AttentionMap:
     weights: Sequence[Sequence[float]]
 
 
+class Hypothesis(NamedTuple):
+    """One translation of a sentence, with what shows how sure the model was of it."""
+
+    text: str
+    log_prob: float = 0.0
+    """The mean over its tokens."""
+    coverage: Sequence[tuple[str, float]] = ()
+    """Each source word with the attention that it had in all, if the model can tell."""
+
+
 class Engine(ABC):
     """A loaded translator for one direction."""
 
@@ -41,6 +51,7 @@ class Engine(ABC):
     reads_numbers: bool
     max_tokens: int
     """It drops words from longer sentences."""
+    default_beam = 4
 
     @abstractmethod
     def unseen(self, text: str) -> list[str]:
@@ -50,7 +61,9 @@ class Engine(ABC):
     def count_tokens(self, sentence: str) -> int: ...
 
     @abstractmethod
-    def decode(self, sentences: Sequence[str], beam: int, monitor: Monitor) -> list[list[str]]:
+    def decode(
+        self, sentences: Sequence[str], beam: int, monitor: Monitor
+    ) -> list[list[Hypothesis]]:
         """Up to `beam` translations of each sentence, the best first."""
 
     def attention(self, sentence: str, translation: str, monitor: Monitor) -> AttentionMap | None:

@@ -12,6 +12,7 @@ from docx.oxml.ns import nsdecls
 from seqstudio.core.errors import UserError
 from seqstudio.data.captions import read_captions
 from seqstudio.data.corpus import read_document
+from seqstudio.data.documents.text import split_document
 from seqstudio.data.grid import read_grid
 from seqstudio.data.labelled.examples import LabelledReading
 from seqstudio.data.labelled.reader import read_examples
@@ -20,7 +21,6 @@ from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.reader import read_table
 from seqstudio.data.vectors import VectorReading, read_vectors
 from seqstudio.data.word_tests import read_word_test
-from seqstudio.tasks.translate.layout import split_document
 
 PAIRS = [("Ich bin müde.", "I am tired."), ("Wo ist er?", "Where is he?"), ("Ja.", "Yes.")]
 SHOPS = {"A": [5, 9, 7], "B": [4, 8, 6]}

@@ -25,6 +25,7 @@ def search(tables, limit, width, no_repeat=99, keep=1):
         return np.array(tables)[owners, tokens]
 
     found = beam_search(advance, np.full(len(tables), limit), width, 0.0, no_repeat, keep)
+    found = [[each.tokens for each in own] for own in found]
     return [each[0] for each in found] if keep == 1 else found
 
 
@@ -60,14 +61,14 @@ def test_each_candidate_keeps_its_own_row_of_a_graphs_cache(seeds):
     inputs, limits = np.arange(len(tables)), np.full(len(tables), 6)
     options = {"width": 2, "length_penalty": 0.0, "no_repeat": 2}
     found = search_graphs(lambda owners: [owners], step, inputs, limits, Monitor(), **options)
-    assert [best for [best] in found] == search(tables, 6, 2, no_repeat=2)
+    assert [best.tokens for [best] in found] == search(tables, 6, 2, no_repeat=2)
 
 
 def test_a_model_that_loops_is_stopped():
     def advance(tokens, _parents):
         return np.tile([-9, -9, -9, -30, -0.01, -9, -9], (len(tokens), 1))
 
-    [[found]] = beam_search(advance, np.array([9]), 2, 1.0, no_repeat=3)
+    [[(found, _)]] = beam_search(advance, np.array([9]), 2, 1.0, no_repeat=3)
     triples = list(zip(found, found[1:], found[2:], strict=False))
     assert 0 < len(triples) == len(set(triples))
 

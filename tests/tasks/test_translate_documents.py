@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Cancelled, Monitor, Notice
+from seqstudio.data.documents.text import split_document
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine
-from seqstudio.tasks.translate.layout import split_document
 from seqstudio.tasks.translate.sentences import mask, unmask
 from seqstudio.tasks.translate.translator import Translator
 

@@ -8,6 +8,7 @@ from seqstudio.cli.terminal import Terminal, piped_text
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import require_new, write_text
 from seqstudio.data.corpus import read_document
+from seqstudio.data.documents.reader import text_document
 from seqstudio.models.downloads import describe
 from seqstudio.models.registry import find_model
 from seqstudio.tasks.translate.routes import find_route
@@ -46,12 +47,14 @@ def run(options: Namespace, terminal: Terminal) -> None:
             f"{leg.model} is better on most text. `seqstudio models download {leg.model}` gets it "
             f"({describe(*leg.downloads)})."
         )
-    translator = route.open(request.beam, terminal.monitor)
+    translator = route.open(request.beam, {}, terminal.monitor)
     if options.output:
         write_text(options.output, translator.translate(request.text, terminal.monitor), new=True)
         return
     # As it comes, so that a stop keeps what is done.
-    for chunk in translator.stream(request.text.removesuffix("\n"), {}, terminal.monitor):
+    for chunk in translator.stream(
+        text_document(request.text.removesuffix("\n")), {}, terminal.monitor
+    ):
         terminal.print("".join(segment.text for segment in chunk), end="")
     terminal.print("")
 

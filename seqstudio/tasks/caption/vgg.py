@@ -106,7 +106,7 @@ class VggCaptioner(Captioner):
     def _search(
         self, features: Sequence[np.ndarray], beam: int, monitor: Monitor
     ) -> list[list[list[int]]]:
-        return search_graphs(
+        found = search_graphs(
             self._graphs["begin"],
             self._graphs["step"],
             np.array(features, np.float32),
@@ -117,6 +117,7 @@ class VggCaptioner(Captioner):
             no_repeat=3,
             keep=min(beam, _CAPTIONS_KEPT),
         )
+        return [[each.tokens for each in own] for own in found]
 
     def _sentence(self, tokens: list[int]) -> str:
         caption = " ".join(self.vocabulary.decode(tokens).split())

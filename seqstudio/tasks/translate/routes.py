@@ -1,6 +1,6 @@
 """Which models take a text from one language to another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,10 +57,10 @@ class Route:
     def on_disk(self) -> bool:
         return all(leg.on_disk for leg in self.legs)
 
-    def open(self, beam: int, monitor: Monitor) -> Translator:
+    def open(self, beam: int, glossary: Mapping[str, str], monitor: Monitor) -> Translator:
         """Its models, loaded."""
         engines = [open_model(leg.model, TASK, monitor).engine(*leg.languages) for leg in self.legs]
-        return Translator(engines, beam)
+        return Translator(*([engine] for engine in engines), beam=beam, glossary=glossary)
 
     def __str__(self) -> str:
         through = ", through English" if len(self.legs) > 1 else ""

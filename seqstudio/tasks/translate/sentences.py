@@ -13,10 +13,16 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.data.documents.document import VERBATIM
 from seqstudio.data.languages import is_unspaced
 from seqstudio.data.text import has_letter, tidy
-from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, AttentionMap, Engine, Placeholders
-from seqstudio.tasks.translate.layout import VERBATIM
+from seqstudio.models.translation import (
+    TAUGHT_PLACEHOLDERS,
+    AttentionMap,
+    Engine,
+    Hypothesis,
+    Placeholders,
+)
 
 NUMBER = r"\d+(?:[.,:/-]\d+)*"
 # Emoji and other symbols, with the joiners and modifiers that bind them.
@@ -44,6 +50,9 @@ class Candidates(NamedTuple):
 
     texts: list[str]
     problem: str = ""
+    """What is surely wrong with the best: it is untranslated, or a value or a term is lost."""
+    best: Hypothesis | None = None
+    """The engine's own output behind the best. Of a sentence cut in parts, the least sure part."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,7 @@ def translate_sentences(
     sentences: Sequence[str],
     beam: int,
     monitor: Monitor,
+    glossary: Mapping[str, str] | None = None,
     mask_numbers: bool = False,
 ) -> list[Candidates]:
     """The candidates for each sentence. One that is left as it was comes with the reason."""
@@ -80,11 +90,15 @@ def translate_sentences(
             results[sentence] = Candidates([sentence], _UNREADABLE)
     suspect, renumbered = [], []
     for batch in _batches(fitting):
-        found = engine.decode([prepared.masked for prepared in batch], beam, monitor)
+        found = engine.decode(
+            [prepared.masked for prepared in batch], beam or engine.default_beam, monitor
+        )
         for prepared, outputs in zip(batch, found, strict=True):
             sentence = prepared.sentence
-            texts = _ranked(prepared, outputs)
-            results[sentence] = Candidates(texts or [sentence], "" if texts else _NO_OUTPUT)
+            texts = _ranked(prepared, [each.text for each in outputs])
+            results[sentence] = Candidates(
+                texts or [sentence], "" if texts else _NO_OUTPUT, outputs[0]
+            )
             if not texts:
                 continue
             if not prepared.numbers_masked and _lost_numbers(sentence, texts[0]):
@@ -96,7 +110,7 @@ def translate_sentences(
         results.update(zip(renumbered, again, strict=True))
     if halves := {s: cut for s in too_long + suspect if (cut := _halve(s))}:
         parts = [text for left, _, right in halves.values() for text in (left, right)]
-        done = iter(translate_sentences(engine, parts, beam, monitor, mask_numbers))
+        done = iter(translate_sentences(engine, parts, beam, monitor, glossary, mask_numbers))
         for sentence, cut in halves.items():
             joined = _join(cut, next(done), next(done), engine.target)
             whole_error = _length_error(sentence, results[sentence].texts[0])
@@ -266,7 +280,9 @@ def _join(
         _as_opening(left, opening) + gap + _as_continuation(right, ending, language)
         for opening, ending in zip(first.texts, endings, strict=False)
     ]
-    return Candidates(texts, first.problem or second.problem)
+    scored = filter(None, (first.best, second.best))
+    weaker = min(scored, key=lambda each: each.log_prob, default=None)
+    return Candidates(texts, first.problem or second.problem, weaker)
 
 
 def _as_opening(source: str, translation: str) -> str:

@@ -23,7 +23,7 @@ from seqstudio.training.settings import (
 )
 
 LENGTHS_FILE = "lengths.json"
-DEFAULT_BEAM = 4
+DEFAULT_BEAM = 0
 
 
 class TranslateSettings(PairReading, NetworkSettings):
@@ -110,7 +110,10 @@ class TranslateRequest(Direction):
 
     text: str
     beam: Annotated[
-        int, setting("Beam", "Candidate translations kept at each word.", ge=1, le=16)
+        int,
+        setting(
+            "Beam", "Candidate translations kept at each word. 0 suits the model.", ge=0, le=16
+        ),
     ] = DEFAULT_BEAM
 
 

@@ -10,21 +10,16 @@ from pydantic import BaseModel
 
 from seqstudio.core.jobs import Monitor, Progress
 from seqstudio.core.wording import counted, listed
+from seqstudio.data.documents.document import Document, Piece
+from seqstudio.data.documents.reader import text_document
 from seqstudio.data.languages import choose_direction, is_unspaced, language_code
 from seqstudio.data.pairs import Pairs
 from seqstudio.models.spec import Evaluation, Model
 from seqstudio.models.store import Assets
 from seqstudio.models.translation import AttentionMap, Engine
-from seqstudio.tasks.translate.layout import (
-    InlineMarkup,
-    Piece,
-    Segment,
-    make_segment,
-    split_document,
-)
+from seqstudio.tasks.translate.markup import InlineMarkup
 from seqstudio.tasks.translate.sentences import Candidates, attention_map, translate_sentences
 from seqstudio.tasks.translate.settings import (
-    DEFAULT_BEAM,
     LENGTHS_FILE,
     TranslateRequest,
     TranslateSettings,
@@ -35,6 +30,28 @@ _CHUNK_SECONDS = 2.5
 _MIN_CHUNK, _MAX_CHUNK = 12, 384
 _DETAIL_BEAM, _MAX_ALTERNATIVES = 8, 5
 _QUOTED_CHARACTERS = 40
+
+
+class Translation(NamedTuple):
+    """The translation of one sentence, on one line."""
+
+    text: str
+    doubt: str = ""
+    """Why it is probably wrong, as a phrase."""
+    corrected: bool = False
+    """Whether it is the user's own."""
+
+
+class Segment(NamedTuple):
+    """A piece of the source with its translation, which is empty for layout."""
+
+    piece: Piece
+    translation: Translation = Translation("")
+
+    @property
+    def text(self) -> str:
+        """What takes the piece's place."""
+        return self.piece.filled(self.translation.text)
 
 
 @dataclass(frozen=True)
@@ -77,22 +94,31 @@ class TranslationEvaluation(Evaluation):
 
 
 class Translator:
-    """Translates texts with their layout kept, through one engine or a chain of them."""
+    """Translates texts with their layout kept, in one step or a chain of them.
 
-    def __init__(self, engines: Sequence[Engine], beam: int = DEFAULT_BEAM) -> None:
-        self._engines, self._beam = engines, beam
+    A step has the engines that it chooses among. A `beam` of 0 is each engine's own.
+    """
+
+    def __init__(
+        self, *steps: Sequence[Engine], beam: int = 0, glossary: Mapping[str, str] | None = None
+    ) -> None:
+        engines = [step[0] for step in steps]
+        self._engines, self._beam, self._glossary = engines, beam, glossary or {}
         self.source, self.target = engines[0].source, engines[-1].target
 
     def translate(self, text: str, monitor: Monitor) -> str:
-        return "".join(each.text for each in chain.from_iterable(self.stream(text, {}, monitor)))
+        return "".join(
+            each.text for each in chain.from_iterable(self.stream(text_document(text), {}, monitor))
+        )
 
     def stream(
-        self, text: str, known: Mapping[str, str], monitor: Monitor
+        self, document: Document, known: Mapping[str, Translation], monitor: Monitor
     ) -> Iterator[list[Segment]]:
         """The translation, from its start. Sentences in `known` are not translated again.
 
         As it ends, or is stopped, it gives notice of the sentences that were left untranslated.
         """
+        text = document.text
         if unseen := [letter for letter in self._engines[0].unseen(text) if letter.isalpha()]:
             monitor.notice(
                 f"The model cannot read {listed(unseen)}, so words with those letters "
@@ -100,9 +126,9 @@ class Translator:
             )
         line, failed = 1, list[tuple[str, Segment]]()
         try:
-            for chunk in self._chunks(split_document(text, self.source), len(text), known, monitor):
+            for chunk in self._chunks(document.pieces(self.source), len(text), known, monitor):
                 for segment in chunk:
-                    if segment.problem:
+                    if segment.translation.doubt:
                         failed.append((f"line {line:,}", segment))
                     line += segment.piece.text.count("\n")
                 yield chunk
@@ -110,7 +136,7 @@ class Translator:
             monitor.notice(*_failure_notices(failed))
 
     def translate_each(self, texts: Sequence[str], monitor: Monitor) -> list[str]:
-        layouts = [list(split_document(text, self.source)) for text in texts]
+        layouts = [list(text_document(text).pieces(self.source)) for text in texts]
         chunks = self._chunks(chain.from_iterable(layouts), sum(map(len, texts)), {}, monitor)
         segments = chain.from_iterable(chunks)
         by_text = [list(islice(segments, len(own))) for own in layouts]
@@ -118,7 +144,7 @@ class Translator:
             (f"pair {number:,}", segment)
             for number, own in enumerate(by_text, start=1)
             for segment in own
-            if segment.problem
+            if segment.translation.doubt
         ]
         monitor.notice(*_failure_notices(failed))
         return ["".join(each.text for each in own) for own in by_text]
@@ -150,7 +176,11 @@ class Translator:
         return SentenceDetail(alternatives, attention)
 
     def _chunks(
-        self, pieces: Iterable[Piece], characters: int, known: Mapping[str, str], monitor: Monitor
+        self,
+        pieces: Iterable[Piece],
+        characters: int,
+        known: Mapping[str, Translation],
+        monitor: Monitor,
     ) -> Iterator[list[Segment]]:
         monitor.phase("Translating")
         pieces, size, done, began = iter(pieces), _MIN_CHUNK, 0, monitor.clock()
@@ -169,9 +199,9 @@ class Translator:
                 return
             found = dict(zip(new, self._translate(list(new), self._beam, monitor), strict=True))
             yield [
-                make_segment(piece, result.texts[0], result.problem)
+                Segment(piece, Translation(result.texts[0], result.problem))
                 if (result := found.get(piece.sentence))
-                else make_segment(piece, known.get(piece.sentence, ""))
+                else Segment(piece, known.get(piece.sentence, Translation("")))
                 for piece in chunk
             ]
             done += sum(len(piece.text) for piece in chunk)
@@ -186,7 +216,7 @@ class Translator:
         """The best translation of each or, with `keep_all`, all that the last engine found."""
         marked = list(map(InlineMarkup, sentences))
         texts = [text for each in marked for text in (each.plain, *each.phrases)]
-        found = translate_sentences(self._engines[0], texts, beam, monitor)
+        found = translate_sentences(self._engines[0], texts, beam, monitor, self._glossary)
         for engine in self._engines[1:]:
             onward = translate_sentences(engine, [own.texts[0] for own in found], beam, monitor)
             found = [_second_step(*each) for each in zip(texts, found, onward, strict=True)]
@@ -216,7 +246,7 @@ class TranslationModel(Model[TranslateRequest, str]):
 
     def predict(self, request: TranslateRequest, monitor: Monitor) -> str:
         engine = self.engine(request.source_language, request.target_language)
-        return Translator([engine], request.beam).translate(request.text, monitor)
+        return Translator([engine], beam=request.beam).translate(request.text, monitor)
 
     def evaluate(self, data: Pairs, monitor: Monitor) -> TranslationEvaluation:
         return Translator([self.engine(*data.languages)]).evaluate(data, monitor)
@@ -258,8 +288,12 @@ def _second_step(source: str, first: Candidates, second: Candidates) -> Candidat
 
 def _failure_notices(failed: Sequence[tuple[str, Segment]]) -> Iterator[str]:
     """A notice for each cause, given the segments with their places."""
-    for problem in dict.fromkeys(segment.problem for _, segment in failed):
-        own = [f"“{_shorten(s.piece.sentence)}” ({at})" for at, s in failed if s.problem == problem]
+    for problem in dict.fromkeys(segment.translation.doubt for _, segment in failed):
+        own = [
+            f"“{_shorten(s.piece.sentence)}” ({at})"
+            for at, s in failed
+            if s.translation.doubt == problem
+        ]
         yield (
             f"Left {counted(len(own), 'sentence')} wholly or partly untranslated ({problem}): "
             f"{listed(own, most=3)}."

@@ -11,17 +11,22 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Outcome, Partial, Stopped
 from seqstudio.core.wording import counted
 from seqstudio.data.corpus import read_document
+from seqstudio.data.documents.reader import text_document
 from seqstudio.data.export import write_rows
 from seqstudio.data.files import require_file
 from seqstudio.data.languages import direction, language_name
 from seqstudio.data.pairs import PairReading, read_pairs
 from seqstudio.models import store
 from seqstudio.tasks.translate.direction import orient_for_scoring
-from seqstudio.tasks.translate.layout import Segment, make_segment
 from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.settings import TranslateRequest
 from seqstudio.tasks.translate.task import TASK
-from seqstudio.tasks.translate.translator import ScoredSentence, TranslationEvaluation
+from seqstudio.tasks.translate.translator import (
+    ScoredSentence,
+    Segment,
+    Translation,
+    TranslationEvaluation,
+)
 from seqstudio.ui.dialogs import choose_files, file_filter, save_file, save_text
 from seqstudio.ui.page import UsePage
 from seqstudio.ui.panels.translate.panes import DetailCard, Panes
@@ -90,7 +95,7 @@ class TranslatePage(UsePage):
         self._opening: Sequence[Path] = ()
         self._finished = True
         # By sentence: what the model made of it, and what the user picked instead.
-        self._known: dict[str, str] = {}
+        self._known: dict[str, Translation] = {}
         self._picks: dict[tuple[str, str, str], str] = {}
         self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
         self._arrange()
@@ -157,11 +162,15 @@ class TranslatePage(UsePage):
             self.banner.show_error(f"The limit is {_MAX_MB} MB of text. Use a part of it.")
         elif text.strip() and route.on_disk:
             languages = route.source, route.target
-            known = self._known | {k[2]: v for k, v in self._picks.items() if k[:2] == languages}
+            known = self._known | {
+                k[2]: Translation(v) for k, v in self._picks.items() if k[:2] == languages
+            }
 
             def work(monitor: Monitor) -> list[Segment]:
                 segments = []
-                for chunk in route.open(beam, monitor).stream(text, known, monitor):
+                for chunk in route.open(beam, {}, monitor).stream(
+                    text_document(text), known, monitor
+                ):
                     segments += chunk
                     monitor.report(Partial(chunk))
                 return segments
@@ -270,10 +279,10 @@ class TranslatePage(UsePage):
 
     def _show_detail(self, picked: bool = False) -> None:
         if segment := self.panes.current:
-            sides = segment.piece.sentence, segment.translation
+            sides = segment.piece.sentence, segment.translation.text
             self.detail.alternatives.setEnabled(True)
             self.detail.show_sentence(self.picker.route, self.form.values()["beam"], *sides, picked)
-            self.detail.show_problem(segment.problem)
+            self.detail.show_problem(segment.translation.doubt)
         else:
             self.detail.clear()
 
@@ -281,7 +290,7 @@ class TranslatePage(UsePage):
         if segment := self.panes.current:
             route = self.picker.route
             self._picks[route.source, route.target, segment.piece.sentence] = translation
-            self.panes.replace_current(make_segment(segment.piece, translation))
+            self.panes.replace_current(Segment(segment.piece, Translation(translation)))
             self._show_detail(picked=True)
 
     def _replace_source(self, text: str) -> None:
@@ -312,7 +321,7 @@ class TranslatePage(UsePage):
         language = self.picker.route.target or "translated"
         name = f"{self._document.stem}.{language}{suffix if suffix in _DOCUMENTS else '.txt'}"
         remark = "" if self._finished else " It is unfinished."
-        if left := sum(bool(each.problem) for each in self.panes.segments):
+        if left := sum(bool(each.translation.doubt) for each in self.panes.segments):
             remark += f" It has {counted(left, 'untranslated sentence')}."
         save_text(self.banner, name, self.text(), remark)
 
@@ -347,7 +356,7 @@ class ScoreDialog(JobDialog):
 
             data = read_pairs(paths, PairReading.parse(reading), monitor)
             monitor.notice(*data.repairs)
-            translator = route.open(beam, monitor)
+            translator = route.open(beam, {}, monitor)
             data = orient_for_scoring(data, translator, monitor)
             for leg in route.legs:
                 if store.exists(leg.model):
@@ -386,6 +395,8 @@ class ScoreDialog(JobDialog):
         save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))
 
 
-def _translations(segments: Sequence[Segment]) -> dict[str, str]:
+def _translations(segments: Sequence[Segment]) -> dict[str, Translation]:
     """The translations by sentence, without failures, so that those are tried and marked again."""
-    return {each.piece.sentence: each.translation for each in segments if not each.problem}
+    return {
+        each.piece.sentence: each.translation for each in segments if not each.translation.doubt
+    }

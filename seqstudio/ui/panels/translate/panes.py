@@ -11,9 +11,8 @@ from PySide6.QtWidgets import QFrame, QListWidget, QPlainTextEdit, QScrollArea, 
 
 from seqstudio.core.jobs import Failed, Monitor, Outcome
 from seqstudio.models.translation import AttentionMap
-from seqstudio.tasks.translate.layout import Segment
 from seqstudio.tasks.translate.routes import Route
-from seqstudio.tasks.translate.translator import SentenceDetail
+from seqstudio.tasks.translate.translator import Segment, SentenceDetail
 from seqstudio.ui.theme import theme
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -85,7 +84,7 @@ class Panes(QObject):
                 self.target.moveCursor(QTextCursor.MoveOperation.Start)
         self.target.verticalScrollBar().setValue(scrolled)
         numbered = enumerate(segments, start=len(self.segments))
-        self._untranslated += (index for index, each in numbered if each.problem)
+        self._untranslated += (index for index, each in numbered if each.translation.doubt)
         self.segments += segments
         for pane, starts in self._starts.items():
             for segment in segments:
@@ -145,7 +144,7 @@ class Panes(QObject):
                 marks += (
                     marked(span(pane, *starts[index : index + 2]), warning)
                     for index in self._untranslated
-                    if self.segments[index].problem
+                    if self.segments[index].translation.doubt
                 )
             pane.setExtraSelections(marks)
 
@@ -207,7 +206,7 @@ class DetailCard(QFrame):
         """Look up a sentence's detail. If `picked` from the alternatives on show, those stay."""
 
         def work(monitor: Monitor) -> SentenceDetail:
-            return route.open(beam, monitor).detail(sentence, translation, monitor)
+            return route.open(beam, {}, monitor).detail(sentence, translation, monitor)
 
         if not picked:
             self._show_hint("Looking for alternatives…")

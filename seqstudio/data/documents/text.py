@@ -5,22 +5,13 @@ A sentence that runs over several lines is joined, and its translation is broken
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 import sentencex
 
+from seqstudio.data.documents.document import VERBATIM, Document, Piece
 from seqstudio.data.text import has_letter
-
-VERBATIM = (
-    r"(?:https?://|www\.)[^\s<>]*[^\s.,;:!?)\]\"'”“»<>*_]|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+"
-    r"|\b(?:[a-z\d-]{2,40}\.){1,4}(?:com|org|net|io|edu|gov|info|eu|de|fr|uk)\b(?:/[^\s<>]*\w/?)?"
-    r"|`[^`]+`|</?[A-Za-z][^<>]{0,200}>|\[\^\w+\]|(?<!\w)[@#][^\W\d]\w+"
-    r"|\[![A-Z]+\]|!?\[\[[^\[\]]{1,200}\]\]|<!--.{0,300}?-->|&#?\w{2,8};|<\d[\d:.]{4,12}>"
-    r"|\{+[^{}]{1,60}\}+|%\(\w+\)[sd]|(?<!\w)%[sd]\b|\b[^\W_]{1,40}(?:_[^\W_]+)+"
-)
-"""Addresses, code, tags, footnote marks, handles, placeholders and names with underscores."""
 
 _LINE = re.compile(r"[^\n\r\u2028\u2029]+")
 _TAGS = r"(?:</?[A-Za-z][^<>]{0,200}>|\{\\[^{}]{0,60}\}|\s)*+"
@@ -68,41 +59,6 @@ _MIN_WRAP, _MAX_WRAP = 50, 120
 _FULL_SHARE = 0.85
 _MAX_LINES = 200
 
-_SPAN = re.compile(
-    r"!?\[(?P<link>[^\[\]]{1,300})\](?:\((?:[^()]|\([^()]*\)){0,2000}\)|\[[^\[\]]{0,60}\])"
-    r"|<(?P<tag>\w+)(?:[\s.][^<>]{0,300})?>(?P<tagged>.{1,300}?)</(?P=tag)>"
-    r"|(?<![\w*])(?P<stars>\*{1,3}|_{1,3}|~~)(?P<stressed>[^\s*_](?:.{0,300}?\S)??)(?P=stars)(?![\w*])"
-    rf"|(?P<verbatim>{VERBATIM})"
-)
-# What is left of marks that open in one sentence and close in another.
-_LOOSE = re.compile(
-    r"((?:[*_]{1,3}(?=\S)|<\w[^<>]*>)*)(.*?)((?:(?<=\S)[*_]{1,3}|</\w+>)*)", re.DOTALL
-)
-_WORD = re.compile(r"[^\s.,;:!?\"“”„«»()]+(?:[.,:]\w+)*")
-
-
-@dataclass(frozen=True, slots=True)
-class Piece:
-    """A part of the source. Joined in order, pieces give it back."""
-
-    text: str
-    sentence: str = ""
-    """What there is to translate, on one line. Empty for layout, which stays as it is."""
-    breaks: tuple[tuple[float, str], ...] = ()
-    """The line breaks inside the sentence: how far along each comes, and its text."""
-
-
-class Segment(NamedTuple):
-    """A piece of the source with its translation."""
-
-    piece: Piece
-    translation: str
-    """Of the piece's sentence, on one line."""
-    text: str
-    """What takes the piece's place."""
-    problem: str = ""
-    """Why the sentence, or a part of it, was left untranslated."""
-
 
 class _Line(NamedTuple):
     """The span of the prose on one line."""
@@ -113,6 +69,19 @@ class _Line(NamedTuple):
     opens: bool
     closes: bool
     """A list item cannot continue the line before it, and a heading also ends with its line."""
+
+
+class TextDocument(Document):
+    """Plain text."""
+
+    def __init__(self, text: str, suffix: str = ".txt") -> None:
+        self.text, self.suffix = text, suffix
+
+    def pieces(self, language: str) -> Iterator[Piece]:
+        return split_document(self.text, language)
+
+    def render(self, pieces: Sequence[Piece], translations: Sequence[str], language: str) -> bytes:
+        return "".join(map(Piece.filled, pieces, translations)).encode()
 
 
 def split_document(text: str, language: str) -> Iterator[Piece]:
@@ -245,108 +214,3 @@ def _paragraph_joins(text: str, block: list[_Line]) -> list[bool]:
     proven = not all(lower) and any(map(all, zip(joins, lower[1:], strict=True)))
     wrapped = proven and _MIN_WRAP <= widest <= _MAX_WRAP and _ends_sentence(text, block[-1])
     return joins if wrapped else [False] * len(joins)
-
-
-def make_segment(piece: Piece, translation: str, problem: str = "") -> Segment:
-    """A translated piece, with its line breaks as far along as they were in the source."""
-    if not piece.sentence:
-        return Segment(piece, "", piece.text)
-    if not piece.breaks:
-        return Segment(piece, translation, translation, problem)
-    gaps = [gap.span() for gap in re.finditer(" ", translation)]
-    if len(gaps) < len(piece.breaks):
-        # Too few words, or a script without spaces. An empty line would end a subtitle.
-        gaps = [(at, at + (translation[at] == " ")) for at in range(1, len(translation))]
-    parts, done = [], 0
-    for index, (share, text) in enumerate(piece.breaks):
-        spare = len(piece.breaks) - index - 1
-        ahead = [gap for gap in gaps if gap[0] > done]
-        start, end = min(
-            ahead[: max(len(ahead) - spare, 1)],
-            key=lambda gap: _break_cost(translation, gap[0], share),
-            default=(len(translation),) * 2,
-        )
-        parts += [translation[done:start], text]
-        done = end
-    return Segment(piece, translation, "".join(parts) + translation[done:], problem)
-
-
-def _break_cost(text: str, offset: int, share: float) -> float:
-    """How far a break is from `share` of the way along. One after a comma is worth a detour."""
-    distance = abs(offset - share * len(text))
-    return distance - 6 if text[offset - 1] in ",;" else distance
-
-
-class InlineMarkup:
-    """Emphasis and links inside a sentence, which a model would drop or scatter.
-
-    The sentence is translated bare. Each marked phrase is also translated alone, and its marks go
-    round the words of the sentence's translation that are most like it.
-    """
-
-    def __init__(self, sentence: str) -> None:
-        self.phrases: list[str] = []
-        self._marks: list[tuple[str, str, int]] = []
-        self._removed = 0
-        loose = _LOOSE.fullmatch(_SPAN.sub(self._strip, sentence))
-        assert loose
-        self._before, self.plain, self._after = loose.groups()
-
-    def apply(self, translation: str, phrases: Sequence[Sequence[str]]) -> str:
-        """Put the marks on `translation`, given some translations of each of `self.phrases`."""
-        spans: list[tuple[int, int, str, str]] = []
-        unplaced = ""
-        for source, options, (before, after, offset) in zip(
-            self.phrases, phrases, self._marks, strict=True
-        ):
-            whole = (0, len(translation)) if source == self.plain else None
-            middle = (offset + len(source) / 2) / len(self.plain)
-            found = (_best_match(translation, phrase, middle, spans) for phrase in options)
-            if span := whole or max(found)[1]:
-                spans.append((span[0], span[1], before, after))
-            else:
-                unplaced += f" {before}{options[0]}{after}"
-        for start, end, before, after in sorted(spans, reverse=True):
-            translation = (
-                f"{translation[:start]}{before}{translation[start:end]}{after}{translation[end:]}"
-            )
-        return self._before + translation + unplaced + self._after
-
-    def _strip(self, found: re.Match[str]) -> str:
-        if found["verbatim"]:
-            return found[0]
-        start, end, inner = 0, len(found[0]), _SPAN.fullmatch(found[0])
-        while inner and not inner["verbatim"]:
-            start, end = inner.span(next(k for k in ("link", "tagged", "stressed") if inner[k]))
-            inner = _SPAN.fullmatch(found[0], start, end)
-        self.phrases.append(found[0][start:end])
-        self._marks.append((found[0][:start], found[0][end:], found.start() - self._removed))
-        self._removed += len(found[0]) - (end - start)
-        return self.phrases[-1]
-
-
-def _best_match(
-    text: str, phrase: str, share: float, taken: Sequence[tuple[int, int, str, str]]
-) -> tuple[float, tuple[int, ...]]:
-    """The score and span of the free words most like `phrase`, near `share` of the way along."""
-    words, size = [word.span() for word in _WORD.finditer(text)], len(phrase.split())
-    spans = [found.span() for found in re.finditer(rf"(?<!\w){re.escape(phrase)}(?!\w)", text)]
-    spans += [
-        (first[0], last[1])
-        for length in range(max(size - 1, 1), size + 2)
-        for first, last in zip(words, words[length - 1 :], strict=False)
-    ]
-    wanted = _trigrams(phrase)
-
-    def similarity(span: tuple[int, int]) -> float:
-        own = _trigrams(text[span[0] : span[1]])
-        shared = 2 * len(own & wanted) / (len(own) + len(wanted))
-        return shared - 0.3 * abs(sum(span) / 2 / len(text) - share)
-
-    free = (s for s in spans if all(s[1] <= other[0] or other[1] <= s[0] for other in taken))
-    return max(((similarity(span), span) for span in free), default=(-1.0, ()))
-
-
-def _trigrams(text: str) -> set[str]:
-    padded = f" {text.casefold()} "
-    return {padded[start : start + 3] for start in range(len(text))}

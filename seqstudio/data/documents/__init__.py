@@ -1,0 +1,1 @@
+"""Documents to translate: their sentences taken out, and the translations put back."""
