@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from seqstudio.core.jobs import Monitor, Progress
-from seqstudio.core.wording import counted, listed
+from seqstudio.core.wording import listed
 from seqstudio.data.documents.document import Document, Piece
 from seqstudio.data.documents.reader import text_document
 from seqstudio.data.languages import choose_direction, is_unspaced, language_code
@@ -17,6 +17,7 @@ from seqstudio.data.pairs import Pairs
 from seqstudio.models.spec import Evaluation, Model
 from seqstudio.models.store import Assets
 from seqstudio.models.translation import AttentionMap, Engine
+from seqstudio.tasks.translate.doubts import doubt_notices
 from seqstudio.tasks.translate.markup import InlineMarkup
 from seqstudio.tasks.translate.sentences import Candidates, attention_map, translate_sentences
 from seqstudio.tasks.translate.settings import (
@@ -29,7 +30,6 @@ from seqstudio.tasks.translate.settings import (
 _CHUNK_SECONDS = 2.5
 _MIN_CHUNK, _MAX_CHUNK = 12, 384
 _DETAIL_BEAM, _MAX_ALTERNATIVES = 8, 5
-_QUOTED_CHARACTERS = 40
 
 
 class Translation(NamedTuple):
@@ -116,7 +116,7 @@ class Translator:
     ) -> Iterator[list[Segment]]:
         """The translation, from its start. Sentences in `known` are not translated again.
 
-        As it ends, or is stopped, it gives notice of the sentences that were left untranslated.
+        As it ends, or is stopped, it gives notice of the first few doubts, with their lines.
         """
         text = document.text
         if unseen := [letter for letter in self._engines[0].unseen(text) if letter.isalpha()]:
@@ -133,7 +133,7 @@ class Translator:
                     line += segment.piece.text.count("\n")
                 yield chunk
         finally:
-            monitor.notice(*_failure_notices(failed))
+            monitor.notice(*doubt_notices(failed))
 
     def translate_each(self, texts: Sequence[str], monitor: Monitor) -> list[str]:
         layouts = [list(text_document(text).pieces(self.source)) for text in texts]
@@ -146,7 +146,7 @@ class Translator:
             for segment in own
             if segment.translation.doubt
         ]
-        monitor.notice(*_failure_notices(failed))
+        monitor.notice(*doubt_notices(failed))
         return ["".join(each.text for each in own) for own in by_text]
 
     def evaluate(self, data: Pairs, monitor: Monitor) -> TranslationEvaluation:
@@ -284,21 +284,3 @@ def _second_step(source: str, first: Candidates, second: Candidates) -> Candidat
     if first.problem and first.texts[0] == source:
         return first
     return Candidates(second.texts, first.problem or second.problem)
-
-
-def _failure_notices(failed: Sequence[tuple[str, Segment]]) -> Iterator[str]:
-    """A notice for each cause, given the segments with their places."""
-    for problem in dict.fromkeys(segment.translation.doubt for _, segment in failed):
-        own = [
-            f"“{_shorten(s.piece.sentence)}” ({at})"
-            for at, s in failed
-            if s.translation.doubt == problem
-        ]
-        yield (
-            f"Left {counted(len(own), 'sentence')} wholly or partly untranslated ({problem}): "
-            f"{listed(own, most=3)}."
-        )
-
-
-def _shorten(text: str) -> str:
-    return f"{text[:_QUOTED_CHARACTERS]}…" if len(text) > _QUOTED_CHARACTERS else text

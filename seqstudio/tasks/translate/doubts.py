@@ -1,0 +1,43 @@
+"""What people are told about the translations that are probably wrong."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from seqstudio.core.wording import counted
+
+if TYPE_CHECKING:
+    from seqstudio.tasks.translate.translator import Segment
+
+_MIN_DOUBTS_TO_REJECT = 3
+_LISTED_SENTENCES = 5
+_QUOTED_CHARACTERS = 40
+
+
+def doubt_summary(segments: Iterable["Segment"]) -> str:
+    """One sentence that counts the doubts, or says that the model fails. Empty if there are none."""
+    sentences = [each for each in segments if each.piece.sentence]
+    doubtful = [each for each in sentences if each.translation.doubt]
+    if not doubtful:
+        return ""
+    if len(sentences) == 1:
+        return "This translation may be wrong."
+    count = f"{len(doubtful):,} of {counted(len(sentences), 'sentence')} may be wrong"
+    # By length, so that the address lines of a letter do not outvote its body.
+    is_most = 2 * _length(doubtful) > _length(sentences)
+    if is_most and len(doubtful) >= _MIN_DOUBTS_TO_REJECT:
+        return f"This model cannot translate this text: {count}."
+    return f"{count}."
+
+
+def doubt_notices(doubtful: Sequence[tuple[str, "Segment"]]) -> Iterator[str]:
+    """The first few doubts, given the segments with their places. Counting is the summary's job."""
+    for place, segment in doubtful[:_LISTED_SENTENCES]:
+        yield f"Check {place}, “{_shorten(segment.piece.sentence)}”: {segment.translation.doubt}."
+
+
+def _length(segments: Iterable["Segment"]) -> int:
+    return sum(len(each.piece.sentence) for each in segments)
+
+
+def _shorten(text: str) -> str:
+    return f"{text[:_QUOTED_CHARACTERS]}…" if len(text) > _QUOTED_CHARACTERS else text
