@@ -14,11 +14,13 @@ from seqstudio.core.settings import base_name
 from seqstudio.core.wording import duration, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.models import store
-from seqstudio.models.store import About
+from seqstudio.models.registry import find_model, get_task
+from seqstudio.models.spec import ModelSpec
+from seqstudio.models.store import About, read_card
 from seqstudio.training import search, trainer
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import Run, find_run, recording_failure
-from seqstudio.training.task import AnyTrainable, get_trainable
+from seqstudio.training.task import AnyTrainable, TrainableTask, get_trainable
 from seqstudio.training.trainer import RunResult
 
 # With a task's `data_settings`, these were chosen for a model's data. An update chooses afresh.
@@ -71,14 +73,25 @@ def _require_same_data(task: AnyTrainable, run: Run, monitor: Monitor) -> None:
     trainer.same_data(task, run, monitor)
 
 
+def can_update(spec: ModelSpec[Any]) -> bool:
+    """Whether a model was trained here, or is a pretrained one that its task can fine-tune."""
+    if spec.folder and read_card(spec.folder, spec.name).training:
+        return True
+    task = get_task(spec.task) if spec.task else None
+    return isinstance(task, TrainableTask) and task.can_fine_tune(spec)
+
+
 def update_of(name: str, paths: Sequence[Path]) -> tuple[Recipe, list[Path]]:
     """The recipe and the files that update a model with the data in `paths`.
 
     A network goes on from its weights. Other models are refitted on old and new data.
     """
+    spec = find_model(name)
+    if not (spec.folder and (card := store.find(name).card()).training):
+        if not can_update(spec):
+            raise UserError(f"“{spec.name}” was not trained here, so it cannot be updated.")
+        return Recipe(spec.task, {"start_from": spec.name}), list(paths)
     model = store.find(name)
-    if not (card := model.card()).training:
-        raise UserError(f"“{model.name}” was not trained here, so it cannot be updated.")
     task = get_trainable(card.task)
     fields = task.settings_type.model_fields
     settings = card.settings | {"use_all_data": False, "keep_last": False}

@@ -12,7 +12,7 @@ from seqstudio.core.settings import Settings, base_name
 from seqstudio.data.dataset import Batch, D, Dataset, Preview, Split
 from seqstudio.models.downloads import Download, WebFile
 from seqstudio.models.registry import all_tasks, get_task, is_task
-from seqstudio.models.spec import Evaluation, Scores
+from seqstudio.models.spec import Evaluation, ModelSpec, Scores
 from seqstudio.models.store import CARD_FILE, Assets, StoredModel, damaged
 from seqstudio.models.task import M, PageFiles, Task, Verdict
 from seqstudio.training.settings import NetworkSettings, TrainSettings
@@ -179,6 +179,10 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
     ) -> dict[str, Any]:
         """The settings that exchange the examples' input and output, if they can be exchanged."""
         return {}
+
+    def can_fine_tune(self, spec: ModelSpec[Any]) -> bool:
+        """Whether `start_from` may name this model, which was not trained here."""
+        return False
 
     def suggestion(self, data: D, settings: S) -> Suggestion | None:
         """What would suit this data far better than these resolved settings."""

@@ -211,6 +211,8 @@ class UsePage(Page):
 
     training_wanted = Signal(list)
     """On these paths."""
+    update_wanted = Signal(str, list, dict)
+    """Of the model of that name, on these paths, with these settings changed."""
 
     lists_methods = True
     picker_type = ModelPicker

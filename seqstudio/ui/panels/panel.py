@@ -89,6 +89,7 @@ class Panel(QWidget):
             page = self.pages["train"] = TrainPage(self.spec.task, self._queue)
             self.pages["use"].training_wanted.connect(page.open_alone)
             self.pages["use"].training_wanted.connect(lambda _paths: self.show_page("train"))
+            self.pages["use"].update_wanted.connect(self._update)
         else:
             page_type = resolve_name(self.spec.page)
             page = self.pages["use"] = page_type() if self.spec.task else page_type(self._queue)
@@ -102,6 +103,11 @@ class Panel(QWidget):
         self.switches[mode].setChecked(True)
         self._stack.setCurrentWidget(self.pages[mode])
         return self.pages[mode]
+
+    def _update(self, name: str, paths: list[Path], changes: dict[str, Any]) -> None:
+        from seqstudio.ui.panels.update import open_update
+
+        open_update(self.pages["use"], self._queue, name, paths, changes)
 
 
 def route(paths: Sequence[Path], current: PageId) -> PageId:

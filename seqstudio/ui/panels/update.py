@@ -1,6 +1,6 @@
 """The preview of an update: what it will do, and its data as it was read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,38 @@ from seqstudio.core.jobs import Event, Notice
 from seqstudio.core.wording import listed
 from seqstudio.training.preview import UpdatePlan, plan_update
 from seqstudio.training.recipes import Recipe
+from seqstudio.training.resume import update_of
 from seqstudio.training.task import get_trainable
+from seqstudio.ui.page import Page
+from seqstudio.ui.training.queue import TrainingQueue, training
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, frame, label, row
 from seqstudio.ui.widgets.form import ReadingForm
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
+
+
+def open_update(
+    page: Page,
+    queue: TrainingQueue,
+    name: str,
+    paths: Sequence[Path],
+    changes: Mapping[str, Any] | None = None,
+) -> None:
+    """Preview an update of the model of that name, once it is on disk, and queue it if wanted."""
+
+    def preview(update: tuple[Recipe, list[Path]]) -> None:
+        recipe, every_path = update
+        if page.offer_model_download(name, partial(preview, update)):
+            return
+
+        def train(chosen: Recipe) -> None:
+            queue.add(training(queue.free_name(f"{name}-updated"), every_path, chosen))
+
+        UpdateDialog(page, name, recipe.changed(**changes or {}), every_path, train).open()
+
+    page.runner.run(lambda _monitor: update_of(name, paths), preview)
 
 
 class UpdateDialog(QDialog):
