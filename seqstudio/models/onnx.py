@@ -30,7 +30,7 @@ class Session:
 
     def __init__(
         self,
-        file: Path,
+        file: Path | bytes,
         weights: Mapping[str, np.ndarray] | None = None,
         threads: int = 0,
         *,

@@ -18,11 +18,14 @@ _ALIGNMENT = 65_536  # What Windows needs to map a file into memory.
 
 
 class GraphBuilder:
-    """A graph in the making. Large constants go straight to a data file, which sessions map."""
+    """A graph in the making. Large constants go straight to a data file, which sessions map.
 
-    def __init__(self, file: Path) -> None:
-        self._file, self._data = file, file.with_suffix(".data")
-        self._graph = onnx.GraphProto(name=file.stem)
+    With no `file`, they stay in the graph.
+    """
+
+    def __init__(self, file: Path | None = None) -> None:
+        self._file = file
+        self._graph = onnx.GraphProto(name=file.stem if file else "graph")
         self._names = (f"v{number}" for number in count())
 
     def input(self, kind: type, *shape: int | str) -> str:
@@ -34,12 +37,13 @@ class GraphBuilder:
     def constant(self, array: np.ndarray) -> str:
         """Add a constant, for several nodes to share."""
         name = next(self._names)
-        if array.nbytes < _LEAST_EXTERNAL_BYTES:
+        if self._file is None or array.nbytes < _LEAST_EXTERNAL_BYTES:
             self._graph.initializer.append(numpy_helper.from_array(array, name))
             return name
-        with self._data.open("ab") as data:
+        file = self._file.with_suffix(".data")
+        with file.open("ab") as data:
             data.write(bytes(-data.tell() % _ALIGNMENT))
-            place = {"location": self._data.name, "offset": data.tell(), "length": array.nbytes}
+            place = {"location": file.name, "offset": data.tell(), "length": array.nbytes}
             data.write(np.ascontiguousarray(array).data)
         tensor = self._graph.initializer.add(name=name, dims=array.shape)
         tensor.data_type = helper.np_dtype_to_tensor_dtype(array.dtype)
@@ -66,9 +70,14 @@ class GraphBuilder:
 
     def save(self, outputs: Sequence[str]) -> None:
         """Write the graph, with these float32 outputs."""
+        assert self._file
+        self._file.write_bytes(self.to_bytes(outputs))
+
+    def to_bytes(self, outputs: Sequence[str]) -> bytes:
+        """The graph's file, with these float32 outputs."""
         self._graph.output.extend(
             helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs
         )
         sets = [helper.make_opsetid("", _OPSET), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(self._graph, opset_imports=sets, ir_version=_IR_VERSION)
-        self._file.write_bytes(model.SerializeToString())
+        return model.SerializeToString()

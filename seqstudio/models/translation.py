@@ -3,9 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.data.languages import Pair, is_unspaced
+
+if TYPE_CHECKING:
+    import numpy as np
 
 NO_REPEAT = 5
 """No run of this many tokens comes twice in a translation, which is what stops loops."""
@@ -31,6 +36,19 @@ class AttentionMap:
     target: Sequence[str]
     weights: Sequence[Sequence[float]]
 
+    @classmethod
+    def of_tokens(
+        cls, source: Sequence[str], target: Sequence[str], weights: "np.ndarray", languages: Pair
+    ) -> Self:
+        """The map for the tokens' own texts, and their weights as (target, source)."""
+        import numpy as np
+
+        source_words, columns = split_words(source, languages[0])
+        target_words, rows = split_words(target, languages[1])
+        by_word = np.add.reduceat(np.add.reduceat(weights, columns, 1), rows, 0)
+        by_word /= np.maximum(by_word.sum(axis=1, keepdims=True), 1e-9)
+        return cls(source_words, target_words, by_word.tolist())
+
 
 class Hypothesis(NamedTuple):
     """One translation of a sentence, with what shows how sure the model was of it."""
@@ -40,6 +58,8 @@ class Hypothesis(NamedTuple):
     """The mean over its tokens."""
     coverage: Sequence[tuple[str, float]] = ()
     """Each source word with the attention that it had in all, if the model can tell."""
+    token_log_probs: Sequence[float] = ()
+    """Of each token and the end, if the model can tell."""
 
 
 class Engine(ABC):
@@ -52,6 +72,8 @@ class Engine(ABC):
     max_tokens: int
     """It drops words from longer sentences."""
     default_beam = 4
+    batch_tokens = 768
+    """The most to give `decode` at once, counting padding."""
 
     @abstractmethod
     def unseen(self, text: str) -> list[str]:
@@ -74,3 +96,15 @@ class Engine(ABC):
 def max_output_tokens(source_tokens: int) -> int:
     """The length at which a translation is cut off."""
     return 3 * source_tokens + 8
+
+
+def split_words(pieces: Sequence[str], language: str) -> tuple[list[str], list[int]]:
+    """The words, and each one's first token. In a script without spaces, a token is a word."""
+    unspaced = is_unspaced(language)
+    starts = [
+        index
+        for index, piece in enumerate(pieces)
+        if not index or piece.startswith(" ") or (unspaced and piece and pieces[index - 1] != " ")
+    ]
+    words = ["".join(pieces[start:end]) for start, end in pairwise([*starts, len(pieces)])]
+    return [word.strip() for word in words], starts
