@@ -12,6 +12,8 @@ from seqstudio.models.loader import unload_idle
 from seqstudio.models.store import Card, Training
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# No test may reach Mozilla's own registry.
+os.environ["SEQSTUDIO_MOZILLA_MIRROR"] = "off"
 
 settings.register_profile(
     "seeded",

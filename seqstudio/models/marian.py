@@ -173,7 +173,7 @@ def _array(name: str, kind: int, shape: list[int], data: memoryview) -> np.ndarr
 
 
 def _config(stored: Any, items: Mapping[str, np.ndarray]) -> MarianConfig:
-    options = _REQUIRED | dict(stored)
+    options: dict[str, Any] = _REQUIRED | dict(stored)
     for key, value in _REQUIRED.items():
         if options[key] != value:
             raise ModelFileError(f"it is not of Mozilla’s kind: its {key} is “{options[key]}”")

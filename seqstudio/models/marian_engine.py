@@ -208,13 +208,17 @@ class MarianEngine(Engine):
 
     def _hypothesis(self, source: TokenIds, decoded: _Decoded) -> Hypothesis:
         text = self._output.decode([token - END for token in decoded.tokens])
-        words, starts = split_words(_pieces(self._input, source), self.source)
-        received = (
-            np.add.reduceat(decoded.alignment[:-1, :-1].sum(0), starts).tolist() if words else []
-        )
-        coverage = list(zip(words, received, strict=True))
-        log_probs = decoded.log_probs
-        return Hypothesis(text, float(log_probs.mean()), coverage, log_probs.tolist())
+        received, log_probs = decoded.alignment[:-1, :-1].sum(0), decoded.log_probs
+        coverage = _by_word(_pieces(self._input, source), received, self.source)
+        words = _by_word(_pieces(self._output, decoded.tokens), log_probs[:-1], self.target)
+        end = "", float(log_probs[-1])
+        return Hypothesis(text, float(log_probs.mean()), coverage, [*words, end])
+
+
+def _by_word(pieces: list[str], values: np.ndarray, language: str) -> list[tuple[str, float]]:
+    """Each word with the sum of its tokens' values."""
+    words, starts = split_words(pieces, language)
+    return list(zip(words, np.add.reduceat(values, starts).tolist(), strict=True)) if words else []
 
 
 def _graphs(model: MarianModel) -> dict[str, bytes]:
@@ -251,7 +255,7 @@ def _encode(tokenizer: SentencePieceProcessor, text: str) -> TokenIds:
 def _pieces(tokenizer: SentencePieceProcessor, tokens: TokenIds) -> list[str]:
     pieces = tokenizer.id_to_piece([token - END for token in tokens])
     if any(piece.startswith("<0x") for piece in pieces):
-        decoded = tokenizer.decode([token - END for token in tokens], out_type="immutable_proto")
+        decoded = tokenizer.decode([token - END for token in tokens], out_type="proto")
         return [piece.surface for piece in decoded.pieces]
     return [piece.replace("▁", " ") for piece in pieces]
 

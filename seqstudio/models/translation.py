@@ -58,8 +58,8 @@ class Hypothesis(NamedTuple):
     """The mean over its tokens."""
     coverage: Sequence[tuple[str, float]] = ()
     """Each source word with the attention that it had in all, if the model can tell."""
-    token_log_probs: Sequence[float] = ()
-    """Of each token and the end, if the model can tell."""
+    words: Sequence[tuple[str, float]] = ()
+    """Each of its words with the sum over its tokens, if known. The end is an empty word."""
 
 
 class Engine(ABC):
@@ -78,6 +78,10 @@ class Engine(ABC):
     @abstractmethod
     def unseen(self, text: str) -> list[str]:
         """The characters that it cannot read."""
+
+    def unfamiliar(self, sentence: str) -> list[str]:
+        """The words that it has only ever seen in pieces, if it can tell."""
+        return []
 
     @abstractmethod
     def count_tokens(self, sentence: str) -> int: ...
