@@ -71,12 +71,12 @@ def require_unpacked_size(path: Path, limit_mb: int) -> int:
     return size
 
 
-def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files at any depth in a folder that have one of the suffixes, but for hidden ones."""
+def files_below(folder: Path, suffixes: Collection[str] = ()) -> list[Path]:
+    """The files at any depth in a folder, but for hidden ones. `suffixes` narrows them down."""
     return [
         file
         for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in suffixes
+        if (not suffixes or file.suffix.lower() in suffixes)
         and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
         and file.is_file()
     ]

@@ -60,7 +60,7 @@ class Document(ABC):
     """Whether `text` is all of it, so that an edit of that is a document of the same format."""
 
     @abstractmethod
-    def pieces(self, language: str) -> Iterator[Piece]:
+    def pieces(self, language: str, target: str = "") -> Iterator[Piece]:
         """Its sentences and the layout between them. Joined in order, they give `text`."""
 
     @abstractmethod

@@ -34,3 +34,13 @@ def render_as(
 ) -> bytes:
     """The translated file in the format that `suffix` names, or a refusal."""
     return document.render(pieces, translations, language)
+
+
+def unknown_format(path: Path) -> str:
+    """Why a file's name rules it out of a batch; or nothing."""
+    return "" if path.suffix.lower() in SUFFIXES else f"{path.name} is of an unknown format."
+
+
+def translated_name(name: str) -> str:
+    """The name that a file's translation takes."""
+    return name

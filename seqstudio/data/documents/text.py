@@ -77,7 +77,7 @@ class TextDocument(Document):
     def __init__(self, text: str, suffix: str = ".txt") -> None:
         self.text, self.suffix = text, suffix
 
-    def pieces(self, language: str) -> Iterator[Piece]:
+    def pieces(self, language: str, target: str = "") -> Iterator[Piece]:
         return split_document(self.text, language)
 
     def render(self, pieces: Sequence[Piece], translations: Sequence[str], language: str) -> bytes:
