@@ -1,12 +1,16 @@
-"""Languages: their ISO 639-1 codes, the other ways to name them, and identifying them in text."""
+"""Languages: their codes, the other ways to name them, and identifying them in text.
+
+A code is that of ISO 639-1, but for traditional Chinese, which is `zh_hant` as at Mozilla.
+"""
 
 import math
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import listed
+from seqstudio.data.identifier import probabilities
 
 Pair = tuple[str, str]
 """A source and its target: two sentences, or the codes of two languages."""
@@ -14,24 +18,31 @@ Pair = tuple[str, str]
 # The code, the English name, and then three-letter codes and native names. Babel's far longer list
 # would take column headings such as “to” and “src” for languages.
 _TABLE = """
-af Afrikaans afr; ar Arabic ara arb; az Azerbaijani aze; bg Bulgarian bul; bn Bengali ben;
-ca Catalan cat; cs Czech ces cze; cy Welsh cym; da Danish dan dansk; de German deu ger deutsch;
-el Greek ell gre; en English eng englisch anglais inglés; eo Esperanto epo;
-es Spanish spa español spanisch; et Estonian est; eu Basque eus; fa Persian fas pes;
-fi Finnish fin suomi; fr French fra fre français französisch; ga Irish gle; gl Galician glg;
+af Afrikaans afr; ar Arabic ara arb; az Azerbaijani aze; be Belarusian bel; bg Bulgarian bul;
+bn Bengali ben bangla; bs Bosnian bos; ca Catalan cat; cs Czech ces cze; cy Welsh cym;
+da Danish dan dansk; de German deu ger deutsch; el Greek ell gre;
+en English eng englisch anglais inglés; eo Esperanto epo; es Spanish spa español spanisch;
+et Estonian est; eu Basque eus; fa Persian fas pes farsi; fi Finnish fin suomi;
+fr French fra fre français französisch; ga Irish gle; gl Galician glg; gu Gujarati guj;
 he Hebrew iw heb; hi Hindi hin; hr Croatian hrv; hu Hungarian hun magyar; id Indonesian ind;
-is Icelandic isl; it Italian ita italiano; ja Japanese jpn; ko Korean kor; la Latin lat;
-lt Lithuanian lit; lv Latvian lav; ms Malay msa; nb Norwegian no nob nor norsk;
-nn Nynorsk nno; nl Dutch nld dut nederlands; pl Polish pol polski;
-pt Portuguese por português;
+is Icelandic isl; it Italian ita italiano; ja Japanese jpn; kn Kannada kan; ko Korean kor;
+la Latin lat; lt Lithuanian lit; lv Latvian lav; mk Macedonian mkd; ml Malayalam mal;
+mr Marathi mar; ms Malay msa; mt Maltese mlt; nb Norwegian no nob nor norsk; nn Nynorsk nno;
+nl Dutch nld dut nederlands; pl Polish pol polski; pt Portuguese por português;
 ro Romanian ron rum română; ru Russian rus русский; sk Slovak slk; sl Slovenian slv;
-sq Albanian sqi; sr Serbian srp; sv Swedish swe svenska; sw Swahili swa; ta Tamil tam;
+sq Albanian sqi; sr Serbian srp; sv Swedish swe svenska; sw Swahili swa; ta Tamil tam; te Telugu;
 th Thai tha; tl Tagalog tgl fil; tr Turkish tur türkçe; uk Ukrainian ukr; ur Urdu urd;
 vi Vietnamese vie; zh Chinese zho cmn chi
 """
-_ROWS = [row.split() for row in _TABLE.split(";")]
+TRADITIONAL_CHINESE = "zh_hant"
+_ROWS = [
+    *(row.split() for row in _TABLE.split(";")),
+    ["zh", "Chinese", "Simplified Chinese", "Chinese (Simplified)"],
+    [TRADITIONAL_CHINESE, "Chinese (Traditional)", "Traditional Chinese", "zt"],
+]
 _NAMES = {code: name for code, name, *_ in _ROWS}
 _CODES = {spelling.casefold(): row[0] for row in _ROWS for spelling in row}
+_RIGHT_TO_LEFT = ("ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi")
 # A BCP 47 tag: a language, perhaps a script and a region, and a private use or a spelling's year.
 _TAG = re.compile(
     r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?(?:-x-[a-z\d-]+|-\d{4})?"
@@ -45,7 +56,11 @@ _MIN_CHARACTERS = 200
 
 def known_code(typed: str) -> str:
     """The code de for DE, de-AT, deu or German. Empty if it names no language of the table."""
-    return _CODES.get(_subtags(typed)[0], "")
+    language, script, region = _subtags(typed)
+    code = _CODES.get(language, "")
+    if code == "zh" and (script == "Hant" or (not script and region in ("TW", "HK", "MO"))):
+        return TRADITIONAL_CHINESE
+    return code
 
 
 def language_code(typed: str) -> str:
@@ -53,10 +68,20 @@ def language_code(typed: str) -> str:
     return known_code(typed) or typed.strip().casefold()
 
 
+def base_code(typed: str) -> str:
+    """The code without a script: zh for either way of writing Chinese."""
+    code = language_code(typed)
+    return "zh" if code == TRADITIONAL_CHINESE else code
+
+
 def language_tag(typed: str) -> str:
     """The code with any script and region, as in zh-Hans-CN."""
     code, (_, script, region) = known_code(typed), _subtags(typed)
-    return "-".join(filter(None, (code, script, region))) if code else language_code(typed)
+    if code == TRADITIONAL_CHINESE and not region:
+        script = "Hant"
+    return (
+        "-".join(filter(None, (base_code(code), script, region))) if code else language_code(typed)
+    )
 
 
 def written_form(tag: str) -> tuple[str, str]:
@@ -66,7 +91,7 @@ def written_form(tag: str) -> tuple[str, str]:
     """
     from babel.core import get_global
 
-    code, (_, script, region) = language_code(tag), _subtags(tag)
+    code, (_, script, region) = base_code(tag), _subtags(tag)
     if code == "pt":
         return code, "BR" if region in ("BR", "") else "PT"
     likely = get_global("likely_subtags")
@@ -76,8 +101,8 @@ def written_form(tag: str) -> tuple[str, str]:
 
 def language_name(code: str) -> str:
     """The English name of a code or a tag: Chinese, or Chinese (zh-TW)."""
-    if "-" in code and (language := known_code(code)):
-        return f"{_NAMES[language]} ({code})"
+    if "-" in code and known_code(code):
+        return f"{_NAMES[base_code(code)]} ({code})"
     return _NAMES.get(code, code)
 
 
@@ -88,7 +113,12 @@ def direction(source: str, target: str) -> str:
 
 def is_unspaced(code: str) -> bool:
     """Whether the language is written without spaces between words."""
-    return code in ("zh", "ja", "th")
+    return base_code(code) in ("zh", "ja", "th")
+
+
+def is_right_to_left(code: str) -> bool:
+    """Whether the language is written from right to left."""
+    return base_code(code) in _RIGHT_TO_LEFT
 
 
 def choose_direction(model: str, served: Sequence[Pair], source: str, target: str) -> Pair:
@@ -113,7 +143,7 @@ def sample_sides(pairs: Sequence[Pair], size: int) -> tuple[list[str], list[str]
 def identify_sides(pairs: Sequence[Pair]) -> list[dict[str, float]]:
     """For each side, the probability of each language."""
     texts = ["\n".join(side) for side in sample_sides(pairs, _IDENTIFIED_PAIRS)]
-    return [_probabilities(frozenset(texts))[text] for text in texts]
+    return [probabilities(text) for text in texts]
 
 
 def contradicts(pairs: Sequence[Pair], languages: Pair) -> bool:
@@ -127,17 +157,22 @@ def contradicts(pairs: Sequence[Pair], languages: Pair) -> bool:
 
 def identifier_code(language: str) -> str:
     """The identifier's code: with no region, and “no” for Bokmål."""
-    code = language.split("-")[0]
+    code = base_code(language.split("-")[0])
     return "no" if code == "nb" else code
 
 
-@lru_cache(maxsize=4)
-def _probabilities(texts: frozenset[str]) -> dict[str, dict[str, float]]:
-    """Each text's languages, cached for either order. The identifier, of 100 MB, is not kept."""
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+class Detection(NamedTuple):
+    """The likeliest language of a text, which is empty if the text has no words."""
 
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    return {text: dict(identifier.rank(text)) for text in texts}
+    code: str
+    sure: bool
+
+
+def detect_language(text: str, likely: Collection[str] = ()) -> Detection:
+    """The language of a text."""
+    found = probabilities(text[:2000])
+    best = next(iter(found))
+    return Detection(language_code(best), found[best] > 0.8)
 
 
 def _subtags(typed: str) -> tuple[str, str, str]:

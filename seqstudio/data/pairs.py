@@ -18,6 +18,7 @@ from seqstudio.data.dataset import Preview
 from seqstudio.data.grid import Grid, Row, read_grid
 from seqstudio.data.languages import (
     Pair,
+    base_code,
     contradicts,
     direction,
     known_code,
@@ -95,10 +96,11 @@ class PairReading(ReadOptions):
         """The source and the target, each with its variant if one is named."""
         left = list(map(language_tag, self.variants.split(",")))
         sides = [self.source_language, self.target_language]
+        same = base_code(sides[0]) == base_code(sides[1])
         # The target first: a TMX file declares its source.
         for side in (1, 0):
-            if own := [tag for tag in left if tag and language_code(tag) == sides[side]]:
-                sides[side] = own[-1 if side and sides[0] == sides[1] and own[1:] else 0]
+            if own := [tag for tag in left if tag and base_code(tag) == base_code(sides[side])]:
+                sides[side] = own[-1 if side and same and own[1:] else 0]
                 left.remove(sides[side])
         return sides[0], sides[1]
 

@@ -14,7 +14,14 @@ from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
 from seqstudio.data.files import require_memory
-from seqstudio.data.languages import Pair, language_code, language_name, language_tag, written_form
+from seqstudio.data.languages import (
+    Pair,
+    base_code,
+    language_code,
+    language_name,
+    language_tag,
+    written_form,
+)
 from seqstudio.data.text import read_text
 
 Unit = dict[str, str]
@@ -113,7 +120,7 @@ def _direction(path: Path, held: dict[str, list[str]], declared: str, wanted: Pa
         raise UserError(f"{path.name} holds {names}. Choose two different ones.")
     own = [each for each in matching_variants(declared, held) if each in sources]
     source = (own or sources)[0]
-    rivals = [each for each in own or sources if language_code(each) == language_code(source)]
+    rivals = [each for each in own or sources if base_code(each) == base_code(source)]
     if len(rivals) > 1:
         raise which_language(path.name, rivals, "source_language")
     targets = [each for each in targets if each != source]
@@ -126,10 +133,10 @@ def matching_variants(wanted: str, held: Mapping[str, Sequence[str]]) -> list[st
     """The languages that have this very tag, or else those that could be meant by it."""
     if exact := [language for language, tags in held.items() if wanted in tags]:
         return exact
-    if wanted == language_code(wanted):
-        return [language for language in held if language_code(language) == wanted]
+    if wanted == base_code(wanted):
+        return [language for language in held if base_code(language) == wanted]
     alike = [language for language in held if written_form(language) == written_form(wanted)]
-    return alike or [language for language in held if language == language_code(wanted)]
+    return alike or [language for language in held if language == base_code(wanted)]
 
 
 def which_language(name: str, tags: Sequence[str], setting: str) -> UserError:

@@ -159,14 +159,16 @@ def test_tmx_keeps_variants_of_a_language_apart(write, variants, units):
         reading = PairReading.parse({asked.value.question.setting: tag})
         # A run stores its settings, and reads them again when it is resumed.
         data = read([file], **reading.model_dump())
-        assert (data.pairs, data.languages) == ([("en-US", tag)], ("en", tag[:2]))
+        code = "zh_hant" if tag == "zh-TW" else tag[:2]
+        assert (data.pairs, data.languages) == ([("en-US", tag)], ("en", code))
 
 
 @pytest.mark.parametrize(
     ("tag", "asked", "code"),
     [
         ("zh-Hans-CN", "Chinese", "zh"),
-        ("zh-Hant-TW", "zh-TW", "zh"),
+        ("zh-Hant-TW", "zh-TW", "zh_hant"),
+        ("zh-TW", "Traditional Chinese", "zh_hant"),
         ("no", "Norwegian", "nb"),
         ("nb-NO", "no", "nb"),
         ("de", "de-AT", "de"),
