@@ -22,7 +22,8 @@ from seqstudio.core.paths import (
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _FOLDERS = ("models", "runs", "locks")
 # Qt, SQLite and the log would create these readable by all.
-_FILES = ("captions.sqlite", "window.ini", "seqstudio.log")
+_DATABASES = ("captions", "corrections", "glossary", "drafts")
+_FILES = (*(f"{name}.sqlite" for name in _DATABASES), "window.ini", "seqstudio.log")
 _PRIVATE = (
     *_FOLDERS,
     *(f"{name}*" for name in _FILES),

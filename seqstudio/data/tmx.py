@@ -3,15 +3,17 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import permutations
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.etree.ElementTree import Element, ParseError, SubElement, XMLPullParser, indent, tostring
 
+from seqstudio import __version__
 from seqstudio.core.errors import Question, UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import write_bytes
 from seqstudio.core.wording import listed
 from seqstudio.data.files import require_memory
 from seqstudio.data.languages import (
@@ -32,6 +34,7 @@ _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _CODES = ("bpt", "ept", "it", "ph", "ut")
 _BREAK = re.compile(r"<br\b|\\(line|par|tab|n)\b", re.IGNORECASE)
 _DECLARATION = re.compile(r"\s*<\?xml.*?\?>")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CHUNK, _BYTES_A_SENTENCE = 1 << 18, 300
 
 _tag = lru_cache(1000)(language_tag)
@@ -62,6 +65,31 @@ def read_tmx(
 
     pairs = [(sentence(unit, source), sentence(unit, target)) for unit in units]
     return pairs, (language_code(source), language_code(target))
+
+
+def write_tmx(path: Path, pairs: Iterable[Pair], languages: Pair, monitor: Monitor) -> None:
+    """Write sentence pairs as TMX 1.4."""
+    tags = [language or "und" for language in languages]
+    header = {
+        "creationtool": "SeqStudio",
+        "creationtoolversion": __version__,
+        "segtype": "sentence",
+        "o-tmf": "SeqStudio",
+        "adminlang": "en",
+        "srclang": tags[0],
+        "datatype": "plaintext",
+    }
+    root = Element("tmx", version="1.4")
+    SubElement(root, "header", header)
+    body = SubElement(root, "body")
+    for pair in pairs:
+        monitor.check()
+        unit = SubElement(body, "tu")
+        for tag, sentence in zip(tags, pair, strict=True):
+            variant = SubElement(unit, "tuv", {_LANGUAGE: tag})
+            SubElement(variant, "seg").text = _NOT_IN_XML.sub(" ", sentence)
+    indent(root)
+    write_bytes(path, tostring(root, "utf-8", xml_declaration=True))
 
 
 def _read_units(

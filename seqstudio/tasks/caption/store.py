@@ -1,19 +1,17 @@
 """Stored captions, the models' and the user's own, and batches that skip what is stored."""
 
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from seqstudio.core.errors import UserError
+from seqstudio.core.database import Database
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import content_hash, library_folder
+from seqstudio.core.paths import content_hash
 from seqstudio.data.files import PHOTO_SUFFIXES, expand_folders
 from seqstudio.data.images import read_photo
 from seqstudio.models.downloads import never_replaced
@@ -27,10 +25,7 @@ from seqstudio.tasks.caption.task import SMOLVLM, TASK
 FORMAT_VERSION = 1
 _RELEASED_SMOLVLM = "d039ab0d4b9311b617e8ffec1d06c8464364aeb3"
 
-# Write-ahead logging makes a commit cheap enough for every keystroke.
-_SET_UP = f"""
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS descriptions (
     digest TEXT, maker TEXT, description TEXT, PRIMARY KEY (digest, maker));
 CREATE TABLE IF NOT EXISTS reviews (
@@ -40,7 +35,6 @@ CREATE INDEX IF NOT EXISTS reviews_by_digest ON reviews (digest);
 CREATE TABLE IF NOT EXISTS replaced (
     path BLOB, digest TEXT, caption TEXT, PRIMARY KEY (path, digest, caption));
 CREATE INDEX IF NOT EXISTS replaced_by_digest ON replaced (digest);
-PRAGMA user_version = {FORMAT_VERSION};
 """
 
 
@@ -77,8 +71,10 @@ class _Row(NamedTuple):
         return Review(self.caption, bool(self.edited), bool(self.checked) and same, not same)
 
 
-class CaptionStore:
-    """The database of captions, for one thread. Several, in any processes, can be open at once."""
+class CaptionStore(Database):
+    """The database of captions."""
+
+    file_name, contents, version, schema = "captions.sqlite", "captions", FORMAT_VERSION, _SCHEMA
 
     def description(self, photo: Photo, model_key: str) -> Description | None:
         query = "SELECT description FROM descriptions WHERE digest = ? AND maker = ?"
@@ -158,34 +154,6 @@ class CaptionStore:
         digests = {digest for _, digest in rows}
         own = ((p, rows.get((_key(p), p.digest))) for p in photos if p.digest in digests)
         return {photo: row.review(photo) for photo, row in own if row}, found[-1][0]
-
-    def close(self) -> None:
-        if database := vars(self).pop("_database", None):
-            database.close()
-
-    @cached_property
-    def _database(self) -> sqlite3.Connection:
-        database = sqlite3.connect(_file(), timeout=30)
-        if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-            database.close()
-            raise UserError("Your captions were saved by a newer SeqStudio. Update this one.")
-        database.executescript(_SET_UP)
-        return database
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._database as database:
-                yield database
-        except sqlite3.DatabaseError as error:
-            raise UserError(
-                f"Captions cannot be kept in {_file()}: {error}. Make room on the disk or, if "
-                "the file is damaged, move it away."
-            ) from error
-
-
-def _file() -> Path:
-    return library_folder() / "captions.sqlite"
 
 
 def _key(photo: Photo) -> bytes:
