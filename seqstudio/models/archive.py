@@ -15,7 +15,10 @@ from seqstudio.models.store import CARD_FILE, read_card
 MAX_UNPACKED_BYTES = 4_000_000_000
 
 _KIND = "a SeqStudio model"
-_BINARY_FILES = (store.WEIGHTS_FILE, "model.bin", "source.spm", "target.spm")
+_BINARY_FILES = (
+    *(store.WEIGHTS_FILE, "model.bin", "marian.bin"),
+    *("source.spm", "target.spm", "source.bpe"),
+)
 
 
 def export_model(

@@ -4,16 +4,25 @@ import json
 import re
 import shutil
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from seqstudio.core.errors import MissingSettingsError, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair, direction, known_code, language_code
+from seqstudio.data.translator_files import is_part_of_a_folder, is_translator_package
 from seqstudio.models import archive, naming, store
 from seqstudio.models.store import CARD_FILE, About, Card, damaged
 from seqstudio.models.translation import Engine
+from seqstudio.tasks.translate.import_mozilla import (
+    MODEL_FILE,
+    VOCABULARY_FILES,
+    import_mozilla,
+    mozilla_models,
+)
+from seqstudio.tasks.translate.package import Package
 from seqstudio.tasks.translate.settings import ImportedSettings
 
 AnyPath = Path | zipfile.Path
@@ -33,14 +42,34 @@ _PAIR_IN_A_NAME = re.compile(r"(?=(?:^|[-_. ])([a-z]{2,3})[-_]([a-z]{2,3})(?:$|[
 
 def import_package(
     path: Path, choose_name: Callable[[str], str], languages: Pair, monitor: Monitor
-) -> str:
+) -> str | None:
     """Copy what translating needs into the library, if it works. `languages` may be empty."""
-    if path.is_dir():
-        return _import(path, path, choose_name, languages, monitor)
-    with archive.opened(path, "an Argos Translate package") as zipped:
-        top = zipfile.Path(zipped)
+    if not (path.is_dir() or is_translator_package(path)) or _is_exported_here(path):
+        return None
+    with _opened(path, monitor) as package:
+        if models := mozilla_models(package, path):
+            return import_mozilla(package, models, choose_name, languages)
+        top = package.root
         root = next((p for p in (top, *top.iterdir()) if (p / "metadata.json").is_file()), top)
-        return _import(path, root, choose_name, languages, monitor)
+        return _import(package.path, root, choose_name, languages, monitor)
+
+
+def _is_exported_here(path: Path) -> bool:
+    """Whether it is a .seqmodel file that was renamed to .zip."""
+    if path.suffix.lower() != ".zip" or path.is_dir():
+        return False
+    with zipfile.ZipFile(path) as zipped:
+        return any(name.split("/")[1:] == [CARD_FILE] for name in zipped.namelist())
+
+
+@contextmanager
+def _opened(path: Path, monitor: Monitor) -> Iterator[Package]:
+    if path.is_dir() or is_part_of_a_folder(path):
+        folder = path if path.is_dir() else path.parent
+        yield Package(folder, folder, monitor)
+    else:
+        with archive.opened(path, "a translator’s package") as zipped:
+            yield Package(path, zipfile.Path(zipped), monitor)
 
 
 def imported_engine(model: store.StoredModel) -> Engine:
@@ -49,13 +78,18 @@ def imported_engine(model: store.StoredModel) -> Engine:
     from seqstudio.models.pretrained_translator import PretrainedEngine, Prompt, Tokenizer
 
     settings = ImportedSettings.parse(model.card().settings)
+    languages = settings.source_language, settings.target_language
+    if (model.folder / MODEL_FILE).is_file():
+        from seqstudio.models.marian_engine import open_marian
+
+        vocabularies = [model.folder / name for name in VOCABULARY_FILES]
+        return open_marian(model.folder / MODEL_FILE, vocabularies, languages)
     try:
         tokenizers = [Tokenizer(model.folder / f"{side}.spm") for side in ("source", "target")]
         runtime = Runtime(model.folder)
     # The two libraries raise no narrower classes.
     except (RuntimeError, ValueError, OSError, MemoryError) as error:
         raise damaged(model.name, "it cannot be loaded as a CTranslate2 translator") from error
-    languages = settings.source_language, settings.target_language
     prompt = Prompt(settings.source_prefix, settings.source_suffix, settings.target_prefix)
     return PretrainedEngine(runtime, tokenizers, languages, prompt)
 

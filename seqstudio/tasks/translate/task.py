@@ -14,7 +14,7 @@ from seqstudio.core.paths import write_text
 from seqstudio.core.settings import blank_of
 from seqstudio.core.wording import counted
 from seqstudio.data.dataset import ExampleIds, Preview, Split
-from seqstudio.data.kinds import ARGOS_SUFFIX, LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
+from seqstudio.data.kinds import LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
 from seqstudio.data.languages import Pair, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.text import bare_letters
@@ -388,8 +388,6 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         options: Mapping[str, Any],
         monitor: Monitor,
     ) -> str | None:
-        if not (path.is_dir() or path.suffix.lower() == ARGOS_SUFFIX):
-            return None
         from seqstudio.tasks.translate.importing import import_package
 
         languages = options.get("source_language", ""), options.get("target_language", "")
