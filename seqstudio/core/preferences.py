@@ -20,6 +20,8 @@ from seqstudio.core.paths import (
 _THREAD_VARIABLES = ("TF_NUM_INTRAOP_THREADS", "NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # The library's place, once more, so that damaged preferences do not hide the user's models.
 _LIBRARY_COPY = "library.txt"
+# Those that every version writes.
+_FIRST_NAMES = ("threads", "library", "offline", "cluster")
 
 _threads = 0
 
@@ -33,6 +35,8 @@ class Preferences:
     library: str = ""
     offline: bool = False
     cluster: str = ""
+    mirror: str = ""
+    """The address of a copy of Mozilla's translation models."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -114,7 +118,8 @@ def _read() -> tuple[Preferences, bool]:
     kinds = {field.name: field.type for field in fields(Preferences)}
     valid = {name: value for name, value in stored.items() if type(value) is kinds.get(name)}
     # Unknown names are a newer version's if all of ours are there, and otherwise ours, garbled.
-    if valid.keys() in (stored.keys(), kinds.keys()):
+    ours = {*_FIRST_NAMES, *stored.keys() & kinds.keys()}
+    if valid.keys() in (stored.keys(), ours):
         return Preferences(**valid), True
     return Preferences(**{"library": _library_copy(), **valid, "offline": True}), False
 

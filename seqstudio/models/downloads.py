@@ -17,7 +17,7 @@ from seqstudio.core.wording import file_size
 
 @dataclass(frozen=True, kw_only=True)
 class Download(ABC):
-    """A file to download, pinned by its size and checksum."""
+    """A file to download, pinned by its size and checksum unless a subclass checks it otherwise."""
 
     title: str
     size: int
@@ -76,6 +76,62 @@ class Download(ABC):
         if self.on_disk:
             return self.size
         return self.partial.stat().st_size if self.partial.exists() else 0
+
+    @property
+    def exact_size(self) -> bool:
+        return True
+
+    @property
+    def fingerprint(self) -> str:
+        """What changes with its content."""
+        return self.sha256
+
+    def matches(self, monitor: Monitor) -> bool:
+        """Whether what is on disk has the right checksum."""
+        return checksum(self.path, monitor, f"Checking {self.title}") == self.sha256
+
+    def retrieve(self, monitor: Monitor) -> None:
+        """Download what is missing, check it and put it in place. Only `fetch` calls this."""
+        from seqstudio.models.transfer import TransferError
+
+        resumed = self.received > 0
+        try:
+            self.receive(self.address(), self.partial, self.size, monitor)
+        except TransferError as error:
+            raise self.failed(str(error)) from error
+        except OSError as error:
+            cause = f"it could not be saved in {self.path.parent} ({error.strerror})."
+            raise self.failed(cause) from error
+        monitor.phase("Checking the download")
+        if monitor.wait_for(lambda: content_hash(self.partial)) == self.sha256:
+            # This replaces a link into the hub's cache, and leaves the file that it points to.
+            replace(self.partial, self.path)
+            self.marker.touch()
+            record_checksum(self.path, stamp(self.path), self.sha256)
+            return
+        self.partial.unlink()
+        if not resumed:
+            raise UserError(f"The download of {self.title} arrived damaged. Try again.")
+        # The fault may lie in the part that was kept.
+        monitor.phase(f"Downloading {self.title} from the start")
+        self.retrieve(monitor)
+
+    def receive(self, address: str, file: Path, size: int, monitor: Monitor) -> None:
+        """Complete `file`, with the terms beside its progress. An inexact `size` is a limit."""
+        from seqstudio.models.transfer import receive
+
+        def with_terms(event: Event) -> None:
+            if isinstance(event, Progress):
+                event = Progress(event.fraction, f"{event.detail} · {self.terms}")
+            monitor.report(event)
+
+        token = monitor.wait_for(self.token)  # The hub's client may renew it over the network.
+        receive(address, token, file, size, monitor.relayed(with_terms), self.exact_size)
+
+    def failed(self, cause: str) -> UserError:
+        """The error for a download that did not arrive."""
+        kept = " The download resumes where it stopped." if self.received else ""
+        return UserError(f"The download of {self.title} failed: {cause}{kept}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +196,9 @@ def describe(*downloads: Download) -> str:
     """What a user should know before agreeing: the size and the terms."""
     size, received = sum(each.size for each in downloads), sum(each.received for each in downloads)
     rest = f"{file_size(size - received)} to go of " if 0 < received < size else ""
-    return f"{rest}{file_size(size)}, {downloads[0].terms}"
+    about = "" if all(each.exact_size for each in downloads) else "about "
+    terms = "; ".join(dict.fromkeys(each.terms for each in downloads))
+    return f"{about}{rest}{file_size(size)}, {terms}"
 
 
 def all_on_disk(downloads: Iterable[Download]) -> bool:
@@ -155,7 +213,7 @@ def fetch(download: Download, monitor: Monitor) -> Path:
     """
     if is_intact(download, monitor):
         return download.path
-    damaged = download.path.is_file()
+    damaged = download.path.exists()
     fault = "is damaged on" if damaged else "is not on"
     if ban := download.ban():
         raise UserError(f"{download.title} {fault} this computer, and {ban}")
@@ -171,7 +229,7 @@ def fetch(download: Download, monitor: Monitor) -> Path:
             monitor.check()
     try:
         if not is_intact(download, monitor):
-            _download(download, monitor)
+            download.retrieve(monitor)
     finally:
         lock.release()
     return download.path
@@ -179,8 +237,7 @@ def fetch(download: Download, monitor: Monitor) -> Path:
 
 def is_intact(download: Download, monitor: Monitor) -> bool:
     """Whether it is on disk with the right checksum. It reads the file if that has changed."""
-    phase = f"Checking {download.title}"
-    return download.on_disk and checksum(download.path, monitor, phase) == download.sha256
+    return download.on_disk and download.matches(monitor)
 
 
 def never_replaced(downloads: Iterable[Download], monitor: Monitor) -> bool:
@@ -189,45 +246,6 @@ def never_replaced(downloads: Iterable[Download], monitor: Monitor) -> bool:
     Only then can results from that time be trusted.
     """
     return all(not each.marker.exists() and is_intact(each, monitor) for each in downloads)
-
-
-def _download(download: Download, monitor: Monitor) -> None:
-    resumed = download.received > 0
-    _receive(download, monitor)
-    monitor.phase("Checking the download")
-    if monitor.wait_for(lambda: content_hash(download.partial)) == download.sha256:
-        # This replaces a link into the hub's cache, and leaves the file that it points to.
-        replace(download.partial, download.path)
-        download.marker.touch()
-        record_checksum(download.path, stamp(download.path), download.sha256)
-        return
-    download.partial.unlink()
-    if not resumed:
-        raise UserError(f"The download of {download.title} arrived damaged. Try again.")
-    # The fault may lie in the part that was kept.
-    monitor.phase(f"Downloading {download.title} from the start")
-    _download(download, monitor)
-
-
-def _receive(download: Download, monitor: Monitor) -> None:
-    from seqstudio.models.transfer import TransferError, receive
-
-    def with_terms(event: Event) -> None:
-        if isinstance(event, Progress):
-            event = Progress(event.fraction, f"{event.detail} · {download.terms}")
-        monitor.report(event)
-
-    token = monitor.wait_for(download.token)  # The hub's client may renew it over the network.
-    try:
-        receive(
-            download.address(), token, download.partial, download.size, monitor.relayed(with_terms)
-        )
-    except (TransferError, OSError) as error:
-        cause = str(error)
-        if isinstance(error, OSError):
-            cause = f"it could not be saved in {download.path.parent} ({error.strerror})."
-        kept = " The download resumes where it stopped." if download.received else ""
-        raise UserError(f"The download of {download.title} failed: {cause}{kept}") from error
 
 
 def own_files(downloads: Iterable[Download]) -> list[Path]:

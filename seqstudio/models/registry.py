@@ -54,17 +54,21 @@ def all_tasks() -> list[Task[Any]]:
 
 
 def declared_models(first: str = "") -> Iterator[ModelSpec[Any]]:
-    """The ready models that have no folder, and the networks; those of the task `first` first."""
-    if first:
-        yield from get_task(first).models
-    yield from (spec for task in all_tasks() if task.name != first for spec in task.models)
+    """The ready models that have no folder, and the networks; those of the task `first` first.
+
+    Of a family, it gives only those on this computer.
+    """
+    for task in _tasks_from(first):
+        yield from task.models
+        yield from task.family.present() if task.family else ()
     yield from map(resolve_name, _added("models").values())
 
 
 def models_for(task: str) -> list[ModelSpec[Any]]:
     """A task's ready models, then its stored ones. Damaged ones are left out."""
-    specs = [spec for spec in declared_models() if spec.task == task]
-    for name in store.cards_for(task):
+    stored = store.cards_for(task)
+    specs = [spec for spec in declared_models() if spec.task == task and spec.name not in stored]
+    for name in stored:
         with suppress(UserError):
             specs.append(spec_of(store.find(name)))
     return specs
@@ -75,12 +79,27 @@ def find_model(name: str, task: str = "") -> ModelSpec[Any]:
     # A user's model keeps its name, even if a later release has a ready one called the same.
     spec = None
     if not store.exists(name):
-        spec = next((each for each in declared_models(task) if each.name == name.casefold()), None)
+        spec = _ready_model(name.casefold(), task)
     spec = spec or spec_of(store.find(name))
     if task and spec.task != task:
         kind = f"a model for the {spec.task} task" if spec.task else "a part of other models"
         raise UserError(f"“{name}” is {kind}. Choose one made to {task}.")
     return spec
+
+
+def _ready_model(name: str, first: str) -> ModelSpec[Any] | None:
+    for task in _tasks_from(first):
+        own = (spec for spec in task.models if spec.name == name)
+        if spec := next(own, task.family.named(name) if task.family else None):
+            return spec
+    return next((spec for spec in declared_models() if spec.name == name), None)
+
+
+def _tasks_from(first: str) -> Iterator[Task[Any]]:
+    """Every task, of which the others are imported only once `first` has been dealt with."""
+    if first:
+        yield get_task(first)
+    yield from (task for task in all_tasks() if task.name != first)
 
 
 def open_model(name: str, task: Task[M], monitor: Monitor) -> M:

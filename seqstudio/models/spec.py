@@ -80,8 +80,22 @@ class ModelSpec(Generic[T_co]):
     def key(self) -> str:
         """A hash that changes whenever its results may, and not when it is renamed."""
         name = "" if self.folder else self.name
-        facts = (name, self.revision, *(file.sha256 for file in self.files))
+        facts = (name, self.revision, *(file.fingerprint for file in self.files))
         return hashlib.sha256(" ".join(facts).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class ModelFamily:
+    """Ready models that are too many to list. Lists show only those on this computer."""
+
+    pattern: str
+    """What stands for the rest in a list."""
+    present: Callable[[], Sequence[ModelSpec[Any]]]
+    """Those that have been downloaded, if only in part."""
+    listed: Callable[[], Sequence[ModelSpec[Any]]]
+    """All that are known to exist."""
+    named: Callable[[str], ModelSpec[Any] | None]
+    """The one of that name, which may be newer than `listed`."""
 
 
 def deferred(name: str, *arguments: Any) -> Callable[[Monitor], Any]:

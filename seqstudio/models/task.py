@@ -10,7 +10,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import ReadOptions
 from seqstudio.data.dataset import Dataset, ExampleIds
 from seqstudio.data.kinds import FileKind
-from seqstudio.models.spec import Model, ModelSpec
+from seqstudio.models.spec import Model, ModelFamily, ModelSpec
 from seqstudio.models.store import StoredModel
 
 if TYPE_CHECKING:
@@ -106,6 +106,8 @@ class Task(Generic[M]):
     """The model that works at first launch."""
     models: ClassVar[Sequence[ModelSpec[Any]]] = ()
     """Its ready models that have no folder, and the pretrained networks that it uses."""
+    family: ClassVar[ModelFamily | None] = None
+    """More of its ready models."""
     read_options_type: ClassVar[type[ReadOptions]] = ReadOptions
     shorthands: ClassVar[Sequence[Option]] = ()
     report: ClassVar[Option | None] = None

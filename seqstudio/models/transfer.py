@@ -31,19 +31,27 @@ class TransferError(UserError):
 
     def __init__(self, cause: str, way_out: str, wait: float | None = None) -> None:
         super().__init__(f"{cause}. {way_out}")
-        self.cause, self.wait = cause, wait
+        self.cause, self.way_out, self.wait = cause, way_out, wait
 
 
-def receive(url: str, token: str | None, file: Path, size: int, monitor: Monitor) -> None:
+class RefusedError(TransferError):
+    """The server does not have the file, or will not give it. The way out is the hub's."""
+
+
+def receive(
+    url: str, token: str | None, file: Path, size: int, monitor: Monitor, exact: bool = True
+) -> None:
     """Extend `file` to `size` bytes. Whatever goes wrong, the bytes that it had stay.
 
+    Unless it is `exact`, `size` is only a limit, and the server says how long the file is.
     `token` goes to the host of `url` alone: the client drops it on a redirect to another.
     """
     waits = list(RETRY_SECONDS)
     with _client() as client:
         while (have := _length(file)) < size:
             try:
-                _append(client, url, token, file, size, monitor)
+                _append(client, url, token, file, size, exact, monitor)
+                return
             except TransferError as error:
                 if _length(file) > have:
                     waits = list(RETRY_SECONDS)
@@ -76,7 +84,13 @@ def _client() -> httpx2.Client:
 
 
 def _append(
-    client: httpx2.Client, url: str, token: str | None, file: Path, size: int, monitor: Monitor
+    client: httpx2.Client,
+    url: str,
+    token: str | None,
+    file: Path,
+    size: int,
+    exact: bool,
+    monitor: Monitor,
 ) -> None:
     """Make one request, for all that `file` lacks."""
     have = _length(file)
@@ -90,27 +104,34 @@ def _append(
     try:
         response = monitor.wait_for(lambda: client.send(request, stream=True))
         try:
-            _write_body(response, file, size, monitor)
+            _write_body(response, file, size, exact, monitor)
         finally:
             response.close()
     except httpx2.RequestError as error:
         raise _connection_error(error) from error
 
 
-def _write_body(response: httpx2.Response, file: Path, size: int, monitor: Monitor) -> None:
+def _write_body(
+    response: httpx2.Response, file: Path, size: int, exact: bool, monitor: Monitor
+) -> None:
+    have, headers = _length(file), response.headers
+    if have and not exact and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+        return  # It was whole already.
     if not response.is_success:
         raise _status_error(response)
-    have, headers = _length(file), response.headers
     # A server that ignores the range starts again from the first byte.
     position = have if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0
-    expected = {"Content-Range": f"bytes {position}-{size - 1}/{size}"}
-    if "Content-Encoding" not in headers:
-        expected["Content-Length"] = str(size - position)
+    length = "" if "Content-Encoding" in headers else headers.get("Content-Length", "")
+    announced = position + int(length) if length.isdecimal() else None
+    total = size if exact else announced
     wrong_file = TransferError(
         f"{response.url.host} sent something other than the file",
         "If this network has a sign-in page, sign in and try again.",
     )
-    if any(headers.get(name, value) != value for name, value in expected.items()):
+    span = f"bytes {position}-{f'{total - 1}/{total}' if total else ''}"
+    if announced not in (None, total) or not headers.get("Content-Range", span).startswith(span):
+        raise wrong_file
+    if total and total > size:
         raise wrong_file
     chunks = response.iter_bytes(CHUNK_BYTES)
     with file.open("ab") as opened:
@@ -118,9 +139,9 @@ def _write_body(response: httpx2.Response, file: Path, size: int, monitor: Monit
             if position + len(chunk) > have:
                 opened.write(chunk[max(have - position, 0) :])
             position += len(chunk)
-            detail = f"{file_size(position)} of {file_size(size)}"
-            monitor.report(Progress(min(position / size, 1), detail))
-        if position != size:
+            detail = file_size(position) + (f" of {file_size(total)}" if total else "")
+            monitor.report(Progress(min(position / (total or size), 1), detail))
+        if position > size or total not in (None, position):
             opened.truncate(have)
             raise wrong_file
 
@@ -138,12 +159,12 @@ def _status_error(response: httpx2.Response) -> TransferError:
     if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
         return TransferError(cause, "Give your name and password in the proxy's address.")
     if status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        return TransferError(cause, "It does not have this file. Check any mirror in HF_ENDPOINT.")
+        return RefusedError(cause, "It does not have this file. Check any mirror in HF_ENDPOINT.")
     if "Authorization" in response.request.headers:
         way_out = "It refused your token. Renew or remove it (HF_TOKEN, or `hf auth login`)."
-        return TransferError(cause, way_out)
+        return RefusedError(cause, way_out)
     way_out = "This network may block it, or a hub may want a token in HF_TOKEN."
-    return TransferError(cause, way_out)
+    return RefusedError(cause, way_out)
 
 
 def _wait_asked(status: int, headers: Mapping[str, str]) -> float:

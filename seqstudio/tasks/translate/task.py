@@ -18,11 +18,11 @@ from seqstudio.data.kinds import LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNK
 from seqstudio.data.languages import Pair, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.text import bare_letters
-from seqstudio.models import pinned
-from seqstudio.models.downloads import Download, WebFile
+from seqstudio.models.downloads import WebFile
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import Assets, StoredModel
 from seqstudio.models.task import CLEAR_GAIN, Metric, Option, PageFiles, Verdict
+from seqstudio.tasks.translate.catalogue import MOZILLA, T5_MODELS
 from seqstudio.tasks.translate.settings import ImportedSettings, TranslateSettings, languages_of
 from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset
 from seqstudio.training.warm_start import base_settings, fine_tuning_rate
@@ -80,26 +80,6 @@ _NOUNS = {
 _ADJECTIVES = {"roj": "red", "blanc": "white", "negr": "black", "nuev": "new", "pequeñ": "small"}
 
 
-def _t5(
-    name: str, about: str, files: Sequence[Download], pairs: Sequence[Pair], memory: int
-) -> ModelSpec["TranslationModel"]:
-    def load(_monitor: Monitor) -> "TranslationModel":
-        from seqstudio.models.t5 import load_t5
-        from seqstudio.tasks.translate.translator import TranslationModel
-
-        return TranslationModel(name, load_t5(files, pairs))
-
-    return ModelSpec(
-        name=name,
-        task="translate",
-        about=about,
-        files=files,
-        language_pairs=pairs,
-        memory=memory,
-        load=load,
-    )
-
-
 class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     """Text from one language to another."""
 
@@ -130,24 +110,8 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
             for language, (size, sha256) in _MULTI30K_FILES.items()
         ),
     )
-    models = (
-        _t5(
-            "flan-t5-base",
-            "A general model by Google. It knows the words of the news, and is slow. It can "
-            "change the meaning, and leave a single word untranslated.",
-            pinned.FLAN_T5_BASE,
-            [(source, "en") for source in ("de", "fr", "es", "pt", "it", "ro")],
-            memory=350_000_000,
-        ),
-        _t5(
-            "t5-small",
-            "A small model by Google, trained on news and parliamentary speech. It can be too "
-            "literal with idioms and chat.",
-            pinned.T5_SMALL,
-            [("en", target) for target in ("de", "fr", "ro")],
-            memory=120_000_000,
-        ),
-    )
+    models = T5_MODELS
+    family = MOZILLA
     example_noun = "sentence pair"
     data_settings = ("swap", "find_direction", "headings", "sheet", "hold_out")
     shorthands = (
