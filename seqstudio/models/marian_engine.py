@@ -73,10 +73,11 @@ class MarianEngine(Engine):
     """One direction of a Marian translator. Each batch runs on one thread, several at a time."""
 
     placeholders = Placeholders(
-        ("ZQ", "QX", "XJ", "VQ", "JZ", "QV"), ("7301", "7412", "7523", "7634")
+        [f"X{number}" for number in range(1, 10)], ("7301", "7412", "7523", "7634", "7745", "7856")
     )
     reads_numbers = True
     max_tokens = 128
+    max_loss = 0.12
     # The models learned from their teacher's best translations, so that a beam adds little.
     default_beam = 1
     batch_tokens = 50_000

@@ -71,6 +71,8 @@ class Engine(ABC):
     reads_numbers: bool
     max_tokens: int
     """It drops words from longer sentences."""
+    max_loss = 0.3
+    """The loss for each token above which a translation is doubted. Some models sound surer."""
     default_beam = 4
     batch_tokens = 768
     """The most to give `decode` at once, counting padding."""

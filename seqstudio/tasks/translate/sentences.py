@@ -1,37 +1,38 @@
-"""Sentences through one engine, so that none is lost, cut short or looped.
+"""Sentences through one engine, so that none is lost, cut short or looped, and values are kept.
 
-Addresses, numbers and foreign script are masked: each is swapped for a placeholder, which the model
-copies to the right place.
+A model first gets a sentence as plainly as it can read it, which gives the best grammar. Values and
+glossary terms that it then loses are written into the source for it to copy, and at last masked.
 """
 
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import listed
 from seqstudio.data.documents.document import VERBATIM
 from seqstudio.data.languages import is_unspaced
 from seqstudio.data.text import has_letter, tidy
-from seqstudio.models.translation import (
-    TAUGHT_PLACEHOLDERS,
-    AttentionMap,
-    Engine,
-    Hypothesis,
-    Placeholders,
+from seqstudio.models.translation import AttentionMap, Engine, Hypothesis
+from seqstudio.tasks.translate.masking import (
+    Span,
+    Terms,
+    apart,
+    fixed_spans,
+    foreign_spans,
+    mask,
+    overlaps,
+    unmask,
 )
+from seqstudio.tasks.translate.values import find_values, lost_values, mend_separators, written
 
 NUMBER = r"\d+(?:[.,:/-]\d+)*"
-# Emoji and other symbols, with the joiners and modifiers that bind them.
-_SYMBOLS = r"[\u2190-\u2bff\ufe0f\u200d\ue000-\uf8ff\U0001f000-\U0001faff]+"
-_PIECE = re.compile(rf"(?P<fixed>{VERBATIM}|{_SYMBOLS})|(?P<number>{NUMBER}|[$€£¥])|[^\W\d]+|\S")
-_AMOUNT = re.compile(r"[\d.,:/$€£¥ -]+")
 _PLAIN = str.maketrans("„“”«»‹›‚‘’´–—‐‑−", '"""""""\'\'\'\'-----', "¿¡") | {ord("…"): "..."}
 
-_BATCH_TOKENS = 768
 _MAX_HEADING_WORDS = 3
 _BREAKS = (re.compile(r"(?<=[;:.!?])\s+"), re.compile(r"(?<=[,–—])\s+"), re.compile(r"\s+"))
 # Of a translation's length to its source's. Short ones vary freely, hence the slack.
@@ -40,9 +41,14 @@ _MIN_WORDS_TO_HALVE = 8
 _MAX_MAP_TOKENS = 150
 _REPETITION = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
 
-_NO_OUTPUT = "the model gave no output"
-_TOO_LONG = "too long for the model, with no place to cut"
-_UNREADABLE = "the model cannot read these letters"
+_LETTERS_A_TOKEN = 4
+_PLURAL_IN_S = ("ca", "en", "es", "fr", "gl", "pt")
+# An article comes before the term that it agrees with, so a search must keep both open.
+_RETRY_BEAM = 4
+
+_NO_OUTPUT = "left untranslated, as the model gave no output"
+_TOO_LONG = "left untranslated, as it is too long and has no place to cut"
+_UNREADABLE = "left untranslated, as the model cannot read these letters"
 
 
 class Candidates(NamedTuple):
@@ -59,11 +65,178 @@ class Candidates(NamedTuple):
 class _Input:
     """A sentence as the engine is given it."""
 
-    sentence: str
-    masked: str
+    text: str
     originals: dict[str, str]
     tokens: int
-    numbers_masked: bool
+
+
+@dataclass(frozen=True, order=True)
+class _Output:
+    """A hypothesis with all put back. Outputs sort by what they lost."""
+
+    faults: int
+    length_error: float
+    text: str = field(compare=False)
+    lost: frozenset[Span] = field(compare=False)
+    problem: str = field(compare=False)
+    hypothesis: Hypothesis = field(compare=False)
+
+
+class _Sentence:
+    """A sentence with all that must come through, and the attempts that were made at it."""
+
+    def __init__(self, engine: Engine, given: str, terms: Terms) -> None:
+        self._engine, self._glossary, self.given = engine, terms, given
+        self._languages = engine.source, engine.target
+        text = tidy(given)
+        for letter in engine.unseen(text):
+            if not engine.unseen(plain := letter.translate(_PLAIN)):
+                text = text.replace(letter, plain)
+        self.text, fixed = text, fixed_spans(text)
+        self._terms = [t for t in terms.find(text) if not overlaps(*t.span[:2], fixed)]
+        taken = [*fixed, *(term.span for term in self._terms)]
+        found = find_values(text, engine.source)
+        self._values = {
+            Span(each.start, each.end, written(each, self._languages), is_amount=True): each
+            for each in found
+            if not overlaps(each.start, each.end, taken)
+        }
+        self._forcible = {*self._values, *(t.span for t in self._terms if not t.ending)}
+        foreign = foreign_spans(text, set(engine.unseen(text)), engine.source)
+        unreadable = [span for span in self._forcible if overlaps(*span[:2], foreign)]
+        # A model that cannot copy a number cannot copy a word either.
+        uncopied = () if engine.reads_numbers else sorted(self._forcible)
+        self._masked = apart(fixed, unreadable, uncopied, foreign)
+        self._tried: set[Span] = set()
+        self._inline: list[Span] = []
+        self._lowered: list[str] = []
+        self.outputs: list[_Output] = []
+
+    def input(self) -> _Input | None:
+        """The next attempt, or None if it is too long or has too much to mask."""
+        engine = self._engine
+        if not (masking := mask(self.text, self._masked, engine.placeholders, self._inline)):
+            return None
+        masked, originals = masking
+        usual = _as_sentence(self._without_shouting(masked, originals))
+        text = masked if engine.unseen(usual) else usual
+        tokens = engine.count_tokens(text)
+        return _Input(text, originals, tokens) if tokens <= engine.max_tokens else None
+
+    def add(self, given: _Input, hypotheses: Iterable[Hypothesis]) -> bool:
+        """Take the engine's answer. Returns whether another attempt could do better."""
+        outputs = [self._output(given, each) for each in hypotheses if each.text.strip()]
+        self.outputs = sorted([*self.outputs, *(each for each in outputs if each.text)])
+        if not (outputs and self.outputs and self.outputs[0].faults):
+            return False
+        before, lost = (self._masked, self._inline), min(outputs).lost
+        fresh = lost - self._tried
+        self._tried |= lost
+        copies = [copy for span in sorted(fresh) if (copy := self._copy_of(span))]
+        unmasked = [span for span in lost & self._forcible if not overlaps(*span[:2], copies)]
+        # Where a number's placeholder is lost, a name's may not be.
+        kept = [s._replace(is_amount=False) if s in lost else s for s in self._masked]
+        self._masked = apart(kept, sorted(unmasked))
+        self._inline = [s for s in (*self._inline, *copies) if not overlaps(*s[:2], self._masked)]
+        return (self._masked, self._inline) != before
+
+    def _copy_of(self, span: Span) -> Span | None:
+        """What to write into the source for the model to copy, if that could help."""
+        if not self._engine.reads_numbers or self._engine.unseen(span.output):
+            return None
+        ending = next((term.ending for term in self._terms if term.span == span), "")
+        if ending:
+            is_plural = ending.endswith("s") and self._engine.source in _PLURAL_IN_S
+            return (
+                Span(span.start, span.end + len(ending), f"{span.output}s") if is_plural else None
+            )
+        return span if span.output != self.text[span.start : span.end] else None
+
+    def candidates(self) -> Candidates:
+        if not self.outputs:
+            return Candidates([self.given], _NO_OUTPUT)
+        best = self.outputs[0]
+        texts = dict.fromkeys(each.text for each in self.outputs)
+        return Candidates(list(texts), best.problem, best.hypothesis)
+
+    def unchanged(self) -> Candidates:
+        """The result where all of it is masked: only its terms and values change."""
+        text = self.text
+        for span in sorted(self._forcible, reverse=True):
+            text = text[: span.start] + span.output + text[span.end :]
+        rest = [span for span in self._masked if span not in self._forcible]
+        is_foreign = _has_words(" ".join(span.output for span in rest))
+        return Candidates(
+            [text if self._forcible else self.given], _UNREADABLE if is_foreign else ""
+        )
+
+    def _output(self, given: _Input, hypothesis: Hypothesis) -> _Output:
+        text = hypothesis.text.upper() if self.text.isupper() and self._lowered else hypothesis.text
+        text, misplaced = unmask(text, given.originals)
+        text = self._as_source(text, hypothesis.text)
+        values = list(self._values.values())
+        text = mend_separators(values, text, self._languages)
+        changed = lost_values(values, text, self._engine.target)
+        missing = self._glossary.missing(self._terms, text)
+        faults = {
+            "{} may be changed or lost": [value.text for value in changed],
+            "the glossary’s {} is missing": [term.span.output for term in missing],
+            "{} lost its place, and was put at the end": [
+                m for m in misplaced if re.search(r"\w", m)
+            ],
+        }
+        problem = "; ".join(
+            wording.format(listed([f"“{each}”" for each in own], most=3))
+            for wording, own in faults.items()
+            if own
+        )
+        lost = {span for span, value in self._values.items() if value in changed}
+        lost |= {term.span for term in missing}
+        count = len(lost) + len(misplaced)
+        lost |= {span for span in self._masked if any(span.output in m for m in misplaced)}
+        length_error = _length_error(self.text, text)
+        return _Output(count, length_error, text, frozenset(lost), problem, hypothesis)
+
+    def _without_shouting(self, text: str, placeholders: Collection[str]) -> str:
+        """The text with its words in capitals as the model knows them. NATO stays; NOT does not."""
+        count, self._lowered = self._engine.count_tokens, []
+        throughout = self.text.isupper() and " " in self.text
+
+        def usual(found: re.Match[str]) -> str:
+            word = found[0]
+            if not word.isupper() or not word.isalpha() or word in placeholders:
+                return word
+            known = min(word.lower(), word.capitalize(), key=count)
+            most = min(math.ceil(len(word) / _LETTERS_A_TOKEN), count(word) - 1)
+            if not throughout and (len(word) < 3 or count(known) > most):
+                return word
+            self._lowered.append(word)
+            return known
+
+        return re.sub(r"\w{2,}", usual, text)
+
+    def _as_source(self, text: str, output: str) -> str:
+        """The translation with the capitals and the ending that the source had."""
+        sentence = self.text
+        first = sentence.split(" ")[0]
+        plain_terms = tuple(
+            span.output
+            for span, _ in self._terms
+            if span.output.islower() and span.output != sentence[span.start : span.end]
+        )
+        if first.islower() and text.split(" ")[0].rstrip(".") == first.capitalize():
+            text = first + text[len(first) :]  # It came through, so it is a name such as npm.
+        elif sentence[0].isupper() and (
+            output.split(" ")[0].islower() or text.startswith(plain_terms)
+        ):
+            text = text[:1].upper() + text[1:]
+        for word in self._lowered:
+            text = re.sub(rf"\b{word}\b", word, text, flags=re.IGNORECASE)
+        if not _REPETITION.search(sentence):
+            text = _REPETITION.sub(r"\1", text)
+        if sentence[-1:].isalnum() and text.endswith((".", "。")) and not text.endswith(".."):
+            text = text[:-1]
+        return text
 
 
 def translate_sentences(
@@ -72,114 +245,66 @@ def translate_sentences(
     beam: int,
     monitor: Monitor,
     glossary: Mapping[str, str] | None = None,
-    mask_numbers: bool = False,
 ) -> list[Candidates]:
     """The candidates for each sentence. One that is left as it was comes with the reason."""
-    mask_numbers = mask_numbers or not engine.reads_numbers
-    distinct = list(dict.fromkeys(sentences))
-    results = {sentence: Candidates([sentence]) for sentence in distinct}
-    fitting, too_long = [], []
-    for sentence in distinct:
-        prepared = _prepare(engine, sentence, mask_numbers)
-        if prepared is None or prepared.tokens > engine.max_tokens:
-            too_long.append(sentence)
-            results[sentence] = Candidates([sentence], _TOO_LONG if _has_words(sentence) else "")
-        elif has_letter(unmask(prepared.masked, dict.fromkeys(prepared.originals, ""))):
-            fitting.append(prepared)
-        elif has_letter("".join(engine.unseen(sentence))) and _has_words(sentence):
-            results[sentence] = Candidates([sentence], _UNREADABLE)
-    suspect, renumbered = [], []
-    for batch in _batches(fitting):
-        found = engine.decode(
-            [prepared.masked for prepared in batch], beam or engine.default_beam, monitor
-        )
-        for prepared, outputs in zip(batch, found, strict=True):
-            sentence = prepared.sentence
-            texts = _ranked(prepared, [each.text for each in outputs])
-            results[sentence] = Candidates(
-                texts or [sentence], "" if texts else _NO_OUTPUT, outputs[0]
-            )
-            if not texts:
-                continue
-            if not prepared.numbers_masked and _lost_numbers(sentence, texts[0]):
-                renumbered.append(sentence)
-            elif _length_error(sentence, texts[0]) and len(sentence.split()) >= _MIN_WORDS_TO_HALVE:
-                suspect.append(sentence)
-    if renumbered:
-        again = translate_sentences(engine, renumbered, beam, monitor, mask_numbers=True)
-        results.update(zip(renumbered, again, strict=True))
-    if halves := {s: cut for s in too_long + suspect if (cut := _halve(s))}:
-        parts = [text for left, _, right in halves.values() for text in (left, right)]
-        done = iter(translate_sentences(engine, parts, beam, monitor, glossary, mask_numbers))
-        for sentence, cut in halves.items():
-            joined = _join(cut, next(done), next(done), engine.target)
-            whole_error = _length_error(sentence, results[sentence].texts[0])
-            if sentence in too_long or _length_error(sentence, joined.texts[0]) < whole_error:
-                results[sentence] = joined
-    return [results[sentence] for sentence in sentences]
+    terms = Terms(glossary or {}, (engine.source, engine.target))
+    return _translate(engine, sentences, beam or engine.default_beam, terms, monitor)
 
 
 def attention_map(
     engine: Engine, sentence: str, translation: str, monitor: Monitor
 ) -> AttentionMap | None:
     """The engine's attention over a sentence and its translation, if it can show one."""
-    prepared = _prepare(engine, sentence, mask_numbers=True)
-    if not prepared or max(prepared.tokens, engine.count_tokens(translation)) > _MAX_MAP_TOKENS:
+    given = _Sentence(engine, sentence, Terms({}, (engine.source, engine.target))).input()
+    if not given or max(given.tokens, engine.count_tokens(translation)) > _MAX_MAP_TOKENS:
         return None
-    for placeholder, piece in prepared.originals.items():
+    for placeholder, piece in given.originals.items():
         translation = translation.replace(piece, placeholder, 1)
-    if not (found := engine.attention(prepared.masked, translation, monitor)):
+    if not (found := engine.attention(given.text, translation, monitor)):
         return None
-    table = str.maketrans(prepared.originals)
-    source, target = ([w.translate(table) for w in side] for side in (found.source, found.target))
-    return replace(found, source=source, target=target)
+
+    def shown(word: str) -> str:
+        return unmask(word, {m: piece for m, piece in given.originals.items() if m in word})[0]
+
+    return replace(found, source=[*map(shown, found.source)], target=[*map(shown, found.target)])
 
 
-def mask(
-    sentence: str, unseen: Callable[[str], list[str]], placeholders: Placeholders, numbers: bool
-) -> tuple[str, dict[str, str]] | None:
-    """The sentence with placeholders, and what each stands for. None if there are too few."""
-    for letter in unseen(sentence):
-        if not unseen(plain := letter.translate(_PLAIN)):
-            sentence = sentence.replace(letter, plain)
-    foreign = set(unseen(sentence))
-    spans: list[list[int]] = []
-    for piece in _PIECE.finditer(sentence):
-        if piece["fixed"] or (numbers and piece["number"]) or not foreign.isdisjoint(piece[0]):
-            if spans and not sentence[spans[-1][1] : piece.start()].strip():
-                spans[-1][1] = piece.end()
-            else:
-                spans.append([piece.start(), piece.end()])
-    originals: dict[str, str] = {}
-    for start, end in spans:
-        is_amount = _AMOUNT.fullmatch(sentence, start, end)
-        kind = placeholders.numbers if is_amount else placeholders.names
-        # A placeholder that the sentence itself holds could not be told from ours.
-        if not (free := [m for m in kind if m not in originals and m not in sentence]):
-            return None
-        originals[free[0]] = sentence[start:end]
-    for placeholder, (start, end) in reversed(list(zip(originals, spans, strict=True))):
-        sentence = sentence[:start] + placeholder + sentence[end:]
-    return sentence, originals
-
-
-def unmask(translation: str, originals: Mapping[str, str]) -> str:
-    """Put each original back once. One whose placeholder the model lost goes at the end."""
-    waiting = dict(originals)
-
-    def put_back(found: re.Match[str]) -> str:
-        piece = waiting.pop(found[2], None)
-        return "" if piece is None else found[1] + piece
-
-    any_placeholder = "|".join(chain(*TAUGHT_PLACEHOLDERS, originals))
-    text = re.sub(f"( ?)({any_placeholder})", put_back, translation).strip()
-    return " ".join(filter(None, [text, *waiting.values()]))
-
-
-def _lost_numbers(sentence: str, translation: str) -> bool:
-    """Whether digits are missing. Separators and leading zeros change between languages."""
-    digits = re.sub(r"\D", "", translation)
-    return any(run.lstrip("0") not in digits for run in re.findall(r"[0-9]+", sentence))
+def _translate(
+    engine: Engine, sentences: Sequence[str], beam: int, terms: Terms, monitor: Monitor
+) -> list[Candidates]:
+    results, attempts, to_cut = dict[str, Candidates](), dict[_Sentence, _Input](), set[str]()
+    for text in dict.fromkeys(sentences):
+        sentence = _Sentence(engine, text, terms)
+        if (given := sentence.input()) is None:
+            to_cut.add(text)
+            results[text] = Candidates([text], _TOO_LONG if _has_words(text) else "")
+        elif has_letter(unmask(given.text, dict.fromkeys(given.originals, ""))[0]):
+            attempts[sentence] = given
+        else:
+            results[text] = sentence.unchanged()
+    suspect = set[str]()
+    while attempts:
+        waiting, attempts = attempts, {}
+        for batch in _batches(waiting, engine.batch_tokens):
+            width = max(beam, _RETRY_BEAM) if batch[0].outputs else beam
+            found = engine.decode([waiting[each].text for each in batch], width, monitor)
+            for sentence, hypotheses in zip(batch, found, strict=True):
+                if sentence.add(waiting[sentence], hypotheses) and (given := sentence.input()):
+                    attempts[sentence] = given
+                    continue
+                results[sentence.given] = sentence.candidates()
+                is_long = len(sentence.text.split()) >= _MIN_WORDS_TO_HALVE
+                if is_long and any(each.length_error for each in sentence.outputs[:1]):
+                    suspect.add(sentence.given)
+    if halves := {text: cut for text in sorted(to_cut | suspect) if (cut := _halve(text))}:
+        parts = [text for left, _, right in halves.values() for text in (left, right)]
+        done = iter(_translate(engine, parts, beam, terms, monitor))
+        for text, cut in halves.items():
+            joined = _join(cut, next(done), next(done), engine.target)
+            whole_error = _length_error(text, results[text].texts[0])
+            if text in to_cut or _length_error(text, joined.texts[0]) < whole_error:
+                results[text] = joined
+    return [results[text] for text in sentences]
 
 
 def _has_words(sentence: str) -> bool:
@@ -187,57 +312,21 @@ def _has_words(sentence: str) -> bool:
     return has_letter(re.sub(VERBATIM, "", sentence))
 
 
-def _prepare(engine: Engine, sentence: str, mask_numbers: bool) -> _Input | None:
-    """The engine's input, or None if there is more to mask than there are placeholders."""
-    if not (masking := mask(tidy(sentence), engine.unseen, engine.placeholders, mask_numbers)):
-        return None
-    masked, originals = masking
-    written = _as_sentence(masked, originals)
-    masked = masked if engine.unseen(written) else written
-    return _Input(sentence, masked, originals, engine.count_tokens(masked), mask_numbers)
-
-
-def _as_sentence(text: str, originals: dict[str, str]) -> str:
+def _as_sentence(text: str) -> str:
     """The text as training sentences are written. Given a bare word, a model rambles on."""
     words = text.split()
-    if _is_all_capitals(text):
-        text = re.sub(r"\w+", lambda w: w[0] if w[0] in originals else w[0].lower(), text)
     bare = len(words) <= _MAX_HEADING_WORDS and text[-1:].isalnum()
     opening = text[:1].upper() if words and words[0].islower() else text[:1]
     return opening + text[1:] + ("." if bare else "")
 
 
-def _is_all_capitals(text: str) -> bool:
-    return text.isupper() and " " in text
-
-
-def _batches(inputs: list[_Input]) -> list[list[_Input]]:
-    batches: list[list[_Input]] = []
-    for prepared in sorted(inputs, key=lambda each: each.tokens):
-        if not batches or (len(batches[-1]) + 1) * prepared.tokens > _BATCH_TOKENS:
+def _batches(inputs: Mapping[_Sentence, _Input], most_tokens: int) -> list[list[_Sentence]]:
+    batches: list[list[_Sentence]] = []
+    for sentence in sorted(inputs, key=lambda each: inputs[each].tokens):
+        if not batches or (len(batches[-1]) + 1) * inputs[sentence].tokens > most_tokens:
             batches.append([])
-        batches[-1].append(prepared)
+        batches[-1].append(sentence)
     return batches
-
-
-def _ranked(prepared: _Input, outputs: Sequence[str]) -> list[str]:
-    """The outputs in the model's order, but with those that lost or added something last."""
-    sentence, faults = prepared.sentence, dict[str, tuple[bool, float]]()
-    first = sentence.split(" ")[0]
-    for output in filter(str.strip, outputs):
-        text = unmask(output.upper() if _is_all_capitals(sentence) else output, prepared.originals)
-        if first.islower() and text.split(" ")[0].rstrip(".") == first.capitalize():
-            text = first + text[len(first) :]  # It came through, so it is a name such as npm.
-        elif sentence[0].isupper() and output.split(" ")[0].islower():
-            text = text[:1].upper() + text[1:]
-        if not _REPETITION.search(sentence):
-            text = _REPETITION.sub(r"\1", text)
-        if sentence[-1:].isalnum() and text.endswith(".") and not text.endswith(".."):
-            text = text[:-1]
-        lost = any(placeholder not in output for placeholder in prepared.originals)
-        lost |= _lost_numbers(sentence, text)
-        faults.setdefault(text, (lost, _length_error(sentence, text)))
-    return sorted(filter(None, faults), key=faults.__getitem__)
 
 
 def _length_error(sentence: str, translation: str) -> float:
