@@ -28,7 +28,7 @@ TWELVE_WORDS = "Ich weiß nicht, warum mein Bruder gestern so spät nach Hause k
 
 
 def beside_transformers(folder: Path) -> None:
-    ours = find_route("en", "de", "t5-small").open(BEAM, Monitor())
+    ours = find_route("en", "de", "t5-small").open(BEAM, {}, Monitor())
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained("google-t5/t5-small")
@@ -78,7 +78,7 @@ def long_documents(folder: Path, scratch: Path) -> None:
 def main() -> None:
     folder = data_folder(__doc__) / "translation"
     with scratch_library() as scratch:
-        starter = find_route(model="tatoeba-de-en").open(BEAM, Monitor())
+        starter = find_route(model="tatoeba-de-en").open(BEAM, {}, Monitor())
         took = warm_seconds(lambda: starter.translate(TWELVE_WORDS, Monitor()), 21)
         print(f"A warm sentence of 12 words takes {1000 * took:.0f} ms with the starter.")
         beside_transformers(folder)
