@@ -19,7 +19,11 @@ MOZILLA_FILE = re.compile(
     re.IGNORECASE,
 )
 HUB_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_MARKERS = ("model.bin", "model/model.bin", "decoder.yml", "source.spm")
+_MARKERS = (
+    *("model/model.bin", "shared_vocabulary.json", "shared_vocabulary.txt", "decoder.yml"),
+    *HUB_WEIGHTS,
+    *("source.spm", "source.bpe", "sentencepiece.model", "bpe.model"),
+)
 # The window's thread looks into a dropped folder, which can hold anything.
 _MAX_ENTRIES = 300
 
@@ -87,22 +91,24 @@ def entries_of(folder: AnyPath) -> list[AnyPath]:
     """What a folder holds, by name, without what macOS and Git keep in it."""
     try:
         entries: list[AnyPath] = list(islice(folder.iterdir(), 10 * _MAX_ENTRIES))
-    except PermissionError:
+    except (PermissionError, FileNotFoundError):
         return []
     visible = (each for each in entries if not each.name.startswith((".", "__MACOSX")))
     return sorted(visible, key=lambda each: each.name)
 
 
-def is_model_root(folder: AnyPath) -> bool:
-    """Whether the folder itself holds a translator other than Mozilla's."""
-    return any((folder / name).is_file() for name in _MARKERS)
+def model_root(top: AnyPath) -> AnyPath | None:
+    """Where a translator other than Mozilla's has its files: here, or in the only folder here."""
+    if isinstance(top, Path) and (top / "refs/main").is_file():  # A model in the hub's cache.
+        top = top / "snapshots" / Path((top / "refs/main").read_text("latin-1").strip()).name
+    inside = [each for each in entries_of(top) if each.is_dir()]
+    places = (top, *inside) if len(inside) == 1 or isinstance(top, zipfile.Path) else (top,)
+    return next((each for each in places if any((each / n).is_file() for n in _MARKERS)), None)
 
 
 def _holds_a_translator(root: AnyPath) -> bool:
-    if is_model_root(root) or root.name.startswith("models--Helsinki-NLP--"):
-        return True
-    entries = entries_of(root)
-    if len(entries) == 1 and entries[0].is_dir() and is_model_root(entries[0]):
+    # In a zip, a model.bin with no vocabulary is word vectors.
+    if model_root(root) or (isinstance(root, Path) and (root / "model.bin").is_file()):
         return True
     near = (file for folder in islice(folders_in(root, 2), 10) for file in entries_of(folder))
     return any(map(is_mozilla_model, near))

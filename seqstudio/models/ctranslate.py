@@ -1,5 +1,6 @@
 """Translators on CTranslate2: the runtime, and the conversion of Transformers trained here."""
 
+import json
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -34,15 +35,41 @@ class Runtime:
         pending = self._translator.translate_batch(
             sources, asynchronous=True, max_input_length=0, **options
         )
-        while not all(each.done() for each in pending):
-            monitor.check()
-            time.sleep(_POLL_SECONDS)
-        return [each.result() for each in pending]
+        return _results(pending, monitor)
+
+    def token_log_probs(
+        self, sources: Sequence[Tokens], targets: Sequence[Tokens], monitor: Monitor | None = None
+    ) -> list[list[float]]:
+        """The log-probability of each token of each target, and then of its end."""
+        pending = self._translator.score_batch(
+            sources, targets, asynchronous=True, max_input_length=0
+        )
+        return [each.log_probs for each in _results(pending, monitor or Monitor())]
 
     def log_probs(self, source: Tokens, targets: Sequence[Tokens]) -> list[float]:
         """The log-probability of each as the translation of `source`."""
-        scored = self._translator.score_batch([source] * len(targets), targets)
-        return [sum(each.log_probs) for each in scored]
+        return list(map(sum, self.token_log_probs([source] * len(targets), targets)))
+
+
+def _results(pending: Sequence[Any], monitor: Monitor) -> list[Any]:
+    while not all(each.done() for each in pending):
+        monitor.check()
+        time.sleep(_POLL_SECONDS)
+    return [each.result() for each in pending]
+
+
+def read_vocabulary(folder: Path, side: str) -> Tokens:
+    """The tokens of a converted model's source or target. Older converters wrote plain text."""
+    names = (f"{own}_vocabulary.{kind}" for own in ("shared", side) for kind in ("json", "txt"))
+    file = next((folder / name for name in names if (folder / name).is_file()), None)
+    if file is None:
+        raise ModelFileError("its shared_vocabulary.json is missing")
+    if file.suffix == ".txt":
+        return file.read_text("utf-8", "replace").split("\n")
+    try:
+        return list(map(str, json.loads(file.read_bytes())))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ModelFileError(f"its {file.name} cannot be read") from error
 
 
 class TransformerConfig(NamedTuple):
@@ -114,13 +141,18 @@ def transformer_spec(
 
 
 def finish_spec(
-    spec: Any, tokens: Sequence[str], start: str, end: str, quantization: str | None
+    spec: Any,
+    tokens: Sequence[str],
+    start: str,
+    end: str,
+    quantization: str | None,
+    target_tokens: Sequence[str] = (),
 ) -> Any:
-    """The spec with one vocabulary for both sides, checked and ready to save."""
+    """The spec with its vocabulary, or one for each side, checked and ready to save."""
     spec.config.decoder_start_token = spec.config.bos_token = start
     spec.config.eos_token = end
     spec.register_source_vocabulary(list(tokens))
-    spec.register_target_vocabulary(list(tokens))
+    spec.register_target_vocabulary(list(target_tokens or tokens))
     spec.validate()
     spec.optimize(quantization)
     return spec

@@ -8,10 +8,11 @@ import numpy as np
 from ctranslate2.specs import Activation, TransformerSpec
 
 from seqstudio.core.cache import cached
-from seqstudio.data.languages import Pair, language_name
+from seqstudio.data.languages import Pair
 from seqstudio.models.ctranslate import Runtime, finish_spec
 from seqstudio.models.downloads import Download
-from seqstudio.models.pretrained_translator import PretrainedEngine, Prompt, Tokenizer
+from seqstudio.models.pretrained_translator import T5Engine, t5_prompt
+from seqstudio.models.subwords import SentencePieceTokenizer
 from seqstudio.models.translation import Engine
 from seqstudio.models.weights import map_safetensors
 
@@ -21,17 +22,16 @@ _HEAD_WIDTH, _MAX_DISTANCE = 64, 128
 
 def load_t5(files: Sequence[Download], language_pairs: Sequence[Pair]) -> list[Engine]:
     """An engine for each pair, all on one network. `files` are its weights and its vocabulary."""
-    weights, tokenizer = files[0], Tokenizer(files[1].path)
+    weights, tokenizer = files[0], SentencePieceTokenizer(files[1].path.read_bytes())
     folder = cached(
         ("converted", weights.sha256),
-        lambda new: _convert(weights.path, tokenizer.tokens()).save(str(new)),
+        lambda new: _convert(weights.path, tokenizer.pieces).save(str(new)),
     )
-    runtime, engines = Runtime(folder), list[Engine]()
-    for source, target in language_pairs:
-        instruction = f"translate {language_name(source)} to {language_name(target)}:"
-        prompt = Prompt(tokenizer.encode(instruction), source_suffix=["</s>"])
-        engines.append(PretrainedEngine(runtime, (tokenizer, tokenizer), (source, target), prompt))
-    return engines
+    runtime = Runtime(folder)
+    return [
+        T5Engine(runtime, (tokenizer, tokenizer), pair, t5_prompt(tokenizer, pair))
+        for pair in language_pairs
+    ]
 
 
 def _convert(file: Path, tokens: Sequence[str]) -> Any:

@@ -11,19 +11,24 @@ def map_safetensors(file: Path) -> dict[str, np.ndarray]:
 
     The library's own loader copies each while it holds the interpreter, which freezes the window.
     """
-    content = np.asarray(np.memmap(file, mode="c"))
+    return safetensors_in(np.asarray(np.memmap(file, mode="c")))
+
+
+def safetensors_in(content: np.ndarray) -> dict[str, np.ndarray]:
+    """The arrays in a safetensors file's bytes, as views of them."""
     start = 8 + int(content[:8].view("<u8")[0])
     header = json.loads(content[8:start].tobytes())
     header.pop("__metadata__", None)
     return {
         name: content[start:][slice(*entry["data_offsets"])]
-        .view(_number_type(entry["dtype"]))
+        .view(number_type(entry["dtype"]))
         .reshape(entry["shape"])
         for name, entry in header.items()
     }
 
 
-def _number_type(name: str) -> np.dtype:
+def number_type(name: str) -> np.dtype:
+    """The type that safetensors calls F32, I64 or the like."""
     if name == "BF16":
         import ml_dtypes
 

@@ -10,7 +10,8 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import archive, store
-from seqstudio.models.pretrained_translator import GAP, restore_letters
+from seqstudio.models.letter_repair import restore_letters
+from seqstudio.models.subwords import GAP
 from seqstudio.tasks.translate.routes import Leg, find_route
 from seqstudio.training.evaluation import evaluate
 from seqstudio.training.sharing import import_model
@@ -19,7 +20,7 @@ SPANISH, ENGLISH = "El médico vende un barco rojo.", "The doctor sells a red bo
 
 
 def translate(text, source, target, model=""):
-    return find_route(source, target, model).open(4, Monitor()).translate(text, Monitor())
+    return find_route(source, target, model).open(4, {}, Monitor()).translate(text, Monitor())
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_the_target_prefix_is_honoured(argos):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"sentencepiece.model": None, "bpe.model": "#version: 0.2"}, "Moses BPE"),
+        ({"sentencepiece.model": None, "bpe.model": "#version: 0.2"}, "BPE codes"),
         ({"sentencepiece.model": None}, "no SentencePiece"),
         ({"sentencepiece.model": "junk"}, "damaged"),
         ({"model/model.bin": None}, "no CTranslate2 model"),

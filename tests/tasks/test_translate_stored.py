@@ -134,4 +134,4 @@ def test_a_declared_translator_is_routed_to_by_its_language_pairs(hub, monkeypat
     monkeypatch.setattr(TASK, "models", (*TASK.models, spec))
     route = find_route("German", "Finnish")
     assert [leg.model for leg in route.legs] == ["tatoeba-de-en", "shouter"]
-    assert route.open(1, monitor).translate("Ich mag Hunde.", monitor) == "I LIKE DOGS."
+    assert route.open(1, {}, monitor).translate("Ich mag Hunde.", monitor) == "I LIKE DOGS."

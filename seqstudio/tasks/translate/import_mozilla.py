@@ -16,11 +16,10 @@ from seqstudio.data.translator_files import (
     folders_in,
     is_mozilla_model,
 )
+from seqstudio.models.mozilla import CREDIT, MODEL_FILE, TERMS, VOCABULARY_FILES, model_name
 from seqstudio.models.translation import Engine
 from seqstudio.tasks.translate.package import Package, damaged_file, new_model, size_of
 from seqstudio.tasks.translate.settings import ImportedSettings
-
-MODEL_FILE, VOCABULARY_FILES = "marian.bin", ("source.spm", "target.spm")
 
 # A copy of the registry has models/PAIR/RUN/exported/.
 _MAX_DEPTH = 4
@@ -34,7 +33,7 @@ def mozilla_models(package: Package, chosen: Path) -> list[AnyPath]:
     """The files of weights in the package. A `chosen` file stands for its own direction."""
     if chosen.is_file() and is_mozilla_model(chosen):
         return [chosen]
-    folders = folders_in(package.root, 0 if chosen.parent == package.root else _MAX_DEPTH)
+    folders = folders_in(package.root, _MAX_DEPTH if chosen == package.path else 0)
     found = [file for folder in folders for file in entries_of(folder) if is_mozilla_model(file)]
     return [file for file in found if _tag(file) == _tag(chosen)] or found
 
@@ -44,7 +43,7 @@ def import_mozilla(
 ) -> str:
     """Add each direction, or those that the `given` languages pick, and return the first name."""
     chosen = _by_direction(package, models, given)
-    names = {pair: choose_name(f"mozilla-{pair[0]}-{pair[1]}") for pair in chosen}
+    names = {pair: choose_name(model_name(pair)) for pair in chosen}
     if len(set(names.values())) < len(names):
         raise UserError(
             f"{package.name} holds {_ways(list(chosen))}, which cannot share one name. "
@@ -73,7 +72,7 @@ def _by_direction(package: Package, models: Sequence[AnyPath], given: Pair) -> d
     found: dict[Pair, AnyPath] = {}
     for model in sorted(models, key=lambda file: (not _is_unfinished(file), size_of(file))):
         pair = _languages(package, model) or (source, target)
-        package.require_languages(pair)
+        package.require_languages(pair, given)
         found[pair] = model
     chosen = [pair for pair in sorted(found) if source in ("", pair[0]) and target in ("", pair[1])]
     if not chosen:
@@ -130,8 +129,8 @@ def _add(package: Package, model: AnyPath, languages: Pair, name: str) -> None:
         package.write_card(
             folder,
             ImportedSettings(source_language=languages[0], target_language=languages[1]),
-            credit="Mozilla, Firefox Translations",
-            terms="MPL-2.0",
+            credit=CREDIT,
+            terms=TERMS,
         )
 
 

@@ -5,7 +5,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +19,6 @@ from seqstudio.data.translator_files import AnyPath
 from seqstudio.models import archive, naming, store
 from seqstudio.models.store import CARD_FILE, About, Card
 from seqstudio.tasks.translate.settings import ImportedSettings
-
-LANGUAGE_SETTINGS = ("source_language", "target_language")
 
 _CHUNK_BYTES = 1 << 22
 _GZIP_START = b"\x1f\x8b"
@@ -44,7 +42,7 @@ class Package:
         for folder in (path, *path.parents[:2]):
             if folder.name.startswith("models--"):  # The hub's cache: models--OWNER--NAME.
                 return folder.name.rpartition("--")[2]
-        return path.name if path.is_dir() else path.stem
+        return path.name if path.is_dir() else self.path.stem
 
     def copy(self, file: AnyPath, target: Path) -> None:
         self.monitor.phase(f"Copying {file.name}")
@@ -68,15 +66,31 @@ class Package:
             raise damaged_file(file.name)
         return content
 
-    def require_languages(self, languages: Pair) -> None:
+    def metadata(self) -> dict[str, Any]:
+        """What an Argos package says of itself."""
+        return dict(self.json(self.root / "metadata.json"))
+
+    def readme(self) -> str:
+        file = self.root / "README.md"
+        is_there = file.is_file() and size_of(file)
+        return self.read(file).decode("utf-8", "replace") if is_there else ""
+
+    def require(self, name: str) -> AnyPath:
+        """One of its files, or a refusal."""
+        if not (self.root / name).is_file():
+            raise UserError(
+                f"{self.name} lacks its {name}. Download that file into the same folder, or "
+                "download the whole model again."
+            )
+        return self.root / name
+
+    def require_languages(self, languages: Pair, given: Pair) -> None:
         """Ask for the languages that are empty."""
-        question = "Which language does the model translate {}? Give a name or a code.".format
-        asked = zip(LANGUAGE_SETTINGS, ("from", "into"), strict=True)
         if not all(languages):
             raise MissingSettingsError(
                 f"{self.name} does not say which languages it translates. "
                 "Name them with --from and --to.",
-                {setting: question(side) for setting, side in asked},
+                language_questions({side: "" for side in (0, 1) if not languages[side]}, given),
             )
 
     def write_card(self, folder: Path, settings: ImportedSettings, **about: str) -> None:
@@ -120,6 +134,19 @@ def new_model(name: str) -> Iterator[Path]:
     """Yield a folder that becomes the model of that name, or is deleted if the block fails."""
     with naming.reserved(name) as folder, store.new_folder(folder) as scratch:
         yield scratch
+
+
+def language_questions(doubts: Mapping[int, str], given: Pair) -> dict[str, str]:
+    """A question for the source (0) or target (1) that is in doubt, opened by the reason.
+
+    The answers take the place of those `given`, so these are asked for again.
+    """
+    questions = {}
+    for side, (setting, way) in enumerate((("source", "from"), ("target", "into"))):
+        if side in doubts or given[side]:
+            question = f"Which language does the model translate {way}? Give a name or a code."
+            questions[f"{setting}_language"] = f"{doubts.get(side, '')} {question}".strip()
+    return questions
 
 
 def size_of(file: AnyPath) -> int:
