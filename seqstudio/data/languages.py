@@ -5,7 +5,7 @@ A code is that of ISO 639-1, but for traditional Chinese, which is `zh_hant` as 
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from seqstudio.core.errors import UserError
@@ -52,6 +52,24 @@ SURE = 0.95
 _IDENTIFIED_PAIRS, _SAMPLED_CHARACTERS = 200, 200
 # A few words are too little to overrule a heading.
 _MIN_CHARACTERS = 200
+
+_PASSAGES = 24
+_PASSAGE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。\uff01\uff1f])")
+_NOT_PROSE = re.compile(
+    r"(?:[a-z]{2,9}://|www\.|[\w.+-]{0,64}@)[!-~]*|`[^`]*`|<[^<>]*>|\{[^{}]*\}|\d+", re.A
+)
+_QUOTED = re.compile(
+    "|".join(f"{a}[^{a}{b}]*{b}" for a, b in ('""', "„“", "„”", "“”", "«»", "»«", "「」"))
+)
+_PARTICLES = {"and", "da", "de", "del", "di", "du", "la", "of", "the", "van", "von"}
+_WIDE = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
+# The odds of a language before the text is read, against those of one in the table.
+_COMMON, _COMMON_ODDS = ("de", "en", "es", "fr", "it", "pt", "ru", "zh"), 3
+_UNLISTED_ODDS, _LIKELY_ODDS = 0.02, 8
+# Too alike to tell apart in a few sentences, and a model for one makes sense of the others.
+_CLOSE = (("bs", "hr", "sr"), ("id", "ms"), ("nb", "nn"), ("zh", TRADITIONAL_CHINESE))
+_SURE_OF_TEXT, _FAIRLY_LIKELY, _RULED_OUT = 0.85, 0.25, 0.005
+_MIN_PLAIN_LETTERS, _MAX_SHORT_WORDS, _MAX_CHOSEN_SHARE = 10, 12, 0.2
 
 
 def known_code(typed: str) -> str:
@@ -168,11 +186,100 @@ class Detection(NamedTuple):
     sure: bool
 
 
-def detect_language(text: str, likely: Collection[str] = ()) -> Detection:
-    """The language of a text."""
-    found = probabilities(text[:2000])
-    best = next(iter(found))
-    return Detection(language_code(best), found[best] > 0.8)
+def detect_language(
+    text: str, likely: Collection[str] = (), among: Collection[str] = ()
+) -> Detection:
+    """The language of a text.
+
+    Where the text leaves that open, the guess is one of `among`, and `likely` ones are favoured.
+    """
+    sample = _sample(text)
+    if not (passages := _passages(sample)):
+        return Detection("", False)
+    own = _passages(_QUOTED.sub(" ", sample)) or passages
+    found = _language_probabilities(own)
+    best = _close_to(max(found, key=found.__getitem__))
+    sure = _share(found, best) > _SURE_OF_TEXT
+    # Names and titles must not be all the evidence.
+    if sure and sum(len(passage.split()) for passage in own) <= _MAX_SHORT_WORDS:
+        plain = _without_names(own)
+        sure = bool(plain) and _share(_language_probabilities(plain), best) > _FAIRLY_LIKELY
+    if not sure:
+        found = _language_probabilities(passages)
+    choices = [code for code in (best if sure else among) if code in found] or found
+    guess = max(choices, key=lambda code: found[code] * (_LIKELY_ODDS if code in likely else 1))
+    return Detection(guess, sure)
+
+
+def other_language(text: str, chosen: str) -> str:
+    """The language that a text is surely in, if that is not `chosen`; and otherwise nothing.
+
+    Names and quotations are no evidence, and neither is a foreign passage among others.
+    """
+    sample = _sample(text)
+    passages = _without_names(_passages(_QUOTED.sub(" ", sample)) or _passages(sample))
+    prose = " ".join(passages)
+    # A Chinese character says about as much as a short word.
+    if sum(map(str.isalpha, prose)) + 2 * len(_WIDE.findall(prose)) < _MIN_PLAIN_LETTERS:
+        return ""
+    found, own = _language_probabilities(passages), _close_to(chosen)
+    if not found.keys() & own or _share(found, own) > _RULED_OUT:
+        return ""
+    in_chosen = sum(len(each) for each in passages if detect_language(each).code in own)
+    detected = detect_language(text)
+    is_other = detected.sure and detected.code not in own
+    return detected.code if is_other and in_chosen <= _MAX_CHOSEN_SHARE * len(prose) else ""
+
+
+def _sample(text: str) -> str:
+    """Stretches from all over a text, without addresses, code and numbers."""
+    span = _SAMPLED_CHARACTERS * 2
+    if len(text) > _PASSAGES * span:
+        text = "\n".join(text[at : at + span] for at in range(0, len(text), len(text) // _PASSAGES))
+    return _NOT_PROSE.sub(" ", text)
+
+
+def _passages(text: str) -> list[str]:
+    parts = [part.strip() for part in _PASSAGE_END.split(text) if any(map(str.isalpha, part))]
+    return parts[:: math.ceil(len(parts) / _PASSAGES) or 1]
+
+
+def _without_names(passages: Sequence[str]) -> list[str]:
+    """Without their capitalised words, but for a first one that stands alone."""
+    kept = []
+    for passage in passages:
+        words = (passage.lower() if passage.isupper() else passage).split()
+        named = [next(filter(str.isalpha, word), "").isupper() for word in words]
+        named[0] &= all(named[1:2])
+        for at, word in enumerate(words[1:], start=1):
+            named[at] |= word in _PARTICLES and named[at - 1] and any(named[at + 1 : at + 3])
+        kept.append(" ".join(word for word, name in zip(words, named, strict=True) if not name))
+    return list(filter(None, kept))
+
+
+def _share(found: Mapping[str, float], codes: Sequence[str]) -> float:
+    return sum(found.get(code, 0) for code in codes)
+
+
+def _language_probabilities(passages: Sequence[str]) -> dict[str, float]:
+    """By our codes, allowing for how often each language is met with."""
+    prose, odds = " ".join(passages), {}
+    # The identifier does better on a short text in lower case, with its words' edges marked.
+    for name, probability in probabilities(f" {prose.lower()} ").items():
+        code = language_code(name)
+        prior = _COMMON_ODDS if code in _COMMON else 1 if code in _NAMES else _UNLISTED_ODDS
+        odds[code] = probability * prior
+    odds.pop("zxx", None)  # No language.
+    # A character that only one of the two character sets has gives the script away.
+    traditional, simplified = (len(prose.encode(name, "ignore")) for name in ("big5", "gb2312"))
+    if traditional >= simplified:
+        odds[TRADITIONAL_CHINESE] = odds.pop("zh") if traditional > simplified else odds["zh"] / 2
+    total = sum(odds.values()) or 1
+    return {code: value / total for code, value in odds.items()}
+
+
+def _close_to(code: str) -> Sequence[str]:
+    return next((group for group in _CLOSE if code in group), (code,))
 
 
 def _subtags(typed: str) -> tuple[str, str, str]:

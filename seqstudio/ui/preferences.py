@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import Preferences, preferences, preferences_fault, save_preferences
 from seqstudio.core.settings import Settings, setting
+from seqstudio.models.mozilla_registry import MIRROR_VARIABLE, checked_mirror
 from seqstudio.ui.dialogs import choose_folder
 from seqstudio.ui.state import remember
 from seqstudio.ui.theme import theme
@@ -34,6 +35,14 @@ class _Form(Settings):
         ),
     ] = 0
     offline: Annotated[bool, setting("Stay offline", "Never download anything.")] = False
+    mirror: Annotated[
+        str,
+        setting(
+            "Mirror of Mozilla’s models",
+            "The address of a copy of Mozilla’s translation models, which holds db/models.json.",
+            "None: use Mozilla’s server",
+        ),
+    ] = ""
     cluster: Annotated[
         str,
         setting(
@@ -83,6 +92,8 @@ def edit_preferences(parent: QWidget) -> None:
             if not (folder.is_absolute() and folder.is_dir() and os.access(folder, os.W_OK)):
                 raise UserError(f"{folder} is not a folder that SeqStudio can write to.")
             values["library"] = str(folder)
+        if values["mirror"]:
+            values["mirror"] = checked_mirror(values["mirror"])
         set_theme(values.pop("theme"))
         save_preferences(Preferences(**values))
 
@@ -91,4 +102,7 @@ def edit_preferences(parent: QWidget) -> None:
         for widget in (chooser, form.editors["library"]):
             widget.setEnabled(False)
             widget.setToolTip("SEQSTUDIO_HOME is set, and decides this")
+    if os.environ.get(MIRROR_VARIABLE):
+        form.editors["mirror"].setEnabled(False)
+        form.editors["mirror"].setToolTip(f"{MIRROR_VARIABLE} is set, and decides this")
     FormDialog(parent, "Preferences", _ABOUT, [form, chooser], "Save").ask(save)

@@ -92,7 +92,7 @@ class DownloadOffer(QWidget):
         self.banner = Banner()
         self.runner = Runner(self)
         self.setLayout(column(self.banner, Activity(self.runner, keeps_its_room=False), gap=0))
-        self.banner.dismissed.connect(self._decline)
+        self.banner.dismissed.connect(self.decline)
         self.runner.ended.connect(self._ended)
         self.hide()
 
@@ -102,23 +102,28 @@ class DownloadOffer(QWidget):
             self.downloads = downloads or self.downloads
             self.banner.show_note(
                 offer_text(f"{reason} It is", self.downloads),
-                {"Download": self._start, "Not now": self._decline},
+                {"Download": self.start, "Not now": self.decline},
             )
             self.show()
 
     def withdraw(self) -> None:
         self.setVisible(self.runner.busy)
 
-    def _start(self) -> None:
+    def start(self, *downloads: Download) -> None:
+        """Get `downloads`, if any are given, and otherwise those last offered."""
+        self.downloads = downloads or self.downloads
         self.runner.run(lambda monitor: [fetch(each, monitor) for each in self.downloads])
 
-    def _decline(self) -> None:
+    def decline(self) -> None:
         self.hide()
         self.declined.emit()
+
+    def show_failure(self, message: str) -> None:
+        self.banner.show_error(message, {"Try again": self.start})
 
     def _ended(self, outcome: Outcome) -> None:
         self.setVisible(isinstance(outcome, Failed))
         if isinstance(outcome, Failed):
-            self.banner.show_error(outcome.message, {"Try again": self._start})
+            self.show_failure(outcome.message)
         elif isinstance(outcome, Done):
             self.arrived.emit()

@@ -1,102 +1,169 @@
 """Choosing a route: its languages, its model, and the download that it needs."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QComboBox
 
-from seqstudio.data.languages import direction, language_name
+from seqstudio.data.languages import Detection, Pair, direction, language_name
 from seqstudio.models.task import Task
-from seqstudio.tasks.translate.routes import Leg, Route, all_legs, find_route, targets_from
+from seqstudio.tasks.translate.planning import Plan, unavailable
+from seqstudio.tasks.translate.routes import (
+    PIVOT,
+    Leg,
+    Route,
+    Translators,
+    directions_of,
+    find_route,
+)
 from seqstudio.ui.page import ModelPicker
 from seqstudio.ui.state import recall, remember
-from seqstudio.ui.widgets.activity import DownloadOffer
-from seqstudio.ui.widgets.basics import combo, styled
+from seqstudio.ui.widgets.activity import DownloadOffer, offer_text
+from seqstudio.ui.widgets.languages import LanguageBox
 
 _BEST = "/best"  # No model can have this name.
+_DETECT = "/detect"
 
 
 class RoutePicker(ModelPicker):
-    """The languages and the model, which each narrow the other's choices."""
+    """The languages and the model, which each narrow the other's choices.
+
+    While it is `detecting`, the route is that of the language last detected.
+    """
 
     def __init__(self, task: Task[Any], with_methods: bool) -> None:
-        self.source, self.target = (styled(combo(name), "language") for name in ("From", "Into"))
-        self._legs: list[Leg] = []
+        self.source, self.target = LanguageBox("From"), LanguageBox("Into")
         self.route = Route(())
+        # Whoever chose languages before there was detection keeps them.
+        self.detecting = recall("translate/detect", not recall("translate/languages", ""))
+        self._detection: Detection | None = None
+        self._translators: Translators
+        self._models: dict[Pair, str] = {}
         super().__init__(task, with_methods)
-        for box in (self.source, self.target):
-            box.setMaxVisibleItems(18)
-            box.activated.connect(self._languages_chosen)
+        self.source.activated.connect(self._source_chosen)
+        self.target.activated.connect(self._target_chosen)
+
+    @property
+    def asked(self) -> tuple[str, str, str | Mapping[Pair, str]]:
+        """The source, target and model, as `plan_translation` takes them."""
+        if self.detecting:
+            return "", self.route.target, dict(self._models)
+        return self.route.source, self.route.target, "" if self.name == _BEST else self.name
 
     @property
     def reversible(self) -> bool:
-        route = self.route
-        return bool(route.source) and route.source in targets_from(route.target, self._named())
+        return self.route.source in self._translators.targets_from(self.route.target)
 
     def refresh(self) -> None:
-        self._legs = all_legs()
-        self._list()
+        self._read_library()
         source, _, target = recall("translate/languages", "de\ten").partition("\t")
-        self.set_languages(source, target)
+        self._choose(source, target, self.detecting)
 
     def notice_downloads(self) -> None:
         """Choose again if a model has come or gone, also by way of the terminal."""
         route = self.route
-        if any(leg.on_disk for leg in route.better) or not route.on_disk:
-            self.set_languages(route.source, route.target)
+        if any(leg.on_disk for leg in (*route.better, *route.fallbacks)) or not route.on_disk:
+            self.refresh()
 
     def set_languages(self, source: str, target: str) -> None:
         """Choose these languages, or others if no model serves them, with their last model."""
-        model = recall(f"translate/model/{source}-{target}", _BEST)
-        if Leg(model, source, target) not in self._legs:
-            model = _BEST
-            sources = [leg.source for leg in self._named()]
-            source = source if source in sources else sources[0]
-            targets = targets_from(source, self._named())
-            target = target if target in targets else find_route(source).target
-        self._set_route(source, target, model)
+        self._choose(source, target, detecting=False)
+
+    def follow(self, plan: Plan) -> None:
+        """Show the route that a text takes. This is no change of what was `asked`."""
+        before = self.route, self._detection
+        self.route, self._detection = plan.route, plan.detection
+        if (self.route, self._detection) != before:
+            self._read_library()
+            self._show()
+
+    def _read_library(self) -> None:
+        self._translators = Translators()
+        specs = self._translators.specs
+        self._methods = {name: spec for name, spec in specs.items() if not spec.folder}
+        self._list()
+        self._models = {
+            pair: name
+            for name, spec in specs.items()
+            for pair in directions_of(spec)
+            if recall(_model_key(pair), _BEST) == name
+        }
 
     def _first_entries(self) -> list[tuple[str, str]]:
         return [("Best for these languages", _BEST)]
 
     def _chosen(self) -> None:
-        model, now = self.name, self.route
-        own = [leg for leg in self._legs if leg.model == model]
-        if not own:
-            remember(f"translate/model/{now.source}-{now.target}", _BEST)
-            self.set_languages(now.source, now.target)
-            return
-        leg = max(own, key=lambda leg: (leg.source == now.source) + (leg.target == now.target))
-        remember(f"translate/model/{leg.source}-{leg.target}", model)
-        self._set_route(leg.source, leg.target, model)
+        model, now = self.name, (self.route.source, self.route.target)
+        spec = self._translators.specs.get(model)
+        own = directions_of(spec) if spec else []
+        pair = max(own, key=lambda pair: (pair[0] == now[0]) + (pair[1] == now[1]), default=now)
+        remember(_model_key(pair), model if own else _BEST)
+        self._models.pop(pair, None)
+        self._models |= {pair: model} if own else {}
+        self._choose(*pair, self.detecting and pair == now and all(pair))
 
-    def _languages_chosen(self) -> None:
-        source, target = self.source.currentData(), self.target.currentData()
-        self.set_languages(source, self.route.source if source == target else target)
-
-    def _set_route(self, source: str, target: str, model: str) -> None:
-        remember("translate/languages", f"{source}\t{target}")
-        named = self._named()
-        _fill(self.source, (leg.source for leg in named), source, "Source")
-        _fill(self.target, targets_from(source, named), target, "Translation")
-        with QSignalBlocker(self.choices):
-            self.choices.setCurrentIndex(self.choices.findData(model))
-        before, self.route = self.route, find_route(source, target, "" if model == _BEST else model)
-        legs = self.route.legs
-        if len(legs) > 1:
-            lines = [f"{self.route}. The mistakes of both steps add up."]
+    def _source_chosen(self) -> None:
+        source, now = self.source.currentData(), self.route
+        if source == _DETECT:
+            self._choose(now.source, now.target or PIVOT, detecting=True)
         else:
-            lines = self._facts(legs[0].model)
-            if model == _BEST:
-                lines.insert(0, f"Using {legs[0].model}.")
-        self.about.setText("\n\n".join(lines))
-        self._warn_of([leg.model for leg in legs])
-        if self.route != before:
+            self.set_languages(source, now.source if source == now.target else now.target)
+
+    def _target_chosen(self) -> None:
+        source, target = self.route.source, self.target.currentData()
+        if self.detecting and source not in (sources := self._translators.sources_for(target)):
+            source = self.route.target if self.route.target in sources else min(sources)
+        self._choose(source, target, self.detecting)
+
+    def _choose(self, source: str, target: str, detecting: bool) -> None:
+        translators, before = self._translators, (self.route, self.route.legs and self.asked)
+        if model := self._models.get((source, target)):
+            self.route = find_route(source, target, model)
+        else:
+            source = source if translators.targets_from(source) else ""
+            target = target if target in translators.targets_from(source) else ""
+            self.route = translators.route(source, target)
+        self.detecting = detecting
+        if not (detecting and self._detection and self._detection.code == self.route.source):
+            self._detection = None
+        remember("translate/detect", detecting)
+        self._show()
+        if (self.route, self.asked) != before:
             self.changed.emit()
 
-    def _named(self) -> list[Leg]:
-        return [leg for leg in self._legs if all(leg.languages)]
+    def _show(self) -> None:
+        route, translators = self.route, self._translators
+        remember("translate/languages", f"{route.source}\t{route.target}")
+        model = self._models.get((route.source, route.target), _BEST)
+        with QSignalBlocker(self.choices):
+            self.choices.setCurrentIndex(self.choices.findData(model))
+        self._show_languages(route, translators)
+        if len(route.legs) > 1:
+            lines = [f"{route}. The mistakes of both steps add up."]
+        elif route.legs[0].partner:
+            lines = [f"Using {' or '.join(route.models)}, whichever is surer of each sentence."]
+        else:
+            lines = [f"Using {route.models[0]}."] if model == _BEST else []
+            lines += self._facts(route.models[0]) or [spec.about for spec in route.legs[0].specs]
+        self.about.setText("\n\n".join(lines))
+        self._warn_of(route.models)
+
+    def _show_languages(self, route: Route, translators: Translators) -> None:
+        sources = {source for source, _ in translators.offered}
+        # Choosing the target as the source swaps the two.
+        ready = translators.sources_for(route.target, ready=True)
+        ready |= {route.target} & translators.sources_for(route.source, ready=True)
+        first = {_DETECT: "Detect language"} | ({} if route.source else {"": "Source"})
+        self.source.fill(sources, ready, _DETECT if self.detecting else route.source, first)
+        if self.detecting and self._detection and self._detection.code:
+            how = "detected" if self._detection.sure else "a guess"
+            self.source.show_text(f"{language_name(self._detection.code)} ({how})")
+        targets = translators.targets_from(route.source) | {route.target} - {""}
+        if self.detecting:
+            targets = {target for _, target in translators.offered}
+        ready = translators.targets_from(route.source, ready=True)
+        self.target.fill(targets, ready, route.target, {} if route.target else {"": "Translation"})
 
 
 class RouteOffer(DownloadOffer):
@@ -104,35 +171,71 @@ class RouteOffer(DownloadOffer):
 
     def __init__(self) -> None:
         super().__init__()
-        self._better: list[Leg] = []
+        self._route, self._has_text = Route(()), False
+        self._optional: Sequence[Leg] = ()
         self.declined.connect(self._remember_refusal)
 
     def offer_for(self, route: Route, has_text: bool) -> None:
+        self._route, self._has_text = route, has_text
+        if self.runner.busy:
+            return
         needed = [leg for leg in route.legs if not leg.on_disk]
         better = [leg for leg in route.better if not recall(_declined(leg), False)]
-        self._better = better if has_text and not needed else []
-        if not (legs := needed or self._better):
+        self._optional = better if has_text and not needed else ()
+        if not (legs := needed or self._optional):
             self.withdraw()
-            return
-        names = " and ".join(leg.model for leg in legs)
-        reason = (
-            f"{direction(route.source, route.target)} needs {names}."
-            if needed
-            else f"{names} is better on news and other long sentences, though slower."
+        elif blocked := [leg for leg in legs if leg.obstacle]:
+            self._offer_otherwise(legs, blocked[0])
+        else:
+            way = direction(route.source, route.target)
+            reason = (
+                f"{way} needs {_names(legs)}."
+                if needed
+                else f"{way} is better with {_names(legs)}."
+            )
+            self.offer(reason, *(each for leg in legs for each in leg.downloads))
+
+    def _offer_otherwise(self, legs: Sequence[Leg], blocked: Leg) -> None:
+        """Say that a model cannot be had, with whatever could be done about that."""
+        wanted = [each for leg in legs for each in leg.downloads]
+        text = unavailable(blocked) + ", so the best on this computer is used" * bool(
+            self._optional
         )
-        self.offer(reason, *(each for leg in legs for each in leg.downloads))
+        if any(each.ban() for each in wanted):
+            text, actions = f"{text}. See File ▸ Preferences.", {}
+        else:
+            text, actions = f"{text}.", {"Try again": partial(self.start, *wanted)}
+        pairs = {leg.languages for leg in legs}
+        if others := [leg for leg in self._route.fallbacks if leg.languages in pairs]:
+            files = [each for leg in others for each in leg.downloads]
+            role = "may help on long sentences" if self._optional else "can stand in for it"
+            text += offer_text(f" {_names(others)} {role}, and is", files)
+            actions[f"Download {_names(others)}"] = partial(self.start, *files)
+        self.banner.show_note(text, actions | {"Not now": self.decline})
+        self.show()
+
+    def show_failure(self, message: str) -> None:
+        route, failed = self._route, {each.title for each in self.downloads}
+        if any(leg.obstacle for leg in (*route.legs, *route.better) if leg.model in failed):
+            # A model that was chosen by name has no stand-in, and the route then differs.
+            now = find_route(route.source, route.target)
+            if now.legs == route.legs and now.fallbacks:
+                self.offer_for(now, self._has_text)
+                return
+        super().show_failure(message)
 
     def _remember_refusal(self) -> None:
-        for leg in self._better:
+        for leg in self._optional:
             remember(_declined(leg), True)
+
+
+def _model_key(languages: Pair) -> str:
+    return f"translate/model/{'-'.join(languages)}"
 
 
 def _declined(leg: Leg) -> str:
     return f"translate/declined/{leg.model}"
 
 
-def _fill(box: QComboBox, codes: Iterable[str], chosen: str, unnamed: str) -> None:
-    box.clear()
-    for code in sorted({*codes, chosen}, key=language_name):
-        box.addItem(language_name(code) or unnamed, code)
-    box.setCurrentIndex(box.findData(chosen))
+def _names(legs: Sequence[Leg]) -> str:
+    return " and ".join(leg.model for leg in legs)

@@ -1,0 +1,98 @@
+"""A list of languages that can be searched by typing."""
+
+from collections.abc import Collection, Mapping
+
+import qtawesome
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit
+
+from seqstudio.data.languages import known_code, language_name
+from seqstudio.ui.theme import theme
+from seqstudio.ui.widgets.basics import styled
+
+_TO_DOWNLOAD = "Needs a download"
+
+
+class LanguageBox(QComboBox):
+    """Languages, with their codes as data: first those on this computer, then those to download.
+
+    Part of a name, a code or a native name chooses one. Whatever else is typed is taken back.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(editable=True, maxVisibleItems=18)
+        styled(self, "language").setAccessibleName(name)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(15)
+        self._rows: list[tuple[str, str, bool]] = []
+        self._text = ""
+        self._field = QLineEdit(placeholderText="Type to search")
+        self.setLineEdit(self._field)
+        search = QCompleter(self.model(), self)
+        search.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        search.setFilterMode(Qt.MatchFlag.MatchContains)
+        self.setCompleter(search)
+        self._field.returnPressed.connect(self._take_typed)
+        self.currentIndexChanged.connect(lambda: self.show_text(self.itemText(self.currentIndex())))
+        self.installEventFilter(self)
+        theme().changed.connect(self._mark_downloads)
+
+    def fill(
+        self, codes: Collection[str], ready: Collection[str], chosen: str, first: Mapping[str, str]
+    ) -> None:
+        """`first` has the titles of the entries that go before the languages, by their data."""
+        ordered = sorted(codes, key=lambda code: (code not in ready, language_name(code)))
+        rows = [(title, data, False) for data, title in first.items()]
+        rows += [(language_name(code), code, code not in ready) for code in ordered]
+        if rows != self._rows:
+            self._rows = rows
+            self.clear()
+            for title, data, _ in rows:
+                self.addItem(title, data)
+            self._mark_downloads()
+        self.setCurrentIndex(self.findData(chosen))
+        self.show_text(self.itemText(self.currentIndex()))
+
+    def show_text(self, text: str) -> None:
+        """Show this for the chosen entry, in place of its title."""
+        self._text = text
+        self._field.setText(text)
+        self._field.setCursorPosition(0)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusIn and self._field.text() == self._text:
+            QTimer.singleShot(0, self._field, self._field.selectAll)  # After the click has landed.
+        elif event.type() == QEvent.Type.FocusOut and not self._is_searching():
+            self.show_text(self._text)
+        return False
+
+    def _is_searching(self) -> bool:
+        return bool(
+            (search := self.completer()) and (popup := search.popup()) and popup.isVisible()
+        )
+
+    def _take_typed(self) -> None:
+        typed = self._field.text().strip()
+        places = (
+            self.findData(known_code(typed) or None),
+            self.findText(typed, Qt.MatchFlag.MatchStartsWith),
+            self.findText(typed, Qt.MatchFlag.MatchContains),
+        )
+        place = next((place for place in places if place >= 0), None)
+        if place is None or typed in ("", self._text):
+            self.show_text(self._text)
+            return
+        self.setCurrentIndex(place)
+        self.show_text(self.itemText(place))
+        self.activated.emit(place)
+
+    def _mark_downloads(self) -> None:
+        icon = qtawesome.icon("mdi6.download-outline", color=theme().colours.muted)
+        text = self._text
+        for place, (_, _, is_absent) in enumerate(self._rows):
+            self.setItemIcon(place, icon if is_absent else QIcon())
+            for role in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleDescriptionRole):
+                self.setItemData(place, _TO_DOWNLOAD * is_absent, role)
+        self.show_text(text)
