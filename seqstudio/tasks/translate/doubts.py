@@ -14,7 +14,7 @@ _QUOTED_CHARACTERS = 40
 
 
 def doubt_summary(segments: Iterable["Segment"]) -> str:
-    """One sentence that counts the doubts, or says that the model fails. Empty if there are none."""
+    """A sentence that counts the doubts, or says that the model fails. Empty if there are none."""
     sentences = [each for each in segments if each.piece.sentence]
     doubtful = [each for each in sentences if each.translation.doubt]
     if not doubtful:
