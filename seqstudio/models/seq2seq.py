@@ -1,8 +1,9 @@
 """Translators trained here: Transformers on CTranslate2, and recurrent ones on their graphs."""
 
+import math
+import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,10 @@ from seqstudio.models.translation import (
 from seqstudio.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 TokenIds = list[int]
+
+_WORD = re.compile(r"[^\W\d_]{4,}")
+_MAX_LOSS = 0.2
+_MIN_TELLING_VOCABULARY = 4000
 
 
 class TransformerDecoder:
@@ -113,13 +118,24 @@ class TrainedEngine(Engine):
         vocabulary: Vocabulary,
         languages: Pair,
         max_tokens: int,
+        label_smoothing: float,
+        vocabulary_limit: int,
     ) -> None:
         self._decoder, self._vocabulary = decoder, vocabulary
         self.source, self.target = languages
         self.max_tokens = max_tokens
+        # Smoothing keeps even a certain token from a probability of one.
+        self.max_loss = _MAX_LOSS - math.log1p(-label_smoothing)
+        self._unfamiliar_tokens = _unfamiliar_tokens(len(vocabulary), vocabulary_limit)
 
     def unseen(self, text: str) -> list[str]:
         return self._vocabulary.unseen(text)
+
+    def unfamiliar(self, sentence: str) -> list[str]:
+        if is_unspaced(self.source) or is_unspaced(self.target):
+            return []
+        words = _WORD.findall(sentence)
+        return [word for word in words if self._fewest_tokens(word) >= self._unfamiliar_tokens]
 
     def count_tokens(self, sentence: str) -> int:
         return len(self._encode(sentence))
@@ -137,28 +153,28 @@ class TrainedEngine(Engine):
         source, target = self._encode(sentence), self._encode(translation)
         if (by_token := self._decoder.attention(source, target, monitor)) is None:
             return None
-        source_words, columns = self._words(source, self.source)
-        target_words, rows = self._words(target, self.target)
         # The end of the source takes whatever attention has nowhere else to go.
-        by_word = np.add.reduceat(np.add.reduceat(by_token[:, : len(source)], columns, 1), rows, 0)
-        by_word /= np.maximum(by_word.sum(axis=1, keepdims=True), 1e-9)
-        return AttentionMap(source_words, target_words, by_word.tolist())
+        weights, languages = by_token[:, : len(source)], (self.source, self.target)
+        return AttentionMap.of_tokens(
+            self._pieces(source), self._pieces(target), weights, languages
+        )
 
     def _encode(self, sentence: str) -> TokenIds:
         return self._vocabulary.encode(f" {sentence}")
 
-    def _words(self, tokens: TokenIds, language: str) -> tuple[list[str], list[int]]:
-        """The words, and each one's first token. In a script without spaces, a token is a word."""
-        pieces = [self._vocabulary.pieces[token] for token in tokens]
-        starts = [
-            index
-            for index, piece in enumerate(pieces)
-            if not index
-            or piece.startswith(" ")
-            or (is_unspaced(language) and pieces[index - 1] != " ")
-        ]
-        words = ["".join(pieces[start:end]) for start, end in pairwise([*starts, len(pieces)])]
-        return [word.strip() for word in words], starts
+    def _fewest_tokens(self, word: str) -> int:
+        """In any case, as a word may only ever have been seen inside a sentence or as a noun."""
+        return min(map(self.count_tokens, {word, word.lower(), word.capitalize()}))
+
+    def _pieces(self, tokens: TokenIds) -> list[str]:
+        return [self._vocabulary.pieces[token] for token in tokens]
+
+
+def _unfamiliar_tokens(size: int, limit: int) -> float:
+    """The tokens that a word has to fall into before it counts as unknown."""
+    if size < limit:
+        return 3  # There was room for every word that the data held twice.
+    return 4 if size >= _MIN_TELLING_VOCABULARY else math.inf
 
 
 def _names(tokens: Sequence[int]) -> list[str]:

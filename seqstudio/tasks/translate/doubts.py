@@ -1,9 +1,10 @@
 """What people are told about the translations that are probably wrong."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from seqstudio.core.wording import counted
+from seqstudio.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from seqstudio.tasks.translate.translator import Segment
@@ -33,6 +34,16 @@ def doubt_notices(doubtful: Sequence[tuple[str, "Segment"]]) -> Iterator[str]:
     """The first few doubts, given the segments with their places. Counting is the summary's job."""
     for place, segment in doubtful[:_LISTED_SENTENCES]:
         yield f"Check {place}, “{_shorten(segment.piece.sentence)}”: {segment.translation.doubt}."
+
+
+def untranslated_notices(placed: Iterable[tuple[str, "Segment"]]) -> Iterator[str]:
+    """For a score: a notice for each cause that left sentences in their own language."""
+    by_cause = defaultdict(list)
+    for place, (piece, translation) in placed:
+        if translation.doubt and translation.text == piece.sentence:
+            by_cause[translation.doubt].append(f"“{_shorten(piece.sentence)}” ({place})")
+    for cause, own in list(by_cause.items())[:_LISTED_SENTENCES]:
+        yield f"Left {counted(len(own), 'sentence')} untranslated ({cause}): {listed(own, most=3)}."
 
 
 def _length(segments: Iterable["Segment"]) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import babel
 from babel.core import get_global
 
-from seqstudio.data.languages import Pair, is_unspaced
+from seqstudio.data.languages import Pair, is_unspaced, known_code
 from seqstudio.tasks.translate.number_words import WORD
 
 _TITLES = (
@@ -76,7 +76,7 @@ def _person(sentence: str, translation: str) -> str:
 
 
 def _listed_name(sentence: str, translation: str, source: str, target: str) -> str:
-    if not (babel.localedata.exists(source) and babel.localedata.exists(target)):
+    if not (known_code(source) and known_code(target)):
         return ""
     if not (ours := dict(_found(sentence, source))):
         return ""
@@ -166,7 +166,7 @@ def _bare(text: str) -> str:
 
 @cache
 def _names(language: str) -> _Names:
-    locale = babel.Locale.parse(language)
+    locale = babel.Locale.parse(known_code(language))
     spellings: dict[Key, set[str]] = defaultdict(set)
     for code, name in locale.languages.items():
         if len(code) == 2:

@@ -9,7 +9,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from seqstudio.data.languages import Pair, is_unspaced
+from seqstudio.data.languages import Pair, base_code, is_unspaced
 
 # Whole words, in which * stands for any letters: the plain negations | the others.
 _TABLE = {
@@ -126,12 +126,13 @@ class _Patterns(NamedTuple):
 
 def negation_doubt(sentence: str, translation: str, languages: Pair) -> str:
     """Why the two differ in what they deny. Empty if they agree, or a language is unknown."""
+    languages = base_code(languages[0]), base_code(languages[1])
     if not all(language in _TABLE for language in languages):
         return ""
     source, target = (text.lower().replace("’", "'") for text in (sentence, translation))
     if word := _unmatched(source, target, *languages):
         return f"the negation “{word}” may be lost"
-    if word := _unmatched(target, source, *reversed(languages)):
+    if word := _unmatched(target, source, languages[1], languages[0]):
         return f"the negation “{word}” is not in the original"
     return ""
 

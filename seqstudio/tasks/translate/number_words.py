@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from unicode_rbnf import FormatPurpose, RbnfEngine
 
-from seqstudio.data.languages import Pair, is_unspaced
+from seqstudio.data.languages import Pair, base_code, is_unspaced
 
 WORD = re.compile(r"\d+(?:[.,]\d+)*|(?:[^\W\d_]|[\u0900-\u0963\u0980-\u0dff])+")
 """A word or a number. \\w leaves out the vowel signs of Indian scripts."""
@@ -64,8 +64,8 @@ class _Lexicon:
 
 def number_doubt(sentence: str, translation: str, languages: Pair) -> str:
     """Why their numbers in words differ. Empty if they agree, or a language is unknown."""
-    source, target = languages
-    if not LANGUAGES.issuperset(languages):
+    source, target = map(base_code, languages)
+    if not {source, target} <= LANGUAGES:
         return ""
     ours = list(_numbers(sentence, source))
     if not ours:

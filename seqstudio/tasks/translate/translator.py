@@ -17,18 +17,19 @@ from seqstudio.data.pairs import Pairs
 from seqstudio.models.spec import Evaluation, Model
 from seqstudio.models.store import Assets
 from seqstudio.models.translation import AttentionMap, Engine
-from seqstudio.tasks.translate.doubts import doubt_notices
+from seqstudio.tasks.translate.doubts import doubt_notices, untranslated_notices
 from seqstudio.tasks.translate.markup import InlineMarkup
-from seqstudio.tasks.translate.sentences import Candidates, attention_map, translate_sentences
+from seqstudio.tasks.translate.sentences import attention_map
 from seqstudio.tasks.translate.settings import (
     LENGTHS_FILE,
     TranslateRequest,
     TranslateSettings,
 )
+from seqstudio.tasks.translate.steps import Result, Step, translate_steps
 
 # A text goes through in chunks of about this long, so that results come as it goes.
-_CHUNK_SECONDS = 2.5
-_MIN_CHUNK, _MAX_CHUNK = 12, 384
+_CHUNK_SECONDS = 2.0
+_MIN_CHUNK, _MAX_CHUNK = 8, 1024
 _DETAIL_BEAM, _MAX_ALTERNATIVES = 8, 5
 
 
@@ -100,11 +101,10 @@ class Translator:
     """
 
     def __init__(
-        self, *steps: Sequence[Engine], beam: int = 0, glossary: Mapping[str, str] | None = None
+        self, *steps: Step, beam: int = 0, glossary: Mapping[str, str] | None = None
     ) -> None:
-        engines = [step[0] for step in steps]
-        self._engines, self._beam, self._glossary = engines, beam, glossary or {}
-        self.source, self.target = engines[0].source, engines[-1].target
+        self._steps, self._beam, self._glossary = steps, beam, glossary or {}
+        self.source, self.target = steps[0][0].source, steps[-1][0].target
 
     def translate(self, text: str, monitor: Monitor) -> str:
         return "".join(
@@ -118,35 +118,28 @@ class Translator:
 
         As it ends, or is stopped, it gives notice of the first few doubts, with their lines.
         """
-        text = document.text
-        if unseen := [letter for letter in self._engines[0].unseen(text) if letter.isalpha()]:
-            monitor.notice(
-                f"The model cannot read {listed(unseen)}, so words with those letters "
-                "were left as they are."
-            )
-        line, failed = 1, list[tuple[str, Segment]]()
+        pieces = document.pieces(self.source, self.target)
+        line, doubtful, letters = 1, list[tuple[str, Segment]](), set[str]()
         try:
-            for chunk in self._chunks(document.pieces(self.source), len(text), known, monitor):
+            for chunk in self._chunks(pieces, len(document.text), known, self._glossary, monitor):
                 for segment in chunk:
                     if segment.translation.doubt:
-                        failed.append((f"line {line:,}", segment))
+                        doubtful.append((f"line {line:,}", segment))
+                    if not segment.translation.corrected:
+                        letters.update(segment.piece.sentence)
                     line += segment.piece.text.count("\n")
                 yield chunk
         finally:
-            monitor.notice(*doubt_notices(failed))
+            monitor.notice(*self._unread_notices(letters), *doubt_notices(doubtful))
 
     def translate_each(self, texts: Sequence[str], monitor: Monitor) -> list[str]:
+        """The models' own translation of each, for scoring: the glossary has no say."""
         layouts = [list(text_document(text).pieces(self.source)) for text in texts]
-        chunks = self._chunks(chain.from_iterable(layouts), sum(map(len, texts)), {}, monitor)
+        chunks = self._chunks(chain.from_iterable(layouts), sum(map(len, texts)), {}, {}, monitor)
         segments = chain.from_iterable(chunks)
         by_text = [list(islice(segments, len(own))) for own in layouts]
-        failed = [
-            (f"pair {number:,}", segment)
-            for number, own in enumerate(by_text, start=1)
-            for segment in own
-            if segment.translation.doubt
-        ]
-        monitor.notice(*doubt_notices(failed))
+        placed = [(f"pair {n:,}", each) for n, own in enumerate(by_text, start=1) for each in own]
+        monitor.notice(*untranslated_notices(placed))
         return ["".join(each.text for each in own) for own in by_text]
 
     def evaluate(self, data: Pairs, monitor: Monitor) -> TranslationEvaluation:
@@ -167,19 +160,34 @@ class Translator:
         return TranslationEvaluation(scores, list(zip(sources, references, outputs, strict=True)))
 
     def detail(self, sentence: str, translation: str, monitor: Monitor) -> SentenceDetail:
-        beam = max(self._beam, _DETAIL_BEAM)
-        [found] = self._translate([sentence], beam, monitor, keep_all=True)
-        alternatives = list(dict.fromkeys([translation, *found.texts]))[:_MAX_ALTERNATIVES]
-        sides = InlineMarkup(sentence).plain, InlineMarkup(translation).plain
-        direct = len(self._engines) == 1 and not found.problem
-        attention = attention_map(self._engines[0], *sides, monitor) if direct else None
+        """Alternatives from every engine, and the attention of the one that wrote `translation`."""
+        beam, marked = max(self._beam, _DETAIL_BEAM), InlineMarkup(sentence)
+        [(whole, hints)] = self._translate([marked], beam, self._glossary, monitor, ask_all=True)
+        texts = (marked.apply(text, hints) for text in whole.texts if text != marked.plain)
+        alternatives = list(dict.fromkeys([translation, *texts]))[:_MAX_ALTERNATIVES]
+        if len(self._steps) > 1 or whole.text == marked.plain:
+            return SentenceDetail(alternatives, None)
+        plain = InlineMarkup(translation).plain
+        author = next((each for each in whole.attempts if plain in each.texts), whole.attempts[0])
+        attention = attention_map(author.engine, marked.plain, plain, monitor)
         return SentenceDetail(alternatives, attention)
+
+    def _unread_notices(self, characters: Iterable[str]) -> Iterator[str]:
+        letters = sorted(filter(str.isalpha, characters))
+        for engine in self._steps[0]:
+            letters = engine.unseen("".join(letters))
+        if letters:
+            yield (
+                f"The model cannot read {listed(letters)}, so words with those letters "
+                "were left as they are."
+            )
 
     def _chunks(
         self,
         pieces: Iterable[Piece],
         characters: int,
         known: Mapping[str, Translation],
+        glossary: Mapping[str, str],
         monitor: Monitor,
     ) -> Iterator[list[Segment]]:
         monitor.phase("Translating")
@@ -197,11 +205,16 @@ class Translator:
                     break
             if not chunk:
                 return
-            found = dict(zip(new, self._translate(list(new), self._beam, monitor), strict=True))
+            marked = list(map(InlineMarkup, new))
+            results = self._translate(marked, self._beam, glossary, monitor)
+            found = {
+                sentence: Translation(own.apply(whole.text, hints), whole.doubt)
+                for sentence, own, (whole, hints) in zip(new, marked, results, strict=True)
+            }
             yield [
-                Segment(piece, Translation(result.texts[0], result.problem))
-                if (result := found.get(piece.sentence))
-                else Segment(piece, known.get(piece.sentence, Translation("")))
+                Segment(piece, found.get(piece.sentence) or known[piece.sentence])
+                if piece.sentence
+                else Segment(piece)
                 for piece in chunk
             ]
             done += sum(len(piece.text) for piece in chunk)
@@ -211,22 +224,17 @@ class Translator:
             size = min(max(round(fitting), _MIN_CHUNK), _MAX_CHUNK)
 
     def _translate(
-        self, sentences: Sequence[str], beam: int, monitor: Monitor, keep_all: bool = False
-    ) -> list[Candidates]:
-        """The best translation of each or, with `keep_all`, all that the last engine found."""
-        marked = list(map(InlineMarkup, sentences))
-        texts = [text for each in marked for text in (each.plain, *each.phrases)]
-        found = translate_sentences(self._engines[0], texts, beam, monitor, self._glossary)
-        for engine in self._engines[1:]:
-            onward = translate_sentences(engine, [own.texts[0] for own in found], beam, monitor)
-            found = [_second_step(*each) for each in zip(texts, found, onward, strict=True)]
-        results, remaining = [], iter(found)
-        for each in marked:
-            whole, *phrases = islice(remaining, 1 + len(each.phrases))
-            hints = [phrase.texts for phrase in phrases]
-            kept = whole.texts if keep_all else whole.texts[:1]
-            results.append(Candidates([each.apply(text, hints) for text in kept], whole.problem))
-        return results
+        self,
+        sentences: Sequence[InlineMarkup],
+        beam: int,
+        glossary: Mapping[str, str],
+        monitor: Monitor,
+        ask_all: bool = False,
+    ) -> list[tuple[Result, list[list[str]]]]:
+        """The result for each sentence, with the candidates for each of its marked phrases."""
+        texts = [text for each in sentences for text in (each.plain, *each.phrases)]
+        found = iter(translate_steps(self._steps, texts, beam, glossary, monitor, ask_all))
+        return [(next(found), [next(found).texts for _ in each.phrases]) for each in sentences]
 
 
 class TranslationModel(Model[TranslateRequest, str]):
@@ -276,11 +284,11 @@ def trained_engine(
         else TransformerDecoder(weights, config, len(vocabulary))
     )
     languages = settings.source_language, settings.target_language
-    return TrainedEngine(decoder, vocabulary, languages, min(longest, settings.max_length))
-
-
-def _second_step(source: str, first: Candidates, second: Candidates) -> Candidates:
-    """The second engine's result, unless the sentence never reached its language."""
-    if first.problem and first.texts[0] == source:
-        return first
-    return Candidates(second.texts, first.problem or second.problem)
+    return TrainedEngine(
+        decoder,
+        vocabulary,
+        languages,
+        min(longest, settings.max_length),
+        settings.label_smoothing,
+        settings.vocabulary_size,
+    )

@@ -1,0 +1,151 @@
+"""Whether one translation is probably wrong, and why. benchmarks/translate_doubts.py scores this."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple
+
+from seqstudio.data.documents.document import VERBATIM
+from seqstudio.data.languages import base_code
+from seqstudio.models.translation import Engine, Hypothesis
+from seqstudio.tasks.translate.names import name_doubt
+from seqstudio.tasks.translate.negation import negation_doubt
+from seqstudio.tasks.translate.number_words import number_doubt
+from seqstudio.tasks.translate.sentences import Candidates
+
+_VERBATIM = re.compile(VERBATIM)
+_WHOLE_WORD = re.compile(r"(?<![\w'’-])[^\W\d_]{4,}(?![\w'’-])")
+# German capitalises every noun, so only the word before it tells one from a name.
+_GERMAN_NOUN = re.compile(
+    r"\b(?i:d(?:er|ie|as|em|en|es)|(?:[kmds]?ein|unser|ihr|dies)(?:e[mnrs]?)?|[iv]m|zu[mr]|beim) "
+    r"([A-ZÄÖÜ][a-zäöüß]{3,})\b(?![ -][A-ZÄÖÜ])"
+)
+_PUNCTUATION = ".,;:!?\"'“”„‘’«»()[]…。，、！？"
+_GAP = "\ufffd"
+
+# A short sentence has many right wordings, so its loss counts for less.
+_SLACK_CHARACTERS = 8
+# Both in multiples of the engine's `max_loss`.
+_MAX_WORD_LOSS, _SURE_WORD_LOSS = 20, 0.2
+_MIN_COVERAGE, _MIN_UNCOVERED_LETTERS = 0.07, 6
+_LOW_COVERAGE, _MIN_UNCOVERED_WORDS = 0.2, 5
+# The characters that a language needs for each character of English, where that is far from one.
+_DENSITY = {"ar": 0.85, "he": 0.78, "ja": 0.42, "ko": 0.42, "zh": 0.3}
+_MIN_RATIO, _MAX_RATIO, _RATIO_SLACK = 0.64, 1.9, 20
+_MAX_REASONS = 2
+
+
+class Verdict(NamedTuple):
+    """What speaks against a translation."""
+
+    reason: str = ""
+    """Why it is probably wrong, as a phrase. Empty if it is not."""
+    risk: float = 0.0
+    """Comparable between engines: the loss in multiples of `max_loss`, and more for each fault."""
+
+
+def judge(engine: Engine, sentence: str, found: Candidates, terms: Mapping[str, str]) -> Verdict:
+    """The verdict on the best candidate. `terms` are those that the glossary forced in it."""
+    translation, best = found.texts[0], found.best
+    if found.problem and translation == sentence:
+        return Verdict(found.problem, float("inf"))
+    if best is None:
+        return Verdict(found.problem, float(bool(found.problem)))
+    source, target = _prose(sentence, terms.keys()), _prose(translation, terms.values())
+    languages = engine.source, engine.target
+    length = len(translation)
+    loss = -best.log_prob * length / (length + _SLACK_CHARACTERS) / engine.max_loss
+    faults = [
+        found.problem,
+        negation_doubt(source, target, languages),
+        number_doubt(source, target, languages),
+        name_doubt(source, target, languages),
+        _untranslated(engine, source, target, best),
+        _unknown(engine, source, target),
+        _left_out(sentence, translation, best, engine),
+    ]
+    faults = list(filter(None, faults))
+    reasons = faults[:_MAX_REASONS] or [_unsure(engine, target, best, loss)]
+    return Verdict("; ".join(reasons), loss + FAULT * len(faults))
+
+
+FAULT = 0.5
+
+
+def _prose(text: str, terms: Iterable[str]) -> str:
+    """The text without what the model had no say in: addresses, code and forced terms."""
+    for term in terms:
+        text = re.sub(re.escape(term), "…", text, flags=re.IGNORECASE)
+    return _VERBATIM.sub("…", text)
+
+
+def _untranslated(engine: Engine, source: str, target: str, best: Hypothesis) -> str:
+    """A word that is no name, and was copied in pieces. One that both languages use is whole."""
+    if engine.source == engine.target:
+        return ""
+    kept = set(_WHOLE_WORD.findall(target))
+    words = [word for word in _WHOLE_WORD.findall(source) if word in kept and word.islower()]
+    if engine.source == "de":
+        words += [noun for noun in _GERMAN_NOUN.findall(source) if {noun, noun.lower()} & kept]
+    if not words:
+        return ""
+    sure = {word for word, loss in _word_losses(best) if loss < _SURE_WORD_LOSS * engine.max_loss}
+    copied = (word for word in words if word not in sure and engine.count_tokens(word) > 1)
+    return next((f"“{word}” may be left untranslated" for word in copied), "")
+
+
+def _unknown(engine: Engine, source: str, target: str) -> str:
+    """A word that the model has only seen in pieces, unless it came through as a name would."""
+    if _GAP in target and _GAP not in source:
+        return "the model has no word for a part of it"
+    for word in engine.unfamiliar(source):
+        if word not in target:
+            return f"the model does not know the word “{word}”"
+    for word in engine.unfamiliar(target):
+        if word not in source:
+            return f"“{word}” may be an invented word"
+    return ""
+
+
+def _left_out(sentence: str, translation: str, best: Hypothesis, engine: Engine) -> str:
+    for part in _uncovered(best):
+        if part in sentence and part not in translation:
+            return f"“{part}” may be left out"
+    ours, theirs = _length(sentence, engine.source), _length(translation, engine.target)
+    ratio = (theirs + _RATIO_SLACK) / (ours + _RATIO_SLACK)
+    if ratio < _MIN_RATIO:
+        return "it is so short that a part may be left out"
+    return "it is so long that something may be added" if ratio > _MAX_RATIO else ""
+
+
+def _uncovered(best: Hypothesis) -> Iterator[str]:
+    """The runs of words, and the long words, that had next to no attention."""
+    for is_low, group in groupby(best.coverage, key=lambda each: each[1] < _LOW_COVERAGE):
+        run = list(group) if is_low else []
+        if len(run) >= _MIN_UNCOVERED_WORDS:
+            yield " ".join(word for word, _ in run).strip(_PUNCTUATION)
+        for word, attention in run:
+            if attention < _MIN_COVERAGE and sum(map(str.isalpha, word)) >= _MIN_UNCOVERED_LETTERS:
+                yield word.strip(_PUNCTUATION)
+
+
+def _length(text: str, language: str) -> float:
+    """About the number of characters that English would take."""
+    if not (density := _DENSITY.get(base_code(language))):
+        return len(text)
+    latin = sum(map(str.isascii, text))
+    return latin + (len(text) - latin) / density
+
+
+def _unsure(engine: Engine, target: str, best: Hypothesis, loss: float) -> str:
+    """Low confidence, in the sentence or in one word. `loss` is in multiples of `max_loss`."""
+    # A placeholder, or a word of a term that was forced, is not in the text.
+    words = (each for each in _word_losses(best) if each[0] and each[0] in target)
+    word, word_loss = max(words, key=lambda each: each[1], default=("", 0.0))
+    if loss <= 1 and word_loss <= _MAX_WORD_LOSS * engine.max_loss:
+        return ""
+    return f"the model is unsure, most of all of “{word}”" if word else "the model is unsure"
+
+
+def _word_losses(best: Hypothesis) -> Iterator[tuple[str, float]]:
+    return ((word.strip(_PUNCTUATION), -log_prob) for word, log_prob in best.words)
