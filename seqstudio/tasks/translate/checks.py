@@ -1,4 +1,7 @@
-"""Whether one translation is probably wrong, and why. benchmarks/translate_doubts.py scores this."""
+"""Whether one translation is probably wrong, and why.
+
+The limits were chosen on the tuning part of benchmarks/translate_doubts.py.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,8 +28,9 @@ _GAP = "\ufffd"
 
 # A short sentence has many right wordings, so its loss counts for less.
 _SLACK_CHARACTERS = 8
-# Both in multiples of the engine's `max_loss`.
-_MAX_WORD_LOSS, _SURE_WORD_LOSS = 20, 0.2
+# These four are in multiples of the engine's `max_loss`.
+_MAX_WORD_LOSS, _SURE_WORD_LOSS = 18, 0.4
+_CHANGE_RISK, _SIGN_RISK = 1.5, 0.5
 _MIN_COVERAGE, _MIN_UNCOVERED_LETTERS = 0.07, 6
 _LOW_COVERAGE, _MIN_UNCOVERED_WORDS = 0.2, 5
 # The characters that a language needs for each character of English, where that is far from one.
@@ -55,21 +59,18 @@ def judge(engine: Engine, sentence: str, found: Candidates, terms: Mapping[str, 
     languages = engine.source, engine.target
     length = len(translation)
     loss = -best.log_prob * length / (length + _SLACK_CHARACTERS) / engine.max_loss
-    faults = [
+    changes = [
         found.problem,
-        negation_doubt(source, target, languages),
-        number_doubt(source, target, languages),
-        name_doubt(source, target, languages),
+        *(check(source, target, languages) for check in (negation_doubt, number_doubt, name_doubt)),
+    ]
+    signs = [
         _untranslated(engine, source, target, best),
         _unknown(engine, source, target),
-        _left_out(sentence, translation, best, engine),
+        _left_out(engine, sentence, translation, best),
     ]
-    faults = list(filter(None, faults))
-    reasons = faults[:_MAX_REASONS] or [_unsure(engine, target, best, loss)]
-    return Verdict("; ".join(reasons), loss + FAULT * len(faults))
-
-
-FAULT = 0.5
+    risk = loss + _CHANGE_RISK * sum(map(bool, changes)) + _SIGN_RISK * sum(map(bool, signs))
+    reasons = list(filter(None, changes + signs))[:_MAX_REASONS]
+    return Verdict("; ".join(reasons) or _unsure(engine, target, best, loss), risk)
 
 
 def _prose(text: str, terms: Iterable[str]) -> str:
@@ -100,14 +101,14 @@ def _unknown(engine: Engine, source: str, target: str) -> str:
         return "the model has no word for a part of it"
     for word in engine.unfamiliar(source):
         if word not in target:
-            return f"the model does not know the word “{word}”"
+            return f"the model hardly knows the word “{word}”"
     for word in engine.unfamiliar(target):
         if word not in source:
             return f"“{word}” may be an invented word"
     return ""
 
 
-def _left_out(sentence: str, translation: str, best: Hypothesis, engine: Engine) -> str:
+def _left_out(engine: Engine, sentence: str, translation: str, best: Hypothesis) -> str:
     for part in _uncovered(best):
         if part in sentence and part not in translation:
             return f"“{part}” may be left out"

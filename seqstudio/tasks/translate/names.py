@@ -40,7 +40,7 @@ _HOMONYMS = frozenset(
     "may march august turkey chad jordan georgia jersey guinea reunion réunion peru mars marte "
     "domingo julio mai maj marzo avril mali chile polish island granada".split()
 )
-_MIN_LETTERS, _STEM_LETTERS = 4, 4
+_MIN_LETTERS, _STEM_LETTERS, _LONG_NAME = 4, 4, 9
 
 Key = tuple[str, str]
 """A kind of name and a code, such as country and DE."""
@@ -151,6 +151,8 @@ def _telling_words(name: str) -> list[str]:
 
 def _stem(word: str) -> str:
     """Without an ending, but long enough to tell Austria from Australia and June from July."""
+    if word.isascii() and len(word) >= _LONG_NAME:
+        return word[1:-2]  # Singapura is also Cingapura.
     return word[: max(_STEM_LETTERS - (not word.isascii()), len(word) - 2)]
 
 

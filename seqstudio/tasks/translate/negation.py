@@ -101,8 +101,8 @@ _TABLE["sr"] = (
 _TABLE |= {"bs": _TABLE["hr"], "ms": _TABLE["id"], "nn": _TABLE["nb"]}
 # Phrases with a negation that negates nothing, or that is as often said without.
 _IDIOMS = {
-    "de": "nicht nur|nicht wahr|nicht zuletzt|nach wie vor",
-    "en": r"not only|not just|not least|no matter|no doubt|or not|nothing but|no\. ?\d",
+    "de": "nicht nur|nicht wahr|nicht zuletzt",
+    "en": r"not only|not just|not least|no matter|no later than|no doubt|or not|nothing but|no\. ?\d",
     "es": "no s[oó]lo|no obstante",
     "fr": r"(?:un|le|les|des|de|du|au|à|premiers?|deux|quelques) pas|n'est-ce pas|pas seulement",
     "it": "non solo|non appena|finché non",

@@ -38,7 +38,7 @@ _HOMONYMS = {
 # Forms that a number takes only beside another.
 _UNLISTED = {
     "fr": {"vingts": 20}, "hu": {"két": 2}, "it": {"cent": 100}, "lt": {"tūkstančių": 1000},
-    "ro": {"o": 1, "un": 1}, "zh": {"两": 2, "兩": 2},
+    "de": {"zwo": 2}, "pt": {"quatorze": 14}, "ro": {"o": 1, "un": 1}, "zh": {"两": 2, "兩": 2},
 }  # fmt: skip
 _STEM_LETTERS = 3
 _MAX_WORD_LETTERS = 80

@@ -14,7 +14,7 @@ from seqstudio.tasks.translate.sentences import translate_sentences
 Step = Sequence[Engine]
 """Engines for one direction. A later one gets the sentences that those before it doubt."""
 
-_MIN_GAIN = 0.0
+_MIN_GAIN = 0.3
 """By how much a later engine must lower the risk."""
 
 
