@@ -5,7 +5,7 @@ The limits were chosen on the tuning part of benchmarks/translate_doubts.py.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from seqstudio.data.documents.document import VERBATIM
@@ -13,7 +13,7 @@ from seqstudio.data.languages import base_code
 from seqstudio.models.translation import Engine, Hypothesis
 from seqstudio.tasks.translate.names import name_doubt
 from seqstudio.tasks.translate.negation import negation_doubt
-from seqstudio.tasks.translate.number_words import number_doubt
+from seqstudio.tasks.translate.number_words import WORD, number_doubt
 from seqstudio.tasks.translate.sentences import Candidates
 
 _VERBATIM = re.compile(VERBATIM)
@@ -76,7 +76,7 @@ def judge(engine: Engine, sentence: str, found: Candidates, terms: Mapping[str, 
 def _prose(text: str, terms: Iterable[str]) -> str:
     """The text without what the model had no say in: addresses, code and forced terms."""
     for term in terms:
-        text = re.sub(re.escape(term), "…", text, flags=re.IGNORECASE)
+        text = re.sub(rf"(?i)(?<![a-z]){re.escape(term)}[a-z]{{0,2}}(?![a-z])", "…", text)
     return _VERBATIM.sub("…", text)
 
 
@@ -109,7 +109,7 @@ def _unknown(engine: Engine, source: str, target: str) -> str:
 
 
 def _left_out(engine: Engine, sentence: str, translation: str, best: Hypothesis) -> str:
-    for part in _uncovered(best):
+    for part in chain(_uncovered(best), _not_copied(sentence, translation)):
         if part in sentence and part not in translation:
             return f"“{part}” may be left out"
     ours, theirs = _length(sentence, engine.source), _length(translation, engine.target)
@@ -128,6 +128,13 @@ def _uncovered(best: Hypothesis) -> Iterator[str]:
         for word, attention in run:
             if attention < _MIN_COVERAGE and sum(map(str.isalpha, word)) >= _MIN_UNCOVERED_LETTERS:
                 yield word.strip(_PUNCTUATION)
+
+
+def _not_copied(sentence: str, translation: str) -> list[str]:
+    """The rest of a line that was copied and not translated, such as a name or an address."""
+    is_copy = set(WORD.findall(translation.casefold())) <= set(WORD.findall(sentence.casefold()))
+    words = _WHOLE_WORD.findall(sentence) if is_copy else []
+    return [word for word in words if word.casefold() not in translation.casefold()]
 
 
 def _length(text: str, language: str) -> float:

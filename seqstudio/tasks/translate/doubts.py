@@ -37,13 +37,13 @@ def doubt_notices(doubtful: Sequence[tuple[str, "Segment"]]) -> Iterator[str]:
 
 
 def untranslated_notices(placed: Iterable[tuple[str, "Segment"]]) -> Iterator[str]:
-    """For a score: a notice for each cause that left sentences in their own language."""
+    """For a score: a notice for each cause of a doubtful sentence that came back as it was."""
     by_cause = defaultdict(list)
     for place, (piece, translation) in placed:
         if translation.doubt and translation.text == piece.sentence:
             by_cause[translation.doubt].append(f"“{_shorten(piece.sentence)}” ({place})")
     for cause, own in list(by_cause.items())[:_LISTED_SENTENCES]:
-        yield f"Left {counted(len(own), 'sentence')} untranslated ({cause}): {listed(own, most=3)}."
+        yield f"{counted(len(own), 'sentence')} came back unchanged ({cause}): {listed(own, 3)}."
 
 
 def _length(segments: Iterable["Segment"]) -> int:

@@ -1,4 +1,4 @@
-"""Whether a name has been lost or changed: a person's, or one that Babel knows in every language."""
+"""Whether a name is lost or changed: a person's, or one that Babel knows in every language."""
 
 import re
 import unicodedata
@@ -36,9 +36,9 @@ _MANY_NAMED = frozenset(
 )
 _EVERYDAY_NAMES = {"en": {"TR": "Turkey", "CI": "Ivory Coast", "GB": "Britain", "US": "America"}}
 # Names that are also common words, or the names of people.
-_HOMONYMS = frozenset(
+_HOMONYMS = (
     "may march august turkey chad jordan georgia jersey guinea reunion réunion peru mars marte "
-    "domingo julio mai maj marzo avril mali chile polish island granada".split()
+    "domingo julio mai maj marzo avril mali chile polish island granada"
 )
 _MIN_LETTERS, _STEM_LETTERS, _LONG_NAME = 4, 4, 9
 
@@ -96,7 +96,7 @@ def _must_come_through(key: Key, name: str, translation: str) -> bool:
     kind, code = key
     if kind == "month" and re.search(rf"\d[./-]0?{code}\b|\b0?{code}[./-]\d", translation):
         return False
-    is_sure = name.lower() not in _HOMONYMS and code not in _MANY_NAMED
+    is_sure = name.lower() not in _HOMONYMS.split() and code not in _MANY_NAMED
     return is_sure and kind in ("country", "month", "weekday") and len(name) >= _MIN_LETTERS
 
 

@@ -1,8 +1,8 @@
 """Whether a translation has lost a negation, or gained one.
 
-Each language has its plain negations, and a generous list of the other ways to negate: “without”,
-prefixes, endings, and words such as “fail”. A plain negation on one side needs one of either kind on
-the other. Where verbs are negated by an affix that other words share, it is of the second kind.
+Each language has its plain negations, and its other ways to negate: “without”, prefixes, endings,
+and words such as “fail”. A plain negation on one side needs one of either kind on the other.
+An affix that negates verbs, but that other words share, is of the second kind.
 """
 
 import re
@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 from seqstudio.data.languages import Pair, base_code, is_unspaced
 
-# Whole words, in which * stands for any letters: the plain negations | the others.
+# Whole words, in which * is any letters and [!…] any but those: the plain negations | the others.
 _TABLE = {
     "ar": "لا لم لن ليس ليست ولا ولم ولن | *لا *لم *لن *ليس* لست* لسنا *ما *غير *دون *عدم مش "
     "أبدا* ممنوع* *يمنع *يحظر مستحيل* *رفض* *فشل* *تعذر",
     "be": "не ні няма ніколі нічога ніхто | не* ня* ні* без* бяз* бес* забарон*",
     "bg": "не няма нито никога нищо никой | не* ням* ни* без* забран* липс* отказ*",
     "bn": "না নয় নেই নন | *না *নি নি* নয়* নও নই নাই ছাড়া* অ* বিনা ব্যর্থ*",
-    "ca": "no ni tampoc | mai res ningú cap sense in* im* il* ir* des* prohib* manca* falta* gens",
+    "ca": "no ni tampoc | mai res ningú cap sense gens i[nmlr]*bles? incapa* insuf* descone* "
+    "prohib* manca* falta* evit* només",
     "cs": "není nejsou nikdy nic nikdo žádn* nesmí* nemůž* nebud* nebyl* nemá nemám nelze | "
     "ne* ni* ani* bez* zakáz* zákaz* odmít* chyb*",
     "da": "ikke aldrig ingen intet ingenting hverken | nej ej uden u* *løs* *fri* næppe forbud* "
@@ -32,22 +33,25 @@ _TABLE = {
     "el": "δεν δε μην μη ούτε | όχι ποτέ τίποτ* καν* καμ* χωρίς δίχως αδ* αν* άγνω* απαγορ* "
     "απέτυχ* αρν*",
     "en": "not no never none nobody nothing nowhere neither cannot *n't | nor without hardly "
-    "scarcely barely seldom rarely un[!di]* und[eio][!e]* unin* unim* unid* non* *less *lessly "
-    "free fail* lack* refus* den[iy]* forb[ia]d* prohibit* ban banned impossib* i[nm][aceopv]* "
-    "insuff* indep* illegal* irre* dis* mis* only until till yet except instead rather few little "
-    "wrong* avoid* prevent* stop* declin* out off hate* bad* poor* ignor* whether anymore dont "
-    "cant wont",
-    "es": "no nunca jamás nadie ningún ninguna ninguno tampoco ni | nada sin apenas in* im* il* "
-    "ir* des* prohib* falta* carec* neg* nieg* rechaz* evit* fracas* solo sólo poc* mal*",
+    "scarcely barely seldom rarely un[!dit]* unt[!i]* unde[!r]* undi* undo* unin* unim* "
+    "unid* non* *less free fail* lack* refus* den[iy]* forb[ia]d* prohibit* ban banned "
+    "i[nmlr]*bl[ey] insuff* incorrect* incomplet* invalid inadequ* inappropr* inaccura* "
+    "impatien* impolit* illegal* irrelev* disagree* dislik* disappro* disob* dissat* "
+    "mis[su]* only yet except instead rather few wrong* avoid* prevent* stop declin* "
+    "hate* ignor* whether dont cant wont",
+    "es": "no nunca jamás nadie ningún ninguna ninguno tampoco ni | nada sin apenas "
+    "i[nmlr]*bles? incapa* insuf* incorrect* innec* inváli* ilegal* descono* desagr* "
+    "prohib* falta* carec* neg[aóu]* nieg* rechaz* evit* fracas* solo sólo poc[oa] mal",
     "et": "ei pole ära ärge ega | mitte* pol* är* ilma *ta *tu *matu* eba* keel* puud*",
     "eu": "ez | ez* gabe* inoiz inor* debeka*",
     "fa": "نیست* نمی* هرگز هیچ نباید | ن* بدون بی* غیر* عدم ممنوع*",
     "fi": "ei en et emme ette eivät älä älkää eikä | ei* en[kp]* et[kp]* emme* ette* äl* ell* "
     "*ttei* ilman *tta *ttä *ton *tön *ttom* *ttöm* epä* kiel* puut* tuskin",
-    "fr": "pas aucun aucune ni | ne n'* non jamais rien personne nul* sans guère peine in* im* "
-    "il[!s]* ir* dé* mé* mal* manqu* refus* échou* évit* seul* peu faux ignor*",
-    "gl": "non nunca xamais ninguén ningún ningunha tampouco nin | nada sen in* im* il* ir* des* "
-    "prohib* falta*",
+    "fr": "pas aucun aucune ni | ne n'* non jamais rien personne nul* sans guère peine "
+    "i[nmlr]*bles? inconnu* insuff* incorrect* inutil* invalid* illég* interdi* désa* "
+    "mécon* mal manqu* refus* échou* évit* seul* peu faux ignor*",
+    "gl": "non nunca xamais ninguén ningún ningunha tampouco nin | nada sen i[nmlr]*bles? "
+    "incapa* insuf* descoñe* prohib* falta* evit* só",
     "gu": "નથી નહીં નહિ | ન ના નહ* વિના વગર અ* બિન* નિ*",
     "he": "לא ולא שלא אין אינו אינה אינם איני | *לא *אין *אינ* *אל *בלי *בלתי *אי אף מעולם לעולם "
     "*אסור* *חסר*",
@@ -59,12 +63,14 @@ _TABLE = {
     "id": "tidak tak bukan jangan belum tiada | tanpa *larang* gagal *tolak menolak non* bukan* "
     "jangan* tidak* kurang mustahil",
     "is": "ekki aldrei enginn engin ekkert hvorki | nei eng* né án ó* *laus* bann* varla",
-    "it": "non nessun nessuno nessuna né nemmeno neanche neppure | no mai niente nulla senza in* "
-    "im* il[l]* ir* dis* s[cfgp]* viet* divieto proib* manc* rifiut* fall* evit* solo poc* mal*",
-    "ja": "ません なかった | ない なく なかっ なけれ なし ず ぬ まい 無 不 非 未 否 禁 だめ ダメ "
-    "いいえ いや るな くな うな すな 失敗 嫌",
-    "ko": "않* 없* 못 못[하했한할합해]* 아니[다었라]* 아닙* 아닌 | *않* *없* *못* 안* 아[니닌닙냐닐님]* "
-    "*마 마[세십라]* 말* 모[르릅른를]* 몰* 불* 부* 무* 미* 비* 금지* 싫* 실패*",
+    "it": "non nessun nessuno nessuna né nemmeno neanche neppure | no mai niente nulla senza "
+    "i[nmlr]*bil[ei] incapac* insuff* inutil* illegal* sconosc* sbagli* viet* divieto "
+    "proib* manc* rifiut* fall* evit* solo poc[oa] mal[e]?",
+    "ja": "ません なかった | ない なく なかっ なけれ なし ず ぬ まい 無 不 非 未 否 禁 "
+    "だめ ダメ いいえ いや るな くな うな すな 失敗 嫌",
+    "ko": "않* 없* 못 못[하했한할합해]* 아니[다었라]* 아닙* 아닌 | *않* *없* *못* 안 안[돼되된됩]* "
+    "아[니닌닙냐닐님]* *마 마[세십라]* 말[아고라]* 모[르릅른를]* 몰* 불* 부[족적정]* 무* 비* "
+    "금지* 싫* 실패*",
     "lt": "ne nėra niekada niekas nieko negali* nebuvo nebus | ne* nė* nie* be *draud* *draus*",
     "lv": "nav ne nekad neviens nekas nevar* nebija nebūs | ne* nē bez* aizlieg*",
     "mt": "mhux qatt ebda | ma m'* *x le la xejn ħadd mingħajr bla",
@@ -73,10 +79,11 @@ _TABLE = {
     "nl": "niet geen nooit niets niks niemand nergens noch | nee niet* zonder on* *loos *loze "
     "*vrij* nauwelijks verbod* weiger* ontbr* mis* pas alleen slechts evenmin weinig",
     "pl": "nie nigdy nic nikt żaden żadn* ani | nie* ni[ck]* bez* brak* zakaz* zabron* odm[óo]*",
-    "pt": "não nunca jamais ninguém nenhum nenhuma nem | nada sem tampouco in* im* il* ir* des* "
-    "proib* falt* falh* neg* recus* evit* fracass* só apenas pouc* mal* mau deix* exceto",
-    "ro": "nu nici niciodată nimic nimeni niciun nicio | n ne* nici* fără in* im* il* ir* lips* "
-    "refuz* eșu*",
+    "pt": "não nunca jamais ninguém nenhum nenhuma nem | nada sem tampouco i[nmlr]*ve(?:l|is) "
+    "incapa* insuf* incorret* inváli* ilega* desconhec* desnec* desagr* proib* falt* "
+    "falh* neg[aou]* recus* evit* fracass* só apenas pouc[oa] mal deix* exceto",
+    "ro": "nu nici niciodată nimic nimeni niciun nicio | n ne* nici* fără i[nmlr]*bil* insuf* "
+    "ilegal* interzi* lips* refuz* eșu* doar",
     "ru": "не нет ни нельзя никогда ничего никто | не* ни* без* бес* запре* отказ* отсутств* вряд "
     "едва",
     "sk": "nie nikdy nič nikto žiadn* žiaden nesmie* nemôž* nebud* nebol* nemá nemám | ne* ni* "
@@ -91,8 +98,8 @@ _TABLE = {
     "*m[ae]m[ıi]ş* *m[ae] *s[ıiuü]z* yasak*",
     "uk": "не ні немає нема ніколи нічого ніхто жодн* | не* ні* ані без* заборон* відмов* відсутн*",
     "vi": "chưa chẳng đừng | không chả chớ vô bất phi cấm thiếu khỏi chối",
-    "zh": "没有 沒有 不是 不能 不会 不會 不要 不得 从未 從未 | 不 没 沒 无 無 未 非 别 別 勿 否 禁 莫 "
-    "免 拒 缺 难 難 失",
+    "zh": "没有 沒有 不是 不能 不会 不會 不要 不得 从未 從未 | 不 没 沒 无 無 未 非 "
+    "别 別 勿 否 禁 莫 免 拒 缺 难 難 失",
 }
 _TABLE["sr"] = (
     "не није нису нисам нисмо неће* нема никад* ништа нико "
@@ -101,8 +108,13 @@ _TABLE["sr"] = (
 _TABLE |= {"bs": _TABLE["hr"], "ms": _TABLE["id"], "nn": _TABLE["nb"]}
 # Phrases with a negation that negates nothing, or that is as often said without.
 _IDIOMS = {
-    "de": "nicht nur|nicht wahr|nicht zuletzt",
-    "en": r"not only|not just|not least|no matter|no later than|no doubt|or not|nothing but|no\. ?\d",
+    "de": "nicht nichts nie niemals niemand* kein keine keinem keinen keiner keines keins weder "
+    "nirgend* keinesfalls keineswegs keinerlei | nein ohne kaum nicht* un[!dsti]* "
+    "uns[ciy]* unt[!e]* unin* und[eiu]* untersag* unterlass* *los *lose *lose[mnrs] *frei "
+    "*freie* verbot* verbiet* fehl* *weiger* miss* nur erst außer statt anstatt wenig "
+    "falsch* egal vermeid* verhinder* ablehn* bestreit* scheiter* versäum* illegal* "
+    "ausgeschlossen selten* aufhör* ebensowenig",
+    "en": r"not (?:only|just|least)|no (?:matter|later than|doubt)|or not|nothing but|no\. ?\d",
     "es": "no s[oó]lo|no obstante",
     "fr": r"(?:un|le|les|des|de|du|au|à|premiers?|deux|quelques) pas|n'est-ce pas|pas seulement",
     "it": "non solo|non appena|finché non",
@@ -151,7 +163,7 @@ def _unmatched(text: str, other: str, language: str, other_language: str) -> str
 
 
 def _plain_negations(text: str, language: str) -> list[str]:
-    """At most one for each clause, as many languages double them. “No,” and “isn’t it?” are none."""
+    """At most one a clause, as many languages double them. “No,” and “isn’t it?” are none."""
     patterns = _patterns(language)
     if not patterns.plain.search(text):
         return []

@@ -18,7 +18,7 @@ WORD = re.compile(r"\d+(?:[.,]\d+)*|(?:[^\W\d_]|[\u0900-\u0963\u0980-\u0dff])+")
 """A word or a number. \\w leaves out the vowel signs of Indian scripts."""
 
 LANGUAGES = frozenset(
-    "az be bg bs ca cs da de el en es et fa fi fr hi hr hu is it ja ko lt nb nl nn pl pt ro ru sk "
+    "az be bg bs ca cs da de el en es et fa fi fr hi hr hu is it ja ko lt nb nl nn pl pt ro ru sk "  # noqa: SIM905
     "sl sq sr sv tr uk zh".split()
 )
 """Those whose numbers are read rightly. Others join their words in ways that are not known here."""

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import language_name
+from seqstudio.data.text import tidy
 from seqstudio.models.translation import Engine
 from seqstudio.tasks.translate.checks import Verdict, judge
+from seqstudio.tasks.translate.masking import Terms
 from seqstudio.tasks.translate.sentences import translate_sentences
 
 Step = Sequence[Engine]
@@ -52,7 +54,8 @@ def translate_steps(
     ask_all: bool = False,
 ) -> list[Result]:
     """The result for each sentence. With `ask_all`, every engine of the last step tries each."""
-    terms = [_terms_in(sentence, glossary) for sentence in sentences]
+    finder = Terms(glossary, (steps[0][0].source, steps[0][0].target))
+    terms = [_forced_terms(tidy(sentence), finder) for sentence in sentences]
     ask_all_at = len(steps) - 1 if ask_all else -1
     results = _run_step(steps[0], sentences, terms, glossary, beam, monitor, ask_all_at == 0)
     # The first step has written the final form of each term, which must then stay as it is.
@@ -100,9 +103,8 @@ def _is_better(new: Verdict, old: Verdict) -> bool:
     return bool(old.reason) and new.risk < old.risk - _MIN_GAIN
 
 
-def _terms_in(sentence: str, glossary: Mapping[str, str]) -> dict[str, str]:
-    folded = sentence.casefold()
-    return {term: target for term, target in glossary.items() if term.casefold() in folded}
+def _forced_terms(sentence: str, terms: Terms) -> dict[str, str]:
+    return {sentence[span.start : span.end]: span.output for span, _ in terms.find(sentence)}
 
 
 def _by_protected_names(
