@@ -133,18 +133,19 @@ def test_a_lost_or_added_negation_is_found_in_each_language():
 @pytest.mark.parametrize(
     ("check", "languages", "sentence", "right", "wrong", "quoted"),
     [
-        (negation_doubt, "de en", "Es geht nicht.", "It is impossible.", "It is important.", "nicht"),
-        (negation_doubt, "de en", "Nicht ohne Hut.", "Not without a hat.", "Without a hat.", "nicht"),
-        (negation_doubt, "en de", "It is, isn't it?", "So ist es, oder?", "So ist es nie.", "nie"),
+        (negation_doubt, "de en", "Es geht nicht.", "Impossible.", "It is important.", "nicht"),
+        (negation_doubt, "de en", "Nicht ohne Hut.", "Not without it.", "Without it.", "nicht"),
+        (negation_doubt, "en de", "It's not, is it?", "Nicht so, oder?", "So.", "not"),
+        (negation_doubt, "de en", "Es ist so.", "It is, isn't it?", "It isn't.", "isn't"),
         (negation_doubt, "es en", "No vi a nadie.", "I saw nobody.", "I saw somebody.", "no"),
-        (negation_doubt, "pt en", "Não, eu vou.", "Oh, I will go.", "I will not go.", "not"),
+        (negation_doubt, "pt en", "Não, não vou.", "No, I won't.", "No, I will.", "não"),
         (negation_doubt, "en cs", "I don't sing.", "Nezpívám.", "Zpívám.", "don't"),
         (
             negation_doubt, "de en", "Er kam nicht, und sie rief nicht an.",
             "He didn't come and she didn't call.", "He didn't come and she called.", "nicht",
         ),
         (number_doubt, "de en", "In vierzehn Tagen", "In 14 days", "In four days", "four"),
-        (number_doubt, "de en", "Um halb neun", "At half past eight", "At half past nine", "halb neun"),
+        (number_doubt, "de en", "Um halb neun", "Half past eight", "Half past nine", "neun"),
         (number_doubt, "de en", "Um halb neun", "At 20:30", "At 9:30", "halb neun"),
         (number_doubt, "en de", "At half past six", "Um halb sieben", "Um halb sechs", "six"),
         (
@@ -164,7 +165,7 @@ def test_a_lost_or_added_negation_is_found_in_each_language():
         (name_doubt, "en zh_hant", "In Germany", "在德國", "在法國", "法國"),
         (name_doubt, "de en", "Am 3. Juni", "On Jun. 3", "On July 3", "July"),
         (name_doubt, "pt en", "Na terça-feira", "On Tuesday", "On Thursday", "Thursday"),
-        (name_doubt, "de en", "Er spricht Polnisch", "He speaks Polish", "He speaks French", "French"),
+        (name_doubt, "de en", "Auf Polnisch", "In Polish", "In French", "French"),
         (name_doubt, "de en", "Zehn Euro", "€10", "Ten dollars", "dollars"),
         (name_doubt, "de en", "Danke, Frau Dr. Koch", "Thanks, Dr Koch", "Thanks, Dr Cook", "Koch"),
         (name_doubt, "de en", "Jürgen Schwarz", "Jürgen Schwarz", "Jürgen Black", "Black"),
@@ -216,7 +217,7 @@ def test_nothing_is_said_of_an_unknown_language():
         ("Er lebt in Mönchengladbach.", "He lives in Mönchengladbach.", ""),
         ("Lies www.nicht.de bitte.", "Please read www.nicht.de now.", ""),
         ("Er kommt selten.", Hypothesis("He comes.", 0, [("Er", 1), ("selten.", 0)]), "“selten”"),
-        ("Er kommt, wenn es der Tag und das Wetter erlauben.", "He comes.", "a part may be left"),
+        ("Er kommt, sobald Wetter und Straßenzustand passen.", "He comes.", "a part may be left"),
         ("Praxis Anna Klein.", "Anna Klein.", "“Praxis” may be left out"),
     ],
 )

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -82,14 +82,23 @@ def _listed_name(sentence: str, translation: str, source: str, target: str) -> s
         return ""
     theirs = dict(_found(translation, target))
     for key, name in ours.items():
-        if key in theirs or _mentions(translation, target, key, name):
+        if key in theirs or _mentions(_without(translation, theirs, key), target, key, name):
             continue
         for other, new in theirs.items():
-            if other[0] == key[0] and not _mentions(sentence, source, other, new):
+            rest = _without(sentence, ours, other)
+            if other[0] == key[0] and other not in ours and not _mentions(rest, source, other, new):
                 return f"“{name}” may have become “{new}”"
         if _must_come_through(key, name, translation):
             return f"“{name}” may be lost"
     return ""
+
+
+def _without(text: str, found: Mapping[Key, str], wanted: Key) -> str:
+    """The text without its other names of that kind, lest Australia pass for Austria."""
+    for (kind, _), name in found.items():
+        if kind == wanted[0]:
+            text = text.replace(name, " ")
+    return text
 
 
 def _must_come_through(key: Key, name: str, translation: str) -> bool:
@@ -150,7 +159,7 @@ def _telling_words(name: str) -> list[str]:
 
 
 def _stem(word: str) -> str:
-    """Without an ending, but long enough to tell Austria from Australia and June from July."""
+    """What a word’s other forms have in common with it."""
     if word.isascii() and len(word) >= _LONG_NAME:
         return word[1:-2]  # Singapura is also Cingapura.
     return word[: max(_STEM_LETTERS - (not word.isascii()), len(word) - 2)]

@@ -142,11 +142,21 @@ def negation_doubt(sentence: str, translation: str, languages: Pair) -> str:
     if not all(language in _TABLE for language in languages):
         return ""
     source, target = (text.lower().replace("’", "'") for text in (sentence, translation))
+    replies = _reply(source, languages[0]), _reply(target, languages[1])
+    if all(replies):  # They answer each other, and no later negation.
+        source, target = source.replace(replies[0], "", 1), target.replace(replies[1], "", 1)
     if word := _unmatched(source, target, *languages):
         return f"the negation “{word}” may be lost"
     if word := _unmatched(target, source, languages[1], languages[0]):
         return f"the negation “{word}” is not in the original"
     return ""
+
+
+def _reply(text: str, language: str) -> str:
+    """The “no” of “No, I can’t”, if the text opens so."""
+    opening = found[0].strip() if (found := _CLAUSE.search(text)) else ""
+    patterns = _patterns(language)
+    return opening if patterns.plain.fullmatch(opening) or patterns.other.fullmatch(opening) else ""
 
 
 def _unmatched(text: str, other: str, language: str, other_language: str) -> str:

@@ -81,7 +81,7 @@ def number_doubt(sentence: str, translation: str, languages: Pair) -> str:
 
 def _may_stand_for(old: _Number, new: _Number) -> bool:
     """Digits on both sides are checked elsewhere, unless a word multiplies each: “2 million”."""
-    if old.text[0].isdigit() and new.text[0].isdigit():
+    if old.text[0].isdecimal() and new.text[0].isdecimal():
         return old.text[-1].isalpha() and new.text[-1].isalpha()
     return old.is_ordinal == new.is_ordinal
 
@@ -151,7 +151,7 @@ def _is_plain(value: float, written: str, language: str) -> bool:
     return not (
         value <= 2
         or value in _SCALES
-        or written[0].isdigit()
+        or written[0].isdecimal()
         or written.lower() in _HOMONYMS.get(language, "").split()
         or is_unspaced(language)
         or language == "ko"
@@ -160,7 +160,7 @@ def _is_plain(value: float, written: str, language: str) -> bool:
 
 def _continues(last: float, parts: tuple[float, ...], word: str) -> bool:
     """Whether a word belongs to the number before it, as in “twenty one” but not “one twenty”."""
-    if word[0].isdigit():
+    if word[0].isdecimal():
         return False
     is_score = last == 4 and parts[0] == 20  # Quatre-vingts.
     is_round = last >= 10 and last % 10 == 0
@@ -183,7 +183,7 @@ def _parts(word: str, lexicon: _Lexicon) -> tuple[float, ...]:
     """The values that a word is made of, as 2, 100 and 34 in “zweihundertvierunddreißig”."""
     if len(word) > _MAX_WORD_LETTERS:
         return ()
-    if word[0].isdigit():
+    if word[0].isdecimal():
         whole = re.sub(r"[.,](?=\d{3}(?!\d))", "", word).replace(",", ".")
         return (float(whole),) if whole.count(".") < 2 else ()
     if word in lexicon.values:
