@@ -19,6 +19,7 @@ from seqstudio.models.translation import (
     Engine,
     Hypothesis,
     max_output_tokens,
+    split_words,
 )
 from seqstudio.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
@@ -62,6 +63,13 @@ class TransformerDecoder:
             ]
             for each in found
         ]
+
+    def log_probs(
+        self, sources: list[TokenIds], targets: list[TokenIds], monitor: Monitor
+    ) -> list[list[float]]:
+        """The log-probability of each token of each target, and then of its end."""
+        named = [_names([*source, END]) for source in sources]
+        return self._runtime.token_log_probs(named, list(map(_names, targets)), monitor)
 
     def attention(self, source: TokenIds, target: TokenIds, monitor: Monitor) -> np.ndarray:
         """The attention weights, as (target tokens, source tokens and the end)."""
@@ -143,11 +151,20 @@ class TrainedEngine(Engine):
     def decode(
         self, sentences: Sequence[str], beam: int, monitor: Monitor
     ) -> list[list[Hypothesis]]:
-        found = self._decoder.search(list(map(self._encode, sentences)), beam, monitor)
-        return [
+        sources = list(map(self._encode, sentences))
+        found = self._decoder.search(sources, beam, monitor)
+        results = [
             [Hypothesis(self._vocabulary.decode(tokens).strip(), score) for tokens, score in each]
             for each in found
         ]
+        # Scoring each word takes another pass, which is only worth it for a doubt.
+        unsure = [row for row, each in enumerate(found) if each[0].score < -self.max_loss]
+        if unsure and isinstance(self._decoder, TransformerDecoder):
+            targets = [found[row][0].tokens for row in unsure]
+            scored = self._decoder.log_probs([sources[row] for row in unsure], targets, monitor)
+            for row, tokens, log_probs in zip(unsure, targets, scored, strict=True):
+                results[row][0] = results[row][0]._replace(words=self._words(tokens, log_probs))
+        return results
 
     def attention(self, sentence: str, translation: str, monitor: Monitor) -> AttentionMap | None:
         source, target = self._encode(sentence), self._encode(translation)
@@ -165,6 +182,11 @@ class TrainedEngine(Engine):
     def _fewest_tokens(self, word: str) -> int:
         """In any case, as a word may only ever have been seen inside a sentence or as a noun."""
         return min(map(self.count_tokens, {word, word.lower(), word.capitalize()}))
+
+    def _words(self, tokens: TokenIds, log_probs: list[float]) -> list[tuple[str, float]]:
+        """Each word with its log-probability, and then the end."""
+        words, starts = split_words([*self._pieces(tokens), " "], self.target)
+        return list(zip(words, np.add.reduceat(log_probs, starts).tolist(), strict=True))
 
     def _pieces(self, tokens: TokenIds) -> list[str]:
         return [self._vocabulary.pieces[token] for token in tokens]

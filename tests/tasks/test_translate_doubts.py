@@ -168,6 +168,7 @@ def test_a_lost_or_added_negation_is_found_in_each_language():
         (name_doubt, "de en", "Auf Polnisch", "In Polish", "In French", "French"),
         (name_doubt, "de en", "Zehn Euro", "€10", "Ten dollars", "dollars"),
         (name_doubt, "de en", "Danke, Frau Dr. Koch", "Thanks, Dr Koch", "Thanks, Dr Cook", "Koch"),
+        (name_doubt, "pt en", "João Branco", "João Branco", "John White", "White"),
         (name_doubt, "de en", "Jürgen Schwarz", "Jürgen Schwarz", "Jürgen Black", "Black"),
     ],
 )  # fmt: skip
@@ -209,7 +210,11 @@ def test_nothing_is_said_of_an_unknown_language():
     [
         ("Er ist müde.", Hypothesis("He is tired.", -0.1), ""),
         ("Er ist müde.", Hypothesis("He is mud.", -0.9), "the model is unsure"),
-        ("Er ist müde.", Hypothesis("He is mud.", -0.9, (), [("He", -1), ("mud.", -2)]), "“mud”"),
+        (
+            "Er ist müde.",
+            Hypothesis("He is mire.", -0.9, (), [("He", -3), ("mire.", -2)]),
+            "“mire”",
+        ),
         ("Er ist müde.", "He is \ufffd.", "no word for a part"),
         ("Er ist hundemüde.", "He is hundemüde.", ""),
         ("Er ist sterbensmüde.", "He is sterbensmüde.", "“sterbensmüde” may be left untranslated"),
@@ -339,6 +344,8 @@ def test_the_starter_is_sure_of_everyday_sentences_and_owns_up_to_a_letter(start
     everyday = translations(Translator([starter]), "Der Hund schläft! Ich habe keine Zeit.")
     assert everyday[0].text.startswith("The dog is sleeping")
     assert not any(each.doubt for each in everyday)
+    [unsure] = translations(Translator([starter]), "Die Schule haftet nicht für die Sachen.")
+    assert unsure.doubt.split("unsure of “")[1].rstrip("”") in unsure.text
     letter = text_document(
         "Die Nebenkostenabrechnung ergibt eine Nachzahlung. Ihr Eigenanteil wird abgebucht. "
         "Nehmen Sie keine blutverdünnenden Mittel ein."

@@ -3,6 +3,7 @@
 The limits were chosen on the tuning part of benchmarks/translate_doubts.py.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, groupby
@@ -28,8 +29,11 @@ _GAP = "\ufffd"
 
 # A short sentence has many right wordings, so its loss counts for less.
 _SLACK_CHARACTERS = 8
-# These four are in multiples of the engine's `max_loss`.
-_MAX_WORD_LOSS, _SURE_WORD_LOSS = 18, 0.4
+# A translation with this probability is never doubted for a lack of confidence.
+_LIKELY = 0.25
+_MIN_QUOTED_LETTERS = 4
+# These five are in multiples of the engine's `max_loss`.
+_MAX_WORD_LOSS, _MIN_QUOTED_LOSS, _SURE_WORD_LOSS = 18, 3, 0.4
 _CHANGE_RISK, _SIGN_RISK = 1.5, 0.5
 _MIN_COVERAGE, _MIN_UNCOVERED_LETTERS = 0.07, 6
 _LOW_COVERAGE, _MIN_UNCOVERED_WORDS = 0.2, 5
@@ -132,9 +136,10 @@ def _uncovered(best: Hypothesis) -> Iterator[str]:
 
 def _not_copied(sentence: str, translation: str) -> list[str]:
     """The rest of a line that was copied and not translated, such as a name or an address."""
-    is_copy = set(WORD.findall(translation.casefold())) <= set(WORD.findall(sentence.casefold()))
-    words = _WHOLE_WORD.findall(sentence) if is_copy else []
-    return [word for word in words if word.casefold() not in translation.casefold()]
+    own, theirs = set(WORD.findall(sentence.casefold())), translation.casefold()
+    if not all(word[0] in own for word in WORD.finditer(theirs)):
+        return []
+    return [word for word in _WHOLE_WORD.findall(sentence) if word.casefold() not in theirs]
 
 
 def _length(text: str, language: str) -> float:
@@ -147,12 +152,19 @@ def _length(text: str, language: str) -> float:
 
 def _unsure(engine: Engine, target: str, best: Hypothesis, loss: float) -> str:
     """Low confidence, in the sentence or in one word. `loss` is in multiples of `max_loss`."""
-    # A placeholder, or a word of a term that was forced, is not in the text.
-    words = (each for each in _word_losses(best) if each[0] and each[0] in target)
+    if best.words and sum(log_prob for _, log_prob in best.words) > math.log(_LIKELY):
+        return ""
+    # “The” and “of” tell nobody anything, and a placeholder is not in the text.
+    words = (
+        (word, own)
+        for word, own in _word_losses(best)
+        if word in target and _length(word, engine.target) >= _MIN_QUOTED_LETTERS
+    )
     word, word_loss = max(words, key=lambda each: each[1], default=("", 0.0))
     if loss <= 1 and word_loss <= _MAX_WORD_LOSS * engine.max_loss:
         return ""
-    return f"the model is unsure, most of all of “{word}”" if word else "the model is unsure"
+    stands_out = word_loss > _MIN_QUOTED_LOSS * engine.max_loss
+    return f"the model is unsure of “{word}”" if stands_out else "the model is unsure"
 
 
 def _word_losses(best: Hypothesis) -> Iterator[tuple[str, float]]:

@@ -58,19 +58,23 @@ class _Names(NamedTuple):
 
 def name_doubt(sentence: str, translation: str, languages: Pair) -> str:
     """Why their names differ. Empty if they agree."""
-    return _listed_name(sentence, translation, *languages) or _person(sentence, translation)
+    listed = _listed_name(sentence, translation, *languages)
+    return listed or _person(sentence, translation, languages[0])
 
 
-def _person(sentence: str, translation: str) -> str:
-    """A name after a title must come through, unless it is written in another script."""
+def _person(sentence: str, translation: str, language: str) -> str:
+    """A name after a title, or in a signature, must come through, unless the script changes."""
     if 4 * len(_LATIN.findall(translation)) < len(translation):
         return ""
     for name in _TITLED.findall(sentence):
         if _bare(name).removesuffix("s") not in _bare(translation):
             return f"the name “{name}” is lost or changed"
-    # A signature, of which only the given name is kept.
     ours, theirs = _FULL_NAME.fullmatch(sentence), _FULL_NAME.fullmatch(translation)
-    if ours and theirs and ours[1] == theirs[1] and _bare(ours[2]) != _bare(theirs[2]):
+    if not (ours and theirs and known_code(language)) or _bare(ours[2]) == _bare(theirs[2]):
+        return ""
+    # English headings and German nouns have capitals too, so there the given name must be kept.
+    is_name = ours[1] == theirs[1] or language not in ("de", "en")
+    if is_name and not any(_found(sentence, language)):
         return f"the name “{ours[2]}” may have become “{theirs[2]}”"
     return ""
 
