@@ -7,11 +7,14 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from seqstudio.data.files import PHOTO_SUFFIXES, TABLE_SUFFIXES
+from seqstudio.data.documents.formats import FORMAT_NAMES
+from seqstudio.data.files import PHOTO_SUFFIXES, TABLE_SUFFIXES, TEXT_SUFFIXES
+from seqstudio.data.translator_files import ARGOS_SUFFIX, is_translator_package
 
-MODEL_SUFFIX, ARGOS_SUFFIX = ".seqmodel", ".argosmodel"
+MODEL_SUFFIX = ".seqmodel"
 
 _PLAIN_SUFFIXES = ("", ".txt", ".text", ".md", ".csv", ".tsv")
+_DOCUMENT_SUFFIXES = tuple(suffix for suffix in FORMAT_NAMES if suffix not in TEXT_SUFFIXES)
 _VECTORS_NAME = re.compile(r"glove|vec|w2v|embed|\.bin\.", re.IGNORECASE)
 # A word and many numbers, unlike a row of a table, which starts with a time or has few.
 _VECTOR_LINE = re.compile(r"(?!\d)\S+(?: -?\d*\.\d+(?:e-?\d+)?){8}")
@@ -38,6 +41,15 @@ class FileSample:
         # Only ASCII marks matter here, and without its zero bytes UTF-16 shows them too.
         return list(filter(None, opening.replace(b"\0", b"").decode("latin-1").splitlines()))
 
+    @cached_property
+    def _inner_suffixes(self) -> list[str]:
+        inside = islice(self.path.rglob("*"), 200) if self.path.is_dir() else ()
+        return [file.suffix.lower() for file in inside]
+
+    def count(self, suffixes: Sequence[str]) -> int:
+        """How many of a folder's first files have one of the suffixes."""
+        return sum(suffix in suffixes for suffix in self._inner_suffixes)
+
     def mostly(self, test: Callable[[str], object]) -> bool:
         """Whether it is plain text, and most of its lines pass the test."""
         passed = sum(bool(test(line)) for line in self.lines)
@@ -57,13 +69,14 @@ class FileKind:
     matches: Callable[[FileSample], bool] = lambda _sample: False
 
 
-def _is_model_folder(sample: FileSample) -> bool:
-    return any((sample.path / name).is_file() for name in ("model.bin", "model/model.bin"))
+def _is_document_folder(sample: FileSample) -> bool:
+    """Whether it holds documents that only Translate reads, and more of those than of the rest."""
+    return sample.count(_DOCUMENT_SUFFIXES) > sample.count((*PHOTO_SUFFIXES, *TEXT_SUFFIXES))
 
 
 def _is_photo_folder(sample: FileSample) -> bool:
-    inside = islice(sample.path.rglob("*"), 200) if sample.path.is_dir() else ()
-    return any(file.suffix.lower() in PHOTO_SUFFIXES for file in inside)
+    # Captions come in .txt files, so those do not count against it.
+    return sample.count(PHOTO_SUFFIXES) >= max(sample.count((".docx", ".md")), 1)
 
 
 def _is_vectors(sample: FileSample) -> bool:
@@ -103,10 +116,12 @@ def _is_prose(sample: FileSample) -> bool:
     return sample.path.is_dir() or sample.mostly(bool)
 
 
-MODEL = FileKind("model", (MODEL_SUFFIX, ARGOS_SUFFIX), _is_model_folder)
+MODEL = FileKind(
+    "model", (MODEL_SUFFIX, ARGOS_SUFFIX), lambda sample: is_translator_package(sample.path)
+)
 PHOTOS = FileKind("photos", tuple(PHOTO_SUFFIXES))
 PHOTO_FOLDER = FileKind("photo folder", (), _is_photo_folder)
-SUBTITLES = FileKind("subtitles", (".srt", ".vtt"))
+DOCUMENTS = FileKind("documents", _DOCUMENT_SUFFIXES, _is_document_folder)
 VECTORS = FileKind("word vectors", (".vec", ".bin", ".w2v"), _is_vectors)
 CAPTIONS = FileKind("captions", (".json",), _is_captions)
 LABELLED = FileKind("labelled examples", (".ts",), _is_labelled)
@@ -117,7 +132,7 @@ UNKNOWN = FileKind("unknown")
 
 # The stricter tests come first.
 _KINDS = (
-    *(MODEL, PHOTOS, PHOTO_FOLDER, SUBTITLES, VECTORS),
+    *(MODEL, PHOTOS, DOCUMENTS, PHOTO_FOLDER, VECTORS),
     *(CAPTIONS, LABELLED, PAIRS, NUMBERS, PROSE),
 )
 
@@ -129,6 +144,8 @@ def kind_of(paths: Sequence[Path], declared: Iterable[FileKind] = ()) -> FileKin
     kinds = [*(kind for kind in declared if kind not in _KINDS), *_KINDS]
 
     def kind_of_one(sample: FileSample) -> FileKind:
+        if MODEL.matches(sample):  # Mozilla's weights end in .bin, as word vectors do.
+            return MODEL
         named = [k for k in kinds if sample.suffix in k.suffixes and not sample.path.is_dir()]
         return named[0] if named else next((k for k in kinds if k.matches(sample)), UNKNOWN)
 

@@ -3,20 +3,19 @@
 import posixpath
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from xml.etree.ElementTree import ParseError, XMLParser, fromstring
+from xml.etree.ElementTree import XMLParser, fromstring
 
 from seqstudio.core.errors import UserError
 from seqstudio.data.files import require_memory, require_unpacked_size
 from seqstudio.data.text import MAX_TEXT_MB, has_letter
 
 _AFTER_THE_BODY = ("footnotes", "endnotes", "footer")
-_NOT_READ = {
-    "comments": "comments",
-    "diagramData": "SmartArt",
-    "chart": "charts",
-    "aFChunk": "embedded documents",
-}
+EMBEDDED = {"diagramData": "SmartArt", "chart": "charts", "aFChunk": "embedded documents"}
+"""The kinds of part whose text is not in Word's own paragraphs."""
+_NOT_READ = {"comments": "comments", **EMBEDDED}
 # Tracked deletions, a paragraph's tab stops, and the phonetic guides over East Asian words.
 _SKIPPED = ("del", "moveFrom", "pPr", "rt")
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -25,31 +24,41 @@ _MOST_RELATIONSHIP_BYTES = 20_000_000
 
 def read_word(path: Path, repairs: list[str]) -> str:
     """The text of a document's headers, body, notes and footers, with tracked changes accepted."""
-    require_unpacked_size(path, MAX_TEXT_MB)
-    try:
-        with zipfile.ZipFile(path) as package:
-            body = _related(package, "")["officeDocument"][0]
-            related = _related(package, body)
-            before = related.get("header", [])
-            after = [part for kind in _AFTER_THE_BODY for part in related.get(kind, [])]
-            size = sum(package.getinfo(part).file_size for part in (*before, body, *after))
-            require_memory(path.name, 3 * size)
-            lines = [
-                *_distinct_lines(package, before),
-                *_lines(package, body),
-                *_distinct_lines(package, after),
-            ]
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
-        *(KeyError, ValueError, ParseError),
-    ) as error:
-        raise UserError(f"{path.name} is not a Word document, or it is damaged.") from error
+    with word_package(path) as package:
+        body = related_parts(package, "")["officeDocument"][0]
+        related = related_parts(package, body)
+        before = related.get("header", [])
+        after = [part for kind in _AFTER_THE_BODY for part in related.get(kind, [])]
+        size = sum(package.getinfo(part).file_size for part in (*before, body, *after))
+        require_memory(path.name, 3 * size)
+        lines = [
+            *_distinct_lines(package, before),
+            *_lines(package, body),
+            *_distinct_lines(package, after),
+        ]
     if unread := [title for kind, title in _NOT_READ.items() if kind in related]:
         repairs.append(f"Left out the {' and '.join(unread)} in {path.name}.")
     return "\n".join(lines)
 
 
-def _related(package: zipfile.ZipFile, part: str) -> dict[str, list[str]]:
+@contextmanager
+def word_package(path: Path) -> Iterator[zipfile.ZipFile]:
+    """A Word document's zip file, within the limit. Damage that the block meets is a refusal."""
+    require_unpacked_size(path, MAX_TEXT_MB)
+    try:
+        with zipfile.ZipFile(path) as package:
+            yield package
+    # SyntaxError is the base of the XML parsers' errors.
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+        *(KeyError, ValueError, SyntaxError),
+    ) as error:
+        raise UserError(
+            f"{path.name} is not a Word document, or it is damaged or has a password."
+        ) from error
+
+
+def related_parts(package: zipfile.ZipFile, part: str) -> dict[str, list[str]]:
     """The parts that a part refers to, by the last word of the relationship's type."""
     folder, name = posixpath.split(part)
     listing = posixpath.join(folder, "_rels", f"{name}.rels")

@@ -12,7 +12,7 @@ from docx.oxml.ns import nsdecls
 from seqstudio.core.errors import UserError
 from seqstudio.data.captions import read_captions
 from seqstudio.data.corpus import read_document
-from seqstudio.data.documents.text import split_document
+from seqstudio.data.documents.reader import text_document
 from seqstudio.data.grid import read_grid
 from seqstudio.data.labelled.examples import LabelledReading
 from seqstudio.data.labelled.reader import read_examples
@@ -176,7 +176,8 @@ def test_a_word_document_keeps_tracked_insertions_controls_and_equal_cells(tmp_p
     ],
 )
 def test_only_the_prose_of_untidy_documents_is_translated(text):
-    assert [piece.sentence for piece in split_document(text, "de") if piece.sentence] == ["Hallo."]
+    pieces = text_document(text).pieces("de")
+    assert [piece.sentence for piece in pieces if piece.sentence] == ["Hallo."]
 
 
 @pytest.mark.parametrize(

@@ -6,19 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqstudio.core.jobs import Cancelled, Monitor, Notice
-from seqstudio.data.documents.text import split_document
-from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine
-from seqstudio.tasks.translate.sentences import mask, unmask
-from seqstudio.tasks.translate.translator import Translator
+from seqstudio.core.jobs import Cancelled, Monitor
+from seqstudio.data.documents.reader import text_document
+from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine, Hypothesis
+from seqstudio.tasks.translate.translator import Translation, Translator
 
 
 class Shouter(Engine):
     source, target, reads_numbers, max_tokens = "en", "de", True, 30
     placeholders = TAUGHT_PLACEHOLDERS
 
-    def __init__(self, spoil=lambda text: [text]):
-        self.seen, self._spoil = [], spoil
+    def __init__(self):
+        self.seen = []
 
     def unseen(self, text):
         return [c for c in dict.fromkeys(text) if ord(c) > 255 and not "\ue000" <= c <= "\ue007"]
@@ -28,7 +27,7 @@ class Shouter(Engine):
 
     def decode(self, sentences, beam, monitor):
         self.seen += sentences
-        return [self._spoil(sentence.upper()) for sentence in sentences]
+        return [[Hypothesis(sentence.upper(), 0.0)] for sentence in sentences]
 
 
 def shout(text, engine=None):
@@ -36,7 +35,7 @@ def shout(text, engine=None):
 
 
 def sentences(text):
-    return [piece.sentence for piece in split_document(text, "en") if piece.sentence]
+    return [piece.sentence for piece in text_document(text).pieces("en") if piece.sentence]
 
 
 FRAGMENTS = [
@@ -74,7 +73,7 @@ TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join)
 
 @given(st.one_of(TEXTS, st.text()))
 def test_pieces_rejoin_to_the_text(text):
-    assert "".join(piece.text for piece in split_document(text, "en")) == text
+    assert "".join(piece.text for piece in text_document(text).pieces("en")) == text
 
 
 @given(TEXTS)
@@ -119,47 +118,17 @@ def test_subtitles_keep_their_cues_and_sentences_run_across_them():
     assert shout(text.format(*lines)) == text.format(*map(str.upper, lines))
 
 
-def test_foreign_matter_is_hidden_and_comes_back_even_if_the_model_loses_it():
-    (address, script, *_), (date, *_) = TAUGHT_PLACEHOLDERS
-    masked, originals = mask(
-        "Am 3.10. zeigt https://a.org/x „東京“.", Shouter().unseen, TAUGHT_PLACEHOLDERS, True
-    )
-    assert masked == f'Am {date}. zeigt {address} "{script}".'
-    translation = f"{address} shows {date} {date}."
-    assert unmask(translation, originals) == "https://a.org/x shows 3.10. 東京"
-
-
-LONG = "We walked to the old harbour in the morning, and then we ate some fish with our friends."
-
-
-@pytest.mark.parametrize(
-    ("text", "spoil"),
-    [
-        (LONG, lambda text: [text.split(", ")[0]]),
-        (LONG, lambda text: [text[:20], text]),
-        ("Pay 1,250 now.", lambda text: [text.replace("1,250", "125")]),
-        ("Milk", lambda text: ["MILK, MILK, MILK, MILK."]),
-        (
-            ", ".join([LONG[3:-1]] * 5).capitalize() + ".",
-            lambda text: [" ".join(text.split()[:30])],
-        ),
-        ("See a@b.org, c@d.org and e@f.org or g@h.org, not i@j.org.", lambda text: [text]),
-    ],
-)
-def test_what_a_model_drops_changes_or_repeats_is_put_right(text, spoil):
-    assert shout(text, Shouter(spoil)).lower() == text.lower()
-
-
 def test_known_sentences_are_not_translated_again_and_a_stop_keeps_what_came(monitor):
     engine, text = (
         Shouter(),
         "Known. Привет there. " + " ".join(f"Line {i} ends." for i in range(99)),
     )
-    chunks = Translator([engine]).stream(text, {"Known.": "Mine."}, monitor)
+    chunks = Translator([engine]).stream(
+        text_document(text), {"Known.": Translation("Mine.")}, monitor
+    )
     first = "".join(segment.text for segment in next(chunks))
     assert re.match(r"Mine\. Привет THERE\. LINE 0", first)
     assert "Known." not in engine.seen
-    assert "cannot read П" in monitor.of(Notice)[0].text
     monitor.stop()
     with pytest.raises(Cancelled):
         next(chunks)

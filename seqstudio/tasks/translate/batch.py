@@ -24,13 +24,48 @@ from seqstudio.data.documents.reader import (
     unknown_format,
 )
 from seqstudio.data.files import files_below
-from seqstudio.data.languages import language_name
+from seqstudio.data.languages import Pair, direction, language_name
+from seqstudio.tasks.translate.glossary import glossary_for, read_glossary
+from seqstudio.tasks.translate.memory import corrections_for
+from seqstudio.tasks.translate.planning import plan_translation
 from seqstudio.tasks.translate.translator import Segment, Translation, Translator
 
 _RECORD = ".seqstudio-batch"
 
 TranslatorFor = Callable[[Document, Monitor], tuple[Translator, Mapping[str, Translation]]]
 """Gives a document's translator and the sentences that it need not translate, or refuses it."""
+
+
+@dataclass(frozen=True)
+class TranslatorChoice:
+    """What the user has chosen, as a `TranslatorFor` with their corrections and glossary.
+
+    An empty source is detected in each document. The rest is as for `plan_translation`.
+    """
+
+    source: str = ""
+    target: str = ""
+    model: str | Mapping[Pair, str] = ""
+    beam: int = 0
+    glossary: Path | None = None
+    """Its terms win over the saved ones."""
+    download: bool = False
+
+    def __call__(
+        self, document: Document, monitor: Monitor
+    ) -> tuple[Translator, Mapping[str, Translation]]:
+        prose = document.prose(self.source, self.target)
+        plan = plan_translation(prose, self.source, self.target, self.model, monitor, self.download)
+        route, languages = plan.route, (plan.route.source, plan.route.target)
+        if not route.on_disk:
+            raise UserError(f"The model for {direction(*languages)} is not downloaded yet.")
+        monitor.notice(f"{route}.", *plan.remarks)
+        terms = glossary_for(*languages)
+        if self.glossary:
+            terms |= read_glossary(self.glossary, *languages, monitor)
+        corrections = corrections_for(*languages).items()
+        known = {sentence: Translation(text, corrected=True) for sentence, text in corrections}
+        return route.open(self.beam, terms, monitor), known
 
 
 @dataclass(frozen=True)

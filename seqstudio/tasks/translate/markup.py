@@ -1,93 +1,196 @@
-"""Emphasis and links inside a sentence, taken off it and put back on its translation."""
+"""Emphasis, links and notes inside a sentence, taken off it and put back on its translation."""
 
+import html
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from seqstudio.data.documents.document import VERBATIM
+from seqstudio.data.documents.inline import Mark, Span, find_marks, without_marks
 
-_SPAN = re.compile(
-    r"!?\[(?P<link>[^\[\]]{1,300})\](?:\((?:[^()]|\([^()]*\)){0,2000}\)|\[[^\[\]]{0,60}\])"
-    r"|<(?P<tag>\w+)(?:[\s.][^<>]{0,300})?>(?P<tagged>.{1,300}?)</(?P=tag)>"
-    r"|(?<![\w*])(?P<stars>\*{1,3}|_{1,3}|~~)(?P<stressed>[^\s*_](?:.{0,300}?\S)??)(?P=stars)(?![\w*])"
-    rf"|(?P<verbatim>{VERBATIM})"
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_PUNCTUATION = '.,;:!?"“”„«»()。，、；：！？（）「」،؟।'
+_WORD = re.compile(
+    rf"{VERBATIM}|[{_UNSPACED}][\u0e31\u0e34-\u0e3a\u0e47-\u0e4e]*"
+    rf"|[^\s{_PUNCTUATION}{_UNSPACED}]+(?:[.,:]\w+)*"
 )
-# What is left of marks that open in one sentence and close in another.
-_LOOSE = re.compile(
-    r"((?:[*_]{1,3}(?=\S)|<\w[^<>]*>)*)(.*?)((?:(?<=\S)[*_]{1,3}|</\w+>)*)", re.DOTALL
-)
-_WORD = re.compile(r"[^\s.,;:!?\"“”„«»()]+(?:[.,:]\w+)*")
+_ENTITY = re.compile(r"`[^`]*`|(&#?\w{2,8};)")
+_EMPHASIS = re.compile(r"[*_~]+|<(?:[biu]|em|strong|su[bp])\d*>")
+_POSITION_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class _Phrase:
+    """Marked words of the bare sentence. A lone mark has no `opening`, and follows its word."""
+
+    span: Span
+    opening: str
+    closing: str
+    parent: int
+    """The number of the phrase that it lies in, or -1."""
+    part: Span
+    """Where the marks are, which may be inside a word."""
 
 
 class InlineMarkup:
-    """Emphasis and links inside a sentence, which a model would drop or scatter.
+    """Emphasis, links and notes inside a sentence, which a model would drop or scatter.
 
     The sentence is translated bare. Each marked phrase is also translated alone, and its marks go
     round the words of the sentence's translation that are most like it.
     """
 
     def __init__(self, sentence: str) -> None:
-        self.phrases: list[str] = []
-        self._marks: list[tuple[str, str, int]] = []
-        self._removed = 0
-        loose = _LOOSE.fullmatch(_SPAN.sub(self._strip, sentence))
-        assert loose
-        self._before, self.plain, self._after = loose.groups()
+        marks = find_marks(sentence)
+        self._bare, places = without_marks(sentence, marks)
+        words = [word.span() for word in _WORD.finditer(self._bare)] if marks else []
+        self._phrases: list[_Phrase] = []
+        for index, mark in enumerate(marks):
+            around = [n for n in range(index) if mark.closing[1] <= marks[n].closing[0]]
+            self._phrases.append(_phrase(sentence, mark, places, words, max(around, default=-1)))
+        # If a sentence has “&” only as an entity, so must its translation.
+        entities = {_read(found): found[0] for found in _ENTITY.finditer(self._bare) if found[1]}
+        outside = _ENTITY.sub(lambda found: "" if found[1] else found[0], self._bare)
+        self._escapes = {ord(c): entities[c] for c in "&<>" if c in entities and c not in outside}
+        self.plain = _as_read(self._bare) if marks or entities else sentence
+        self.phrases = [_as_read(self._bare[slice(*each.span)]) for each in self._phrases]
+        self.phrases = [phrase or self.plain for phrase in self.phrases]
 
     def apply(self, translation: str, phrases: Sequence[Sequence[str]]) -> str:
         """Put the marks on `translation`, given some translations of each of `self.phrases`."""
-        spans: list[tuple[int, int, str, str]] = []
-        unplaced = ""
-        for source, options, (before, after, offset) in zip(
-            self.phrases, phrases, self._marks, strict=True
-        ):
-            whole = (0, len(translation)) if source == self.plain else None
-            middle = (offset + len(source) / 2) / len(self.plain)
-            found = (_best_match(translation, phrase, middle, spans) for phrase in options)
-            if span := whole or max(found)[1]:
-                spans.append((span[0], span[1], before, after))
-            else:
-                unplaced += f" {before}{options[0]}{after}"
-        for start, end, before, after in sorted(spans, reverse=True):
-            translation = (
-                f"{translation[:start]}{before}{translation[start:end]}{after}{translation[end:]}"
-            )
-        return self._before + translation + unplaced + self._after
+        words = [word.span() for word in _WORD.finditer(translation)] if self._phrases else []
+        placed: dict[int, Span] = {-1: (0, len(translation))}
+        inserts: list[tuple[int, int, int, str]] = []
+        # The lone marks come last, as they may lie anywhere but must not split a pair's words.
+        for index, phrase in sorted(enumerate(self._phrases), key=lambda each: not each[1].opening):
+            within = placed.get(phrase.parent, placed[-1])
+            taken = [
+                span
+                for other, span in placed.items()
+                if phrase.opening and other >= 0 and self._phrases[other].parent == phrase.parent
+            ]
+            free = [word for word in words if within[0] <= word[0] and word[1] <= within[1]]
+            options = [*phrases[index], self.phrases[index]]
+            span = self._place(phrase, translation, options, free, taken, within)
+            if span and not phrase.opening:
+                inserts.append(self._lone(phrase, translation, span[1], within, index))
+            elif span and (span := self._narrowed(phrase, translation, span)):
+                placed[index] = span
+                inserts += [
+                    (span[0], 2, index, phrase.opening),
+                    (span[1], 0, -index, phrase.closing),
+                ]
+            elif not _EMPHASIS.fullmatch(phrase.opening):
+                # A link is not to be lost for want of a place.
+                extra = f" {phrase.opening}{options[0]}" if phrase.opening else ""
+                inserts.append((len(translation), 3, index, extra + phrase.closing))
+        parts, done = [], 0
+        for offset, _, _, text in sorted(inserts):
+            parts += [translation[done:offset].translate(self._escapes), text]
+            done = offset
+        return "".join(parts) + translation[done:].translate(self._escapes)
 
-    def _strip(self, found: re.Match[str]) -> str:
-        if found["verbatim"]:
-            return found[0]
-        start, end, inner = 0, len(found[0]), _SPAN.fullmatch(found[0])
-        while inner and not inner["verbatim"]:
-            start, end = inner.span(next(k for k in ("link", "tagged", "stressed") if inner[k]))
-            inner = _SPAN.fullmatch(found[0], start, end)
-        self.phrases.append(found[0][start:end])
-        self._marks.append((found[0][:start], found[0][end:], found.start() - self._removed))
-        self._removed += len(found[0]) - (end - start)
-        return self.phrases[-1]
+    def _place(
+        self,
+        phrase: _Phrase,
+        text: str,
+        options: Sequence[str],
+        words: Sequence[Span],
+        taken: Sequence[Span],
+        within: Span,
+    ) -> Span | None:
+        """The words of `text` that stand for a phrase."""
+        start, end = phrase.span
+        outer = self._phrases[phrase.parent].span if phrase.parent >= 0 else (0, len(self._bare))
+        is_first = not _WORD.search(self._bare, outer[0], start)
+        is_last = not _WORD.search(self._bare, end, outer[1])
+        if start == end:
+            return within[0], within[0]
+        if words and is_last and (is_first or not phrase.opening):
+            if phrase.opening and phrase.span == outer:
+                return within
+            return words[0][0], words[-1][1]
+        share = (start + end) / 2 / len(self._bare)
+        return max(_best_match(text, each, share, words, taken) for each in options)[1]
+
+    def _narrowed(self, phrase: _Phrase, text: str, span: Span) -> Span | None:
+        """The span of the marks: with the punctuation that they held, or inside their word."""
+        (start, end), source = span, self._bare[slice(*phrase.span)]
+        before, after = phrase.part[0] - phrase.span[0], phrase.span[1] - phrase.part[1]
+        if text[start:end] == source and before >= 0 and after >= 0:
+            return start + before, end - after
+        if (before > 0 or after > 0) and re.match(r"<su[bp]", phrase.opening):
+            return None  # The “st” of “1st” has no counterpart.
+        if before < 0 and start and text[start - 1] in _PUNCTUATION:
+            start -= 1
+        if after < 0 and text[end : end + 1].strip() and text[end] in _PUNCTUATION:
+            end += 1
+        return start, end
+
+    def _lone(
+        self, phrase: _Phrase, text: str, offset: int, within: Span, index: int
+    ) -> tuple[int, int, int, str]:
+        """Where a lone mark goes: after its word, and after what came between the two."""
+        between = self._bare[phrase.span[1] : phrase.part[0]]
+        while between.strip() and offset < within[1] and text[offset] in _PUNCTUATION:
+            offset += 1
+        is_spaced = between.endswith(" ") or phrase.closing.lower().startswith("<br")
+        if is_spaced and text[offset : offset + 1] == " ":
+            spaced_after = self._bare.startswith(" ", phrase.part[0]) and between.endswith(" ")
+            return offset + 1, 1, index, phrase.closing + " " * spaced_after
+        # Inside a pair, it comes before the closing mark.
+        order = -1 if phrase.parent >= 0 and offset == within[1] else 1
+        return offset, order, index, " " * is_spaced + phrase.closing
+
+
+def _phrase(
+    sentence: str, mark: Mark, places: Sequence[int], words: Sequence[Span], parent: int
+) -> _Phrase:
+    start, end = bisect_left(places, mark.opening[0]), bisect_left(places, mark.closing[0])
+    opening, closing = sentence[slice(*mark.opening)], sentence[slice(*mark.closing)]
+    own = [word for word in words if word[0] < end and start < word[1]] if mark.is_pair else []
+    if own:
+        return _Phrase((own[0][0], own[-1][1]), opening, closing, parent, (start, end))
+    before = [word for word in words if word[0] < start][-1:] or [(0, 0)]
+    # Marks round no word stay together, round nothing but what they hold.
+    is_symbol = mark.is_pair and start < end
+    if is_symbol:
+        return _Phrase((start, end), opening, closing, parent, (start, end))
+    return _Phrase(before[0], "", opening + closing, parent, (start, start))
+
+
+def _read(entity: re.Match[str]) -> str:
+    return html.unescape(entity[0]) if entity[1] else entity[0]
+
+
+def _as_read(text: str) -> str:
+    """Bare text with its entities read, and without the spaces that marks have left."""
+    return " ".join(_ENTITY.sub(_read, text).split())
 
 
 def _best_match(
-    text: str, phrase: str, share: float, taken: Sequence[tuple[int, int, str, str]]
-) -> tuple[float, tuple[int, ...]]:
+    text: str, phrase: str, share: float, words: Sequence[Span], taken: Sequence[Span]
+) -> tuple[float, Span | None]:
     """The score and span of the free words most like `phrase`, near `share` of the way along."""
-    words, size = [word.span() for word in _WORD.finditer(text)], len(phrase.split())
-    spans = [found.span() for found in re.finditer(rf"(?<!\w){re.escape(phrase)}(?!\w)", text)]
-    spans += [
+    phrase = phrase.strip(_PUNCTUATION + " ") or phrase
+    size, wanted = len(_WORD.findall(phrase)), _ngrams(phrase)
+    spans = (
         (first[0], last[1])
-        for length in range(max(size - 1, 1), size + 2)
+        for length in range(max(size - 2, 1), size + 2)
         for first, last in zip(words, words[length - 1 :], strict=False)
-    ]
-    wanted = _trigrams(phrase)
+    )
 
-    def similarity(span: tuple[int, int]) -> float:
-        own = _trigrams(text[span[0] : span[1]])
+    def similarity(span: Span) -> float:
+        own = _ngrams(text[span[0] : span[1]])
         shared = 2 * len(own & wanted) / (len(own) + len(wanted))
-        return shared - 0.3 * abs(sum(span) / 2 / len(text) - share)
+        return shared - _POSITION_WEIGHT * abs(sum(span) / 2 / len(text) - share)
 
     free = (s for s in spans if all(s[1] <= other[0] or other[1] <= s[0] for other in taken))
-    return max(((similarity(span), span) for span in free), default=(-1.0, ()))
+    return max(((similarity(span), span) for span in free), default=(-1.0, None))
 
 
-def _trigrams(text: str) -> set[str]:
+def _ngrams(text: str) -> set[str]:
+    """A text's runs of three letters, and its single characters where each is a word."""
     padded = f" {text.casefold()} "
-    return {padded[start : start + 3] for start in range(len(text))}
+    trigrams = {padded[start : start + 3] for start in range(len(text))}
+    return trigrams | set(re.findall(f"[{_UNSPACED}]", text))

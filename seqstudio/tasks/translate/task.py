@@ -14,7 +14,7 @@ from seqstudio.core.paths import write_text
 from seqstudio.core.settings import blank_of
 from seqstudio.core.wording import counted
 from seqstudio.data.dataset import ExampleIds, Preview, Split
-from seqstudio.data.kinds import LABELLED, NUMBERS, PAIRS, PROSE, SUBTITLES, UNKNOWN
+from seqstudio.data.kinds import DOCUMENTS, LABELLED, NUMBERS, PAIRS, PROSE, UNKNOWN
 from seqstudio.data.languages import Pair, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.text import bare_letters
@@ -90,7 +90,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     summary = "translate text, a file or standard input"
     page = "seqstudio.ui.panels.translate.page:TranslatePage"
     command = "seqstudio.cli.commands.translate"
-    use_files = PageFiles(opens=(SUBTITLES,), keeps=(PROSE, UNKNOWN))
+    use_files = PageFiles(opens=(DOCUMENTS,), keeps=(PROSE, UNKNOWN))
     train_files = PageFiles(opens=(PAIRS,), keeps=(LABELLED, PROSE, NUMBERS, UNKNOWN))
     drop_prompt = DropPrompt(
         "Drop a file of sentence pairs",
