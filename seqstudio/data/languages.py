@@ -72,6 +72,11 @@ _SURE_OF_TEXT, _FAIRLY_LIKELY, _RULED_OUT = 0.85, 0.25, 0.005
 _MIN_PLAIN_LETTERS, _MAX_SHORT_WORDS, _MAX_CHOSEN_SHARE = 10, 12, 0.2
 
 
+def known_languages() -> list[str]:
+    """The codes of the table."""
+    return list(_NAMES)
+
+
 def known_code(typed: str) -> str:
     """The code de for DE, de-AT, deu or German. Empty if it names no language of the table."""
     language, script, region = _subtags(typed)

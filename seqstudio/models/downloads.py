@@ -78,6 +78,11 @@ class Download(ABC):
         return self.partial.stat().st_size if self.partial.exists() else 0
 
     @property
+    def stored_size(self) -> int:
+        """The bytes that it takes once it is on disk."""
+        return self.size
+
+    @property
     def exact_size(self) -> bool:
         return True
 
@@ -196,9 +201,11 @@ def describe(*downloads: Download) -> str:
     """What a user should know before agreeing: the size and the terms."""
     size, received = sum(each.size for each in downloads), sum(each.received for each in downloads)
     rest = f"{file_size(size - received)} to go of " if 0 < received < size else ""
-    about = "" if all(each.exact_size for each in downloads) else "about "
+    amount = rest + file_size(size)
+    if not all(each.exact_size for each in downloads):
+        amount = f"about {amount.replace('.0 ', ' ')}"
     terms = "; ".join(dict.fromkeys(each.terms for each in downloads))
-    return f"{about}{rest}{file_size(size)}, {terms}"
+    return f"{amount}, {terms}"
 
 
 def all_on_disk(downloads: Iterable[Download]) -> bool:

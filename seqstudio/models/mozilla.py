@@ -96,6 +96,10 @@ class MozillaDownload(Download):
         return ""
 
     @property
+    def stored_size(self) -> int:
+        return size_of(self.path)
+
+    @property
     def exact_size(self) -> bool:
         return False
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from seqstudio.core.cache import derived_folders, size_of
 from seqstudio.core.paths import home
-from seqstudio.models.downloads import own_files
+from seqstudio.models.downloads import HubFile, own_files
 from seqstudio.models.loader import unload_idle
 from seqstudio.models.registry import pretrained_networks
 from seqstudio.models.spec import ModelSpec
@@ -68,7 +68,8 @@ def spaces() -> list[Space]:
 
 def download_space(network: ModelSpec[Any]) -> Space:
     """The files of a pretrained network that SeqStudio itself downloaded."""
-    again = "Downloaded again when next used. Other programs may share this copy."
+    again = "Downloaded again when next used."
+    again += " Other programs may share this copy." * isinstance(network.files[0], HubFile)
     return _space(f"{network.files[0].title} download", again, own_files(network.files))
 
 

@@ -1,5 +1,6 @@
 """`seqstudio models ...`"""
 
+import json
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -17,8 +18,14 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.paths import require_new
 from seqstudio.core.wording import file_size
 from seqstudio.models import naming, store
-from seqstudio.models.downloads import fetch
-from seqstudio.models.registry import declared_models, downloaded_networks, find_model, get_task
+from seqstudio.models.downloads import all_on_disk, describe, fetch
+from seqstudio.models.registry import (
+    all_tasks,
+    declared_models,
+    downloaded_networks,
+    find_model,
+    get_task,
+)
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import data_in, export_model, import_model
 from seqstudio.training.task import get_trainable, trainable_tasks, warning_for
@@ -29,7 +36,9 @@ _PREVIEWED_ROWS, _PREVIEWED_WIDTH = 5, 48
 def add_arguments(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    actions.add_parser("list", help="list all models and methods")
+    actions.add_parser("list", help="list all models and methods").add_argument(
+        "--all", action="store_true", help="also each of Mozilla's translators that is not here"
+    )
 
     def action(name: str, summary: str) -> ArgumentParser:
         own = actions.add_parser(name, help=summary)
@@ -38,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     action("show", "print a model's card as JSON")
     action("download", "fetch what a model needs, for use with no network")
-    action("remove", "delete a model")
+    action("remove", "delete a model, or a download")
     update = action("update", "go on from a model with new data, as a new model")
     add_new_model(update, "it may train")
     update.add_argument(
@@ -56,9 +65,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="agree to export the words, names or features of your data that the model needs",
     )
     importing = actions.add_parser(
-        "import", help="add a .seqmodel or .argosmodel file, or a CTranslate2 folder"
+        "import",
+        help="add a .seqmodel file, or a translator from Mozilla, OPUS-MT, Argos or CTranslate2",
     )
-    importing.add_argument("file", metavar="FILE", type=Path)
+    importing.add_argument("file", metavar="PATH", type=Path)
     importing.add_argument("--name", help="default: the name it was exported with")
     add_shorthands(importing, [task for task in trainable_tasks() if task.imported_settings_type])
 
@@ -67,12 +77,15 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
     """Do one of the actions on the library."""
     match options.action:
         case "list":
-            terminal.print(_listing())
+            terminal.print(_listing(options.all))
         case "show":
-            terminal.print(store.find(options.model).card().model_dump_json(indent=2))
+            terminal.print(_facts(options.model))
         case "download":
             spec = find_model(options.model)
-            for download in (*spec.files, *spec.optional_files):
+            downloads = (*spec.files, *spec.optional_files)
+            if absent := [each for each in downloads if not (each.on_disk or each.ban())]:
+                terminal.say(f"“{spec.name}” needs a one-time download ({describe(*absent)}).")
+            for download in downloads:
                 fetch(download, terminal.monitor)
             terminal.say(f"“{options.model}” is ready, and needs no network.")
         case "export":
@@ -89,7 +102,7 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
             naming.rename(options.model, options.name)
             terminal.say(f"Renamed “{options.model}” to “{options.name}”.")
         case "remove":
-            store.remove(options.model)
+            _remove(options.model)
             terminal.say(f"Deleted “{options.model}”.")
         case "update":
             return _update(options, terminal)
@@ -99,6 +112,30 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
             rows = [(each.title, file_size(each.size), each.consequence) for each in spaces()]
             terminal.print(aligned([("WHAT", "SIZE", "IF FREED"), *rows]))
     return None
+
+
+def _facts(name: str) -> str:
+    """A stored model's card, or what a ready one declares, as JSON."""
+    if store.exists(name):
+        return store.find(name).card().model_dump_json(indent=2)
+    spec = find_model(name)
+    facts: dict[str, Any] = {"task": spec.task, "about": spec.about}
+    if spec.language_pairs:
+        facts["languages"] = spec.language_pairs
+    if spec.files:
+        facts |= {"download": describe(*spec.files), "downloaded": all_on_disk(spec.files)}
+    return json.dumps(facts, indent=2, ensure_ascii=False)
+
+
+def _remove(name: str) -> None:
+    from seqstudio.training.disk import download_space
+
+    if store.exists(name):
+        store.remove(name)
+    elif (spec := find_model(name)).files and (space := download_space(spec)).size:
+        space.free()
+    else:
+        raise UserError(f"SeqStudio has downloaded nothing for “{name}”, so it deletes nothing.")
 
 
 def _export(options: Namespace, terminal: Terminal) -> None:
@@ -147,7 +184,7 @@ def _update(options: Namespace, terminal: Terminal) -> int:
     return 0
 
 
-def _listing() -> str:
+def _listing(in_full: bool) -> str:
     rows = [("NAME", "TASK", "SOURCE", "TEST SCORE")]
     for model in store.all_models():
         source = "shipped" if model.shipped else "yours"
@@ -159,10 +196,20 @@ def _listing() -> str:
             rows.append((model.name, card.task, source, score))
         except UserError as error:
             rows.append((model.name, "?", source, str(error)))
+    stored = {row[0] for row in rows}
     downloaded = {spec.name for spec in downloaded_networks()}
+    families = {task.name: task.family for task in all_tasks() if task.family}
+    absent = {spec.name: spec for family in families.values() for spec in family.listed()}
     for spec in declared_models():
-        if spec.name in downloaded:
+        if spec.name in downloaded - stored:
             rows.append((spec.name, spec.task or "-", "downloaded", ""))
-        elif spec.task:
+        elif spec.task and spec.name not in (*stored, *absent):
             rows.append((spec.name, spec.task, "method", ""))
+    absent = {name: spec for name, spec in absent.items() if name not in stored | downloaded}
+    if in_full:
+        rows += [(name, spec.task, "to download", "") for name, spec in absent.items()]
+        return aligned(rows)
+    for task, family in families.items():
+        count = sum(spec.task == task for spec in absent.values())
+        rows.append((family.pattern, task, "to download", f"({count} more: --all lists them)"))
     return aligned(rows)

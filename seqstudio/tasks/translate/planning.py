@@ -1,6 +1,6 @@
 """From a text and what the user asked for to the route that it takes, with remarks on that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from seqstudio.core.errors import UserError
@@ -79,9 +79,15 @@ def plan_translation(
     return Plan(route, tuple(remarks), detection, other)
 
 
-def unavailable(leg: Leg) -> str:
-    """The line, without its full stop, that says that a leg's model cannot be had."""
-    return f"{leg.model} cannot be had, as {leg.obstacle}"
+def unavailable(legs: Sequence[Leg], has_other: bool) -> str:
+    """The line that says that these models cannot be had. `has_other` if others are on disk."""
+    outcome = ", so the best on this computer is used" * has_other
+    return f"{names_of(legs)} cannot be had, as {legs[0].obstacle}{outcome}."
+
+
+def names_of(legs: Sequence[Leg]) -> str:
+    """Their models, in words."""
+    return " and ".join(leg.model for leg in legs)
 
 
 def _detect(
@@ -146,10 +152,10 @@ def _advice(route: Route) -> Iterator[str]:
     def command(leg: Leg) -> str:
         return f"`seqstudio models download {leg.model}` gets it ({describe(*leg.downloads)})."
 
-    for leg in route.better:
-        if leg.obstacle:
-            yield f"{unavailable(leg)}, so the best on this computer is used."
-        else:
-            yield f"{leg.model} is better. {command(leg)}"
+    if blocked := [leg for leg in route.better if leg.obstacle]:
+        yield unavailable(blocked, has_other=True)
+    yield from (
+        f"{leg.model} is better. {command(leg)}" for leg in route.better if not leg.obstacle
+    )
     for leg in route.fallbacks:
         yield f"{leg.model} may do better on news and other long sentences. {command(leg)}"

@@ -14,21 +14,21 @@ from seqstudio.core.errors import MissingSettingsError, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import library_folder
 from seqstudio.core.wording import counted, duration, file_size, listed
-from seqstudio.data.kinds import ARGOS_SUFFIX, MODEL_SUFFIX, PHOTO_FOLDER
+from seqstudio.data.kinds import MODEL_SUFFIX, PHOTO_FOLDER
+from seqstudio.data.translator_files import TRANSLATOR_SUFFIXES, distinct_packages
 from seqstudio.models import naming, store
-from seqstudio.models.downloads import own_files
-from seqstudio.models.registry import downloaded_networks, get_task
+from seqstudio.models.downloads import fetch, own_files
+from seqstudio.models.registry import downloaded_networks, get_task, spec_of
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import Card
 from seqstudio.training.disk import Space, download_space, spaces
-from seqstudio.training.recipes import Recipe
-from seqstudio.training.resume import update_of
+from seqstudio.training.resume import can_update
 from seqstudio.training.sharing import data_in, export_model, import_model
 from seqstudio.training.task import get_trainable, warning_for
 from seqstudio.ui.dialogs import choose_files, choose_folder, choose_target, confirm, file_filter
 from seqstudio.ui.page import Page
-from seqstudio.ui.panels.update import UpdateDialog
-from seqstudio.ui.training import queue
+from seqstudio.ui.panels.translate.downloads import choose_translators
+from seqstudio.ui.panels.update import open_update
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -80,8 +80,8 @@ class ModelsPage(Page):
         self.update_button = button("Update…", self._update)
         self.update_button.setToolTip("Go on from this model with new data, as a new model")
         imports = {
-            "A SeqStudio model or an Argos package…": self._choose,
-            "A CTranslate2 translation folder…": self._choose_folder,
+            "A SeqStudio model or a translator’s package…": self._choose,
+            "A translator’s folder…": self._choose_folder,
         }
         self.lay_out(
             row(
@@ -90,6 +90,7 @@ class ModelsPage(Page):
                 gap=12,
             ),
             button("Disk use…", lambda: DiskDialog(self).show()),
+            button("Download…", self._download),
             menu_button("Import", imports),
             self.export_button,
             self.rename_button,
@@ -123,6 +124,7 @@ class ModelsPage(Page):
 
     def open_paths(self, paths: Sequence[Path], answers: Mapping[str, str] | None = None) -> None:
         """Import models. `answers` are the settings that the first one was found to lack."""
+        paths = distinct_packages(paths)
 
         def add(monitor: Monitor) -> tuple[list[str], Mapping[str, str]]:
             """The new names, up to the first model that needs answers, and its prompts."""
@@ -139,7 +141,7 @@ class ModelsPage(Page):
             names, prompts = result
             if names:
                 self.refresh(select=names[-1])
-                self.banner.show_note(f"Imported as {listed(f'“{name}”' for name in names)}.")
+                self.banner.add_notes(f"Imported as {listed(f'“{name}”' for name in names)}.")
             if (rest := paths[len(names) :]) and (typed := self._ask(rest[0].name, prompts)):
                 self.open_paths(rest, typed)
 
@@ -157,23 +159,23 @@ class ModelsPage(Page):
         return answers
 
     def _update(self) -> None:
-        if not isinstance(model := self.selected, store.StoredModel):
+        if not (model := self.selected):
             return
-        name, task = model.name, get_trainable(model.card().task)
+        task = get_trainable(model.task if isinstance(model, ModelSpec) else model.card().task)
         choose = choose_folder if task.train_files.takes(PHOTO_FOLDER) else choose_files
-        if paths := choose(self, f"Choose new data for {name}"):
-            self.runner.run(lambda _monitor: update_of(name, paths), partial(self._preview, name))
+        if paths := choose(self, f"Choose new data for {model.name}"):
+            open_update(self, self._queue, model.name, paths)
 
-    def _preview(self, name: str, update: tuple[Recipe, list[Path]]) -> None:
-        recipe, paths = update
-        if self.offer_model_download(name, partial(self._preview, name, update)):
-            return
+    def _download(self) -> None:
+        downloads = choose_translators(self)
 
-        def train(chosen: Recipe) -> None:
-            new_name = self._queue.free_name(f"{name}-updated")
-            self._queue.add(queue.training(new_name, paths, chosen))
+        def done(_paths: list[Path]) -> None:
+            self.refresh(select=downloads[0].title)
+            self.banner.show_note(f"Downloaded {listed(each.title for each in downloads)}.")
 
-        UpdateDialog(self, name, recipe, paths, train).open()
+        if downloads:
+            self.banner.clear()
+            self.runner.run(lambda monitor: [fetch(each, monitor) for each in downloads], done)
 
     def _show_selected(self) -> None:
         model, description, facts = self.selected, "", {}
@@ -199,7 +201,7 @@ class ModelsPage(Page):
         is_own = bool(stored and not stored.shipped)
         self.use_button.setEnabled(bool(model.task if isinstance(model, ModelSpec) else facts))
         self.export_button.setEnabled(bool(stored and facts))
-        self.update_button.setEnabled(bool(facts.get("Training")))
+        self.update_button.setEnabled(_can_update(model))
         self.rename_button.setEnabled(is_own)
         self.delete_button.setEnabled(is_own or _is_own_download(model))
 
@@ -215,12 +217,12 @@ class ModelsPage(Page):
             self.use_requested.emit(self.selected.name)
 
     def _choose(self) -> None:
-        kinds = file_filter("Models", [MODEL_SUFFIX, ARGOS_SUFFIX])
+        kinds = file_filter("Models", [MODEL_SUFFIX, *TRANSLATOR_SUFFIXES])
         if paths := choose_files(self, "Import models", kinds):
             self.open_paths(paths)
 
     def _choose_folder(self) -> None:
-        if paths := choose_folder(self, "Import a CTranslate2 folder"):
+        if paths := choose_folder(self, "Import a translator’s folder"):
             self.open_paths(paths)
 
     def _export(self) -> None:
@@ -254,6 +256,13 @@ class ModelsPage(Page):
             self._change(lambda: store.remove(model.name), f"Deleted “{model.name}”.")
 
 
+def _can_update(model: Listed | None) -> bool:
+    try:
+        return bool(model and can_update(model if isinstance(model, ModelSpec) else spec_of(model)))
+    except UserError:
+        return False
+
+
 def _is_own_download(model: Listed | None) -> bool:
     return isinstance(model, ModelSpec) and model.files[0].path in own_files(model.files)
 
@@ -261,7 +270,13 @@ def _is_own_download(model: Listed | None) -> bool:
 def _row(model: Listed) -> list[str]:
     if isinstance(model, ModelSpec):
         task = model.task.capitalize() or "Used by other models"
-        return [model.label, task, "", "Downloaded", file_size(sum(f.size for f in model.files))]
+        return [
+            model.label,
+            task,
+            "",
+            "Downloaded",
+            file_size(sum(f.stored_size for f in model.files)),
+        ]
     source = "Shipped" if model.shipped else "Yours"
     try:
         card = model.card()

@@ -6,9 +6,10 @@ from typing import Any
 
 from PySide6.QtCore import QSignalBlocker
 
+from seqstudio.core.preferences import preferences
 from seqstudio.data.languages import Detection, Pair, direction, language_name
 from seqstudio.models.task import Task
-from seqstudio.tasks.translate.planning import Plan, unavailable
+from seqstudio.tasks.translate.planning import Plan, names_of, unavailable
 from seqstudio.tasks.translate.routes import (
     PIVOT,
     Leg,
@@ -185,32 +186,29 @@ class RouteOffer(DownloadOffer):
         if not (legs := needed or self._optional):
             self.withdraw()
         elif blocked := [leg for leg in legs if leg.obstacle]:
-            self._offer_otherwise(legs, blocked[0])
+            self._offer_otherwise(legs, blocked)
         else:
             way = direction(route.source, route.target)
             reason = (
-                f"{way} needs {_names(legs)}."
+                f"{way} needs {names_of(legs)}."
                 if needed
-                else f"{way} is better with {_names(legs)}."
+                else f"{way} is better with {names_of(legs)}."
             )
             self.offer(reason, *(each for leg in legs for each in leg.downloads))
 
-    def _offer_otherwise(self, legs: Sequence[Leg], blocked: Leg) -> None:
+    def _offer_otherwise(self, legs: Sequence[Leg], blocked: Sequence[Leg]) -> None:
         """Say that a model cannot be had, with whatever could be done about that."""
         wanted = [each for leg in legs for each in leg.downloads]
-        text = unavailable(blocked) + ", so the best on this computer is used" * bool(
-            self._optional
-        )
-        if any(each.ban() for each in wanted):
-            text, actions = f"{text}. See File ▸ Preferences.", {}
-        else:
-            text, actions = f"{text}.", {"Try again": partial(self.start, *wanted)}
+        text = unavailable(blocked, has_other=bool(self._optional))
+        text += " See File ▸ Preferences." * preferences().offline
+        is_banned = any(each.ban() for each in wanted)
+        actions = {} if is_banned else {"Try again": partial(self.start, *wanted)}
         pairs = {leg.languages for leg in legs}
         if others := [leg for leg in self._route.fallbacks if leg.languages in pairs]:
             files = [each for leg in others for each in leg.downloads]
             role = "may help on long sentences" if self._optional else "can stand in for it"
-            text += offer_text(f" {_names(others)} {role}, and is", files)
-            actions[f"Download {_names(others)}"] = partial(self.start, *files)
+            text += offer_text(f" {names_of(others)} {role}, and is", files)
+            actions[f"Download {names_of(others)}"] = partial(self.start, *files)
         self.banner.show_note(text, actions | {"Not now": self.decline})
         self.show()
 
@@ -235,7 +233,3 @@ def _model_key(languages: Pair) -> str:
 
 def _declined(leg: Leg) -> str:
     return f"translate/declined/{leg.model}"
-
-
-def _names(legs: Sequence[Leg]) -> str:
-    return " and ".join(leg.model for leg in legs)
