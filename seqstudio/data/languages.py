@@ -69,7 +69,7 @@ _UNLISTED_ODDS, _LIKELY_ODDS = 0.02, 8
 # Too alike to tell apart in a few sentences, and a model for one makes sense of the others.
 _CLOSE = (("bs", "hr", "sr"), ("id", "ms"), ("nb", "nn"), ("zh", TRADITIONAL_CHINESE))
 _SURE_OF_TEXT, _FAIRLY_LIKELY, _RULED_OUT = 0.85, 0.25, 0.005
-_MIN_PLAIN_LETTERS, _MAX_SHORT_WORDS, _MAX_CHOSEN_SHARE = 10, 12, 0.2
+_MIN_PLAIN_LETTERS, _MAX_SHORT_WORDS, _MAX_CHOSEN_SHARE = 7, 12, 0.2
 
 
 def known_languages() -> list[str]:

@@ -13,6 +13,8 @@ from seqstudio.data.languages import (
     other_language,
 )
 
+LINES = resource("translation-test.txt").read_text("utf-8").splitlines()
+ROWS = [dict(zip(LINES[0].split()[1:], line.split("\t")[1:], strict=True)) for line in LINES[1:]]
 # Model-written.
 SENTENCES = {
     "de": "Der Hund schläft!",
@@ -81,16 +83,14 @@ def test_no_false_alarm(text, chosen):
 
 
 def test_a_long_text_is_judged_by_all_of_it():
-    german = "Die Regierung hat gestern neue Maßnahmen angekündigt. " * 20_000
+    german = " ".join(row["de"] for row in ROWS) * 1000
     text = "This preface is in English, and it goes on for a while. " * 100 + german
     assert detect_language(text) == ("de", True)
     assert (other_language(text, "de"), other_language(text, "en")) == ("", "de")
 
 
 def test_the_models_test_sentences_raise_no_alarm():
-    lines = resource("translation-test.txt").read_text("utf-8").splitlines()
-    codes, *rows = (line.split("\t")[1:] for line in lines)
-    assert not any(other_language(*each) for row in rows for each in zip(row, codes, strict=True))
+    assert not any(other_language(text, code) for row in ROWS for code, text in row.items())
 
 
 @given(st.text() | st.lists(st.sampled_from([*SENTENCES.values(), '"', "Tom", "\n"])).map(" ".join))

@@ -71,6 +71,13 @@ class RoutePicker(ModelPicker):
         """Choose these languages, or others if no model serves them, with their last model."""
         self._choose(source, target, detecting=False)
 
+    def detect(self, target: str) -> None:
+        """Choose this target, and leave the source to be detected."""
+        source, sources = self.route.source, self._translators.sources_for(target)
+        if source not in sources:
+            source = self.route.target if self.route.target in sources else min(sources, default="")
+        self._choose(source, target, detecting=True)
+
     def follow(self, plan: Plan) -> None:
         """Show the route that a text takes. This is no change of what was `asked`."""
         before = self.route, self._detection
@@ -107,15 +114,15 @@ class RoutePicker(ModelPicker):
     def _source_chosen(self) -> None:
         source, now = self.source.currentData(), self.route
         if source == _DETECT:
-            self._choose(now.source, now.target or PIVOT, detecting=True)
+            self.detect(now.target or PIVOT)
         else:
             self.set_languages(source, now.source if source == now.target else now.target)
 
     def _target_chosen(self) -> None:
-        source, target = self.route.source, self.target.currentData()
-        if self.detecting and source not in (sources := self._translators.sources_for(target)):
-            source = self.route.target if self.route.target in sources else min(sources)
-        self._choose(source, target, self.detecting)
+        if self.detecting:
+            self.detect(self.target.currentData())
+        else:
+            self.set_languages(self.route.source, self.target.currentData())
 
     def _choose(self, source: str, target: str, detecting: bool) -> None:
         translators, before = self._translators, (self.route, self.route.legs and self.asked)
