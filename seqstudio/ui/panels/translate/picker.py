@@ -40,6 +40,7 @@ class RoutePicker(ModelPicker):
         self.detecting = recall("translate/detect", not recall("translate/languages", ""))
         self._detection: Detection | None = None
         self._translators: Translators
+        self._was_on_disk = True
         self._models: dict[Pair, str] = {}
         super().__init__(task, with_methods)
         self.source.activated.connect(self._source_chosen)
@@ -64,7 +65,8 @@ class RoutePicker(ModelPicker):
     def notice_downloads(self) -> None:
         """Choose again if a model has come or gone, also by way of the terminal."""
         route = self.route
-        if any(leg.on_disk for leg in (*route.better, *route.fallbacks)) or not route.on_disk:
+        has_come = any(leg.on_disk for leg in (*route.better, *route.fallbacks))
+        if has_come or not (route.on_disk and self._was_on_disk):
             self.refresh()
 
     def set_languages(self, source: str, target: str) -> None:
@@ -80,9 +82,9 @@ class RoutePicker(ModelPicker):
 
     def follow(self, plan: Plan) -> None:
         """Show the route that a text takes. This is no change of what was `asked`."""
-        before = self.route, self._detection
+        before = self.route, self._detection, self._was_on_disk
         self.route, self._detection = plan.route, plan.detection
-        if (self.route, self._detection) != before:
+        if (self.route, self._detection, self.route.on_disk) != before:
             self._read_library()
             self._show()
 
@@ -142,6 +144,7 @@ class RoutePicker(ModelPicker):
 
     def _show(self) -> None:
         route, translators = self.route, self._translators
+        self._was_on_disk = route.on_disk
         remember("translate/languages", f"{route.source}\t{route.target}")
         model = self._models.get((route.source, route.target), _BEST)
         with QSignalBlocker(self.choices):
