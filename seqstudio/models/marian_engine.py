@@ -77,7 +77,7 @@ class MarianEngine(Engine):
     )
     reads_numbers = True
     max_tokens = 128
-    max_loss = 0.12
+    max_loss = 0.14
     # The models learned from their teacher's best translations, so that a beam adds little.
     default_beam = 1
     batch_tokens = 50_000

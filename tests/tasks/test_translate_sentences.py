@@ -200,3 +200,7 @@ def test_a_word_in_capitals_means_what_it_does_in_lower_case(starter, text):
 def test_the_starter_takes_a_term_that_it_has_never_seen(starter):
     translation, _ = through(starter, "Die Kaution ist zu hoch.", {"Kaution": "deposit"})
     assert translation.lower().endswith("deposit is too high.")
+
+
+def test_an_ampersand_that_the_model_lacks_is_read_as_and(starter):
+    assert through(starter, "Tom & Maria sind hier.") == ("Tom and Mary are here.", "")

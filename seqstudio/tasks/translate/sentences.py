@@ -28,7 +28,13 @@ from seqstudio.tasks.translate.masking import (
     overlaps,
     unmask,
 )
-from seqstudio.tasks.translate.values import find_values, lost_values, mend_separators, written
+from seqstudio.tasks.translate.values import (
+    find_values,
+    locales,
+    lost_values,
+    mend_separators,
+    written,
+)
 
 NUMBER = r"\d+(?:[.,:/-]\d+)*"
 _PLAIN = str.maketrans("„“”«»‹›‚‘’´–—‐‑−", '"""""""\'\'\'\'-----', "¿¡") | {ord("…"): "..."}
@@ -92,6 +98,8 @@ class _Sentence:
         for letter in engine.unseen(text):
             if not engine.unseen(plain := letter.translate(_PLAIN)):
                 text = text.replace(letter, plain)
+        if " & " in text and engine.unseen("&"):
+            text = text.replace(" & ", f" {_word_for_and(engine.source)} ")
         self.text, fixed = text, fixed_spans(text)
         self._terms = [t for t in terms.find(text) if not overlaps(*t.span[:2], fixed)]
         taken = [*fixed, *(term.span for term in self._terms)]
@@ -312,6 +320,10 @@ def _has_words(sentence: str) -> bool:
     return has_letter(re.sub(VERBATIM, "", sentence))
 
 
+def _word_for_and(language: str) -> str:
+    return locales(language)[0].list_patterns["standard"]["2"].format("", "").strip()
+
+
 def _as_sentence(text: str) -> str:
     """The text as training sentences are written. Given a bare word, a model rambles on."""
     words = text.split()
@@ -336,9 +348,9 @@ def _length_error(sentence: str, translation: str) -> float:
 
 
 def _width(text: str) -> int:
-    """The length in Latin letters, of which a Chinese character takes about three."""
-    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(c) == "W" for c in text)
-    return len(text) + 2 * wide
+    """The length in Latin letters, of which a Chinese character takes three and a syllable two."""
+    wide = [] if text.isascii() else [c for c in text if unicodedata.east_asian_width(c) == "W"]
+    return len(text) + len(wide) + sum("\u3400" <= c <= "\u9fff" for c in wide)
 
 
 def _halve(text: str) -> tuple[str, str, str] | None:
@@ -355,7 +367,7 @@ def _halve(text: str) -> tuple[str, str, str] | None:
 
 
 def _has_no_spaces(text: str) -> bool:
-    return _width(text) > 2 * len(text) or any("\u0e00" <= c <= "\u0eff" for c in text)
+    return _width(text) > 1.5 * len(text) or any("\u0e00" <= c <= "\u0eff" for c in text)
 
 
 def _join(

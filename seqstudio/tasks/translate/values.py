@@ -238,7 +238,7 @@ def _names_currency(text: str, symbol: str, language: str) -> bool:
         return True
     if not (code := _CURRENCIES.get(symbol)):
         return symbol[-1] in text or not symbol[:-1].isupper()
-    name = _locales(language)[0].currencies.get(code, "").casefold()
+    name = locales(language)[0].currencies.get(code, "").casefold()
     # The start of a word survives its endings. Without spaces, the currency comes last.
     stems = [w[:3] if w.isascii() or " " in name else w[-2:] for w in re.findall(r"\w{2,}", name)]
     starts = [word.casefold() for word in re.findall(r"[^\W\d]+", text)]
@@ -251,7 +251,7 @@ def _names_currency(text: str, symbol: str, language: str) -> bool:
 
 
 @cache
-def _locales(language: str) -> list[Any]:
+def locales(language: str) -> list[Any]:
     """Babel's data for a language, or for English if it has none."""
     from babel import Locale, localedata
 
@@ -262,10 +262,10 @@ def _locales(language: str) -> list[Any]:
 
 @cache
 def _conventions(language: str) -> _Conventions:
-    locales = _locales(language)
-    symbols = [locale.number_symbols["latn"] for locale in locales]
+    own = locales(language)
+    symbols = [locale.number_symbols["latn"] for locale in own]
     scales = {}
-    for locale in locales:
+    for locale in own:
         for length in ("short", "long"):
             for patterns in locale.compact_decimal_formats[length].values():
                 for size, each in patterns.items():
@@ -276,7 +276,7 @@ def _conventions(language: str) -> _Conventions:
                         scales.setdefault(word, int(size) // 10 ** (len(found[1]) - 1))
     decimals = "".join(dict.fromkeys(each["decimal"] for each in symbols))
     pattern = _pattern(language, sorted(scales, key=len, reverse=True))
-    return _Conventions(pattern, decimals, symbols[0]["group"], scales, _late_words(locales[0]))
+    return _Conventions(pattern, decimals, symbols[0]["group"], scales, _late_words(own[0]))
 
 
 def _late_words(locale: Any) -> re.Pattern[str]:
