@@ -89,8 +89,8 @@ def test_a_language_is_found_by_typing(qtbot, launch, typed, code):
 def test_languages_on_disk_come_first_and_the_others_are_marked(launch):
     box = launch().source
     assert [box.itemData(place) for place in (1, 2)] == ["de", "af"]
-    assert [box.itemIcon(place).isNull() for place in (1, 2)] == [True, False]
-    assert box.itemData(2, Qt.ItemDataRole.AccessibleDescriptionRole) == "Needs a download"
+    states = [box.itemData(place, Qt.ItemDataRole.ToolTipRole) for place in (1, 2)]
+    assert states == ["On this computer", "Needs a download"]
     assert box.count() > 50
 
 
@@ -135,7 +135,7 @@ def test_choosing_a_language_offers_its_download(qtbot, launch, offer, registry)
         press(qtbot, offer, "Download")
     picker.notice_downloads()
     assert picker.route.on_disk
-    assert picker.target.itemIcon(picker.target.currentIndex()).isNull()
+    assert picker.target.currentData(Qt.ItemDataRole.ToolTipRole) == "On this computer"
     offer.offer_for(picker.route, has_text=True)
     assert "is better with mozilla-de-en" in offer.banner.text.text()
     press(qtbot, offer, "Not now")

@@ -3,15 +3,14 @@
 from collections.abc import Collection, Mapping
 
 import qtawesome
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtGui import QIcon
+from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from seqstudio.data.languages import known_code, language_name
 from seqstudio.ui.theme import theme
 from seqstudio.ui.widgets.basics import styled
 
-_TO_DOWNLOAD = "Needs a download"
+_READY, _TO_DOWNLOAD = "On this computer", "Needs a download"
 
 
 class LanguageBox(QComboBox):
@@ -26,10 +25,12 @@ class LanguageBox(QComboBox):
         self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(15)
-        self._rows: list[tuple[str, str, bool]] = []
+        self._rows: list[tuple[str, str, str]] = []
         self._text = ""
         self._field = QLineEdit(placeholderText="Type to search")
+        self._field.setStyleSheet("border: none; padding: 0; min-height: 0; background: none;")
         self.setLineEdit(self._field)
+        self.setIconSize(QSize(16, 16))
         search = QCompleter(self.model(), self)
         search.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         search.setFilterMode(Qt.MatchFlag.MatchContains)
@@ -44,8 +45,11 @@ class LanguageBox(QComboBox):
     ) -> None:
         """`first` has the titles of the entries that go before the languages, by their data."""
         ordered = sorted(codes, key=lambda code: (code not in ready, language_name(code)))
-        rows = [(title, data, False) for data, title in first.items()]
-        rows += [(language_name(code), code, code not in ready) for code in ordered]
+        rows = [(title, data, "") for data, title in first.items()]
+        rows += [
+            (language_name(code), code, _READY if code in ready else _TO_DOWNLOAD)
+            for code in ordered
+        ]
         if rows != self._rows:
             self._rows = rows
             self.clear()
@@ -60,6 +64,8 @@ class LanguageBox(QComboBox):
         self._text = text
         self._field.setText(text)
         self._field.setCursorPosition(0)
+        if self.hasFocus():
+            self._field.selectAll()  # So that typing starts a new search.
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn and self._field.text() == self._text:
@@ -89,10 +95,13 @@ class LanguageBox(QComboBox):
         self.activated.emit(place)
 
     def _mark_downloads(self) -> None:
-        icon = qtawesome.icon("mdi6.download-outline", color=theme().colours.muted)
+        colours = theme().colours
+        absent = qtawesome.icon("mdi6.download-outline", color=colours.muted)
+        ready = qtawesome.icon("mdi6.check", color=colours.accent)
+        other = qtawesome.icon("mdi6.magnify", color=colours.muted)
         text = self._text
-        for place, (_, _, is_absent) in enumerate(self._rows):
-            self.setItemIcon(place, icon if is_absent else QIcon())
+        for place, (_, _, state) in enumerate(self._rows):
+            self.setItemIcon(place, {_TO_DOWNLOAD: absent, _READY: ready}.get(state, other))
             for role in (Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleDescriptionRole):
-                self.setItemData(place, _TO_DOWNLOAD * is_absent, role)
+                self.setItemData(place, state, role)
         self.show_text(text)

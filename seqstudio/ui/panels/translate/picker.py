@@ -155,7 +155,7 @@ class RoutePicker(ModelPicker):
         elif route.legs[0].partner:
             lines = [f"Using {' or '.join(route.models)}, whichever is surer of each sentence."]
         else:
-            lines = [f"Using {route.models[0]}."] if model == _BEST else []
+            lines = [f"Using {route.models[0]}."] if model == _BEST and route.on_disk else []
             lines += self._facts(route.models[0]) or [spec.about for spec in route.legs[0].specs]
         self.about.setText("\n\n".join(lines))
         self._warn_of(route.models)
