@@ -35,7 +35,9 @@ def is_translator_package(path: Path) -> bool:
             return _holds_a_translator(path)
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as zipped:
-                return _holds_a_translator(zipfile.Path(zipped))
+                names = {name.rpartition("/")[2] for name in zipped.namelist()}
+            # With no vocabulary, a model.bin in a zip is word vectors.
+            return any(name in _MARKERS or ".intgemm" in name for name in names)
         return path.suffix.lower() == ARGOS_SUFFIX or is_part_of_a_folder(path)
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return False
@@ -61,12 +63,12 @@ def distinct_packages(paths: Sequence[Path]) -> list[Path]:
         if all(path.parent != each.parent for each in kept):
             kept.append(path)
     folders = {path.parent for path in kept}
-    return [
-        path
-        for path in paths
-        if path in kept or path.parent not in folders or path.is_dir() or zipfile.is_zipfile(path)
-        if path in kept or path not in parts
-    ]
+
+    def is_companion(path: Path) -> bool:
+        is_whole = path.is_dir() or (path not in parts and zipfile.is_zipfile(path))
+        return path.parent in folders and path not in kept and not is_whole
+
+    return [path for path in paths if not is_companion(path)]
 
 
 def is_mozilla_model(file: AnyPath) -> bool:
@@ -106,9 +108,8 @@ def model_root(top: AnyPath) -> AnyPath | None:
     return next((each for each in places if any((each / n).is_file() for n in _MARKERS)), None)
 
 
-def _holds_a_translator(root: AnyPath) -> bool:
-    # In a zip, a model.bin with no vocabulary is word vectors.
-    if model_root(root) or (isinstance(root, Path) and (root / "model.bin").is_file()):
+def _holds_a_translator(root: Path) -> bool:
+    if model_root(root) or (root / "model.bin").is_file():
         return True
     near = (file for folder in islice(folders_in(root, 2), 10) for file in entries_of(folder))
     return any(map(is_mozilla_model, near))

@@ -1,9 +1,11 @@
 """OPUS-MT's Transformers, converted for CTranslate2 from the hub's weights or from Marian's."""
 
 import io
+import re
 import tempfile
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,7 @@ _ACTIVATIONS = {
 }
 # Added to the score of a token that must never be written.
 _NEVER = -1e4
+_ESCAPED_KEY = re.compile(rb'(?:^|(?<=^\? ))"[^\n\\]*\\[^\n]*"', re.MULTILINE)
 _MISFIT = "its weights do not fit its config.json"
 _OTHER_VOCABULARY = "its vocabulary belongs to another model"
 
@@ -114,13 +117,13 @@ def marian_spec(npz: bytes, vocabularies: Sequence[bytes]) -> Any:
     """An int8 spec of Marian's own file of weights, with its vocabularies as YAML."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         files = [Path(scratch, f"{number}.yml") for number in range(len(vocabularies))]
-        for file, content in zip(files, vocabularies, strict=True):
-            file.write_bytes(content)
         try:
+            for file, content in zip(files, vocabularies, strict=True):
+                file.write_bytes(_ESCAPED_KEY.sub(_unescaped, content.removeprefix(BOM_UTF8)))
             spec = _Converter(io.BytesIO(npz), files).spec()
-        except (zipfile.BadZipFile, zlib.error, EOFError, yaml.YAMLError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise ModelFileError("its weights are cut short") from error
-        except (LookupError, AttributeError, TypeError, ValueError) as error:
+        except (LookupError, AttributeError, TypeError, ValueError, yaml.YAMLError) as error:
             raise ModelFileError(f"it cannot be read as a Marian Transformer ({error})") from error
     try:
         spec.validate()
@@ -132,8 +135,18 @@ def marian_spec(npz: bytes, vocabularies: Sequence[bytes]) -> Any:
 
 def vocabulary_as_yaml(lines: bytes) -> bytes:
     """A `.vocab` file, which has a token on each line, as CTranslate2's converter reads one."""
-    tokens = (line.split(b"\t")[0].replace(b"'", b"''") for line in lines.splitlines())
-    return b"".join(b"'%s': %d\n" % (token, number) for number, token in enumerate(tokens))
+    tokens = (line.split(b"\t")[0] for line in lines.removeprefix(BOM_UTF8).splitlines())
+    return b"".join(b"%s: %d\n" % (_quoted(token), number) for number, token in enumerate(tokens))
+
+
+def _quoted(token: bytes) -> bytes:
+    return b"'%s'" % token.replace(b"'", b"''")
+
+
+def _unescaped(key: re.Match[bytes]) -> bytes:
+    """A YAML string with its escapes written out. The converter takes \\u200c for “u200c”."""
+    token = yaml.safe_load(key[0]).encode()
+    return _quoted(token) if len(token.splitlines()) == 1 and token[-1] not in b"\r\n" else key[0]
 
 
 class _Converter(MarianConverter):

@@ -42,6 +42,8 @@ class PretrainedEngine(Engine):
     )
     reads_numbers = True
     max_tokens = 96
+    # An estimate. Trained with label smoothing, these should sound less sure than T5.
+    max_loss = 0.5
 
     def __init__(
         self, runtime: Runtime, tokenizers: Sequence[Tokenizer], languages: Pair, prompt: Prompt
@@ -80,14 +82,19 @@ class PretrainedEngine(Engine):
             list(map(Hypothesis, self._texts(own, sentence, source), each.scores))
             for own, sentence, source, each in zip(outputs, sentences, sources, found, strict=True)
         ]
-        best = [own[0] for own in outputs]
-        scored = self._runtime.token_log_probs(sources, [prefix + each for each in best], monitor)
-        for own, tokens, log_probs in zip(results, best, scored, strict=True):
-            own[0] = own[0]._replace(words=self._words(tokens, log_probs[-len(tokens) - 1 :]))
+        # Scoring each word takes half as long again, and only a doubt has a use for it.
+        unsure = [row for row, own in enumerate(results) if own[0].log_prob < -self.max_loss]
+        scored = self._runtime.token_log_probs(
+            [sources[row] for row in unsure], [prefix + outputs[row][0] for row in unsure], monitor
+        )
+        for row, log_probs in zip(unsure, scored, strict=True):
+            words = self._words(outputs[row][0], log_probs)
+            results[row][0] = results[row][0]._replace(words=words)
         return results
 
     def _words(self, tokens: Tokens, log_probs: Sequence[float]) -> list[tuple[str, float]]:
         """Each word with its log-probability, and then the end."""
+        log_probs = log_probs[-len(tokens) - 1 :]  # Without the language token's.
         words, starts = split_words(self._output.surfaces(tokens), self.target)
         sums = [sum(log_probs[start:end]) for start, end in pairwise([*starts, len(tokens)])]
         return [*zip(words, sums, strict=True), ("", log_probs[-1])]
@@ -109,6 +116,8 @@ class PretrainedEngine(Engine):
 
 class T5Engine(PretrainedEngine):
     """One direction of a T5. Its vocabulary lacks everyday letters, so a gap is one of those."""
+
+    max_loss = Engine.max_loss
 
     def _fill_gaps(self, texts: list[str], sentence: str, source: Tokens) -> list[str]:
         @cache  # Hypotheses mostly differ further on, and so ask the same about a gap.

@@ -11,8 +11,10 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import archive, store
 from seqstudio.models.letter_repair import restore_letters
+from seqstudio.models.registry import find_model, open_model
 from seqstudio.models.subwords import GAP
 from seqstudio.tasks.translate.routes import Leg, find_route
+from seqstudio.tasks.translate.task import TASK
 from seqstudio.training.evaluation import evaluate
 from seqstudio.training.sharing import import_model
 
@@ -132,3 +134,28 @@ def test_a_converted_folder_is_framed_as_its_converter_expects(foreign_model, tm
     name = import_model(folder.rename(tmp_path / "opus-mt-es-en-ct2"), str, Monitor())
     assert store.find(name).card().settings["source_suffix"] == ["</s>"]
     assert find_route(model=name).legs == (Leg(name, "es", "en"),)
+
+
+def test_a_converted_t5_gets_its_instruction_or_is_refused(only_t5_small, home, tmp_path):
+    translate("Hello.", "en", "de", "t5-small")
+    folder = shutil.copytree(next(home.glob("cache/converted/*")), tmp_path / "t5-ct2")
+    shutil.copy(find_model("t5-small").files[1].path, folder / "spiece.model")
+    for source, target in (("de", "en"), ("en", "ja")):
+        with pytest.raises(UserError, match="T5’s usual words"):
+            languages = {"source_language": source, "target_language": target}
+            import_model(folder, str, Monitor(), languages)
+    import_model(folder, str, Monitor(), {"source_language": "en", "target_language": "de"})
+    assert translate("Austria needs doctors.", "", "", "t5-ct2") == "Österreich braucht Ärzte."
+
+
+def test_an_unsure_translation_has_a_score_for_each_word(only_t5_small, monitor):
+    engine = open_model("t5-small", TASK, monitor).engine("en", "de")
+    sentences = [
+        "The house is small.",
+        "Well, he sort of blew it off, so they had it out with him.",
+    ]
+    sure, unsure = (best for best, *_ in engine.decode(sentences, 2, monitor))
+    assert (unsure.log_prob < sure.log_prob < 0, sure.words) == (True, ())
+    assert [word for word, _ in unsure.words] == [*unsure.text.split(), ""]
+    tokens = engine.count_tokens(unsure.text) + 1
+    assert sum(score for _, score in unsure.words) / tokens == pytest.approx(unsure.log_prob, 0.2)

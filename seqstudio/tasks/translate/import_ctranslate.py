@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from seqstudio.core.errors import ModelFileError, UserError
@@ -29,7 +30,7 @@ _TOKENIZERS = (
 )
 _CODES_FILE = "source.bpe"
 _RUNTIME_FILE = re.compile(r"model\.bin|config\.json|(shared|source|target)_vocabulary\.(json|txt)")
-_COMMONEST_PIECES = 500
+_SAMPLED_PIECES, _MIN_SHARED = 2000, 0.85
 
 
 def import_ctranslate(package: Package, choose_name: Callable[[str], str], given: Pair) -> str:
@@ -99,13 +100,17 @@ def _tokenizers(folder: Path, vocabularies: Sequence[Tokens], languages: Pair) -
 
 def _require_fit(tokenizers: Sequence[Tokenizer], vocabularies: Sequence[Tokens]) -> None:
     """Refuse another model's SentencePiece file, whose pieces would reach the model as unknown."""
-    for tokenizer, vocabulary in zip(tokenizers, vocabularies, strict=True):
-        if isinstance(tokenizer, SentencePieceTokenizer):
-            # Single letters are in any vocabulary. A network that has a part of a larger
-            # SentencePiece file has its commonest pieces, which come first.
-            pieces = [each for each in tokenizer.pieces if len(each) > 2][:_COMMONEST_PIECES]
-            if 4 * len(set(pieces).intersection(vocabulary)) < len(pieces):
-                raise ModelFileError("its SentencePiece file belongs to another model")
+    pieces = [each.pieces for each in tokenizers if isinstance(each, SentencePieceTokenizer)]
+
+    def mostly_in(tokens: Tokens, others: set[str]) -> bool:
+        # Single letters are in any vocabulary, and the commonest pieces come first.
+        words = [each for each in tokens if each.startswith("▁") and each[2:]][:_SAMPLED_PIECES]
+        return len(others.intersection(words)) >= _MIN_SHARED * len(words)
+
+    # A vocabulary can join two files' pieces, or keep only those that its training text had.
+    for own, vocabulary in zip(pieces, vocabularies, strict=False):
+        if not (mostly_in(own, set(vocabulary)) or mostly_in(vocabulary, set(chain(*pieces)))):
+            raise ModelFileError("its SentencePiece file belongs to another model")
 
 
 def _require_it_translates(package: Package, engine: PretrainedEngine) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from seqstudio.core.errors import ModelFileError, UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import listed
+from seqstudio.data.files import require_memory
 from seqstudio.data.languages import Pair, direction, known_code, language_code
 from seqstudio.data.translator_files import (
     MOZILLA_FILE,
@@ -23,16 +24,21 @@ from seqstudio.tasks.translate.settings import ImportedSettings
 
 # A copy of the registry has models/PAIR/RUN/exported/.
 _MAX_DEPTH = 4
+_MEMORY_A_BYTE = 12
 _NUMBERS = (
-    *("1984", "2017", "365", "48", "12", "750", "1939", "2008", "96", "27"),
-    *("1871", "1995", "180", "73", "59", "420", "1968", "2021", "34", "81"),
+    *("1984", "2017", "365", "4827", "1250", "750", "1939", "2008", "9603", "274"),
+    *("1871", "1995", "180", "7315", "598", "420", "1968", "2021", "3469", "816"),
 )
+# Portuguese models copy all of them, and with the opposite direction's vocabulary up to 8.
+_MIN_COPIED = 12
 
 
 def mozilla_models(package: Package, chosen: Path) -> list[AnyPath]:
     """The files of weights in the package. A `chosen` file stands for its own direction."""
     if chosen.is_file() and is_mozilla_model(chosen):
         return [chosen]
+    if chosen != package.path and _kind(chosen) in ("", "model"):
+        return []
     folders = folders_in(package.root, _MAX_DEPTH if chosen == package.path else 0)
     found = [file for folder in folders for file in entries_of(folder) if is_mozilla_model(file)]
     return [file for file in found if _tag(file) == _tag(chosen)] or found
@@ -112,6 +118,7 @@ def _add(package: Package, model: AnyPath, languages: Pair, name: str) -> None:
         for file, own in zip((model, *vocabularies), (MODEL_FILE, *VOCABULARY_FILES), strict=True):
             package.copy(file, folder / own)
         monitor.phase(f"Checking {direction(*languages)}")
+        require_memory(model.name, _MEMORY_A_BYTE * size_of(folder / MODEL_FILE))
         try:
             weights = read_marian(folder / MODEL_FILE)
         except ModelFileError as error:
@@ -160,7 +167,7 @@ def _require_sense(engine: Engine, monitor: Monitor) -> None:
     """Refuse another model's vocabulary of the same size. With its own, a model copies numbers."""
     found = engine.decode(_NUMBERS, 1, monitor)
     digits = ("".join(str(unicodedata.decimal(c, "")) for c in best.text) for best, *_ in found)
-    if sum(map(str.__contains__, digits, _NUMBERS)) < len(_NUMBERS) / 2:
+    if sum(map(str.__contains__, digits, _NUMBERS)) < _MIN_COPIED:
         raise ModelFileError("its vocabulary belongs to another model")
 
 

@@ -20,7 +20,7 @@ from seqstudio.models import archive, naming, store
 from seqstudio.models.store import CARD_FILE, About, Card
 from seqstudio.tasks.translate.settings import ImportedSettings
 
-_CHUNK_BYTES = 1 << 22
+_CHUNK_BYTES, _README_BYTES = 1 << 22, 100_000
 _GZIP_START = b"\x1f\x8b"
 _LFS_START = b"version https://git-lfs"
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html|\?xml)", re.IGNORECASE)
@@ -45,15 +45,17 @@ class Package:
         return path.name if path.is_dir() else self.path.stem
 
     def copy(self, file: AnyPath, target: Path) -> None:
+        """Copy a file, unpacked if it is gzipped. Browsers unpack some and keep the name."""
         self.monitor.phase(f"Copying {file.name}")
         with target.open("wb") as copy:
-            copy.writelines(self._chunks(file))
+            copy.writelines(self._chunks(file, unpack=True))
 
     def read(self, file: AnyPath, copies: int = 1) -> bytes:
         """A file's content, if memory has room for it `copies` times over."""
+        archive.require_size(self.path, size_of(file))
         require_memory(file.name, copies * size_of(file))
         content = io.BytesIO()
-        content.writelines(self._chunks(file))
+        content.writelines(self._chunks(file, unpack=False))
         return content.getvalue()
 
     def json(self, file: AnyPath, kind: type = dict) -> Any:
@@ -72,8 +74,10 @@ class Package:
 
     def readme(self) -> str:
         file = self.root / "README.md"
-        is_there = file.is_file() and size_of(file)
-        return self.read(file).decode("utf-8", "replace") if is_there else ""
+        if not file.is_file():
+            return ""
+        with file.open("rb") as opened:
+            return opened.read(_README_BYTES).decode("utf-8", "replace")
 
     def require(self, name: str) -> AnyPath:
         """One of its files, or a refusal."""
@@ -108,15 +112,15 @@ class Package:
         )
         (folder / CARD_FILE).write_bytes(card.to_bytes())
 
-    def _chunks(self, file: AnyPath) -> Iterator[bytes]:
-        """A file's content, unpacked if it is gzipped. Browsers unpack some and keep the name."""
+    def _chunks(self, file: AnyPath, unpack: bool) -> Iterator[bytes]:
         size = size_of(file)
         archive.require_size(self.path, self._unpacked + size)
         with file.open("rb") as raw:
             opening = raw.read(200)
             _require_content(file.name, opening)
             raw.seek(0)
-            content = gzip.GzipFile(fileobj=raw) if opening.startswith(_GZIP_START) else raw
+            is_packed = unpack and opening.startswith(_GZIP_START)
+            content = gzip.GzipFile(fileobj=raw) if is_packed else raw
             try:
                 while chunk := content.read(_CHUNK_BYTES):
                     self.monitor.check()
