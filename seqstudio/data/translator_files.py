@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 AnyPath = Path | zipfile.Path
 
@@ -76,7 +77,14 @@ def is_mozilla_model(file: AnyPath) -> bool:
     found = MOZILLA_FILE.fullmatch(file.name)
     if not (found and found["kind"].lower() == "model" and found["pair"]):
         return False
-    return "intgemm" in file.name or any("vocab." in each.name for each in file.parent.iterdir())
+    return "intgemm" in file.name or any(
+        "vocab." in each.name for each in entries_of(folder_of(file))
+    )
+
+
+def folder_of(file: AnyPath) -> AnyPath:
+    """The folder that a file is in, on the disk or in its zip."""
+    return cast("AnyPath", file.parent)
 
 
 def folders_in(root: AnyPath, depth: int) -> Iterator[AnyPath]:

@@ -5,6 +5,7 @@ filled from the source or, for T5, with the model's likeliest letter.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from seqstudio.data.languages import base_code
@@ -58,7 +59,8 @@ def fill_gaps_from_source(translation: str, source: str, can_spell: Callable[[st
     """
     if GAP not in translation:
         return translation
-    words = re.findall(rf"{_WORD.pattern}|\S", source)
+    pieces = re.findall(rf"{_WORD.pattern}|\S", source)
+    words = [each for each in pieces if unicodedata.category(each[0])[0] in "LNS"]
     missing = [word for word in words if not can_spell(word) and word not in translation]
     # Between scripts that is every word, and none of them was meant to come through.
     is_exception = 2 * len(missing) < len(words)

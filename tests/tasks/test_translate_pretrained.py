@@ -13,6 +13,7 @@ from seqstudio.models import archive, store
 from seqstudio.models.letter_repair import restore_letters
 from seqstudio.models.registry import find_model, open_model
 from seqstudio.models.subwords import GAP
+from seqstudio.models.t5 import load_t5
 from seqstudio.tasks.translate.routes import Leg, find_route
 from seqstudio.tasks.translate.task import TASK
 from seqstudio.training.evaluation import evaluate
@@ -55,7 +56,7 @@ def test_a_word_gets_its_letters_back_but_a_short_lookalike_does_not():
 def test_routes_take_the_best_on_disk_and_go_through_english(only_t5_small):
     route = find_route("German", "FR")
     assert route.legs == (Leg("tatoeba-de-en", "de", "en"), Leg("t5-small", "en", "fr"))
-    assert route.better == (Leg("flan-t5-base", "de", "en"),)
+    assert [leg.model for leg in route.better] == ["mozilla-de-en", "mozilla-en-fr"]
     assert "through English" in str(route)
     assert "chats" in translate("Meine Schwester hat zwei Katzen.", "de", "fr")
     assert find_route().legs == route.legs[:1]
@@ -137,7 +138,7 @@ def test_a_converted_folder_is_framed_as_its_converter_expects(foreign_model, tm
 
 
 def test_a_converted_t5_gets_its_instruction_or_is_refused(only_t5_small, home, tmp_path):
-    translate("Hello.", "en", "de", "t5-small")
+    load_t5(find_model("t5-small").files, [])
     folder = shutil.copytree(next(home.glob("cache/converted/*")), tmp_path / "t5-ct2")
     shutil.copy(find_model("t5-small").files[1].path, folder / "spiece.model")
     for source, target in (("de", "en"), ("en", "ja")):

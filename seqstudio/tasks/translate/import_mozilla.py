@@ -14,6 +14,7 @@ from seqstudio.data.translator_files import (
     MOZILLA_FILE,
     AnyPath,
     entries_of,
+    folder_of,
     folders_in,
     is_mozilla_model,
 )
@@ -90,13 +91,13 @@ def _by_direction(package: Package, models: Sequence[AnyPath], given: Pair) -> d
 
 def _languages(package: Package, model: AnyPath) -> Pair | None:
     """From a name such as model.enzh_hant.…, or else from the metadata or the folder's name."""
-    metadata = model.parent / "metadata.json"
+    metadata = folder_of(model) / "metadata.json"
     if pair := _split(_tag(model)):
         return pair
     named = [package.json(metadata).get(f"{side}Language") for side in ("source", "target")]
     if all(named):
         return language_code(str(named[0])), language_code(str(named[1]))
-    return _split(model.parent.name)
+    return _split(folder_of(model).name)
 
 
 def _split(tag: str) -> Pair | None:
@@ -143,7 +144,7 @@ def _add(package: Package, model: AnyPath, languages: Pair, name: str) -> None:
 
 def _vocabularies(model: AnyPath, languages: Pair) -> tuple[AnyPath, AnyPath]:
     """Those beside it with its languages in their names. Two directions can share theirs."""
-    beside = sorted(entries_of(model.parent), key=_is_unfinished)
+    beside = sorted(entries_of(folder_of(model)), key=_is_unfinished)
     alone = len({_tag(file) for file in beside if is_mozilla_model(file)}) == 1
     tests: list[Callable[[AnyPath], bool]] = [
         lambda file: _tag(file) == _tag(model),
