@@ -1,6 +1,6 @@
 """The few things that are asked in a dialog."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt
@@ -29,15 +29,22 @@ def choose_folder(parent: QWidget, title: str) -> list[Path]:
     return _remembered([QFileDialog.getExistingDirectory(parent, title, _last_folder())])
 
 
-def choose_target(banner: Banner, suggestion: str) -> Path | None:
+def choose_target(
+    banner: Banner, suggestion: str, formats: Mapping[str, str] | None = None
+) -> Path | None:
     """Where to save, or None. A file that was read as data is refused, in `banner`.
 
-    The dialog adds the suffix before it asks about replacing a file.
+    `formats` names each suffix on offer. The dialog adds the suffix before it asks about
+    replacing a file.
     """
     suffix = Path(suggestion).suffix
     dialog = QFileDialog(banner.window(), "Save", _last_folder(), f"*{suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix)
+    if formats:
+        filters = {f"{name} (*{each})": each for each, name in formats.items()}
+        dialog.setNameFilters(list(filters))
+        dialog.filterSelected.connect(lambda name: dialog.setDefaultSuffix(filters[name]))
     dialog.selectFile(suggestion)
     chosen = _remembered(dialog.selectedFiles()) if dialog.exec() else []
     dialog.deleteLater()

@@ -34,6 +34,8 @@ class Colours:
     button: str
     button_hover: str
     contrast: str
+    own: str
+    """Of what the user has corrected."""
     error: str
     error_soft: str
     on_button: str = "#ffffff"
@@ -55,6 +57,7 @@ LIGHT = Colours(
     button="#3b5bdb",
     button_hover="#304dc2",
     contrast="#d06a00",
+    own="#00805d",
     error="#b4232c",
     error_soft="#fce6e6",
 )
@@ -74,6 +77,7 @@ DARK = Colours(
     button="#4666e5",
     button_hover="#5574ee",
     contrast="#ffb04d",
+    own="#4fd1a8",
     error="#ff9298",
     error_soft="#42242a",
 )

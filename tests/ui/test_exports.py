@@ -49,7 +49,7 @@ def test_a_translation_is_not_saved_over_its_document(hub, user, write):
     page.open_paths([file])
     user.until(lambda: page.text() and not page.busy)
     user.save_as(file)
-    user.click(page.save_button)
+    user.click(page.results.save_button)
     assert "Nothing was saved" in page.banner.text.text()
     assert file.read_text() == "Ich habe einen Hund."
 

@@ -6,7 +6,6 @@ import shutil
 import pytest
 from PySide6.QtWidgets import QFileDialog
 
-from seqstudio.models.seq2seq import TrainedEngine
 from seqstudio.training import runs
 from seqstudio.ui.panels.models import DiskDialog
 from seqstudio.ui.panels.update import UpdateDialog
@@ -80,26 +79,6 @@ def test_an_export_asks_about_the_users_data(home, user, tmp_path):
         user.settle()
     assert file.exists()
     assert ["“Passengers”" in text for text in asked] == [True, True]
-
-
-def test_an_untranslated_sentence_is_marked_in_place(hub, user, monkeypatch):
-    decode = TrainedEngine.decode
-
-    def mute(engine, sentences, *rest):
-        found = zip(sentences, decode(engine, sentences, *rest), strict=True)
-        return [[""] if "Hunde" in sentence else own for sentence, own in found]
-
-    monkeypatch.setattr(TrainedEngine, "decode", mute)
-    page = user.go("translate")
-    for ending, word in (("Wo ist der Bahnhof?", "station"), ("Ich habe eine Katze.", "cat")):
-        page.source.setPlainText(f"😀 Danke! Ich mag Hunde. {ending}")
-        user.until(lambda word=word: word in page.text() and not page.busy)
-        marks = page.target.extraSelections()
-        wavy = [m.cursor.selectedText() for m in marks if m.format.underlineStyle().value]
-        assert wavy == ["Ich mag Hunde."]
-        assert "no output" in page.banner.text.text()
-    page.target.setTextCursor(page.target.document().find("Hunde"))
-    assert "no output" in page.detail.problem.text()
 
 
 @pytest.mark.parametrize("task", ["generate", "translate", "caption", "classify"])

@@ -1,16 +1,54 @@
 import csv
 import shutil
+from contextlib import closing
 
+import docx
+import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QApplication, QLineEdit
 
-from seqstudio.ui.panels.translate.page import ScoreDialog
+from seqstudio.core.jobs import Monitor
+from seqstudio.data.tmx import write_tmx
+from seqstudio.tasks.translate.drafts import Draft, DraftStore
+from seqstudio.tasks.translate.glossary import glossary_for
+from seqstudio.tasks.translate.memory import corrections_for, read_corrections
+from seqstudio.ui.panels.translate.batch import BatchDialog
+from seqstudio.ui.panels.translate.entries import CorrectionsDialog, GlossaryDialog
+from seqstudio.ui.panels.translate.score import ScoreDialog
+from seqstudio.ui.panels.update import UpdateDialog
+
+DE_EN = "de", "en"
+CTRL = Qt.KeyboardModifier.ControlModifier
+Line = QTextCharFormat.UnderlineStyle
+
+
+@pytest.fixture
+def page(hub, user):
+    """From German to English, with the shipped model alone."""
+    page = user.go("translate")
+    page.picker.set_languages(*DE_EN)
+    return user.settle()
 
 
 def choose(box, text):
-    box.setCurrentText(text)
-    assert box.currentText() == text
+    box.setCurrentIndex(box.findText(text, Qt.MatchFlag.MatchStartsWith))
     box.activated.emit(box.currentIndex())
+
+
+def translate(user, text):
+    user.window.page.source.setPlainText(text)
+    return user.settle().text()
+
+
+def select(pane, words):
+    pane.setTextCursor(found := pane.document().find(words))
+    assert not found.isNull(), pane.toPlainText()
+
+
+def retype(user, old, new):
+    select(user.window.page.target, old)
+    user.qtbot.keyClicks(user.window.page.target, new)
 
 
 def click_word(user, pane, word):
@@ -21,81 +59,292 @@ def click_word(user, pane, word):
 
 
 def highlighted(page):
-    panes = page.source, page.target
-    return [mark.cursor.selectedText() for pane in panes for mark in pane.extraSelections()]
+    marks = [pane.extraSelections()[0] for pane in (page.source, page.target)]
+    return [mark.cursor.selectedText() for mark in marks]
 
 
-def test_text_is_translated_as_it_is_typed_and_the_better_model_is_offered_once(hub, user):
-    page = user.go("translate")
-    assert (page.picker.source.currentText(), page.picker.target.currentText()) == (
-        "German",
-        "English",
-    )
-    user.type(page.source, "Ich habe einen Hund.")
-    page.run()
-    user.type(page.source, "Ich habe eine Katze.")
-    user.until(lambda: "cat" in page.text())
-    assert "dog" not in page.text()
-    assert "flan-t5-base is better" in page.offer.banner.text.text()
-    user.press("Not now", within=page.offer)
-    page.run()
-    assert not page.offer.isVisible()
+def underlined(page, style):
+    marks = page.target.extraSelections()
+    return [mark.cursor.selectedText() for mark in marks if mark.format.underlineStyle() == style]
+
+
+def restart(user):
+    user.quit()
+    user.launch()
+    user.go("translate")
+    return user.settle()
+
+
+def test_typing_changes_only_its_own_sentence_and_the_view_stays(page, user):
+    translate(user, "".join(f"Ich habe {number} Hunde.\n" for number in range(2, 80)))
+    page.source.moveCursor(QTextCursor.MoveOperation.End)
+    scrolled, changes = page.target.verticalScrollBar().value(), []
+    assert scrolled
+    page.target.document().contentsChange.connect(lambda *change: changes.append(change))
+    select(page.source, "78 Hunde")
+    user.qtbot.keyClicks(page.source, "78 Katzen")
+    user.settle()
+    assert "78 cats" in page.text()
+    assert sum(removed for _, removed, _ in changes) <= len("dogs")
+    assert page.target.verticalScrollBar().value() == scrolled
     assert page.banner.isHidden()
 
-    choose(page.picker.source, "English")
-    assert "needs t5-small" in page.offer.banner.text.text()
-    assert (page.text(), hub.starts) == ("", [])
 
-
-def test_a_sentence_shows_its_partner_alternatives_and_attention(hub, user):
+def test_the_language_is_detected_and_another_than_the_chosen_is_noticed(hub, user):
     page = user.go("translate")
-    page.source.setPlainText("😀 Danke! Ich mag Hunde.\nWo ist der Bahnhof?")
-    user.until(lambda: "station" in page.text())
-    click_word(user, page.target, "dogs")
+    german = "Meine Schwester hat zwei Katzen, und ich habe heute leider keine Zeit."
+    assert "sister" in translate(user, german)
+    assert page.picker.source.currentText() == "German (detected)"
+    page.picker.set_languages("fr", "en")
+    user.settle()
+    assert "seems to be in German" in page.remark.text.text()
+    assert not page.text()
+    user.press("Use German", page.remark)
+    assert "sister" in user.settle().text()
+    assert page.remark.isHidden()
+
+
+def test_alternatives_cost_nothing_until_unfolded_and_a_pick_is_a_correction(page, user):
+    translate(user, "😀 Danke! Ich mag Hunde.\nWo ist der Bahnhof?")
+    alternatives = page.detail.alternatives
+    with user.qtbot.assertNotEmitted(alternatives.runner.started, wait=300):
+        click_word(user, page.target, "dogs")
     assert highlighted(page) == ["Ich mag Hunde.", "I like dogs."]
-    user.until(lambda: "Hunde." in page.detail.heat_map.attention.source)
-    attention = page.detail.heat_map.attention
+    user.press("Alternatives")
+    user.until(lambda: "Hunde." in alternatives.heat_map.attention.source)
+    attention = alternatives.heat_map.attention
     looks = attention.weights[attention.target.index("dogs.")]
     assert attention.source[looks.index(max(looks))] == "Hunde."
 
-    other = page.detail.alternatives.item(1).text()
-    user.qtbot.keyClick(page.detail.alternatives, Qt.Key.Key_Down)
+    other = alternatives.choices.item(1).text()
+    user.qtbot.keyClick(alternatives.choices, Qt.Key.Key_Down)
     assert highlighted(page)[1] == other != "I like dogs."
+    assert corrections_for(*DE_EN) == {"Ich mag Hunde.": other}
+    user.press("Back to the model’s translation")
+    assert (highlighted(page)[1], corrections_for(*DE_EN)) == ("I like dogs.", {})
     click_word(user, page.source, "Bahnhof")
     assert highlighted(page)[1].endswith("station?")
+
+
+def test_a_correction_outlasts_a_restart_and_is_offered_for_a_changed_sentence(page, user):
+    translate(user, "Ich habe 12 Hunde. Wo ist der Bahnhof?")
+    retype(user, "dogs", "beagles")
     page.source.appendPlainText("Ich bin müde.")
-    user.until(lambda: "tired" in page.text())
-    assert other in page.text()
+    before = user.settle().text()
+    page = restart(user)
+    assert page.source.toPlainText().endswith("Ich bin müde.")
+    assert page.text() == before
+    assert underlined(page, Line.SingleUnderline) == ["I have 12 beagles."]
+
+    select(page.source, "12")
+    user.qtbot.keyClicks(page.source, "15")
+    assert "beagles" not in user.settle().text()
+    assert "“12” is now “15”" in page.detail.status.text()
+    user.press("Use it")
+    assert page.text().startswith("I have 15 beagles.")
+    assert len(corrections_for(*DE_EN)) == 2
 
 
-def test_swapping_and_going_through_english(only_t5_small, user):
+def test_doubts_are_stepped_through_dismissed_and_counted_on_copying(page, user):
+    hard = "Die Nebenkostenabrechnung ergibt eine Nachzahlung. Die Kaution wird nie verrechnet."
+    translate(user, f"Ich mag Hunde. {hard}")
+    user.until(lambda: "2 of 3 sentences" in page.summary.text.text())
+    first, second = underlined(page, Line.WaveUnderline)
+    for key, modifier, wanted in [
+        (Qt.Key.Key_F8, Qt.KeyboardModifier.NoModifier, first),
+        (Qt.Key.Key_F8, Qt.KeyboardModifier.ShiftModifier, second),
+    ]:
+        user.qtbot.keyClick(page.source, key, modifier)
+        assert highlighted(page)[1] == wanted
+    assert page.detail.status.text().startswith("May be wrong: ")
+    user.qtbot.keyClick(page.target, Qt.Key.Key_K, CTRL)
+    assert underlined(page, Line.WaveUnderline) == [first]
+    user.press("Copy")
+    assert QApplication.clipboard().text() == page.target.toPlainText()
+    assert "1 of 3 sentences may be wrong" in page.banner.text.text()
+
+
+def test_swapping_back_restores_the_original_even_after_a_restart(only_t5_small, user):
     page = user.go("translate")
-    user.type(page.source, "Meine Schwester hat zwei Katzen.")
-    user.until(lambda: "cats" in page.text() and not page.runner.busy)
+    original = "Meine  Schwester hat zwei Katzen!!"
+    translation = translate(user, original)
     user.click(page.swap_button)
-    assert page.source.toPlainText() == "My sister has two cats."
-    user.until(lambda: "Katzen" in page.text() and not page.runner.busy)
+    assert page.source.toPlainText() == translation
+    assert "Katzen" in user.settle().text()
+    page = restart(user)
+    page.source.appendPlainText("It rains.")
+    user.settle()
+    user.click(page.swap_button)
+    assert (page.source.toPlainText(), user.settle().text()) == (original, translation)
+    assert page.picker.detecting
+    user.click(page.swap_button)
+    assert page.source.toPlainText().endswith("It rains.")
+    user.settle()
     user.click(page.swap_button)
     choose(page.picker.target, "French")
-    user.until(lambda: "chats" in page.text())
+    assert "chats" in user.settle().text()
     assert page.through.isVisible()
 
 
-def test_subtitles_are_stopped_carried_on_and_saved(hub, user, write, tmp_path):
+def test_a_word_file_is_edited_and_saved_after_it_has_gone(page, user, tmp_path):
+    translate(user, "Ich bin müde.")
+    letter = docx.Document()
+    paragraph = letter.add_paragraph("Ich habe zwei ")
+    paragraph.add_run("Katzen").bold = True
+    paragraph.add_run(".")
+    letter.sections[0].header.paragraphs[0].text = "Wo ist der Bahnhof?"
+    letter.save(file := tmp_path / "Brief.docx")
+    user.drop(file)
+    assert page.source.isReadOnly()
+    retype(user, "cats", "kittens")
+    assert "I have two kittens." in page.target.toPlainText()
+    file.unlink()
+
+    page = restart(user)
+    user.save_as(tmp_path / "out")
+    user.press("Save…")
+    user.settle()
+    saved = docx.Document(tmp_path / "out.docx")
+    assert [run.text for run in saved.paragraphs[0].runs if run.bold] == ["kittens"]
+    assert "station" in saved.sections[0].header.paragraphs[0].text
+    user.save_as(tmp_path / "out.srt")
+    user.press("Save…")
+    assert "cannot be saved" in user.settle().banner.text.text()
+    assert not (tmp_path / "out.srt").exists()
+
+    user.press("New text")
+    assert not page.source.isReadOnly()
+    (menu := page.texts.recent_button.menu()).aboutToShow.emit()
+    assert [each.text().split("\t")[0] for each in menu.actions()[:2]] == [
+        "Brief.docx",
+        "Ich bin müde.",
+    ]
+    menu.actions()[1].trigger()
+    assert "tired" in user.settle().text()
+
+
+def test_two_windows_that_change_one_text_keep_both_versions():
+    with closing(DraftStore()) as one, closing(DraftStore()) as other:
+        mine = one.add(Draft("Hallo.", DE_EN))
+        theirs = other.load(mine.id)
+        mine.text, theirs.text = "Hallo, Eva.", "Hallo, Tom."
+        one.save_text(mine)
+        other.save_text(theirs)
+        assert [title for _, title, _ in one.recent()] == ["Hallo, Tom.", "Hallo, Eva."]
+
+
+def test_subtitles_are_stopped_carried_on_and_saved(page, user, write, tmp_path):
     cue = "{0}\r\n00:00:01,000 --> 00:00:02,000\r\nIch mag Tom und {0} Hunde.\r\n\r\n"
-    file = write("Film.srt", "".join(map(cue.format, range(1, 1201))), "cp1252")
-    page = user.go("translate")
-    page.runner.reported.connect(stop := lambda _: page.text() and page.runner.stop())
+    file = write("Film.srt", "".join(map(cue.format, range(1, 301))), "cp1252")
+    page.runner.reported.connect(stop := lambda _: page.panes.bitext.rows and page.runner.stop())
     user.drop(file)
     page.runner.reported.disconnect(stop)
-    assert 0 < page.text().count("dogs") < 1200
+    assert 0 < page.text().count("dogs") < 300
+    retype(user, "Tom", "Thomas")
     user.press("Carry on", within=page.banner)
     user.settle()
     user.save_as(tmp_path / "out")
-    user.click(page.save_button)
+    user.press("Save…")
+    user.settle()
     lines = (tmp_path / "out.srt").read_text().split("\n")
-    assert lines[0::4][:-1] == list(map(str, range(1, 1201)))
+    assert lines[0::4][:-1] == list(map(str, range(1, 301)))
     assert all("dogs" in line for line in lines[2::4])
+    assert "Thomas" in lines[2]
+
+
+def test_corrections_are_searched_edited_removed_imported_and_exported(page, user, tmp_path):
+    translate(user, "Ich mag Hunde. Ich bin müde.")
+    retype(user, "dogs", "hounds")
+    theirs = [("Ich mag Hunde.", "Dogs are nice."), ("Ich bin müde.", "I am worn out.")]
+    write_tmx(file := tmp_path / "theirs.tmx", theirs, DE_EN, Monitor())
+    user.press("Corrections…")
+    dialog = page.findChild(CorrectionsDialog)
+    user.until(lambda: dialog.model.rows)
+    dialog.import_file(file)
+    user.until(lambda: dialog.banner.buttons)
+    assert page.text() == "I like hounds. I am worn out."
+
+    user.type(dialog.search, "HOUND")
+    dialog.table.selectRow(0)
+    user.press("Edit", dialog)
+    user.type(field := dialog.table.findChild(QLineEdit), "I love dogs.")
+    user.qtbot.keyClick(field, Qt.Key.Key_Return)
+    user.until(lambda: page.text() == "I love dogs. I am worn out.")
+    dialog.search.clear()
+    dialog.table.selectAll()
+    user.press("Remove", dialog)
+    assert (page.text()[:12], corrections_for(*DE_EN)) == ("I like dogs.", {})
+    user.press("Undo", dialog)
+    user.save_as(tmp_path / "mine")
+    user.press("Export…", dialog)
+    user.until(lambda: "Saved" in dialog.banner.text.text())
+    assert read_corrections(tmp_path / "mine.tmx", DE_EN, "", Monitor()) == corrections_for(*DE_EN)
+    assert len(corrections_for(*DE_EN)) == 2
+    dialog.close()
+
+
+def test_selected_words_go_into_the_glossary_which_forces_them(page, user, write):
+    translate(user, "Wo ist der Bahnhof?")
+    select(page.source, "Bahnhof")
+
+    def fill(dialog):
+        user.qtbot.keyClicks(dialog.focusWidget(), "depot")
+        dialog.accept()
+
+    user.answer_dialog(fill)
+    user.qtbot.keyClick(page.source, Qt.Key.Key_G, CTRL)
+    assert "depot" in user.settle().text()
+    user.press("Glossary…")
+    dialog = page.findChild(GlossaryDialog)
+    user.until(lambda: dialog.model.rows)
+    user.type(dialog.term, "Vogel")
+    user.qtbot.keyClick(dialog.term, Qt.Key.Key_Return)
+    dialog.import_file(write("terms.csv", "German;English\nBahnhof;terminus\n"))
+    user.until(lambda: dialog.banner.buttons)
+    assert glossary_for(*DE_EN) == {"Bahnhof": "depot", "Vogel": "Vogel"}
+    user.press("Use the file’s instead", dialog)
+    dialog.close()
+    assert "terminus" in user.settle().text()
+
+
+def test_one_button_trains_on_the_corrections(page, user):
+    user.press("Train on my corrections")
+    assert "no corrections" in user.settle().banner.text.text()
+    translate(user, "Ich mag Hunde.")
+    retype(user, "dogs", "hounds")
+    user.press("Train on my corrections")
+    user.until(lambda: (found := page.findChild(UpdateDialog)) and found.start_button.isEnabled())
+    dialog = page.findChild(UpdateDialog)
+    assert dialog.table.item(0, 1).text() == "I like hounds."
+    dialog.reject()
+
+
+def test_a_folder_is_previewed_and_then_translated_with_the_corrections(page, user, tmp_path):
+    translate(user, "Ich mag Hunde.")
+    retype(user, "dogs", "hounds")
+    (folder := tmp_path / "Briefe").mkdir()
+    (folder / "a.txt").write_text("Ich mag Hunde.")
+    (folder / "b.json").write_text('{"a": "Hund"}')
+    user.drop(folder)
+    dialog = page.findChild(BatchDialog)
+    user.until(dialog.start_button.isEnabled)
+    assert dialog.summary.text() == "1 file to translate from German into English"
+    assert not (tmp_path / "Briefe-en").exists()
+    user.click(dialog.start_button)
+    user.until(lambda: "Translated 1 file" in dialog.summary.text())
+    assert (tmp_path / "Briefe-en" / "a.txt").read_text() == "I like hounds."
+    assert dialog.table.texts()[1][1].startswith("Left out")
+    dialog.close()
+
+
+def test_right_to_left_text_starts_at_the_right_even_with_a_latin_word(page, user):
+    page.picker.set_languages("he", "en")
+    translate(user, "SeqStudio הוא טוב.")
+    page.source.moveCursor(QTextCursor.MoveOperation.End)
+    assert page.source.cursorRect().x() > page.source.width() / 2
+    page.picker.set_languages(*DE_EN)
+    translate(user, "Danke.")
+    assert page.source.cursorRect().x() < page.source.width() / 2
 
 
 def test_scoring_gives_a_table_that_sorts_and_saves(hub, user, write, tmp_path):

@@ -21,6 +21,8 @@ CREATE TABLE IF NOT EXISTS entries (
 """
 _WHERE = "WHERE source = ? AND target = ? AND text = ?"
 _MIN_SIMILARITY = 70
+_TAG = re.compile(r"</?[a-z]+\d*/?>")
+_NUMBER = re.compile(r"\d+(?:[.,:\xa0\u202f]\d+)*")
 _TOKEN = re.compile(r"\w+(?:[.,:'’-]\w+)*|\S")
 
 
@@ -122,6 +124,12 @@ def export_corrections(path: Path, languages: Pair, monitor: Monitor) -> None:
     write_tmx(path, corrections_for(*languages).items(), languages, monitor)
 
 
+def training_pairs(languages: Pair) -> list[Pair]:
+    """This direction's corrections as a model meets sentences: without formatting marks."""
+    pairs = corrections_for(*languages).items()
+    return [(_TAG.sub("", sentence), _TAG.sub("", own)) for sentence, own in pairs]
+
+
 def most_similar(sentence: str, corrected: Sequence[str]) -> str:
     """The corrected sentence that is most like this one, or empty if none is close."""
     from rapidfuzz import fuzz, process
@@ -134,7 +142,7 @@ def differences(old: str, new: str) -> list[tuple[str, str]]:
     """Each run of words that differs between two sentences, as it was and as it is."""
     from rapidfuzz.distance import Levenshtein
 
-    before, after = (list(_TOKEN.finditer(text)) for text in (old, new))
+    before, after = (list(_TOKEN.finditer(_TAG.sub("", text))) for text in (old, new))
     runs: list[list[int]] = []
     for step in Levenshtein.opcodes(*([token[0] for token in side] for side in (before, after))):
         if step.tag == "equal":
@@ -148,3 +156,27 @@ def differences(old: str, new: str) -> list[tuple[str, str]]:
         return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
 
     return [(words(before[a:b]), words(after[c:d])) for a, b, c, d in runs]
+
+
+def adapted(translation: str, old: str, new: str) -> str:
+    """The translation of `old`, with the numbers and names of `new` where their place is clear."""
+    # Formatting marks that the new sentence lacks would come out as text.
+    for tag in set(_TAG.findall(old)) - set(_TAG.findall(new)):
+        translation = translation.replace(tag, "")
+    changes: dict[str, str] = {}
+    for was, now in differences(old, new):
+        if _NUMBER.fullmatch(was) and _NUMBER.fullmatch(now):
+            found = [n for n in _NUMBER.findall(translation) if _parts(n)[::2] == _parts(was)[::2]]
+            if len(found) == 1:
+                # The separators are written as the user wrote the old number's.
+                marks = dict(zip(_parts(was)[1::2], _parts(found[0])[1::2], strict=True))
+                if marks.keys() >= set(_parts(now)[1::2]):
+                    changes[found[0]] = "".join(marks.get(part, part) for part in _parts(now))
+        elif was.istitle() and now.istitle() and _TOKEN.findall(translation).count(was) == 1:
+            changes[was] = now
+    return _TOKEN.sub(lambda token: changes.get(token[0], token[0]), translation)
+
+
+def _parts(number: str) -> list[str]:
+    """A number's digits and separators, by turns."""
+    return re.split(r"(\D)", number)

@@ -1,36 +1,34 @@
-"""The Translate page: two panes, translated as you type, and scoring on sentence pairs."""
+"""The Translate page: a text and its translation, which follows the typing and can be corrected."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor
-from PySide6.QtWidgets import QApplication, QSplitter, QWidget
+from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QShowEvent
 
-from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor, Outcome, Partial, Stopped
-from seqstudio.core.wording import counted
-from seqstudio.data.corpus import read_document
-from seqstudio.data.documents.reader import text_document
-from seqstudio.data.export import write_rows
-from seqstudio.data.files import require_file
-from seqstudio.data.languages import direction, language_name
-from seqstudio.data.pairs import PairReading, read_pairs
-from seqstudio.models import store
-from seqstudio.tasks.translate.direction import orient_for_scoring
-from seqstudio.tasks.translate.routes import Route
+from seqstudio.core.jobs import Event, Failed, Notice, Outcome, Stopped
+from seqstudio.data.documents.reader import SUFFIXES
+from seqstudio.data.languages import Pair, direction, language_name
+from seqstudio.tasks.translate.drafts import Draft, DraftStore
+from seqstudio.tasks.translate.memory import CorrectionStore
+from seqstudio.tasks.translate.planning import Plan
 from seqstudio.tasks.translate.settings import TranslateRequest
-from seqstudio.tasks.translate.task import TASK
-from seqstudio.tasks.translate.translator import (
-    ScoredSentence,
-    Segment,
-    Translation,
-    TranslationEvaluation,
-)
-from seqstudio.ui.dialogs import choose_files, file_filter, save_file, save_text
+from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter
 from seqstudio.ui.page import UsePage
-from seqstudio.ui.panels.translate.panes import DetailCard, Panes
+from seqstudio.ui.panels.translate.batch import BatchDialog
+from seqstudio.ui.panels.translate.detail import DetailCard
+from seqstudio.ui.panels.translate.entries import CorrectionsDialog, GlossaryDialog, ask_for_term
+from seqstudio.ui.panels.translate.job import Rows, Started, translate_draft
+from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.panels.translate.picker import RouteOffer, RoutePicker
+from seqstudio.ui.panels.translate.results import Results, write_training_set
+from seqstudio.ui.panels.translate.score import ScoreDialog
+from seqstudio.ui.panels.translate.source import Source, read_draft
+from seqstudio.ui.panels.translate.summary import DoubtSummary
+from seqstudio.ui.state import recall, remember
+from seqstudio.ui.theme import set_glyph
+from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     button,
@@ -39,26 +37,14 @@ from seqstudio.ui.widgets.basics import (
     frame,
     icon_button,
     label,
+    menu_button,
     row,
-    text_box,
-    text_of,
+    side_card,
 )
-from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
-from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 from seqstudio.ui.workers import Runner
 
-_DOCUMENTS = (".txt", ".md", ".srt", ".vtt")
 _PAUSE_MILLISECONDS = 200
-_MAX_MB = 5
-# Of the height, for the panes and for the card below them, without and with a heat map.
-_SHARES = ([6600, 3400], [4600, 5400])
-_COLUMNS = (
-    Column("Source"),
-    Column("Reference"),
-    Column("Output"),
-    Column("chrF", "Letter runs shared with the reference, from 0 to 100.", 70),
-)
 _SAMPLE_TEXTS = {
     "de": "Meine Schwester hat zwei Katzen. Wo ist der Bahnhof?\n\n"
     "Ich habe heute keine Zeit, aber ich rufe dich morgen an.",
@@ -78,325 +64,325 @@ class TranslatePage(UsePage):
 
     def __init__(self) -> None:
         super().__init__("translate")
-        self.panes, self.detail, self.offer = Panes(self), DetailCard(), RouteOffer()
+        drafts, memory = DraftStore(), CorrectionStore()
+        for store in (drafts, memory):
+            self.destroyed.connect(partial(type(store).close, store))
+        self.panes = Panes(self, drafts, memory)
         self.source, self.target = self.panes.source, self.panes.target
+        self.texts = Source(self, self.source, drafts, lambda: self.picker.asked[:2])
+        self.detail = DetailCard(self.panes, lambda: (self.picker.route, self._beam))
+        self.summary = DoubtSummary(self.panes)
+        self.results = Results(self.panes, self.texts, self.summary, self.banner)
+        self.offer, self.remark = RouteOffer(), Banner()
         self.form = SettingsForm(TranslateRequest, ["beam"])
         self.reading = ReadingForm(with_sheet=False)
         self.through = label("through English", "muted")
+        self.file_name = label(role="muted", wrap=True)
         self.swap_button = icon_button("Swap the languages", self.swap, "swap-horizontal")
+        self.sample_button = button("Try a sample", self._load_sample, "quiet", "text-box-outline")
+        self.new_button = button("New text", self.texts.start_new, "quiet", "plus")
+        self.options_button = button("Model", self._toggle_options, "quiet", "chevron-right")
         self.score_button = button("Score on sentence pairs…", self._score)
-        self.sample_button = button("Try a sample", self._load_sample)
-        self.copy_button = button("Copy", lambda: QApplication.clipboard().setText(self.text()))
-        self.save_button = button("Save…", self._save)
-        self.run_button = button("Translate", self.run, "primary", "translate")
-        self.run_button.setToolTip("Ctrl+Enter")
-        self._reader = Runner(self)
-        self._document = Path("translation.txt")
-        self._opening: Sequence[Path] = ()
-        self._finished = True
-        # By sentence: what the model made of it, and what the user picked instead.
-        self._known: dict[str, Translation] = {}
-        self._picks: dict[tuple[str, str, str], str] = {}
+        self.train_button = button("Train on my corrections", self._train, icon="school-outline")
+        self._reader, self._trainer = Runner(self), Runner(self)
+        self._opening, self._repairs = Path(), list[str]()
+        self._was_shown = self._switching = False
+        self._plan: Plan | None = None
         self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
-        self._arrange()
-
-        self.source.textChanged.connect(self._edited)
-        self.form.changed.connect(self._reset)
-        self.picker.changed.connect(self._reset)
-        self.panes.chosen.connect(self._show_detail)
-        self.detail.picked.connect(self._pick)
-        self.offer.arrived.connect(self.run)
-        self.runner.ended.connect(self._ended)
-        self._reader.ended.connect(self.banner.show_if_failed)
-        self.banner.answered.connect(self._read_again)
-        self.reading.chosen.connect(self._read_again)
-        QShortcut(QKeySequence("Ctrl+Shift+S"), self).activated.connect(self.swap_button.click)
         self.first_field = self.source
-        self._reset()
+        self._arrange()
+        self._connect()
+
+    @property
+    def busy(self) -> bool:
+        waiting = self.panes.busy or self._pause.isActive() or self.results.runner.busy
+        return waiting or super().busy
+
+    @property
+    def _beam(self) -> int:
+        return self.form.values()["beam"]
+
+    @property
+    def _languages(self) -> Pair:
+        return self.picker.route.source, self.picker.route.target
 
     def text(self) -> str:
-        return text_of(self.target)
+        return self.results.text()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        self._opening = paths
-        self.reading.show_for(paths)
-        self._read(paths, "")
-
-    def _read_again(self, setting: str, encoding: str) -> None:
-        self.reading.show_answer(setting, encoding)
-        self._read(self._opening, encoding)
-
-    def _read(self, paths: Sequence[Path], encoding: str) -> None:
-        repairs: list[str] = []
-
-        def read(_monitor: Monitor) -> str:
-            if len(paths) > 1:
-                raise UserError("Drop one document at a time.")
-            require_file(paths[0], _MAX_MB)
-            if not (text := read_document(paths[0], encoding, repairs)).strip():
-                raise UserError(f"{paths[0].name} holds no text.")
-            return text
-
-        def show(text: str) -> None:
-            self._replace_source(text)
-            self._document = paths[0]
-            self.banner.add_notes(*repairs)
-
-        self.banner.clear()
-        self._reader.run(read, show)
+        if len(paths) > 1 or paths[0].is_dir():
+            BatchDialog(self, paths, self.picker.asked, self._beam).show()
+            return
+        self._opening = paths[0]
+        self._read("encoding", "")
 
     def run(self) -> None:
-        self.picker.notice_downloads()
         self._pause.stop()
+        if self._switching or not self._was_shown:
+            return
+        self.texts.save()
+        self.picker.notice_downloads()
+        self.panes.expect_job()
+        self._show_choices()
+        # The job gets a copy of a text that can be typed in meanwhile.
+        draft = self.texts.draft if self.texts.draft.file else replace(self.texts.draft)
+        self.runner.run(partial(translate_draft, draft, self.picker.asked, self._beam))
+
+    def show_partial(self, value: Started | Rows) -> None:
+        if isinstance(value, Rows):
+            self.panes.add(value)
+            return
+        route = value.plan.route
+        self.picker.follow(value.plan)
+        self._show_choices()
+        self._show_remarks(value.plan)
+        self.offer.offer_for(route, has_text=bool(value.document.text.strip()))
+        self.panes.begin(self.texts.draft, value.document, self._languages, value.corrections)
+        if not route.on_disk:
+            self.panes.clear()
+
+    def swap(self) -> None:
+        """Swap the languages, and make the translation the source. A second swap undoes that."""
+        draft, (source, target) = self.texts.draft, self._languages
+        # With the languages the wrong way round, the text is already on the right side.
+        backwards = self._plan and self._plan.other_language == target
+        text = self.text() if self.panes.finished and not backwards else ""
+        suffix = "" if draft.file else draft.suffix
+        swapped = Draft(text, (target, source), suffix=suffix, origin=draft.id)
+        if draft.origin and self.texts.reopen(draft.origin):
+            if not self.texts.discard(draft):
+                self.banner.show_note(
+                    "Your original is back. The text that you had changed is under Recent.",
+                    {"Swap that one": partial(self.texts.show, swapped)} if text.strip() else {},
+                )
+        elif text.strip():
+            self.texts.show(swapped)
+        else:
+            self.picker.set_languages(target, source)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        # Not before, as this loads a model.
+        if not self._was_shown:
+            self._was_shown = True
+            if self.texts.draft.id or not self.texts.restore():
+                self.run()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.texts.save()
+
+    def _arrange(self) -> None:
+        ways = {"Documents…": self._open, "A whole folder…": self._open_folder}
+        open_button = menu_button("Open", ways, "quiet", "folder-open-outline")
+        heads = (
+            row(self.picker.source, STRETCH, self.swap_button),
+            row(self.picker.target, self.through, STRETCH, self.options_button),
+        )
+        buttons = self.sample_button, self.new_button, self.texts.recent_button, open_button
+        feet = (
+            column(self.remark, self.reading, row((self.file_name, 1), *buttons, gap=2), gap=6),
+            row(self.summary),
+        )
+        cards = []
+        for head, box, foot in zip(heads, (self.source, self.target), feet, strict=True):
+            layout = column(head, (box, 1), foot, gap=6)
+            layout.setContentsMargins(14, 12, 10, 8)
+            card = frame(layout, "card")
+            card.setMinimumWidth(260)  # Or the buttons would make the two unequal.
+            cards.append((card, 1))
+        options = self.picker, self.form, self.picker.about, STRETCH
+        self.options = side_card(column(*options, self.score_button), 250)
+        body = column((row(*cards, gap=10), 1), self.detail, gap=10)
+        self.lay_out(
+            column(self.offer, (row((body, 1), self.options, gap=10), 1), gap=10),
+            button("Glossary…", self._edit_glossary),
+            button("Corrections…", self._edit_corrections),
+            self.train_button,
+            self.results,
+        )
+        self._show_options(recall("translate/options", False))
+
+    def _connect(self) -> None:
+        self.texts.edited.connect(self._edited)
+        self.texts.replaced.connect(self._replaced)
+        for part in (self.texts, self.panes):
+            part.failed.connect(self.banner.show_error)
+        self.panes.layout_restored.connect(self._explain_layout)
+        self.form.changed.connect(self.run)
+        self.picker.changed.connect(self._choices_changed)
+        self.offer.arrived.connect(self.run)
+        self.runner.ended.connect(self._ended)
+        self._reader.reported.connect(self._note_repair)
+        for runner in (self._reader, self._trainer):
+            runner.ended.connect(self.banner.show_if_failed)
+        self.banner.answered.connect(self._read)
+        self.reading.chosen.connect(self._read)
+        keys: dict[str, Callable[[], object]] = {
+            "Ctrl+Shift+S": self.swap_button.click,
+            "F8": partial(self.panes.go_to_doubt, 1),
+            "Shift+F8": partial(self.panes.go_to_doubt, -1),
+            "Ctrl+K": self.detail.accept,
+            "Ctrl+G": self._add_term,
+        }
+        for sequence, action in keys.items():
+            QShortcut(QKeySequence(sequence), self).activated.connect(action)
+        for box in (self.source, self.target):
+            box.addAction("Add to the glossary…\tCtrl+G", self._add_term)
+            box.addAction("Back to the model’s translation", self.panes.revert)
+
+    def _edited(self) -> None:
+        # What is on its way belongs to the text as it was.
+        self._pause.start()
+        self.runner.stop()
         self.banner.clear()
-        self.panes.unlink()
-        text, route, beam = text_of(self.source), self.picker.route, self.form.values()["beam"]
-        self.offer.offer_for(route, has_text=bool(text.strip()))
+        self._show_draft()
+
+    def _replaced(self) -> None:
+        self.banner.clear()
+        self.reading.hide()
+        self.panes.clear()
+        self._switching = True
+        source, target = self.texts.draft.languages
+        if (source, target) != self.picker.asked[:2]:
+            if source or not target:
+                self.picker.set_languages(source, target)
+            else:
+                self.picker.detect(target)
+        self._switching = False
+        self.run()
+
+    def _choices_changed(self) -> None:
+        if self._switching or not self._was_shown:
+            return
+        self.banner.clear()
+        draft, sample = self.texts.draft, _SAMPLE_TEXTS.get(self.picker.asked[0])
+        if sample and draft.text != sample and draft.text in _SAMPLE_TEXTS.values():
+            self.texts.show(Draft(sample, self.picker.asked[:2]))  # It was in another language.
+            self.texts.discard(draft)
+        else:
+            self.texts.note_languages()
+            self.run()
+
+    def _show_draft(self) -> None:
+        draft = self.texts.draft
+        self.sample_button.setVisible(not self.source.length)
+        self.new_button.setVisible(bool(self.source.length))
+        name = draft.path.name if draft.path else ""
+        self.file_name.setText(f"{name} (read-only)" if draft.file else name)
+        if not draft.path:
+            self.reading.hide()
+
+    def _show_choices(self) -> None:
+        route = self.picker.route
+        self.source.set_language(route.source)
+        self.target.set_language(route.target)
+        self.through.setVisible(len(route.legs) > 1)
+        can_swap = self.picker.reversible or bool(self.texts.draft.origin)
+        self.swap_button.setEnabled(can_swap)
+        self.swap_button.setToolTip(
+            "Swap the languages (Ctrl+Shift+S)"
+            if can_swap
+            else f"No model translates {direction(route.target, route.source)}"
+        )
+        self.options_button.setToolTip(f"{route}")
         self.score_button.setEnabled(route.on_disk)
+        self.source.setPlaceholderText(
+            f"Type or paste {language_name(self.picker.asked[0]) or 'text'} here, or drop a "
+            "document or a folder."
+        )
         self.target.setPlaceholderText(
             "The translation appears as you type."
             if route.on_disk
             else "The model must be downloaded first."
         )
-        if len(text) > _MAX_MB * 1e6:
-            self.banner.show_error(f"The limit is {_MAX_MB} MB of text. Use a part of it.")
-        elif text.strip() and route.on_disk:
-            languages = route.source, route.target
-            known = self._known | {
-                k[2]: Translation(v) for k, v in self._picks.items() if k[:2] == languages
-            }
+        self._show_draft()
 
-            def work(monitor: Monitor) -> list[Segment]:
-                segments = []
-                for chunk in route.open(beam, {}, monitor).stream(
-                    text_document(text), known, monitor
-                ):
-                    segments += chunk
-                    monitor.report(Partial(chunk))
-                return segments
-
-            self._finished = False
-            self.runner.run(work, self._done)
-            return
-        self._finished = True
-        self.runner.stop()
-        self._clear_translation()
-
-    def show_partial(self, value: list[Segment]) -> None:
-        self.panes.add(value)
-        self._known |= _translations(value)
-        self._enable_results(True)
-
-    def swap(self) -> None:
-        """Swap the languages. The translation becomes the source, if it is finished."""
-        route, translation = self.picker.route, self.text()
-        finished = self._finished and not self._pause.isActive()
-        self.picker.set_languages(route.target, route.source)
-        if finished and translation:
-            self._replace_source(translation)
-
-    def _arrange(self) -> None:
-        heads = (
-            row(self.picker.source, STRETCH, self.swap_button),
-            row(self.picker.target, self.through, STRETCH),
-        )
-        cards = (
-            (frame(column(head, (pane, 1), gap=4, margin=14), "card"), 1)
-            for head, pane in zip(heads, (self.source, self.target), strict=True)
-        )
-        splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=12)
-        splitter.addWidget(frame(row(*cards, gap=12)))
-        splitter.addWidget(self.detail)
-        splitter.setCollapsible(0, False)
-        splitter.setSizes(_SHARES[False])
-        self.detail.resized.connect(lambda tall: splitter.setSizes(_SHARES[tall]))
-        self.lay_out_with_options(
-            column(splitter),
-            [self.form, self.reading, self.score_button],
-            self.sample_button,
-            button("Open…", self._open),
-            self.copy_button,
-            self.save_button,
-            self.run_button,
-            above=[self.offer],
-        )
-
-    def _edited(self) -> None:
-        empty = self.source.document().isEmpty()
-        self.sample_button.setVisible(empty)
-        if empty:
-            self._document = Path("translation.txt")
-            self.reading.hide()
-        # What is on its way belongs to the text as it was.
-        self._pause.start()
-        self.runner.stop()
-        self.detail.runner.stop()
-        self.detail.alternatives.setEnabled(False)
-
-    def _reset(self) -> None:
-        route = self.picker.route
-        self._known = {}
-        self.through.setVisible(len(route.legs) > 1)
-        self.swap_button.setEnabled(self.picker.reversible)
-        back = direction(route.target, route.source)
-        self.swap_button.setToolTip(
-            "Swap the languages (Ctrl+Shift+S)"
-            if self.picker.reversible
-            else f"No model translates {back}"
-        )
-        self.source.setPlaceholderText(
-            f"Type or paste {language_name(route.source) or 'text'} here, or drop a text, "
-            "Markdown or subtitle file."
-        )
-        self._clear_translation()
-        sample = _SAMPLE_TEXTS.get(route.source, "")
-        if (text := text_of(self.source)) != sample and text in _SAMPLE_TEXTS.values():
-            self.source.setPlainText(sample)  # The last one was in another language.
-        self.run()
-
-    def _clear_translation(self) -> None:
-        self.panes.unlink()
-        self.target.clear()
-        self.detail.clear()
-        self._enable_results(False)
-
-    def _enable_results(self, enabled: bool) -> None:
-        for action in (self.copy_button, self.save_button):
-            action.setEnabled(enabled)
-
-    def _done(self, segments: list[Segment]) -> None:
-        self._finished = True
-        self._known = _translations(segments)
-        if not self.panes.current:
-            self.detail.clear()
-            self.panes.follow_cursor()
+    def _show_remarks(self, plan: Plan) -> None:
+        before, self._plan = self._plan, plan
+        if before and before.remarks == plan.remarks:
+            return  # It stays dismissed, if it was.
+        self.remark.clear()
+        other, (source, target) = plan.other_language, self._languages
+        choose = partial(self.picker.set_languages, other, source if other == target else target)
+        offered = other and self.picker.source.findData(other) >= 0
+        actions = {f"Use {language_name(other)}": choose} if offered else {}
+        self.remark.add_notes(*plan.remarks, actions=actions)
 
     def _ended(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Stopped) and not self._finished and not self._pause.isActive():
-            if not self.panes.segments:
-                self._clear_translation()
+        if isinstance(outcome, Failed):
+            self.panes.drop_stale_rows()
+        elif isinstance(outcome, Stopped) and not self._pause.isActive():
+            self.panes.drop_stale_rows()
             self.banner.show_note("The translation is unfinished.", {"Carry on": self.run})
 
-    def _show_detail(self, picked: bool = False) -> None:
-        if segment := self.panes.current:
-            sides = segment.piece.sentence, segment.translation.text
-            self.detail.alternatives.setEnabled(True)
-            self.detail.show_sentence(self.picker.route, self.form.values()["beam"], *sides, picked)
-            self.detail.show_problem(segment.translation.doubt)
-        else:
-            self.detail.clear()
+    def _toggle_options(self) -> None:
+        remember("translate/options", is_open := self.options.isHidden())
+        self._show_options(is_open)
 
-    def _pick(self, translation: str) -> None:
-        if segment := self.panes.current:
-            route = self.picker.route
-            self._picks[route.source, route.target, segment.piece.sentence] = translation
-            self.panes.replace_current(Segment(segment.piece, Translation(translation)))
-            self._show_detail(picked=True)
+    def _show_options(self, is_open: bool) -> None:
+        self.options.setVisible(is_open)
+        set_glyph(self.options_button, "chevron-left" if is_open else "chevron-right")
 
-    def _replace_source(self, text: str) -> None:
-        # As an edit, so that Undo brings back what was typed.
-        self.source.selectAll()
-        self.source.insertPlainText(text)
-        self.source.moveCursor(QTextCursor.MoveOperation.Start)
-        self.run()
+    def _explain_layout(self) -> None:
+        self.banner.show_note(
+            "Only the sentences of this document can be edited. Change the rest in the saved file."
+        )
 
     def _load_sample(self) -> None:
-        source = self.picker.route.source
-        if source not in _SAMPLE_TEXTS:
-            self.picker.select(self.task.starter)
-        self._replace_source(_SAMPLE_TEXTS[self.picker.route.source])
-        if source not in _SAMPLE_TEXTS:
-            self.banner.show_note(
-                f"That model’s language has no sample. This is {self.picker.route}."
-            )
+        if (source := self.picker.route.source) in _SAMPLE_TEXTS:
+            self.texts.show(Draft(_SAMPLE_TEXTS[source], self.picker.asked[:2]))
+        else:
+            self.texts.show(Draft(_SAMPLE_TEXTS["de"], ("de", "en")))
+            self.banner.show_note(f"That language has no sample. This is {self.picker.route}.")
 
     def _open(self) -> None:
-        if paths := choose_files(
-            self, "Open a document", file_filter("Documents", (*_DOCUMENTS, ".docx"))
-        ):
+        if paths := choose_files(self, "Open documents", file_filter("Documents", SUFFIXES)):
             self.open_paths(paths)
 
-    def _save(self) -> None:
-        suffix = self._document.suffix.lower()
-        language = self.picker.route.target or "translated"
-        name = f"{self._document.stem}.{language}{suffix if suffix in _DOCUMENTS else '.txt'}"
-        remark = "" if self._finished else " It is unfinished."
-        if left := sum(bool(each.translation.doubt) for each in self.panes.segments):
-            remark += f" It has {counted(left, 'untranslated sentence')}."
-        save_text(self.banner, name, self.text(), remark)
+    def _open_folder(self) -> None:
+        if paths := choose_folder(self, "Choose a folder to translate"):
+            self.open_paths(paths)
+
+    def _read(self, setting: str, encoding: str) -> None:
+        def show(draft: Draft) -> None:
+            before, draft.languages = self.texts.draft, self.picker.asked[:2]
+            self.texts.show(draft)
+            if before.path == draft.path and before.id != self.texts.draft.id:
+                self.texts.discard(before)
+            self.banner.add_notes(*self._repairs)
+            # The control is only in the way where the encoding is beyond doubt.
+            self.reading.show_for([self._opening] if encoding or self._repairs else [])
+            self.reading.show_answer(setting, encoding)
+
+        self._repairs = []
+        self.banner.clear()
+        self._reader.run(partial(read_draft, self._opening, encoding), show)
+
+    def _note_repair(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._repairs.append(event.text)
+
+    def _add_term(self) -> None:
+        term, translation = self.source.selected_text(), self.target.selected_text()
+        if ask_for_term(self, self._languages, term, translation):
+            self.run()
+
+    def _edit_glossary(self) -> None:
+        dialog = GlossaryDialog(self, self._languages)
+        dialog.changed.connect(lambda _changes: self._pause.start())
+        dialog.show()
+
+    def _edit_corrections(self) -> None:
+        dialog = CorrectionsDialog(self, self._languages)
+        dialog.changed.connect(self.panes.follow_memory)
+        dialog.show()
+
+    def _train(self) -> None:
+        def start(found: tuple[str, Path]) -> None:
+            self.update_wanted.emit(found[0], [found[1]], {"use_all_data": True})
+
+        self.banner.clear()
+        self._trainer.run(partial(write_training_set, self.picker.route), start)
 
     def _score(self) -> None:
         if paths := choose_files(self, "Choose sentence pairs to score on"):
-            ScoreDialog(self, self.picker.route, self.form.values()["beam"], paths).show()
-
-
-class ScoreDialog(JobDialog):
-    """A route's scores on sentence pairs, with every translation beside its reference."""
-
-    def __init__(self, parent: QWidget, route: Route, beam: int, paths: list[Path]) -> None:
-        super().__init__(parent, "Score")
-        self.resize(980, 620)
-        self.rows: list[ScoredSentence] = []
-        self._route = route
-        self.summary = label(role="lead", wrap=True)
-        self.signature = label(f"{route}.", "muted", wrap=True)
-        self.table = SortableTable("Each sentence", _COLUMNS)
-        self.chosen = text_box("The chosen row", "Choose a row to read it in full.", read_only=True)
-        self.chosen.setFixedHeight(112)
-        self.table.chosen.connect(self._show_row)
-        self.reading = ReadingForm()
-        heading = row((column(self.summary, self.signature, gap=2), 1), self.reading)
-        table = frame(column(self.table, margin=6), "card")
-        self.lay_out(column(heading, (table, 1), self.chosen), self._save)
-
-        reading = {"source_language": route.source, "target_language": route.target}
-
-        def work(monitor: Monitor) -> TranslationEvaluation:
-            from seqstudio.training.leakage import unseen_part
-
-            data = read_pairs(paths, PairReading.parse(reading), monitor)
-            monitor.notice(*data.repairs)
-            translator = route.open(beam, {}, monitor)
-            data = orient_for_scoring(data, translator, monitor)
-            for leg in route.legs:
-                if store.exists(leg.model):
-                    data = unseen_part(TASK, data, store.find(leg.model), monitor)
-            return translator.evaluate(data, monitor)
-
-        def answer(setting: str, value: str) -> None:
-            reading[setting] = value
-            self.reading.show_answer(setting, value)
-            self.banner.clear()
-            self.runner.run(work, self._show_scores)
-
-        self.banner.answered.connect(answer)
-        self.reading.chosen.connect(answer)
-        self.reading.show_for(paths)
-        self.runner.run(work, self._show_scores)
-
-    def _show_scores(self, evaluation: TranslationEvaluation) -> None:
-        scores = evaluation.scores
-        sentences = counted(scores["sentences"], "sentence")
-        self.summary.setText(f"{TASK.describe_scores(scores)} on {sentences}")
-        self.signature.setText(f"{self._route}. sacreBLEU: {scores['signature']}")
-        self.runner.run(evaluation.rows, self._show_rows)
-
-    def _show_rows(self, rows: list[ScoredSentence]) -> None:
-        self.rows = rows
-        self.table.fill([[*map(Cell, r[:3]), Cell(f"{r.chrf:.1f}", r.chrf)] for r in rows])
-        self.save_button.setEnabled(True)
-
-    def _show_row(self, index: int) -> None:
-        parts = zip(_COLUMNS, self.rows[index][:3], strict=False)
-        self.chosen.setPlainText("\n".join(f"{each.heading}: {text}" for each, text in parts))
-
-    def _save(self) -> None:
-        rows: list[Sequence[str | float]] = [ScoredSentence._fields, *self.rows]
-        save_file(self.banner, "translations.csv", lambda file: write_rows(file, rows, Monitor()))
-
-
-def _translations(segments: Sequence[Segment]) -> dict[str, Translation]:
-    """The translations by sentence, without failures, so that those are tried and marked again."""
-    return {
-        each.piece.sentence: each.translation for each in segments if not each.translation.doubt
-    }
+            ScoreDialog(self, self.picker.route, self._beam, paths).show()

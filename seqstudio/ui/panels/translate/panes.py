@@ -1,318 +1,279 @@
-"""The two texts, linked sentence by sentence, and the chosen sentence in detail."""
+"""The source and its translation, linked sentence by sentence, with the marks on both."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import product
 
-from PySide6.QtCore import QObject, QPoint, QRect, QRectF, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QFrame, QListWidget, QPlainTextEdit, QScrollArea, QWidget
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QColor, QTextCharFormat
+from PySide6.QtWidgets import QTextEdit
 
-from seqstudio.core.jobs import Failed, Monitor, Outcome
-from seqstudio.models.translation import AttentionMap
-from seqstudio.tasks.translate.routes import Route
-from seqstudio.tasks.translate.translator import Segment, SentenceDetail
-from seqstudio.ui.theme import theme
-from seqstudio.ui.widgets.basics import (
-    STRETCH,
-    column,
-    frame,
-    label,
-    marked,
-    row,
-    shaded,
-    span,
-    styled,
-    text_box,
-    utf16_length,
-)
-from seqstudio.ui.workers import Runner
+from seqstudio.core.errors import UserError
+from seqstudio.data.documents.document import Document
+from seqstudio.data.languages import Pair
+from seqstudio.tasks.translate.drafts import Draft, DraftStore, PieceKey
+from seqstudio.tasks.translate.memory import CorrectionStore
+from seqstudio.ui.panels.translate.bitext import Bitext, Change, Row, update
+from seqstudio.ui.panels.translate.editing import Editor, Result
+from seqstudio.ui.panels.translate.job import Rows
+from seqstudio.ui.panels.translate.text_boxes import SourceBox, TextBox, TranslationBox
+from seqstudio.ui.theme import theme, tinted
+from seqstudio.ui.widgets.basics import delayed, marked, shaded, span
 
-_HINT = "Click a sentence, on either side, to see other ways to translate it."
-_MIN_CELL, _MAX_CELL_HEIGHT, _MAX_CELL_WIDTH = 15, 26, 44
-_MAX_LABEL, _GAP, _SLANT = 110, 6, 45
+_MAX_MARKS = 600
+_Line = QTextCharFormat.UnderlineStyle
 
 
 class Panes(QObject):
     """The two text boxes, and which sentence of one belongs to which of the other."""
 
-    chosen = Signal()
-    """Another sentence is chosen, or none."""
+    changed = Signal()
+    """The translation has, or another sentence is chosen."""
+    failed = Signal(str)
+    """To store an edit."""
+    layout_restored = Signal()
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, drafts: DraftStore, memory: CorrectionStore) -> None:
         super().__init__(parent)
-        self.source = text_box("Text to translate", "", "pane")
-        self.target = text_box(
-            "Translation", "The translation appears as you type.", "pane", read_only=True
-        )
-        flags = Qt.TextInteractionFlag
-        self.target.setTextInteractionFlags(
-            flags.TextSelectableByMouse | flags.TextSelectableByKeyboard
-        )
-        self.target.setUndoRedoEnabled(False)
-        self.segments: list[Segment] = []
-        self._index: int | None = None
-        self._untranslated: list[int] = []
-        # Where each segment starts, and the last one ends, in Qt's UTF-16 units.
-        self._starts = {self.source: [0], self.target: [0]}
-        for pane in self._starts:
-            pane.cursorPositionChanged.connect(partial(self._moved, pane))
-        self.source.textChanged.connect(self.unlink)
-        theme().changed.connect(self._highlight)
-
-    @property
-    def current(self) -> Segment | None:
-        return None if self._index is None else self.segments[self._index]
-
-    def unlink(self) -> None:
-        """Forget the sentences' offsets. The old translation stays until a new one arrives."""
-        self.segments, self._index, self._untranslated = [], None, []
-        self._starts = {self.source: [0], self.target: [0]}
-        self._highlight()
-
-    def add(self, segments: Sequence[Segment]) -> None:
-        cursor = QTextCursor(self.target.document())
-        if self.segments:
-            cursor.movePosition(QTextCursor.MoveOperation.End)
-        else:
-            cursor.select(QTextCursor.SelectionType.Document)
-        scrolled = self.target.verticalScrollBar().value()
-        with QSignalBlocker(self.target):
-            cursor.insertText("".join(segment.text for segment in segments))
-            if not self.segments:
-                self.target.moveCursor(QTextCursor.MoveOperation.Start)
-        self.target.verticalScrollBar().setValue(scrolled)
-        numbered = enumerate(segments, start=len(self.segments))
-        self._untranslated += (index for index, each in numbered if each.translation.doubt)
-        self.segments += segments
-        for pane, starts in self._starts.items():
-            for segment in segments:
-                text = segment.text if pane is self.target else segment.piece.text
-                starts.append(starts[-1] + utf16_length(text))
-        self._highlight()
-
-    def replace_current(self, segment: Segment) -> None:
-        assert self._index is not None
-        starts, after = self._starts[self.target], self._index + 1
-        growth = utf16_length(segment.text) - utf16_length(self.segments[self._index].text)
-        with QSignalBlocker(self.target):
-            self._span(self.target).insertText(segment.text)
-        starts[after:] = [start + growth for start in starts[after:]]
-        self.segments[self._index] = segment
-        self._highlight()
-
-    def follow_cursor(self) -> None:
-        self._moved(self.source)
-
-    def _moved(self, pane: QPlainTextEdit) -> None:
-        if self._starts[self.source][-1] >= self.source.document().characterCount():
-            return  # A new text moves the cursor before it says that the text has changed.
-        offset, starts = pane.textCursor().selectionStart(), self._starts[pane]
-        at = bisect_right(starts, offset) - 1
-        # Just after a sentence, as when it has been typed, that sentence is still meant.
-        near = (index for index in (at, at - 1) if 0 <= index < len(self.segments))
-        sentences = (index for index in near if self.segments[index].piece.sentence)
-        index = next(sentences, None) if offset <= starts[-1] else None
-        if index != self._index:
-            self._index = index
-            self._highlight()
-            if index is not None:
-                self._reveal(self.target if pane is self.source else self.source)
-            self.chosen.emit()
-
-    def _reveal(self, pane: QPlainTextEdit) -> None:
-        start = self._span(pane)
-        start.setPosition(start.selectionStart())
-        with QSignalBlocker(pane):
-            pane.setTextCursor(start)
-
-    def _span(self, pane: QPlainTextEdit) -> QTextCursor:
-        assert self._index is not None
-        return span(pane, *self._starts[pane][self._index : self._index + 2])
-
-    def _highlight(self) -> None:
-        colours = theme().colours
-        # The line tells it from the chosen sentence without relying on colour.
-        warning = QTextCharFormat()
-        warning.setBackground(QColor(colours.error_soft))
-        warning.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
-        warning.setUnderlineColor(QColor(colours.error))
-        for pane, starts in self._starts.items():
-            marks = [shaded(self._span(pane), QColor(colours.accent_soft))] if self.current else []
-            if pane is self.target:
-                marks += (
-                    marked(span(pane, *starts[index : index + 2]), warning)
-                    for index in self._untranslated
-                    if self.segments[index].translation.doubt
-                )
-            pane.setExtraSelections(marks)
-
-
-class DetailCard(QFrame):
-    """The chosen sentence's other translations, and the model's attention."""
-
-    picked = Signal(str)
-    resized = Signal(bool)
-    """Whether it now has a heat map, and so needs more room."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        styled(self, "card")
-        self.runner = Runner(self)
-        self._tall = False
-        self.hint = label(_HINT, "muted", wrap=True)
-        self.problem = label(wrap=True)
-        self.alternatives = styled(QListWidget(), "choices")
-        self.alternatives.setAccessibleName("Alternatives")
-        self.alternatives.setWordWrap(True)
-        self.alternatives.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.alternatives.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.alternatives.currentTextChanged.connect(self.picked)
-        self.heat_map = HeatMap()
-        area = styled(QScrollArea(widgetResizable=True), "focusable")
-        area.setAccessibleName("Attention")
-        area.setWidget(self.heat_map)
-        self.heat_map.setAutoFillBackground(False)
-        heading = row(
-            label("Attention", "heading"), label("Stronger colour, closer look", "muted"), STRETCH
-        )
-        self.attention = frame(column(heading, (area, 1), gap=4))
-        left = column(
-            label("Alternatives", "heading"),
-            self.problem,
-            self.hint,
-            (self.alternatives, 99),
-            STRETCH,
-            gap=4,
-        )
-        self.setLayout(row((left, 2), (self.attention, 3), gap=24, margin=14))
-        self.runner.ended.connect(self._ended)
+        self.source, self.target = SourceBox(), TranslationBox()
+        self._drafts, self._memory, self._draft = drafts, memory, Draft()
+        self.document: Document | None = None
+        """What the fresh rows are of."""
+        self.finished = False
+        self._linked = False
+        """Whether the source is as the fresh rows have it."""
+        self._chosen: PieceKey | None = None
+        self._following = False
+        self._arriving = deque[Rows]()
+        # Made since the running job began, which may have read the memory before them.
+        self._corrected_since: dict[str, str | None] = {}
+        self._merging = delayed(self, 0, self._merge_next)
+        self._marking = delayed(self, 0, self._mark)
         self.clear()
 
-    def clear(self) -> None:
-        self.runner.stop()
-        self._show_hint(_HINT)
-        self.show_problem("")
-        self.attention.hide()
+        for box in (self.source, self.target):
+            box.cursorPositionChanged.connect(partial(self._moved, box))
+            box.view_changed.connect(self._marking.start)
+        self.source.textChanged.connect(self._source_changed)
+        self.target.typed.connect(self._typed)
+        self.target.undo_wanted.connect(lambda: self._show(self.editor.undo()))
+        self.target.redo_wanted.connect(lambda: self._show(self.editor.redo()))
+        theme().changed.connect(self._mark)
 
-    def show_problem(self, problem: str) -> None:
-        self.problem.setText(f"Left untranslated: {problem}." if problem else "")
-        self.problem.setVisible(bool(problem))
+    @property
+    def busy(self) -> bool:
+        return bool(self._arriving) or self.source.is_loading
 
-    def show_sentence(
-        self, route: Route, beam: int, sentence: str, translation: str, picked: bool
+    @property
+    def index(self) -> int | None:
+        return self.bitext.places.get(self._chosen) if self._chosen else None
+
+    @property
+    def current(self) -> Row | None:
+        return None if (index := self.index) is None else self.bitext.rows[index]
+
+    def clear(self, languages: Pair = ("", "")) -> None:
+        self.bitext = Bitext(languages)
+        self.editor = Editor(self.bitext, self._save)
+        self._arriving.clear()
+        self._chosen, self.document, self.finished = None, None, False
+        self.target.empty()
+        self._show(Result())
+
+    def expect_job(self) -> None:
+        """Drop what is still to come of the last job. What is on show stays meanwhile."""
+        self._arriving.clear()
+        self._corrected_since = {}
+        self.finished = False
+
+    def begin(
+        self, draft: Draft, document: Document, languages: Pair, corrections: Mapping[str, str]
     ) -> None:
-        """Look up a sentence's detail. If `picked` from the alternatives on show, those stay."""
+        """Get ready for the rows of a document."""
+        if draft is not self._draft or languages != self.bitext.languages:
+            self.clear(languages)
+            try:
+                self.bitext.edits = self._drafts.edits(draft.id, languages)
+            except UserError as error:
+                self.failed.emit(str(error))
+        self._draft, self.document, self._linked = draft, document, True
+        self.bitext.corrections = dict(corrections)
+        update(self.bitext.corrections, self._corrected_since)
+        self.bitext.marks = document.marks
+        self.editor.layout_is_fixed = not document.editable
+        self.bitext.begin()
+        if not document.text.strip():  # What was deleted from one text is wanted in the next.
+            self.editor.restore_deleted()
+            self.clear()
 
-        def work(monitor: Monitor) -> SentenceDetail:
-            return route.open(beam, {}, monitor).detail(sentence, translation, monitor)
+    def add(self, rows: Rows) -> None:
+        self._arriving.append(rows)
+        self._merging.start()
 
-        if not picked:
-            self._show_hint("Looking for alternatives…")
-        self.runner.run(work, self._show_attention if picked else self._show)
+    def drop_stale_rows(self) -> None:
+        """End an unfinished translation where it has got to."""
+        if not self._linked:
+            self.bitext.begin()
+        self.add(Rows([], is_last=True))
 
-    def _show_hint(self, hint: str) -> None:
-        self.hint.setText(hint)
-        self.hint.show()
-        self.alternatives.hide()
+    def correct(self, translation: str) -> None:
+        if (index := self.index) is not None:
+            self._show(self.editor.correct(index, translation))
 
-    def _show(self, detail: SentenceDetail) -> None:
-        with QSignalBlocker(self.alternatives):
-            self.alternatives.clear()
-            self.alternatives.addItems(detail.alternatives)
-            self.alternatives.setCurrentRow(0)
-        self.hint.hide()
-        self.alternatives.show()
-        self._show_attention(detail)
+    def revert(self) -> None:
+        """Go back to the model's translation of the selected sentences, or of the chosen one."""
+        cursor, index = self.target.textCursor(), self.index
+        rows = range(0) if index is None else range(index, index + 1)
+        if cursor.hasSelection():
+            ends = cursor.selectionStart(), cursor.selectionEnd() - 1
+            first, last = map(self.bitext.row_at, ends)
+            rows = range(first, last + 1) if index is None or first <= index <= last else rows
+        self._show(self.editor.revert(rows))
 
-    def _show_attention(self, detail: SentenceDetail) -> None:
-        self.attention.setVisible(bool(detail.attention))
-        if self._tall != bool(detail.attention):
-            self._tall = not self._tall
-            self.resized.emit(self._tall)
-        if detail.attention:
-            self.heat_map.show_attention(detail.attention)
+    def restore_deleted(self) -> None:
+        self._show(self.editor.restore_deleted())
 
-    def _ended(self, outcome: Outcome) -> None:
-        if isinstance(outcome, Failed):
-            self._show_hint(outcome.message)
+    def follow_memory(self, corrections: Mapping[str, str | None]) -> None:
+        self._corrected_since |= corrections
+        self._show(self.editor.follow_memory(corrections))
 
+    def go_to_doubt(self, step: int) -> None:
+        """Choose the next doubtful sentence, or with a `step` of -1 the previous, going round."""
+        rows, index = self.bitext.rows, self.index
+        at = index if index is not None else -1 if step > 0 else len(rows)
+        order = ((at + step * distance) % len(rows) for distance in range(1, len(rows) + 1))
+        if (found := next((i for i in order if rows[i].segment.translation.doubt), None)) is None:
+            return
+        start = self.bitext.starts[found]
+        self.target.reveal(start)
+        self.target.setTextCursor(span(self.target, start, start))
+        self.target.setFocus()
+        self._choose(found, self.source)
 
-class HeatMap(QWidget):
-    """A grid of attention weights. Source words run across, and the translation runs down."""
+    def _merge_next(self) -> None:
+        """One part each turn of the event loop, so that the window answers meanwhile."""
+        if not self._arriving:
+            return
+        rows, is_last = self._arriving.popleft()
+        replacements, moved = self.bitext.merge(rows, is_last)
+        self.target.replace(replacements)
+        self._save(moved)
+        self.finished = self.finished or (is_last and bool(rows))
+        # After typing in the source, its sentence is chosen as soon as it has come.
+        if self._following and self.bitext.fresh:
+            reached = self.bitext.rows[self.bitext.fresh - 1].source_span[1]
+            if reached >= self.source.textCursor().position():
+                self._following = False
+                self._moved(self.source)
+        self._show(Result())
+        if self._arriving:
+            self._merging.start()
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.attention = AttentionMap((), (), ())
-        self._pointed: tuple[int, int] | None = None
-        self._corner = QPoint()
-        self.setAccessibleName("Attention heat map")
-        self.setMouseTracking(True)
+    def _source_changed(self) -> None:
+        if not self.source.is_loading:
+            self._linked, self._following, self.finished = False, True, False
+            self._arriving.clear()
 
-    def show_attention(self, attention: AttentionMap) -> None:
-        self.attention, self._pointed = attention, None
-        across, down = (
-            min(max(map(self.fontMetrics().horizontalAdvance, words)), _MAX_LABEL)
-            for words in (attention.source, attention.target)
+    def _typed(self, start: int, end: int, text: str) -> None:
+        if self.bitext.rows:
+            self._show(result := self.editor.typed(start, end, text))
+            if (index := self.bitext.places.get(self.editor.typing_in or ("", 0))) is not None:
+                self._choose(index if self.bitext.rows[index].piece.sentence else None, self.source)
+            if result.layout_restored:
+                self.layout_restored.emit()
+
+    def _show(self, result: Result) -> None:
+        if result.replacements:
+            self.target.replace(result.replacements)
+        if result.cursor is not None:
+            place = min(result.cursor, self.target.length)
+            self.target.setTextCursor(span(self.target, place, place))
+        if self.target.isReadOnly() == bool(self.bitext.rows):
+            self.target.setReadOnly(not self.bitext.rows)
+        self.target.can_undo, self.target.can_redo = self.editor.can_undo, self.editor.can_redo
+        self._mark()
+        self.changed.emit()
+
+    def _save(self, change: Change) -> None:
+        self._corrected_since |= change.corrections
+        try:
+            if change.corrections:
+                self._memory.save(self.bitext.languages, change.corrections)
+            if change.edits:
+                self._drafts.save_edits(self._draft.id, self.bitext.languages, change.edits)
+        except UserError as error:
+            self.failed.emit(str(error))
+
+    def _moved(self, box: TextBox) -> None:
+        bitext, position = self.bitext, box.textCursor().selectionStart()
+        if box is self.target:
+            if self.target.is_changing:
+                return
+            at = bitext.row_at(position)
+        elif self._linked and bitext.fresh:
+            at = bitext.row_at_source(position)
+            if position > bitext.rows[at].source_span[1]:
+                at = -1
+        else:
+            return
+        # Just after a sentence, as when it has been typed, that sentence is still meant.
+        near = (index for index in (at, at - 1) if index >= 0 and bitext.rows[index].piece.sentence)
+        self._choose(next(near, None), self.source if box is self.target else self.target)
+
+    def _choose(self, index: int | None, other: TextBox) -> None:
+        key = None if index is None else self.bitext.rows[index].key
+        if key == self._chosen:
+            return
+        self._chosen = key
+        if index is not None and (place := self._span_of(index, other)):
+            other.reveal(place[0])
+        self._mark()
+        self.changed.emit()
+
+    def _span_of(self, index: int, box: TextBox) -> tuple[int, int] | None:
+        if box is self.target:
+            return self.bitext.starts[index], self.bitext.starts[index + 1]
+        place = self.bitext.rows[index].source_span
+        return (
+            place if self._linked and index < self.bitext.fresh and place[1] <= box.length else None
         )
-        self._corner = QPoint(down + _GAP, round(0.7 * across) + self.fontMetrics().height())
-        self.setMinimumSize(
-            self._corner.x() + (_MIN_CELL + 5) * len(attention.source) + _MAX_LABEL // 2,
-            self._corner.y() + _MIN_CELL * len(attention.target),
+
+    def _mark(self) -> None:
+        """Only what is in view, as a long text can have thousands of marks."""
+        for box in (self.source, self.target):
+            # Until the source has been read again, its old marks move with its text.
+            if box is self.target or self._linked or not self.bitext.rows:
+                box.setExtraSelections(list(self._marks(box)))
+
+    def _marks(self, box: TextBox) -> Iterator[QTextEdit.ExtraSelection]:
+        bitext, colours = self.bitext, theme().colours
+        if not bitext.rows:
+            return
+        first, last = map(
+            bitext.row_at if box is self.target else bitext.row_at_source, box.visible_span()
         )
-        strongest = (
-            f"{word}: {attention.source[weights.index(max(weights))]}"
-            for word, weights in zip(attention.target, attention.weights, strict=True)
-        )
-        self.setAccessibleDescription("; ".join(strongest))
-        self.update()
+        if (index := self.index) is not None and (place := self._span_of(index, box)):
+            yield shaded(span(box, *place), QColor(colours.accent_soft))
+        for each in range(max(first, 0), min(last + 1, first + _MAX_MARKS)):
+            look = self._look(bitext.rows[each], box, is_chosen=each == index)
+            if look and (place := self._span_of(each, box)):
+                yield marked(span(box, *place), look)
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point = event.position().toPoint()
-        self._pointed = next((at for at in self._cells() if self._cell(*at).contains(point)), None)
-        self.update()
-
-    def leaveEvent(self, event: object) -> None:
-        self._pointed = None
-        self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        colours, attention = theme().colours, self.attention
-        pointed_y, pointed_x = self._pointed or (-1, -1)
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            for y, x in self._cells():
-                shade = QColor(colours.accent)
-                shade.setAlphaF(0.05 + 0.95 * min(attention.weights[y][x], 1.0))
-                painter.setBrush(shade)
-                painter.drawRoundedRect(QRectF(self._cell(y, x)).adjusted(1, 1, -1, -1), 2, 2)
-            for y, word in enumerate(attention.target):
-                cell = self._cell(y, 0)
-                painter.setPen(QColor(colours.accent if y == pointed_y else colours.text))
-                painter.drawText(
-                    QRect(0, cell.top(), cell.left() - _GAP, cell.height()),
-                    Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter,
-                    self._label(word),
-                )
-            for x, word in enumerate(attention.source):
-                cell = self._cell(0, x)
-                painter.setPen(QColor(colours.accent if x == pointed_x else colours.muted))
-                painter.resetTransform()
-                painter.translate(cell.center().x() - 2, cell.top() - 3)
-                painter.rotate(-_SLANT)
-                painter.drawText(0, 0, self._label(word))
-
-    def _label(self, word: str) -> str:
-        return self.fontMetrics().elidedText(word, Qt.TextElideMode.ElideRight, _MAX_LABEL + 1)
-
-    def _cells(self) -> list[tuple[int, int]]:
-        return list(product(range(len(self.attention.target)), range(len(self.attention.source))))
-
-    def _cell(self, y: int, x: int) -> QRect:
-        left, top = self._corner.x(), self._corner.y()
-        across = (self.width() - left - _MAX_LABEL // 2) // len(self.attention.source)
-        width = min(across, _MAX_CELL_WIDTH)
-        height = min((self.height() - top) // len(self.attention.target), _MAX_CELL_HEIGHT)
-        return QRect(left + x * width, top + y * height, width, height)
+    def _look(self, row: Row, box: TextBox, is_chosen: bool) -> QTextCharFormat | None:
+        """Each state has its own kind of line, so that none relies on colour."""
+        colours, look = theme().colours, QTextCharFormat()
+        if box is self.source:
+            look.setFontStrikeOut(True)
+            return look if row.is_deleted else None
+        if row.segment.translation.doubt:
+            look.setUnderlineStyle(_Line.WaveUnderline)
+            look.setUnderlineColor(QColor(colours.contrast))
+            if not is_chosen:
+                look.setBackground(tinted(colours.contrast, 34))
+        elif row.segment.translation.corrected or self.bitext.suggestion(row):
+            solid = row.segment.translation.corrected
+            look.setUnderlineStyle(_Line.SingleUnderline if solid else _Line.DotLine)
+            look.setUnderlineColor(QColor(colours.own))
+        else:
+            return None
+        return look
