@@ -46,15 +46,11 @@ def main() -> None:
     folder = data_folder(__doc__) / "translation"
     print_header("Model and text", "Part", f"Under {BAD}, marked", f"Over {GOOD}, marked", "All")
     for part, sets in german_sets(folder).items():
-        for name, size in (("tatoeba-de-en", 500), ("flan-t5-base", 200)):
+        for name, size in (("tatoeba-de-en", 997), ("flan-t5-base", 200)):
             everyday, news = spread(sets["Tatoeba"], size), spread(sets["News"], size)
             measure(f"`{name}`, Tatoeba and news", part, german_engine(name), everyday + news)
-        measure(
-            "`tatoeba-de-en`, Tatoeba",
-            part,
-            german_engine("tatoeba-de-en"),
-            spread(sets["Tatoeba"], 500),
-        )
+        everyday = spread(sets["Tatoeba"], 997)
+        measure("`tatoeba-de-en`, Tatoeba", part, german_engine("tatoeba-de-en"), everyday)
     sides = {"pt": "ntrex-1000.por.txt", "en": "ntrex-1000.eng.txt"}
     with tempfile.TemporaryDirectory() as scratch:
         for pair, files in unpack(Path(scratch)).items():

@@ -26,7 +26,7 @@ from seqstudio.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 TokenIds = list[int]
 
 _WORD = re.compile(r"[^\W\d_]{4,}")
-_MAX_LOSS = 0.2
+_MAX_LOSS = 0.24
 _MIN_TELLING_VOCABULARY = 4000
 
 
@@ -142,8 +142,7 @@ class TrainedEngine(Engine):
     def unfamiliar(self, sentence: str) -> list[str]:
         if is_unspaced(self.source) or is_unspaced(self.target):
             return []
-        words = _WORD.findall(sentence)
-        return [word for word in words if self._fewest_tokens(word) >= self._unfamiliar_tokens]
+        return list(filter(self._is_in_pieces, _WORD.findall(sentence)))
 
     def count_tokens(self, sentence: str) -> int:
         return len(self._encode(sentence))
@@ -179,9 +178,10 @@ class TrainedEngine(Engine):
     def _encode(self, sentence: str) -> TokenIds:
         return self._vocabulary.encode(f" {sentence}")
 
-    def _fewest_tokens(self, word: str) -> int:
+    def _is_in_pieces(self, word: str) -> bool:
         """In any case, as a word may only ever have been seen inside a sentence or as a noun."""
-        return min(map(self.count_tokens, {word, word.lower(), word.capitalize()}))
+        forms = word, word.lower(), word.capitalize()
+        return all(self.count_tokens(form) >= self._unfamiliar_tokens for form in forms)
 
     def _words(self, tokens: TokenIds, log_probs: list[float]) -> list[tuple[str, float]]:
         """Each word with its log-probability, and then the end."""

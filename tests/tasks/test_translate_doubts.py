@@ -14,8 +14,9 @@ from seqstudio.data.documents.reader import text_document
 from seqstudio.data.pairs import Pairs
 from seqstudio.models.marian_engine import open_marian
 from seqstudio.models.registry import open_model
-from seqstudio.models.seq2seq import TrainedEngine
+from seqstudio.models.seq2seq import RecurrentDecoder, TrainedEngine
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, AttentionMap, Engine, Hypothesis
+from seqstudio.models.vocabulary import Vocabulary
 from seqstudio.tasks.translate.doubts import doubt_summary
 from seqstudio.tasks.translate.names import name_doubt
 from seqstudio.tasks.translate.negation import negation_doubt
@@ -353,6 +354,18 @@ def test_the_starter_is_sure_of_everyday_sentences_and_owns_up_to_a_letter(start
     segments = list(chain.from_iterable(Translator([starter]).stream(letter, {}, Monitor())))
     assert "“Nebenkostenabrechnung”" in segments[0].translation.doubt
     assert "cannot translate" in doubt_summary(segments)
+
+
+def test_a_small_corpus_makes_every_word_outside_it_unfamiliar():
+    texts = [" el perro compra una casa", " the dog buys a house"] * 2
+    vocabulary = Vocabulary.fit(texts, "subword", 8000, Monitor())
+    roomy, full = (
+        TrainedEngine(RecurrentDecoder({}), vocabulary, ("es", "en"), 48, 0.1, limit)
+        for limit in (8000, len(vocabulary))
+    )
+    assert roomy.unfamiliar("Compra una casa, perro holandes") == ["holandes"]
+    # A vocabulary that was kept tiny spells out known words too.
+    assert full.unfamiliar("perro holandes") == []
 
 
 def test_mozillas_model_is_trusted_on_plain_text_and_not_on_a_word_that_it_copies(mozilla_files):
