@@ -1,4 +1,4 @@
-"""Layout, markup and the guards round an engine, with an engine that only shouts."""
+"""The layout of pasted text, and the marks inside its sentences."""
 
 import re
 
@@ -7,27 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Cancelled, Monitor
+from seqstudio.data.documents.document import Piece
 from seqstudio.data.documents.reader import text_document
-from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine, Hypothesis
+from seqstudio.tasks.translate.markup import InlineMarkup
 from seqstudio.tasks.translate.translator import Translation, Translator
-
-
-class Shouter(Engine):
-    source, target, reads_numbers, max_tokens = "en", "de", True, 30
-    placeholders = TAUGHT_PLACEHOLDERS
-
-    def __init__(self):
-        self.seen = []
-
-    def unseen(self, text):
-        return [c for c in dict.fromkeys(text) if ord(c) > 255 and not "\ue000" <= c <= "\ue007"]
-
-    def count_tokens(self, sentence):
-        return len(sentence.split())
-
-    def decode(self, sentences, beam, monitor):
-        self.seen += sentences
-        return [[Hypothesis(sentence.upper(), 0.0)] for sentence in sentences]
+from tests.tasks.shouting import Shouter
 
 
 def shout(text, engine=None):
@@ -148,3 +132,76 @@ def test_known_sentences_are_not_translated_again_and_a_stop_keeps_what_came(mon
 )
 def test_code_and_structure_are_left_alone(text):
     assert shout(text.format("Some words")) == text.format("SOME WORDS")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "translation", "phrases", "marked"),
+    [
+        (
+            "Es ist <b>nicht</b> erlaubt.",
+            "It is not allowed.",
+            ["Not"],
+            "It is <b>not</b> allowed.",
+        ),
+        (
+            "Lies [die **neuen** Regeln](a_(1).md) heute.",
+            "Today read the new rules.",
+            ["The new rules", "New"],
+            "Today read [the **new** rules](a_(1).md).",
+        ),
+        (
+            "Der Hund<note/> bellt laut.",
+            "Loudly the dog barks.",
+            ["Dog"],
+            "Loudly the dog<note/> barks.",
+        ),
+        (
+            "Ja,[^1] er bellt[^2].",
+            "Yes, he barks loudly.",
+            ["Yes", "Barks"],
+            "Yes,[^1] he barks loudly[^2].",
+        ),
+        ("Es misst 5 m<sup>2</sup>.", "It is 5 m2 large.", ["m2"], "It is 5 m<sup>2</sup> large."),
+        ("On the 1<sup>st</sup> day.", "Am ersten Tag.", ["1."], "Am ersten Tag."),
+        ("**Achtung:** heiß.", "Caution: hot.", ["Caution"], "**Caution:** hot."),
+        (
+            "Open the <a>settings</a> now.",
+            "今すぐ設定を開いてください。",
+            ["設定"],
+            "今すぐ<a>設定</a>を開いてください。",
+        ),
+        ("T&uuml;r &amp; *Tor*.", "Door & gate.", ["Gate"], "Door &amp; *gate*."),
+        ("[Ja](a) [bitte](b)", "Please", ["Please", "Do"], "[Please](a) [Do](b)"),
+    ],
+)
+def test_marks_follow_their_words(sentence, translation, phrases, marked):
+    markup = InlineMarkup(sentence)
+    assert not re.search(r"[<*\[;]", markup.plain)
+    assert markup.apply(translation, [[phrase] for phrase in phrases]) == marked
+
+
+@given(
+    st.lists(
+        st.sampled_from(["one ", "two, ", "<a>three</a> ", "[x *y*](u) ", "<note/>"]), min_size=1
+    ),
+    st.text("ab ,.", max_size=20),
+)
+def test_no_link_or_note_is_lost_whatever_the_translation(parts, translation):
+    markup = InlineMarkup(sentence := "Go " + "".join(parts).strip())
+    marked = markup.apply(translation, [["b"]] * len(markup.phrases))
+    for mark in ("<a>", "</a>", "](u)", "<note/>"):
+        assert marked.count(mark) == sentence.count(mark)
+    assert not re.search("<a>[^/]*<a>", marked.replace("<note/>", ""))
+
+
+def test_a_model_is_given_the_same_sentence_with_marks_as_without():
+    marked, bare = Shouter(), Shouter()
+    shout("Read **the** [new rules](a.md)[^1] <i>today</i> :smile: please.", marked)
+    shout("Read the new rules today please.", bare)
+    assert bare.seen[0] in marked.seen
+
+
+def test_sentences_that_came_without_spaces_get_them():
+    pieces = list(text_document("你好。再见。").pieces("zh"))
+    assert "".join(map(Piece.filled, pieces, ["Hello.", "Bye."])) == "Hello. Bye."
+    assert "".join(map(Piece.filled, pieces, ["やあ。", "またね。"])) == "やあ。またね。"

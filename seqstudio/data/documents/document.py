@@ -28,6 +28,7 @@ VERBATIM = (
 """Addresses, code, tags, maths, footnote marks, handles, placeholders, blanks and emoji codes."""
 
 _VERBATIM = re.compile(VERBATIM)
+_MAY_BE_VERBATIM = re.compile(r"[:@`<\[#&$\\{%_]|\.[\w.]")
 _EDGE = re.compile(r"[\s*\u2190-\u2bff\ufe0f\u200d\U0001f000-\U0001faff]*")
 # At the start of a line, what follows these spaces would open a list, a heading or a quotation.
 _SPACE = re.compile(r" (?![-+*#]+ |>|\d+[.)] )")
@@ -63,7 +64,7 @@ class Piece:
         )
 
     def _broken(self, translation: str) -> str:
-        solid = _VERBATIM.sub(lambda found: "X" + "\0" * (len(found[0]) - 1), translation)
+        solid = _masked(translation, lambda found: "X" + "\0" * (len(found[0]) - 1))
         gaps = [gap.span() for gap in _SPACE.finditer(solid)]
         if len(gaps) < len(self.breaks):
             # Too few words, or a script without spaces. An empty line would end a subtitle.
@@ -113,7 +114,7 @@ class Document(ABC):
         sample = ""
         for piece in self.pieces(language, target):
             if piece.sentence:
-                sample += _VERBATIM.sub("", piece.sentence) + "\n"
+                sample += without_verbatim(piece.sentence) + "\n"
             if len(sample) > _SAMPLE_CHARACTERS:
                 break
         return sample
@@ -122,6 +123,16 @@ class Document(ABC):
         """Text as UTF-8, with the line ends and the byte-order mark of the source."""
         mark = codecs.BOM_UTF8 if self.has_byte_order_mark else b""
         return mark + text.replace("\n", self.line_end).encode(errors="replace")
+
+
+def without_verbatim(text: str) -> str:
+    """The text without its addresses, code and the like."""
+    return _masked(text, lambda _found: "")
+
+
+def _masked(text: str, mask: Callable[[re.Match[str]], str]) -> str:
+    # Most sentences hold none of these signs, and the whole pattern is slow.
+    return _VERBATIM.sub(mask, text) if _MAY_BE_VERBATIM.search(text) else text
 
 
 def sentence_spans(text: str, language: str) -> Iterator[tuple[int, int]]:
@@ -136,7 +147,7 @@ def sentence_spans(text: str, language: str) -> Iterator[tuple[int, int]]:
 def _sentence_ends(line: str, language: str) -> Iterator[int]:
     """Where the segmenter cuts. It is not trusted to keep every character."""
     # The marks inside an address or a piece of code end no sentence.
-    searched, line = 0, _VERBATIM.sub(lambda found: "X" * len(found[0]), line)
+    searched, line = 0, _masked(line, lambda found: "X" * len(found[0]))
     code = language.partition("-")[0] or "en"
     for sentence in sentencex.segment(code, line.encode(errors="replace").decode()):
         if (found := line.find(sentence, searched)) >= 0:

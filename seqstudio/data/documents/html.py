@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from seqstudio.core.errors import UserError
 from seqstudio.data.documents.document import Piece
@@ -53,6 +53,7 @@ _TEXT_PART = re.compile(r"&#?\w+;?|[ \t\n\f]{2,}|[\t\n\f]|(?:[^& \t\n\f]| (?![ \
 _CHARSET = re.compile(
     r"""(<meta\b[^<>]*charset\s*=\s*["']?|<\?xml[^<>]*encoding=["'])([\w-]+)""", re.I
 )
+_NEXT_LABEL = re.compile(r"\w(?:</\w+>)+(?:<\w[^<>]*>)+[A-ZÀ-Þ]")
 _MAX_DEPTH = 100
 
 
@@ -63,6 +64,7 @@ class _Token:
     kind: str
     start: int
     translates: bool
+    is_seen: bool
     name: str = ""
     attributes: dict[str, str] = field(default_factory=dict)
     partner: int = -1
@@ -88,6 +90,9 @@ class _Tokenizer(HTMLParser):
 
     def written(self, first: int, last: int) -> str:
         return self.source[self.tokens[first].start : self.tokens[last + 1].start]
+
+    def is_text(self, index: int) -> bool:
+        return self.tokens[index].kind == "text" and not self.written(index, index).isspace()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         while self._open and self._open[-1].name in _IMPLIED_ENDS.get(tag, ()):
@@ -125,7 +130,8 @@ class _Tokenizer(HTMLParser):
     def _add(self, kind: str, name: str = "") -> _Token:
         line, column = self.getpos()
         translates = self._open[-1].translates if self._open else True
-        self.tokens.append(_Token(kind, self._lines[line - 1] + column, translates, name))
+        is_seen = not any(self._open_names[each] for each in ("script", "style", "svg"))
+        self.tokens.append(_Token(kind, self._lines[line - 1] + column, translates, is_seen, name))
         return self.tokens[-1]
 
     def _pop(self) -> _Token:
@@ -141,7 +147,10 @@ class HtmlDocument(RunDocument):
     def __init__(self, source: str) -> None:
         self._page = page = _Tokenizer(source)
         places: list[tuple[int, int | str, Paragraph]] = []
-        for first, last in _blocks(page):
+        blocks = list(_blocks(page))
+        for first, text in _kept_text(page, blocks):
+            places.append((first, first, Paragraph([Run(text, kind=Kind.BREAK)])))
+        for first, last in blocks:
             runs = with_soft_breaks(list(_runs(page, first, last)))
             places.append((first, last, Paragraph(runs)))
         for index, token in enumerate(page.tokens):
@@ -217,39 +226,41 @@ def _shown_attributes(token: _Token) -> list[str]:
     return [name for name in names if is_shown and own.get(name, "").strip()]
 
 
-def _blocks(page: _Tokenizer) -> Iterator[tuple[int, int]]:
-    """The first and last token of each stretch of text and inline elements."""
-    index = 0
-    while index < len(page.tokens) - 1:
-        end = index
+def _blocks(page: _Tokenizer) -> Iterator[Span]:
+    """The first and last token of each paragraph: a stretch of text and inline elements."""
+    start = 0
+    while start < len(page.tokens) - 1:
+        children, end = [], start
         while end < len(page.tokens) - 1 and (after := _after_inline(page, end, 0)):
+            children.append((end, after - 1))
             end = after
-        parts = _parts(page, index, end)
-        texts = [
-            at
-            for at in range(index, end)
-            if page.tokens[at].kind == "text" and page.tokens[at].translates
-            if page.written(at, at).strip()
-        ]
-        is_text = [page.tokens[first].kind == "text" and first in texts for first, _ in parts]
-        if any(is_text):
-            yield index, end - 1
-        elif texts:
-            # Links side by side, as in a menu, make no sentence.
-            yield from (part for part in parts if any(part[0] <= at <= part[1] for at in texts))
-        index = max(end, index + 1)
+        if children and not _is_menu(page, children):
+            children = [(start, end - 1)]
+        for first, last in children:
+            if any(
+                page.is_text(at) and page.tokens[at].translates for at in range(first, last + 1)
+            ):
+                yield first, last
+        start = max(end, start + 1)
 
 
-def _parts(page: _Tokenizer, start: int, end: int) -> list[tuple[int, int]]:
-    """The first and last token of each child in a stretch. Styled words side by side are one."""
-    parts: list[tuple[int, int]] = []
-    while start < end:
-        last = max(start, page.tokens[start].partner)
-        parts.append((start, last))
-        start = last + 1
-    has_links = sum(page.tokens[first].name == "a" for first, _ in parts) > 1
-    is_worded = any(page.tokens[a].kind == "text" and page.written(a, a).strip() for a, _ in parts)
-    return parts if has_links or is_worded or not parts else [(parts[0][0], parts[-1][1])]
+def _is_menu(page: _Tokenizer, children: Sequence[Span]) -> bool:
+    """Whether these are links or labels side by side, which make no sentence."""
+    if any(page.is_text(first) for first, _ in children):
+        return False
+    links = sum(page.tokens[first].name == "a" for first, _ in children)
+    return links > 1 or bool(_NEXT_LABEL.search(page.written(children[0][0], children[-1][1])))
+
+
+def _kept_text(page: _Tokenizer, blocks: Sequence[Span]) -> Iterator[tuple[int, str]]:
+    """The first token and the text of each block that is seen and not translated."""
+    inside = {at for first, last in blocks for at in range(first, last + 1)}
+    outside = (at for at in range(len(page.tokens)) if at not in inside)
+    for translates, grouped in groupby(outside, lambda at: page.tokens[at].translates):
+        texts = [at for at in grouped if page.tokens[at].kind == "text" and page.tokens[at].is_seen]
+        text = html.unescape("".join(page.written(at, at) for at in texts)).strip()
+        if text and not translates:
+            yield texts[0], text
 
 
 def _after_inline(page: _Tokenizer, index: int, depth: int) -> int:
@@ -299,9 +310,9 @@ def _runs(page: _Tokenizer, first: int, last: int) -> Iterator[Run]:
 
 
 def _is_note(page: _Tokenizer, first: int, last: int, text: str) -> bool:
-    """Whether an element is a raised link to a footnote."""
+    """Whether an element is a raised link to a footnote, or a link that is only a sign."""
     names = {token.name for token in page.tokens[first:last]}
-    return len(text) <= 6 and {"a", "sup"} <= names
+    return "a" in names and len(text) <= 6 and ("sup" in names or not re.search(r"\w", text))
 
 
 def _object(token: _Token, text: str) -> tuple[Kind, str, str]:

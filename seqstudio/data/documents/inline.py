@@ -22,7 +22,7 @@ _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z][\w-]*)(?:[\s.][^<>]*|/)?>")
 _SWITCH = re.compile(r"\{(?P<name>\\[ibus])(?:1|(?P<closes>0))\}")
 # Any other tag without a partner, such as <file>, is taken to stand for a word.
 _LONE = re.compile(
-    r"(?i:</[^<>]*|<[^<>]*/|<(?:[abciuv]|br|em|font|img|p|span|strong|wbr)\b[^<>@:]*)>"
+    r"(?i:</[^<>]*|<[\w-]+ ?/|<(?:[abciuv]|br|em|font|img|p|span|strong|wbr)\b[^<>@:]*)>"
     r"|<\w+ [^<>]*=[^<>]*>"
     rf"|<!--.*-->|<\d[\d:.]+>|\[\^.*\]|{_OVERRIDE}|\{{[#:.][^{{}}]*\}}|{EMOJI_CODE}"
 )
@@ -111,7 +111,7 @@ def _without_markdown(token: re.Match[str]) -> str:
 class _AnyReference(dict[str, dict[str, str]]):
     """Stands for the definitions of links, which lie elsewhere in the document."""
 
-    def get(self, *_label: object) -> dict[str, str]:  # type: ignore[override]
+    def get(self, *_label: object) -> dict[str, str]:
         return {"href": "", "title": ""}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from seqstudio.data.documents.document import VERBATIM, Piece, sentence_spans
+from seqstudio.data.documents.document import Piece, sentence_spans, without_verbatim
 from seqstudio.data.documents.inline import find_marks, with_partners, without_marks
 from seqstudio.data.text import has_letter
 
@@ -17,7 +17,6 @@ MIN_WRAP, MAX_WRAP = 50, 120
 _FULL_SHARE = 0.85
 _MAX_LINES = 200
 _SENTENCE_END = re.compile(r"[.!?…:。！？♪][\"'”“’»«)\]*_]*$")
-_VERBATIM = re.compile(VERBATIM)
 
 
 class Line(NamedTuple):
@@ -91,7 +90,7 @@ def _sentences(
     spans = [
         (places[start], places[end - 1] + 1)
         for start, end in sentence_spans(bare, language)
-        if has_letter(_VERBATIM.sub("", bare[start:end]))
+        if has_letter(without_verbatim(bare[start:end]))
     ]
     spans = with_partners(spans, marks)
     starts = {start for start, _ in spans}

@@ -2,7 +2,6 @@
 
 import re
 import threading
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -25,6 +24,7 @@ _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi",
 # PDFium's sign for a hyphen that ends a line.
 _HYPHEN = "\x02"
 _FEWEST_COLUMNS = 25
+_MARGIN = 0.09
 
 
 class _Line(NamedTuple):
@@ -45,6 +45,7 @@ def read_pdf(path: Path, repairs: list[str]) -> str:
     try:
         with _PDFIUM, pdfium.PdfDocument(path.read_bytes()) as document:
             pages = [list(_lines(page, number)) for number, page in enumerate(document, start=1)]
+            heights = [max(page.get_mediabox()[3], 1) for page in document]
             scanned = [
                 number
                 for number, (lines, page) in enumerate(zip(pages, document, strict=True), start=1)
@@ -65,44 +66,76 @@ def read_pdf(path: Path, repairs: list[str]) -> str:
         repairs.append(
             f"Left out the pages of {path.name} that are only pictures: {listed(scanned)}."
         )
-    body, running = _without_running_lines(pages)
+    body, running = _without_running_lines(pages, heights)
     repairs.append(f"Only the text of {path.name} is read, without its layout or pictures.")
     if running:
-        repairs.append("Its page numbers are left out, and its headers and footers come once.")
-    return "\n\n".join(filter(None, [*running, _joined(body)])) + "\n"
+        repairs.append(
+            "Its page numbers are left out, and its headers and footers come last, once."
+        )
+    return "\n\n".join(filter(has_letter, [_joined(body), *running])) + "\n"
 
 
 def _lines(page: Any, number: int) -> Iterator[_Line]:
+    """A page's lines, by the places of its words. PDFium's own line breaks miss some."""
+    words: list[_Line] = []
+    for word in _words(page, number):
+        last = words[-1] if words else word
+        if abs(word.bottom - last.bottom) > 0.7 * max(word.height, last.height):
+            yield _line(words)
+            words = []
+        words.append(word)
+    if words:
+        yield _line(words)
+
+
+def _words(page: Any, number: int) -> Iterator[_Line]:
     text_page = page.get_textpage()
     codes = (api.FPDFText_GetUnicode(text_page, at) for at in range(text_page.count_chars()))
     text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
-    for found in re.finditer(rf"\S(?:[^\r\n{_HYPHEN}]*(?:{_HYPHEN}|\S))?", text):
-        places = found.start(), (found.start() + found.end()) // 2, found.end() - 1
-        boxes = [text_page.get_charbox(at, loose=True) for at in places]
-        words = found[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        yield _Line(
-            re.sub("[\0\x01\x03-\x08\x0b-\x1f\ufffe]", "", words).translate(_LIGATURES) or " ",
-            number,
-            min(box[0] for box in boxes),
-            max(box[2] for box in boxes),
-            median_low(box[1] for box in boxes),
-            max(median_low(box[3] - box[1] for box in boxes), 1.0),
-        )
+    for found in re.finditer(rf"[^\s\0-\x1f\ufffe]+{_HYPHEN}?", text):
+        boxes = [text_page.get_charbox(at, loose=True) for at in (found.start(), found.end() - 1)]
+        lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+        word = found[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        height = max(tops[0] - bottoms[0], 1.0)
+        yield _Line(word.translate(_LIGATURES), number, min(lefts), max(rights), bottoms[0], height)
 
 
-def _without_running_lines(pages: Sequence[Sequence[_Line]]) -> tuple[list[_Line], list[str]]:
+def _line(words: Sequence[_Line]) -> _Line:
+    """Words as one line, with a tab where they are as far apart as a table's cells."""
+    gaps = ("\t" if b.left - a.right > 2 * a.height else " " for a, b in pairwise(words))
+    return _Line(
+        words[0].text + "".join(gap + word.text for gap, word in zip(gaps, words[1:], strict=True)),
+        words[0].page,
+        min(word.left for word in words),
+        max(word.right for word in words),
+        median_low(word.bottom for word in words),
+        median_low(word.height for word in words),
+    )
+
+
+def _without_running_lines(
+    pages: Sequence[Sequence[_Line]], heights: Sequence[float]
+) -> tuple[list[_Line], list[str]]:
     """The lines of the body; and the headers and footers, which would split its sentences."""
-
-    def key(line: _Line) -> tuple[str, int]:
-        return re.sub(rf"\b{line.page}\b", "#", line.text, count=1), round(line.bottom)
-
-    ordered = (sorted(lines, key=lambda line: line.bottom) for lines in pages)
-    edges = {line for lines in ordered for line in (*lines[:2], *lines[-2:])}
-    counts = Counter(map(key, edges))
-    repeated = {line for line in edges if counts[key(line)] >= max(2, len(pages) / 3)}
-    running = {key(line): line.text for line in sorted(repeated, key=lambda line: -line.page)}
+    alike: dict[tuple[str, int, int], list[_Line]] = {}
+    for lines, height in zip(pages, heights, strict=True):
+        lowest = min((line.bottom for line in lines), default=0)
+        for line in lines:
+            in_margin = not _MARGIN < line.bottom / height < 1 - _MARGIN
+            if in_margin or (line.bottom == lowest and line.text.strip("-– ").isdecimal()):
+                for rest, offset in _readings(line):
+                    alike.setdefault((rest, offset, round(line.bottom)), []).append(line)
+    running = {key: lines for key, lines in alike.items() if lines[0].page != lines[-1].page}
+    repeated = {line for lines in running.values() for line in lines}
     body = [line for lines in pages for line in lines if line not in repeated]
-    return body, sorted(text if has_letter(text) else "" for text in running.values())
+    return body, list(dict.fromkeys(lines[0].text for lines in running.values()))
+
+
+def _readings(line: _Line) -> Iterator[tuple[str, int]]:
+    """A line as it is; and without each number, with how far that is from its page's."""
+    yield line.text, 0
+    for number in re.finditer(r"\b\d{1,4}\b", line.text):
+        yield line.text[: number.start()] + line.text[number.end() :], int(number[0]) - line.page
 
 
 def _joined(lines: Sequence[_Line]) -> str:
@@ -140,6 +173,6 @@ def _gap(one: _Line, other: _Line, near: Sequence[_Line], spacing: float) -> str
     runs_on = is_open and other.text[0].islower() and not one.text.endswith(",")
     is_indented = other.left - one.left > one.height and not is_open
     is_item = _ITEM.match(other.text) or (not is_open and re.match(r"\d+\.\s", other.text))
-    if is_item or is_indented or not (runs_on or (is_full and is_wide)):
+    if is_item or is_indented or "\t" in other.text or not (runs_on or (is_full and is_wide)):
         return "\n\n" if is_next_column else "\n"
     return "" if _UNSPACED.match(one.text[-1]) or re.search(r"\w-$", one.text) else " "

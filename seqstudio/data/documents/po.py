@@ -137,12 +137,14 @@ class PoDocument(RunDocument):
 
     def _written(self, catalogue: polib.POFile) -> str:
         """The catalogue, in which an entry that has not changed is as it was written."""
-        blocks = re.split(r"\n(?:[ \t]*\n)+", self._source.strip("\n"))[-len(catalogue) :]
-        written = str(catalogue).split("\n\n")[:1]
+        blocks = re.split(r"\n(?:[ \t]*\n)+", self._source.strip("\n"))
+        header, blocks = blocks[: -len(catalogue)], blocks[-len(catalogue) :]
+        is_same = header and catalogue.metadata == self._catalogue.metadata
         is_aligned = len(blocks) == len(catalogue) and all(
             _entries(block) == [str(old)]
             for block, old in zip(blocks, self._catalogue, strict=True)
         )
+        written = header if is_same and is_aligned else str(catalogue).split("\n\n")[:1]
         for index, (old, new) in enumerate(zip(self._catalogue, catalogue, strict=True)):
             written.append(blocks[index] if is_aligned and str(old) == str(new) else str(new))
         return "\n\n".join(block.rstrip("\n") for block in written) + "\n"

@@ -20,7 +20,7 @@ from seqstudio.data.text import read_text
 SUFFIXES = tuple(FORMAT_NAMES)
 
 _SAVED_AS = {".pdf": ".docx", ".pot": ".po"}
-_BYTES_A_CHARACTER = 60
+_BYTES_A_CHARACTER, _BYTES_A_TAG = 20, 1000
 
 
 def open_document(path: Path, encoding: str, repairs: list[str]) -> Document:
@@ -144,7 +144,9 @@ def _read(path: Path, encoding: str, declared: str, repairs: list[str]) -> str:
         with suppress(UserError):
             read = read or read_text(path, code)
     read = read or read_text(path, encoding)
-    require_memory(path.name, _BYTES_A_CHARACTER * len(read.text))
+    require_memory(
+        path.name, _BYTES_A_CHARACTER * len(read.text) + _BYTES_A_TAG * read.text.count("<")
+    )
     repairs += read.repairs(path)
     return read.text
 

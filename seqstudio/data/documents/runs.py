@@ -11,13 +11,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, groupby, pairwise, takewhile
 from typing import Any
 
-from seqstudio.data.documents.document import VERBATIM, Document, Piece, sentence_spans
+from seqstudio.data.documents.document import Document, Piece, sentence_spans, without_verbatim
 from seqstudio.data.text import has_letter
 
-_VERBATIM = re.compile(VERBATIM)
 _LONGEST_LABEL = 40
 
 
@@ -165,7 +164,7 @@ def _sentence_spans(runs: Sequence[Run], language: str) -> Iterator[tuple[int, i
             for run in line
         )
         for start, end in () if is_break else sentence_spans(solid, language):
-            if has_letter(_VERBATIM.sub("", words[start:end])):
+            if has_letter(without_verbatim(words[start:end])):
                 yield origin + start, origin + end
         origin += len(solid)
 
@@ -207,6 +206,7 @@ class _Sentence:
         """The runs of a translation. An object whose mark is missing goes at the end."""
         if translation == self.marked:
             return [replace(run, is_translated=True) for run in self._runs]
+        translation = re.sub(r" ?(<br\d*/>) ?", r"\1", translation)
         waiting, opened, runs = list(self._objects), list[str](), list[Run]()
         labels = [f"</?{name}>" for name in self._styles] + [re.escape(m) for m, _ in waiting]
         for index, part in enumerate(re.split(f"({'|'.join(labels) or '(?!)'})", translation)):
@@ -259,8 +259,11 @@ class _Sentence:
             words = " ".join(re.sub("[{}`]", "", run.text).split()) or "…"
             words = words if len(words) <= _LONGEST_LABEL else words[:_LONGEST_LABEL] + "…"
             label = f"`{words}`" if run.name == "code" else f"{{{words}}}"
+            # The fields of “Page 1 of 1” can change places.
+            if run.name != "code" and any(label == other for other, _ in self._objects):
+                label = f"{{{words} #{len(self._objects) + 1}}}"
         self._objects.append((label, run))
-        return label
+        return f" {label}" if run.name == "br" else label
 
     def _free_name(self, stem: str) -> str:
         name, number, labels = stem, 1, {label for label, _ in self._objects}
@@ -278,12 +281,19 @@ class _Sentence:
         length, done = sum(len(run.text) for run in self._runs), 0
         text = Paragraph(runs, "").text
         gaps = [0, *(gap.start() for gap in re.finditer(r"(?<= )|(?=[ .,:;!?])", text)), len(text)]
+        starts = zip(runs, accumulate((len(run.text) for run in runs), initial=0), strict=False)
+        wrapped = {run.wrappers: at for run, at in reversed(list(starts))}
+        wrapped.pop(self._outer, None)
         hidden: dict[int, list[Run]] = {}
-        for run in self._runs:
+        earliest = 0
+        for run, following in pairwise(self._runs):
             done += len(run.text)
-            share = {Kind.OPENING: 0, Kind.CLOSING: 1, Kind.HIDDEN: done / length}.get(run.kind)
-            if share is not None:
-                place = min(gaps, key=lambda gap: abs(gap - share * len(text)))
+            if run.kind is Kind.HIDDEN:
+                # Text that was replaced stays before the insertion that replaced it.
+                near = min(gaps, key=lambda gap: abs(gap - done / length * len(text)))
+                earliest = max(earliest, wrapped.get(following.wrappers, near))
+            place = {Kind.OPENING: 0, Kind.CLOSING: len(text), Kind.HIDDEN: earliest}.get(run.kind)
+            if place is not None:
                 hidden.setdefault(place, []).append(run)
         places, result = sorted(hidden), []
         parts = _cut(runs, [(place, place) for place in places])

@@ -106,6 +106,8 @@ def _timed_cues(text: str, suffix: str) -> Iterator[_Cue]:
     from pysubs2 import SSAFile
 
     timings = list(_TIMING_LINE.finditer(text))
+    if suffix == ".srt" and timings and has_letter(text[: timings[0].start()]):
+        yield _Cue(0, timings[0].start())  # Such as a note that was pasted with them.
     for timing, limit in zip(timings, [*(t.start() for t in timings[1:]), len(text)], strict=False):
         block = text[timing.end() : limit]
         if suffix == ".vtt":

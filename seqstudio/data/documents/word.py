@@ -33,7 +33,7 @@ _WRAPPERS = {"hyperlink": "a", "ins": "ins", "moveTo": "ins"} | dict.fromkeys(
     ("sdt", "smartTag", "customXml", "dir", "bdo"), "span"
 )
 # Word fills such a content control itself.
-_BOUND = ("dataBinding", "date", "dropDownList", "checkbox", "citation", "picture")
+_BOUND = ("date", "dropDownList", "checkbox", "citation", "picture")
 # Word works these out again, and they would not fit the new words.
 _DROPPED = ("proofErr", "lastRenderedPageBreak", "softHyphen")
 _OBJECTS = {
@@ -201,15 +201,18 @@ def _runs(parent: Element, wrappers: tuple[Style, ...]) -> Iterator[Run]:
 def _runs_of(element: Element, wrappers: tuple[Style, ...]) -> Iterator[Run]:
     name = name_of(element)
     content = element.find("{*}sdtContent") if name == "sdt" else element
-    is_bound = name == "sdt" and any(name_of(e) in _BOUND for e in element.iterfind("{*}sdtPr/*"))
     if name == "r" and element.tag == sibling_tag(element.getparent(), "r"):
         yield from _parts_of_run(element, wrappers)
-    elif name in _WRAPPERS and not is_bound and content is not None and _text_in(content):
+    elif name in _WRAPPERS and not _is_bound(element) and content is not None and _text_in(content):
         yield from _runs(content, (*wrappers, Style(_WRAPPERS[name], element, element)))
     elif name not in _DROPPED and not name.endswith("Pr"):
         text = "" if name == "moveFrom" else _text_in(element)
         kind = Kind.WORD if text else _OBJECTS.get(name, (Kind.HIDDEN,))[0]
         yield Run(text, wrappers, None, kind, [element], "img" if kind is Kind.POINT else "")
+
+
+def _is_bound(control: Element) -> bool:
+    return any(name_of(each) in _BOUND for each in control.iterfind("{*}sdtPr/*"))
 
 
 def _parts_of_run(run: Element, wrappers: tuple[Style, ...]) -> Iterator[Run]:
@@ -280,6 +283,10 @@ def _write(
     """Put these runs in the place of a paragraph's own."""
     paragraph[:] = paragraph.findall("{*}pPr")
     _Writer(paragraph, proofing, ids).add(runs, 0)
+    # Word would fill a cover page's title with the old one, from the file's properties.
+    for control in [*paragraph.iterancestors("{*}sdt"), *paragraph.iter("{*}sdt")]:
+        for binding in () if _is_bound(control) else control.findall("{*}sdtPr/{*}dataBinding"):
+            binding.getparent().remove(binding)
 
 
 class _Writer:

@@ -24,6 +24,7 @@ _FOLLOWERS = {
     "tblBorders shd tblLayout tblCellMar tblLook tblCaption tblDescription tblPrChange",
 }
 _EAST_ASIAN, _OTHER_COMPLEX = ("zh", "ja", "ko"), ("bn", "gu", "hi", "kn", "ml", "ta", "te", "th")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 _LATIN = re.compile(r"([A-Za-z](?:[ -\u024f]*[A-Za-z\d\u00c0-\u024f])?)")
 
 
@@ -68,9 +69,11 @@ class WordLanguage:
             for table in root.iter(sibling_tag(root, "tbl")):
                 _switch(_first_child(table, "tblPr"), "bidiVisual", True)
         else:
-            etree.strip_elements(
-                root, *(sibling_tag(root, name) for name in ("bidi", "bidiVisual"))
-            )
+            # A quotation that is still in Hebrew, say, keeps its direction.
+            for turn in list(root.iter("{*}bidi", "{*}bidiVisual", "{*}rtl")):
+                properties = turn.getparent()
+                if not _RIGHT_TO_LEFT.search("".join(properties.getparent().itertext())):
+                    properties.remove(turn)
 
     def _set_language(self, properties: Element) -> None:
         _property(properties, "lang").set(sibling_tag(properties, self._slot), self._tag)

@@ -1,6 +1,7 @@
 """Emphasis, links and notes inside a sentence, taken off it and put back on its translation."""
 
 import html
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -10,14 +11,14 @@ from seqstudio.data.documents.document import VERBATIM
 from seqstudio.data.documents.inline import Mark, Span, find_marks, without_marks
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_PUNCTUATION = '.,;:!?"“”„«»()。，、；：！？（）「」،؟।'
+_PUNCTUATION = '.,;:!?"“”„«»()[]。，、；：！？（）「」،؟।'
 _WORD = re.compile(
     rf"{VERBATIM}|[{_UNSPACED}][\u0e31\u0e34-\u0e3a\u0e47-\u0e4e]*"
-    rf"|[^\s{_PUNCTUATION}{_UNSPACED}]+(?:[.,:]\w+)*"
+    rf"|[^\s{re.escape(_PUNCTUATION)}{_UNSPACED}]+(?:[.,:]\w+)*"
 )
 _ENTITY = re.compile(r"`[^`]*`|(&#?\w{2,8};)")
 _EMPHASIS = re.compile(r"[*_~]+|<(?:[biu]|em|strong|su[bp])\d*>")
-_POSITION_WEIGHT = 0.3
+_POSITION_WEIGHT, _LENGTH_WEIGHT = 0.6, 0.3
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,17 @@ class InlineMarkup:
         is_last = not _WORD.search(self._bare, end, outer[1])
         if start == end:
             return within[0], within[0]
-        if words and is_last and (is_first or not phrase.opening):
+        if not _WORD.search(self._bare, start, end):
+            signs = re.compile(re.escape(self._bare[start:end])).finditer(text, *within)
+            words = [sign.span() for sign in signs]
+        elif words and is_last and (is_first or not phrase.opening):
             if phrase.opening and phrase.span == outer:
                 return within
             return words[0][0], words[-1][1]
-        share = (start + end) / 2 / len(self._bare)
-        return max(_best_match(text, each, share, words, taken) for each in options)[1]
+        scale = len(text) / len(self._bare)
+        expected = scale * start, scale * end
+        matches = (_best_match(text, each, expected, words, taken) for each in options)
+        return max(matches, key=lambda match: match[0])[1]
 
     def _narrowed(self, phrase: _Phrase, text: str, span: Span) -> Span | None:
         """The span of the marks: with the punctuation that they held, or inside their word."""
@@ -134,9 +140,10 @@ class InlineMarkup:
         between = self._bare[phrase.span[1] : phrase.part[0]]
         while between.strip() and offset < within[1] and text[offset] in _PUNCTUATION:
             offset += 1
-        is_spaced = between.endswith(" ") or phrase.closing.lower().startswith("<br")
+        is_break = phrase.closing.lower().startswith("<br")
+        is_spaced = between.endswith(" ") or is_break
         if is_spaced and text[offset : offset + 1] == " ":
-            spaced_after = self._bare.startswith(" ", phrase.part[0]) and between.endswith(" ")
+            spaced_after = self._bare.startswith(" ", phrase.part[0]) and not is_break
             return offset + 1, 1, index, phrase.closing + " " * spaced_after
         # Inside a pair, it comes before the closing mark.
         order = -1 if phrase.parent >= 0 and offset == within[1] else 1
@@ -151,11 +158,9 @@ def _phrase(
     own = [word for word in words if word[0] < end and start < word[1]] if mark.is_pair else []
     if own:
         return _Phrase((own[0][0], own[-1][1]), opening, closing, parent, (start, end))
-    before = [word for word in words if word[0] < start][-1:] or [(0, 0)]
-    # Marks round no word stay together, round nothing but what they hold.
-    is_symbol = mark.is_pair and start < end
-    if is_symbol:
+    if mark.is_pair and start < end:  # Round punctuation alone.
         return _Phrase((start, end), opening, closing, parent, (start, end))
+    before = [word for word in words if word[0] < start][-1:] or [(0, 0)]
     return _Phrase(before[0], "", opening + closing, parent, (start, start))
 
 
@@ -169,9 +174,13 @@ def _as_read(text: str) -> str:
 
 
 def _best_match(
-    text: str, phrase: str, share: float, words: Sequence[Span], taken: Sequence[Span]
+    text: str,
+    phrase: str,
+    expected: tuple[float, float],
+    words: Sequence[Span],
+    taken: Sequence[Span],
 ) -> tuple[float, Span | None]:
-    """The score and span of the free words most like `phrase`, near `share` of the way along."""
+    """The score and span of the free words that are most like `phrase`, and like `expected`."""
     phrase = phrase.strip(_PUNCTUATION + " ") or phrase
     size, wanted = len(_WORD.findall(phrase)), _ngrams(phrase)
     spans = (
@@ -183,7 +192,9 @@ def _best_match(
     def similarity(span: Span) -> float:
         own = _ngrams(text[span[0] : span[1]])
         shared = 2 * len(own & wanted) / (len(own) + len(wanted))
-        return shared - _POSITION_WEIGHT * abs(sum(span) / 2 / len(text) - share)
+        distance = abs(sum(span) - sum(expected)) / 2 / len(text)
+        stretch = abs(math.log((span[1] - span[0]) / (expected[1] - expected[0])))
+        return shared - _POSITION_WEIGHT * distance - _LENGTH_WEIGHT * stretch
 
     free = (s for s in spans if all(s[1] <= other[0] or other[1] <= s[0] for other in taken))
     return max(((similarity(span), span) for span in free), default=(-1.0, None))
