@@ -62,13 +62,13 @@ _QUOTED = re.compile(
     "|".join(f"{a}[^{a}{b}]*{b}" for a, b in ('""', "„“", "„”", "“”", "«»", "»«", "「」"))
 )
 _PARTICLES = {"and", "da", "de", "del", "di", "du", "la", "of", "the", "van", "von"}
-_WIDE = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
+_WIDE = r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]"  # Slow to compile, so not at launch.
 # The odds of a language before the text is read, against those of one in the table.
 _COMMON, _COMMON_ODDS = ("de", "en", "es", "fr", "it", "pt", "ru", "zh"), 3
 _UNLISTED_ODDS, _LIKELY_ODDS = 0.02, 8
 # Too alike to tell apart in a few sentences, and a model for one makes sense of the others.
 _CLOSE = (("bs", "hr", "sr"), ("id", "ms"), ("nb", "nn"), ("zh", TRADITIONAL_CHINESE))
-_SURE_OF_TEXT, _FAIRLY_LIKELY, _RULED_OUT = 0.85, 0.25, 0.005
+_SURE_OF_TEXT, _SURE_AMONG_CLOSE, _FAIRLY_LIKELY, _RULED_OUT = 0.85, 0.65, 0.25, 0.005
 _MIN_PLAIN_LETTERS, _MAX_SHORT_WORDS, _MAX_CHOSEN_SHARE = 7, 12, 0.2
 
 
@@ -201,19 +201,11 @@ def detect_language(
     sample = _sample(text)
     if not (passages := _passages(sample)):
         return Detection("", False)
-    own = _passages(_QUOTED.sub(" ", sample)) or passages
-    found = _language_probabilities(own)
-    best = _close_to(max(found, key=found.__getitem__))
-    sure = _share(found, best) > _SURE_OF_TEXT
-    # Names and titles must not be all the evidence.
-    if sure and sum(len(passage.split()) for passage in own) <= _MAX_SHORT_WORDS:
-        plain = _without_names(own)
-        sure = bool(plain) and _share(_language_probabilities(plain), best) > _FAIRLY_LIKELY
-    if not sure:
-        found = _language_probabilities(passages)
-    choices = [code for code in (best if sure else among) if code in found] or found
+    group = _surely_in(sample)
+    found = _language_probabilities(_unquoted(sample) if group else passages)
+    choices = [code for code in group or among if code in found] or found
     guess = max(choices, key=lambda code: found[code] * (_LIKELY_ODDS if code in likely else 1))
-    return Detection(guess, sure)
+    return Detection(guess, bool(group) and found[guess] > _SURE_AMONG_CLOSE)
 
 
 def other_language(text: str, chosen: str) -> str:
@@ -222,18 +214,32 @@ def other_language(text: str, chosen: str) -> str:
     Names and quotations are no evidence, and neither is a foreign passage among others.
     """
     sample = _sample(text)
-    passages = _without_names(_passages(_QUOTED.sub(" ", sample)) or _passages(sample))
+    passages = _without_names(_unquoted(sample))
     prose = " ".join(passages)
     # A Chinese character says about as much as a short word.
-    if sum(map(str.isalpha, prose)) + 2 * len(_WIDE.findall(prose)) < _MIN_PLAIN_LETTERS:
+    if sum(map(str.isalpha, prose)) + 2 * len(re.findall(_WIDE, prose)) < _MIN_PLAIN_LETTERS:
         return ""
     found, own = _language_probabilities(passages), _close_to(chosen)
     if not found.keys() & own or _share(found, own) > _RULED_OUT:
         return ""
     in_chosen = sum(len(each) for each in passages if detect_language(each).code in own)
-    detected = detect_language(text)
-    is_other = detected.sure and detected.code not in own
-    return detected.code if is_other and in_chosen <= _MAX_CHOSEN_SHARE * len(prose) else ""
+    if in_chosen > _MAX_CHOSEN_SHARE * len(prose) or _surely_in(sample) in ((), own):
+        return ""
+    return detect_language(text).code
+
+
+def _surely_in(sample: str) -> Sequence[str]:
+    """The language that a sample is surely in, with those close to it; or none."""
+    passages = _unquoted(sample)
+    found = _language_probabilities(passages)
+    group = _close_to(max(found, key=found.__getitem__))
+    if _share(found, group) <= _SURE_OF_TEXT:
+        return ()
+    if sum(len(passage.split()) for passage in passages) > _MAX_SHORT_WORDS:
+        return group
+    # Names and titles must not be all the evidence.
+    plain = _without_names(passages)
+    return group if plain and _share(_language_probabilities(plain), group) > _FAIRLY_LIKELY else ()
 
 
 def _sample(text: str) -> str:
@@ -247,6 +253,11 @@ def _sample(text: str) -> str:
 def _passages(text: str) -> list[str]:
     parts = [part.strip() for part in _PASSAGE_END.split(text) if any(map(str.isalpha, part))]
     return parts[:: math.ceil(len(parts) / _PASSAGES) or 1]
+
+
+def _unquoted(text: str) -> list[str]:
+    """The passages without what they quote, unless that is all."""
+    return _passages(_QUOTED.sub(" ", text)) or _passages(text)
 
 
 def _without_names(passages: Sequence[str]) -> list[str]:

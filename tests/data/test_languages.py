@@ -94,7 +94,7 @@ def test_the_models_test_sentences_raise_no_alarm():
 
 
 @given(st.text() | st.lists(st.sampled_from([*SENTENCES.values(), '"', "Tom", "\n"])).map(" ".join))
-def test_an_alarm_is_only_raised_for_what_is_surely_detected(text):
+def test_an_alarm_names_the_language_that_is_detected(text):
     detected, other = detect_language(text), other_language(text, "de")
-    assert not other or detected == (other, True)
+    assert not other or detected.code == other
     assert other != "de"

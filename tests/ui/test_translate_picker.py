@@ -1,6 +1,6 @@
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import preferences
@@ -43,10 +43,9 @@ def offer(qtbot):
 
 
 def search(qtbot, box, text):
-    box.lineEdit().selectAll()
     qtbot.keyClicks(box, text)
-    box.completer().popup().hide()
-    qtbot.keyClick(box, Qt.Key.Key_Return)
+    qtbot.keyClick(QApplication.activePopupWidget() or box, Qt.Key.Key_Return)
+    assert not QApplication.activePopupWidget()
 
 
 def follow(picker, text):
@@ -84,6 +83,15 @@ def test_a_language_is_found_by_typing(qtbot, launch, typed, code):
     search(qtbot, picker.source, "Klingon")
     assert (picker.asked[0], picker.source.currentText()) == (code, shown)
     assert launch().asked == picker.asked
+
+
+def test_a_match_can_be_clicked(qtbot, launch):
+    picker = launch()
+    qtbot.keyClicks(picker.source, "chin")
+    matches = picker.source.completer().popup()
+    place = matches.visualRect(matches.model().index(1, 0)).center()
+    qtbot.mouseClick(matches.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    assert picker.asked == ("zh_hant", "en", "")
 
 
 def test_languages_on_disk_come_first_and_the_others_are_marked(launch):
@@ -165,7 +173,7 @@ def test_the_models_page_downloads_and_deletes_a_language(user, registry):
     def choose(dialog):
         search(user.qtbot, dialog.findChild(LanguageBox), "portu")
         texts = " ".join(label.text() for label in dialog.findChildren(QLabel))
-        asked = len(registry.requests), "about 48 MB, MPL" in texts
+        asked = dialog.result(), "about 48 MB, MPL" in texts
         dialog.accept() if asked == (0, True) else dialog.reject()
 
     user.answer_dialog(choose)

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 
 import qtawesome
-from PySide6.QtCore import QEvent, QObject, QSize, Qt, QTimer
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from seqstudio.data.languages import known_code, language_name
@@ -35,9 +36,7 @@ class LanguageBox(QComboBox):
         search.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         search.setFilterMode(Qt.MatchFlag.MatchContains)
         self.setCompleter(search)
-        self._field.returnPressed.connect(self._take_typed)
         self.currentIndexChanged.connect(lambda: self.show_text(self.itemText(self.currentIndex())))
-        self.installEventFilter(self)
         theme().changed.connect(self._mark_downloads)
 
     def fill(
@@ -64,23 +63,25 @@ class LanguageBox(QComboBox):
         self._text = text
         self._field.setText(text)
         self._field.setCursorPosition(0)
-        if self.hasFocus():
-            self._field.selectAll()  # So that typing starts a new search.
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.FocusIn and self._field.text() == self._text:
-            QTimer.singleShot(0, self._field, self._field.selectAll)  # After the click has landed.
-        elif event.type() == QEvent.Type.FocusOut and not self._is_searching():
-            self.show_text(self._text)
-        return False
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_untouched = self._field.text() == self._text
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not is_untouched:
+            self._take_typed()  # And no more: it must not also press a dialog's button.
+            return
+        if is_untouched and event.text().isalpha():
+            self._field.selectAll()  # Typing starts a new search.
+        super().keyPressEvent(event)
 
-    def _is_searching(self) -> bool:
-        return bool(
-            (search := self.completer()) and (popup := search.popup()) and popup.isVisible()
-        )
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        if event.reason() != Qt.FocusReason.PopupFocusReason:
+            self._take_typed()
+        super().focusOutEvent(event)
 
     def _take_typed(self) -> None:
         typed = self._field.text().strip()
+        if (search := self.completer()) and (matches := search.popup()):
+            matches.hide()
         places = (
             self.findData(known_code(typed) or None),
             self.findText(typed, Qt.MatchFlag.MatchStartsWith),
