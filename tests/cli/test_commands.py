@@ -130,7 +130,7 @@ def test_train_evaluate_and_manage_a_model(run, poem, tiny, tmp_path):
         (["generate", "a", "--model", "nobody"], "no model named “nobody”"),
         (["generate", "a", "--model", "tatoeba-de-en"], "for the translate task"),
         (["generate", "a", "--length", "0"], "“length” cannot be 0"),
-        (["translate", "Hei", "--from", "fi"], "No model translates Finnish"),
+        (["translate", "Salve", "--from", "la"], "No model translates Latin"),
         (["translate", "Hi", "--to", "en", "--model", "t5-small"], "only English to German"),
         (["translate", " "], "nothing to translate"),
         (["caption", "absent.jpg"], "does not exist"),

@@ -119,13 +119,10 @@ def _translate_folder(options: Namespace, choice: TranslatorChoice, terminal: Te
     if output.suffix.lower() in SUFFIXES and not output.is_dir():
         raise UserError(f"A folder is translated into a folder, and {output} is a name for a file.")
     batch = plan_batch([options.file], output, choice.target)
-    files, rows, said = [], list[Row](), set[str]()
+    files, rows = [], list[Row]()
     try:
         for file in run_batch(batch, choice, options.encoding or "", terminal.monitor):
-            for note in file.notes:
-                if note not in said:
-                    terminal.say(note)
-            said.update(file.notes)
+            terminal.monitor.notice(*(f"{file.name}: {note}" for note in file.notes))
             terminal.print(f"{file.name}: {file}")
             rows += [(*row, file.name) for row in _rows(file.segments)] if options.table else []
             files.append(replace(file, segments=()))

@@ -5,7 +5,7 @@ A hidden record in the new folder lists the files that are done, so that a stopp
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -28,6 +28,7 @@ from seqstudio.data.languages import Pair, direction, language_name
 from seqstudio.tasks.translate.glossary import glossary_for, read_glossary
 from seqstudio.tasks.translate.memory import corrections_for
 from seqstudio.tasks.translate.planning import plan_translation
+from seqstudio.tasks.translate.routes import Route
 from seqstudio.tasks.translate.translator import Segment, Translation, Translator
 
 _RECORD = ".seqstudio-batch"
@@ -50,6 +51,7 @@ class TranslatorChoice:
     glossary: Path | None = None
     """Its terms win over the saved ones."""
     download: bool = False
+    _announced: set[Route] = field(default_factory=set, compare=False)
 
     def __call__(
         self, document: Document, monitor: Monitor
@@ -59,7 +61,9 @@ class TranslatorChoice:
         route, languages = plan.route, (plan.route.source, plan.route.target)
         if not route.on_disk:
             raise UserError(f"The model for {direction(*languages)} is not downloaded yet.")
-        monitor.notice(f"{route}.", *plan.remarks)
+        if route not in self._announced or plan.other_language:
+            monitor.notice(f"{route}.", *plan.remarks)
+            self._announced.add(route)
         terms = glossary_for(*languages)
         if self.glossary:
             terms |= read_glossary(self.glossary, *languages, monitor)
@@ -219,16 +223,16 @@ def _translate(
     report: Callable[[Event], None],
 ) -> BatchFile:
     notes: list[str] = []
+
+    def note(event: Event) -> None:
+        if isinstance(event, Notice):
+            notes.append(event.text)
+        else:
+            monitor.report(event)
+
     document = open_document(file.source, encoding, notes)
     sha256 = content_hash(file.source)
-    translator, known = translator_for(
-        document,
-        monitor.relayed(
-            lambda event: (
-                notes.append(event.text) if isinstance(event, Notice) else monitor.report(event)
-            )
-        ),
-    )
+    translator, known = translator_for(document, monitor.relayed(note))
     monitor.phase("Translating")
     segments = list(
         chain.from_iterable(translator.stream(document, known, monitor.relayed(report)))
