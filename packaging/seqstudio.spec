@@ -14,7 +14,10 @@ icon = str(root / "build" / "seqstudio.png")
 sources = (file.relative_to(root).with_suffix("") for file in root.glob("seqstudio/**/*.py"))
 # These import their parts by name, or read files of their own.
 by_name = ("chardet", "holidays", "openTSNE", "optuna", "sacrebleu.tokenizers", "statsforecast.models")
-with_files = ("babel", "chardet", "holidays", "py3langid", "qtawesome", "sacrebleu", "statsmodels.datasets")
+with_files = (
+    *("babel", "chardet", "docx", "holidays", "py3langid", "qtawesome", "sacrebleu", "sacremoses"),
+    *("statsmodels.datasets", "unicode_rbnf"),
+)
 
 analysis = Analysis(
     [str(root / "packaging" / "launcher.py")],

@@ -112,6 +112,7 @@ def test_values_that_a_model_loses_come_back_or_are_reported(text, source, targe
         ("Come at 2:30 pm.", lambda t: [t.replace("2:30 pm", "12.30")], "Come at 14:30."),
         ("It is -12 today.", lambda t: [t.replace("-", "")], "It is -12 today."),
         ("Get Python 3.10 now.", lambda t: [t], "Get Python 3.10 now."),
+        ("Ann Lee", lambda t: ["Ann Lee (in English)."], "Ann Lee"),
         ("Milk", lambda t: ["Milk, Milk, Milk, Milk."], "Milk"),
     ],
 )

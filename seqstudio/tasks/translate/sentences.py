@@ -47,6 +47,8 @@ _MIN_WORDS_TO_HALVE = 8
 _MAX_MAP_TOKENS = 150
 _REPETITION = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
 
+# Models learned from encyclopedias to follow a name with “(in English)” or the like.
+_ADDED_REMARK = re.compile(r"(?<=\w) ?\([^()]{4,30}\)(?=\.?$)")
 _LETTERS_A_TOKEN = 4
 _PLURAL_IN_S = ("ca", "en", "es", "fr", "gl", "pt")
 # An article comes before the term that it agrees with, so a search must keep both open.
@@ -98,7 +100,7 @@ class _Sentence:
         for letter in engine.unseen(text):
             if not engine.unseen(plain := letter.translate(_PLAIN)):
                 text = text.replace(letter, plain)
-        if " & " in text and engine.unseen("&"):
+        if " & " in text and (not engine.reads_numbers or engine.unseen("&")):
             text = text.replace(" & ", f" {_word_for_and(engine.source)} ")
         self.text, fixed = text, fixed_spans(text)
         self._terms = [t for t in terms.find(text) if not overlaps(*t.span[:2], fixed)]
@@ -242,6 +244,8 @@ class _Sentence:
             text = re.sub(rf"\b{word}\b", word, text, flags=re.IGNORECASE)
         if not _REPETITION.search(sentence):
             text = _REPETITION.sub(r"\1", text)
+        if not re.search("[()（）]", sentence) and len(sentence.split()) < _MIN_WORDS_TO_HALVE:
+            text = _ADDED_REMARK.sub("", text)
         if sentence[-1:].isalnum() and text.endswith((".", "。")) and not text.endswith(".."):
             text = text[:-1]
         return text
