@@ -10,8 +10,8 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from seqstudio.data.documents.document import VERBATIM
-from seqstudio.data.languages import base_code
 from seqstudio.models.translation import Engine, Hypothesis
+from seqstudio.tasks.translate.lengths import english_length, length_error
 from seqstudio.tasks.translate.names import name_doubt
 from seqstudio.tasks.translate.negation import negation_doubt
 from seqstudio.tasks.translate.number_words import WORD, number_doubt
@@ -37,9 +37,6 @@ _MAX_WORD_LOSS, _MIN_QUOTED_LOSS, _SURE_WORD_LOSS = 18, 3, 0.4
 _CHANGE_RISK, _SIGN_RISK = 1.5, 0.5
 _MIN_COVERAGE, _MIN_UNCOVERED_LETTERS = 0.07, 6
 _LOW_COVERAGE, _MIN_UNCOVERED_WORDS = 0.2, 5
-# The characters that a language needs for each character of English, where that is far from one.
-_DENSITY = {"ar": 0.85, "he": 0.78, "ja": 0.42, "ko": 0.42, "zh": 0.3}
-_MIN_RATIO, _MAX_RATIO, _RATIO_SLACK = 0.64, 1.9, 20
 _MAX_REASONS = 2
 
 
@@ -116,11 +113,10 @@ def _left_out(engine: Engine, sentence: str, translation: str, best: Hypothesis)
     for part in chain(_uncovered(best), _not_copied(sentence, translation)):
         if part in sentence and part not in translation:
             return f"“{part}” may be left out"
-    ours, theirs = _length(sentence, engine.source), _length(translation, engine.target)
-    ratio = (theirs + _RATIO_SLACK) / (ours + _RATIO_SLACK)
-    if ratio < _MIN_RATIO:
+    error = length_error(sentence, translation, (engine.source, engine.target))
+    if error < 0:
         return "it is so short that a part may be left out"
-    return "it is so long that something may be added" if ratio > _MAX_RATIO else ""
+    return "it is so long that something may be added" if error else ""
 
 
 def _uncovered(best: Hypothesis) -> Iterator[str]:
@@ -142,14 +138,6 @@ def _not_copied(sentence: str, translation: str) -> list[str]:
     return [word for word in _WHOLE_WORD.findall(sentence) if word.casefold() not in theirs]
 
 
-def _length(text: str, language: str) -> float:
-    """About the number of characters that English would take."""
-    if not (density := _DENSITY.get(base_code(language))):
-        return len(text)
-    latin = sum(map(str.isascii, text))
-    return latin + (len(text) - latin) / density
-
-
 def _unsure(engine: Engine, target: str, best: Hypothesis, loss: float) -> str:
     """Low confidence, in the sentence or in one word. `loss` is in multiples of `max_loss`."""
     if best.words and sum(log_prob for _, log_prob in best.words) > math.log(_LIKELY):
@@ -158,7 +146,7 @@ def _unsure(engine: Engine, target: str, best: Hypothesis, loss: float) -> str:
     words = (
         (word, own)
         for word, own in _word_losses(best)
-        if word in target and _length(word, engine.target) >= _MIN_QUOTED_LETTERS
+        if word in target and english_length(word, engine.target) >= _MIN_QUOTED_LETTERS
     )
     word, word_loss = max(words, key=lambda each: each[1], default=("", 0.0))
     if loss <= 1 and word_loss <= _MAX_WORD_LOSS * engine.max_loss:

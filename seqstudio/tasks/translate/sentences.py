@@ -18,6 +18,7 @@ from seqstudio.data.documents.document import VERBATIM
 from seqstudio.data.languages import is_unspaced
 from seqstudio.data.text import has_letter, tidy
 from seqstudio.models.translation import AttentionMap, Engine, Hypothesis
+from seqstudio.tasks.translate.lengths import length_error
 from seqstudio.tasks.translate.masking import (
     Span,
     Terms,
@@ -41,8 +42,6 @@ _PLAIN = str.maketrans("„“”«»‹›‚‘’´–—‐‑−", '"""""""
 
 _MAX_HEADING_WORDS = 3
 _BREAKS = (re.compile(r"(?<=[;:.!?])\s+"), re.compile(r"(?<=[,–—])\s+"), re.compile(r"\s+"))
-# Of a translation's length to its source's. Short ones vary freely, hence the slack.
-_MIN_RATIO, _MAX_RATIO, _SLACK = 0.64, 1.9, 20
 _MIN_WORDS_TO_HALVE = 8
 _MAX_MAP_TOKENS = 150
 _REPETITION = re.compile(r"\b(\w+(?:\W+\w+){0,4}?)(?:\W+\1\b){2,}", re.IGNORECASE)
@@ -204,8 +203,8 @@ class _Sentence:
         lost |= {term.span for term in missing}
         count = len(lost) + len(misplaced)
         lost |= {span for span in self._masked if any(span.output in m for m in misplaced)}
-        length_error = _length_error(self.text, text)
-        return _Output(count, length_error, text, frozenset(lost), problem, hypothesis)
+        error = abs(length_error(self.text, text, self._languages))
+        return _Output(count, error, text, frozenset(lost), problem, hypothesis)
 
     def _without_shouting(self, text: str, placeholders: Collection[str]) -> str:
         """The text with its words in capitals as the model knows them. NATO stays; NOT does not."""
@@ -313,8 +312,11 @@ def _translate(
         done = iter(_translate(engine, parts, beam, terms, monitor))
         for text, cut in halves.items():
             joined = _join(cut, next(done), next(done), engine.target)
-            whole_error = _length_error(text, results[text].texts[0])
-            if text in to_cut or _length_error(text, joined.texts[0]) < whole_error:
+            whole_error, joined_error = (
+                abs(length_error(text, each.texts[0], (engine.source, engine.target)))
+                for each in (results[text], joined)
+            )
+            if text in to_cut or joined_error < whole_error:
                 results[text] = joined
     return [results[text] for text in sentences]
 
@@ -345,18 +347,6 @@ def _batches(inputs: Mapping[_Sentence, _Input], most_tokens: int) -> list[list[
     return batches
 
 
-def _length_error(sentence: str, translation: str) -> float:
-    """How far the translation's length is outside the usual range."""
-    ratio = (_width(translation) + _SLACK) / (_width(sentence) + _SLACK)
-    return max(math.log(_MIN_RATIO / ratio), math.log(ratio / _MAX_RATIO), 0.0)
-
-
-def _width(text: str) -> int:
-    """The length in Latin letters, of which a Chinese character takes three and a syllable two."""
-    wide = [] if text.isascii() else [c for c in text if unicodedata.east_asian_width(c) == "W"]
-    return len(text) + len(wide) + sum("\u3400" <= c <= "\u9fff" for c in wide)
-
-
 def _halve(text: str) -> tuple[str, str, str] | None:
     """The left part, the gap and the right part, at the strongest break not near an end."""
     middle = len(text) // 2
@@ -371,7 +361,8 @@ def _halve(text: str) -> tuple[str, str, str] | None:
 
 
 def _has_no_spaces(text: str) -> bool:
-    return _width(text) > 1.5 * len(text) or any("\u0e00" <= c <= "\u0eff" for c in text)
+    wide = sum(unicodedata.east_asian_width(c) == "W" for c in text)
+    return 2 * wide > len(text) or any("\u0e00" <= c <= "\u0eff" for c in text)
 
 
 def _join(
