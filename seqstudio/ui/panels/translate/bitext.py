@@ -131,7 +131,7 @@ class Bitext:
 
     def merge(self, new: Sequence[Row], is_last: bool) -> tuple[list[Replacement], Change]:
         """Take the next rows. Edits of layout move with it, which is the change."""
-        known = (self._old_places.get(row.key, -1) for row in reversed(new) if row.piece.sentence)
+        known = (self._old_places.get(row.key, -1) for row in reversed(new))
         used = next((place + 1 for place in known if place >= self._old_used), None)
         sentences = sum(bool(row.piece.sentence) for row in new)
         is_new_text = used is None and not self.fresh and sentences >= _SENTENCES_OF_A_NEW_TEXT
@@ -148,10 +148,18 @@ class Bitext:
             texts = ["".join(row.text for row in rows) for rows in (before, after)]
             if texts[0] != texts[1]:
                 replacements.append(narrowed(starts[at], *texts))
+        # In a long text, working these out afresh for every part would hold the window up.
+        if at_the_end := first + taken == len(self.rows):
+            self._starts[first:] = accumulate((row.size for row in new), initial=starts[0])
+        elif [row.size for row in old] != [row.size for row in new]:
+            self._starts = []
+        if at_the_end and not old and self._places is not self._old_places:
+            self.places.update((row.key, index) for index, row in enumerate(new, first))
+        elif [row.key for row in old] != [row.key for row in new]:
+            self._places = {}
         self.rows[first : first + taken] = new
         self.fresh += len(new)
         self._old_used += taken
-        self._starts, self._places = [], {}
         return replacements, moved
 
     def apply(self, change: Change, also: Iterable[int] = ()) -> list[Replacement]:

@@ -8,7 +8,7 @@ from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.widgets.basics import button, delayed, glyph, icon_button, label, row
 
 # Counting goes through every sentence, so it does not follow each key or each part that arrives.
-_COUNT_MILLISECONDS = 150
+_COUNT_MILLISECONDS, _ROWS_A_MILLISECOND = 150, 100
 
 
 class DoubtSummary(QWidget):
@@ -30,7 +30,7 @@ class DoubtSummary(QWidget):
         layout.addStrut(self.restore_button.sizeHint().height())
         self.setLayout(layout)
         self._counting = delayed(self, _COUNT_MILLISECONDS, self._count)
-        panes.changed.connect(lambda: self._counting.isActive() or self._counting.start())
+        panes.changed.connect(self._count_soon)
         self._count()
 
     def remark(self) -> str:
@@ -43,6 +43,12 @@ class DoubtSummary(QWidget):
         doubts = doubt_summary([each.segment for each in bitext.rows])
         deleted = sum(each.is_deleted for each in bitext.rows) if bitext.edits else 0
         return doubts, f"You have deleted {counted(deleted, 'sentence')}." * bool(deleted)
+
+    def _count_soon(self) -> None:
+        if not self._counting.isActive():
+            self._counting.start(
+                _COUNT_MILLISECONDS + len(self._panes.bitext.rows) // _ROWS_A_MILLISECOND
+            )
 
     def _count(self) -> None:
         doubts, deleted = self._parts()
