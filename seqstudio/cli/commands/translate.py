@@ -110,7 +110,9 @@ def _translate_document(options: Namespace, choice: TranslatorChoice, terminal: 
         terminal.print("")
     if options.table:
         write_rows(options.table, [_HEADINGS, *_rows(segments)], terminal.monitor, new=True)
-    if summary := doubt_summary(segments):
+    if not any(piece.sentence for piece in pieces):
+        terminal.say("It holds no sentence that needs translating.")
+    elif summary := doubt_summary(segments):
         terminal.say(summary)
 
 

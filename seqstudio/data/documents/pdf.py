@@ -17,10 +17,13 @@ from seqstudio.data.files import require_file, require_memory
 from seqstudio.data.text import MAX_TEXT_MB, has_letter
 
 _PDFIUM = threading.Lock()  # It serves one thread at a time.
-_ITEM = re.compile(r"(?:[-*•◦▪●○■–\uf0a7\uf0b7]|\d{1,2}\)|[a-z]\))\s")
+_ITEM = re.compile(r"(?:[-*•◦▪●○■–]|\d{1,2}\)|[a-z]\))\s")
 _SENTENCE_END = re.compile(r"[.!?:。！？][\"'”“’»«)]*$")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef]")
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+# Ligatures, and the bullets of Word's symbol fonts.
+_GLYPHS = str.maketrans(
+    {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\uf0a7": "▪", "\uf0b7": "•"}
+)
 # PDFium's sign for a hyphen that ends a line.
 _HYPHEN = "\x02"
 _FEWEST_COLUMNS = 25
@@ -97,7 +100,7 @@ def _words(page: Any, number: int) -> Iterator[_Line]:
         lefts, bottoms, rights, tops = zip(*boxes, strict=True)
         word = found[0].encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         height = max(tops[0] - bottoms[0], 1.0)
-        yield _Line(word.translate(_LIGATURES), number, min(lefts), max(rights), bottoms[0], height)
+        yield _Line(word.translate(_GLYPHS), number, min(lefts), max(rights), bottoms[0], height)
 
 
 def _line(words: Sequence[_Line]) -> _Line:
@@ -173,6 +176,7 @@ def _gap(one: _Line, other: _Line, near: Sequence[_Line], spacing: float) -> str
     runs_on = is_open and other.text[0].islower() and not one.text.endswith(",")
     is_indented = other.left - one.left > one.height and not is_open
     is_item = _ITEM.match(other.text) or (not is_open and re.match(r"\d+\.\s", other.text))
-    if is_item or is_indented or "\t" in other.text or not (runs_on or (is_full and is_wide)):
+    is_row = "\t" in other.text or (not runs_on and re.search(r"[^\W\d].*\w\t", one.text))
+    if is_item or is_indented or is_row or not (runs_on or (is_full and is_wide)):
         return "\n\n" if is_next_column else "\n"
     return "" if _UNSPACED.match(one.text[-1]) or re.search(r"\w-$", one.text) else " "
