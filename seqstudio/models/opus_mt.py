@@ -34,6 +34,8 @@ _ACTIVATIONS = {
 }
 # Added to the score of a token that must never be written.
 _NEVER = -1e4
+# The converter reads YAML by itself, a line at a time.
+_NO_ENTRY = re.compile(rb"^(---|#.*)?[ \t\r]*$", re.MULTILINE)
 _ESCAPED_KEY = re.compile(rb'(?:^|(?<=^\? ))"[^\n\\]*\\[^\n]*"', re.MULTILINE)
 _MISFIT = "its weights do not fit its config.json"
 _OTHER_VOCABULARY = "its vocabulary belongs to another model"
@@ -119,7 +121,8 @@ def marian_spec(npz: bytes, vocabularies: Sequence[bytes]) -> Any:
         files = [Path(scratch, f"{number}.yml") for number in range(len(vocabularies))]
         try:
             for file, content in zip(files, vocabularies, strict=True):
-                file.write_bytes(_ESCAPED_KEY.sub(_unescaped, content.removeprefix(BOM_UTF8)))
+                entries = _NO_ENTRY.sub(b"", content.removeprefix(BOM_UTF8))
+                file.write_bytes(_ESCAPED_KEY.sub(_unescaped, entries))
             spec = _Converter(io.BytesIO(npz), files).spec()
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise ModelFileError("its weights are cut short") from error

@@ -16,6 +16,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from seqstudio.core.errors import MissingSettingsError, ModelFileError, UserError
 from seqstudio.core.jobs import Cancelled, Monitor, Phase
@@ -167,6 +168,21 @@ def test_separate_vocabularies_each_number_their_own_side(hub_folder, monitor):
     assert translate(SPANISH, import_model(hub_folder, str, monitor)) == ENGLISH
 
 
+def test_an_upload_with_only_the_targets_vocabulary_gets_the_sources(hub_folder, pieces, monitor):
+    model = ModelProto.FromString(pieces)
+    target = [*(each.piece for each in model.pieces), "<pad>"]
+    source = [*target[:3], *reversed(target[3:-1]), "<pad>"]
+    for each, piece in zip(model.pieces, source, strict=False):
+        each.piece = piece
+    (hub_folder / "source.spm").write_bytes(model.SerializeToString())
+    (hub_folder / "vocab.json").write_text(json.dumps({t: n for n, t in enumerate(target)}))
+    weights = {name: array for name, array in WEIGHTS.items() if ".layers." in name}
+    weights["model.shared.weight"] = np.resize(WEIGHTS["model.shared.weight"], (len(target), 16))
+    save_file(weights, hub_folder / "model.safetensors")
+    folder = store.find(import_model(hub_folder, str, monitor)).folder
+    assert [read_vocabulary(folder, side) for side in ("source", "target")] == [source, target]
+
+
 def test_normalised_marks_reach_the_model_and_an_unknown_word_is_not_invented(hub_folder, monitor):
     engine = imported_engine(store.find(import_model(hub_folder, str, monitor)))
     assert engine.unseen("Ａna，？！。\u200c²") == ["²"]
@@ -225,6 +241,7 @@ def test_each_family_gets_the_tokens_that_its_tokenizer_adds(hub_folder, tokens,
 @pytest.mark.parametrize("vocabulary", ["opus.vocab.yml", "opus.src.vocab"])
 def test_the_original_zip_imports(original, vocabulary, tmp_path, monitor):
     original["decoder.yml"] = DECODER.format(f"/scratch/project/{vocabulary}")
+    original["opus.vocab.yml"] = f"---\n# Escaped, as in \\u2581.\n{original['opus.vocab.yml']}"
     original["opus.src.vocab"] = "\r\n".join(TOKENS[:-1])
     file = write_zip(tmp_path / "opus-2020-07-04.zip", original)
     assert is_translator_package(file)
