@@ -92,11 +92,14 @@ def _translate_document(options: Namespace, choice: TranslatorChoice, terminal: 
     translator, known = choice(document, terminal.monitor)
     segments: list[Segment] = []
     # As it comes, so that a stop keeps what is done.
-    streams = document.editable and not options.output
+    streams, left = document.editable and not options.output, len(document.text)
     for chunk in translator.stream(document, known, terminal.monitor):
         segments += chunk
+        left -= sum(len(segment.piece.text) for segment in chunk)
         if streams:
-            terminal.print("".join(segment.text for segment in chunk), end="")
+            # The last line ends here, before the notices that follow it on a terminal.
+            end = "" if left or document.text.endswith("\n") else "\n"
+            terminal.print("".join(segment.text for segment in chunk), end=end)
     pieces = [segment.piece for segment in segments]
     texts = [segment.translation.text for segment in segments]
     if options.output:
@@ -106,8 +109,6 @@ def _translate_document(options: Namespace, choice: TranslatorChoice, terminal: 
         suffix = ".txt" if document.suffix == ".docx" else document.suffix
         content = render_as(suffix, document, pieces, texts, translator.target)
         terminal.print(content.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n"))
-    elif not document.text.endswith("\n"):
-        terminal.print("")
     if options.table:
         write_rows(options.table, [_HEADINGS, *_rows(segments)], terminal.monitor, new=True)
     if not any(piece.sentence for piece in pieces):
