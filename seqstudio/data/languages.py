@@ -69,6 +69,7 @@ _UNLISTED_ODDS, _LIKELY_ODDS = 0.02, 8
 # Too alike to tell apart in a few sentences, and a model for one makes sense of the others.
 _CLOSE = (("bs", "hr", "sr"), ("id", "ms"), ("nb", "nn"), ("zh", TRADITIONAL_CHINESE))
 _SURE_OF_TEXT, _SURE_AMONG_CLOSE, _FAIRLY_LIKELY, _RULED_OUT = 0.85, 0.65, 0.25, 0.005
+_EVEN_ODDS = 0.5
 _MIN_PLAIN_LETTERS, _MAX_SHORT_WORDS, _MAX_CHOSEN_SHARE = 7, 12, 0.2
 
 
@@ -205,6 +206,9 @@ def detect_language(
     found = _language_probabilities(_unquoted(sample) if group else passages)
     choices = [code for code in group or among if code in found] or found
     guess = max(choices, key=lambda code: found[code] * (_LIKELY_ODDS if code in likely else 1))
+    if not group and found[guess] < _EVEN_ODDS:  # Too weak a guess to download a model for.
+        plausible = (code for code in choices if code in likely and found[code] > _RULED_OUT)
+        guess = max(plausible, key=found.__getitem__, default=guess)
     return Detection(guess, bool(group) and found[guess] > _SURE_AMONG_CLOSE)
 
 

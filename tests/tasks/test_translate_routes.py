@@ -159,7 +159,9 @@ def test_a_direct_model_yields_to_a_better_way_through_english(mozilla_files, co
 def test_fine_tuning_takes_its_bases_place_if_it_forgot_nothing(
     copy_of_starter, own, general, is_used
 ):
-    scores = {"chrf": own, "untouched_chrf": 50, "general_chrf": general}
+    scores = {"chrf": own, "bleu": 40, "copy_chrf": 15, "untouched_chrf": 50}
+    scores |= {"general_agreement": 90, "general_sentences": 99, "general_origin": "written"}
+    scores |= {"general_chrf": general}
     copy_of_starter("mine", based_on=STARTER, scores=scores | {"untouched_general_chrf": 60})
     assert plan(GERMAN).route.models == ["mine" if is_used else STARTER]
 

@@ -25,7 +25,7 @@ from seqstudio.models.store import Card
 from seqstudio.tasks.translate.catalogue import T5_MODELS
 from seqstudio.tasks.translate.task import TASK
 from seqstudio.tasks.translate.translator import Translator
-from seqstudio.training.task import warning_for
+from seqstudio.training.task import verdict_on, warning_for
 
 # No published translator for general text is smaller: Mozilla's smallest takes 17 MB.
 _MIN_PUBLISHED_BYTES = 10_000_000
@@ -58,13 +58,15 @@ def standing(spec: ModelSpec[Any], card: Card | None) -> Standing:
 
 
 def improves_on_base(card: Card) -> bool:
-    """Whether fine-tuning gained on the user's sentences, and lost little on general text."""
-    names = ("chrf", "untouched_chrf", "general_chrf", "untouched_general_chrf")
-    scores = [score for name in names if isinstance(score := card.scores.get(name), int | float)]
-    if len(scores) < len(names):
+    """Whether fine-tuning gained on held-out pairs, and was seen to keep what the base knew."""
+    scores: dict[str, Any] = card.scores
+    try:
+        # Stricter than the verdict, as this model would be used without being asked for.
+        loss = scores.get("untouched_general_chrf", 0) - scores.get("general_chrf", 0)
+        has_kept = "general_agreement" in scores and loss < _SLIGHT_LOSS
+        return bool(has_kept and verdict_on(card.task, scores).useful)
+    except (KeyError, TypeError):  # An imported card can hold any scores.
         return False
-    own, base, general, base_general = scores
-    return own > base and general > base_general - _SLIGHT_LOSS
 
 
 class Merit(NamedTuple):

@@ -181,7 +181,7 @@ class Translators:
             f"{mozilla.model_name(lacking)}` or Models ▸ Download gets it."
         )
         return UserError(
-            f"No model translates {direction(source, target)}. Import one, or train one."
+            f"No model translates {direction(*pair)}. Import one, or train one."
             + asking * all(map(known_code, lacking))
         )
 
