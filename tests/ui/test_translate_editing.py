@@ -90,6 +90,23 @@ def test_typing_corrects_one_sentence_and_undo_outlasts_a_new_model(desk):
     assert corrections_for(*DE_EN) == {DOG: "The old dog sleeps."}
 
 
+def test_typing_goes_on_undisturbed_while_new_rows_arrive(desk):
+    letters = iter("big dog")
+
+    def type_one():
+        desk.panes.changed.disconnect(type_one)
+        desk.type(next(letters, ""))
+        desk.panes.changed.connect(type_one)
+
+    desk.select("cat")
+    desk.panes.changed.connect(type_one)
+    desk.translate(f"Neu hier. {SOURCE}", {key: text.upper() for key, text in MODEL.items()}, 1)
+    desk.panes.changed.disconnect(type_one)
+    assert desk.text == (
+        "NEW HERE. THE HOUND SLEEPS. The big dog eats 😀 fish.\n\nTOMORROW IT RAINS AGAIN."
+    )
+
+
 def test_an_edit_that_is_typed_away_again_is_no_correction(desk):
     desk.select("sleeps")
     desk.key(Qt.Key.Key_Right)

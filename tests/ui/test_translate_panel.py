@@ -223,6 +223,17 @@ def test_a_word_file_is_edited_and_saved_after_it_has_gone(page, user, tmp_path)
     assert "tired" in user.settle().text()
 
 
+def test_a_long_paste_is_loaded_in_parts_and_one_past_the_limit_is_refused(page, user):
+    translate(user, "Danke!")
+    page.source.moveCursor(QTextCursor.MoveOperation.End)
+    for lines, wanted in ((400_000, "Danke!"), (20_000, "Danke!" + "\nIch mag Hunde." * 20_000)):
+        QApplication.clipboard().setText("\r\nIch mag Hunde." * lines)
+        page.source.paste()
+        assert user.settle().source.toPlainText() == wanted
+        assert ("limit of 5 MB" in page.banner.text.text()) == (lines == 400_000)
+    assert page.text().count("I like dogs.") == 20_000
+
+
 def test_two_windows_that_change_one_text_keep_both_versions():
     with closing(DraftStore()) as one, closing(DraftStore()) as other:
         mine = one.add(Draft("Hallo.", DE_EN))

@@ -141,6 +141,10 @@ class DraftStore(Database):
         with self._transaction() as database:
             database.executemany("DELETE FROM drafts WHERE id = ?", ((each,) for each in numbers))
 
+    def has_edits(self, number: int) -> bool:
+        with self._transaction() as database:
+            return any(database.execute("SELECT 1 FROM edits WHERE draft = ? LIMIT 1", (number,)))
+
     def edits(self, number: int, languages: Pair) -> dict[PieceKey, str]:
         """What the user has typed over each piece of a draft's translation."""
         query = """

@@ -30,7 +30,9 @@ class HeatMap(QWidget):
             min(max(map(self.fontMetrics().horizontalAdvance, words)), _MAX_LABEL)
             for words in (attention.source, attention.target)
         )
-        self._corner = QPoint(down + _GAP, round(0.7 * across) + self.fontMetrics().height())
+        self._corner = QPoint(
+            max(down, _MAX_LABEL // 2) + _GAP, round(0.7 * across) + self.fontMetrics().height()
+        )
         self.setMinimumSize(
             self._corner.x() + (_MIN_CELL + 5) * len(attention.source) + _MAX_LABEL // 2,
             self._corner.y() + _MIN_CELL * len(attention.target),
@@ -62,6 +64,8 @@ class HeatMap(QWidget):
                 shade.setAlphaF(0.05 + 0.95 * min(attention.weights[y][x], 1.0))
                 painter.setBrush(shade)
                 painter.drawRoundedRect(QRectF(self._cell(y, x)).adjusted(1, 1, -1, -1), 2, 2)
+            painter.setPen(QColor(colours.muted))
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignTop, "Attention")
             for y, word in enumerate(attention.target):
                 cell = self._cell(y, 0)
                 painter.setPen(QColor(colours.accent if y == pointed_y else colours.text))

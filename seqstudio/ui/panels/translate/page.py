@@ -53,6 +53,9 @@ _SAMPLE_TEXTS = {
     "es": "Mi madre compra una casa blanca. El médico busca un sombrero negro.",
     "fr": "Le train part dans dix minutes. Où est la gare ?\n\n"
     "Je n’ai pas le temps aujourd’hui, mais je vous appellerai demain.",
+    "it": "Il treno parte tra dieci minuti. Dov’è la stazione?",
+    "pt": "O comboio parte daqui a dez minutos. Onde fica a estação?\n\n"
+    "Hoje não tenho tempo, mas telefono amanhã.",
 }
 
 

@@ -272,7 +272,7 @@ class Panes(QObject):
                 look.setBackground(tinted(colours.contrast, 34))
         elif row.segment.translation.corrected or self.bitext.suggestion(row):
             solid = row.segment.translation.corrected
-            look.setUnderlineStyle(_Line.SingleUnderline if solid else _Line.DotLine)
+            look.setUnderlineStyle(_Line.SingleUnderline if solid else _Line.DashUnderline)
             look.setUnderlineColor(QColor(colours.own))
         else:
             return None

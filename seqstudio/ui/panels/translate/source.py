@@ -101,7 +101,7 @@ class Source(QObject):
 
     def discard(self, draft: Draft) -> bool:
         """Forget a draft, unless the user has changed it or its translation."""
-        if draft.revision or self._store.edits(draft.id, draft.languages):
+        if draft.revision or self._store.has_edits(draft.id):
             return False
         self._store.remove([draft.id])
         return True

@@ -41,7 +41,8 @@ class DoubtSummary(QWidget):
     def _parts(self) -> tuple[str, str]:
         bitext = self._panes.bitext
         doubts = doubt_summary([each.segment for each in bitext.rows])
-        deleted = sum(each.is_deleted for each in bitext.rows) if bitext.edits else 0
+        edited = (bitext.places[key] for key in bitext.edits if key in bitext.places)
+        deleted = sum(bitext.rows[index].is_deleted for index in edited)
         return doubts, f"You have deleted {counted(deleted, 'sentence')}." * bool(deleted)
 
     def _count_soon(self) -> None:

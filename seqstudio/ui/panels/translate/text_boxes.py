@@ -75,7 +75,7 @@ class TextBox(QPlainTextEdit):
     def context_menu(self) -> QMenu:
         menu = self.createStandardContextMenu()
         menu.addSeparator()
-        menu.addActions([action for action in self.actions() if action.isEnabled()])
+        menu.addActions(self.actions())
         return menu
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
