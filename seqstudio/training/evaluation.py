@@ -20,11 +20,13 @@ _OTHER_DATA = "Score it on data that it has not seen, without --held-out."
 
 def model_or_file(name: str, options: Mapping[str, Any]) -> ModelSpec[Any]:
     """The spec of the model of that name, or of the one in the file at that path."""
-    if (path := Path(name)).is_file() and path.suffix:
-        for task in all_tasks():
-            if spec := task.model_in_file(path, options):
-                return spec
-    return find_model(name)
+    return _model_in_file(name, options) or find_model(name)
+
+
+def _model_in_file(name: str, options: Mapping[str, Any]) -> ModelSpec[Any] | None:
+    if not ((path := Path(name)).is_file() and path.suffix):
+        return None
+    return next(filter(None, (task.model_in_file(path, options) for task in all_tasks())), None)
 
 
 def evaluate(
@@ -35,7 +37,8 @@ def evaluate(
     held_out: bool = False,
 ) -> Evaluation:
     """Score a model on the files or, with `held_out`, on the test part that training set aside."""
-    spec = model_or_file(name, options)
+    in_file = _model_in_file(name, options)
+    spec = in_file or find_model(name)
     if not spec.task:
         raise UserError(f"“{name}” is a part of other models, and has no score of its own.")
     task = get_task(spec.task)
@@ -43,7 +46,7 @@ def evaluate(
         data = _test_part(spec, paths, options, monitor)
         model = load(spec, monitor)
     else:
-        if Path(spec.name).is_file():  # The other options say how to read the model's file.
+        if in_file:  # The other options say how to read the model's file.
             options = {k: v for k, v in options.items() if k in task.read_options_type.model_fields}
         own = read_options_for(spec.name) if spec.folder else {}
         data = task.read_test(paths, task.read_options_type.parse(own | dict(options)), monitor)

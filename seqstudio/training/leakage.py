@@ -16,7 +16,7 @@ from seqstudio.core.settings import base_name
 from seqstudio.core.wording import counted
 from seqstudio.data.dataset import D, Split
 from seqstudio.models import store
-from seqstudio.models.registry import get_task
+from seqstudio.models.registry import find_model, get_task
 from seqstudio.models.store import Training, damaged, intact
 from seqstudio.models.task import Task
 from seqstudio.training.runs import find_run
@@ -50,7 +50,7 @@ def remove_leaks(
     for name, data in parts.items():
         examples = task.example_ids(data, monitor)
         assert examples is not None
-        seen = examples.among(np.concatenate(list(ids.values())))
+        seen = task.seen(data, np.concatenate(list(ids.values())), monitor)
         ids[name] = np.unique(examples.ids[np.repeat(~seen, examples.counts)])
         if settings.use_all_data or not seen.any():
             continue
@@ -66,7 +66,7 @@ def remove_leaks(
 def seen_by_base(settings: Any, monitor: Monitor) -> np.ndarray:
     """The ids of all that the model named by `start_from` has seen, as far as that is known."""
     name = base_name(vars(settings))
-    known = seen_by(store.find(name), monitor) if name else None
+    known = seen_by(store.find(name), monitor) if name and find_model(name).folder else None
     return _NO_IDS if known is None else known
 
 
@@ -86,7 +86,7 @@ def unseen_part(task: Task[Any], data: D, model: store.StoredModel, monitor: Mon
     if (known := seen_by(model, monitor)) is None:
         monitor.notice(no_record(model.name))
         return data
-    if not (seen := examples.among(known)).any():
+    if not (seen := get_trainable(task.name).seen(data, known, monitor)).any():
         return data
     if not examples.counts[~seen].any():
         raise UserError(

@@ -26,6 +26,7 @@ from seqstudio.training.leakage import CleanSplit, remove_leaks
 from seqstudio.training.settings import NetworkSettings
 from seqstudio.training.task import (
     AnyTrainable,
+    BeforeAfter,
     DataLoaders,
     EstimatorTask,
     KerasModel,
@@ -178,21 +179,29 @@ def learn(
         split_fingerprint=fingerprint,
         example_ids=clean.ids,
     )
-    if not checkpoints.scores_at_end or settings.use_all_data or clean.remark:
+    is_tested = not (settings.use_all_data or clean.remark)
+    if not (checkpoints.scores_at_end and (is_tested or loaders.comparison)):
         return result
     scores: Scores = {}
+    changes: list[BeforeAfter] = []
 
     def score(monitor: Monitor) -> None:
         monitor.phase("Scoring on the test data")
         model.network.load_state_dict(result.weights)  # So that scores are of what is stored.
         monitor.report(Sample(result.steps, loaders.sample(monitor.quiet())))
-        scores.update(model.evaluate(clean.split.test, monitor).scores)
-        scores.update(loaders.baselines(scores, monitor))
+        if is_tested:
+            scores.update(model.evaluate(clean.split.test, monitor).scores)
+            scores.update(loaders.baselines(scores, monitor))
+        if loaders.comparison:
+            comparison = loaders.comparison(monitor)
+            scores.update(comparison.scores)
+            changes.extend(comparison.examples)
 
     # However scoring ends, the model is kept.
     outcome = run_job(partial(run_abandonable, score), monitor)
-    remark = f"It could not be scored. {outcome.message}" if isinstance(outcome, Failed) else ""
-    return replace(result, scores=dict(scores), remark=remark)
+    if isinstance(outcome, Failed):
+        result = replace(result, remark=f"It could not be scored. {outcome.message}")
+    return replace(result, scores=dict(scores), changes=list(changes))
 
 
 def untrained(

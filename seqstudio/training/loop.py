@@ -67,7 +67,7 @@ class TrainingLoop:
         self._network, self._loaders, self._settings = network, loaders, settings
         self._monitor, self._name = monitor, name
         self._checkpoints = checkpoints or CheckpointStore()
-        self._schedule = Schedule(settings, loaders.steps_per_epoch)
+        self._schedule = Schedule(settings, loaders.steps_per_epoch, loaders.validation_interval)
         self._step, self._evaluator = TrainStep(network, settings), LossEvaluator(network)
         self._logger = ProgressLogger(loaders, self._schedule, monitor, self._checkpoints)
         self._recurrent_state: State = ()
@@ -293,6 +293,7 @@ class Schedule:
 
     settings: NetworkSettings
     steps_per_epoch: int
+    min_interval: int = 0
 
     @property
     def _max_seconds(self) -> float:
@@ -325,7 +326,9 @@ class Schedule:
 
     def validates(self, state: TrainerState) -> bool:
         """Whether to validate now: at the end, and at fixed steps so that a run can be repeated."""
-        interval = min(max(self.steps_per_epoch // 4, 2), _MAX_VALIDATION_INTERVAL)
+        interval = min(
+            max(self.steps_per_epoch // 4, 2, self.min_interval), _MAX_VALIDATION_INTERVAL
+        )
         is_early = state.step < interval and state.step in _FIRST_VALIDATIONS
         return is_early or state.step % interval == 0 or self.progress(state) >= 1
 

@@ -17,7 +17,7 @@ from seqstudio.models.store import StoredModel
 from seqstudio.training.diagnosis import Diagnosis, diagnose
 from seqstudio.training.runs import DamagedRun, Run
 from seqstudio.training.studies import Study
-from seqstudio.training.task import TrainableTask, verdict_on
+from seqstudio.training.task import BeforeAfter, TrainableTask, verdict_on
 from seqstudio.training.trainer import model_of
 
 _WIDTH, _HEIGHT, _MARGIN, _TICKS = 760, 320, 56, 5
@@ -46,6 +46,7 @@ class RunDetails:
     capabilities: frozenset[str] = frozenset()
     """Those of its model."""
     checkpoint_bytes: int = 0
+    changes: Sequence[BeforeAfter] = ()
 
 
 def read_details(entry: Run | DamagedRun, title: str, in_full: bool) -> RunDetails:
@@ -66,6 +67,7 @@ def read_details(entry: Run | DamagedRun, title: str, in_full: bool) -> RunDetai
             last_model=last.name if last else "",
             capabilities=_capabilities(best),
             checkpoint_bytes=run.checkpoint_bytes,
+            changes=run.changes(),
         )
     except UserError as error:
         return RunDetails(title, problem=str(error))

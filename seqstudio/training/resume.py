@@ -130,5 +130,5 @@ def preview_update(name: str, data: Any, recipe: Recipe) -> tuple[str, Preview]:
         else f"The new model is fitted afresh, on the data of “{name}” together with the new"
     )
     limit = f", for up to {duration(settings.minutes * 60)}" if settings.minutes else ""
-    plan = f"{how}{limit}. The original stays as it is."
-    return plan, task.preview(data, settings, data.preview())
+    plan = f"{how}{limit}. The original stays as it is. {task.describe_training(recipe.settings)}"
+    return plan.strip(), task.preview(data, settings, data.preview())

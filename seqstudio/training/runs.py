@@ -23,9 +23,10 @@ from seqstudio.models.store import StoredScores, new_folder
 from seqstudio.models.task import Task
 from seqstudio.training.checkpoints import ASSETS, CHECKPOINTS, METRICS_FILE
 from seqstudio.training.recipes import Recipe, read_recipe
+from seqstudio.training.task import BeforeAfter
 
 FORMAT_VERSION = 1
-RECORD_FILE, RECIPE_FILE = "run.json", "recipe.toml"
+RECORD_FILE, RECIPE_FILE, CHANGES_FILE = "run.json", "recipe.toml", "changes.json"
 
 Ending = Literal["finished", "converged", "stopped", "diverged"]
 DIVERGED = (
@@ -39,7 +40,7 @@ ENDING_MESSAGES = {
     "diverged": DIVERGED,
 }
 
-_POINT = TypeAdapter(Point)
+_POINT, _CHANGES = TypeAdapter(Point), TypeAdapter(list[BeforeAfter])
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 # Records from before the field `diverged` say so only by this message. Never change it.
 _RELEASED_DIVERGED = "The loss blew up (it became NaN or enormous) at step "
@@ -157,6 +158,15 @@ class Run:
                 point = _POINT.validate_json(line)
                 found[point.step, point.curve] = point
         return [found[key] for key in sorted(found)]
+
+    def changes(self) -> list[BeforeAfter]:
+        """Its examples before and after fine-tuning, if it has any that can be read."""
+        with suppress(OSError, ValueError):
+            return _CHANGES.validate_json((self.folder / CHANGES_FILE).read_bytes())
+        return []
+
+    def save_changes(self, changes: Sequence[BeforeAfter]) -> None:
+        write_text(self.folder / CHANGES_FILE, _CHANGES.dump_json(list(changes)).decode())
 
     def update(self, **changes: Any) -> None:
         self.record = self.record.model_copy(update=changes)

@@ -1,10 +1,10 @@
 """The second interface of a task, which makes it trainable, and its verdicts on scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
@@ -13,11 +13,13 @@ from seqstudio.data.dataset import Batch, D, Dataset, Preview, Split
 from seqstudio.models.downloads import Download, WebFile
 from seqstudio.models.registry import all_tasks, get_task, is_task
 from seqstudio.models.spec import Evaluation, ModelSpec, Scores
-from seqstudio.models.store import CARD_FILE, Assets, StoredModel, damaged
+from seqstudio.models.store import CARD_FILE, About, Assets, StoredModel, damaged, find
 from seqstudio.models.task import M, PageFiles, Task, Verdict
 from seqstudio.training.settings import NetworkSettings, TrainSettings
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from seqstudio.training.checkpoints import CheckpointStore
 
 S = TypeVar("S", bound=TrainSettings)
@@ -58,6 +60,38 @@ class RequiredFiles:
     files: Sequence[Download]
     purpose: str
     without: Mapping[str, Any] = field(default_factory=dict)
+    using: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that make it use them, where an automatic choice would do without."""
+
+
+class BeforeAfter(NamedTuple):
+    """An input, with what a model made of it before it was fine-tuned and after."""
+
+    group: str
+    source: str
+    before: str
+    after: str
+    reference: str
+    """What was expected, or empty if that is not known."""
+
+    @property
+    def is_changed(self) -> bool:
+        return self.before != self.after
+
+
+def changed_first(examples: Iterable[BeforeAfter]) -> dict[str, list[BeforeAfter]]:
+    """The examples by group, with those that fine-tuning changed at the top."""
+    groups: dict[str, list[BeforeAfter]] = {}
+    for example in examples:
+        groups.setdefault(example.group, []).append(example)
+    return {name: sorted(own, key=lambda e: not e.is_changed) for name, own in groups.items()}
+
+
+class Comparison(NamedTuple):
+    """A fine-tuned model beside the one that it began from."""
+
+    scores: Scores
+    examples: Sequence[BeforeAfter]
 
 
 @dataclass(frozen=True)
@@ -75,6 +109,10 @@ class DataLoaders:
     """What the loss is counted over, in the plural."""
     baselines: Callable[[Scores, Monitor], Scores] = lambda _own, _monitor: {}
     """What simpler methods score on the test part, given what the model scored."""
+    comparison: Callable[[Monitor], Comparison] | None = None
+    """It needs no test part, so it is also made of a model that trained on all the data."""
+    validation_interval: int = 0
+    """The fewest steps between validations, where an epoch is short and validating is not."""
 
 
 class KerasModel(ABC, Generic[D]):
@@ -113,6 +151,7 @@ class TrainResult:
     split_fingerprint: str = ""
     example_ids: Mapping[str, Any] = field(default_factory=dict)
     """The ids of its examples, by part."""
+    changes: Sequence[BeforeAfter] = ()
 
 
 class TrainableTask(Task[M], ABC, Generic[M, S, D]):
@@ -174,6 +213,14 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
         """What a form shows for text settings that were left empty, once they are resolved."""
         return {}
 
+    def describe_training(self, resolved: Mapping[str, Any]) -> str:
+        """What training will do, where resolving chose more than the form can show."""
+        return ""
+
+    def unused_settings(self, resolved: Mapping[str, Any]) -> Collection[str]:
+        """The settings that a form hides, as they have no effect beside these."""
+        return ()
+
     def swap_settings(
         self, data: D, asked: Mapping[str, Any], resolved: Mapping[str, Any]
     ) -> dict[str, Any]:
@@ -183,6 +230,20 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
     def can_fine_tune(self, spec: ModelSpec[Any]) -> bool:
         """Whether `start_from` may name this model, which was not trained here."""
         return False
+
+    def can_build(self, settings: S) -> bool:
+        """Whether the network can be built with no download, as a preview must."""
+        return True
+
+    def inherited_about(self, settings: Mapping[str, Any]) -> About:
+        """The credit, terms and limits of the model that these settings start from."""
+        return find(base_name(settings)).card().about
+
+    def seen(self, data: D, known: "np.ndarray", monitor: Monitor) -> "np.ndarray":
+        """For each example, whether a model with the `known` ids has seen it."""
+        examples = self.example_ids(data, monitor)
+        assert examples is not None
+        return examples.among(known)
 
     def suggestion(self, data: D, settings: S) -> Suggestion | None:
         """What would suit this data far better than these resolved settings."""

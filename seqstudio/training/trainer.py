@@ -23,7 +23,13 @@ from seqstudio.training.learning import learn, read_data, require_memory, resolv
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.runs import ENDING_MESSAGES, Run, readable_runs, recording_failure
 from seqstudio.training.studies import Study
-from seqstudio.training.task import AnyTrainable, TrainResult, verdict_on
+from seqstudio.training.task import (
+    AnyTrainable,
+    BeforeAfter,
+    TrainResult,
+    get_trainable,
+    verdict_on,
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class RunResult:
     run: str
     useful: bool | None = None
     """Whether it beat its baseline on test data. None if that is not known."""
+    changes: Sequence[BeforeAfter] = ()
+    """Examples before and after, if it was fine-tuned."""
 
     @property
     def diverged(self) -> bool:
@@ -100,8 +108,11 @@ def prepared(
     data = read_data(task, paths, asked, monitor)
     monitor.notice(*data.repairs)
     data, settings = resolve(task, paths, data, asked, monitor)
-    if (base := base_name(vars(settings))) and seen_by(store.find(base), monitor) is None:
-        monitor.notice(no_record(base))
+    base = base_name(vars(settings))
+    if store.exists(base):
+        model = store.find(base)
+        if model.card().training and seen_by(model, monitor) is None:
+            monitor.notice(no_record(base))
     if advice := task.suggestion(data, settings):
         change = " and ".join(f"{key}={value}" for key, value in advice.values.items())
         monitor.notice(f"{advice.reason} The setting for that is {change}.")
@@ -156,6 +167,8 @@ def complete(
             _store(other, recipe, run, last, is_last=True)
         sentences.append(f"Its last weights are “{other.name}”.")
     try:
+        if result.changes:
+            run.save_changes(result.changes)
         run.update(
             status=result.ending,
             message="",
@@ -173,7 +186,9 @@ def complete(
         if result.ending != "stopped":
             run.drop_checkpoints()
     summary = " ".join(filter(None, sentences))
-    return RunResult(folder.name, card, summary, result.ending, run.id, verdict.useful)
+    return RunResult(
+        folder.name, card, summary, result.ending, run.id, verdict.useful, result.changes
+    )
 
 
 def model_of(run: Run, last: bool = False) -> store.StoredModel | None:
@@ -222,7 +237,7 @@ def _store(
     about = recipe.about
     if base := base_name(recipe.settings):
         with suppress(UserError):  # The new model is kept even if its base has gone meanwhile.
-            about = about.built_on(store.find(base).card().about)
+            about = about.built_on(get_trainable(recipe.task).inherited_about(recipe.settings))
     card = Card(
         task=recipe.task,
         settings=recipe.settings,

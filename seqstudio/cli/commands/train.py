@@ -2,7 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,9 @@ from seqstudio.models import naming
 from seqstudio.training import reports, trainer
 from seqstudio.training.recipes import Recipe, read_recipe
 from seqstudio.training.runs import find_run
-from seqstudio.training.task import get_trainable, trainable_tasks
+from seqstudio.training.task import BeforeAfter, changed_first, get_trainable, trainable_tasks
+
+_SHOWN_CHANGES = 3
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,6 +62,8 @@ def recipe_of(options: Namespace) -> Recipe:
 
 def print_result(trained: trainer.RunResult, terminal: Terminal) -> int:
     """Print a run's summary and scores, and return the exit status."""
+    for group, examples in changed_first(trained.changes).items():
+        terminal.say(_before_and_after(group, examples))
     terminal.say(trained.summary)
     if trained.card:
         terminal.print(
@@ -68,6 +72,15 @@ def print_result(trained: trainer.RunResult, terminal: Terminal) -> int:
     else:
         terminal.print(reports.metrics_csv(find_run(trained.run)), end="")
     return int(trained.diverged)
+
+
+def _before_and_after(group: str, examples: Sequence[BeforeAfter]) -> str:
+    changed = [each for each in examples if each.is_changed]
+    shown = (
+        f"  {each.source}\n    Before: {each.before}\n    After:  {each.after}"
+        for each in changed[:_SHOWN_CHANGES]
+    )
+    return "\n".join([f"{group}: {len(changed)} of {len(examples)} changed.", *shown])
 
 
 def add_training_options(parser: ArgumentParser, bounded: str) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import (
     SURE,
@@ -16,9 +17,9 @@ from seqstudio.data.languages import (
     sample_sides,
 )
 from seqstudio.data.pairs import Pairs
-from seqstudio.models import store
 from seqstudio.models.registry import get_task, open_model
-from seqstudio.tasks.translate.settings import TranslateSettings, languages_of
+from seqstudio.tasks.translate.bases import base_languages, fits_base
+from seqstudio.tasks.translate.settings import MARIAN, TranslateSettings
 from seqstudio.tasks.translate.translator import Translator
 
 _TRANSLATED_PAIRS = 24
@@ -41,11 +42,13 @@ class Orientation:
 
 def orient_for_training(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Orientation:
     """The direction that the user named or, failing that, that of the model it starts from."""
+    if settings.architecture == MARIAN:
+        return _orient_for_mozillas(data, settings, monitor)
     if not settings.find_direction:
         return Orientation(False, data.languages)
     if not settings.start_from:
         return _orient(data, data.languages, None, monitor)
-    learned = languages_of(store.find(settings.start_from).card().settings)
+    learned = base_languages(settings.start_from)
     asked = settings.source_language, settings.target_language
 
     def translator() -> Translator:
@@ -58,6 +61,23 @@ def orient_for_training(data: Pairs, settings: TranslateSettings, monitor: Monit
         return _orient(data, data.languages, None, monitor)
     wanted = (learned[0] or asked[0], learned[1] or asked[1])
     return _orient(data, wanted, translator, monitor)
+
+
+def _orient_for_mozillas(data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Orientation:
+    """Its own direction, or a refusal: its vocabulary and its weights are for no other."""
+    name, learned = settings.start_from, base_languages(settings.start_from)
+    found = Orientation(False, learned)
+    if settings.find_direction:
+        found = _orient(data, learned, None, monitor)
+    asked = settings.source_language, settings.target_language
+    named = data.languages[::-1] if found.backwards else data.languages
+    for languages in (asked, named) if data.named else (asked,):
+        if not fits_base(name, languages):
+            raise UserError(
+                f"“{name}” translates {direction(*learned)}, and cannot be taught "
+                f"{direction(*languages)}. Start from a model for those languages."
+            )
+    return replace(found, languages=learned)
 
 
 def orient_for_scoring(data: Pairs, translator: Translator, monitor: Monitor) -> Pairs:

@@ -3,6 +3,7 @@
 Their attribute names key the stored weights, and so must stay.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -35,14 +36,36 @@ Encoding = tuple[Tensor, Tensor, Memory | tuple[()]]
 Cache = tuple[Encoding, State]
 
 
-class TransformerNetwork(Network):
+class TranslationNetwork(Network):
+    """A network that scores each next token of a translation."""
+
+    objective: "Callable[[TranslationNetwork, Batch, bool], LossOutput] | None" = None
+    """What it learns by, in place of the cross-entropy alone."""
+
+    def __init__(self, settings: TranslateSettings) -> None:
+        super().__init__()
+        self.smoothing = settings.label_smoothing
+
+    def logits(self, batch: Batch, training: bool) -> tuple[Tensor, Tensor]:
+        """The logits at each place of each row, and the right column there, which 0 pads."""
+        raise NotImplementedError
+
+    def choose_among(self, tokens: Iterable[int]) -> None:
+        """Allow `logits` to leave out all other tokens."""
+
+    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
+        if self.objective:
+            return self.objective(self, batch, training)
+        return token_loss(*self.logits(batch, training), self.smoothing)
+
+
+class TransformerNetwork(TranslationNetwork):
     """A pre-norm encoder-decoder Transformer, which trains on packed rows of sentences."""
 
     def __init__(self, settings: TranslateSettings, vocabulary_size: int) -> None:
-        super().__init__()
+        super().__init__(settings)
         factory, dropout = LayerFactory(settings.random_seed), settings.dropout or 0.0
         shape = (factory, settings.width, settings.heads, settings.feed_forward, dropout)
-        self.smoothing = settings.label_smoothing
         self.input_gain = settings.width**0.5
         self.positions = sinusoids(settings.width)
         self.embedding = factory.embedding(vocabulary_size, settings.width)
@@ -56,27 +79,27 @@ class TransformerNetwork(Network):
         ]
         self.decoder_norm = factory.norm(settings.width)
 
-    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
+    def logits(self, batch: Batch, training: bool) -> tuple[Tensor, Tensor]:
         planes = ops.unstack(batch[0], axis=1)
         sources, targets = planes[SOURCE_SEGMENT], planes[TARGET_SEGMENT]
         memories = self._encode(
             planes[SOURCE],
             planes[SOURCE_POSITION],
-            _same_segment(sources, sources),
+            same_segment(sources, sources),
             training,
         )
         positions = planes[TARGET_POSITION]
-        causal = _same_segment(targets, targets) & (positions[:, :, None] >= positions[:, None, :])
+        causal = same_segment(targets, targets) & (positions[:, :, None] >= positions[:, None, :])
         hidden = self._embed(planes[INPUT], positions, training)
         for layer, memory in zip(self.decoder, memories, strict=True):
             hidden = layer.run(
                 hidden,
                 causal,
                 source=memory,
-                source_visible=_same_segment(targets, sources),
+                source_visible=same_segment(targets, sources),
                 training=training,
             )
-        return token_loss(self._logits(hidden), planes[TARGET], self.smoothing)
+        return self._logits(hidden), planes[TARGET]
 
     def _encode(
         self, tokens: Tensor, positions: Tensor, visible: Tensor, training: bool
@@ -97,7 +120,7 @@ class TransformerNetwork(Network):
         return tied_logits(self.decoder_norm(hidden), self.embedding)
 
 
-class RecurrentNetwork(Network):
+class RecurrentNetwork(TranslationNetwork):
     """A recurrent encoder-decoder, with or without attention.
 
     The plain one passes the whole sentence on as one vector. The other reads it both ways, and its
@@ -106,12 +129,12 @@ class RecurrentNetwork(Network):
     """
 
     def __init__(self, settings: TranslateSettings, vocabulary_size: int) -> None:
-        super().__init__()
+        super().__init__(settings)
         factory, dropout = LayerFactory(settings.random_seed), settings.dropout or 0.0
         kind, cell = settings.architecture.split("-")
         size, width = settings.width, settings.recurrent_width
         self.attends, self.reverses = kind == "attention", settings.reverse_source
-        self.smoothing, self.input_gain = settings.label_smoothing, size**0.5
+        self.input_gain = size**0.5
         self.heads = settings.heads
         # The two directions share the width between them.
         encoder_width = width // 2 * 2 if self.attends else width
@@ -150,10 +173,10 @@ class RecurrentNetwork(Network):
             graphs["attention_weights"] = integers(1, None), integers(1, None)
         return graphs
 
-    def compute_loss(self, batch: Batch, state: State, training: bool) -> LossOutput:
+    def logits(self, batch: Batch, training: bool) -> tuple[Tensor, Tensor]:
         sources, inputs, targets = batch
         source, hidden = self._teacher_force(sources, inputs, training)
-        return token_loss(self._logits(hidden, source, training), targets, self.smoothing)
+        return self._logits(hidden, source, training), targets
 
     def begin(self, sources: Tensor, training: bool = False) -> Cache:
         mask = ops.not_equal(sources, PAD)
@@ -218,5 +241,6 @@ class RecurrentNetwork(Network):
         return tied_logits(self.output_norm(hidden), self.embedding)
 
 
-def _same_segment(queries: Tensor, keys: Tensor) -> Tensor:
+def same_segment(queries: Tensor, keys: Tensor) -> Tensor:
+    """Which keys each query may see: those of its own sentence."""
     return ops.equal(queries[:, :, None], keys[:, None, :])

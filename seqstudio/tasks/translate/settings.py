@@ -1,7 +1,8 @@
 """How a translator is trained, and what it can be asked."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from types import MappingProxyType
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import model_validator
 
@@ -21,9 +22,44 @@ from seqstudio.training.settings import (
     WarmupSteps,
     Width,
 )
+from seqstudio.training.task import Preset
 
 LENGTHS_FILE = "lengths.json"
 DEFAULT_BEAM = 0
+MARIAN: Final = "marian"
+"""The architecture of Mozilla's models, which are only ever fine-tuned."""
+PRESETS = MappingProxyType(
+    {
+        "quick": Preset(
+            "A first look at whether the data works.",
+            {
+                "minutes": 3,
+                "width": 96,
+                "decoder_layers": 1,
+                "feed_forward": 256,
+                "vocabulary_size": 2000,
+                "batch_tokens": 768,
+                "learning_rate": 0.005,
+                "warmup_steps": 100,
+            },
+        ),
+        "balanced": Preset("Enough for simple sentences."),
+        "thorough": Preset(
+            "A deeper network, for tens of thousands of pairs or more.",
+            {
+                "minutes": 45,
+                "encoder_layers": 4,
+                "decoder_layers": 4,
+                "feed_forward": 256,
+                "vocabulary_size": 6000,
+                "batch_tokens": 1792,
+                "learning_rate": 0.004,
+                "warmup_steps": 400,
+                "patience": 40,
+            },
+        ),
+    }
+)
 
 
 class TranslateSettings(PairReading, NetworkSettings):
@@ -34,10 +70,23 @@ class TranslateSettings(PairReading, NetworkSettings):
         setting("Find the direction", "Swap the sides if the text shows that they are reversed."),
     ] = True
     architecture: Annotated[
-        Literal["transformer", "attention-gru", "attention-lstm", "plain-lstm"],
-        setting("Network", "The Transformer learns the most. The plain LSTM has no attention."),
-    ] = "transformer"
+        Literal["auto", "marian", "transformer", "attention-gru", "attention-lstm", "plain-lstm"],
+        setting(
+            "Network",
+            "Mozilla’s model knows the languages already, and suits a few hundred pairs. Of those "
+            "that start from nothing, the Transformer learns the most.",
+            titles={MARIAN: "Mozilla’s", "transformer": "Transformer"},
+        ),
+    ] = "auto"
     start_from: StartFrom = ""
+    # Resolving decides “auto”. Settings that were stored without it train as for “off”.
+    replay: Annotated[
+        Literal["auto", "on", "off"],
+        setting(
+            "Guard against forgetting",
+            "Also practise general sentences, as the model that it starts from translates them.",
+        ),
+    ] = "auto"
     width: Width = 128
     heads: Annotated[int, setting("Heads", "Attention heads in each layer.", ge=1, le=32)] = 4
     encoder_layers: Annotated[
@@ -81,7 +130,7 @@ class TranslateSettings(PairReading, NetworkSettings):
 
     @property
     def is_recurrent(self) -> bool:
-        return self.architecture != "transformer"
+        return self.architecture not in ("auto", MARIAN, "transformer")
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:

@@ -1,31 +1,41 @@
 """The declaration of the translate task, with its ready models and its example data."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress, product
 from pathlib import Path
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import write_text
-from seqstudio.core.settings import blank_of
+from seqstudio.core.settings import blank_of, titles_of
 from seqstudio.core.wording import counted
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import DOCUMENTS, LABELLED, NUMBERS, PAIRS, PROSE, UNKNOWN
-from seqstudio.data.languages import Pair, language_name
+from seqstudio.data.languages import Pair, direction, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.text import bare_letters
-from seqstudio.models.downloads import WebFile
+from seqstudio.models import mozilla, store
+from seqstudio.models.downloads import WebFile, all_on_disk
+from seqstudio.models.registry import find_model, models_for
 from seqstudio.models.spec import ModelSpec
-from seqstudio.models.store import Assets, StoredModel
-from seqstudio.models.task import CLEAR_GAIN, Metric, Option, PageFiles, Verdict
+from seqstudio.models.store import About, Assets, StoredModel
+from seqstudio.models.task import Metric, Option, PageFiles, Verdict
+from seqstudio.tasks.translate import bases
 from seqstudio.tasks.translate.catalogue import MOZILLA, T5_MODELS
-from seqstudio.tasks.translate.settings import ImportedSettings, TranslateSettings, languages_of
-from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset
-from seqstudio.training.warm_start import base_settings, fine_tuning_rate
+from seqstudio.tasks.translate.settings import (
+    MARIAN,
+    PRESETS,
+    ImportedSettings,
+    TranslateSettings,
+    languages_of,
+)
+from seqstudio.tasks.translate.verdict import few_sentences, general_score, verdict
+from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, RequiredFiles, Suggestion
+from seqstudio.training.warm_start import fine_tuning_rate
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,15 +44,10 @@ if TYPE_CHECKING:
 
 MIN_DISTINCT_PAIRS = 20
 MIN_HELD_OUT_PAIRS, MAX_HELD_OUT_PAIRS = 300, 2000
-_ENOUGH_SENTENCES = 10
-# Unrelated sentences in the right language reach a chrF of about 20, and next to no BLEU.
-_MIN_CHRF, _MIN_BLEU = 25, 10
 # On a laptop, at a typical size of network.
-_TOKENS_A_MINUTE, _CHARACTERS_A_TOKEN = 420_000, 4
-_ARCHITECTURE_SETTINGS = (
-    *("architecture", "width", "heads", "encoder_layers", "decoder_layers", "feed_forward"),
-    *("recurrent_width", "recurrent_layers", "reverse_source"),
-)
+_TOKENS_A_MINUTE = 420_000
+# Mozilla's largest network with its untouched copy, and what a step holds for each token.
+_MARIAN_WEIGHTS, _MARIAN_ACTIVATIONS = 50_000_000, 250_000
 _MULTI30K = (
     "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a"
 )
@@ -113,7 +118,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     models = T5_MODELS
     family = MOZILLA
     example_noun = "sentence pair"
-    data_settings = ("swap", "find_direction", "headings", "sheet", "hold_out")
+    data_settings = ("swap", "find_direction", "headings", "sheet", "hold_out", "replay")
     shorthands = (
         Option("--from", "LANGUAGE", "a code such as de", "source_language"),
         Option("--to", "LANGUAGE", "a code such as en", "target_language"),
@@ -128,40 +133,9 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     settings_type = TranslateSettings
     read_options_type = PairReading
     imported_settings_type = ImportedSettings
-    main_settings = ("source_language", "target_language", "swap", "architecture")
+    main_settings = ("source_language", "target_language", "swap", "architecture", "start_from")
     metrics = (Metric("bleu", "BLEU", 1), Metric("chrf", "chrF", 1))
-    presets = MappingProxyType(
-        {
-            "quick": Preset(
-                "A first look at whether the data works.",
-                {
-                    "minutes": 3,
-                    "width": 96,
-                    "decoder_layers": 1,
-                    "feed_forward": 256,
-                    "vocabulary_size": 2000,
-                    "batch_tokens": 768,
-                    "learning_rate": 0.005,
-                    "warmup_steps": 100,
-                },
-            ),
-            "balanced": Preset("Enough for simple sentences."),
-            "thorough": Preset(
-                "A deeper network, for tens of thousands of pairs or more.",
-                {
-                    "minutes": 45,
-                    "encoder_layers": 4,
-                    "decoder_layers": 4,
-                    "feed_forward": 256,
-                    "vocabulary_size": 6000,
-                    "batch_tokens": 1792,
-                    "learning_rate": 0.004,
-                    "warmup_steps": 400,
-                    "patience": 40,
-                },
-            ),
-        }
-    )
+    presets = PRESETS
 
     def read(self, paths: Sequence[Path], options: PairReading, monitor: Monitor) -> Pairs:
         return read_pairs(paths, options, monitor)
@@ -169,26 +143,120 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     def preview(self, data: Pairs, settings: TranslateSettings, plain: Preview) -> Preview:
         from seqstudio.tasks.translate.direction import orient_for_training
 
-        return orient_for_training(data, settings, Monitor()).applied_to(data).preview()
+        found = orient_for_training(data, bases.with_base(data, settings), Monitor())
+        preview = found.applied_to(data).preview()
+        names = [spec.name for spec in models_for(self.name) if bases.can_start_from(spec)]
+        return replace(preview, choices={**preview.choices, "start_from": names})
 
     def resolve_settings(
         self, data: Pairs, settings: TranslateSettings, monitor: Monitor
     ) -> TranslateSettings:
         from seqstudio.tasks.translate.direction import orient_for_training
 
-        changes: dict[str, Any] = {}
-        if settings.start_from:
-            changes |= base_settings(settings.start_from, self.name, _ARCHITECTURE_SETTINGS)
-            changes |= fine_tuning_rate(settings)
-            if settings.hold_out == "auto":
-                changes["hold_out"] = "new"
+        asked, settings = settings, bases.with_base(data, settings)
         found = orient_for_training(data, settings, monitor)
-        changes["source_language"], changes["target_language"] = found.languages
+        data, (source, target) = found.applied_to(data), found.languages
+        changes: dict[str, Any] = {"source_language": source, "target_language": target}
         changes["swap"] = settings.swap != found.backwards
         if settings.dropout is None:
-            changes["dropout"] = _dropout_for(found.applied_to(data), settings)
+            changes["dropout"] = _dropout_for(data, settings)
+        if settings.start_from:
+            changes |= self._for_update(data, settings, monitor)
+        if settings.start_from and not asked.start_from and asked.architecture != MARIAN:
+            monitor.notice(
+                f"So few pairs cannot teach a language, so it starts from “{settings.start_from}”. "
+                "To start from nothing, choose another network (architecture=transformer)."
+            )
         monitor.notice(*found.notes)
         return settings.model_copy(update=changes)
+
+    def _for_update(
+        self, data: Pairs, settings: TranslateSettings, monitor: Monitor
+    ) -> dict[str, Any]:
+        """The settings that follow from going on from a model."""
+        replay = settings.replay
+        if replay == "auto":
+            is_guarded = settings.architecture == MARIAN or self._may_forget(
+                data, settings, monitor
+            )
+            replay = "on" if is_guarded else "off"
+        changes: dict[str, Any] = {"replay": replay}
+        if settings.hold_out == "auto":
+            changes["hold_out"] = "new"
+        if replay == "off" and settings.architecture != MARIAN:
+            return changes | fine_tuning_rate(settings)
+        is_small = replay == "on" and len(data.pairs) <= bases.MAX_FINE_TUNING_PAIRS
+        if is_small and len(_related(data.pairs, monitor)) < MIN_DISTINCT_PAIRS:
+            changes["use_all_data"] = True
+        return changes | bases.fine_tuning_settings(data, settings)
+
+    def _may_forget(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> bool:
+        """Whether these are a few pairs in the base's direction, without most of its own."""
+        import numpy as np
+
+        from seqstudio.training.leakage import seen_by_base
+
+        is_few = len(data.pairs) <= bases.MAX_FINE_TUNING_PAIRS
+        if not (is_few and bases.fits_base(settings.start_from, data.languages)):
+            return False
+        known = seen_by_base(settings, monitor)
+        return not known.size or np.isin(known, self.example_ids(data, monitor).ids).mean() < 0.5
+
+    def can_fine_tune(self, spec: ModelSpec[Any]) -> bool:
+        return bases.is_marian(spec)
+
+    def suggestion(self, data: Pairs, settings: TranslateSettings) -> Suggestion | None:
+        is_few = not settings.start_from and len(data.pairs) <= bases.MAX_FINE_TUNING_PAIRS
+        if not (is_few and (spec := bases.mozilla_base(data, settings))):
+            return None
+        return Suggestion(
+            "A translator that starts from nothing needs tens of thousands of pairs. Mozilla’s "
+            f"model knows {direction(*spec.language_pairs[0])}, and can learn your wording.",
+            "Fine-tune Mozilla’s model",
+            {"architecture": MARIAN},
+        )
+
+    def required_files(self, data: Pairs, settings: TranslateSettings) -> RequiredFiles | None:
+        spec = bases.wanted_base(data, settings)
+        if not (spec and spec.files and bases.is_marian(spec)):
+            return None
+        from_nothing = {"architecture": "transformer", "start_from": ""}
+        purpose = f"Fine-tuning “{spec.name}”"
+        return RequiredFiles(spec.files, purpose, from_nothing, {"architecture": MARIAN})
+
+    def can_build(self, settings: TranslateSettings) -> bool:
+        return not settings.start_from or all_on_disk(find_model(settings.start_from).files)
+
+    def inherited_about(self, settings: Mapping[str, Any]) -> About:
+        if settings["architecture"] != MARIAN:
+            return super().inherited_about(settings)
+        about = About(credit=mozilla.CREDIT, terms=mozilla.TERMS)
+        is_stored = store.exists(settings["start_from"])
+        return super().inherited_about(settings).built_on(about) if is_stored else about
+
+    def describe_training(self, resolved: Mapping[str, Any]) -> str:
+        if resolved["replay"] != "on" or not resolved["start_from"]:
+            return ""
+        steps = f" in up to {counted(resolved['steps'], 'step')}" if resolved["steps"] else ""
+        return (
+            f"“{resolved['start_from']}” learns your wording{steps}, at a learning rate of "
+            f"{resolved['learning_rate']:g}. It also practises general sentences, so as not to "
+            "forget."
+        )
+
+    def unused_settings(self, resolved: Mapping[str, Any]) -> Collection[str]:
+        if resolved["start_from"]:
+            return (*bases.SIZE_SETTINGS, "vocabulary_size")
+        unused = ["replay", "hold_out"]
+        if resolved["architecture"] == "transformer":
+            return [*unused, "recurrent_width", "recurrent_layers", "reverse_source"]
+        is_plain = resolved["architecture"] == "plain-lstm"
+        return [
+            *unused,
+            "encoder_layers",
+            "decoder_layers",
+            "heads" if is_plain else "reverse_source",
+        ]
 
     def reads_differently(self, settings: TranslateSettings, resolved: TranslateSettings) -> bool:
         return settings.swap != resolved.swap
@@ -196,7 +264,12 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     def describe_resolved(self, resolved: Mapping[str, Any]) -> dict[str, str]:
         fields = self.settings_type.model_fields
         keys = ("source_language", "target_language")
-        return {key: language_name(resolved[key]) or blank_of(fields[key]) for key in keys}
+        found = {key: language_name(resolved[key]) or blank_of(fields[key]) for key in keys}
+        network = titles_of(fields["architecture"]).get(resolved["architecture"])
+        return found | {
+            "start_from": resolved["start_from"] or blank_of(fields["start_from"]),
+            "architecture": f"Auto: {network or resolved['architecture']}",
+        }
 
     def swap_settings(
         self, data: Pairs, asked: Mapping[str, Any], resolved: Mapping[str, Any]
@@ -209,8 +282,11 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     def split(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> Split[Pairs]:
         """Three parts that share no sentence. Pairs that a base model has seen all train."""
         from seqstudio.data.splits import split_groups
+        from seqstudio.training.leakage import seen_by_base
 
         pairs, groups = data.pairs, _related(data.pairs, monitor)
+        if settings.start_from and settings.use_all_data and len(groups) < MIN_DISTINCT_PAIRS:
+            return Split(data, data, data)
         if len(groups) < MIN_DISTINCT_PAIRS:
             raise UserError(
                 f"That is too few sentence pairs: {len(groups)} distinct ones. Training needs at "
@@ -218,7 +294,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
             )
         trained: list[Pair] = []
         if settings.start_from and settings.hold_out == "new":
-            seen = self._seen_by_base(Pairs(pairs), settings, monitor)
+            seen = self.seen(Pairs(pairs), seen_by_base(settings, monitor), monitor)
             if seen.any():
                 monitor.notice(
                     f"“{settings.start_from}” has seen {seen.sum():,} of these {len(seen):,} "
@@ -235,13 +311,8 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         parts = (train + trained, validation, test)
         return Split(*(Pairs(part, languages=data.languages) for part in parts))
 
-    def _seen_by_base(
-        self, data: Pairs, settings: TranslateSettings, monitor: Monitor
-    ) -> "np.ndarray":
-        """Whether it has seen each pair, either way round: it may be learning the way back."""
-        from seqstudio.training.leakage import seen_by_base
-
-        known = seen_by_base(settings, monitor)
+    def seen(self, data: Pairs, known: "np.ndarray", monitor: Monitor) -> "np.ndarray":
+        """Either way round: a model may have learned the way back."""
         forwards, backwards = (self.example_ids(each, monitor) for each in (data, data.swapped()))
         return forwards.among(known) | backwards.among(known)
 
@@ -256,14 +327,21 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     def fit_preprocessor(
         self, split: Split[Pairs], settings: TranslateSettings, monitor: Monitor
     ) -> Assets:
+        if settings.architecture == MARIAN:
+            from seqstudio.tasks.translate.marian_assets import MARIAN_FILE, read_base
+
+            return {MARIAN_FILE: read_base(settings.start_from, monitor)[0].model_dump_json()}
         from seqstudio.tasks.translate.training import fit_vocabulary
 
         return fit_vocabulary(split.train, settings, monitor)
 
     def build_model(self, settings: TranslateSettings, assets: Assets) -> KerasModel[Pairs]:
-        from seqstudio.tasks.translate.training import KerasTranslator
+        from seqstudio.tasks.translate.finetuning import FineTuner
+        from seqstudio.tasks.translate.training import KerasTranslator, MarianTranslator
 
-        return KerasTranslator(settings, assets)
+        kind = MarianTranslator if settings.architecture == MARIAN else KerasTranslator
+        build = partial(kind, settings, assets)
+        return FineTuner(build) if settings.start_from and settings.replay == "on" else build()
 
     def stored_spec(
         self, model: StoredModel, spec: ModelSpec["TranslationModel"]
@@ -279,6 +357,12 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
             return TranslationModel(model.name, [imported_engine(model)])
         weights, graphs = model.weights(), {}
+        if settings.architecture == MARIAN:
+            from seqstudio.tasks.translate.marian_assets import MarianAssets
+
+            languages = settings.source_language, settings.target_language
+            engine = MarianAssets.of(model.assets()).engine(weights, languages)
+            return TranslationModel(model.name, [engine])
         if settings.is_recurrent:
             from seqstudio.models.onnx import open_graphs
 
@@ -293,40 +377,15 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         return orient_for_scoring(data, Translator([model.engine(*data.languages)]), monitor)
 
     def brief_scores(self, scores: Mapping[str, Any]) -> str:
-        brief, tested = super().brief_scores(scores), _few_sentences(scores)
-        return f"{brief}, on only {tested}" if brief and tested else brief
+        brief, tested = super().brief_scores(scores), few_sentences(scores)
+        return f"{brief}, on only {tested}" if brief and tested else brief or general_score(scores)
+
+    def describe_scores(self, scores: Mapping[str, Any]) -> str:
+        phrases = dict.fromkeys([self.brief_scores(scores), general_score(scores)])
+        return "; ".join(filter(None, phrases))
 
     def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
-        verdict, tested = self._compare(scores), _few_sentences(scores)
-        if not (verdict and verdict.useful and tested):
-            return verdict
-        reason = f"The test had only {tested}. {verdict.reason}"
-        return Verdict(None, "Too little test data to tell", reason)
-
-    def _compare(self, scores: Mapping[str, Any]) -> Verdict | None:
-        if not {"chrf", "bleu"} <= scores.keys():
-            return None
-        own = scores["chrf"]
-        reason = f"Its likeness to the test translations is {own:.0f} out of 100 (chrF)"
-        if own < _MIN_CHRF and scores["bleu"] < _MIN_BLEU:
-            reason += ". Unrelated text can do as well."
-            return Verdict(False, "No use as a translator", reason)
-        if (copied := scores.get("copy_chrf")) is None:
-            return Verdict(True, "Better than chance", f"{reason}.")
-        against_copy = f"{reason}, against {copied:.0f} for leaving the text as it is."
-        if own <= copied * (1 + CLEAR_GAIN):
-            return Verdict(False, "No better than leaving the text as it is", against_copy)
-        if (untouched := scores.get("untouched_chrf")) is None:
-            return Verdict(True, "Beats leaving the text as it is", against_copy)
-        rival = "the model it began from"
-        reason += (
-            f", against {untouched:.0f} for {rival}. Only sentences like yours were tested. On "
-            "others it can be much worse than that model, and can put in names from your data."
-        )
-        if own > untouched * (1 + CLEAR_GAIN):
-            return Verdict(True, f"Beats {rival}, on sentences like yours", reason)
-        is_worse = own < untouched * (1 - CLEAR_GAIN)
-        return Verdict(False, f"{'Worse' if is_worse else 'No better'} than {rival}", reason)
+        return verdict(scores)
 
     def data_in(self, model: StoredModel) -> list[str]:
         from seqstudio.training.sharing import text_model_data
@@ -368,6 +427,8 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         return [file]
 
     def memory_estimate(self, settings: TranslateSettings) -> tuple[int, int]:
+        if settings.architecture == MARIAN:
+            return _MARIAN_WEIGHTS, settings.batch_tokens * _MARIAN_ACTIVATIONS
         width, inner = settings.width, settings.feed_forward
         layers = settings.encoder_layers + settings.decoder_layers
         if settings.is_recurrent:
@@ -390,7 +451,7 @@ def _related(pairs: Sequence[Pair], monitor: Monitor) -> list[list[int]]:
 
 def _dropout_for(data: Pairs, settings: TranslateSettings) -> float:
     """The dropout: from 0.05 for data that is seen four times, to 0.25 at forty."""
-    tokens = sum(len(target) for _, target in data.pairs) / _CHARACTERS_A_TOKEN
+    tokens = sum(len(target) for _, target in data.pairs) / bases.CHARACTERS_A_TOKEN
     limits = (
         settings.epochs,
         settings.minutes * _TOKENS_A_MINUTE / tokens,
@@ -408,14 +469,6 @@ def _with_enough_held_out(settings: TranslateSettings, pairs: int) -> TranslateS
         k for k in ("validation_share", "test_share") if getattr(settings, k) == fields[k].default
     )
     return settings.model_copy(update={key: max(least, fields[key].default) for key in defaults})
-
-
-def _few_sentences(scores: Mapping[str, Any]) -> str:
-    """The size of the test in words, if it is too small to trust; otherwise nothing."""
-    count = scores.get("sentences")
-    return (
-        counted(count, "sentence") if isinstance(count, int) and count < _ENOUGH_SENTENCES else ""
-    )
 
 
 TASK = TranslateTask()

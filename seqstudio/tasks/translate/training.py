@@ -4,26 +4,37 @@ import json
 import math
 import random
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
 import numpy as np
 from sacrebleu import CHRF
+from sentencepiece import SentencePieceProcessor
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import counted
 from seqstudio.data.buckets import Buckets
 from seqstudio.data.dataset import Batch, Split
-from seqstudio.data.languages import Pair
+from seqstudio.data.languages import Pair, is_unspaced
 from seqstudio.data.pairs import Pairs
+from seqstudio.data.text import has_letter
 from seqstudio.models import store
+from seqstudio.models.marian_graphs import SHIFT
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.models.spec import Evaluation, Scores
-from seqstudio.models.translation import TAUGHT_PLACEHOLDERS
+from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine
 from seqstudio.models.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
-from seqstudio.tasks.translate.network import INPUT, RecurrentNetwork, TransformerNetwork
+from seqstudio.tasks.translate.marian_assets import MarianAssets, read_base
+from seqstudio.tasks.translate.marian_network import MarianNetwork
+from seqstudio.tasks.translate.network import (
+    INPUT,
+    RecurrentNetwork,
+    TransformerNetwork,
+    TranslationNetwork,
+)
 from seqstudio.tasks.translate.sentences import NUMBER
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
 from seqstudio.tasks.translate.translator import Translator, trained_engine
@@ -64,36 +75,71 @@ def fit_vocabulary(train: Pairs, settings: TranslateSettings, monitor: Monitor) 
     }
 
 
-class KerasTranslator(KerasModel[Pairs]):
-    """A translator in training."""
+class TranslatorInTraining(KerasModel[Pairs]):
+    """A translator in training, whatever its network and its vocabulary."""
 
-    def __init__(self, settings: TranslateSettings, assets: store.Assets) -> None:
-        self.settings, self._assets = settings, assets
-        self.vocabulary = Vocabulary.from_json(assets[TOKENIZER_FILE])
-        network_type = RecurrentNetwork if settings.is_recurrent else TransformerNetwork
-        self.network = network_type(settings, len(self.vocabulary))
-        self._graphs = self.network.graphs()
+    network: TranslationNetwork
 
-    def warm_start(self, name: str) -> None:
-        load_base_weights(name, self.network, self.vocabulary)
+    def __init__(self, settings: TranslateSettings) -> None:
+        self.settings = settings
+        self._languages = settings.source_language, settings.target_language
+
+    @abstractmethod
+    def encode(self, pairs: Sequence[Pair], monitor: Monitor) -> list[Encoded]: ...
+
+    @abstractmethod
+    def words(self) -> list[str]:
+        """The whole words of its source vocabulary, commonest first."""
+
+    @abstractmethod
+    def engine(self) -> Engine:
+        """An engine with the weights as they are now."""
+
+    def augment(self, pairs: Sequence[Pair], monitor: Monitor) -> Sequence[Pair]:
+        """The pairs as it is to learn them."""
+        return pairs
+
+    def translator(self) -> Translator:
+        return Translator([self.engine()])
+
+    def base_engine(self, monitor: Monitor) -> Engine:
+        """The model that it began from, as that is served."""
+        base = open_model(self.settings.start_from, get_task("translate"), monitor)
+        return base.engine(*self._languages)
+
+    def evaluate(self, data: Pairs, monitor: Monitor) -> Evaluation:
+        return self.translator().evaluate(data, monitor)
 
     def data_loaders(self, split: Split[Pairs], monitor: Monitor) -> DataLoaders:
-        settings = self.settings
-        train = self._encoded(_augment(split.train.pairs, settings.random_seed, monitor), monitor)
-        held_out = self._encoded(split.validation.pairs, monitor)
+        train, held_out = self.encode_split(split, monitor)
+        if self.settings.is_recurrent:
+            return self.loaders(split, self._bucketed(train, held_out))
+        return self.loaders(split, self._packed(train, held_out, monitor))
+
+    def encode_split(
+        self, split: Split[Pairs], monitor: Monitor
+    ) -> tuple[list[Encoded], list[Encoded]]:
+        """The training and the validation pairs that are short enough."""
+        train = self._fitting(self.augment(split.train.pairs, monitor), monitor)
         if skipped := len(split.train.pairs) - len(train):
             monitor.notice(
-                f"Left out {counted(skipped, 'pair')} of over {settings.max_length} tokens."
+                f"Left out {counted(skipped, 'pair')} of over {self.settings.max_length} tokens."
             )
-        epoch, steps, validation = (
-            self._bucketed(train, held_out)
-            if settings.is_recurrent
-            else self._packed(train, held_out, monitor)
-        )
+        return train, self._fitting(split.validation.pairs, monitor)
+
+    def rows(self, pairs: Sequence[Encoded], length: int, monitor: Monitor) -> Batch:
+        """All the pairs as one batch, in rows of that length."""
+        if self.settings.is_recurrent:
+            return _padded(pairs, len(pairs), length)
+        return (pack(pairs, length, monitor),)
+
+    def loaders(self, split: Split[Pairs], batches: Batches) -> DataLoaders:
+        """The batches, with the sample and the scores that go with them."""
+        epoch, steps, validation = batches
 
         def sample(monitor: Monitor) -> str:
             sources = [source for source, _ in split.validation.pairs[:3]]
-            outputs = self._translator().translate_each(sources, monitor)
+            outputs = self.translator().translate_each(sources, monitor)
             return "\n".join(map("{}\n→ {}".format, sources, outputs))
 
         def score(monitor: Monitor) -> Scores:
@@ -101,13 +147,6 @@ class KerasTranslator(KerasModel[Pairs]):
 
         baselines = partial(self._baselines, split.test)
         return DataLoaders(epoch, steps, lambda: validation, sample, score, "tokens", baselines)
-
-    def evaluate(self, data: Pairs, monitor: Monitor) -> Evaluation:
-        return self._translator().evaluate(data, monitor)
-
-    def _translator(self) -> Translator:
-        weights = self.network.state_dict()
-        return Translator([trained_engine(self.settings, self._assets, weights, self._graphs)])
 
     def _baselines(self, test: Pairs, _own: Scores, monitor: Monitor) -> Scores:
         """The chrF of leaving the text as it is, and of the model that this one began from."""
@@ -117,13 +156,13 @@ class KerasTranslator(KerasModel[Pairs]):
         if base := self.settings.start_from:
             monitor.phase(f"Scoring “{base}” on the same test data")
             quiet = monitor.quiet()
-            untouched = open_model(base, get_task("translate"), quiet)
+            untouched = Translator([self.base_engine(quiet)])
             scores["untouched_chrf"] = untouched.evaluate(test, quiet).scores["chrf"]
         return scores
 
     def _packed(self, train: list[Encoded], held_out: list[Encoded], monitor: Monitor) -> Batches:
         settings = self.settings
-        length = max(*map(_length, train + held_out), min(32, settings.max_length))
+        length = max(*map(longest_side, train + held_out), min(32, settings.max_length))
         packed = pack(train, length, monitor)
         rows = max(1, min(settings.batch_tokens // length, len(packed) // _MIN_STEPS_PER_EPOCH))
         steps = len(packed) // rows
@@ -144,15 +183,15 @@ class KerasTranslator(KerasModel[Pairs]):
             return max(1, min(tokens // length, max_rows))
 
         batches, held_out_batches = (
-            Buckets(part, list(map(_length, part)), rows, _padded) for part in (train, held_out)
+            Buckets(part, list(map(longest_side, part)), rows, _padded)
+            for part in (train, held_out)
         )
         validation = list(held_out_batches.shuffled(np.random.default_rng(0)))[:_VALIDATION_BATCHES]
         return batches.shuffled, len(batches), validation
 
-    def _encoded(self, pairs: Sequence[Pair], monitor: Monitor) -> list[Encoded]:
-        sides = self.vocabulary.encode_all([f" {side}" for pair in pairs for side in pair], monitor)
+    def _fitting(self, pairs: Sequence[Pair], monitor: Monitor) -> list[Encoded]:
         limit = self.settings.max_length
-        fitting = [pair for pair in zip(sides, sides, strict=True) if _length(pair) <= limit]
+        fitting = [pair for pair in self.encode(pairs, monitor) if longest_side(pair) <= limit]
         if len(fitting) < len(pairs) / 2:
             raise UserError(
                 f"Most pairs are longer than {limit} tokens. Put one sentence in each pair, "
@@ -161,7 +200,71 @@ class KerasTranslator(KerasModel[Pairs]):
         return fitting
 
 
-def _length(pair: Encoded) -> int:
+class KerasTranslator(TranslatorInTraining):
+    """One of our own networks, with one vocabulary for both languages."""
+
+    def __init__(self, settings: TranslateSettings, assets: store.Assets) -> None:
+        super().__init__(settings)
+        self._assets, self.vocabulary = assets, Vocabulary.from_json(assets[TOKENIZER_FILE])
+        network_type = RecurrentNetwork if settings.is_recurrent else TransformerNetwork
+        self.network = network_type(settings, len(self.vocabulary))
+        self._graphs = self.network.graphs()
+
+    def warm_start(self, name: str) -> None:
+        load_base_weights(name, self.network, self.vocabulary)
+
+    def encode(self, pairs: Sequence[Pair], monitor: Monitor) -> list[Encoded]:
+        sides = self.vocabulary.encode_all([f" {side}" for pair in pairs for side in pair], monitor)
+        return list(zip(sides, sides, strict=True))
+
+    def words(self) -> list[str]:
+        pieces = (self.vocabulary.pieces[token] for token in self.vocabulary.by_use())
+        return _whole_words(pieces, self.settings.source_language)
+
+    def engine(self) -> Engine:
+        return trained_engine(self.settings, self._assets, self.network.state_dict(), self._graphs)
+
+    def augment(self, pairs: Sequence[Pair], monitor: Monitor) -> Sequence[Pair]:
+        return _augment(pairs, self.settings.random_seed, monitor)
+
+
+class MarianTranslator(TranslatorInTraining):
+    """One of Mozilla's networks, with its own vocabularies."""
+
+    def __init__(self, settings: TranslateSettings, assets: store.Assets) -> None:
+        super().__init__(settings)
+        self._assets = MarianAssets.of(assets)
+        self._tokenizers = [
+            SentencePieceProcessor(model_proto=each) for each in self._assets.vocabularies
+        ]
+        self.network = MarianNetwork(settings, self._assets.config)
+
+    def warm_start(self, name: str) -> None:
+        self.network.load_state_dict(read_base(name, Monitor())[1])
+
+    def encode(self, pairs: Sequence[Pair], monitor: Monitor) -> list[Encoded]:
+        def tokens(side: int, text: str) -> list[int]:
+            return [token + SHIFT for token in self._tokenizers[side].encode(text)]
+
+        tracked = monitor.track(pairs, "Turning text into tokens")
+        return [(tokens(0, source), tokens(1, target)) for source, target in tracked]
+
+    def words(self) -> list[str]:
+        source = self._tokenizers[0]
+        pieces = source.id_to_piece(list(range(len(source))))
+        return _whole_words((piece.replace("▁", " ") for piece in pieces), self._languages[0])
+
+    def engine(self) -> Engine:
+        return self._assets.engine(self.network.state_dict(), self._languages)
+
+
+def _whole_words(pieces: Iterable[str], language: str) -> list[str]:
+    starts = (piece.strip() for piece in pieces if piece[:1] == " " or is_unspaced(language))
+    return [word for word in starts if has_letter(word)]
+
+
+def longest_side(pair: Encoded) -> int:
+    """The tokens of the longer side, with its end."""
     return max(map(len, pair)) + 1
 
 

@@ -11,7 +11,10 @@ from seqstudio.core.jobs import Done, Event, Failed, Notice, Outcome, Phase, Poi
 from seqstudio.core.wording import counted, figure
 from seqstudio.data.export import to_csv
 from seqstudio.models.registry import get_task
+from seqstudio.training.task import verdict_on
+from seqstudio.training.trainer import RunResult
 from seqstudio.ui.theme import Colours, set_glyph
+from seqstudio.ui.training.changes import ChangesDialog
 from seqstudio.ui.training.queue import QueuedRun, TrainingQueue, resuming
 from seqstudio.ui.widgets.activity import ProgressLine
 from seqstudio.ui.widgets.banner import Banner, report_action
@@ -137,10 +140,17 @@ class TrainingDock(QDockWidget):
         self._draw()
         self.show()
         actions: dict[str, Callable[[], object]] = {}
+
+        def show() -> None:
+            (self.banner.show_error if is_error else self.banner.show_note)(text, actions)
+
         if isinstance(outcome, Done):
             text = outcome.value.summary
             is_error = outcome.value.diverged or outcome.value.useful is False
             actions = {"See the run": partial(self.run_requested.emit, outcome.value.run)}
+            if outcome.value.changes:
+                compare = partial(self._show_changes, outcome.value, queued.task, show)
+                actions = {"Before and after": compare} | actions
             if outcome.value.card:
                 actions |= {"Use it": partial(self.use_requested.emit, outcome.value.name)}
         else:
@@ -155,10 +165,16 @@ class TrainingDock(QDockWidget):
                 actions["Resume"] = lambda: self._queue.add(resuming(run))
         text = f"{self._earlier_failures} {text}".strip()
         is_error = is_error or bool(self._earlier_failures)
-        (self.banner.show_error if is_error else self.banner.show_note)(text, actions)
+        show()
         # A failure must still be there when someone comes back to a finished queue.
         self._more_waiting = bool(self._queue.waiting)
         self._earlier_failures = text if is_error and self._more_waiting else ""
+
+    def _show_changes(self, result: RunResult, task: str, show_again: Callable[[], None]) -> None:
+        show_again()  # A press clears the banner, and “Use it” is still wanted.
+        assert result.card
+        verdict = str(verdict_on(task, result.card.scores))
+        ChangesDialog(self, result.name, verdict, result.changes).open()
 
     def _show_controls(self) -> None:
         queue = self._queue

@@ -32,7 +32,7 @@ class TrainingOptions(QWidget):
 
     def __init__(self, task: AnyTrainable) -> None:
         super().__init__()
-        self._task = task
+        self._task, self._planned = task, ""
         fields = task.settings_type.model_fields
         # These describe the user's data or wishes, so a preset leaves them alone.
         self._personal = {*task.main_settings, *task.read_options_type.model_fields}
@@ -81,8 +81,13 @@ class TrainingOptions(QWidget):
             if fields[key].default in (None, "auto") and value not in (None, "auto")
         }
         found |= self._task.describe_resolved(resolved)
+        unused = self._task.unused_settings(resolved)
         for form in (self.main, self.advanced):
             form.show_detected(found)
+            for key in form.editors:
+                form.show_setting(key, key not in unused)
+        self._planned = self._task.describe_training(resolved)
+        self._describe()
 
     def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
         for form in (self.main, self.advanced):
@@ -111,7 +116,7 @@ class TrainingOptions(QWidget):
         self.description.setText(
             f"Changed in Advanced: {listed(changed, 3)}. Press {self._preset.title()} to undo that."
             if changed
-            else self._task.presets[self._preset].description
+            else self._planned or self._task.presets[self._preset].description
         )
 
     def _choose(self, preset: str) -> None:

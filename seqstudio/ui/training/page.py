@@ -156,9 +156,10 @@ class TrainPage(Page):
             self._refresh()
             return
         self._refresh_timer.stop()  # It would clear an offer.
-        if self._plan.required and self._offer(self._plan.required, again):
+        if (required := self._plan.required) and self._offer(required, again):
             return
-        if queued := make(name, Recipe(self._task.name, self.options.values())):
+        values = {**self.options.values(), **(required.using if required else {})}
+        if queued := make(name, Recipe(self._task.name, values)):
             self.options.remember()
             self.banner.clear()
             self._queue.add(queued)
@@ -230,6 +231,8 @@ class TrainPage(Page):
     def _show_plan(self, plan: TrainingPlan) -> None:
         self._plan = plan
         self.card.show_rows(plan.preview)
+        assert self._loaded
+        self.options.offer({**self._loaded.summary.preview.choices, **plan.preview.choices})
         self.options.show_resolved(plan.resolved)
         self.tune_button.setEnabled(True)
         if advice := plan.suggestion:

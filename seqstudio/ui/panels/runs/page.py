@@ -27,6 +27,7 @@ from seqstudio.training.task import TrainableTask, verdict_on
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.runs.commands import Commands
 from seqstudio.ui.panels.runs.plots import MOST_RUNS, BoxesTab, CurvesTab
+from seqstudio.ui.training.changes import ChangesDialog
 from seqstudio.ui.training.queue import TrainingQueue
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -251,12 +252,14 @@ class VerdictCard(QWidget):
         self.apply_button = button("Apply the change", apply)
         self.apply_button.setToolTip("Start a new run with this change")
         self.compare_button = button("Try best and last weights…", compare)
+        self.changes_button = button("Before and after…", self._show_changes)
+        self._shown = RunDetails()
         words = self.heading, self.reason, self.diagnosis, self.advice
-        buttons = self.apply_button, self.compare_button
+        buttons = self.changes_button, self.apply_button, self.compare_button
         self.setLayout(column(*words, *buttons, self.facts, STRETCH, gap=8))
 
     def show_runs(self, runs: Sequence[RunDetails], selected: int) -> None:
-        one = runs[0] if len(runs) == 1 else RunDetails()
+        one = self._shown = runs[0] if len(runs) == 1 else RunDetails()
         heading, reason, facts = _of_one(one) if one.title else _of_several(runs, selected)
         found = one.diagnosis
         for widget, text in (
@@ -273,6 +276,11 @@ class VerdictCard(QWidget):
             self.apply_button.setText(one.diagnosis.change.action)
             self.apply_button.setAccessibleName(one.diagnosis.change.action)
         self.compare_button.setVisible(bool(one.last_model) and "writes-text" in one.capabilities)
+        self.changes_button.setVisible(bool(one.changes))
+
+    def _show_changes(self) -> None:
+        verdict = f"{self.heading.text()}. {self.reason.text()}"
+        ChangesDialog(self, self._shown.title, verdict, self._shown.changes).open()
 
 
 def _of_one(one: RunDetails) -> tuple[str, str, str]:
