@@ -25,8 +25,9 @@ SIZE_SETTINGS = (
 
 # Chosen with benchmarks/translate_fine_tuning.py, on its validation terms and lines.
 _FOR_ANY = {"batch_tokens": 768, "weight_decay": 0.0, "warmup_steps": 20}
-_FOR_OURS = _FOR_ANY | {"learning_rate": 0.0007, "dropout": 0.05}
-_FOR_MOZILLAS = _FOR_ANY | {"learning_rate": 0.0002, "dropout": 0.0, "max_length": 96}
+_FOR_ANY |= {"dropout": 0.0, "label_smoothing": 0.0}
+_FOR_OURS = _FOR_ANY | {"learning_rate": 0.0005}
+_FOR_MOZILLAS = _FOR_ANY | {"learning_rate": 0.00012, "max_length": 96}
 _MIN_STEPS, _PASSES, _OWN_TOKENS_A_STEP = 80, 12, 250
 
 

@@ -30,7 +30,7 @@ from seqstudio.tasks.translate.translator import Translator
 from seqstudio.training.task import BeforeAfter, Comparison, DataLoaders, KerasModel
 
 _USER_SHARE = 0.4
-_REPLAY_WEIGHT = 4.0
+_REPLAY_WEIGHT = 8.0
 _ROW_LENGTH = 48
 _MIN_SENTENCES, _MAX_SENTENCES, _TOKENS_A_SENTENCE = 100, 6000, 18
 _VALIDATION_BATCHES, _VALIDATION_INTERVAL = 6, 25

@@ -84,7 +84,8 @@ def general_text(
     `words` are those of its vocabulary, commonest first.
     """
     draw, own = random.Random(seed), [each.source for each in corrections]
-    words, corrected = _source_words(base, engine, words, monitor), corrected_words(corrections)
+    tried = words[: min(_TRIED_WORDS, 4 * count)]
+    words, corrected = _source_words(base, engine, tried, monitor), corrected_words(corrections)
     known = [word for word in words if not words_of(word) & corrected]
     learned, pairs = _earlier_data(base, engine, monitor)
     learned = draw.sample(learned, min(len(learned), count * 3 // 4))
@@ -174,18 +175,17 @@ def _source_words(base: str, engine: Engine, words: Sequence[str], monitor: Moni
     """Those of the words that are in the source language: the model is sure of each alone."""
 
     def write(folder: Path) -> None:
-        asked = words[:_TRIED_WORDS]
-        outputs = _hypotheses(engine, asked, monitor)
+        outputs = _hypotheses(engine, words, monitor)
         # A vocabulary can hold both languages. What the model writes is of the other one.
         foreign = words_of("\n".join(output.text for output in outputs))
         found = [
             word
-            for word, output in zip(asked, outputs, strict=True)
+            for word, output in zip(words, outputs, strict=True)
             if word.lower() not in foreign and output.log_prob > _MIN_LOG_PROB
         ]
         write_text(folder / "words.json", json.dumps(found))
 
-    folder = cached(("source-words", __version__, find_model(base).key), write)
+    folder = cached(("source-words", __version__, find_model(base).key, len(words)), write)
     return json.loads((folder / "words.json").read_bytes()) or list(words)
 
 
