@@ -113,6 +113,7 @@ def test_values_that_a_model_loses_come_back_or_are_reported(text, source, targe
         ("It is -12 today.", lambda t: [t.replace("-", "")], "It is -12 today."),
         ("Get Python 3.10 now.", lambda t: [t], "Get Python 3.10 now."),
         ("Ann Lee", lambda t: ["Ann Lee (in English)."], "Ann Lee"),
+        ("Come here!", lambda t: ["Come here."], "Come here!"),
         ("Milk", lambda t: ["Milk, Milk, Milk, Milk."], "Milk"),
     ],
 )

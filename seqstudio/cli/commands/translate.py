@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from seqstudio.cli.options import add_encoding, add_shorthands, given, settings_of
@@ -90,16 +91,11 @@ def _translate_document(options: Namespace, choice: TranslatorChoice, terminal: 
     if options.output:
         require_output(options.output.suffix, document)
     translator, known = choice(document, terminal.monitor)
-    segments: list[Segment] = []
-    # As it comes, so that a stop keeps what is done.
-    streams, left = document.editable and not options.output, len(document.text)
-    for chunk in translator.stream(document, known, terminal.monitor):
-        segments += chunk
-        left -= sum(len(segment.piece.text) for segment in chunk)
-        if streams:
-            # The last line ends here, before the notices that follow it on a terminal.
-            end = "" if left or document.text.endswith("\n") else "\n"
-            terminal.print("".join(segment.text for segment in chunk), end=end)
+    streams = document.editable and not options.output
+    chunks = translator.stream(document, known, terminal.monitor)
+    segments = list(
+        chain.from_iterable(_printed(chunks, document, terminal) if streams else chunks)
+    )
     pieces = [segment.piece for segment in segments]
     texts = [segment.translation.text for segment in segments]
     if options.output:
@@ -115,6 +111,25 @@ def _translate_document(options: Namespace, choice: TranslatorChoice, terminal: 
         terminal.say("It holds no sentence that needs translating.")
     elif summary := doubt_summary(segments):
         terminal.say(summary)
+
+
+def _printed(
+    chunks: Iterable[list[Segment]], document: Document, terminal: Terminal
+) -> Iterator[list[Segment]]:
+    """Print the translation as it comes, in whole lines, which progress and notices cannot cut."""
+    waiting, left = "", len(document.text)
+    try:
+        for chunk in chunks:
+            waiting += "".join(segment.text for segment in chunk)
+            left -= sum(len(segment.piece.text) for segment in chunk)
+            if not left and not waiting.endswith("\n"):
+                waiting += "\n"
+            lines, end, waiting = waiting.rpartition("\n")
+            terminal.print(lines, end=end)
+            yield chunk
+    finally:
+        if waiting:  # A stop keeps what is done.
+            terminal.print(waiting)
 
 
 def _translate_folder(options: Namespace, choice: TranslatorChoice, terminal: Terminal) -> None:

@@ -247,6 +247,8 @@ class _Sentence:
             text = _ADDED_REMARK.sub("", text)
         if sentence[-1:].isalnum() and text.endswith((".", "。")) and not text.endswith(".."):
             text = text[:-1]
+        if sentence.endswith("!") and re.search(r"\w{3}\.$", text):
+            text = text[:-1] + "!"
         return text
 
 
