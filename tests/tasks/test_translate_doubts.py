@@ -220,6 +220,7 @@ def test_nothing_is_said_of_an_unknown_language():
         ("Er ist hundemüde.", "He is hundemüde.", ""),
         ("Er ist sterbensmüde.", "He is sterbensmüde.", "“sterbensmüde” may be left untranslated"),
         ("Im Treppenhaus steht er.", "He is in the Treppenhaus.", "“Treppenhaus” may be left"),
+        ("Rechnung.", "Rechnung.", "“Rechnung” may be left untranslated"),
         ("Er lebt in Mönchengladbach.", "He lives in Mönchengladbach.", ""),
         ("Lies www.nicht.de bitte.", "Please read www.nicht.de now.", ""),
         ("Er kommt selten.", Hypothesis("He comes.", 0, [("Er", 1), ("selten.", 0)]), "“selten”"),

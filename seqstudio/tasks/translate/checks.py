@@ -89,10 +89,15 @@ def _untranslated(engine: Engine, source: str, target: str, best: Hypothesis) ->
     words = [word for word in _WHOLE_WORD.findall(source) if word in kept and word.islower()]
     if engine.source == "de":
         words += [noun for noun in _GERMAN_NOUN.findall(source) if {noun, noun.lower()} & kept]
+    # Alone, as in a heading, a capital does not show a name.
+    if alone := (heading := source.strip(_PUNCTUATION)) in kept and not heading.isupper():
+        words.append(heading)
     if not words:
         return ""
     sure = {word for word, loss in _word_losses(best) if loss < _SURE_WORD_LOSS * engine.max_loss}
-    copied = (word for word in words if word not in sure and engine.count_tokens(word) > 1)
+    copied = (
+        word for word in words if word not in sure and (alone or engine.count_tokens(word) > 1)
+    )
     return next((f"“{word}” may be left untranslated" for word in copied), "")
 
 
