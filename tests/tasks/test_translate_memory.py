@@ -110,8 +110,9 @@ def test_a_similar_sentence_is_found_with_what_differs():
         ("g.csv", "Rechnung, invoice\r\n\r\nMüller & Söhne,\r\nMahnung,reminder"),
         ("g.csv", "Deutsch;English\nRechnung;invoice\nMüller & Söhne;\nMahnung;reminder\n"),
         ("g.csv", "en,de\ninvoice,Rechnung\n,Müller & Söhne\nreminder,Mahnung\n"),
+        ("g.csv", 'Rechnung,invoice\n"Müller &\tSöhne",\nMahnung,reminder\n'),
         ("g.csv", "1,Rechnung,invoice\n2,Müller & Söhne,\n3,Mahnung,reminder\n"),
-        ("g.txt", "Rechnung = invoice\nMüller & Söhne\nMahnung -> reminder\n"),
+        ("g.txt", "# Ours\nRechnung = invoice\nMüller & Söhne\nMahnung -> reminder\n"),
         (
             "g.csv",
             "Our terms,,\n\nSource term,Note,Translation\nRechnung,noun,invoice\n"

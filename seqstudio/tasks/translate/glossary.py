@@ -52,6 +52,8 @@ def read_glossary(
     termless, repeated = [], []
     for line, row in zip(grid.lines[start:], rows[start:], strict=True):
         term, translation = (row[index] if index < len(row) else "" for index in columns)
+        if term.startswith(("# ", "```")):
+            continue
         if not term:
             termless.append(line)
         elif terms.setdefault(term, translation or term) != (translation or term):
@@ -80,9 +82,10 @@ def export_glossary(path: Path, languages: Pair, monitor: Monitor) -> None:
 
 def _splitter(path: Path, opening: str, delimiter: str) -> Callable[[str], Row] | None:
     """How to split lines where most are names alone, so that the delimiter is rare."""
-    if "\t" in opening:
-        return None if delimiter == "\t" else lambda line: tuple(line.strip("\n").split("\t"))
     is_csv = path.suffix.lower() == ".csv"
+    if "\t" in opening:
+        is_missed = delimiter != "\t" and not is_csv
+        return (lambda line: tuple(line.strip("\n").split("\t"))) if is_missed else None
     if not is_csv and _ARROW.search(opening):
         return lambda line: tuple(_ARROW.split(line.strip(), maxsplit=1))
     if is_csv and delimiter == "\t" and (marks := [mark for mark in ";," if mark in opening]):
@@ -111,7 +114,7 @@ def _layout(
     first, second, *_ = *used, width, width
     top = _FILLER.sub("", "".join(rows[0]))
     headed = len(used) == 1 and (
-        _SOURCE_HEADING.fullmatch(top) or top == language_name(languages[0])
+        _SOURCE_HEADING.fullmatch(top) or top in map(language_name, languages)
     )
     if headed:
         notes.append(f"“{top}” was taken for a heading.")
