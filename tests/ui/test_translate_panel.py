@@ -8,13 +8,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from seqstudio.core.jobs import Monitor
+from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.tmx import write_tmx
 from seqstudio.tasks.translate.drafts import Draft, DraftStore
 from seqstudio.tasks.translate.glossary import glossary_for
 from seqstudio.tasks.translate.memory import corrections_for, read_corrections
 from seqstudio.ui.panels.translate.batch import BatchDialog
 from seqstudio.ui.panels.translate.entries import CorrectionsDialog, GlossaryDialog
+from seqstudio.ui.panels.translate.job import Rows
 from seqstudio.ui.panels.translate.score import ScoreDialog
 from seqstudio.ui.panels.update import UpdateDialog
 
@@ -247,7 +248,12 @@ def test_two_windows_that_change_one_text_keep_both_versions():
 def test_subtitles_are_stopped_carried_on_and_saved(page, user, write, tmp_path):
     cue = "{0}\r\n00:00:01,000 --> 00:00:02,000\r\nIch mag Tom und {0} Hunde.\r\n\r\n"
     file = write("Film.srt", "".join(map(cue.format, range(1, 301))), "cp1252")
-    page.runner.reported.connect(stop := lambda _: page.panes.bitext.rows and page.runner.stop())
+
+    def stop(event):
+        if isinstance(event, Partial) and isinstance(event.value, Rows):
+            page.runner.stop()
+
+    page.runner.reported.connect(stop)
     user.drop(file)
     page.runner.reported.disconnect(stop)
     assert 0 < page.text().count("dogs") < 300
