@@ -9,6 +9,7 @@ import argparse
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +68,11 @@ def keras_decoder(
     network = (Rounding if rounds else MarianNetwork)(TranslateSettings(), model.config)
     network.load_state_dict(model.weights)
     tokenizer = SentencePieceProcessor(model_proto=vocabulary)
-    likeliest = graph(
-        lambda r: ops.argmax(network.logits((r,), False)[0], -1), integers(1, 7, None)
-    )
+
+    @cache
+    def likeliest(length: int) -> Callable[..., Any]:
+        signature = integers(1, 7, length)
+        return graph(lambda rows: ops.argmax(network.logits((rows,), False)[0], -1), signature)
 
     def encode(text: str) -> list[int]:
         return [token + SHIFT for token in tokenizer.encode(text)]
@@ -77,8 +80,11 @@ def keras_decoder(
     def decode(sentence: str, guess: str) -> str:
         source, target = encode(sentence), encode(guess)
         for _ in range(MAX_PASSES):
-            rows = pack([(source, target)], max(len(source), len(target)) + 1, Monitor())
-            chosen = network.choices[likeliest(rows).numpy()[0, : len(target) + 1] - 1].tolist()
+            length = 2 ** max(len(source), len(target), 8).bit_length()
+            rows = pack([(source, target)], length, Monitor())
+            chosen = network.choices[
+                likeliest(length)(rows).numpy()[0, : len(target) + 1] - 1
+            ].tolist()
             if chosen == [*target, END]:
                 break
             target = chosen[: chosen.index(END)] if END in chosen else chosen

@@ -231,6 +231,10 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
         """Whether `start_from` may name this model, which was not trained here."""
         return False
 
+    def helpful_files(self, settings: Mapping[str, Any]) -> RequiredFiles | None:
+        """Downloads that training is better with. It uses them if they are here, and gets none."""
+        return None
+
     def can_build(self, settings: S) -> bool:
         """Whether the network can be built with no download, as a preview must."""
         return True

@@ -101,6 +101,11 @@ def base_languages(name: str) -> Pair:
     return find_model(name).language_pairs[0]
 
 
+def reverse_model(source: str) -> ModelSpec[Any] | None:
+    """The model that turns our English sentences into a source language, on disk or not."""
+    return mozilla_for("en", source) if source not in ("", "en") else None
+
+
 def fits_base(name: str, languages: Iterable[str]) -> bool:
     """Whether those languages are the model's, as far as both are known."""
     sides = zip(base_languages(name), languages, strict=True)

@@ -30,7 +30,7 @@ from seqstudio.models.downloads import all_on_disk
 from seqstudio.models.loader import load
 from seqstudio.models.registry import find_model
 from seqstudio.models.translation import Engine, Hypothesis
-from seqstudio.tasks.translate.catalogue import mozilla_for
+from seqstudio.tasks.translate.bases import reverse_model
 from seqstudio.tasks.translate.terms import (
     WORD,
     Correction,
@@ -51,7 +51,7 @@ _TRIED_WORDS = 10_000
 _MIN_LOG_PROB = -1.0
 _CHUNK = 128
 # A word in more of the general sentences than this is grammar, and is never swapped or avoided.
-_COMMON_SHARE = 0.02
+_COMMON_SHARE, _OWN_COMMON_SHARE = 0.02, 0.1
 _SWAPPED_SHARE = 0.35
 _SENTENCES_A_TERM, _FRAMES = 12, 600
 
@@ -84,17 +84,17 @@ def general_text(
     `words` are those of its vocabulary, commonest first.
     """
     draw, own = random.Random(seed), [each.source for each in corrections]
-    tried = words[: min(_TRIED_WORDS, 4 * count)]
-    words, corrected = _source_words(base, engine, tried, monitor), corrected_words(corrections)
-    known = [word for word in words if not words_of(word) & corrected]
     learned, pairs = _earlier_data(base, engine, monitor)
     learned = draw.sample(learned, min(len(learned), count * 3 // 4))
     origin: Origin = "earlier"
     if len(pairs) < _VALIDATION_SENTENCES:
         pairs, origin = _pages(engine, monitor)
-    common = _common_words([*(source for source, _ in pairs), *learned] or own)
+    common = _common_words([source for source, _ in pairs])
     # Replaying a word that the user translates differently would teach the old word back.
-    avoided, users = corrected - common, set(map(bare_letters, own))
+    avoided, users = corrected_words(corrections, common), set(map(bare_letters, own))
+    words = _source_words(base, engine, words[: min(_TRIED_WORDS, 4 * count)], monitor)
+    known = [word for word in words if not words_of(word) & avoided]
+    common = (common or _common_words(own, _OWN_COMMON_SHARE)) - avoided
 
     def is_fit(source: str) -> bool:
         return not (words_of(source) & avoided or bare_letters(source) in users)
@@ -145,9 +145,9 @@ def _hypotheses(engine: Engine, sentences: Sequence[str], monitor: Monitor) -> l
     return [found[sentence] for sentence in sentences]
 
 
-def _common_words(sentences: Sequence[str]) -> set[str]:
+def _common_words(sentences: Sequence[str], share: float = _COMMON_SHARE) -> set[str]:
     times = Counter(chain.from_iterable(map(words_of, sentences)))
-    return {word for word in times if times[word] > _COMMON_SHARE * len(sentences) + 1}
+    return {word for word in times if times[word] > share * len(sentences) + 1}
 
 
 def _swapped(
@@ -192,7 +192,7 @@ def _source_words(base: str, engine: Engine, words: Sequence[str], monitor: Moni
 def _pages(engine: Engine, monitor: Monitor) -> tuple[list[Pair], Origin]:
     """Our own sentences in the source language, with their English if that is the target."""
     english = resource("general-english.txt").read_text("utf-8").splitlines()
-    reverse = mozilla_for("en", engine.source) if engine.source else None
+    reverse = reverse_model(engine.source)
     origin: Origin = "written"
     pairs: list[Pair] = []
     if engine.source == "en":
@@ -200,9 +200,14 @@ def _pages(engine: Engine, monitor: Monitor) -> tuple[list[Pair], Origin]:
     elif engine.source == "de":
         lines = resource("general-german.txt").read_text("utf-8").splitlines()
         pairs = [(german, other) for german, _, other in (s.partition("\t") for s in lines)]
-    if engine.source != "en" and reverse and all_on_disk(reverse.files):
+    if reverse and all_on_disk(reverse.files):
         sources = translations(load(reverse, monitor).engine("en", engine.source), english, monitor)
         pairs, origin = [*pairs, *zip(sources, english, strict=True)], "translated"
+    elif reverse and not pairs:
+        monitor.notice(
+            f"With “{reverse.name}” on this computer it could practise on real sentences, and "
+            "would forget less."
+        )
     return [(s, target if engine.target == "en" else "") for s, target in pairs if s], origin
 
 

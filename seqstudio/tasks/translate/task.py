@@ -222,7 +222,15 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
             return None
         from_nothing = {"architecture": "transformer", "start_from": ""}
         purpose = f"Fine-tuning “{spec.name}”"
-        return RequiredFiles(spec.files, purpose, from_nothing, {"architecture": MARIAN})
+        return RequiredFiles(spec.files, purpose, from_nothing, {"start_from": spec.name})
+
+    def helpful_files(self, settings: Mapping[str, Any]) -> RequiredFiles | None:
+        name = settings.get("start_from")
+        if not name or settings.get("replay") == "off" or not bases.is_marian(find_model(name)):
+            return None
+        reverse = bases.reverse_model(bases.base_languages(name)[0])
+        purpose = "To practise on general sentences, and so forget less, fine-tuning"
+        return RequiredFiles(reverse.files, purpose) if reverse else None
 
     def can_build(self, settings: TranslateSettings) -> bool:
         return not settings.start_from or all_on_disk(find_model(settings.start_from).files)

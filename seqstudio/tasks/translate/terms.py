@@ -47,10 +47,17 @@ def words_of(text: str) -> set[str]:
     return set(WORD.findall(text.lower()))
 
 
-def corrected_words(corrections: Sequence[Correction]) -> set[str]:
-    """The source words that the user translates otherwise than the model does."""
+def corrected_words(corrections: Sequence[Correction], common: Collection[str]) -> set[str]:
+    """The source words that the user translates otherwise than the model does.
+
+    A `common` word is in a corrected sentence by chance too, and so needs more evidence.
+    """
     sides = [(words_of(each.source), each.missed) for each in corrections]
-    return {word for (word, _), _, _ in _associated(sides, _WORD_DICE)}
+    return {
+        word
+        for (word, _), dice, times in _associated(sides, _WORD_DICE)
+        if word not in common or (dice >= _TERM_DICE and times > 2)
+    }
 
 
 def find_terms(corrections: Sequence[Correction], common: Collection[str]) -> list[Term]:

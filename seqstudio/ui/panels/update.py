@@ -10,12 +10,12 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from seqstudio.core.executor import run_in_spare
-from seqstudio.core.jobs import Event, Notice
+from seqstudio.core.jobs import Event, Monitor, Notice
 from seqstudio.core.wording import listed
 from seqstudio.training.preview import UpdatePlan, plan_update
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.resume import update_of
-from seqstudio.training.task import get_trainable
+from seqstudio.training.task import RequiredFiles, get_trainable
 from seqstudio.ui.page import Page
 from seqstudio.ui.training.queue import TrainingQueue, training
 from seqstudio.ui.widgets.activity import Activity
@@ -35,17 +35,27 @@ def open_update(
 ) -> None:
     """Preview an update of the model of that name, once it is on disk, and queue it if wanted."""
 
-    def preview(update: tuple[Recipe, list[Path]]) -> None:
-        recipe, every_path = update
-        if page.offer_model_download(name, partial(preview, update)):
+    def plan(_monitor: Monitor) -> tuple[Recipe, list[Path], RequiredFiles | None]:
+        recipe, every_path = update_of(name, paths)
+        recipe = recipe.changed(**changes or {})
+        return recipe, every_path, get_trainable(recipe.task).helpful_files(recipe.settings)
+
+    def offer(planned: tuple[Recipe, list[Path], RequiredFiles | None]) -> None:
+        recipe, every_path, helpful = planned
+        if page.offer_model_download(name, partial(offer, planned)):
             return
 
         def train(chosen: Recipe) -> None:
             queue.add(training(queue.free_name(f"{name}-updated"), every_path, chosen))
 
-        UpdateDialog(page, name, recipe.changed(**changes or {}), every_path, train).open()
+        def preview() -> None:
+            UpdateDialog(page, name, recipe, every_path, train).open()
 
-    page.runner.run(lambda _monitor: update_of(name, paths), preview)
+        instead = {"Train without": preview}
+        if not (helpful and page.offer_download(helpful.files, helpful.purpose, preview, instead)):
+            preview()
+
+    page.runner.run(plan, offer)
 
 
 class UpdateDialog(QDialog):

@@ -72,6 +72,8 @@ class TrainPage(Page):
         self._plan: TrainingPlan | None = None
         self._fallback: Callable[[], None] | None = None
         self._after_plan: Callable[[], None] | None = None
+        self._declined = False
+        """Whether the user chose to train on this data without a download that would help."""
         self._refresh_timer = delayed(self, _REFRESH_MILLISECONDS, self._refresh)
 
         self.sample_button = button("Use sample data", self._load_sample)
@@ -113,6 +115,7 @@ class TrainPage(Page):
         if self._loaded:
             self._fallback = partial(self._go_back, self._loaded, self._plan, self.name.text())
         self._loaded = self._after_plan = None
+        self._declined = False
         self.options.reset_read_options()
         self.name.setText(self._queue.free_name(self.paths[0].stem))
         self._refresh()
@@ -158,8 +161,11 @@ class TrainPage(Page):
         self._refresh_timer.stop()  # It would clear an offer.
         if (required := self._plan.required) and self._offer(required, again):
             return
-        values = {**self.options.values(), **(required.using if required else {})}
-        if queued := make(name, Recipe(self._task.name, values)):
+        using = dict(required.using) if required else {}
+        helpful = self._task.helpful_files(self._plan.resolved | using)
+        if helpful and not self._declined and self._offer_helpful(helpful, again):
+            return
+        if queued := make(name, Recipe(self._task.name, self.options.values() | using)):
             self.options.remember()
             self.banner.clear()
             self._queue.add(queued)
@@ -172,6 +178,13 @@ class TrainPage(Page):
 
         instead = {"Train without": without} if required.without else None
         return self.offer_download(required.files, required.purpose, then, instead)
+
+    def _offer_helpful(self, helpful: RequiredFiles, then: Callable[[], None]) -> bool:
+        def without() -> None:
+            self._declined = True
+            then()
+
+        return self.offer_download(helpful.files, helpful.purpose, then, {"Train without": without})
 
     def get_example(self, files: Sequence[Download]) -> None:
         use = partial(self.open_paths, [file.path for file in files])
