@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from seqstudio.models.letter_repair import fill_gaps_from_source, standardise_spelling
 from seqstudio.models.subwords import GAP, MosesTokenizer, SentencePieceTokenizer, respell
-from seqstudio.tasks.translate.language_tokens import language_tokens
+from seqstudio.tasks.translate.importers.language_tokens import language_tokens
 
 THAI, PERSIAN, CHINESE = "ฉันทำงานและดื่มน้ำ", "من می\u200cخواهم آب بخورم", "你好，是吗？好！"
 

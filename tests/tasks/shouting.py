@@ -5,7 +5,8 @@ from itertools import chain
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.documents.reader import render_as
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine, Hypothesis
-from seqstudio.tasks.translate.translator import Translation, Translator
+from seqstudio.tasks.translate.segments import Translation
+from seqstudio.tasks.translate.translator import Translator
 
 
 class Shouter(Engine):

@@ -25,7 +25,7 @@ from seqstudio.models import store
 from seqstudio.models.ctranslate import Runtime, read_vocabulary
 from seqstudio.models.subwords import GAP
 from seqstudio.models.torch_checkpoint import torch_weights_in
-from seqstudio.tasks.translate.importing import imported_engine
+from seqstudio.tasks.translate.importers.importing import imported_engine
 from seqstudio.tasks.translate.routes import find_route
 from seqstudio.training.sharing import export_model, import_model
 

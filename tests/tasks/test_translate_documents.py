@@ -10,7 +10,8 @@ from seqstudio.core.jobs import Cancelled, Monitor
 from seqstudio.data.documents.document import Piece
 from seqstudio.data.documents.reader import text_document
 from seqstudio.tasks.translate.markup import InlineMarkup
-from seqstudio.tasks.translate.translator import Translation, Translator
+from seqstudio.tasks.translate.segments import Translation
+from seqstudio.tasks.translate.translator import Translator
 from tests.tasks.shouting import Shouter
 
 

@@ -17,12 +17,12 @@ from seqstudio.models.registry import open_model
 from seqstudio.models.seq2seq import RecurrentDecoder, TrainedEngine
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, AttentionMap, Engine, Hypothesis
 from seqstudio.models.vocabulary import Vocabulary
-from seqstudio.tasks.translate.doubts import doubt_summary
-from seqstudio.tasks.translate.names import name_doubt
-from seqstudio.tasks.translate.negation import negation_doubt
-from seqstudio.tasks.translate.number_words import LANGUAGES, number_doubt
+from seqstudio.tasks.translate.doubts.names import name_doubt
+from seqstudio.tasks.translate.doubts.negation import negation_doubt
+from seqstudio.tasks.translate.doubts.number_words import LANGUAGES, number_doubt
+from seqstudio.tasks.translate.segments import Segment, Translation, doubt_summary
 from seqstudio.tasks.translate.task import TASK
-from seqstudio.tasks.translate.translator import Segment, Translation, Translator
+from seqstudio.tasks.translate.translator import Translator
 
 
 class Scripted(Engine):

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 from seqstudio.data.documents.reader import text_document
 from seqstudio.tasks.translate.drafts import Draft, DraftStore
 from seqstudio.tasks.translate.memory import CorrectionStore, adapted, corrections_for
-from seqstudio.tasks.translate.translator import Segment, Translation
+from seqstudio.tasks.translate.segments import Segment, Translation
 from seqstudio.ui.panels.translate.alignment import align, with_marks
 from seqstudio.ui.panels.translate.job import RowMaker, Rows
 from seqstudio.ui.panels.translate.panes import Panes

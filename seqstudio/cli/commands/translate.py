@@ -29,12 +29,11 @@ from seqstudio.tasks.translate.batch import (
     plan_batch,
     run_batch,
 )
-from seqstudio.tasks.translate.doubts import doubt_summary
 from seqstudio.tasks.translate.markup import InlineMarkup
 from seqstudio.tasks.translate.routes import PIVOT, find_route
+from seqstudio.tasks.translate.segments import Segment, doubt_summary
 from seqstudio.tasks.translate.settings import TranslateRequest, languages_of
 from seqstudio.tasks.translate.task import TASK
-from seqstudio.tasks.translate.translator import Segment
 
 _HEADINGS = ("source", "translation", "doubt")
 

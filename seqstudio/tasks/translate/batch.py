@@ -29,7 +29,8 @@ from seqstudio.tasks.translate.glossary import glossary_for, read_glossary
 from seqstudio.tasks.translate.memory import corrections_for
 from seqstudio.tasks.translate.planning import plan_translation
 from seqstudio.tasks.translate.routes import Route
-from seqstudio.tasks.translate.translator import Segment, Translation, Translator
+from seqstudio.tasks.translate.segments import Segment, Translation
+from seqstudio.tasks.translate.translator import Translator
 
 _RECORD = ".seqstudio-batch"
 

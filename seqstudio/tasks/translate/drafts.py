@@ -12,7 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.data.documents.document import Document
 from seqstudio.data.documents.reader import open_document, text_document
 from seqstudio.data.languages import Pair
-from seqstudio.tasks.translate.translator import Translation
+from seqstudio.tasks.translate.segments import Translation
 
 PieceKey = tuple[str, int]
 """A sentence, or layout after its sentence, and how often that came earlier in the text."""

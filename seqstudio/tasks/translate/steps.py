@@ -9,7 +9,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import language_name
 from seqstudio.data.text import tidy
 from seqstudio.models.translation import Engine
-from seqstudio.tasks.translate.checks import Verdict, judge
+from seqstudio.tasks.translate.doubts.checks import Verdict, judge
 from seqstudio.tasks.translate.masking import Terms
 from seqstudio.tasks.translate.sentences import translate_sentences
 

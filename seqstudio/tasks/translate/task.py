@@ -361,7 +361,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
         settings = self.settings_of(model)
         if isinstance(settings, ImportedSettings):
-            from seqstudio.tasks.translate.importing import imported_engine
+            from seqstudio.tasks.translate.importers.importing import imported_engine
 
             return TranslationModel(model.name, [imported_engine(model)])
         weights, graphs = model.weights(), {}
@@ -419,7 +419,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         options: Mapping[str, Any],
         monitor: Monitor,
     ) -> str | None:
-        from seqstudio.tasks.translate.importing import import_package
+        from seqstudio.tasks.translate.importers.importing import import_package
 
         languages = options.get("source_language", ""), options.get("target_language", "")
         return import_package(path, choose_name, languages, monitor)

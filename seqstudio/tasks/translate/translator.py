@@ -17,8 +17,13 @@ from seqstudio.data.pairs import Pairs
 from seqstudio.models.spec import Evaluation, Model
 from seqstudio.models.store import Assets
 from seqstudio.models.translation import AttentionMap, Engine
-from seqstudio.tasks.translate.doubts import doubt_notices, untranslated_notices
 from seqstudio.tasks.translate.markup import InlineMarkup
+from seqstudio.tasks.translate.segments import (
+    Segment,
+    Translation,
+    doubt_notices,
+    untranslated_notices,
+)
 from seqstudio.tasks.translate.sentences import attention_map
 from seqstudio.tasks.translate.settings import (
     LENGTHS_FILE,
@@ -31,28 +36,6 @@ from seqstudio.tasks.translate.steps import Result, Step, translate_steps
 _CHUNK_SECONDS = 2.0
 _MIN_CHUNK, _MAX_CHUNK = 8, 1024
 _DETAIL_BEAM, _MAX_ALTERNATIVES = 8, 5
-
-
-class Translation(NamedTuple):
-    """The translation of one sentence, on one line."""
-
-    text: str
-    doubt: str = ""
-    """Why it is probably wrong, as a phrase."""
-    corrected: bool = False
-    """Whether it is the user's own."""
-
-
-class Segment(NamedTuple):
-    """A piece of the source with its translation, which is empty for layout."""
-
-    piece: Piece
-    translation: Translation = Translation("")
-
-    @property
-    def text(self) -> str:
-        """What takes the piece's place."""
-        return self.piece.filled(self.translation.text)
 
 
 @dataclass(frozen=True)

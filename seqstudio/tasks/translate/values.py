@@ -176,8 +176,8 @@ def _read(found: re.Match[str], conventions: _Conventions, late: bool, strict: b
     readings: set[Any] = {*numbers, *(number * scale for number in numbers)}
     if sign == "±" or not numbers or re.fullmatch(r"0\d\d+", digits):
         readings = {sign + _ascii(digits)}
-    elif not sign and (time := _DOTTED_TIME.fullmatch(_ascii(digits))):
-        readings |= _times(time[1], time[2], late)
+    elif not sign and (dotted := _DOTTED_TIME.fullmatch(_ascii(digits))):
+        readings |= _times(dotted[1], dotted[2], late)
     return replace(
         value,
         readings=frozenset(readings),
@@ -264,7 +264,7 @@ def locales(language: str) -> list[Any]:
 def _conventions(language: str) -> _Conventions:
     own = locales(language)
     symbols = [locale.number_symbols["latn"] for locale in own]
-    scales = {}
+    scales: dict[str, int] = {}
     for locale in own:
         for length in ("short", "long"):
             for patterns in locale.compact_decimal_formats[length].values():

@@ -18,7 +18,7 @@ from seqstudio.data.documents.document import Piece
 from seqstudio.data.languages import Pair, is_unspaced
 from seqstudio.tasks.translate.drafts import PieceKey
 from seqstudio.tasks.translate.memory import one_line
-from seqstudio.tasks.translate.translator import Segment, Translation
+from seqstudio.tasks.translate.segments import Segment, Translation
 from seqstudio.ui.widgets.basics import utf16_length
 
 K = TypeVar("K")

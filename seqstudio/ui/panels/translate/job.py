@@ -18,7 +18,7 @@ from seqstudio.tasks.translate.drafts import Draft, DraftStore, require_length
 from seqstudio.tasks.translate.glossary import glossary_for
 from seqstudio.tasks.translate.memory import corrections_for, most_similar
 from seqstudio.tasks.translate.planning import Plan, plan_translation
-from seqstudio.tasks.translate.translator import Segment, Translation
+from seqstudio.tasks.translate.segments import Segment, Translation
 from seqstudio.ui.panels.translate.bitext import Row
 from seqstudio.ui.widgets.basics import utf16_length
 

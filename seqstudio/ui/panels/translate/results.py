@@ -19,7 +19,7 @@ from seqstudio.data.tmx import write_tmx
 from seqstudio.models.registry import find_model
 from seqstudio.tasks.translate.memory import training_pairs
 from seqstudio.tasks.translate.routes import Route
-from seqstudio.tasks.translate.translator import Segment
+from seqstudio.tasks.translate.segments import Segment
 from seqstudio.training.resume import can_update
 from seqstudio.ui.dialogs import choose_target
 from seqstudio.ui.panels.translate.job import write_translation

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.wording import counted
-from seqstudio.tasks.translate.doubts import doubt_summary
+from seqstudio.tasks.translate.segments import doubt_summary
 from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.widgets.basics import button, delayed, glyph, icon_button, label, row
 

@@ -10,7 +10,7 @@ from seqstudio.data.languages import Pair, direction, known_code, language_code
 from seqstudio.models.pretrained_translator import Prompt, t5_prompt
 from seqstudio.models.subwords import Tokenizer
 from seqstudio.models.translation import Engine
-from seqstudio.tasks.translate.language_tokens import (
+from seqstudio.tasks.translate.importers.language_tokens import (
     MADLAD,
     MBART,
     LanguageTokens,
@@ -19,7 +19,7 @@ from seqstudio.tasks.translate.language_tokens import (
     language_tokens,
     standard_tag,
 )
-from seqstudio.tasks.translate.package import Package, language_questions
+from seqstudio.tasks.translate.importers.package import Package, language_questions
 
 _PAIR_IN_A_NAME = re.compile(r"(?=(?:^|[-_. ])([a-z]{2,3})[-_]([a-z]{2,3})(?:$|[-_. ]))")
 _OPUS_NAME = re.compile(r"opus[-_]mt(?:-tc(?:-bible)?-(?:big|base))?[-_]([\w+]+)-([\w+]+)")

@@ -11,7 +11,7 @@ import babel
 from babel.core import get_global
 
 from seqstudio.data.languages import Pair, is_unspaced, known_code
-from seqstudio.tasks.translate.number_words import WORD
+from seqstudio.tasks.translate.doubts.number_words import WORD
 
 _TITLES = (
     r"Herrn?|Frau|Mrs?\.?|Ms\.?|Miss|Dr\.|Prof\.|Mme\.?|Mlle\.?|Monsieur|Madame|Sra?\.|Srta\."
@@ -191,7 +191,7 @@ def _names(language: str) -> _Names:
             spellings["country", code].add(re.sub(r" \(.*", "", name))
     for code, name in _EVERYDAY_NAMES.get(language, {}).items():
         spellings["country", code].add(name)
-    abbreviations = {}
+    abbreviations: dict[Key, str] = {}
     for kind, names in (("month", locale.months), ("weekday", locale.days)):
         abbreviations |= {
             (kind, str(n)): name for n, name in names["format"]["abbreviated"].items()

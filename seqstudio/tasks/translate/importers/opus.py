@@ -19,7 +19,7 @@ from seqstudio.models.opus_mt import HubConfig, hub_spec, marian_spec, vocabular
 from seqstudio.models.subwords import SentencePieceTokenizer
 from seqstudio.models.torch_checkpoint import torch_weights_in
 from seqstudio.models.weights import safetensors_in
-from seqstudio.tasks.translate.package import Package, damaged_file, size_of
+from seqstudio.tasks.translate.importers.package import Package, damaged_file, size_of
 
 # The file, its arrays, their copies in float32, and the result.
 _COPIES = 5

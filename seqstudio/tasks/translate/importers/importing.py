@@ -10,8 +10,8 @@ from seqstudio.data.languages import Pair
 from seqstudio.data.translator_files import is_part_of_a_folder, is_translator_package, model_root
 from seqstudio.models import archive, mozilla, store
 from seqstudio.models.translation import Engine
-from seqstudio.tasks.translate.import_mozilla import import_mozilla, mozilla_models
-from seqstudio.tasks.translate.package import Package
+from seqstudio.tasks.translate.importers.mozilla import import_mozilla, mozilla_models
+from seqstudio.tasks.translate.importers.package import Package
 from seqstudio.tasks.translate.settings import ImportedSettings
 
 
@@ -27,7 +27,7 @@ def import_package(
     with _opened(path, monitor) as package:
         if models := mozilla_models(package, path):
             return import_mozilla(package, models, choose_name, languages)
-        from seqstudio.tasks.translate.import_ctranslate import import_ctranslate
+        from seqstudio.tasks.translate.importers.ctranslate import import_ctranslate
 
         return import_ctranslate(package, choose_name, languages)
 
@@ -38,7 +38,7 @@ def imported_engine(model: store.StoredModel) -> Engine:
     if (model.folder / mozilla.MODEL_FILE).is_file():
         languages = settings.source_language, settings.target_language
         return mozilla.open_folder(model.folder, languages)
-    from seqstudio.tasks.translate.import_ctranslate import open_converted
+    from seqstudio.tasks.translate.importers.ctranslate import open_converted
 
     return open_converted(model.folder, settings)
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from seqstudio.data.documents.document import VERBATIM
 from seqstudio.models.translation import Engine, Hypothesis
+from seqstudio.tasks.translate.doubts.names import name_doubt
+from seqstudio.tasks.translate.doubts.negation import negation_doubt
+from seqstudio.tasks.translate.doubts.number_words import WORD, number_doubt
 from seqstudio.tasks.translate.lengths import english_length, length_error
-from seqstudio.tasks.translate.names import name_doubt
-from seqstudio.tasks.translate.negation import negation_doubt
-from seqstudio.tasks.translate.number_words import WORD, number_doubt
 from seqstudio.tasks.translate.sentences import Candidates
 
 _VERBATIM = re.compile(VERBATIM)

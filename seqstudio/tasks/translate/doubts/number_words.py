@@ -116,8 +116,8 @@ def _numbers(text: str, language: str) -> Iterator[_Number]:
         index += 1
         word = first[0].lower()
         if not (parts := list(_parts(word, lexicon))):
-            if value := lexicon.ordinals.get(word):
-                yield _Number(value, first[0], is_plain=False, is_ordinal=True)
+            if rank := lexicon.ordinals.get(word):
+                yield _Number(rank, first[0], is_plain=False, is_ordinal=True)
             continue
         before = words[index - 2] if index > 1 else None
         while index < len(words):

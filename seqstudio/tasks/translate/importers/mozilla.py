@@ -20,7 +20,7 @@ from seqstudio.data.translator_files import (
 )
 from seqstudio.models.mozilla import CREDIT, MODEL_FILE, TERMS, VOCABULARY_FILES, model_name
 from seqstudio.models.translation import Engine
-from seqstudio.tasks.translate.package import Package, damaged_file, new_model, size_of
+from seqstudio.tasks.translate.importers.package import Package, damaged_file, new_model, size_of
 from seqstudio.tasks.translate.settings import ImportedSettings
 
 # A copy of the registry has models/PAIR/RUN/exported/.

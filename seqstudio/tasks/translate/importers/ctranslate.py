@@ -12,8 +12,8 @@ from seqstudio.models import store
 from seqstudio.models.ctranslate import Runtime, Tokens, read_vocabulary
 from seqstudio.models.pretrained_translator import PretrainedEngine, Prompt, T5Engine
 from seqstudio.models.subwords import MosesTokenizer, SentencePieceTokenizer, Tokenizer
-from seqstudio.tasks.translate.package import Package, new_model
-from seqstudio.tasks.translate.prompts import (
+from seqstudio.tasks.translate.importers.package import Package, new_model
+from seqstudio.tasks.translate.importers.prompts import (
     find_languages,
     find_prompt,
     is_t5_prompt,
@@ -138,13 +138,13 @@ def _network_writer(package: Package) -> Callable[[Package, Path], None]:
     """What puts the package's network into a folder, in CTranslate2's format."""
     if (_model_folder(package) / "model.bin").is_file():
         return _copy_network
-    from seqstudio.tasks.translate import import_opus
+    from seqstudio.tasks.translate.importers import opus
 
-    if import_opus.is_marian_model(package.root):
-        return import_opus.convert_marian_model
+    if opus.is_marian_model(package.root):
+        return opus.convert_marian_model
     kind = package.json(package.root / "config.json").get("model_type")
     if kind == "marian" or (not kind and any((package.root / n).is_file() for n in HUB_WEIGHTS)):
-        return import_opus.convert_hub_model
+        return opus.convert_hub_model
     if kind:
         raise UserError(
             f"{package.name} is a “{kind}” model. Of the hub’s translators, only OPUS-MT imports "

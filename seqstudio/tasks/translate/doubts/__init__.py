@@ -1,0 +1,1 @@
+"""The checks that find a translation doubtful."""

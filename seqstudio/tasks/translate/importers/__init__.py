@@ -1,0 +1,1 @@
+"""Importing published translators, with a module for each kind of package."""
