@@ -77,8 +77,6 @@ def list_layers(
     """Split the data, and build the network that it would get."""
     data = read_data(task, paths, settings, monitor.quiet())
     data, resolved = resolve(task, paths, data, settings, monitor.quiet())
-    if not task.can_build(resolved):
-        return []
     return [LayerRow(*astuple(each)) for each in layers_of(task, data, resolved, monitor)]
 
 

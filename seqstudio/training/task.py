@@ -235,10 +235,6 @@ class TrainableTask(Task[M], ABC, Generic[M, S, D]):
         """Downloads that training is better with. It uses them if they are here, and gets none."""
         return None
 
-    def can_build(self, settings: S) -> bool:
-        """Whether the network can be built with no download, as a preview must."""
-        return True
-
     def inherited_about(self, settings: Mapping[str, Any]) -> About:
         """The credit, terms and limits of the model that these settings start from."""
         return find(base_name(settings)).card().about

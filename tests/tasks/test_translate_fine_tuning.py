@@ -187,7 +187,7 @@ def test_a_model_that_is_not_here_is_offered_and_not_fetched():
     assert required.files == (mozilla.download_of(("pt", "en")),)
     assert TASK.required_files(PAIRS, TranslateSettings(**required.without)) is None
     settings = resolved(**required.using)
-    assert (settings.architecture, TASK.can_build(settings)) == ("marian", False)
+    assert (settings.architecture, required.files[0].on_disk) == ("marian", False)
     assert TASK.helpful_files(settings.model_dump()).files == (mozilla.download_of(("en", "pt")),)
 
 

@@ -24,8 +24,13 @@ SIZE_SETTINGS = (
 )
 
 # Chosen with benchmarks/translate_fine_tuning.py, on its validation terms and lines.
-_FOR_ANY = {"batch_tokens": 768, "weight_decay": 0.0, "warmup_steps": 20}
-_FOR_ANY |= {"dropout": 0.0, "label_smoothing": 0.0}
+_FOR_ANY = {
+    "batch_tokens": 768,
+    "warmup_steps": 20,
+    "dropout": 0.0,
+    "weight_decay": 0.0,
+    "label_smoothing": 0.0,
+}
 _FOR_OURS = _FOR_ANY | {"learning_rate": 0.0005}
 _FOR_MOZILLAS = _FOR_ANY | {"learning_rate": 0.00012, "max_length": 96}
 _MIN_STEPS, _PASSES, _OWN_TOKENS_A_STEP = 80, 12, 250
@@ -121,15 +126,16 @@ def fine_tuning_settings(data: Pairs, settings: TranslateSettings) -> dict[str, 
         suited["steps"] = _MIN_STEPS + 10 * math.ceil(_PASSES * tokens / _OWN_TOKENS_A_STEP / 10)
     if is_mozillas:
         suited["half_precision"] = True
-    return {key: value for key, value in suited.items() if _is_usual(settings, key, _of(settings))}
+    handed_on = _handed_on(settings)
+    return {key: value for key, value in suited.items() if _is_usual(settings, key, handed_on)}
 
 
-def _of(settings: TranslateSettings) -> Mapping[str, Any]:
+def _handed_on(settings: TranslateSettings) -> Mapping[str, Any]:
     """The settings of a base that was trained from scratch, which Update hands on unasked."""
     name = settings.start_from
     card = store.find(name).card() if store.exists(name) else None
-    handed_on = ("batch_tokens", "warmup_steps")
-    return {key: card.settings.get(key) for key in handed_on} if card else {}
+    keys = ("batch_tokens", "warmup_steps", "label_smoothing")
+    return {key: card.settings.get(key) for key in keys} if card else {}
 
 
 def _is_usual(settings: TranslateSettings, key: str, *others: Mapping[str, Any]) -> bool:

@@ -19,7 +19,7 @@ from seqstudio.data.languages import Pair, direction, language_name
 from seqstudio.data.pairs import PairReading, Pairs, read_pairs
 from seqstudio.data.text import bare_letters
 from seqstudio.models import mozilla, store
-from seqstudio.models.downloads import WebFile, all_on_disk
+from seqstudio.models.downloads import WebFile
 from seqstudio.models.registry import find_model, models_for
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import About, Assets, StoredModel
@@ -231,9 +231,6 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         reverse = bases.reverse_model(bases.base_languages(name)[0])
         purpose = "To practise on general sentences, and so forget less, fine-tuning"
         return RequiredFiles(reverse.files, purpose) if reverse else None
-
-    def can_build(self, settings: TranslateSettings) -> bool:
-        return not settings.start_from or all_on_disk(find_model(settings.start_from).files)
 
     def inherited_about(self, settings: Mapping[str, Any]) -> About:
         if settings["architecture"] != MARIAN:

@@ -15,7 +15,7 @@ WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{M}]+")
 Lexicon = Mapping[str, Collection[str]]
 """For each source word, the words of its translation when it stands alone."""
 
-_MAX_WORDS = 4
+_MAX_WORDS, _FEW_PAIRS = 4, 100
 # Dice's coefficient is 1 for two things that only ever come together.
 _WORD_DICE, _TERM_DICE = 0.5, 0.8
 
@@ -53,10 +53,12 @@ def corrected_words(corrections: Sequence[Correction], common: Collection[str]) 
     A `common` word is in a corrected sentence by chance too, and so needs more evidence.
     """
     sides = [(words_of(each.source), each.missed) for each in corrections]
+    # Among many pairs, most words that come once would be taken for corrections.
+    least = 1 if len(corrections) <= _FEW_PAIRS else 2
     return {
         word
         for (word, _), dice, times in _associated(sides, _WORD_DICE)
-        if word not in common or (dice >= _TERM_DICE and times > 2)
+        if (dice >= _TERM_DICE and times > 2) or (word not in common and times >= least)
     }
 
 

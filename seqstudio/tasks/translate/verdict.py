@@ -11,12 +11,11 @@ _ENOUGH_SENTENCES = 10
 _MIN_CHRF, _MIN_BLEU = 25, 10
 # On a hundred sentences, a smaller loss can be chance.
 _MAX_GENERAL_LOSS = 2.0
-# Text that was put together word by word has no one right reading, so it shifts more easily.
-_MIN_AGREEMENT, _MIN_ASSEMBLED_AGREEMENT = 85, 55
+# A made-up sentence has no one right reading, so it shifts more easily.
+_MIN_AGREEMENT, _MIN_ASSEMBLED_AGREEMENT = 88, 75
 _RIVAL = "the model it began from"
 _GENERAL_TEXTS = {
     "earlier": "held-out sentences of its first data",
-    "written": "general sentences",
     "translated": "machine-translated general sentences",
     "assembled": "made-up sentences",
 }
@@ -100,13 +99,14 @@ def _on_training_part(scores: Mapping[str, Any]) -> Verdict | None:
         f"Its likeness to your translations went from {untouched:.0f} to {own:.0f} out of 100 "
         "(chrF). It practised on all of them, so that is no test of new sentences like yours."
     )
-    if own > untouched * (1 + CLEAR_GAIN):
+    if own > untouched:
         return Verdict(None, "Closer to your translations", reason)
     return Verdict(False, f"No closer to your translations than {_RIVAL}", reason)
 
 
 def _on_general_text(scores: Mapping[str, Any]) -> str:
-    text = f"{scores['general_sentences']:,} {_GENERAL_TEXTS[scores['general_origin']]}"
+    kind = _GENERAL_TEXTS.get(scores.get("general_origin", ""), "general sentences")
+    text = f"{scores['general_sentences']:,.0f} {kind}"
     if "general_chrf" in scores:
         before, after = scores["untouched_general_chrf"], scores["general_chrf"]
         return f"On {text} it scores {after:.1f}, and before it scored {before:.1f}."

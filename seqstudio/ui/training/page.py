@@ -16,7 +16,7 @@ from seqstudio.core.paths import library_folder
 from seqstudio.core.wording import counted, duration, listed
 from seqstudio.data.dataset import Preview
 from seqstudio.models import naming
-from seqstudio.models.downloads import Download
+from seqstudio.models.downloads import Download, all_on_disk
 from seqstudio.training.preview import (
     DataSummary,
     LayerRow,
@@ -256,6 +256,8 @@ class TrainPage(Page):
         if start:
             self.card.clear_network()  # Building it as well would hold the training up.
             start()
+        elif plan.required and plan.required.using and not all_on_disk(plan.required.files):
+            self.card.clear_network()  # The network is in the download.
         else:
             self._ask_worker(self.card.show_network, list_layers, plan.asked)
 

@@ -1,0 +1,49 @@
+"""Fine-tuning a translator from the Train page, and its result in the dock."""
+
+from seqstudio.core.jobs import Done
+from seqstudio.models.store import Card
+from seqstudio.training import sharing
+from seqstudio.training.task import BeforeAfter
+from seqstudio.training.trainer import RunResult
+from seqstudio.ui.training.changes import ChangesDialog
+from seqstudio.ui.training.queue import QueuedRun
+
+
+def test_a_few_pairs_lead_to_mozillas_model(user, write, mozilla_files, monitor, monkeypatch):
+    queued = []
+    monkeypatch.setattr(user.window.queue, "add", queued.append)
+    file = write("mine.tsv", "Portuguese\tEnglish\n" + "A fatura chegou.\tThe note came.\n" * 3)
+    page = user.drop(file)
+    editors = page.options.advanced.editors
+    assert "Mozilla’s model knows Portuguese to English" in page.banner.text.text()
+    assert not editors["width"].isHidden()
+    assert editors["replay"].isHidden()
+
+    sharing.import_model(mozilla_files["pt-en"], str, monitor)
+    user.press("Fine-tune Mozilla’s model")
+    user.settle()
+    assert "“mozilla-pt-en” learns your wording" in page.options.description.text()
+    assert editors["width"].isHidden()
+    assert not editors["replay"].isHidden()
+
+    user.click(page.start_button)
+    assert "forget less" in page.banner.text.text()
+    assert not queued
+    user.press("Train without")
+    assert [each.name for each in queued] == ["mine"]
+
+
+def test_the_dock_shows_what_changed_as_text(user):
+    changes = [
+        BeforeAfter("Your sentences", "Olá.", "Hello.", "Hello.", ""),
+        BeforeAfter("Your sentences", "A <i>fatura</i>.", "The bill", "The <i>note</i>", ""),
+    ]
+    card = Card(task="translate", settings={}, scores={})
+    result = RunResult("mine", card, "Done.", "finished", "run", None, changes)
+    user.window.queue.ended.emit(QueuedRun("mine", "translate", print), Done(result))
+    user.press("Before and after")
+    tabs = user.window.dock.findChild(ChangesDialog).tabs
+    assert tabs.tabText(0) == "Your sentences: 1 of 2 changed"
+    cells = tabs.widget(0).toPlainText().split("\n")
+    assert cells[4:7] == ["A <i>fatura</i>.", "The bill", "The <i>note</i>"]
+    assert "Use it" in [each.text() for each in user.window.dock.banner.buttons]
