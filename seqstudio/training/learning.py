@@ -19,6 +19,7 @@ from seqstudio.core.paths import home, source_listeners
 from seqstudio.core.settings import base_name
 from seqstudio.core.worker import in_worker
 from seqstudio.data.dataset import Split
+from seqstudio.models.downloads import all_on_disk
 from seqstudio.models.spec import Scores
 from seqstudio.models.store import CARD_FILE, Assets
 from seqstudio.training.checkpoints import ASSETS, LOOP, Checkpoint, CheckpointStore
@@ -102,7 +103,9 @@ def resolve(
 ) -> tuple[Any, Any]:
     """The data as training takes it, and the settings with nothing left automatic."""
     compute = partial(task.resolve_settings, data, asked)
-    settings = _memoized("resolve", data, asked, compute, monitor)
+    required = task.required_files(data, asked)
+    key = asked, bool(required and required.changes_plan and all_on_disk(required.files))
+    settings = _memoized("resolve", data, key, compute, monitor)
     if task.reads_differently(asked, settings):
         data = read_data(task, paths, settings, monitor, "read again")
     return data, settings

@@ -60,8 +60,8 @@ class RequiredFiles:
     files: Sequence[Download]
     purpose: str
     without: Mapping[str, Any] = field(default_factory=dict)
-    using: Mapping[str, Any] = field(default_factory=dict)
-    """The settings that make it use them, where an automatic choice would do without."""
+    changes_plan: bool = False
+    """Whether the settings and the network can be worked out only once the files are here."""
 
 
 class BeforeAfter(NamedTuple):

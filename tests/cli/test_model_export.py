@@ -125,7 +125,8 @@ def test_an_update_is_judged_against_its_base_and_keeps_its_credit(run, write, f
     pairs = write("pairs.txt", "\n".join(map("\t".join, GERMAN)))
     _, out, err = run("models", "update", "tatoeba-de-en", pairs, "--name=m", "--set=steps=2")
     assert json.loads(out)["untouched_chrf"] > 50
-    assert "the model it began from. Only sentences like yours were tested" in err
+    assert "for the model it began from. On 100 general sentences it scores" in err
+    assert "General sentences: " in err
     asked = run("models", "export", "m", file).err
     assert ("can repeat names" in asked, "vocabulary" in asked) == (True, False)
     copy("m")

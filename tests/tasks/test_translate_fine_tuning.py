@@ -186,7 +186,7 @@ def test_a_model_that_is_not_here_is_offered_and_not_fetched():
     required = TASK.required_files(PAIRS, TranslateSettings())
     assert required.files == (mozilla.download_of(("pt", "en")),)
     assert TASK.required_files(PAIRS, TranslateSettings(**required.without)) is None
-    settings = resolved(**required.using)
+    settings = resolved(start_from="mozilla-pt-en")
     assert (settings.architecture, required.files[0].on_disk) == ("marian", False)
     assert TASK.helpful_files(settings.model_dump()).files == (mozilla.download_of(("en", "pt")),)
 

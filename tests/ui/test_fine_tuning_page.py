@@ -2,14 +2,16 @@
 
 from seqstudio.core.jobs import Done
 from seqstudio.models.store import Card
-from seqstudio.training import sharing
 from seqstudio.training.task import BeforeAfter
 from seqstudio.training.trainer import RunResult
 from seqstudio.ui.training.changes import ChangesDialog
 from seqstudio.ui.training.queue import QueuedRun
+from tests import mozilla_registry
+
+registry = mozilla_registry.registry
 
 
-def test_a_few_pairs_lead_to_mozillas_model(user, write, mozilla_files, monitor, monkeypatch):
+def test_a_few_pairs_lead_to_mozillas_model(user, write, registry, monkeypatch):
     queued = []
     monkeypatch.setattr(user.window.queue, "add", queued.append)
     file = write("mine.tsv", "Portuguese\tEnglish\n" + "A fatura chegou.\tThe note came.\n" * 3)
@@ -19,15 +21,14 @@ def test_a_few_pairs_lead_to_mozillas_model(user, write, mozilla_files, monitor,
     assert not editors["width"].isHidden()
     assert editors["replay"].isHidden()
 
-    sharing.import_model(mozilla_files["pt-en"], str, monitor)
-    user.press("Fine-tune Mozilla’s model")
-    user.settle()
+    user.click(page.start_button)
+    assert "Fine-tuning “mozilla-pt-en” needs" in page.banner.text.text()
+    user.press("Download")
+    user.until(lambda: "forget less" in page.banner.text.text())
     assert "“mozilla-pt-en” learns your wording" in page.options.description.text()
     assert editors["width"].isHidden()
     assert not editors["replay"].isHidden()
 
-    user.click(page.start_button)
-    assert "forget less" in page.banner.text.text()
     assert not queued
     user.press("Train without")
     assert [each.name for each in queued] == ["mine"]

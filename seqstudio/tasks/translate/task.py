@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress, product
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ from seqstudio.models.store import About, Assets, StoredModel
 from seqstudio.models.task import Metric, Option, PageFiles, Verdict
 from seqstudio.tasks.translate import bases
 from seqstudio.tasks.translate.catalogue import MOZILLA, T5_MODELS
+from seqstudio.tasks.translate.sample import phrase_book
 from seqstudio.tasks.translate.settings import (
     MARIAN,
     PRESETS,
@@ -55,34 +56,6 @@ _MULTI30K_FILES = {
     "de": (637_044, "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6"),
     "en": (568_929, "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f"),
 }
-
-# The parts of the sample data, a tiny Spanish and English phrase book.
-_SUBJECTS = {
-    "Mi madre": "My mother",
-    "Tu hermano": "Your brother",
-    "La profesora": "The teacher",
-    "El médico": "The doctor",
-    "Nuestra vecina": "Our neighbour",
-    "El niño": "The boy",
-}
-_VERBS = {
-    "compra": "buys",
-    "vende": "sells",
-    "quiere": "wants",
-    "busca": "is looking for",
-    "no tiene": "does not have",
-    "ha pintado": "has painted",
-}
-# Each noun has the ending that its adjective takes.
-_NOUNS = {
-    ("un coche", "o"): "car",
-    ("una casa", "a"): "house",
-    ("un barco", "o"): "boat",
-    ("una mesa", "a"): "table",
-    ("un sombrero", "o"): "hat",
-    ("una bicicleta", "a"): "bicycle",
-}
-_ADJECTIVES = {"roj": "red", "blanc": "white", "negr": "black", "nuev": "new", "pequeñ": "small"}
 
 
 class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
@@ -176,10 +149,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         """The settings that follow from going on from a model."""
         replay = settings.replay
         if replay == "auto":
-            is_guarded = settings.architecture == MARIAN or self._may_forget(
-                data, settings, monitor
-            )
-            replay = "on" if is_guarded else "off"
+            replay = "on" if self._may_forget(data, settings, monitor) else "off"
         changes: dict[str, Any] = {"replay": replay}
         if settings.hold_out == "auto":
             changes["hold_out"] = "new"
@@ -192,6 +162,8 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
 
     def _may_forget(self, data: Pairs, settings: TranslateSettings, monitor: Monitor) -> bool:
         """Whether these are a few pairs in the base's direction, without most of its own."""
+        if settings.architecture == MARIAN:
+            return True
         import numpy as np
 
         from seqstudio.training.leakage import seen_by_base
@@ -222,7 +194,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
             return None
         from_nothing = {"architecture": "transformer", "start_from": ""}
         purpose = f"Fine-tuning “{spec.name}”"
-        return RequiredFiles(spec.files, purpose, from_nothing, {"start_from": spec.name})
+        return RequiredFiles(spec.files, purpose, from_nothing, changes_plan=True)
 
     def helpful_files(self, settings: Mapping[str, Any]) -> RequiredFiles | None:
         name = settings.get("start_from")
@@ -422,13 +394,8 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         return import_package(path, choose_name, languages, monitor)
 
     def write_sample(self, folder: Path) -> list[Path]:
-        lines = (
-            f"{who} {does} {thing} {kind}{ending}.\t"
-            f"{_SUBJECTS[who]} {_VERBS[does]} a {_ADJECTIVES[kind]} {_NOUNS[thing, ending]}.\n"
-            for who, does, (thing, ending), kind in product(_SUBJECTS, _VERBS, _NOUNS, _ADJECTIVES)
-        )
         file = folder / "spanish-english.tsv"
-        write_text(file, "Spanish\tEnglish\n" + "".join(lines))
+        write_text(file, phrase_book())
         return [file]
 
     def memory_estimate(self, settings: TranslateSettings) -> tuple[int, int]:

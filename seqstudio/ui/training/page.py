@@ -159,13 +159,12 @@ class TrainPage(Page):
             self._refresh()
             return
         self._refresh_timer.stop()  # It would clear an offer.
-        if (required := self._plan.required) and self._offer(required, again):
+        if self._plan.required and self._offer(self._plan.required, again):
             return
-        using = dict(required.using) if required else {}
-        helpful = self._task.helpful_files(self._plan.resolved | using)
+        helpful = self._task.helpful_files(self._plan.resolved)
         if helpful and not self._declined and self._offer_helpful(helpful, again):
             return
-        if queued := make(name, Recipe(self._task.name, self.options.values() | using)):
+        if queued := make(name, Recipe(self._task.name, self.options.values())):
             self.options.remember()
             self.banner.clear()
             self._queue.add(queued)
@@ -176,8 +175,13 @@ class TrainPage(Page):
             self.options.set_values(required.without)
             then()
 
+        def downloaded() -> None:
+            if required.changes_plan:
+                self._plan = None
+            then()
+
         instead = {"Train without": without} if required.without else None
-        return self.offer_download(required.files, required.purpose, then, instead)
+        return self.offer_download(required.files, required.purpose, downloaded, instead)
 
     def _offer_helpful(self, helpful: RequiredFiles, then: Callable[[], None]) -> bool:
         def without() -> None:
@@ -256,7 +260,7 @@ class TrainPage(Page):
         if start:
             self.card.clear_network()  # Building it as well would hold the training up.
             start()
-        elif plan.required and plan.required.using and not all_on_disk(plan.required.files):
+        elif plan.required and plan.required.changes_plan and not all_on_disk(plan.required.files):
             self.card.clear_network()  # The network is in the download.
         else:
             self._ask_worker(self.card.show_network, list_layers, plan.asked)
