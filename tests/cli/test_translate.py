@@ -89,7 +89,7 @@ def folder(write):
 
 def test_a_folder_is_translated_but_for_its_bad_files(run, folder, tmp_path):
     status, out, err = run("translate", "--file", folder, "--to=en", "--table", tmp_path / "t.csv")
-    assert status == 0
+    assert status == 1
     listed = dict(line.split(": ", 1) for line in out.splitlines())
     assert listed["a.txt"] == "2 sentences from German, 0 doubtful."
     assert listed["süd/b.md"] == "1 sentence from German, 1 doubtful."

@@ -18,6 +18,7 @@ from seqstudio.data.documents.reader import (
     render_as,
     require_output,
     text_document,
+    unknown_format,
 )
 from seqstudio.data.export import Row, write_rows
 from seqstudio.data.files import require_file
@@ -60,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_encoding(parser)
 
 
-def run(options: Namespace, terminal: Terminal) -> None:
+def run(options: Namespace, terminal: Terminal) -> int:
     """Print the translation, or write it to a new file or folder."""
     if options.model:
         find_model(options.model, TASK.name)
@@ -80,7 +81,10 @@ def run(options: Namespace, terminal: Terminal) -> None:
     choice = TranslatorChoice(
         source, target, options.model or "", beam, options.glossary, download=True
     )
-    (_translate_folder if is_folder else _translate_document)(options, choice, terminal)
+    if is_folder:
+        return _translate_folder(options, choice, terminal)
+    _translate_document(options, choice, terminal)
+    return 0
 
 
 def _translate_document(options: Namespace, choice: TranslatorChoice, terminal: Terminal) -> None:
@@ -131,7 +135,7 @@ def _printed(
             terminal.print(waiting)
 
 
-def _translate_folder(options: Namespace, choice: TranslatorChoice, terminal: Terminal) -> None:
+def _translate_folder(options: Namespace, choice: TranslatorChoice, terminal: Terminal) -> int:
     output = options.output or default_output(options.file, choice.target)
     if output.suffix.lower() in SUFFIXES and not output.is_dir():
         raise UserError(f"A folder is translated into a folder, and {output} is a name for a file.")
@@ -150,6 +154,7 @@ def _translate_folder(options: Namespace, choice: TranslatorChoice, terminal: Te
     if not any(file.done for file in files):
         raise UserError(f"No file in {options.file} could be translated.")
     terminal.say(f"{batch_summary(files)} The translations are in {output}.")
+    return int(any(file.problem and not unknown_format(file.source) for file in files))
 
 
 def _document(options: Namespace, terminal: Terminal) -> Document:
