@@ -75,7 +75,7 @@ class MarianEngine(Engine):
     placeholders = Placeholders(
         [f"X{number}" for number in range(1, 10)], ("7301", "7412", "7523", "7634", "7745", "7856")
     )
-    reads_numbers = True
+    reads_numbers = reads_headings = True
     max_tokens = 128
     max_loss = 0.14
     # The models learned from their teacher's best translations, so that a beam adds little.

@@ -165,7 +165,8 @@ class MozillaDownload(Download):
     def _install(self, monitor: Monitor) -> None:
         registry = self._read_registry(monitor)
         if not (release := registry.release(self.languages)):
-            raise _UnusableError(f"Mozilla has released no model for {direction(*self.languages)}")
+            lacks = "the mirror has no released" if mirror() else "Mozilla has released no"
+            raise _UnusableError(f"{lacks} model for {direction(*self.languages)}")
         # What was received of another release is of no use.
         record = self.partial / _RELEASE
         resumed = record.is_file() and record.read_bytes() == release.model_dump_json().encode()

@@ -73,6 +73,8 @@ class Engine(ABC):
     """It drops words from longer sentences."""
     max_loss = 0.3
     """The loss for each token above which a translation is doubted. Some models sound surer."""
+    reads_headings = False
+    """Whether it learned from fragments too. Given a bare word, any other model rambles on."""
     default_beam = 4
     batch_tokens = 768
     """The most to give `decode` at once, counting padding."""

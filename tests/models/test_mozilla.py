@@ -145,7 +145,7 @@ def small_vocabulary():
         ("vocab", small_vocabulary, "cannot be used"),
         ("vocab", lambda: None, "404.*Name a mirror in Preferences"),
         ("", lambda: b"<html>Sign in</html>", "not Mozilla’s list"),
-        ("", lambda: json.dumps({"models": {}}).encode(), "released no model for Portuguese to"),
+        ("", lambda: json.dumps({"models": {}}).encode(), "no released model for Portuguese to"),
     ],
 )
 def test_what_is_not_the_model_is_refused(registry, role, content, cause):

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from itertools import chain
 
 import pytest
 from babel.numbers import format_decimal
@@ -9,12 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.data.documents.reader import open_document, text_document
 from seqstudio.models.marian_engine import open_marian
 from seqstudio.models.registry import open_model
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine, Hypothesis
+from seqstudio.tasks.translate.doubts.names import name_doubt
 from seqstudio.tasks.translate.masking import Terms, unmask
 from seqstudio.tasks.translate.sentences import translate_sentences
 from seqstudio.tasks.translate.task import TASK
+from seqstudio.tasks.translate.translator import Translator
 from seqstudio.tasks.translate.values import find_values, lost_values, written
 
 
@@ -177,6 +181,10 @@ def test_a_real_model_keeps_times_and_sums(to_portuguese):
     assert not problem
 
 
+def test_a_real_model_gets_a_heading_as_it_is(to_portuguese):
+    assert through(to_portuguese, "Prices") == ("Preços", "")
+
+
 def test_a_real_model_takes_a_term_with_its_gender_and_leaves_a_name(to_portuguese):
     glossary = {"Invoice": "Nota fiscal", "Green Valley": "Green Valley"}
     translation, problem = through(to_portuguese, "Send the invoice to Green Valley.", glossary)
@@ -206,3 +214,48 @@ def test_the_starter_takes_a_term_that_it_has_never_seen(starter):
 
 def test_an_ampersand_that_the_model_lacks_is_read_as_and(starter):
     assert through(starter, "Tom & Maria sind hier.") == ("Tom and Mary are here.", "")
+
+
+@pytest.mark.parametrize(
+    ("language", "sentences"),
+    [
+        ("pt", ["Exma. Senhora Dra. Ana Ribeiro,"]),
+        ("pt", ["Moro na Av. da Liberdade, n.º 5.", "Venha cá."]),
+        ("es", ["Vivo en la Avda. Mayor.", "Gracias."]),
+        ("fr", ["Mme. Dupont habite bd. Voltaire.", "Merci."]),
+    ],
+)
+def test_an_abbreviation_ends_no_sentence(language, sentences):
+    pieces = text_document(" ".join(sentences)).pieces(language)
+    assert [piece.sentence for piece in pieces if piece.sentence] == sentences
+
+
+@pytest.mark.parametrize(
+    ("suffix", "table"),
+    [
+        (".txt", "Milk\t1,200\t7\t2.1"),
+        (".md", "| Milk | 1,200 | 7 | 2.1 |\n|---|---|---|---|\n"),
+        (".html", "<table><tr><td>Milk</td><td>1,200</td><td>7</td><td>2.1</td></tr></table>"),
+    ],
+)
+def test_a_cell_with_only_a_number_keeps_its_value(write, suffix, table):
+    document = open_document(write(f"table{suffix}", table), "", [])
+    segments = [*chain.from_iterable(Translator([Copier()]).stream(document, {}, Monitor()))]
+    texts = [each.translation.text for each in segments]
+    saved = document.render([each.piece for each in segments], texts, "de").decode()
+    assert saved == table.replace("1,200", "1.200")
+    assert not any(each.translation.doubt for each in segments if each.piece.text != "Milk")
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "is_doubted"),
+    [
+        ("Joaquim Carvalho", "Joachim Carvalho", True),
+        ("Imobiliária Pereira & Filhos, Lda.", "Real Estate Pereira & Filhos, Lda.", True),
+        ("Pereira & Filhos, Lda.", "Pereira & Filhos, Lda.", False),
+        ("Caro João,", "Dear João,", False),
+        ("Presidente Silva", "President Silva", False),
+    ],
+)
+def test_a_signature_must_come_through(source, translation, is_doubted):
+    assert bool(name_doubt(source, translation, ("pt", "en"))) == is_doubted

@@ -115,7 +115,7 @@ def test_every_part_is_read_with_few_marks(document):
         *("The header", "House rules apply", "Dogs are <b>not</b> allowed<note/> here.", "Ask us."),
         "Read <a>the rules</a> on page {3} or <a2>our site</a2>.",
         *("We open <ins>early</ins> on Monday.", "Name:", "Take {x+y} and <br/>go on."),
-        *("No smoking.", "A title", "First part", "Last part", "Heating"),
+        *("No smoking.", "A title", "First part", "Last part", "Heating", "640.20 €"),
         *("The footnote.", "The endnote.", "The footer", "A comment."),
     ]
     assert "Dogs are not allowed here. Ask us.\n" in document.text
@@ -126,7 +126,7 @@ def test_the_translation_is_the_same_document_in_other_words(file, document, wri
     content = shouted(document)
     assert content == shouted(document)
     again = open_document(write("again.docx", content), "", [])
-    assert again.text == document.text.upper().replace("X+Y", "x+y")
+    assert again.text == document.text.upper().replace("X+Y", "x+y").replace("640.20", "640,20")
     old, new = body(file.read_bytes()), body(content)
     assert sorted([*objects(new), "dataBinding"]) == sorted(objects(old))
     assert texts(new, "//w:r[w:rPr/w:b]") == ["NOT"]

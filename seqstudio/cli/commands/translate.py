@@ -1,5 +1,6 @@
 """The `seqstudio translate` command."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from seqstudio.data.documents.reader import (
 )
 from seqstudio.data.export import Row, write_rows
 from seqstudio.data.files import require_file
+from seqstudio.data.languages import language_tag
 from seqstudio.models.registry import find_model
 from seqstudio.tasks.translate.batch import (
     TranslatorChoice,
@@ -72,6 +74,8 @@ def run(options: Namespace, terminal: Terminal) -> int:
         if options.output and options.table.resolve() == options.output.resolve():
             raise UserError("--table and --output name the same file. Give each its own.")
     source, target = languages_of(settings_of(options))
+    if re.search(r"-[A-Z]{2}$", language_tag(settings_of(options).get("target_language", ""))):
+        terminal.say("A model writes one variety of its language, whichever region is named.")
     beam = TranslateRequest.parse({"text": "", "beam": 0, **given(options, "beam")}).beam
     is_folder = options.file and options.file.is_dir()
     if is_folder and not target:  # One folder is of one language.

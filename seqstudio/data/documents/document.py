@@ -32,6 +32,16 @@ _MAY_BE_VERBATIM = re.compile(r"[:@`<\[#&$\\{%_]|\.[\w.]")
 _EDGE = re.compile(r"[\s*\u2190-\u2bff\ufe0f\u200d\U0001f000-\U0001faff]*")
 # At the start of a line, what follows these spaces would open a list, a heading or a quotation.
 _SPACE = re.compile(r" (?![-+*#]+ |>|\d+[.)] )")
+# Abbreviations of letters and addresses that the segmenter lacks, and that end no sentence.
+_ABBREVIATIONS = (
+    "Exm[ao]s?|Ilm[ao]s?|Excm[ao]|Sr(?:a|ta)?s?|Dra|Dña|Arq|Eng|Prof|Profa|Lic|Av|Avda|Avv|Ing|Dott"
+    "|Egr|Gent|Spett|Sig|Mme|Mlle|[Bb]d|[Dd]hr|[Mm]evr|Hr|Fr|Dipl|Sz|[Uu]l|Nr|Tel|Pça|ул|просп"
+)
+_RUNS_ON = re.compile(
+    rf"\b(?:{_ABBREVIATIONS})\.\s*\0|\w\.\0[a-zà-ÿºª°]|(?<![\w'’])[A-Z][a-z]{{0,2}}\.\s*\0\s*[a-z]"
+)
+"""Where a full stop ends nothing, in a text that has \\0 at the cut."""
+_WRITTEN_NUMBER = re.compile(r"\d[.,]\d")
 _SAMPLE_CHARACTERS = 5000
 
 
@@ -135,12 +145,17 @@ def _masked(text: str, mask: Callable[[re.Match[str]], str]) -> str:
     return _VERBATIM.sub(mask, text) if _MAY_BE_VERBATIM.search(text) else text
 
 
+def needs_translating(text: str) -> bool:
+    """Whether it has words, or a number whose separators another language would misread."""
+    return has_letter(text) or bool(_WRITTEN_NUMBER.search(text))
+
+
 def sentence_spans(text: str, language: str) -> Iterator[tuple[int, int]]:
     """Where the sentences of one line are, without the spaces and symbols round them."""
     for start, end in pairwise([0, *_sentence_ends(text, language), len(text)]):
         start += _edge_length(text[start:end])
         end -= _edge_length(text[start:end][::-1])
-        if has_letter(text[start:end]):
+        if needs_translating(text[start:end]):
             yield start, end
 
 
@@ -152,7 +167,9 @@ def _sentence_ends(line: str, language: str) -> Iterator[int]:
     for sentence in sentencex.segment(code, line.encode(errors="replace").decode()):
         if (found := line.find(sentence, searched)) >= 0:
             searched = found + len(sentence)
-            yield searched
+            around = f"{line[max(searched - 12, 0) : searched]}\0{line[searched : searched + 3]}"
+            if not _RUNS_ON.search(around):
+                yield searched
 
 
 def _edge_length(text: str) -> int:

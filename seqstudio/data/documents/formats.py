@@ -65,6 +65,6 @@ def refused_content(text: str) -> str:
 def refusal(name: str, format_name: str) -> str:
     """Why a file is not translated, and what to do."""
     return (
-        f"{name} is {format_name}, which cannot be translated without harm to it. Save its text "
+        f"{name} is {format_name}, which translating would break. Save its text "
         "as Word (.docx), plain text, Markdown, HTML, SRT, VTT, ASS or PO."
     )

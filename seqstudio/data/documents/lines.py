@@ -8,9 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from seqstudio.data.documents.document import Piece, sentence_spans, without_verbatim
+from seqstudio.data.documents.document import (
+    Piece,
+    needs_translating,
+    sentence_spans,
+    without_verbatim,
+)
 from seqstudio.data.documents.inline import find_marks, with_partners, without_marks
-from seqstudio.data.text import has_letter
 
 MIN_WRAP, MAX_WRAP = 50, 120
 """Editors wrap text at about these widths. Shorter lines are verse or lists, and stand alone."""
@@ -90,7 +94,7 @@ def _sentences(
     spans = [
         (places[start], places[end - 1] + 1)
         for start, end in sentence_spans(bare, language)
-        if has_letter(without_verbatim(bare[start:end]))
+        if needs_translating(without_verbatim(bare[start:end]))
     ]
     spans = with_partners(spans, marks)
     starts = {start for start, _ in spans}

@@ -14,8 +14,13 @@ from enum import Enum, auto
 from itertools import accumulate, groupby, pairwise, takewhile
 from typing import Any
 
-from seqstudio.data.documents.document import Document, Piece, sentence_spans, without_verbatim
-from seqstudio.data.text import has_letter
+from seqstudio.data.documents.document import (
+    Document,
+    Piece,
+    needs_translating,
+    sentence_spans,
+    without_verbatim,
+)
 
 _LONGEST_LABEL = 40
 
@@ -164,7 +169,7 @@ def _sentence_spans(runs: Sequence[Run], language: str) -> Iterator[tuple[int, i
             for run in line
         )
         for start, end in () if is_break else sentence_spans(solid, language):
-            if has_letter(without_verbatim(words[start:end])):
+            if needs_translating(without_verbatim(words[start:end])):
                 yield origin + start, origin + end
         origin += len(solid)
 

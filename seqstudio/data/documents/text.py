@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from seqstudio.data.documents.document import Document, Piece
+from seqstudio.data.documents.document import Document, Piece, needs_translating
 from seqstudio.data.documents.inline import Span, inside_marks
 from seqstudio.data.documents.lines import (
     MAX_WRAP,
@@ -97,7 +97,8 @@ def _cells(text: str, start: int, end: int, has_table: bool) -> Iterator[Line]:
         alone = len(cells) > 1 or "#" in opening["item"] or "[!" in line[0][:8]
         for cell in cells:
             first, last = (cell.start() + at for at in inside_marks(cell[0]))
-            if has_letter(text[first:last]):
+            prose = text[first:last]
+            if has_letter(prose) or (len(cells) > 1 and needs_translating(prose)):
                 yield Line(first, last, not (closed or alone or opening["item"]))
                 closed = alone
 

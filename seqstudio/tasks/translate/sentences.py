@@ -127,7 +127,7 @@ class _Sentence:
         if not (masking := mask(self.text, self._masked, engine.placeholders, self._inline)):
             return None
         masked, originals = masking
-        usual = _as_sentence(self._without_shouting(masked, originals))
+        usual = _as_sentence(self._without_shouting(masked, originals), not engine.reads_headings)
         text = masked if engine.unseen(usual) else usual
         tokens = engine.count_tokens(text)
         return _Input(text, originals, tokens) if tokens <= engine.max_tokens else None
@@ -332,10 +332,10 @@ def _word_for_and(language: str) -> str:
     return locales(language)[0].list_patterns["standard"]["2"].format("", "").strip()
 
 
-def _as_sentence(text: str) -> str:
-    """The text as training sentences are written. Given a bare word, a model rambles on."""
+def _as_sentence(text: str, with_stop: bool) -> str:
+    """The text as training sentences are written."""
     words = text.split()
-    bare = len(words) <= _MAX_HEADING_WORDS and text[-1:].isalnum()
+    bare = with_stop and len(words) <= _MAX_HEADING_WORDS and text[-1:].isalnum()
     opening = text[:1].upper() if words and words[0].islower() else text[:1]
     return opening + text[1:] + ("." if bare else "")
 

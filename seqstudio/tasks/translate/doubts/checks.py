@@ -90,7 +90,12 @@ def _untranslated(engine: Engine, source: str, target: str, best: Hypothesis) ->
     if engine.source == "de":
         words += [noun for noun in _GERMAN_NOUN.findall(source) if {noun, noun.lower()} & kept]
     # Alone, as in a heading, a capital does not show a name.
-    if alone := (heading := source.strip(_PUNCTUATION)) in kept and not heading.isupper():
+    heading = source.strip(_PUNCTUATION)
+    if (
+        alone := heading == target.strip(_PUNCTUATION)
+        and heading[2:].isalpha()
+        and heading.istitle()
+    ):
         words.append(heading)
     if not words:
         return ""

@@ -11,6 +11,7 @@ import babel
 from babel.core import get_global
 
 from seqstudio.data.languages import Pair, is_unspaced, known_code
+from seqstudio.data.text import bare_letters
 from seqstudio.tasks.translate.doubts.number_words import WORD
 
 _TITLES = (
@@ -24,6 +25,10 @@ _OFFICES = (
 _CAPITALISED = r"[A-ZÀ-ÖØ-Þ][^\W\dA-Z_]+"
 _TITLED = re.compile(rf"\b(?:(?:{_TITLES}) )+(?!{_OFFICES})({_CAPITALISED})")
 _FULL_NAME = re.compile(rf"(?:\w{{1,4}}\. ?)*({_CAPITALISED}) ({_CAPITALISED})\W?")
+_COMPANY = re.compile(
+    rf"(?:(?:{_CAPITALISED}|&|e|y|et|und|and),? ){{1,6}}"
+    r"(?:Lda|Ltda?|GmbH|AG|Inc|S\.[ALp]\.\S*|B\.V|SARL)\.?"
+)
 _LATIN = re.compile(r"[A-Za-z]{2}")
 # A unit's word is the one that the names of these currencies share.
 _CURRENCIES = {
@@ -69,9 +74,16 @@ def _person(sentence: str, translation: str, language: str) -> str:
     for name in _TITLED.findall(sentence):
         if _bare(name).removesuffix("s") not in _bare(translation):
             return f"the name “{name}” is lost or changed"
+    if _COMPANY.fullmatch(sentence) and bare_letters(sentence) != bare_letters(translation):
+        return "the company’s name is changed"
     ours, theirs = _FULL_NAME.fullmatch(sentence), _FULL_NAME.fullmatch(translation)
-    if not (ours and theirs and known_code(language)) or _bare(ours[2]) == _bare(theirs[2]):
+    if not (ours and theirs and known_code(language)):
         return ""
+    if _bare(ours[2]) == _bare(theirs[2]):
+        given, new = _bare(ours[1]), _bare(theirs[1])
+        # A greeting or an office is rightly translated. A given name turns into one like it.
+        is_changed = given != new and given[0] == new[0] and not re.match(_OFFICES, ours[1])
+        return f"the name “{ours[1]}” may have become “{theirs[1]}”" if is_changed else ""
     # English headings and German nouns have capitals too, so there the given name must be kept.
     is_name = ours[1] == theirs[1] or language not in ("de", "en")
     if is_name and not any(_found(sentence, language)):
