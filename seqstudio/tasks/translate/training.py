@@ -260,7 +260,7 @@ class MarianTranslator(TranslatorInTraining):
 
 def _whole_words(pieces: Iterable[str], language: str) -> list[str]:
     starts = (piece.strip() for piece in pieces if piece[:1] == " " or is_unspaced(language))
-    return [word for word in starts if has_letter(word)]
+    return [word for word in starts if has_letter(word) and not word.startswith("<")]  # Nor bytes.
 
 
 def longest_side(pair: Encoded) -> int:
