@@ -1,6 +1,6 @@
 """What a training would do, worked out for the window by the worker that will do it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,6 +50,7 @@ class UpdatePlan:
     preview: Preview
     swap: dict[str, Any]
     """The settings that turn pairs round. Empty for other data."""
+    details: str = ""
 
 
 def summarize_data(
@@ -85,4 +86,12 @@ def plan_update(name: str, paths: Sequence[Path], recipe: Recipe, monitor: Monit
     task = get_trainable(recipe.task)
     data, resolved = prepared(task, paths, recipe, monitor)
     swap = task.swap_settings(data, recipe.settings, resolved.settings)
-    return UpdatePlan(*preview_update(name, data, resolved), swap)
+    return UpdatePlan(
+        *preview_update(name, data, resolved), swap, rate_and_steps(resolved.settings)
+    )
+
+
+def rate_and_steps(resolved: Mapping[str, Any]) -> str:
+    """The figures behind a plan in plain words, for a tooltip."""
+    facts = {"Learning rate": resolved.get("learning_rate"), "Steps": resolved.get("steps")}
+    return "\n".join(f"{title}: {value:,}" for title, value in facts.items() if value)

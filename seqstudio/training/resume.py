@@ -124,11 +124,13 @@ def preview_update(name: str, data: Any, recipe: Recipe) -> tuple[str, Preview]:
     """What an update will do, in words, and its data. The recipe is a resolved one."""
     task = get_trainable(recipe.task)
     settings = task.settings_type.parse(recipe.settings)
-    how = (
-        f"The new model goes on from the weights of “{name}”, on this data"
+    how = task.describe_training(recipe.settings) or (
+        f"A copy of “{name}” goes on learning, from this data."
         if base_name(recipe.settings)
-        else f"The new model is fitted afresh, on the data of “{name}” together with the new"
+        else f"The new model is fitted afresh, on the data of “{name}” together with the new."
     )
-    limit = f", for up to {duration(settings.minutes * 60)}" if settings.minutes else ""
-    plan = f"{how}{limit}. The original stays as it is. {task.describe_training(recipe.settings)}"
-    return plan.strip(), task.preview(data, settings, data.preview())
+    limit = (
+        f" It stops after {duration(settings.minutes * 60)} at most." if settings.minutes else ""
+    )
+    plan = f"{how}{limit} The original stays as it is."
+    return plan, task.preview(data, settings, data.preview())

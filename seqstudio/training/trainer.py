@@ -46,6 +46,8 @@ class RunResult:
     """Whether it beat its baseline on test data. None if that is not known."""
     changes: Sequence[BeforeAfter] = ()
     """Examples before and after, if it was fine-tuned."""
+    figures: str = ""
+    """Its test scores under their own names."""
 
     @property
     def diverged(self) -> bool:
@@ -159,8 +161,10 @@ def complete(
         search.verdict() if search else "",
         ENDING_MESSAGES[result.ending].format(step=result.steps),
         f"The model is saved as “{folder.name}”.",
-        f"On test data: {task.describe_scores(card.scores)}." if card.scores else result.remark,
     ]
+    figures = f"On test data: {task.describe_scores(card.scores)}." if card.scores else ""
+    if not result.changes:  # Or the verdict has given them already, in plain words.
+        sentences.append(figures or result.remark)
     if result.last_weights and result.ending != "stopped":
         last = replace(result, weights=result.last_weights, scores={}, validation_loss=None)
         with naming.reserved(naming.free_name(f"{folder.name}-last")) as other:
@@ -187,7 +191,7 @@ def complete(
             run.drop_checkpoints()
     summary = " ".join(filter(None, sentences))
     return RunResult(
-        folder.name, card, summary, result.ending, run.id, verdict.useful, result.changes
+        folder.name, card, summary, result.ending, run.id, verdict.useful, result.changes, figures
     )
 
 

@@ -166,6 +166,15 @@ def test_fine_tuning_takes_its_bases_place_if_it_forgot_nothing(
     assert plan(GERMAN).route.models == ["mine" if is_used else STARTER]
 
 
+@pytest.mark.parametrize(("agreement", "is_used"), [(97, True), (70, False)])
+def test_a_model_trained_on_corrections_is_used_unless_it_forgot(
+    copy_of_starter, agreement, is_used
+):
+    scores = {"trained_chrf": 98, "untouched_trained_chrf": 53, "general_sentences": 99}
+    copy_of_starter("mine", based_on=STARTER, scores=scores | {"general_agreement": agreement})
+    assert plan(GERMAN).route.models == ["mine" if is_used else STARTER]
+
+
 @pytest.mark.parametrize(("memory", "models"), [(1, [STARTER, "flan-t5-base"]), (10**9, [STARTER])])
 def test_the_starter_and_flan_share_a_step_within_the_memory_budget(monkeypatch, memory, models):
     present = (replace(T5_MODELS[0], files=(), memory=memory),)

@@ -4,6 +4,7 @@ from seqstudio.core.jobs import Done
 from seqstudio.models.store import Card
 from seqstudio.training.task import BeforeAfter
 from seqstudio.training.trainer import RunResult
+from seqstudio.ui.panels.update import UpdateDialog
 from seqstudio.ui.training.changes import ChangesDialog
 from seqstudio.ui.training.queue import QueuedRun
 from tests import mozilla_registry
@@ -48,3 +49,19 @@ def test_the_dock_shows_what_changed_as_text(user):
     cells = tabs.widget(0).toPlainText().split("\n")
     assert cells[4:7] == ["A <i>fatura</i>.", "The bill", "The <i>note</i>"]
     assert "Use it" in [each.text() for each in user.window.dock.banner.buttons]
+
+
+def test_an_update_takes_a_time_limit(user, write, monkeypatch):
+    queued = []
+    monkeypatch.setattr(user.window.queue, "add", queued.append)
+    file = write("mine.tsv", "German\tEnglish\nDie Kaution fehlt.\tThe deposit is missing.\n")
+    page = user.go("translate")
+    page.update_wanted.emit("tatoeba-de-en", [file], {"use_all_data": True})
+    user.until(lambda: page.findChild(UpdateDialog))
+    dialog = page.findChild(UpdateDialog)
+    dialog.limit.editors["minutes"].setValue(2)
+    user.until(dialog.start_button.isEnabled)
+    assert "It stops after 2 min at most" in dialog.plan.text()
+    assert "Learning rate: 0.0005" in dialog.plan.toolTip()
+    dialog.start_button.click()
+    assert queued[0].work.args[-1].settings["minutes"] == 2

@@ -103,8 +103,11 @@ class FineTuner(KerasModel[Pairs]):
             for part, size in zip(checked, (own_rows, general_rows), strict=True)
         )
         validation = list(map(partial(_joined, *checked), *chosen))
+        loaders = student.loaders(split, (epoch, steps, validation))
         return replace(
-            student.loaders(split, (epoch, steps, validation)),
+            loaders,
+            # With nothing held out, a live score would be of pairs that it trains on.
+            score=(lambda _monitor: {}) if settings.use_all_data else loaders.score,
             sample=_Sampler(student, teacher, split.validation.pairs, general),
             validation_interval=_VALIDATION_INTERVAL,
             comparison=partial(self._compare, teacher, split, general),

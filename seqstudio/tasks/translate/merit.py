@@ -58,13 +58,15 @@ def standing(spec: ModelSpec[Any], card: Card | None) -> Standing:
 
 
 def improves_on_base(card: Card) -> bool:
-    """Whether fine-tuning gained on held-out pairs, and was seen to keep what the base knew."""
+    """Whether fine-tuning came closer to the user's pairs, and kept what the base knew."""
     scores: dict[str, Any] = card.scores
     try:
-        # Stricter than the verdict, as this model would be used without being asked for.
+        if "general_agreement" not in scores or verdict_on(card.task, scores).useful is False:
+            return False
+        # Whoever trains on all their corrections means to use the result. Any other model may
+        # be an experiment, and is held to more than the verdict asks.
         loss = scores.get("untouched_general_chrf", 0) - scores.get("general_chrf", 0)
-        has_kept = "general_agreement" in scores and loss < _SLIGHT_LOSS
-        return bool(has_kept and verdict_on(card.task, scores).useful)
+        return "trained_chrf" in scores or ("chrf" in scores and loss < _SLIGHT_LOSS)
     except (KeyError, TypeError):  # An imported card can hold any scores.
         return False
 

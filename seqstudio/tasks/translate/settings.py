@@ -161,7 +161,11 @@ class TranslateRequest(Direction):
     beam: Annotated[
         int,
         setting(
-            "Beam", "Candidate translations kept at each word. 0 suits the model.", ge=0, le=16
+            "Wordings to try",
+            "How many it compares at each word (the beam). More is slower, and seldom better.",
+            "Automatic",
+            ge=0,
+            le=16,
         ),
     ] = DEFAULT_BEAM
 

@@ -12,7 +12,6 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import write_text
 from seqstudio.core.settings import blank_of, titles_of
-from seqstudio.core.wording import counted
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import DOCUMENTS, LABELLED, NUMBERS, PAIRS, PROSE, UNKNOWN
 from seqstudio.data.languages import Pair, direction, language_name
@@ -214,11 +213,9 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
     def describe_training(self, resolved: Mapping[str, Any]) -> str:
         if resolved["replay"] != "on" or not resolved["start_from"]:
             return ""
-        steps = f" in up to {counted(resolved['steps'], 'step')}" if resolved["steps"] else ""
         return (
-            f"“{resolved['start_from']}” learns your wording{steps}, at a learning rate of "
-            f"{resolved['learning_rate']:g}. It also practises general sentences, so as not to "
-            "forget."
+            f"A copy of “{resolved['start_from']}” learns your wording. It also practises general "
+            "sentences, so as not to forget them. A few hundred pairs take a few minutes."
         )
 
     def unused_settings(self, resolved: Mapping[str, Any]) -> Collection[str]:

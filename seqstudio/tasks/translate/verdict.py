@@ -68,7 +68,8 @@ def _on_test_part(scores: Mapping[str, Any]) -> Verdict | None:
     if not {"chrf", "bleu"} <= scores.keys():
         return None
     own = scores["chrf"]
-    reason = f"Its likeness to the test translations is {own:.0f} out of 100 (chrF)"
+    reason = f"Its likeness to the test translations is {own:.0f} out of 100"
+    reason += "" if "general_agreement" in scores else " (chrF)"
     if own < _MIN_CHRF and scores["bleu"] < _MIN_BLEU:
         reason += ". Unrelated text can do as well."
         return Verdict(False, "No use as a translator", reason)
@@ -96,8 +97,8 @@ def _on_training_part(scores: Mapping[str, Any]) -> Verdict | None:
         return None
     own, untouched = scores["trained_chrf"], scores["untouched_trained_chrf"]
     reason = (
-        f"Its likeness to your translations went from {untouched:.0f} to {own:.0f} out of 100 "
-        "(chrF). It practised on all of them, so that is no test of new sentences like yours."
+        f"Its likeness to your translations went from {untouched:.0f} to {own:.0f} out of 100. "
+        "It practised on all of them, so that is no test of new sentences like yours."
     )
     if own > untouched:
         return Verdict(None, "Closer to your translations", reason)
@@ -109,7 +110,7 @@ def _on_general_text(scores: Mapping[str, Any]) -> str:
     text = f"{scores['general_sentences']:,.0f} {kind}"
     if "general_chrf" in scores:
         before, after = scores["untouched_general_chrf"], scores["general_chrf"]
-        return f"On {text} it scores {after:.1f}, and before it scored {before:.1f}."
+        return f"On {text} it scores {after:.1f}, against {before:.1f} before."
     return (
         f"On {text} its wording is {scores['general_agreement']:.0f}% as it was, which shows how "
         "much changed, and not whether for the better."

@@ -21,7 +21,7 @@ from seqstudio.ui.training.queue import TrainingQueue, training
 from seqstudio.ui.widgets.activity import Activity
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import button, column, frame, label, row
-from seqstudio.ui.widgets.form import ReadingForm
+from seqstudio.ui.widgets.form import ReadingForm, SettingsForm
 from seqstudio.ui.widgets.table import TextTable
 from seqstudio.ui.workers import Runner
 
@@ -83,7 +83,7 @@ class UpdateDialog(QDialog):
         self.table = TextTable("The data as it was read")
         self.swap_button = button("Swap the sides", self._swap)
         self.swap_button.hide()
-        self.start_button = button("Start update", self.accept, "primary", "play")
+        self.start_button = button("Start training", self.accept, "primary", "play")
         self.start_button.setDefault(True)
         files = label(listed((path.name for path in paths), most=3), "heading", wrap=True)
         has_sheets = "sheet" in get_trainable(recipe.task).settings_type.model_fields
@@ -91,7 +91,12 @@ class UpdateDialog(QDialog):
         about = row((column(files, self.summary, gap=2), 1), self.reading)
         data = frame(column(about, (self.table, 1), gap=6, margin=12), "card")
         cancel = button("Cancel", self.reject)
-        actions = row((Activity(self.runner), 1), self.swap_button, cancel, self.start_button)
+        self.limit = SettingsForm(get_trainable(recipe.task).settings_type, ["minutes"], 90)
+        self.limit.set_values(recipe.settings)
+        self.limit.changed.connect(lambda: self._read(**self.limit.values()))
+        actions = row(
+            (Activity(self.runner), 1), self.limit, self.swap_button, cancel, self.start_button
+        )
         self.setLayout(column(self.banner, self.plan, (data, 1), self.notes, actions, margin=14))
         self.runner.reported.connect(self._reported)
         self.runner.ended.connect(self.banner.show_if_failed)
@@ -107,7 +112,11 @@ class UpdateDialog(QDialog):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         # Enter in a field reads the file again. It must not also start the update.
-        typing = any(field.hasFocus() for field in self.reading.editors.values())
+        typing = any(
+            field.hasFocus()
+            for form in (self.reading, self.limit)
+            for field in form.editors.values()
+        )
         if event.key() == Qt.Key.Key_Escape or not typing:
             super().keyPressEvent(event)
 
@@ -138,6 +147,7 @@ class UpdateDialog(QDialog):
         self.swap_button.setEnabled(True)
         self.reading.offer_sheets(preview.choices.get("sheet", ()))
         self.plan.setText(update.text)
+        self.plan.setToolTip(update.details)
         self.summary.setText(preview.summary)
         self.table.fill(preview.columns, preview.rows, preview.wide)
         self.notes.setText("\n".join(dict.fromkeys(self._notes)))

@@ -63,6 +63,7 @@ class TrainingDock(QDockWidget):
         self.sample_title = label("Sample", "muted")
         self.score = label(role="muted")
         self.best_loss = label(role="muted")
+        self.best_loss.setToolTip("The loss is how wrong the model is, so lower is better.")
         self.sample = text_box(
             "Sample", "The model’s output appears here.", "sample", read_only=True
         )
@@ -98,6 +99,7 @@ class TrainingDock(QDockWidget):
         # How the run before ended stays on show if this one was waiting for it.
         if not self._more_waiting:
             self.banner.clear()
+        self.banner.setToolTip("")
         self.notes.clear()
         self.notes_button.hide()
         self.title.setText(queued.name)
@@ -146,6 +148,7 @@ class TrainingDock(QDockWidget):
 
         if isinstance(outcome, Done):
             text = outcome.value.summary
+            self.banner.setToolTip(outcome.value.figures)
             is_error = outcome.value.diverged or outcome.value.useful is False
             actions = {"See the run": partial(self.run_requested.emit, outcome.value.run)}
             if outcome.value.changes:
@@ -199,7 +202,7 @@ class _EpochAxis(pg.AxisItem):
     """An axis that names itself in its ticks, because the dock has no height for a title."""
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
-        return [f"Epoch {text}" for text in super().tickStrings(values, scale, spacing)]
+        return [f"Pass {text}" for text in super().tickStrings(values, scale, spacing)]
 
 
 class LossPlot(Plot):

@@ -12,6 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.preferences import preferences
 from seqstudio.core.wording import duration, listed
 from seqstudio.training import search
+from seqstudio.training.preview import rate_and_steps
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.settings import NetworkSettings
 from seqstudio.training.studies import RepeatPlan, SearchPlan, parse_ranges, usual_keys, usual_range
@@ -87,6 +88,7 @@ class TrainingOptions(QWidget):
             for key in form.editors:
                 form.show_setting(key, key not in unused)
         self._planned = self._task.describe_training(resolved)
+        self.description.setToolTip(rate_and_steps(resolved) if self._planned else "")
         self._describe()
 
     def offer(self, choices: Mapping[str, Sequence[str]]) -> None:
