@@ -24,6 +24,7 @@ from seqstudio.core.preferences import preferences, save_preferences
 from seqstudio.core.streams import start_logging
 from seqstudio.ui import workers
 from seqstudio.ui.dialogs import choose_folder
+from seqstudio.ui.state import recall
 from seqstudio.ui.theme import theme
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row
@@ -46,13 +47,13 @@ def _start_qt() -> None:
         QApplication.setDesktopFileName("seqstudio")
 
 
-def create_window() -> MainWindow:
+def create_window(on_last_panel: bool = True) -> MainWindow:
     """The main window, not yet shown."""
     _start_qt()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     start_logging()
-    return MainWindow()
+    return MainWindow(recall("panel", "") if on_last_panel else "")
 
 
 def run_window(paths: Sequence[Path]) -> int:
@@ -67,7 +68,8 @@ def run_window(paths: Sequence[Path]) -> int:
     _start_qt()
     if not open_library_or_ask():
         return 1
-    window = create_window()
+    # Where a file opens depends on the panel, and the command must do the same each time.
+    window = create_window(on_last_panel=not paths)
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None

@@ -228,6 +228,9 @@ class UsePage(Page):
         """Do the page's job with what is on it now."""
         raise NotImplementedError
 
+    def use_model(self, name: str) -> None:
+        self.picker.select(name)
+
     def show_partial(self, value: Any) -> None:
         pass
 

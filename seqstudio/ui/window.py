@@ -54,7 +54,8 @@ class MainWindow(QMainWindow):
     painted = Signal()
     """The first paint. Whatever is slow waits for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, panel: str) -> None:
+        """It opens on that panel, or else on the first."""
         super().__init__()
         theme().set_mode(recall("appearance", "system"))
         self.setWindowTitle("SeqStudio")
@@ -103,7 +104,7 @@ class MainWindow(QMainWindow):
         self.setMinimumHeight(_LEAST_HEIGHT)
         self.resize(_USUAL_SIZE.boundedTo(self.screen().availableSize() - _FRAME))
         self.restoreGeometry(QByteArray.fromBase64(recall("geometry", "").encode()))
-        self.current = next(iter(self.specs))
+        self.current = panel if panel in self.specs else next(iter(self.specs))
         self.show_panel(self.current)
 
     @property
@@ -151,6 +152,7 @@ class MainWindow(QMainWindow):
         """Bring a panel forward, and return the page that it shows."""
         panel = self.panel(name)
         self.current = name
+        remember("panel", name)
         self.sidebar.buttons[name].setChecked(True)
         self._stack.setCurrentWidget(panel)
         page = panel.show_page(mode or panel.mode)
@@ -177,7 +179,7 @@ class MainWindow(QMainWindow):
 
     def use_model(self, name: str) -> None:
         try:
-            self.show_panel(find_model(name).task, "use").picker.select(name)
+            self.show_panel(find_model(name).task, "use").use_model(name)
         except UserError as error:
             self.page.banner.show_error(str(error))
 

@@ -12,9 +12,10 @@ from PySide6.QtWidgets import QApplication
 
 from seqstudio.data.documents.reader import text_document
 from seqstudio.tasks.translate.drafts import Draft, DraftStore
+from seqstudio.tasks.translate.formatting import with_marks
 from seqstudio.tasks.translate.memory import CorrectionStore, adapted, corrections_for
 from seqstudio.tasks.translate.segments import Segment, Translation
-from seqstudio.ui.panels.translate.alignment import align, with_marks
+from seqstudio.ui.panels.translate.alignment import align, origins
 from seqstudio.ui.panels.translate.job import RowMaker, Rows
 from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.widgets.basics import span, text_of
@@ -43,7 +44,7 @@ class Desk:
         self.panes.source.load(text, True)
         self.panes.expect_job()
         self.panes.begin(self.draft, document, DE_EN, corrections)
-        maker = RowMaker(corrections)
+        maker = RowMaker(corrections, document.marks)
         pieces = document.pieces("de")
         rows = [maker.make(Segment(p, Translation(model.get(p.sentence, "")))) for p in pieces]
         for start in range(0, len(rows), size):
@@ -60,6 +61,17 @@ class Desk:
     def key(self, key, modifier=Qt.KeyboardModifier.NoModifier, times=1):
         for _ in range(times):
             self.qtbot.keyClick(self.box, key, modifier)
+
+    def enter(self, text, pasted):
+        if pasted:
+            QApplication.clipboard().setText(text)
+            self.box.paste()
+        else:
+            self.type(text)
+
+    @property
+    def doubts(self):
+        return [doubt for row in self.panes.bitext.rows if (doubt := self.panes.doubt(row))]
 
     @property
     def text(self):
@@ -122,12 +134,12 @@ def test_an_edit_that_is_typed_away_again_is_no_correction(desk):
 
 def test_typing_over_everything_gives_each_sentence_its_own(desk):
     desk.box.selectAll()
-    desk.type("My dog is asleep. The cat is eating fish.")
+    desk.type("The hound is asleep. The cat is eating fish.")
     desk.key(Qt.Key.Key_Return)
     desk.type("It will rain again tomorrow.")
-    assert desk.text == "My dog is asleep. The cat is eating fish.\nIt will rain again tomorrow."
+    assert desk.text.endswith("asleep. The cat is eating fish.\nIt will rain again tomorrow.")
     assert corrections_for(*DE_EN) == {
-        DOG: "My dog is asleep.",
+        DOG: "The hound is asleep.",
         CAT: "The cat is eating fish.",
         RAIN: "It will rain again tomorrow.",
     }
@@ -139,19 +151,108 @@ def test_a_pasted_revision_corrects_only_what_differs(desk):
     desk.box.selectAll()
     desk.box.paste()
     assert desk.text == revised
-    assert corrections_for(*DE_EN) == {
-        DOG: "Our dog sleeps. Our dog snores.",
-        RAIN: "Tomorrow it pours again!",
-    }
+    assert corrections_for(*DE_EN) == {RAIN: "Tomorrow it pours again!"}
 
 
-def test_an_edit_across_two_sentences_leaves_each_its_part(desk):
+def test_an_edit_across_two_sentences_is_for_this_text_only(desk):
     desk.select("sleeps. The")
     desk.type("naps, and the")
     assert desk.text.startswith("The hound naps, and the cat eats")
-    assert corrections_for(*DE_EN) == {DOG: "The hound naps, and the", CAT: "cat eats 😀 fish."}
+    assert corrections_for(*DE_EN) == {}
     desk.translate()
     assert desk.text.startswith("The hound naps, and the cat eats")
+
+
+GREETING = {"Sehr geehrte!": "He is an example.", "Frau Margarida Coelho,": "Lady Coelho,"}
+SHOP = {
+    "Der Laden ist sonntags zu.": "The store closes on Sunday.",
+    "Der Preis ist 300 Euro.": "The price is 300 euros.",
+    "Wir liefern nicht.": "We don't make deliveries.",
+}
+
+
+@pytest.mark.parametrize("way", ["paste", "type", "backspace", "delete afterwards"])
+def test_one_sentence_in_place_of_two_is_reused_only_once_confirmed(desk, way):
+    desk.translate(source := " ".join(GREETING), GREETING)
+    desk.box.selectAll()
+    if way == "backspace":
+        desk.key(Qt.Key.Key_End)
+        desk.key(Qt.Key.Key_Backspace, times=len(desk.text))
+    elif way == "delete afterwards":
+        desk.select("He is an example")
+    desk.enter("Dear Ms Coelho", way == "paste")
+    if way == "delete afterwards":
+        desk.select(" Lady Coelho,")
+        desk.key(Qt.Key.Key_Delete)
+    typed = desk.text
+    desk.translate(source, GREETING)
+    assert (desk.text, corrections_for(*DE_EN)) == (typed, {})
+    desk.select("Dear")
+    assert not desk.panes.bitext.is_reused(desk.panes.current)
+    desk.panes.confirm()
+    assert (desk.text, *corrections_for(*DE_EN).values()) == (typed, typed)
+
+
+@pytest.mark.parametrize("pasted", [True, False])
+def test_reordered_sentences_find_their_own_sources(desk, pasted):
+    shop, price, delivery = SHOP
+    desk.translate(source := " ".join(SHOP), SHOP)
+    desk.box.selectAll()
+    desk.enter(
+        typed := "We do not deliver. The shop is closed on Sundays. It costs 30 euros.", pasted
+    )
+    desk.type(" QUIT")
+    sound = {shop: "The shop is closed on Sundays.", delivery: "We do not deliver."}
+    assert corrections_for(*DE_EN) == sound
+    desk.key(Qt.Key.Key_Backspace, times=5)
+    desk.panes.clear()
+    desk.translate(source, SHOP)
+    assert (desk.text, corrections_for(*DE_EN)) == (typed, sound)
+    assert desk.doubts == ["your translation lacks the source’s “300”"]
+    desk.panes.source.setTextCursor(desk.panes.source.document().find("Preis"))
+    assert desk.panes.current.text == "It costs 30 euros."
+    desk.select("30")
+    desk.type("300")
+    assert corrections_for(*DE_EN) == sound | {price: "It costs 300 euros."}
+    desk.panes.revert()
+    assert (desk.text, corrections_for(*DE_EN)) == (" ".join(SHOP.values()), {})
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Tomorrow it rains again. quit",
+        "It rains. Extra line.",
+        "No.",
+        "It rains" + " and rains" * 9,
+    ],
+)
+def test_an_addition_or_an_implausible_length_is_not_reused(desk, typed):
+    desk.select(MODEL[RAIN])
+    desk.type(typed)
+    assert desk.text.endswith(typed)
+    assert corrections_for(*DE_EN) == {}
+
+
+def test_a_lost_value_is_marked_after_a_pause_and_dismissed_for_good(desk):
+    desk.translate(" ".join(SHOP), SHOP)
+    desk.select("300")
+    desk.type("30")
+    assert (desk.doubts, corrections_for(*DE_EN)) == ([], {})
+    desk.qtbot.waitUntil(lambda: bool(desk.doubts))
+    desk.panes.confirm()
+    desk.select("price")
+    desk.type("fee")
+    desk.translate(" ".join(SHOP), SHOP)
+    assert not any(row.segment.translation.doubt for row in desk.panes.bitext.rows)
+    assert list(corrections_for(*DE_EN).values()) == ["The fee is 30 euros."]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(*[st.sampled_from(["", "Yes.", *SHOP.values()])] * 2), max_size=25))
+def test_every_sentence_has_one_origin(pairs):
+    found = origins([new for new, _ in pairs], [old for _, old in pairs])
+    assert sorted(index for index, _ in found) == list(range(len(pairs)))
 
 
 def test_deleting_is_for_this_text_only_and_spares_an_earlier_correction(desk):
@@ -271,7 +372,8 @@ def test_a_long_revision_is_aligned_by_its_unchanged_sentences():
     assert align(new, old) == [*range(300), 299, *range(300, 400)]
 
 
-def test_a_suggestion_takes_the_new_numbers_and_names():
-    old, new = "Frau Weber zahlt <b>1.200,50</b> Euro.", "Frau Roth zahlt 13.000,75 Euro."
-    assert adapted("Ms Weber pays €<b>1,200.50</b>.", old, new) == "Ms Roth pays €13,000.75."
-    assert adapted("It has two.", "Es hat 2.", "Es hat 3.") == "It has two."
+def test_a_suggestion_takes_the_new_numbers_and_names_and_tells_the_rest():
+    old, new = "Frau Weber zahlt 1.200,50 Euro.", "Frau Roth zahlt 13.000,75 Euro."
+    assert adapted("Ms Weber pays €1,200.50.", old, new) == ("Ms Roth pays €13,000.75.", [])
+    assert adapted("It has two.", "Es hat 2.", "Es hat 3.") == ("It has two.", [("2", "3")])
+    assert adapted("It has 2.", "Es hat 2.", "Es hat 2?") == ("It has 2.", [(".", "?")])

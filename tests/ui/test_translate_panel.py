@@ -4,12 +4,13 @@ from contextlib import closing
 
 import docx
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.tmx import write_tmx
+from seqstudio.tasks.translate.batch import TranslatorChoice, plan_batch, run_batch
 from seqstudio.tasks.translate.drafts import Draft, DraftStore
 from seqstudio.tasks.translate.glossary import glossary_for
 from seqstudio.tasks.translate.memory import corrections_for, read_corrections
@@ -72,7 +73,7 @@ def underlined(page, style):
 def restart(user):
     user.quit()
     user.launch()
-    user.go("translate")
+    assert user.window.current == "translate"
     return user.settle()
 
 
@@ -113,6 +114,9 @@ def test_alternatives_cost_nothing_until_unfolded_and_a_pick_is_a_correction(pag
     assert highlighted(page) == ["Ich mag Hunde.", "I like dogs."]
     user.press("Alternatives")
     user.until(lambda: "Hunde." in alternatives.heat_map.attention.source)
+    assert not alternatives.attention.isVisible()
+    user.press("Which word came from which")
+    assert alternatives.attention.isVisible()
     attention = alternatives.heat_map.attention
     looks = attention.weights[attention.target.index("dogs.")]
     assert attention.source[looks.index(max(looks))] == "Hunde."
@@ -144,6 +148,113 @@ def test_a_correction_outlasts_a_restart_and_is_offered_for_a_changed_sentence(p
     user.press("Use it")
     assert page.text().startswith("I have 15 beagles.")
     assert len(corrections_for(*DE_EN)) == 2
+
+
+def test_a_suggestion_that_misses_a_difference_is_a_doubt_until_it_is_edited(page, user):
+    translate(user, "Ich mag die Hunde.")
+    retype(user, "dogs", "beagles")
+    [own] = (before := corrections_for(*DE_EN)).values()
+    translate(user, "Ich mag die Hunde nicht.")
+    click_word(user, page.source, "Hunde")
+    user.press("Use it")
+    page = restart(user)
+    assert (underlined(page, Line.WaveUnderline), corrections_for(*DE_EN)) == ([own], before)
+    click_word(user, page.source, "Hunde")
+    assert "“nicht” is new" in page.detail.status.text()
+    retype(user, "like", "dislike")
+    assert underlined(page, Line.SingleUnderline) == [own.replace("like", "dislike")]
+    assert len(corrections_for(*DE_EN)) == 2
+
+
+def test_an_edit_for_this_text_only_looks_so_until_it_is_confirmed(page, user):
+    translate(user, "Danke! Ich mag Hunde.")
+    page.target.selectAll()
+    user.qtbot.keyClicks(page.target, "Thanks, I like dogs.")
+    assert underlined(page, Line.DotLine) == ["Thanks, I like dogs."]
+    assert "this text only" in page.detail.status.text()
+    user.press("This is right")
+    assert underlined(page, Line.SingleUnderline) == ["Thanks, I like dogs."]
+
+
+def test_a_correction_holds_whatever_the_formatting(page, user, tmp_path):
+    def letter(name, styled, style):
+        paragraph = (document := docx.Document()).add_paragraph()
+        for words in ("Ich habe ", "zwei", " ", "Katzen", "."):
+            setattr(paragraph.add_run(words), style, words == styled or None)
+        document.save(tmp_path / name)
+        return tmp_path / name
+
+    user.drop(letter("bold.docx", "Katzen", "bold"))
+    retype(user, "cats", "kittens")
+    assert corrections_for(*DE_EN) == {"Ich habe zwei Katzen.": "I have two kittens."}
+    user.press("New text")
+    assert translate(user, "Ich habe zwei Katzen.") == "I have two kittens."
+    user.drop(other := letter("italic.docx", "zwei", "italic"))
+    assert page.text().strip() == "I have two kittens."
+    user.save_as(tmp_path / "window")
+    user.qtbot.keyClick(page.target, Qt.Key.Key_S, CTRL)
+    user.settle()
+    batch = plan_batch([other], tmp_path / "batch", "en")
+    [file] = run_batch(batch, TranslatorChoice(*DE_EN), "", Monitor())
+    for saved in (tmp_path / "window.docx", file.output):
+        [paragraph] = docx.Document(saved).paragraphs
+        assert paragraph.text == "I have two kittens."
+        assert [run.text for run in paragraph.runs if run.italic] == ["two"]
+
+
+def test_words_are_found_on_both_sides(page, user):
+    translate(user, "Tom mag Hunde. Wo ist Tom?")
+    before = page.text()
+    user.qtbot.keyClick(page.source, Qt.Key.Key_F, CTRL)
+    user.qtbot.keyClicks(field := user.window.focusWidget(), "tom")
+    user.until(lambda: page.find_bar.count.text() == "2 in the text, 2 in the translation")
+    visited = []
+    for _ in range(5):
+        visited.append((page.source.selected_text(), page.target.selected_text()))
+        user.qtbot.keyClick(field, Qt.Key.Key_Return)
+    assert visited == [("Tom", "")] * 2 + [("", "Tom")] * 2 + [("Tom", "")]
+    user.qtbot.keyClick(field, Qt.Key.Key_Escape)
+    assert page.find_bar.isHidden()
+    assert page.text() == before
+
+
+def test_a_text_in_the_target_language_turns_the_target_or_asks(only_t5_small, user):
+    page = user.go("translate")
+    english = "My sister has two cats, and I have no time for them today."
+    swap = page.swap_button.mapTo(page, QPoint())
+    assert not translate(user, english)
+    assert page.picker.source.currentText() == "English (detected)"
+    assert page.banner.property("role") == "info"
+    assert page.swap_button.mapTo(page, QPoint()) == swap
+    german = "Meine Schwester hat zwei Katzen, und ich habe heute leider keine Zeit."
+    assert "sister" in translate(user, german)
+    assert "Katzen" in translate(user, english)
+    assert page.banner.isHidden()
+    choose(page.picker.target, "English")
+    assert "Choose the language" in user.settle().banner.text.text()
+    assert page.picker.route.target == "en"
+
+
+def test_using_a_model_for_another_language_leaves_the_text_under_recent(only_t5_small, user):
+    page = user.go("translate")
+    page.picker.set_languages(*DE_EN)
+    translate(user, "Ich mag Hunde.")
+    starter = page.picker.route.models[0]
+    user.window.use_model("t5-small")
+    assert not user.settle().source.toPlainText()
+    with closing(DraftStore()) as store:
+        assert ("Ich mag Hunde.", DE_EN) in [each[1:] for each in store.recent()]
+    user.window.use_model(starter)
+    translate(user, "Ich bin müde.")
+    user.window.use_model(starter)
+    assert "tired" in user.settle().text()
+
+
+def test_a_tables_columns_line_up(page, user):
+    translate(user, "Hund\t111\nMeine alte Katze\t222")
+    for box in (page.source, page.target):
+        cells = [box.document().find(number) for number in ("111", "222")]
+        user.until(lambda box=box, cells=cells: len({box.cursorRect(c).x() for c in cells}) == 1)
 
 
 def test_doubts_are_stepped_through_dismissed_and_counted_on_copying(page, user):

@@ -25,6 +25,7 @@ from seqstudio.data.documents.reader import (
 )
 from seqstudio.data.files import files_below
 from seqstudio.data.languages import Pair, direction, language_name
+from seqstudio.tasks.translate.formatting import unformatted, with_marks
 from seqstudio.tasks.translate.glossary import glossary_for, read_glossary
 from seqstudio.tasks.translate.memory import corrections_for
 from seqstudio.tasks.translate.planning import plan_translation
@@ -68,9 +69,22 @@ class TranslatorChoice:
         terms = glossary_for(*languages)
         if self.glossary:
             terms |= read_glossary(self.glossary, *languages, monitor)
-        corrections = corrections_for(*languages).items()
-        known = {sentence: Translation(text, corrected=True) for sentence, text in corrections}
-        return route.open(self.beam, terms, monitor), known
+        translator = route.open(self.beam, terms, monitor)
+        return translator, _corrections_in(document, translator, languages, monitor)
+
+
+def _corrections_in(
+    document: Document, translator: Translator, languages: Pair, monitor: Monitor
+) -> dict[str, Translation]:
+    """The user's corrections. A formatted sentence's gets the marks of the model's translation."""
+    texts = dict(corrections_for(*languages))
+    if texts and (marks := document.marks):
+        for sentence in {piece.sentence for piece in document.pieces(*languages)} - texts.keys():
+            monitor.check()
+            if own := texts.get(unformatted(sentence, marks)):
+                model = translator.translate_sentence(sentence, monitor)
+                texts[sentence] = with_marks(own, model, marks)
+    return {sentence: Translation(text, corrected=True) for sentence, text in texts.items()}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from seqstudio.core.database import Database
 from seqstudio.core.errors import UserError
@@ -26,7 +27,7 @@ CREATE TABLE IF NOT EXISTS texts (
     draft INTEGER PRIMARY KEY REFERENCES drafts ON DELETE CASCADE, text TEXT, file BLOB);
 CREATE TABLE IF NOT EXISTS edits (
     draft INTEGER REFERENCES drafts ON DELETE CASCADE, source TEXT, target TEXT,
-    piece TEXT, occurrence INTEGER, text TEXT,
+    piece TEXT, occurrence INTEGER, text TEXT, shared INTEGER, origin TEXT, doubt TEXT,
     PRIMARY KEY (draft, source, target, piece, occurrence));
 CREATE TABLE IF NOT EXISTS translations (
     draft INTEGER REFERENCES drafts ON DELETE CASCADE, sentence TEXT, model TEXT,
@@ -34,6 +35,17 @@ CREATE TABLE IF NOT EXISTS translations (
 """
 _NEXT_USE = "(SELECT coalesce(max(used), 0) + 1 FROM drafts)"
 _MAX_MB, _TITLE_CHARACTERS = 5, 48
+
+
+class Edit(NamedTuple):
+    """Exactly what was typed over a piece of one text's translation."""
+
+    text: str
+    shared: bool = False
+    """Whether it is part of what replaced several sentences at once."""
+    origin: str = ""
+    """The sentence that it translates, if a new order has made that another than its piece's."""
+    doubt: str = ""
 
 
 @dataclass
@@ -124,8 +136,8 @@ class DraftStore(Database):
         self._insert(draft)
         with self._transaction() as database:
             database.execute(
-                "INSERT INTO edits SELECT ?, source, target, piece, occurrence, text FROM edits "
-                "WHERE draft = ?",
+                "INSERT INTO edits SELECT ?, source, target, piece, occurrence, text, shared, "
+                "origin, doubt FROM edits WHERE draft = ?",
                 (draft.id, shared),
             )
 
@@ -145,24 +157,33 @@ class DraftStore(Database):
         with self._transaction() as database:
             return any(database.execute("SELECT 1 FROM edits WHERE draft = ? LIMIT 1", (number,)))
 
-    def edits(self, number: int, languages: Pair) -> dict[PieceKey, str]:
+    def edits(self, number: int, languages: Pair) -> dict[PieceKey, Edit]:
         """What the user has typed over each piece of a draft's translation."""
         query = """
-            SELECT piece, occurrence, text FROM edits WHERE draft = ? AND source = ? AND target = ?
+            SELECT piece, occurrence, text, shared, origin, doubt FROM edits
+            WHERE draft = ? AND source = ? AND target = ?
         """
         with self._transaction() as database:
-            return {row[:2]: row[2] for row in database.execute(query, (number, *languages))}
+            rows = database.execute(query, (number, *languages))
+            return {row[:2]: Edit(row[2], bool(row[3]), *row[4:]) for row in rows}
 
     def save_edits(
-        self, number: int, languages: Pair, changes: Mapping[PieceKey, str | None]
+        self, number: int, languages: Pair, changes: Mapping[PieceKey, Edit | None]
     ) -> None:
         """Store edits, and remove those that are given None."""
-        rows = [(*languages, *key, text, number) for key, text in changes.items()]
+        place = number, *languages
         with self._transaction() as database:
+            if not any(database.execute("SELECT 1 FROM drafts WHERE id = ?", (number,))):
+                return  # Another window has forgotten it.
             database.executemany(
-                "REPLACE INTO edits SELECT id, ?, ?, ?, ?, ? FROM drafts WHERE id = ?", rows
+                "REPLACE INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (place + key + edit for key, edit in changes.items() if edit),
             )
-            database.execute("DELETE FROM edits WHERE draft = ? AND text IS NULL", (number,))
+            database.executemany(
+                "DELETE FROM edits "
+                "WHERE (draft, source, target, piece, occurrence) = (?, ?, ?, ?, ?)",
+                (place + key for key, edit in changes.items() if not edit),
+            )
 
     def translations(self, number: int, model_key: str) -> dict[str, Translation]:
         """What a model has made of a draft's sentences."""

@@ -125,7 +125,7 @@ def export_corrections(path: Path, languages: Pair, monitor: Monitor) -> None:
 
 
 def training_pairs(languages: Pair) -> list[Pair]:
-    """This direction's corrections as a model meets sentences: without formatting marks."""
+    """This direction's corrections as a model meets sentences: without a subtitle's tags."""
     pairs = corrections_for(*languages).items()
     return [(_TAG.sub("", sentence), _TAG.sub("", own)) for sentence, own in pairs]
 
@@ -158,23 +158,34 @@ def differences(old: str, new: str) -> list[tuple[str, str]]:
     return [(words(before[a:b]), words(after[c:d])) for a, b, c, d in runs]
 
 
-def adapted(translation: str, old: str, new: str) -> str:
-    """The translation of `old`, with the numbers and names of `new` where their place is clear."""
-    # Formatting marks that the new sentence lacks would come out as text.
-    for tag in set(_TAG.findall(old)) - set(_TAG.findall(new)):
-        translation = translation.replace(tag, "")
-    changes: dict[str, str] = {}
+def adapted(translation: str, old: str, new: str) -> tuple[str, list[tuple[str, str]]]:
+    """The translation of `old`, with the numbers and names of `new` where their place is clear.
+
+    With it come the `differences` that could not be carried over.
+    """
+    changes, left = dict[str, str](), list[tuple[str, str]]()
+    tokens = _TOKEN.findall(translation)
     for was, now in differences(old, new):
-        if _NUMBER.fullmatch(was) and _NUMBER.fullmatch(now):
-            found = [n for n in _NUMBER.findall(translation) if _parts(n)[::2] == _parts(was)[::2]]
-            if len(found) == 1:
-                # The separators are written as the user wrote the old number's.
-                marks = dict(zip(_parts(was)[1::2], _parts(found[0])[1::2], strict=True))
-                if marks.keys() >= set(_parts(now)[1::2]):
-                    changes[found[0]] = "".join(marks.get(part, part) for part in _parts(now))
-        elif was.istitle() and now.istitle() and _TOKEN.findall(translation).count(was) == 1:
-            changes[was] = now
-    return _TOKEN.sub(lambda token: changes.get(token[0], token[0]), translation)
+        change = _carried_over(was, now, translation)
+        if change and tokens.count(change[0]) == 1 and change[0] not in changes:
+            changes[change[0]] = change[1]
+        else:
+            left.append((was, now))
+    return _TOKEN.sub(lambda token: changes.get(token[0], token[0]), translation), left
+
+
+def _carried_over(was: str, now: str, translation: str) -> tuple[str, str] | None:
+    """A changed number or name, as the translation has it and as it should."""
+    if not (_NUMBER.fullmatch(was) and _NUMBER.fullmatch(now)):
+        return (was, now) if was.istitle() and now.istitle() else None
+    found = [n for n in _NUMBER.findall(translation) if _parts(n)[::2] == _parts(was)[::2]]
+    if len(found) != 1:
+        return None
+    # The separators are written as the user wrote the old number's.
+    marks = dict(zip(_parts(was)[1::2], _parts(found[0])[1::2], strict=True))
+    if not marks.keys() >= set(_parts(now)[1::2]):
+        return None
+    return found[0], "".join(marks.get(part, part) for part in _parts(now))
 
 
 def _parts(number: str) -> list[str]:

@@ -94,6 +94,12 @@ class Translator:
             each.text for each in chain.from_iterable(self.stream(text_document(text), {}, monitor))
         )
 
+    def translate_sentence(self, sentence: str, monitor: Monitor) -> str:
+        """One sentence of a document, with its marks."""
+        marked = InlineMarkup(sentence)
+        [(whole, hints)] = self._translate([marked], self._beam, self._glossary, monitor)
+        return marked.apply(whole.text, hints)
+
     def stream(
         self, document: Document, known: Mapping[str, Translation], monitor: Monitor
     ) -> Iterator[list[Segment]]:

@@ -21,7 +21,7 @@ ROW_HEIGHT = 28
 Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _TOP = QModelIndex()
-_RESORT_MILLISECONDS = 200
+_RESORT_MILLISECONDS, _ROW_PADDING = 200, 8
 
 
 def make_plain(table: QTableView, name: str, selectable: bool) -> None:
@@ -188,6 +188,21 @@ class SortableTable(QTableView):
         self.setSortingEnabled(True)
         self.selectionModel().selectionChanged.connect(self._selected)
         self.activated.connect(lambda index: self.opened.emit(self._rows.order[index.row()]))
+
+    def wrap(self) -> None:
+        """Show long cells whole. Only the rows in view are measured, as there can be thousands."""
+        self.setWordWrap(True)
+        self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        fitting, rows = delayed(self, 0, self._fit_rows), self._rows
+        changes = rows.modelReset, rows.layoutChanged, self.horizontalHeader().sectionResized
+        for signal in (*changes, self.verticalScrollBar().valueChanged):
+            signal.connect(lambda *_: fitting.start())
+
+    def _fit_rows(self) -> None:
+        for place in range(max(self.rowAt(0), 0), self._rows.rowCount()):
+            if self.rowViewportPosition(place) > self.screen().size().height():
+                break
+            self.setRowHeight(place, max(self.sizeHintForRow(place) + _ROW_PADDING, ROW_HEIGHT))
 
     def fill(self, rows: Sequence[Sequence[Cell]], bold: int = -1) -> None:
         self._rows.beginResetModel()

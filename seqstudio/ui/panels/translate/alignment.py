@@ -1,17 +1,16 @@
-"""Fitting what the user has typed to the sentences and formatting marks that it replaces."""
+"""Fitting what the user has typed to the sentences that it replaces."""
 
-import re
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Indel, Levenshtein
+from rapidfuzz.distance import Indel
 
 # Against a similarity of 0 to 100: for each old sentence that gets no new one, or a second.
 _UNEVEN_COST = 20
 _MAX_COMPARISONS = 10_000
-_TOKEN = re.compile(r"\w+|.", re.DOTALL)
+# Of the runs of three letters that two sentences share, from 0 to 1.
+_MIN_LIKENESS, _MIN_LEAD = 0.3, 0.15
+_MAX_MOVE = 8
 
 
 def align(new: Sequence[str], old: Sequence[str]) -> list[int]:
@@ -53,31 +52,38 @@ def _score(alignment: tuple[float, list[int]]) -> float:
     return alignment[0]
 
 
-def with_marks(text: str, marked: str, marks: re.Pattern[str]) -> str:
-    """A text with the marks of its earlier version, each beside the word that took its place."""
-    old, new = _TOKEN.findall(marks.sub("", marked)), _TOKEN.findall(text)
-    old_starts, starts = ([0, *accumulate(map(len, tokens))] for tokens in (old, new))
-    # For each boundary between old tokens, the first and last places that it could now have.
-    earliest, latest = {0: 0}, {len(old): len(text)}
-    for step in Levenshtein.opcodes(old, new):
-        for index in range(step.src_start, step.src_end):
-            place = min(step.dest_start + index - step.src_start, step.dest_end)
-            latest[index] = starts[place]
-            earliest[index + 1] = starts[min(place + 1, step.dest_end)]
-    parts, done, hidden = [], 0, 0
-    for mark in marks.finditer(marked):
-        at, hidden = mark.start() - hidden, hidden + len(mark[0])
-        token = bisect_right(old_starts, at) - 1
-        opens = not (mark[0].startswith("</") or mark[0].endswith("/>"))
-        # A pair that was emptied takes in what is typed in its place.
-        if marked.startswith("</", mark.end()) and opens:
-            place = earliest[token]
-        elif marked.endswith(mark[0].replace("</", "<"), 0, mark.start()) or opens:
-            place = latest[token]
-        else:
-            place = earliest[token]
-        if inside := at - old_starts[token]:
-            place = min(latest[token] + inside, earliest[token + 1])
-        parts += [text[done : (place := max(place, done))], mark[0]]
-        done = place
-    return "".join(parts) + text[done:]
+def origins(new: Sequence[str], old: Sequence[str]) -> list[tuple[int, bool]]:
+    """For each of as many new sentences as old, the old one that it stands for, and if clearly so.
+
+    Sentences keep their places unless they have clearly moved, or made way for one that has.
+    """
+    theirs, clear = list(map(_trigrams, old)), dict[int, tuple[float, int]]()
+    for place, own in enumerate(map(_trigrams, new)):
+        near = range(max(place - _MAX_MOVE, 0), min(place + _MAX_MOVE + 1, len(old)))
+        scores = {i: 2 * len(own & theirs[i]) / (len(own) + len(theirs[i]) or 1) for i in near}
+        best = max(near, key=lambda index: (scores[index], index == place))
+        score = scores.pop(best)
+        leads = best == place or score - max(scores.values()) >= _MIN_LEAD
+        if leads and score >= _MIN_LIKENESS and score > clear.get(best, (0, 0))[0]:
+            clear[best] = score, place
+    found = {place: index for index, (_, place) in clear.items()}
+    spare = iter(sorted(found.keys() - clear.keys()))
+    return [
+        (found[place], True)
+        if place in found
+        else (next(spare) if place in clear else place, False)
+        for place in range(len(new))
+    ]
+
+
+def is_reordered(new: Sequence[str], old: Sequence[str]) -> bool:
+    """Whether there are as many sentences as before, and some have changed places."""
+    if len(new) != len(old):
+        return False
+    order = [index for index, is_clear in origins(new, old) if is_clear]
+    return order != sorted(order)
+
+
+def _trigrams(text: str) -> set[str]:
+    padded = f" {text.strip().casefold()} "
+    return {padded[start : start + 3] for start in range(len(padded) - 2)}

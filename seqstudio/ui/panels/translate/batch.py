@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QHeaderView, QWidget
 
 from seqstudio.core.jobs import Done, Event, Monitor, Outcome, Partial
 from seqstudio.core.wording import counted
@@ -28,6 +28,7 @@ from seqstudio.ui.widgets.exporter import JobDialog
 from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
 _COLUMNS = Column("File"), Column("Result")
+_NAME_WIDTH = 240
 
 
 class BatchDialog(JobDialog):
@@ -41,8 +42,10 @@ class BatchDialog(JobDialog):
         folder = paths[0] if len(paths) == 1 else paths[0].parent
         self._output = default_output(folder, asked[1] or "translated")
         self.summary, self.place = label(role="lead", wrap=True), label(role="muted", wrap=True)
-        self.chosen = label(wrap=True)
         self.table = SortableTable("Files", _COLUMNS)
+        self.table.wrap()
+        self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
+        self.table.setColumnWidth(0, _NAME_WIDTH)
         self.folder_button = button("Change folder…", self._choose_folder)
         self.show_button = button("Show the folder", self._show_folder)
         self.start_button = button("Translate", self._start, "primary", "translate")
@@ -51,8 +54,7 @@ class BatchDialog(JobDialog):
         table = frame(column(self.table, margin=6), "card")
         buttons = self.show_button, button("Close", self.close), self.start_button
         actions = row((Activity(self.runner), 1), *buttons)
-        self.setLayout(column(self.banner, heading, (table, 1), self.chosen, actions, margin=14))
-        self.table.chosen.connect(self._show_file)
+        self.setLayout(column(self.banner, heading, (table, 1), actions, margin=14))
         self.runner.reported.connect(self._file_ended)
         self.runner.ended.connect(self._ended)
         self._plan()
@@ -61,7 +63,6 @@ class BatchDialog(JobDialog):
         paths, output, target = self._paths, self._output, self._asked[1]
         self._batch, self._files = None, list[BatchFile]()
         self.banner.clear()
-        self.chosen.hide()
         self.place.setText(f"The translations go to {output}. Your files stay as they are.")
         self.runner.run(lambda _monitor: plan_batch(paths, output, target), self._preview)
         self._enable()
@@ -106,11 +107,6 @@ class BatchDialog(JobDialog):
         self.start_button.setEnabled(not self.runner.busy and bool(self._waiting()))
         self.folder_button.setEnabled(not self.runner.busy)
         self.show_button.setVisible(any(file.done for file in self._files))
-
-    def _show_file(self, index: int) -> None:
-        file = self._files[index]
-        self.chosen.setText(" ".join([f"{file.name}: {file}", *file.notes]))
-        self.chosen.show()
 
     def _choose_folder(self) -> None:
         if folders := choose_folder(self, "Choose an empty folder for the translations"):

@@ -16,12 +16,14 @@ from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from seqstudio.data.documents.document import Piece
 from seqstudio.data.languages import Pair, is_unspaced
-from seqstudio.tasks.translate.drafts import PieceKey
+from seqstudio.tasks.translate.drafts import Edit, PieceKey
+from seqstudio.tasks.translate.formatting import unformatted, with_marks
 from seqstudio.tasks.translate.memory import one_line
 from seqstudio.tasks.translate.segments import Segment, Translation
 from seqstudio.ui.widgets.basics import utf16_length
 
 K = TypeVar("K")
+V = TypeVar("V")
 
 _SENTENCES_OF_A_NEW_TEXT, _MAX_CHANGED_ROWS = 3, 8
 # Of 100: below this, a sentence has been replaced and not changed.
@@ -47,6 +49,11 @@ class Row:
         return self.model.piece
 
     @property
+    def sentence(self) -> str:
+        """Its piece's sentence, without formatting."""
+        return self.piece.sentence and self.key[0]
+
+    @property
     def is_deleted(self) -> bool:
         return self.segment.translation.corrected and not self.text.strip()
 
@@ -62,11 +69,11 @@ class Replacement(NamedTuple):
 class Change(NamedTuple):
     """New edits and corrections. None removes one."""
 
-    edits: dict[PieceKey, str | None]
+    edits: dict[PieceKey, Edit | None]
     corrections: dict[str, str | None]
 
 
-def update(entries: dict[K, str], changes: Mapping[K, str | None]) -> None:
+def update(entries: dict[K, V], changes: Mapping[K, V | None]) -> None:
     """Set entries, and remove those that are given None."""
     for key, text in changes.items():
         if text is None:
@@ -96,9 +103,10 @@ class Bitext:
     def __init__(self, languages: Pair) -> None:
         self.languages = languages
         self.rows: list[Row] = []
-        self.edits: dict[PieceKey, str] = {}
-        """Exactly what was typed over each piece. Unlike a correction, it is for one text."""
+        self.edits: dict[PieceKey, Edit] = {}
+        """Unlike a correction, an edit is for one text."""
         self.corrections: dict[str, str] = {}
+        """Without formatting, on either side."""
         self.marks: re.Pattern[str] | None = None
         """Those of the document's formatting, which are kept and not shown."""
         self.fresh = 0
@@ -190,6 +198,32 @@ class Bitext:
         """The correction of a similar sentence, unless this one has its own."""
         return "" if row.segment.translation.corrected else self.corrections.get(row.similar, "")
 
+    def origin(self, row: Row) -> Row:
+        """The row whose source this one's text translates: itself, unless they were reordered."""
+        edit = self.edits.get(row.key)
+        place = self.places.get((edit.origin, 0)) if edit and edit.origin else None
+        return row if place is None else self.rows[place]
+
+    def place_of_translation(self, index: int) -> int:
+        """The reverse of `origin`, by places."""
+        seen = [self.rows[index].key]
+        while (key := self.origin(self.rows[self.places[seen[-1]]]).key) not in seen:
+            seen.append(key)
+        return self.places[seen[-1]] if key == seen[0] else index
+
+    def is_reused(self, row: Row) -> bool:
+        """Whether a row's text is the correction that other texts get too."""
+        own = self.corrections.get(self.origin(row).sentence)
+        return own is not None and (row.key not in self.edits or own == self.as_correction(row))
+
+    def as_correction(self, row: Row) -> str:
+        return unformatted(row.segment.translation.text, self.marks)
+
+    def formatted(self, row: Row, translation: str) -> str:
+        """A translation with the marks of the model's."""
+        model = row.model.translation.text
+        return with_marks(translation, model, self.marks) if self.marks else translation
+
     def keys_of(self, sentence: str) -> Iterator[PieceKey]:
         return takewhile(self.places.__contains__, ((sentence, number) for number in count()))
 
@@ -203,7 +237,7 @@ class Bitext:
 
     def marked_text(self, row: Row) -> str:
         """A row's text with its marks."""
-        return self.edits.get(row.key, filled(row.segment))
+        return edit.text if (edit := self.edits.get(row.key)) else filled(row.segment)
 
     def unedited_text(self, row: Row) -> str:
         return self.plain(filled(row.model))
@@ -219,28 +253,32 @@ class Bitext:
         if (edit := self.edits.get(row.key)) is None:
             return row.segment
         if not row.piece.sentence:
-            return Segment(Piece(edit))
-        return Segment(replace(row.piece, breaks=(), unspaced=False), Translation(edit))
+            return Segment(Piece(edit.text))
+        return Segment(replace(row.piece, breaks=(), unspaced=False), Translation(edit.text))
 
     def _update(self, row: Row) -> None:
         piece, edit = row.piece, self.edits.get(row.key)
-        own = self.corrections.get(piece.sentence) if piece.sentence else None
-        if edit is not None and piece.sentence:
-            typed = self.on_one_line(piece, edit)
+        own = self.corrections.get(row.key[0]) if piece.sentence else None
+        doubt = edit.doubt if edit else ""
+        if edit and piece.sentence:
+            typed = edit.text and self.on_one_line(piece, edit.text)
             # A change of spacing alone settles no doubt.
-            own = typed if own or typed != one_line(row.model.translation.text) else None
-        row.segment = row.model if own is None else Segment(piece, Translation(own, "", True))
-        text = filled(row.segment) if edit is None else edit
+            is_new = not typed or typed != one_line(row.model.translation.text)
+            own = typed if own or doubt or is_new else None
+        elif own:
+            own = self.formatted(row, own)
+        row.segment = row.model if own is None else Segment(piece, Translation(own, doubt, True))
+        text = filled(row.segment) if edit is None else edit.text
         # A text box counts \r\n as one character.
         row.text = (self.plain(text) if piece.sentence else text).replace("\r\n", "\n")
         row.size = utf16_length(row.text)
 
     def _carry_over(self, old: Sequence[Row], new: Sequence[Row], moved: Change) -> None:
         """Give the rows of a changed passage what the user had made of its old ones."""
-        corrected = [row for row in old if row.similar or row.piece.sentence in self.corrections]
+        corrected = [row for row in old if row.similar or row.sentence in self.corrections]
         for was, row in product(corrected[:_MAX_CHANGED_ROWS], new[:_MAX_CHANGED_ROWS]):
-            sentence = was.piece.sentence
-            if not row.similar and fuzz.ratio(sentence, row.piece.sentence) >= _MIN_SIMILARITY:
+            sentence = was.sentence
+            if not row.similar and fuzz.ratio(sentence, row.sentence) >= _MIN_SIMILARITY:
                 row.similar = sentence if sentence in self.corrections else was.similar
         edited = {r.piece.text: r.key for r in old if not r.piece.sentence and r.key in self.edits}
         for row in reversed(new):

@@ -30,6 +30,12 @@ from seqstudio.ui.widgets.basics import (
 from seqstudio.ui.workers import Runner
 
 _HINT = "Type over the translation to correct it. Your corrections are remembered."
+_REUSED = "Your translation. It is used whenever this sentence comes again."
+_NOT_REUSED = "Your edit, for this text only: it may not translate just this sentence."
+_ATTENTION = (
+    "Each row is a word of the translation. The stronger the colour, the more the model relied on "
+    "the source word above."
+)
 _CHOOSE = "Click a sentence, on either side, to see other ways to translate it."
 _LOOK_UP_MILLISECONDS, _UNFOLDED_HEIGHT, _QUOTED_CHARACTERS = 150, 180, 240
 
@@ -42,13 +48,11 @@ class DetailCard(QFrame):
         super().__init__()
         styled(self, "card")
         self._panes, self._translating_with = panes, translating_with
-        self._taken: tuple[str, str] = ("", "")
-        """The sentence whose suggestion was last used, and what differed."""
         self.icon, self.status = glyph("pencil-outline", 18), label(wrap=True)
         # Room for two lines, so that the text above does not move from one sentence to the next.
         self.status.setMinimumHeight(2 * self.status.fontMetrics().lineSpacing() + 4)
         self.accept_button = button("This is right", self.accept, icon="check")
-        self.accept_button.setToolTip("Keep it as your own translation (Ctrl+K)")
+        self.accept_button.setToolTip("Use it whenever this sentence comes again (Ctrl+K)")
         self.suggestion_button = button("Use it", self._use_suggestion)
         self.revert_button = button("Back to the model’s translation", panes.revert, icon="undo")
         self.fold_button = button("Alternatives", self._toggle, "quiet", "chevron-right")
@@ -68,9 +72,9 @@ class DetailCard(QFrame):
         self._refresh()
 
     def accept(self) -> None:
-        """Dismiss the chosen sentence's doubt."""
-        if (chosen := self._panes.current) and chosen.segment.translation.doubt:
-            self._panes.correct(chosen.segment.translation.text)
+        """Dismiss the chosen sentence's doubt, and make it a correction for every text."""
+        if self._can_accept(self._panes.current):
+            self._panes.confirm()
 
     def _toggle(self) -> None:
         remember("translate/alternatives", is_open := self.alternatives.isHidden())
@@ -85,57 +89,66 @@ class DetailCard(QFrame):
         self.status.setText(text or _HINT)
         self.status.setProperty("role", "" if text else "muted")
         self.status.style().polish(self.status)
-        self.accept_button.setVisible(bool(translation and translation.doubt))
+        self.accept_button.setVisible(self._can_accept(chosen))
         self.revert_button.setVisible(bool(translation and translation.corrected))
-        self.suggestion_button.setVisible(bool(chosen and self._suggestion(chosen)))
+        self.suggestion_button.setVisible(bool(chosen and self._suggestion(chosen)[0]))
         if not self.alternatives.isHidden():
             self._look_up.start()
 
     def _describe(self, chosen: Row) -> tuple[str, str, str]:
         """An icon, its colour and the text."""
-        translation, plain = chosen.segment.translation, self._panes.bitext.plain
+        bitext, doubt = self._panes.bitext, self._panes.doubt(chosen)
         if chosen.is_deleted:
             return "format-strikethrough", "muted", "You have deleted this sentence’s translation."
-        if translation.corrected:
-            text = "Your translation, for this text only."
-            if self._taken[0] == chosen.piece.sentence:
-                text = f"Taken from a similar sentence. Check it: {self._taken[1]}."
-            elif chosen.piece.sentence in self._panes.bitext.corrections:
-                text = "Your translation. It is used whenever this sentence comes again."
-            return "account-check-outline", "own", text
-        lines = [f"May be wrong: {translation.doubt}."] if translation.doubt else []
-        if suggestion := plain(self._suggestion(chosen)):
+        if chosen.segment.translation.corrected and not doubt:
+            if bitext.is_reused(chosen):
+                return "account-check-outline", "own", _REUSED
+            return "account-edit-outline", "muted", _NOT_REUSED
+        lines = [f"May be wrong: {doubt}."] if doubt else []
+        if suggestion := self._suggestion(chosen)[0]:
             cut = suggestion[:_QUOTED_CHARACTERS] + "…" * (len(suggestion) > _QUOTED_CHARACTERS)
-            lines.append(
-                f"From your correction of a similar sentence ({self._differs(chosen)}): “{cut}”"
-            )
-        if translation.doubt:
+            differs = _in_words(differences(chosen.similar, chosen.sentence))
+            lines.append(f"From your correction of a similar sentence ({differs}): “{cut}”")
+        if doubt:
             return "alert-outline", "contrast", "\n".join(lines)
         return ("history", "own", lines[0]) if lines else ("pencil-outline", "muted", "")
 
-    def _suggestion(self, chosen: Row) -> str:
-        found = self._panes.bitext.suggestion(chosen)
-        return found and adapted(found, chosen.similar, chosen.piece.sentence)
+    def _can_accept(self, chosen: Row | None) -> bool:
+        if not chosen or chosen.is_deleted:
+            return False
+        translation = chosen.segment.translation
+        is_own_here = translation.corrected and not self._panes.bitext.is_reused(chosen)
+        return bool(translation.doubt) or is_own_here
 
-    def _differs(self, chosen: Row) -> str:
-        changes = [
-            f"“{was}” is now “{now}”"
-            if was and now
-            else f"“{now}” is new"
-            if now
-            else f"“{was}” is gone"
-            for was, now in differences(chosen.similar, chosen.piece.sentence)
-        ]
-        return listed(changes, most=4) or "only spacing or formatting differs"
+    def _suggestion(self, chosen: Row) -> tuple[str, list[tuple[str, str]]]:
+        """Its text, if there is one, and the differences that it does not allow for."""
+        found = self._panes.bitext.suggestion(chosen)
+        return adapted(found, chosen.similar, chosen.sentence) if found else ("", [])
 
     def _use_suggestion(self) -> None:
-        if chosen := self._panes.current:
-            self._taken = chosen.piece.sentence, self._differs(chosen)
-            self._panes.correct(self._suggestion(chosen))
+        if not (chosen := self._panes.current):
+            return
+        text, left = self._suggestion(chosen)
+        if left:
+            self._panes.propose(text, f"it is from a similar sentence, and here {_in_words(left)}")
+        else:
+            self._panes.correct(text)
 
     def _show_alternatives(self) -> None:
         if not self.alternatives.isHidden():
             self.alternatives.look_up(*self._translating_with())
+
+
+def _in_words(changes: list[tuple[str, str]]) -> str:
+    phrases = [
+        f"“{was}” is now “{now}”"
+        if was and now
+        else f"“{now}” is new"
+        if now
+        else f"“{was}” is gone"
+        for was, now in changes
+    ]
+    return listed(phrases, most=4) or "only spacing differs"
 
 
 class Alternatives(QFrame):
@@ -155,13 +168,17 @@ class Alternatives(QFrame):
         self.choices.itemSelectionChanged.connect(self._picked)
         self.heat_map = HeatMap()
         self.attention = styled(QScrollArea(widgetResizable=True), "focusable")
-        self.attention.setAccessibleName("Attention")
-        self.attention.setToolTip(
-            "Attention: the stronger the colour, the closer the model looked."
+        self.attention.setAccessibleName("Which word came from which")
+        self.attention.setToolTip(_ATTENTION)
+        self.words_button = button(
+            "Which word came from which", self._toggle_words, "quiet", "chevron-right"
         )
+        self.words_button.setToolTip(_ATTENTION)
+        self._shows_words = recall("translate/attention", False)
         self.attention.setWidget(self.heat_map)
         self.heat_map.setAutoFillBackground(False)
-        left = frame(column(self.hint, (self.choices, 99), STRETCH, gap=4))
+        words = row(STRETCH, self.words_button)
+        left = frame(column(self.hint, (self.choices, 99), STRETCH, words, gap=2))
         self.setLayout(row((left, 1), (self.attention, 1), gap=24))
         self.runner.ended.connect(self._ended)
         self._show_hint(_CHOOSE)
@@ -171,9 +188,10 @@ class Alternatives(QFrame):
             self.runner.stop()
             self._show_hint(_CHOOSE)
             return
-        sentence, translation = chosen.piece.sentence, chosen.segment.translation.text
+        source = self._panes.bitext.origin(chosen)
+        sentence, translation = source.piece.sentence, chosen.segment.translation.text
         # While one is picked after another, the list keeps its order.
-        own = sentence, route, beam, chosen.model.translation.text
+        own = sentence, route, beam, source.model.translation.text
         keep = own == self._shown and self._select(translation)
 
         def work(monitor: Monitor) -> SentenceDetail:
@@ -186,7 +204,8 @@ class Alternatives(QFrame):
                 self._list([detail.alternatives[0], own[-1], *detail.alternatives])
                 self._shown = own
                 self._select(translation)
-            self.attention.setVisible(bool(detail.attention))
+            self.words_button.setVisible(bool(detail.attention))
+            self._show_words()
             if detail.attention:
                 self.heat_map.show_attention(detail.attention)
 
@@ -194,6 +213,15 @@ class Alternatives(QFrame):
             self._show_hint("Looking for alternatives…")
         self._sentence = sentence
         self.runner.run(work, show)
+
+    def _toggle_words(self) -> None:
+        self._shows_words = not self._shows_words
+        remember("translate/attention", self._shows_words)
+        self._show_words()
+
+    def _show_words(self) -> None:
+        self.attention.setVisible(self._shows_words and not self.words_button.isHidden())
+        set_glyph(self.words_button, "chevron-left" if self._shows_words else "chevron-right")
 
     def _list(self, translations: list[str]) -> None:
         with QSignalBlocker(self.choices):
@@ -213,7 +241,7 @@ class Alternatives(QFrame):
 
     def _picked(self) -> None:
         chosen, items = self._panes.current, self.choices.selectedItems()
-        if chosen and items and chosen.piece.sentence == self._sentence:
+        if chosen and items and self._panes.bitext.origin(chosen).piece.sentence == self._sentence:
             translation = items[0].data(Qt.ItemDataRole.UserRole)
             if translation == chosen.model.translation.text:
                 self._panes.revert()
@@ -225,6 +253,7 @@ class Alternatives(QFrame):
         self.hint.setText(hint)
         self.hint.show()
         self.choices.hide()
+        self.words_button.hide()
         self.attention.hide()
 
     def _ended(self, outcome: Outcome) -> None:

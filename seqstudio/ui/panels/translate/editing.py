@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from seqstudio.data.documents.text import TextDocument
 from seqstudio.data.text import has_letter
-from seqstudio.tasks.translate.drafts import PieceKey
-from seqstudio.tasks.translate.memory import one_line
-from seqstudio.ui.panels.translate.alignment import align, with_marks
-from seqstudio.ui.panels.translate.bitext import Bitext, Change, Replacement, filled, narrowed
+from seqstudio.tasks.translate.drafts import Edit, PieceKey
+from seqstudio.tasks.translate.formatting import unformatted, with_marks
+from seqstudio.tasks.translate.segments import Segment, Translation
+from seqstudio.ui.panels.translate.alignment import align, is_reordered
+from seqstudio.ui.panels.translate.bitext import Bitext, Change, Replacement, Row, filled, narrowed
+from seqstudio.ui.panels.translate.review import Review
 from seqstudio.ui.widgets.basics import utf16_length
 
 # Typing runs on into deleted sentences, and looks this many rows ahead for the one that it means.
 _ROWS_AHEAD = 12
-# A sentence that has grown by this share of a deleted one after it has taken that in.
-_MERGED_SHARE, _MIN_MERGED_CHARACTERS = 0.6, 15
 
 
 class Result(NamedTuple):
@@ -76,7 +76,7 @@ class Editor:
         texts[owner] += text
         texts[last] += tail
         in_box = dict(texts)
-        at = self._spread(texts, owner, bool(text))
+        at = self._spread(texts, owner, text)
         # The cursor, counted from the end of that row, as other rows may change in length.
         cursor -= start + utf16_length(text)
         if last in (at, owner) or not texts[last]:
@@ -84,10 +84,17 @@ class Editor:
         if self.layout_is_fixed:
             texts = {i: t.replace("\n", " ") for i, t in texts.items() if rows[i].piece.sentence}
 
-        continued = rows[owner].key == self.typing_in
+        continued = rows[owner].key == self.typing_in and first == last
         if not continued:
-            self._earlier = {}
-        change = self._change_for(texts)
+            for row in rows[first : last + 1] if self._earlier else ():
+                self._earlier.pop(bitext.origin(row).sentence, None)
+        edits, layout = self._edits_for(texts)
+        # Layout is judged as it will be, which for a fixed one is as it was.
+        for index, held in texts.items():
+            if index in in_box and not rows[index].piece.sentence:
+                bitext.note_typed(index, held)
+        change = Review(bitext, edits, self._earlier).change()
+        change.edits.update(layout.edits)
         for index, held in in_box.items():
             bitext.note_typed(index, held)
         is_letter = end - start + len(text) == 1 and not text.isspace()
@@ -102,26 +109,62 @@ class Editor:
         return Result(replacements, cursor, restored or ("\n" in text and self.layout_is_fixed))
 
     def correct(self, index: int, translation: str) -> Result:
-        """Make this the sentence's correction."""
+        """Make this the correction of the sentence that a row translates."""
+        bitext = self.bitext
+        source = bitext.origin(row := bitext.rows[index])
+        correction = unformatted(translation, bitext.marks)
+        edit = None
+        if source is not row:
+            edit = Edit(bitext.formatted(row, correction), origin=source.sentence)
+        elif translation not in (correction, bitext.formatted(row, correction)):
+            # Its own marks are better placed than any that are worked out.
+            edit = Edit(filled(Segment(row.piece, Translation(translation))))
+        return self._command(Change({row.key: edit}, {source.sentence: correction}))
+
+    def confirm(self, index: int) -> Result:
+        """Make a row's text a correction, in no doubt. It stays exactly as it was typed."""
+        bitext = self.bitext
+        edit = bitext.edits.get((row := bitext.rows[index]).key)
+        edits = {row.key: edit and Edit(edit.text, origin=edit.origin)}
+        return self._command(
+            Change(edits, {bitext.origin(row).sentence: bitext.as_correction(row)})
+        )
+
+    def propose(self, index: int, translation: str, doubt: str) -> Result:
+        """Put a translation in place for this text alone, in doubt until it is seen to."""
         row = self.bitext.rows[index]
-        return self._command(Change({row.key: None}, {row.piece.sentence: translation}))
+        text = filled(Segment(row.piece, Translation(self.bitext.formatted(row, translation))))
+        return self._command(Change({row.key: Edit(text, doubt=doubt)}, {}))
 
     def revert(self, indices: Iterable[int]) -> Result:
-        """Go back to the model's translation of these rows."""
-        rows = [self.bitext.rows[index] for index in indices]
-        edits = [row.key for row in rows if row.key in self.bitext.edits]
-        sentences = [r.piece.sentence for r in rows if r.piece.sentence in self.bitext.corrections]
+        """Go back to the model's translation of these rows, and of any that they changed with."""
+        bitext, rows = self.bitext, dict[PieceKey, Row]()
+        for row in (bitext.rows[index] for index in indices):
+            while row.key not in rows:
+                rows[row.key], row = row, bitext.origin(row)
+        edits = [key for key in rows if key in bitext.edits]
+        sentences = [row.sentence for row in rows.values() if row.sentence in bitext.corrections]
         return self._command(Change(dict.fromkeys(edits), dict.fromkeys(sentences)))
 
     def restore_deleted(self) -> Result:
         """Bring back all that was deleted whole, with any correction that it had."""
-        edits, plain = self.bitext.edits.items(), self.bitext.plain
-        return self._command(Change({key: None for key, e in edits if not plain(e).strip()}, {}))
+        bitext, change = self.bitext, Change({}, {})
+        for key, edit in bitext.edits.items():
+            if bitext.plain(edit.text).strip():
+                continue
+            change.edits[key] = None
+            if (place := bitext.places.get((edit.origin, 0))) is not None:
+                text = bitext.corrections.get(edit.origin) or bitext.rows[place].model.text
+                change.edits[key] = edit._replace(text=text)
+        return self._command(change)
 
     def follow_memory(self, corrections: Mapping[str, str | None]) -> Result:
         """Show corrections that were changed elsewhere, in place of what was typed here."""
-        keys = [key for key in self.bitext.edits if key[0] in corrections]
-        change = Change(dict.fromkeys(keys), dict(corrections))
+        change, self._earlier = Change({}, dict(corrections)), {}
+        for key, edit in self.bitext.edits.items():
+            if (sentence := edit.origin or key[0]) in corrections:
+                own = corrections[sentence] or edit.text
+                change.edits[key] = Edit(own, origin=sentence) if edit.origin else None
         self._save(Change(change.edits, {}))
         return Result(self.bitext.apply(change))
 
@@ -134,7 +177,7 @@ class Editor:
     def _travel(
         self, source: list[_Step], target: list[_Step], side: Callable[[_Step], Change]
     ) -> Result:
-        self.typing_in = None
+        self.typing_in, self._earlier = None, {}
         while source:
             change = side(step := source.pop())
             # The correction of a sentence that has left the source is not undone unseen.
@@ -148,7 +191,7 @@ class Editor:
         return Result()
 
     def _command(self, change: Change) -> Result:
-        self.typing_in = None
+        self.typing_in, self._earlier = None, {}
         for sentence in change.corrections:
             change.edits.setdefault((sentence, 0), self.bitext.edits.get((sentence, 0)))
         return Result(self._make(change))
@@ -177,13 +220,13 @@ class Editor:
             typing = next((index for index in near if rows[index].piece.sentence), near[0])
         return typing, typing
 
-    def _spread(self, texts: dict[int, str], owner: int, was_typed: bool) -> int:
+    def _spread(self, texts: dict[int, str], owner: int, typed: str) -> int:
         """Share the owner's sentences among the rows that were replaced or are empty after it.
 
         Returns the row that gets the last of them.
         """
         rows, last = self.bitext.rows, max(texts)
-        if not was_typed or not rows[owner].piece.sentence:
+        if not typed or not rows[owner].piece.sentence:
             return owner
         tail = texts[last] if last != owner else ""
         region = list(range(owner, last + 1))
@@ -200,14 +243,14 @@ class Editor:
             return owner  # The rest of the last sentence stays its own.
         if tail and rows[last].piece.sentence:
             pieces, texts[last] = list(TextDocument(texts[owner] + tail).pieces(language)), ""
-        old = [rows[i].text or self.bitext.unedited_text(rows[i]) for i in sentences]
-        places = iter(align([piece.text for piece in pieces if piece.sentence], old))
+        new = [piece.text for piece in pieces if piece.sentence]
+        places = iter(self._sentences_for(new, sentences, by_key=len(typed) == 1 and not tail))
         at, layout, texts[owner] = owner, "", ""
         for piece in pieces:
             if not piece.sentence:
                 layout += piece.text
                 continue
-            following = sentences[next(places)]
+            following = next(places)
             gap = following - 1 if following > at and not rows[following - 1].piece.sentence else at
             texts[gap] = texts.get(gap, "") + layout
             at, layout = following, ""
@@ -215,42 +258,30 @@ class Editor:
         texts[at] += layout
         return at
 
-    def _change_for(self, texts: Mapping[int, str]) -> Change:
-        bitext, change = self.bitext, Change({}, {})
+    def _sentences_for(self, new: Sequence[str], places: Sequence[int], by_key: bool) -> list[int]:
+        """Which of the rows at `places` takes each new sentence."""
+        rows = [self.bitext.rows[index] for index in places]
+        old = [row.text or self.bitext.unedited_text(row) for row in rows]
+        # A sentence that is yet to be typed may belong in any row, so none is passed over.
+        if (by_key and not self.layout_is_fixed) or is_reordered(new, old):
+            return [places[min(index, len(places) - 1)] for index in range(len(new))]
+        return [places[index] for index in align(new, old)]
+
+    def _edits_for(self, texts: Mapping[int, str]) -> tuple[dict[int, Edit], Change]:
+        """The edits of the sentences that change, and the change of the layout between them."""
+        bitext, edits, layout = self.bitext, dict[int, Edit](), Change({}, {})
+        several = sum(bool(bitext.rows[index].piece.sentence) for index in texts) > 1
         for index, text in texts.items():
             if text == (row := bitext.rows[index]).text:
                 continue
-            if not (sentence := row.piece.sentence):
-                change.edits[row.key] = None if text == row.piece.text else text
+            if not row.piece.sentence:
+                layout.edits[row.key] = None if text == row.piece.text else Edit(text)
                 continue
             if bitext.marks:
                 text = with_marks(text, bitext.marked_text(row), bitext.marks)
-            earlier = self._earlier.setdefault(sentence, bitext.corrections.get(sentence))
-            correction: str | None = bitext.on_one_line(row.piece, text)
-            if correction == one_line(row.model.translation.text) and earlier is None:
-                correction = None
-            elif not self._stands_alone(index, text, texts):
-                correction = earlier
-            unedited = correction is None and text == filled(row.model)
-            change.edits[row.key] = None if unedited else text
-            if correction != bitext.corrections.get(sentence):
-                change.corrections[sentence] = correction
-        return change
-
-    def _stands_alone(self, index: int, text: str, texts: Mapping[int, str]) -> bool:
-        """Whether a row's text translates its own sentence, and so suits other texts too."""
-        rows = self.bitext.rows
-        row = rows[index]
-        if not has_letter(self.bitext.plain(text)):
-            return False
-        if any(layout.strip() and layout not in text for _, layout in row.piece.breaks):
-            return False
-        near = range(index + 1, min(index + 3, len(rows)))
-        following = next((i for i in near if rows[i].piece.sentence), None)
-        if following is None or texts.get(following, rows[following].text):
-            return True
-        own, other = (len(rows[i].model.text) for i in (index, following))
-        return len(text) - own < max(_MERGED_SHARE * other, _MIN_MERGED_CHARACTERS)
+            before = bitext.edits.get(row.key)
+            edits[index] = Edit(text, several or bool(before and before.shared))
+        return edits, layout
 
 
 def _between(text: str, start: int, end: int) -> str:

@@ -64,8 +64,6 @@ class HeatMap(QWidget):
                 shade.setAlphaF(0.05 + 0.95 * min(attention.weights[y][x], 1.0))
                 painter.setBrush(shade)
                 painter.drawRoundedRect(QRectF(self._cell(y, x)).adjusted(1, 1, -1, -1), 2, 2)
-            painter.setPen(QColor(colours.muted))
-            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignTop, "Attention")
             for y, word in enumerate(attention.target):
                 cell = self._cell(y, 0)
                 painter.setPen(QColor(colours.accent if y == pointed_y else colours.text))

@@ -1,5 +1,6 @@
 """The page's background work: translating a draft into rows, and writing its translation."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -13,8 +14,9 @@ from seqstudio.core.jobs import Event, Monitor, Notice, Partial
 from seqstudio.core.paths import write_bytes
 from seqstudio.data.documents.document import Document, Piece
 from seqstudio.data.documents.reader import render_as
-from seqstudio.data.languages import Pair
+from seqstudio.data.languages import Pair, detect_language
 from seqstudio.tasks.translate.drafts import Draft, DraftStore, require_length
+from seqstudio.tasks.translate.formatting import unformatted
 from seqstudio.tasks.translate.glossary import glossary_for
 from seqstudio.tasks.translate.memory import corrections_for, most_similar
 from seqstudio.tasks.translate.planning import Plan, plan_translation
@@ -38,6 +40,12 @@ class Started(NamedTuple):
     corrections: Mapping[str, str]
 
 
+class InTargetLanguage(NamedTuple):
+    """The text is in the language that it was to be translated into."""
+
+    language: str
+
+
 class Rows(NamedTuple):
     """The next rows of a translation."""
 
@@ -46,16 +54,23 @@ class Rows(NamedTuple):
 
 
 def translate_draft(draft: Draft, asked: Asked, beam: int, monitor: Monitor) -> None:
-    """Report `Started` and then, if the models are on disk, the `Rows`.
+    """Report `Started` and then, if the models are on disk, the `Rows`; or `InTargetLanguage`.
 
     The model translates corrected sentences too, so that going back to it takes no time.
     """
     require_length(draft.text, "This text")
     document = draft.document()
-    plan = plan_translation(document.prose(), *asked, monitor)
+    prose = document.prose()
+    try:
+        plan = plan_translation(prose, *asked, monitor)
+    except UserError:
+        if asked[0] or detect_language(prose).code != asked[1]:
+            raise
+        monitor.report(Partial(InTargetLanguage(asked[1])))
+        return
     route = plan.route
     corrections = corrections_for(route.source, route.target)
-    rows = RowMaker(corrections)
+    rows = RowMaker(corrections, document.marks)
     monitor.report(Partial(Started(plan, document, corrections)))
     if not (route.on_disk and document.text.strip()):
         return
@@ -71,7 +86,7 @@ def translate_draft(draft: Draft, asked: Asked, beam: int, monitor: Monitor) -> 
         # A full disk must not stop the translation. Saving the text reports it.
         with suppress(UserError):
             known = store.translations(draft.id, key)
-        translator = route.open(beam, glossary, monitor)
+        translator, sentences = route.open(beam, glossary, monitor), set[str]()
         for chunk in translator.stream(document, known, monitor.relayed(without_notices)):
             new = {
                 each.piece.sentence: each.translation
@@ -79,6 +94,7 @@ def translate_draft(draft: Draft, asked: Asked, beam: int, monitor: Monitor) -> 
                 if each.piece.sentence and each.piece.sentence not in known
             }
             known |= new
+            sentences.update(each.piece.sentence for each in chunk)
             with suppress(UserError):
                 store.save_translations(draft.id, key, new)
             for start in range(0, len(chunk), _ROWS_AT_ONCE):
@@ -86,30 +102,31 @@ def translate_draft(draft: Draft, asked: Asked, beam: int, monitor: Monitor) -> 
                 made = list(map(rows.make, chunk[start : start + _ROWS_AT_ONCE]))
                 monitor.report(Partial(Rows(made, rows.characters >= len(document.text))))
         with suppress(UserError):
-            store.keep_translations(draft.id, set(rows.seen))
+            store.keep_translations(draft.id, sentences)
 
 
 class RowMaker:
     """Makes the rows of a text's segments, given in order."""
 
-    def __init__(self, corrections: Mapping[str, str]) -> None:
-        self._corrected = list(corrections)
+    def __init__(self, corrections: Mapping[str, str], marks: re.Pattern[str] | None) -> None:
+        self._corrected, self._marks = list(corrections), marks
         self._comparisons = 0
         self._sentence, self._position = "", 0
         self.characters = 0
-        self.seen = Counter[str]()
+        self._seen = Counter[str]()
 
     def make(self, segment: Segment) -> Row:
         piece, start = segment.piece, self._position
-        self._sentence = piece.sentence or self._sentence
+        sentence = unformatted(piece.sentence, self._marks)
+        self._sentence = sentence or self._sentence
         self._position += utf16_length(piece.text)
         self.characters += len(piece.text)
-        name = piece.sentence or f"{self._sentence}\n{piece.text}"
-        row = Row((name, self.seen[name]), segment, (start, self._position), segment)
-        self.seen[name] += 1
+        name = sentence or f"{self._sentence}\n{piece.text}"
+        row = Row((name, self._seen[name]), segment, (start, self._position), segment)
+        self._seen[name] += 1
         if piece.sentence and self._corrected and self._comparisons < _MAX_COMPARISONS:
             self._comparisons += len(self._corrected)
-            row.similar = most_similar(piece.sentence, self._corrected)
+            row.similar = most_similar(sentence, self._corrected)
         return row
 
 

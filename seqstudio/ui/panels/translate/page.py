@@ -19,7 +19,8 @@ from seqstudio.ui.page import UsePage
 from seqstudio.ui.panels.translate.batch import BatchDialog
 from seqstudio.ui.panels.translate.detail import DetailCard
 from seqstudio.ui.panels.translate.entries import CorrectionsDialog, GlossaryDialog, ask_for_term
-from seqstudio.ui.panels.translate.job import Rows, Started, translate_draft
+from seqstudio.ui.panels.translate.find import FindBar
+from seqstudio.ui.panels.translate.job import InTargetLanguage, Rows, Started, translate_draft
 from seqstudio.ui.panels.translate.panes import Panes
 from seqstudio.ui.panels.translate.picker import RouteOffer, RoutePicker
 from seqstudio.ui.panels.translate.results import Results, write_training_set
@@ -74,6 +75,7 @@ class TranslatePage(UsePage):
         self.source, self.target = self.panes.source, self.panes.target
         self.texts = Source(self, self.source, drafts, lambda: self.picker.asked[:2])
         self.detail = DetailCard(self.panes, lambda: (self.picker.route, self._beam))
+        self.find_bar = FindBar(self.panes)
         self.summary = DoubtSummary(self.panes)
         self.results = Results(self.panes, self.texts, self.summary, self.banner)
         self.offer, self.remark = RouteOffer(), Banner()
@@ -90,6 +92,8 @@ class TranslatePage(UsePage):
         self._reader, self._trainer = Runner(self), Runner(self)
         self._opening, self._repairs = Path(), list[str]()
         self._was_shown = self._switching = False
+        self._keeps_target = False
+        """Whether the languages were chosen for the text as it is now."""
         self._plan: Plan | None = None
         self._pause = delayed(self, _PAUSE_MILLISECONDS, self.run)
         self.first_field = self.source
@@ -119,6 +123,23 @@ class TranslatePage(UsePage):
         self._opening = paths[0]
         self._read("encoding", "")
 
+    def use_model(self, name: str) -> None:
+        """Take a model. A text that is not in its source language is left under Recent."""
+        self.texts.save()
+        before = (self._plan and self._plan.other_language) or self.picker.route.source
+        self._switching = True
+        self.picker.select(name)
+        self._switching = False
+        source = self.picker.route.source
+        if not (self.texts.draft.text.strip() and before and source) or before == source:
+            self._choices_changed()
+            return
+        self.texts.start_new()
+        self.banner.show_note(
+            f"“{name}” translates {direction(*self._languages)}, so your text in "
+            f"{language_name(before)} has been left under Recent."
+        )
+
     def run(self) -> None:
         self._pause.stop()
         if self._switching or not self._was_shown:
@@ -131,7 +152,10 @@ class TranslatePage(UsePage):
         draft = self.texts.draft if self.texts.draft.file else replace(self.texts.draft)
         self.runner.run(partial(translate_draft, draft, self.picker.asked, self._beam))
 
-    def show_partial(self, value: Started | Rows) -> None:
+    def show_partial(self, value: Started | Rows | InTargetLanguage) -> None:
+        if isinstance(value, InTargetLanguage):
+            self._turn_from(value.language)
+            return
         if isinstance(value, Rows):
             self.panes.add(value)
             return
@@ -139,6 +163,9 @@ class TranslatePage(UsePage):
         self.picker.follow(value.plan)
         self._show_choices()
         self._show_remarks(value.plan)
+        detection = value.plan.detection
+        if value.document.text.strip() and route.on_disk and (not detection or detection.sure):
+            self.picker.note_use()
         self.offer.offer_for(route, has_text=bool(value.document.text.strip()))
         self.panes.begin(self.texts.draft, value.document, self._languages, value.corrections)
         if not route.on_disk:
@@ -194,14 +221,17 @@ class TranslatePage(UsePage):
             cards.append((card, 1))
         options = self.picker, self.form, self.picker.about, STRETCH
         self.options = side_card(column(*options, self.score_button), 250)
-        body = column((row(*cards, gap=10), 1), self.detail, gap=10)
-        self.lay_out(
-            column(self.offer, (row((body, 1), self.options, gap=10), 1), gap=10),
+        body = column((row(*cards, gap=10), 1), self.find_bar, self.detail, gap=10)
+        actions = row(
+            (self.activity, 1),
             button("Glossary…", self._edit_glossary),
             button("Corrections…", self._edit_corrections),
             self.train_button,
             self.results,
         )
+        # Messages come below, or each would move the languages and Swap from under the mouse.
+        main = row((body, 1), self.options, gap=10)
+        self.setLayout(column((main, 1), self.offer, self.banner, actions, gap=10))
         self._show_options(recall("translate/options", False))
 
     def _connect(self) -> None:
@@ -221,6 +251,8 @@ class TranslatePage(UsePage):
         self.reading.chosen.connect(self._read)
         keys: dict[str, Callable[[], object]] = {
             "Ctrl+Shift+S": self.swap_button.click,
+            "Ctrl+S": self.results.save_button.click,
+            "Ctrl+F": self.find_bar.open,
             "F8": partial(self.panes.go_to_doubt, 1),
             "Shift+F8": partial(self.panes.go_to_doubt, -1),
             "Ctrl+K": self.detail.accept,
@@ -234,6 +266,7 @@ class TranslatePage(UsePage):
 
     def _edited(self) -> None:
         # What is on its way belongs to the text as it was.
+        self._keeps_target = False
         self._pause.start()
         self.runner.stop()
         self.banner.clear()
@@ -243,7 +276,7 @@ class TranslatePage(UsePage):
         self.banner.clear()
         self.reading.hide()
         self.panes.clear()
-        self._switching = True
+        self._switching, self._keeps_target, self._plan = True, False, None
         source, target = self.texts.draft.languages
         if (source, target) != self.picker.asked[:2]:
             if source or not target:
@@ -257,6 +290,7 @@ class TranslatePage(UsePage):
         if self._switching or not self._was_shown:
             return
         self.banner.clear()
+        self._keeps_target = True
         draft, sample = self.texts.draft, _SAMPLE_TEXTS.get(self.picker.asked[0])
         if sample and draft.text != sample and draft.text in _SAMPLE_TEXTS.values():
             self.texts.show(Draft(sample, self.picker.asked[:2]))  # It was in another language.
@@ -264,6 +298,20 @@ class TranslatePage(UsePage):
         else:
             self.texts.note_languages()
             self.run()
+
+    def _turn_from(self, language: str) -> None:
+        """Translate a text that is in the target language into the last other one, or ask."""
+        if not self._keeps_target and (other := self.picker.last_target_for(language)):
+            self.picker.detect(other)
+            return
+        self.picker.show_detected(language)
+        self.panes.clear()
+        self.offer.withdraw()
+        self.remark.clear()
+        self._plan = None
+        self.banner.show_note(
+            f"This text is in {language_name(language)}. Choose the language to translate it into."
+        )
 
     def _show_draft(self) -> None:
         draft = self.texts.draft
@@ -312,6 +360,7 @@ class TranslatePage(UsePage):
 
     def _ended(self, outcome: Outcome) -> None:
         if isinstance(outcome, Failed):
+            self.picker.show_detected("")
             self.panes.drop_stale_rows()
         elif isinstance(outcome, Stopped) and not self._pause.isActive():
             self.panes.drop_stale_rows()

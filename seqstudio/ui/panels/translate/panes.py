@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import islice
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QColor, QTextCharFormat
@@ -20,7 +21,7 @@ from seqstudio.ui.panels.translate.text_boxes import SourceBox, TextBox, Transla
 from seqstudio.ui.theme import theme, tinted
 from seqstudio.ui.widgets.basics import delayed, marked, shaded, span
 
-_MAX_MARKS = 600
+_MAX_MARKS, _PAUSE_MILLISECONDS = 600, 1200
 _Line = QTextCharFormat.UnderlineStyle
 
 
@@ -49,6 +50,8 @@ class Panes(QObject):
         self._corrected_since: dict[str, str | None] = {}
         self._merging = delayed(self, 0, self._merge_next)
         self._marking = delayed(self, 0, self._mark)
+        self._typing = delayed(self, _PAUSE_MILLISECONDS, lambda: self._show(Result()))
+        self._sought = ""
         self.clear()
 
         for box in (self.source, self.target):
@@ -71,6 +74,21 @@ class Panes(QObject):
     @property
     def current(self) -> Row | None:
         return None if (index := self.index) is None else self.bitext.rows[index]
+
+    @property
+    def is_typing(self) -> bool:
+        return self._typing.isActive() and self.editor.typing_in is not None
+
+    def doubt(self, row: Row) -> str:
+        """A row's doubt. An edit's waits until the typing pauses, as it may be half done."""
+        translation = row.segment.translation
+        is_open = translation.corrected and self.is_typing and row.key == self.editor.typing_in
+        return "" if is_open else translation.doubt
+
+    def highlight(self, words: str) -> None:
+        """Mark these words wherever they are, on both sides."""
+        self._sought = words
+        self._mark()
 
     def clear(self, languages: Pair = ("", "")) -> None:
         self.bitext = Bitext(languages)
@@ -119,6 +137,14 @@ class Panes(QObject):
     def correct(self, translation: str) -> None:
         if (index := self.index) is not None:
             self._show(self.editor.correct(index, translation))
+
+    def confirm(self) -> None:
+        if (index := self.index) is not None:
+            self._show(self.editor.confirm(index))
+
+    def propose(self, translation: str, doubt: str) -> None:
+        if (index := self.index) is not None:
+            self._show(self.editor.propose(index, translation, doubt))
 
     def revert(self) -> None:
         """Go back to the model's translation of the selected sentences, or of the chosen one."""
@@ -176,6 +202,7 @@ class Panes(QObject):
 
     def _typed(self, start: int, end: int, text: str) -> None:
         if self.bitext.rows:
+            self._typing.start()
             self._show(result := self.editor.typed(start, end, text))
             if (index := self.bitext.places.get(self.editor.typing_in or ("", 0))) is not None:
                 self._choose(index if self.bitext.rows[index].piece.sentence else None, self.source)
@@ -218,7 +245,10 @@ class Panes(QObject):
             return
         # Just after a sentence, as when it has been typed, that sentence is still meant.
         near = (index for index in (at, at - 1) if index >= 0 and bitext.rows[index].piece.sentence)
-        self._choose(next(near, None), self.source if box is self.target else self.target)
+        index = next(near, None)
+        if index is not None and box is self.source:
+            index = bitext.place_of_translation(index)
+        self._choose(index, self.source if box is self.target else self.target)
 
     def _choose(self, index: int | None, other: TextBox) -> None:
         key = None if index is None else self.bitext.rows[index].key
@@ -233,7 +263,8 @@ class Panes(QObject):
     def _span_of(self, index: int, box: TextBox) -> tuple[int, int] | None:
         if box is self.target:
             return self.bitext.starts[index], self.bitext.starts[index + 1]
-        place = self.bitext.rows[index].source_span
+        source = self.bitext.origin(self.bitext.rows[index])
+        place, index = source.source_span, self.bitext.places[source.key]
         return (
             place if self._linked and index < self.bitext.fresh and place[1] <= box.length else None
         )
@@ -247,8 +278,6 @@ class Panes(QObject):
 
     def _marks(self, box: TextBox) -> Iterator[QTextEdit.ExtraSelection]:
         bitext, colours = self.bitext, theme().colours
-        if not bitext.rows:
-            return
         first, last = map(
             bitext.row_at if box is self.target else bitext.row_at_source, box.visible_span()
         )
@@ -258,6 +287,8 @@ class Panes(QObject):
             look = self._look(bitext.rows[each], box, is_chosen=each == index)
             if look and (place := self._span_of(each, box)):
                 yield marked(span(box, *place), look)
+        for found in islice(box.matches_in_view(self._sought), _MAX_MARKS):
+            yield shaded(found, tinted(colours.accent, 90))
 
     def _look(self, row: Row, box: TextBox, is_chosen: bool) -> QTextCharFormat | None:
         """Each state has its own kind of line, so that none relies on colour."""
@@ -265,11 +296,16 @@ class Panes(QObject):
         if box is self.source:
             look.setFontStrikeOut(True)
             return look if row.is_deleted else None
-        if row.segment.translation.doubt:
+        if row.is_deleted:
+            return None
+        if self.doubt(row):
             look.setUnderlineStyle(_Line.WaveUnderline)
             look.setUnderlineColor(QColor(colours.contrast))
             if not is_chosen:
                 look.setBackground(tinted(colours.contrast, 34))
+        elif row.segment.translation.corrected and not self.bitext.is_reused(row):
+            look.setUnderlineStyle(_Line.DotLine)
+            look.setUnderlineColor(QColor(colours.text))
         elif row.segment.translation.corrected or self.bitext.suggestion(row):
             solid = row.segment.translation.corrected
             look.setUnderlineStyle(_Line.SingleUnderline if solid else _Line.DashUnderline)

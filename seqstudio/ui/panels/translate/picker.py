@@ -88,6 +88,21 @@ class RoutePicker(ModelPicker):
             self._read_library()
             self._show()
 
+    def show_detected(self, language: str) -> None:
+        """Show the language of a text that takes no route, or that it is not known."""
+        self._detection = Detection(language, True) if language else None
+        self._show()
+
+    def note_use(self) -> None:
+        """Remember that the route's languages have been used, as ones to turn to."""
+        used = [self.route.target, self.route.source, *recall("translate/used", list[str]())]
+        remember("translate/used", list(dict.fromkeys(used)))
+
+    def last_target_for(self, source: str) -> str:
+        """The last other language that was used, of those that this one translates into."""
+        targets = self._translators.targets_from(source) - {source, ""}
+        return next((code for code in recall("translate/used", list[str]()) if code in targets), "")
+
     def _read_library(self) -> None:
         self._translators = Translators()
         specs = self._translators.specs

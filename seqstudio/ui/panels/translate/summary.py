@@ -52,6 +52,8 @@ class DoubtSummary(QWidget):
             )
 
     def _count(self) -> None:
+        if self._panes.is_typing and not self.text.text():
+            return  # A half-typed number is no doubt. The pause brings another count.
         doubts, deleted = self._parts()
         self.text.setText(f"{doubts} {deleted}".strip())
         self.restore_button.setVisible(bool(deleted))

@@ -1,7 +1,9 @@
 """The page's two text boxes."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate, zip_longest
 
 from PySide6.QtCore import QMimeData, QPoint, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import (
@@ -11,15 +13,17 @@ from PySide6.QtGui import (
     QKeySequence,
     QResizeEvent,
     QTextCursor,
+    QTextOption,
 )
 from PySide6.QtWidgets import QMenu, QPlainTextEdit
 
 from seqstudio.data.languages import is_right_to_left
 from seqstudio.ui.panels.translate.bitext import Replacement
-from seqstudio.ui.widgets.basics import delayed, span, styled, text_of
+from seqstudio.ui.widgets.basics import delayed, span, styled, text_of, utf16_length
 
 # Laying out this many characters takes a text box about 20 ms.
 _CHARACTERS_AT_ONCE = 50_000
+_ALIGN_MILLISECONDS, _COLUMN_GAP = 60, 24
 _Keys = QKeySequence.StandardKey
 
 
@@ -33,6 +37,9 @@ class TextBox(QPlainTextEdit):
         styled(self, "pane").setAccessibleName(name)
         self._right_to_left = False
         self.verticalScrollBar().valueChanged.connect(self.view_changed)
+        self._aligning = delayed(self, _ALIGN_MILLISECONDS, self._align_columns)
+        for signal in (self.textChanged, self.view_changed):
+            signal.connect(self._aligning.start)
 
     @property
     def length(self) -> int:
@@ -47,8 +54,7 @@ class TextBox(QPlainTextEdit):
         option.setTextDirection(ways.RightToLeft if backwards else ways.LayoutDirectionAuto)
         sides = Qt.AlignmentFlag
         option.setAlignment(sides.AlignRight if backwards else sides.AlignLeft)
-        with QSignalBlocker(self), QSignalBlocker(self.document()):
-            self.document().setDefaultTextOption(option)
+        self._set_option(option)
 
     def visible_span(self) -> tuple[int, int]:
         """The positions on show, with a margin for a line in either direction."""
@@ -69,6 +75,15 @@ class TextBox(QPlainTextEdit):
             self.setTextCursor(own)
         bar.setValue(scrolled)
 
+    def matches_in_view(self, words: str) -> Iterator[QTextCursor]:
+        """Where these words are, in any case."""
+        if not words:
+            return
+        first, last = self.visible_span()
+        text = span(self, first, last).selectedText().replace("\xa0", " ")
+        for found in re.finditer(re.escape(words), text, re.IGNORECASE):
+            yield span(self, *(first + utf16_length(text[:end]) for end in found.span()))
+
     def selected_text(self) -> str:
         return " ".join(self.textCursor().selectedText().split())
 
@@ -88,6 +103,23 @@ class TextBox(QPlainTextEdit):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self.view_changed.emit()
+
+    def _align_columns(self) -> None:
+        """Set the tab stops by the widest cells in view, so that a table's columns line up."""
+        lines = span(self, *self.visible_span()).selectedText().split("\u2029")
+        if not (rows := [line.split("\t")[:-1] for line in lines if "\t" in line]):
+            return
+        columns, measure = list(zip_longest(*rows, fillvalue="")), self.fontMetrics()
+        most = self.viewport().width() * 1.5 / (len(columns) + 1)
+        widths = (max(map(measure.horizontalAdvance, cells)) + _COLUMN_GAP for cells in columns)
+        stops = list(accumulate(float(min(width, most)) for width in widths))
+        if stops != (option := self.document().defaultTextOption()).tabArray():
+            option.setTabArray(stops)
+            self._set_option(option)
+
+    def _set_option(self, option: QTextOption) -> None:
+        with QSignalBlocker(self), QSignalBlocker(self.document()):
+            self.document().setDefaultTextOption(option)
 
 
 class SourceBox(TextBox):
