@@ -25,6 +25,7 @@ from seqstudio.tasks.translate.terms import Correction, corrected_words, find_te
 from seqstudio.tasks.translate.training import MarianTranslator, pack
 from seqstudio.tasks.translate.translator import Translator
 from seqstudio.training import sharing
+from seqstudio.training.evaluation import evaluate
 from seqstudio.training.leakage import unseen_part
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.resume import can_update, resume, update_of
@@ -247,3 +248,18 @@ def test_terms_are_found_and_put_into_other_sentences():
 def test_a_term_is_in_at_least_two_pairs_as_written(rows):
     for term in find_terms([Correction(*row) for row in rows], {"c"}):
         assert sum(term.source in s and term.target in t for s, t, _ in rows) > 1
+
+
+def test_a_downloaded_base_hands_on_mozillas_terms():
+    about = TASK.inherited_about(resolved(start_from="mozilla-pt-en").model_dump())
+    assert (about.credit, about.terms) == (mozilla.CREDIT, mozilla.TERMS)
+
+
+def test_a_file_with_a_models_name_is_not_taken_for_the_model(
+    write, tmp_path, monkeypatch, monitor
+):
+    file = write("tatoeba-de-en", "German\tEnglish\nDie Kaution fehlt.\tThe deposit is missing.\n")
+    monkeypatch.chdir(tmp_path)
+    # Beside a model's own file, an option that does not say how to read the data is dropped.
+    with pytest.raises(UserError, match="no setting “widht”"):
+        evaluate("tatoeba-de-en", [file], {"widht": 3}, monitor)

@@ -204,11 +204,9 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         return RequiredFiles(reverse.files, purpose) if reverse else None
 
     def inherited_about(self, settings: Mapping[str, Any]) -> About:
-        if settings["architecture"] != MARIAN:
-            return super().inherited_about(settings)
-        about = About(credit=mozilla.CREDIT, terms=mozilla.TERMS)
-        is_stored = store.exists(settings["start_from"])
-        return super().inherited_about(settings).built_on(about) if is_stored else about
+        if settings["architecture"] == MARIAN and not store.exists(settings["start_from"]):
+            return About(credit=mozilla.CREDIT, terms=mozilla.TERMS)
+        return super().inherited_about(settings)
 
     def describe_training(self, resolved: Mapping[str, Any]) -> str:
         if resolved["replay"] != "on" or not resolved["start_from"]:
