@@ -52,7 +52,7 @@ def keras_decoder(
 
     from seqstudio.layers.network import graph, integers
     from seqstudio.models.vocabulary import END
-    from seqstudio.tasks.translate.marian_network import MarianNetwork
+    from seqstudio.tasks.translate.finetuning.marian_network import MarianNetwork
     from seqstudio.tasks.translate.settings import TranslateSettings
     from seqstudio.tasks.translate.training import pack
 

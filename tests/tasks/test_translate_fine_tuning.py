@@ -18,10 +18,15 @@ from seqstudio.models.marian import MarianConfig, MarianModel, read_marian
 from seqstudio.models.marian_engine import marian_engine
 from seqstudio.models.marian_graphs import SHIFT
 from seqstudio.models.registry import find_model, open_model
-from seqstudio.tasks.translate.marian_assets import MARIAN_FILE, MarianAssets
+from seqstudio.tasks.translate.finetuning.marian_assets import MARIAN_FILE, MarianAssets
+from seqstudio.tasks.translate.finetuning.terms import (
+    Correction,
+    corrected_words,
+    find_terms,
+    with_terms,
+)
 from seqstudio.tasks.translate.settings import PRESETS, TranslateSettings
 from seqstudio.tasks.translate.task import TASK
-from seqstudio.tasks.translate.terms import Correction, corrected_words, find_terms, with_terms
 from seqstudio.tasks.translate.training import MarianTranslator, pack
 from seqstudio.tasks.translate.translator import Translator
 from seqstudio.training import sharing

@@ -18,7 +18,7 @@ from seqstudio.data.languages import (
 )
 from seqstudio.data.pairs import Pairs
 from seqstudio.models.registry import get_task, open_model
-from seqstudio.tasks.translate.bases import base_languages, fits_base
+from seqstudio.tasks.translate.finetuning.bases import base_languages, fits_base
 from seqstudio.tasks.translate.settings import MARIAN, TranslateSettings
 from seqstudio.tasks.translate.translator import Translator
 

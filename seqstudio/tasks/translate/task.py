@@ -23,8 +23,8 @@ from seqstudio.models.registry import find_model, models_for
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import About, Assets, StoredModel
 from seqstudio.models.task import Metric, Option, PageFiles, Verdict
-from seqstudio.tasks.translate import bases
 from seqstudio.tasks.translate.catalogue import MOZILLA, T5_MODELS
+from seqstudio.tasks.translate.finetuning import bases
 from seqstudio.tasks.translate.sample import phrase_book
 from seqstudio.tasks.translate.settings import (
     MARIAN,
@@ -300,7 +300,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         self, split: Split[Pairs], settings: TranslateSettings, monitor: Monitor
     ) -> Assets:
         if settings.architecture == MARIAN:
-            from seqstudio.tasks.translate.marian_assets import MARIAN_FILE, read_base
+            from seqstudio.tasks.translate.finetuning.marian_assets import MARIAN_FILE, read_base
 
             return {MARIAN_FILE: read_base(settings.start_from, monitor)[0].model_dump_json()}
         from seqstudio.tasks.translate.training import fit_vocabulary
@@ -308,7 +308,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
         return fit_vocabulary(split.train, settings, monitor)
 
     def build_model(self, settings: TranslateSettings, assets: Assets) -> KerasModel[Pairs]:
-        from seqstudio.tasks.translate.finetuning import FineTuner
+        from seqstudio.tasks.translate.finetuning.tuner import FineTuner
         from seqstudio.tasks.translate.training import KerasTranslator, MarianTranslator
 
         kind = MarianTranslator if settings.architecture == MARIAN else KerasTranslator
@@ -330,7 +330,7 @@ class TranslateTask(NetworkTask["TranslationModel", TranslateSettings, Pairs]):
             return TranslationModel(model.name, [imported_engine(model)])
         weights, graphs = model.weights(), {}
         if settings.architecture == MARIAN:
-            from seqstudio.tasks.translate.marian_assets import MarianAssets
+            from seqstudio.tasks.translate.finetuning.marian_assets import MarianAssets
 
             languages = settings.source_language, settings.target_language
             engine = MarianAssets.of(model.assets()).engine(weights, languages)

@@ -27,8 +27,8 @@ from seqstudio.models.registry import get_task, open_model
 from seqstudio.models.spec import Evaluation, Scores
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine
 from seqstudio.models.vocabulary import END, START, TOKENIZER_FILE, Vocabulary
-from seqstudio.tasks.translate.marian_assets import MarianAssets, read_base
-from seqstudio.tasks.translate.marian_network import MarianNetwork
+from seqstudio.tasks.translate.finetuning.marian_assets import MarianAssets, read_base
+from seqstudio.tasks.translate.finetuning.marian_network import MarianNetwork
 from seqstudio.tasks.translate.network import (
     INPUT,
     RecurrentNetwork,

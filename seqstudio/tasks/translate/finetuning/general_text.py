@@ -30,8 +30,8 @@ from seqstudio.models.downloads import all_on_disk
 from seqstudio.models.loader import load
 from seqstudio.models.registry import find_model
 from seqstudio.models.translation import Engine, Hypothesis
-from seqstudio.tasks.translate.bases import reverse_model
-from seqstudio.tasks.translate.terms import (
+from seqstudio.tasks.translate.finetuning.bases import reverse_model
+from seqstudio.tasks.translate.finetuning.terms import (
     WORD,
     Correction,
     corrected_words,

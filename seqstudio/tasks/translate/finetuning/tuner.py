@@ -22,9 +22,13 @@ from seqstudio.data.pairs import Pairs
 from seqstudio.layers.network import LossOutput, token_loss
 from seqstudio.models.spec import Evaluation, Scores
 from seqstudio.models.vocabulary import END
-from seqstudio.tasks.translate.general_text import GeneralText, general_text, translations
+from seqstudio.tasks.translate.finetuning.general_text import (
+    GeneralText,
+    general_text,
+    translations,
+)
+from seqstudio.tasks.translate.finetuning.terms import Correction
 from seqstudio.tasks.translate.network import TranslationNetwork
-from seqstudio.tasks.translate.terms import Correction
 from seqstudio.tasks.translate.training import Encoded, TranslatorInTraining, longest_side
 from seqstudio.tasks.translate.translator import Translator
 from seqstudio.training.task import BeforeAfter, Comparison, DataLoaders, KerasModel
