@@ -37,7 +37,6 @@ from seqstudio.tasks.translate.values import (
     written,
 )
 
-NUMBER = r"\d+(?:[.,:/-]\d+)*"
 _PLAIN = str.maketrans("„“”«»‹›‚‘’´–—‐‑−", '"""""""\'\'\'\'-----', "¿¡") | {ord("…"): "..."}
 
 _MAX_HEADING_WORDS = 3

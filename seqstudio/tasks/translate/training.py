@@ -35,7 +35,6 @@ from seqstudio.tasks.translate.network import (
     TransformerNetwork,
     TranslationNetwork,
 )
-from seqstudio.tasks.translate.sentences import NUMBER
 from seqstudio.tasks.translate.settings import LENGTHS_FILE, TranslateSettings
 from seqstudio.tasks.translate.translator import Translator, trained_engine
 from seqstudio.training.task import DataLoaders, KerasModel
@@ -48,7 +47,7 @@ _OPEN_ROWS = 12
 _NAME_SHARE = 0.12
 _UNPUNCTUATED_SHARE = 0.06
 _LOWER_CASE_SHARE = 0.06
-_WORD = re.compile(rf"{NUMBER}|[^\W\d]+")
+_WORD = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d]+")
 
 Encoded = tuple[list[int], list[int]]
 Batches = tuple[Callable[[np.random.Generator], Iterable[Batch]], int, list[Batch]]
