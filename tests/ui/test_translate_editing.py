@@ -320,7 +320,9 @@ def test_a_subtitles_times_stay_out_of_its_correction(desk):
 edits = st.tuples(
     st.floats(0, 1),
     st.integers(0, 30),
-    st.sampled_from(["", "x", " ", "\n", "😀", "Hi. So it is. "]),
+    st.sampled_from(
+        ["", "x", " ", "\n", "😀", "Hi. So it is. ", "It rains again. The hound naps."]
+    ),
 )
 
 

@@ -517,10 +517,9 @@ def test_an_imported_folder_is_asked_about_and_opens_its_language(
     user.until(lambda: "house" in page.text())
 
 
-def test_a_question_about_a_files_encoding_can_be_answered(hub, user, write):
+def test_a_question_about_a_files_encoding_can_be_answered(page, user, write):
     names = ["ナミビア", "タンザニア", "オセアニア", "リベリア", "ミャンマー"]
     file = write("a.txt", "".join(f"{name}\tNumber {n}\n" for n, name in enumerate(names)), "cp932")
-    page = user.go("translate")
     page.open_paths([file])
     user.until(lambda: page.banner.buttons)
     user.press("ナミビア (Japanese)", page.banner)
