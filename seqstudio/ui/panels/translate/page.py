@@ -210,7 +210,8 @@ class TranslatePage(UsePage):
         buttons = self.sample_button, self.new_button, self.texts.recent_button, open_button
         feet = (
             column(self.remark, self.reading, row((self.file_name, 1), *buttons, gap=2), gap=6),
-            row(self.summary),
+            # A model's bad verdict must be seen while its options are folded.
+            column(self.picker.warning, self.summary, gap=6),
         )
         cards = []
         for head, box, foot in zip(heads, (self.source, self.target), feet, strict=True):
