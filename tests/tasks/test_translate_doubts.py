@@ -393,3 +393,9 @@ def test_the_terminal_says_so_when_translating_and_scoring(hub, write, capsys, m
         main(words)
         said = capsys.readouterr().err
         assert all(part in said for part in ("no output", "“Ich bin eulenmüde.”"))
+
+
+def test_a_rare_word_on_its_own_is_beyond_the_starter(starter):
+    rare, common = translations(Translator([starter]), "Heizung\nWasser")
+    assert "hardly knows" in rare.doubt
+    assert (common.text, common.doubt) == ("Water", "")

@@ -242,6 +242,8 @@ class _Sentence:
             text = re.sub(rf"\b{word}\b", word, text, flags=re.IGNORECASE)
         if not _REPETITION.search(sentence):
             text = _REPETITION.sub(r"\1", text)
+        if sentence.isalpha():  # Given one word, a model may say it twice.
+            text = re.sub(r"^(\w+)[, ]+\1\b", r"\1", text, flags=re.IGNORECASE)
         if not re.search("[()（）]", sentence) and len(sentence.split()) < _MIN_WORDS_TO_HALVE:
             text = _ADDED_REMARK.sub("", text)
         if sentence[-1:].isalnum() and text.endswith((".", "。")) and not text.endswith(".."):

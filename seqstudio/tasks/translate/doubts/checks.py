@@ -110,7 +110,9 @@ def _unknown(engine: Engine, source: str, target: str) -> str:
     """A word that the model has only seen in pieces, unless it came through as a name would."""
     if _GAP in target and _GAP not in source:
         return "the model has no word for a part of it"
-    for word in engine.unfamiliar(source):
+    # With no sentence round it, a word in pieces is only guessed at.
+    is_alone = source.isalpha() and not engine.reads_headings and engine.count_tokens(source) > 1
+    for word in [source] if is_alone else engine.unfamiliar(source):
         if word not in target:
             return f"the model hardly knows the word “{word}”"
     for word in engine.unfamiliar(target):

@@ -209,7 +209,7 @@ class TranslatePage(UsePage):
         )
         buttons = self.sample_button, self.new_button, self.texts.recent_button, open_button
         feet = (
-            column(self.remark, self.reading, row((self.file_name, 1), *buttons, gap=2), gap=6),
+            column(self.remark, self.reading, self.file_name, row(STRETCH, *buttons, gap=2), gap=6),
             # A model's bad verdict must be seen while its options are folded.
             column(self.picker.warning, self.summary, gap=6),
         )
@@ -320,6 +320,7 @@ class TranslatePage(UsePage):
         self.new_button.setVisible(bool(self.source.length))
         name = draft.path.name if draft.path else ""
         self.file_name.setText(f"{name} (read-only)" if draft.file else name)
+        self.file_name.setVisible(bool(name))
         if not draft.path:
             self.reading.hide()
 

@@ -234,7 +234,7 @@ class RouteOffer(DownloadOffer):
             role = "may help on long sentences" if self._optional else "can stand in for it"
             text += offer_text(f" {names_of(others)} {role}, and is", files)
             actions[f"Download {names_of(others)}"] = partial(self.start, *files)
-        self.banner.show_note(text, actions | {"Not now": self.decline})
+        self.banner.show_note(text, actions | {"Not now": self.decline} if actions else {})
         self.show()
 
     def show_failure(self, message: str) -> None:
