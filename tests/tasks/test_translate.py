@@ -100,7 +100,7 @@ def test_each_architecture_learns_the_phrase_book(tiny, tmp_path, monitor, archi
     )
     trained = train(task, task.write_sample(tmp_path), "mine", Recipe("translate", values), monitor)
     assert trained.card.scores["bleu"] > 70
-    translator = find_route("Spanish", "en", "mine").open(4, monitor)
+    translator = find_route("Spanish", "en", "mine").open(4, {}, monitor)
     sentence = "El médico vende un barco rojo."
     detail = translator.detail(sentence, translator.translate(sentence, monitor), monitor)
     assert detail.alternatives[0].startswith("The doctor sells a")

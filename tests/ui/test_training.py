@@ -190,7 +190,7 @@ CLOSE_MID_RUN = """
     from seqstudio.ui import app
 
     window = app.create_window()
-    app.create_window = lambda: window
+    app.create_window = lambda **_: window
     window.painted.connect(
         lambda: print(sorted({"tensorflow", "pandas", "sklearn", "nltk"} & set(sys.modules)))
     )
