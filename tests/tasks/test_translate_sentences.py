@@ -259,3 +259,8 @@ def test_a_cell_with_only_a_number_keeps_its_value(write, suffix, table):
 )
 def test_a_signature_must_come_through(source, translation, is_doubted):
     assert bool(name_doubt(source, translation, ("pt", "en"))) == is_doubted
+
+
+def test_a_protected_name_keeps_its_ampersand(starter):
+    name = "Brandt & Söhne"
+    assert name in through(starter, f"Ich arbeite für {name}.", {name: name})[0]

@@ -99,7 +99,10 @@ class _Sentence:
             if not engine.unseen(plain := letter.translate(_PLAIN)):
                 text = text.replace(letter, plain)
         if " & " in text and (not engine.reads_numbers or engine.unseen("&")):
-            text = text.replace(" & ", f" {_word_for_and(engine.source)} ")
+            names, word = [term.span for term in terms.find(text)], _word_for_and(engine.source)
+            text = re.sub(
+                "(?<= )&(?= )", lambda m: "&" if overlaps(*m.span(), names) else word, text
+            )
         self.text, fixed = text, fixed_spans(text)
         self._terms = [t for t in terms.find(text) if not overlaps(*t.span[:2], fixed)]
         taken = [*fixed, *(term.span for term in self._terms)]

@@ -237,7 +237,7 @@ def _names_currency(text: str, symbol: str, language: str) -> bool:
     if not symbol or symbol in text:
         return True
     if not (code := _CURRENCIES.get(symbol)):
-        return symbol[-1] in text or not symbol[:-1].isupper()
+        return "$" in text  # Some country's dollar, such as R$.
     name = locales(language)[0].currencies.get(code, "").casefold()
     # The start of a word survives its endings. Without spaces, the currency comes last.
     stems = [w[:3] if w.isascii() or " " in name else w[-2:] for w in re.findall(r"\w{2,}", name)]
