@@ -35,8 +35,8 @@ OURS = """
 from seqstudio.__main__ import main
 from seqstudio.ui import app
 
-def create_window(create=app.create_window):
-    window = create()
+def create_window(create=app.create_window, **options):
+    window = create(**options)
     window.painted.connect(report)
     return window
 
