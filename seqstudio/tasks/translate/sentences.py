@@ -101,7 +101,7 @@ class _Sentence:
         if " & " in text and (not engine.reads_numbers or engine.unseen("&")):
             names, word = [term.span for term in terms.find(text)], _word_for_and(engine.source)
             text = re.sub(
-                "(?<= )&(?= )", lambda m: "&" if overlaps(*m.span(), names) else word, text
+                "(?<= )&(?= )", lambda m: "&" if overlaps(m.start(), m.end(), names) else word, text
             )
         self.text, fixed = text, fixed_spans(text)
         self._terms = [t for t in terms.find(text) if not overlaps(*t.span[:2], fixed)]
