@@ -23,9 +23,8 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair
 from seqstudio.data.pairs import Pairs
 from seqstudio.models import store
-from seqstudio.models.marian import MarianModel, read_marian
+from seqstudio.models.marian import SHIFT, MarianModel, read_marian
 from seqstudio.models.marian_engine import marian_engine
-from seqstudio.models.marian_graphs import SHIFT
 from seqstudio.models.registry import open_model
 from seqstudio.tasks.translate.task import TASK
 from seqstudio.tasks.translate.translator import Translator

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.models.vocabulary import END, START
+from seqstudio.models.vocabulary import END, PAD, START
 
 Advance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Takes each row's latest token, and the row of the previous call that it continues.
@@ -123,6 +123,14 @@ def search_graphs(
         return log_softmax(logits)
 
     return beam_search(advance, limits, width, length_penalty, no_repeat, keep)
+
+
+def pad_sequences(sequences: Sequence[Sequence[int]]) -> np.ndarray:
+    """The sequences as rows of one length, each with its end mark."""
+    padded = np.full((len(sequences), max(map(len, sequences)) + 1), PAD, np.int32)
+    for row, tokens in zip(padded, sequences, strict=True):
+        row[: len(tokens) + 1] = [*tokens, END]
+    return padded
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

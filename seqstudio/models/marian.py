@@ -15,7 +15,11 @@ import numpy as np
 
 from seqstudio.core.errors import ModelFileError
 from seqstudio.layers.positions import MOST_POSITIONS
+from seqstudio.models.vocabulary import END
 
+SHIFT = END
+"""Added to a vocabulary's ids, so that Marian's end mark, 0, becomes our `END`."""
+UNKNOWN_PIECE = 1
 NORM_EPSILON = 1e-6
 OUTPUT = "decoder_ff_logit_out"
 """The output layer, whose matrix is the target's embedding table."""

@@ -16,8 +16,8 @@ from seqstudio.core.errors import ModelFileError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import thread_count
 from seqstudio.data.languages import Pair, is_unspaced
-from seqstudio.models.decoding import beam_search
-from seqstudio.models.marian import MarianModel, read_marian
+from seqstudio.models.decoding import beam_search, pad_sequences
+from seqstudio.models.marian import SHIFT, MarianModel, read_marian
 from seqstudio.models.onnx import Session
 from seqstudio.models.translation import (
     NO_REPEAT,
@@ -26,9 +26,10 @@ from seqstudio.models.translation import (
     Hypothesis,
     Placeholders,
     max_output_tokens,
-    split_words,
+    sum_by_word,
+    word_log_probs,
 )
-from seqstudio.models.vocabulary import END, PAD, START
+from seqstudio.models.vocabulary import END, START
 
 TokenIds = list[int]
 
@@ -146,7 +147,7 @@ class MarianEngine(Engine):
 
     def _begin(self, sources: Sequence[TokenIds]) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The encoder's outputs, and the decoder's empty cells."""
-        memory = self._encoder(_padded(sources))
+        memory = self._encoder(pad_sequences(sources))
         _, heads, size, _ = memory[1].shape
         cell = np.zeros((len(sources), 1, heads * size), np.float32)
         return memory, [cell] * (len(memory) // 2)
@@ -157,7 +158,7 @@ class MarianEngine(Engine):
         """The likeliest token at each step or, to score them, those of `targets`."""
         monitor.check()
         memory, cells = self._begin(sources)
-        forced = _padded(targets) if targets else None
+        forced = pad_sequences(targets) if targets else None
         limits = np.array([*map(len, targets)] or [max_output_tokens(len(s)) for s in sources])
         shape = len(sources), limits.max() + 1
         tokens, log_probs = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -208,18 +209,12 @@ class MarianEngine(Engine):
         return [[next(scored) for _ in own] for own in found]
 
     def _hypothesis(self, source: TokenIds, decoded: _Decoded) -> Hypothesis:
-        text = self._output.decode([token - END for token in decoded.tokens])
-        received, log_probs = decoded.alignment[:-1, :-1].sum(0), decoded.log_probs
-        coverage = _by_word(_pieces(self._input, source), received, self.source)
-        words = _by_word(_pieces(self._output, decoded.tokens), log_probs[:-1], self.target)
-        end = "", float(log_probs[-1])
-        return Hypothesis(text, float(log_probs.mean()), coverage, [*words, end])
-
-
-def _by_word(pieces: list[str], values: np.ndarray, language: str) -> list[tuple[str, float]]:
-    """Each word with the sum of its tokens' values."""
-    words, starts = split_words(pieces, language)
-    return list(zip(words, np.add.reduceat(values, starts).tolist(), strict=True)) if words else []
+        text = self._output.decode([token - SHIFT for token in decoded.tokens])
+        received, log_probs = decoded.alignment[:-1, :-1].sum(0).tolist(), decoded.log_probs
+        coverage = sum_by_word(_pieces(self._input, source), received, self.source)
+        pieces = _pieces(self._output, decoded.tokens)
+        words = word_log_probs(pieces, log_probs.tolist(), self.target)
+        return Hypothesis(text, float(log_probs.mean()), coverage, words)
 
 
 def _graphs(model: MarianModel) -> dict[str, bytes]:
@@ -250,22 +245,15 @@ def _require_fit(model: MarianModel, tokenizers: Sequence[SentencePieceProcessor
 
 def _encode(tokenizer: SentencePieceProcessor, text: str) -> TokenIds:
     """The tokens as the graphs number them."""
-    return [token + END for token in tokenizer.encode(text)]
+    return [token + SHIFT for token in tokenizer.encode(text)]
 
 
 def _pieces(tokenizer: SentencePieceProcessor, tokens: TokenIds) -> list[str]:
-    pieces = tokenizer.id_to_piece([token - END for token in tokens])
+    pieces = tokenizer.id_to_piece([token - SHIFT for token in tokens])
     if any(piece.startswith("<0x") for piece in pieces):
-        decoded = tokenizer.decode([token - END for token in tokens], out_type="proto")
+        decoded = tokenizer.decode([token - SHIFT for token in tokens], out_type="proto")
         return [piece.surface for piece in decoded.pieces]
     return [piece.replace("▁", " ") for piece in pieces]
-
-
-def _padded(sentences: Sequence[TokenIds]) -> np.ndarray:
-    padded = np.full((len(sentences), max(map(len, sentences)) + 1), PAD, np.int32)
-    for row, tokens in zip(padded, sentences, strict=True):
-        row[: len(tokens) + 1] = [*tokens, END]
-    return padded
 
 
 def _batches(sources: Sequence[TokenIds], beam: int) -> Iterator[list[int]]:

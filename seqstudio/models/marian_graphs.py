@@ -7,12 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqstudio.models.marian import NORM_EPSILON, OUTPUT, MarianModel, positions
+from seqstudio.models.marian import (
+    NORM_EPSILON,
+    OUTPUT,
+    SHIFT,
+    UNKNOWN_PIECE,
+    MarianModel,
+    positions,
+)
 from seqstudio.models.onnx_builder import GraphBuilder
-from seqstudio.models.vocabulary import END, PAD
-
-SHIFT = END
-UNKNOWN_PIECE = 1
+from seqstudio.models.vocabulary import PAD
 
 _NEVER = -1e9
 _ZERO_POINT = np.array(128, np.uint8)

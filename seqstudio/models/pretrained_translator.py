@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
@@ -21,7 +20,7 @@ from seqstudio.models.translation import (
     Hypothesis,
     Placeholders,
     max_output_tokens,
-    split_words,
+    word_log_probs,
 )
 
 
@@ -88,16 +87,10 @@ class PretrainedEngine(Engine):
             [sources[row] for row in unsure], [prefix + outputs[row][0] for row in unsure], monitor
         )
         for row, log_probs in zip(unsure, scored, strict=True):
-            words = self._words(outputs[row][0], log_probs)
+            pieces = self._output.surfaces(outputs[row][0])
+            words = word_log_probs(pieces, log_probs[len(prefix) :], self.target)
             results[row][0] = results[row][0]._replace(words=words)
         return results
-
-    def _words(self, tokens: Tokens, log_probs: Sequence[float]) -> list[tuple[str, float]]:
-        """Each word with its log-probability, and then the end."""
-        log_probs = log_probs[-len(tokens) - 1 :]  # Without the language token's.
-        words, starts = split_words(self._output.surfaces(tokens), self.target)
-        sums = [sum(log_probs[start:end]) for start, end in pairwise([*starts, len(tokens)])]
-        return [*zip(words, sums, strict=True), ("", log_probs[-1])]
 
     def _texts(self, hypotheses: list[Tokens], sentence: str, source: Tokens) -> list[str]:
         decoded = map(self._output.decode, hypotheses)

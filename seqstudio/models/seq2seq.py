@@ -11,7 +11,7 @@ import numpy as np
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import Pair, is_unspaced
 from seqstudio.models.ctranslate import Runtime, TransformerConfig, transformer_spec
-from seqstudio.models.decoding import Scored, search_graphs
+from seqstudio.models.decoding import Scored, pad_sequences, search_graphs
 from seqstudio.models.translation import (
     NO_REPEAT,
     TAUGHT_PLACEHOLDERS,
@@ -19,7 +19,7 @@ from seqstudio.models.translation import (
     Engine,
     Hypothesis,
     max_output_tokens,
-    split_words,
+    word_log_probs,
 )
 from seqstudio.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
@@ -91,13 +91,10 @@ class RecurrentDecoder:
         self._graphs = graphs
 
     def search(self, sources: list[TokenIds], beam: int, monitor: Monitor) -> list[list[Scored]]:
-        padded = np.full((len(sources), max(map(len, sources)) + 1), PAD, np.int32)
-        for row, tokens in zip(padded, sources, strict=True):
-            row[: len(tokens) + 1] = [*tokens, END]
         return search_graphs(
             self._graphs["begin"],
             self._graphs["step"],
-            padded,
+            pad_sequences(sources),
             np.array([max_output_tokens(len(tokens)) for tokens in sources]),
             monitor,
             width=beam,
@@ -162,7 +159,8 @@ class TrainedEngine(Engine):
             targets = [found[row][0].tokens for row in unsure]
             scored = self._decoder.log_probs([sources[row] for row in unsure], targets, monitor)
             for row, tokens, log_probs in zip(unsure, targets, scored, strict=True):
-                results[row][0] = results[row][0]._replace(words=self._words(tokens, log_probs))
+                words = word_log_probs(self._pieces(tokens), log_probs, self.target)
+                results[row][0] = results[row][0]._replace(words=words)
         return results
 
     def attention(self, sentence: str, translation: str, monitor: Monitor) -> AttentionMap | None:
@@ -182,11 +180,6 @@ class TrainedEngine(Engine):
         """In any case, as a word may only ever have been seen inside a sentence or as a noun."""
         forms = word, word.lower(), word.capitalize()
         return all(self.count_tokens(form) >= self._unfamiliar_tokens for form in forms)
-
-    def _words(self, tokens: TokenIds, log_probs: list[float]) -> list[tuple[str, float]]:
-        """Each word with its log-probability, and then the end."""
-        words, starts = split_words([*self._pieces(tokens), " "], self.target)
-        return list(zip(words, np.add.reduceat(log_probs, starts).tolist(), strict=True))
 
     def _pieces(self, tokens: TokenIds) -> list[str]:
         return [self._vocabulary.pieces[token] for token in tokens]

@@ -116,3 +116,19 @@ def split_words(pieces: Sequence[str], language: str) -> tuple[list[str], list[i
     ]
     words = ["".join(pieces[start:end]) for start, end in pairwise([*starts, len(pieces)])]
     return [word.strip() for word in words], starts
+
+
+def sum_by_word(
+    pieces: Sequence[str], values: Sequence[float], language: str
+) -> list[tuple[str, float]]:
+    """Each word with the sum of its tokens' values."""
+    words, starts = split_words(pieces, language)
+    sums = (sum(values[start:end]) for start, end in pairwise([*starts, len(pieces)]))
+    return list(zip(words, sums, strict=True))
+
+
+def word_log_probs(
+    pieces: Sequence[str], log_probs: Sequence[float], language: str
+) -> list[tuple[str, float]]:
+    """`Hypothesis.words`, from the log-probability of each token and then of the end."""
+    return [*sum_by_word(pieces, log_probs, language), ("", log_probs[-1])]

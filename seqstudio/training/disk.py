@@ -69,7 +69,8 @@ def spaces() -> list[Space]:
 def download_space(network: ModelSpec[Any]) -> Space:
     """The files of a pretrained network that SeqStudio itself downloaded."""
     again = "Downloaded again when next used."
-    again += " Other programs may share this copy." * isinstance(network.files[0], HubFile)
+    if isinstance(network.files[0], HubFile):
+        again += " Other programs may share this copy."
     return _space(f"{network.files[0].title} download", again, own_files(network.files))
 
 

@@ -18,11 +18,6 @@ from seqstudio.training.task import get_trainable
 _OTHER_DATA = "Score it on data that it has not seen, without --held-out."
 
 
-def model_or_file(name: str, options: Mapping[str, Any]) -> ModelSpec[Any]:
-    """The spec of the model of that name, or of the one in the file at that path."""
-    return _model_in_file(name, options) or find_model(name)
-
-
 def _model_in_file(name: str, options: Mapping[str, Any]) -> ModelSpec[Any] | None:
     if not ((path := Path(name)).is_file() and path.suffix):
         return None

@@ -14,9 +14,8 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Point
 from seqstudio.data.pairs import Pairs
 from seqstudio.models import mozilla, store
-from seqstudio.models.marian import MarianConfig, MarianModel, read_marian
+from seqstudio.models.marian import SHIFT, MarianConfig, MarianModel, read_marian
 from seqstudio.models.marian_engine import marian_engine
-from seqstudio.models.marian_graphs import SHIFT
 from seqstudio.models.registry import find_model, open_model
 from seqstudio.tasks.translate.finetuning.marian_assets import MARIAN_FILE, MarianAssets
 from seqstudio.tasks.translate.finetuning.terms import (

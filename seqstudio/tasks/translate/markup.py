@@ -147,7 +147,7 @@ class InlineMarkup:
             return offset + 1, 1, index, phrase.closing + " " * spaced_after
         # Inside a pair, it comes before the closing mark.
         order = -1 if phrase.parent >= 0 and offset == within[1] else 1
-        return offset, order, index, " " * is_spaced + phrase.closing
+        return offset, order, index, f" {phrase.closing}" if is_spaced else phrase.closing
 
 
 def _phrase(

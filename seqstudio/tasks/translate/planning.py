@@ -81,7 +81,7 @@ def plan_translation(
 
 def unavailable(legs: Sequence[Leg], has_other: bool) -> str:
     """The line that says that these models cannot be had. `has_other` if others are on disk."""
-    outcome = ", so the best on this computer is used" * has_other
+    outcome = ", so the best on this computer is used" if has_other else ""
     return f"{names_of(legs)} cannot be had, as {legs[0].obstacle}{outcome}."
 
 

@@ -182,7 +182,7 @@ class Translators:
         )
         return UserError(
             f"No model translates {direction(*pair)}. Import one, or train one."
-            + asking * all(map(known_code, lacking))
+            + (asking if all(map(known_code, lacking)) else "")
         )
 
     def _best_or_wanted(self, pair: Pair, monitor: Monitor | None) -> Leg:

@@ -22,7 +22,7 @@ from seqstudio.data.languages import Pair, is_unspaced
 from seqstudio.data.pairs import Pairs
 from seqstudio.data.text import has_letter
 from seqstudio.models import store
-from seqstudio.models.marian_graphs import SHIFT
+from seqstudio.models.marian import SHIFT
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.models.spec import Evaluation, Scores
 from seqstudio.models.translation import TAUGHT_PLACEHOLDERS, Engine

@@ -76,7 +76,7 @@ class Activity(QWidget):
 
 def offer_text(opening: str, downloads: Sequence[Download]) -> str:
     """The sentence that offers a download, with its size and terms."""
-    off = " Downloads are off in File ▸ Preferences." * preferences().offline
+    off = " Downloads are off in File ▸ Preferences." if preferences().offline else ""
     return f"{opening} a one-time download ({describe(*downloads)}).{off}"
 
 

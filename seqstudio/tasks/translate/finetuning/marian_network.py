@@ -15,8 +15,14 @@ from keras import ops
 from seqstudio.data.dataset import Batch
 from seqstudio.layers.attention import dot_product_attention, split_heads
 from seqstudio.layers.network import LayerFactory, LayerSummary, Tensor, by_rows
-from seqstudio.models.marian import NORM_EPSILON, OUTPUT, MarianConfig, positions
-from seqstudio.models.marian_graphs import SHIFT, UNKNOWN_PIECE
+from seqstudio.models.marian import (
+    NORM_EPSILON,
+    OUTPUT,
+    SHIFT,
+    UNKNOWN_PIECE,
+    MarianConfig,
+    positions,
+)
 from seqstudio.tasks.translate.network import TranslationNetwork, same_segment
 from seqstudio.tasks.translate.settings import TranslateSettings
 

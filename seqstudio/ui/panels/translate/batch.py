@@ -71,7 +71,7 @@ class BatchDialog(JobDialog):
         self._batch, self._files = batch, list(batch.files)
         self._places = {file.name: index for index, file in enumerate(batch.files)}
         source, target = map(language_name, self._asked[:2])
-        way = f" from {source}" * bool(source) + f" into {target}" * bool(target)
+        way = (f" from {source}" if source else "") + (f" into {target}" if target else "")
         self.summary.setText(f"{counted(self._waiting(), 'file')} to translate{way}")
         self.table.fill([_cells(file) for file in batch.files])
         self._enable()

@@ -185,7 +185,8 @@ class EntriesDialog(JobDialog):
         scrolled = self.table.verticalScrollBar().value()
         self.model.fill(rows)
         self.table.verticalScrollBar().setValue(scrolled)
-        self.count.setText(f"{len(rows):,} of " * bool(sought) + counted(total, self.noun))
+        whole = counted(total, self.noun)
+        self.count.setText(f"{len(rows):,} of {whole}" if sought else whole)
         self.export_button.setEnabled(bool(total))
         self._enable()
 

@@ -225,7 +225,8 @@ class RouteOffer(DownloadOffer):
         """Say that a model cannot be had, with whatever could be done about that."""
         wanted = [each for leg in legs for each in leg.downloads]
         text = unavailable(blocked, has_other=bool(self._optional))
-        text += " See File ▸ Preferences." * preferences().offline
+        if preferences().offline:
+            text += " See File ▸ Preferences."
         is_banned = any(each.ban() for each in wanted)
         actions = {} if is_banned else {"Try again": partial(self.start, *wanted)}
         pairs = {leg.languages for leg in legs}

@@ -43,7 +43,7 @@ class DoubtSummary(QWidget):
         doubts = doubt_summary([each.segment for each in bitext.rows])
         edited = (bitext.places[key] for key in bitext.edits if key in bitext.places)
         deleted = sum(bitext.rows[index].is_deleted for index in edited)
-        return doubts, f"You have deleted {counted(deleted, 'sentence')}." * bool(deleted)
+        return doubts, f"You have deleted {counted(deleted, 'sentence')}." if deleted else ""
 
     def _count_soon(self) -> None:
         if not self._counting.isActive():
