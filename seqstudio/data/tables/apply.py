@@ -77,7 +77,12 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
                 if source != column and _filled_length(each) > begin
             )
             absent = int((np.isnan(steps) & (row_counts == 0))[begin:stop].sum())
-            series = Series(name, steps[begin:stop], start + begin, covariates)
+            keys = tuple(
+                records.sheet.columns[key].take(rows[:1]).head(1)[0] for key in schema.keys
+            )
+            series = Series(
+                name, steps[begin:stop], start + begin, covariates, column=column, keys=keys
+            )
             empty = stop - begin - len(known) - absent
             built.append(_Candidate(series, label.split(" / "), column, absent, empty))
     if not built:

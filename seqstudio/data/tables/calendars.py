@@ -1,5 +1,6 @@
 """Calendars, which map times to evenly spaced positions, and finding the one that times follow."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -69,6 +70,11 @@ class Calendar(ABC):
         """The positions' times in ISO 8601."""
         return np.datetime_as_string(self.times(positions), unit="D").tolist()
 
+    def position(self, label: str) -> int:
+        """The position of the step that holds a time, written as `labels` writes them."""
+        wall_clock = re.sub(r"[+-]\d\d:\d\d$", "", label)
+        return int(self.positions(np.array([wall_clock], "datetime64[ms]"))[0])
+
 
 @dataclass(frozen=True)
 class Steps(Calendar):
@@ -92,6 +98,9 @@ class Steps(Calendar):
 
     def labels(self, positions: np.ndarray) -> list[str]:
         return [f"{time:.12g}" for time in self.times(positions)]
+
+    def position(self, label: str) -> int:
+        return int(self.positions(np.array([float(label)]))[0])
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         excerpt=_excerpt(schema, sheet),
         roles=_roles(schema),
         planned=min(planned, MAX_HORIZON),
+        keys=schema.keys,
     )
 
 

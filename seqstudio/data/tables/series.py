@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,18 @@ _LONGEST_SEASON = 400
 _LEAST_CORRELATION = 0.3
 _SERIES_TO_SAMPLE = 25
 _HOURS_IN_A_DAY, _HOURS_IN_A_WEEK = 24, 168
+
+Kind = Literal["amount", "stock", "running total", "reading"]
+"""What values measure. Amounts, such as sales, add up over series and over time. Stocks and running
+totals add up over series only. Readings, such as temperatures, prices and shares, never do."""
+
+
+class MarkedSpan(NamedTuple):
+    """Calendar positions that the user has said are not typical, or are."""
+
+    start: int
+    stop: int
+    typical: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +61,19 @@ class Series:
     covariates: tuple[Covariate, ...] = ()
     scored_from: int | None = None
     """In held-out data, where it starts. Earlier values are only there as history."""
+    column: str = ""
+    """The column that holds its values."""
+    keys: tuple[str, ...] = ()
+    """Its value in each of the table's key columns."""
+    kind: Kind = "amount"
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """What it can never pass, such as 0 and 100 for a share."""
+    gap: int = 0
+    """The steps from its end to its first forecast, so that it covers the same dates as others."""
+    stopped: bool = False
+    """Whether it ended so long before the others that no more is expected of it."""
+    marks: tuple[MarkedSpan, ...] = ()
+    """Where they overlap, the later one holds."""
 
     @property
     def end(self) -> int:
@@ -96,6 +122,8 @@ class Table:
     """How many rows wait for a value, with their covariates filled in."""
     horizon: int = 0
     """How far ahead the user wants to look, in steps; 0 if they have not said."""
+    keys: tuple[str, ...] = ()
+    """The columns that tell series apart."""
 
     @property
     def usual_horizon(self) -> int:

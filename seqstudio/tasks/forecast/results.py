@@ -199,7 +199,7 @@ class Forecast:
 
     @property
     def positions(self) -> np.ndarray:
-        return self.series.end + np.arange(self.bands.shape[1])
+        return self.series.end + self.series.gap + np.arange(self.bands.shape[1])
 
     def verdict(self) -> str:
         """What made the forecast, if not the method, and how the backtest went."""

@@ -1,0 +1,115 @@
+"""The totals of a table over every combination of its keys, and the tree that they form."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.tasks.forecast.planning.plan import ALL, Node
+
+
+def node_of(series: Series) -> Node:
+    """The node that stands for a series."""
+    return Node(series.column, series.keys)
+
+
+class Hierarchy:
+    """A table's series and totals. Nested keys, like state and region, give no level twice."""
+
+    def __init__(self, table: Table, totals: bool = True) -> None:
+        self.table = table
+        self._leaves = [node_of(each) for each in table.series]
+        self._columns = list(dict.fromkeys(leaf.column for leaf in self._leaves))
+        members: dict[Node, list[int]] = defaultdict(list)
+        levels = list(self._levels()) if totals else []
+        for level in levels:
+            for index, leaf in enumerate(self._leaves):
+                if table.series[index].kind != "reading":
+                    members[_at_level(leaf, level)].append(index)
+        members |= {leaf: [index] for index, leaf in enumerate(self._leaves)}
+        self.members = {node: np.array(own) for node, own in members.items()}
+        """The numbers of the series in each node."""
+        self.nodes = list(self.members)
+        """The totals, broadest first, and then the series in the table's order."""
+        self.index = {node: index for index, node in enumerate(self.nodes)}
+
+    @property
+    def totals(self) -> list[Node]:
+        return self.nodes[: len(self.nodes) - len(self._leaves)]
+
+    @cached_property
+    def sums(self) -> csr_array:
+        """The summing matrix, (nodes, series)."""
+        starts = np.cumsum([0, *map(len, self.members.values())])
+        return csr_array((np.ones(starts[-1]), np.concatenate([*self.members.values()]), starts))
+
+    def series(self, node: Node) -> list[Series]:
+        return [self.table.series[index] for index in self.members[node]]
+
+    def name(self, node: Node) -> str:
+        """A name that stands alone: "North / All"."""
+        if not node.is_total:
+            return self.series(node)[0].name
+        keys = " / ".join(ALL if key is None else key for key in node.keys)
+        keys = ALL if set(node.keys) == {None} else keys
+        return f"{keys}: {node.column}" if len(self._columns) > 1 else keys
+
+    def roots(self) -> list[Node]:
+        """The top of the tree: each column's grand total, or its series if it has none."""
+        tops = (Node(leaf.column, (None,) * len(leaf.keys)) for leaf in self._leaves)
+        pairs = zip(tops, self._leaves, strict=True)
+        return list(dict.fromkeys(top if top in self.members else leaf for top, leaf in pairs))
+
+    def children(self, node: Node, order: Sequence[str] = ()) -> list[Node]:
+        """The parts of a total, by the first key in `order`, or in the table, that it sums over."""
+        keys = self.table.keys
+        ranked = [keys.index(key) for key in (*order, *self._broadest_first)]
+        if (split := next((key for key in ranked if node.keys[key] is None), None)) is None:
+            return []
+        kept = [index for index, key in enumerate(node.keys) if key is not None]
+        level = self._closed((*kept, split))
+        return list(dict.fromkeys(_at_level(self._leaves[i], level) for i in self.members[node]))
+
+    @cached_property
+    def _broadest_first(self) -> list[str]:
+        """The keys in the table's order, but none before one that it is nested in."""
+        keys = self.table.keys
+        depth = {key: len(self._closed((index,))) for index, key in enumerate(keys)}
+        ordered = []
+        for index in range(len(keys)):
+            ordered += sorted(
+                (keys[each] for each in self._closed((index,))), key=depth.__getitem__
+            )
+        return list(dict.fromkeys(ordered))
+
+    @cached_property
+    def _nested_in(self) -> dict[int, set[int]]:
+        """For each key, those that it settles: a region lies in one state."""
+        rows, count = {leaf.keys for leaf in self._leaves}, len(self.table.keys)
+
+        def distinct(*keys: int) -> int:
+            return len({tuple(row[key] for key in keys) for row in rows})
+
+        return {
+            key: {other for other in range(count) if distinct(key, other) == distinct(key)}
+            for key in range(count)
+        }
+
+    def _closed(self, level: Sequence[int]) -> frozenset[int]:
+        return frozenset(other for key in level for other in self._nested_in[key])
+
+    def _levels(self) -> Iterator[frozenset[int]]:
+        """Each set of keys that a total keeps."""
+        count = len(self.table.keys)
+        subsets = (each for size in range(count) for each in combinations(range(count), size))
+        for level in sorted(dict.fromkeys(map(self._closed, subsets)), key=len):
+            if len(level) < count:
+                yield level
+
+
+def _at_level(leaf: Node, level: frozenset[int]) -> Node:
+    return Node(leaf.column, tuple(key if i in level else None for i, key in enumerate(leaf.keys)))
