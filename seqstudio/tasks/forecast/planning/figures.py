@@ -99,8 +99,12 @@ class PlanForecast:
 
     @cached_property
     def _points(self) -> np.ndarray:
-        leaves = self.hierarchy.nodes[len(self.hierarchy.totals) :]
-        return np.array([self.forecasts[leaf].bands[POINT] for leaf in leaves])
+        horizon = max((each.bands.shape[1] for each in self.forecasts.values()), default=0)
+        points = np.zeros((len(self.table.series), horizon))
+        for node, each in self.forecasts.items():
+            if not node.is_total:
+                points[self.hierarchy.members[node]] = each.bands[POINT]
+        return points
 
     @cached_property
     def _solution(self) -> tuple[np.ndarray, list[Override]]:

@@ -32,6 +32,11 @@ def with_marks(table: Table, marks: Sequence[Mark], before: Table | None = None)
     return replace(table, series=series)
 
 
+def series_plan(table: Table, forecasts: Sequence[Forecast]) -> PlanForecast:
+    """The series that have been forecast so far, with no totals, to show while the rest are."""
+    return PlanForecast(Hierarchy(table, False), {node_of(each.series): each for each in forecasts})
+
+
 def forecast_plan(
     method: Forecaster, request: ForecastRequest, monitor: Monitor, totals: bool = True
 ) -> PlanForecast:
