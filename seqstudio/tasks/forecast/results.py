@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -71,6 +71,43 @@ def describe_fallbacks(fallbacks: Iterable[Fallback]) -> str:
         f"{rule.capitalize()} stood in for {listed(dict.fromkeys(names), 7)}, as {reason}."
         for (rule, reason), names in methods.items()
     )
+
+
+AnomalyKind = Literal["stock-out", "spike", "dip", "part period", "change of level", "marked"]
+
+
+@dataclass(frozen=True, eq=False)
+class Anomaly:
+    """A run of unusual values, between two calendar positions."""
+
+    start: int
+    stop: int
+    kind: AnomalyKind
+    values: np.ndarray
+    expected: np.ndarray
+    set_aside: bool
+    """Whether the forecast was made from `expected` in place of `values`."""
+
+
+class Assumption(NamedTuple):
+    """How the end of a series was read, where it could be passing or lasting."""
+
+    start: int
+    stop: int
+    lasting: bool
+    text: str
+    other: str
+    """The other reading, as a command. Marking the span with `typical = not lasting` gives it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What is unusual in a series."""
+
+    series: Series
+    calendar: Calendar
+    anomalies: Sequence[Anomaly] = ()
+    assumption: Assumption | None = None
 
 
 @dataclass(frozen=True)
@@ -186,6 +223,18 @@ class Forecast:
     backtest: Backtest | None = None
     untested_reason: str = ""
     fallbacks: Sequence[Fallback] = ()
+    anomalies: Sequence[Anomaly] = ()
+    """Oldest first."""
+    assumption: Assumption | None = None
+
+    @property
+    def typical(self) -> np.ndarray:
+        """The series' values, with the expected ones in place of those that were set aside."""
+        values, first = self.series.values.copy(), self.series.first
+        for each in self.anomalies:
+            if each.set_aside:
+                values[each.start - first : each.stop - first] = each.expected
+        return values
 
     @property
     def replaced(self) -> Fallback | None:
@@ -213,6 +262,24 @@ class Forecast:
         else:
             sentences.append(self._against_baseline())
         return " ".join(sentences)
+
+    def details(self) -> str:
+        """The backtest's errors under their technical names, a line for each. Empty if none."""
+        if not (test := self.backtest):
+            return ""
+        own = test.errors
+        lines = [f"Mean absolute error (MAE): {figure(own.mae)}"]
+        lines.append(f"Root mean square error (RMSE): {figure(own.rmse)}")
+        if own.mape is not None:
+            lines.append(f"Mean absolute percentage error (MAPE): {own.mape:.1f}%")
+        lines.append(f"Symmetric percentage error (sMAPE): {own.smape:.1f}%")
+        if own.mase is not None:
+            lines.append(f"Mean absolute scaled error (MASE): {own.mase:.2f}")
+        lines.append(f"Outcomes inside the 80% band: {own.coverage80:.0%}")
+        lines.append(f"Outcomes inside the 95% band: {own.coverage95:.0%}")
+        lines.append(f"MAE of naive: {figure(test.naive.mae)}")
+        lines.append(f"MAE of seasonal naive: {figure(test.seasonal_naive.mae)}")
+        return "\n".join(lines)
 
     def _against_baseline(self) -> str:
         if not (test := self.backtest):
@@ -282,6 +349,16 @@ def forecast_rows(forecasts: Sequence[Forecast]) -> Iterator[Row]:
         note = [describe_fallbacks(each.fallbacks) or None] if noted else []
         steps = zip(each.calendar.labels(each.positions), each.bands.T.tolist(), strict=True)
         yield from ((each.series.name, time, *numbers, *note) for time, numbers in steps)
+
+
+def anomaly_rows(found: Sequence[Forecast] | Sequence[Findings]) -> Iterator[Row]:
+    """A row for each unusual value."""
+    yield "series", "time", "value", "expected"
+    for each in found:
+        for run in each.anomalies:
+            times = each.calendar.labels(np.arange(run.start, run.stop))
+            steps = zip(times, run.values.tolist(), run.expected.tolist(), strict=True)
+            yield from ((each.series.name, *step) for step in steps if not np.isnan(step[1]))
 
 
 def repaired_rows(table: Table) -> Iterator[Row]:
