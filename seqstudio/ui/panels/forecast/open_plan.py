@@ -1,0 +1,109 @@
+"""The plan on show, which every widget of the page reads and edits."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+from seqstudio.data.tables.series import Table
+from seqstudio.tasks.forecast.planning.figures import PlanForecast
+from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
+from seqstudio.tasks.forecast.planning.periods import possible_periods
+from seqstudio.tasks.forecast.planning.plan import Node, Per, Plan
+from seqstudio.tasks.forecast.planning.planner import with_marks
+from seqstudio.tasks.forecast.results import Forecast
+
+
+class Step(NamedTuple):
+    """An edit that can be undone."""
+
+    title: str
+    before: Plan
+    after: Plan
+
+
+class OpenPlan(QObject):
+    """A plan with its table, its forecast and what is selected. It runs no job and saves nothing.
+
+    `table` and `hierarchy` are None until a table has been read.
+    """
+
+    changed = Signal()
+    """Of the plan, the table, the forecast or the status."""
+    selected = Signal()
+    """Of the node or the period."""
+    edited = Signal(object, object)
+    """The plan before and after the user changed it."""
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.plan = Plan("")
+        self.table: Table | None = None
+        """With the plan's marks."""
+        self.hierarchy: Hierarchy | None = None
+        self.forecast: PlanForecast | None = None
+        """With the overrides and the scenario. It can lack nodes while it is being made."""
+        self.complete = False
+        """Whether the forecast has every node, and is that of the plan as it is now."""
+        self.status = ""
+        """While the figures are not final, why not."""
+        self.node = Node("")
+        self.per: Per = "step"
+        self.undoable: list[Step] = []
+        self._as_read: Table | None = None
+
+    def has(self, node: Node) -> bool:
+        """Whether there is a forecast of this series or total."""
+        return self.forecast is not None and node in self.forecast.forecasts
+
+    @property
+    def shown(self) -> Forecast | None:
+        """The selected node's forecast, if there is one yet."""
+        return self.forecast.forecast(self.node) if self.forecast and self.has(self.node) else None
+
+    def open(self, plan: Plan, table: Table) -> None:
+        """Show a plan, with its table as it was read and no forecast yet."""
+        self.plan, self._as_read, self.table = plan, table, None
+        self.forecast, self.complete = None, False
+        self._arrange()
+        self.changed.emit()
+        self.selected.emit()
+
+    def set_forecast(
+        self, forecast: PlanForecast | None, complete: bool = True, status: str = ""
+    ) -> None:
+        self.forecast = forecast and forecast.adjusted(self.plan.overrides, self.plan.edits)
+        self.complete, self.status = complete and forecast is not None, status
+        self.changed.emit()
+
+    def edit(self, plan: Plan, title: str) -> None:
+        """Make the user's change. `title` is what Undo calls it: "Override Mar 2027"."""
+        before, self.plan = self.plan, plan
+        if plan == before:
+            return
+        self.undoable.append(Step(title, before, plan))
+        if (plan.marks, plan.totals) != (before.marks, before.totals):
+            self._arrange()
+            self.complete = False
+        if self.forecast:
+            self.forecast = self.forecast.adjusted(plan.overrides, plan.edits)
+        self.edited.emit(before, plan)
+        self.changed.emit()
+
+    def select(self, node: Node) -> None:
+        if node != self.node:
+            self.node = node
+            self.selected.emit()
+
+    def set_per(self, per: Per) -> None:
+        if per != self.per:
+            self.per = per
+            self.selected.emit()
+
+    def _arrange(self) -> None:
+        assert self._as_read
+        self.table = with_marks(self._as_read, self.plan.marks, self.table)
+        self.hierarchy = Hierarchy(self.table, self.plan.totals)
+        if self.node not in self.hierarchy.index:
+            self.node = self.hierarchy.nodes[len(self.hierarchy.totals)]
+        if self.per not in possible_periods(self.table.calendar):
+            self.per = "step"
