@@ -16,6 +16,7 @@ from seqstudio.data.tables import keywords
 from seqstudio.data.tables.calendars import sorted_distinct
 from seqstudio.data.tables.cells import positions_by_code
 from seqstudio.data.tables.covariates import encode_covariate, require_few_covariates
+from seqstudio.data.tables.keys import series_labels
 from seqstudio.data.tables.numbers import is_flagged
 from seqstudio.data.tables.schema import Schema
 from seqstudio.data.tables.series import Covariate, Series
@@ -48,12 +49,13 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
     if size > _MOST_POSITIONS:
         raise UserError("The times are too far apart for their step. Look for a mistyped date.")
     require_memory("This table", 16 * int(size))
+    key_labels = [series_labels(records, name) for name in schema.groups]
     built, short, notes = [], [], Counter[str]()
     for index in monitor.track(range(len(groups)), "Building the series"):
         if not len(rows := groups[index]):
             continue
         label, start = records.labels[index], int(positions[rows].min())
-        row_steps = positions[rows] - start
+        keys, row_steps = tuple(each[index] for each in key_labels), positions[rows] - start
         row_counts = np.bincount(row_steps, minlength=max(0, last + 1 - start))
         by_column = {
             column: {
@@ -77,9 +79,6 @@ def apply_schema(schema: Schema, records: Records, monitor: Monitor) -> list[Ser
                 if source != column and _filled_length(each) > begin
             )
             absent = int((np.isnan(steps) & (row_counts == 0))[begin:stop].sum())
-            keys = tuple(
-                records.sheet.columns[key].take(rows[:1]).head(1)[0] for key in schema.keys
-            )
             series = Series(
                 name, steps[begin:stop], start + begin, covariates, column=column, keys=keys
             )
@@ -169,7 +168,7 @@ def _covariates(schema: Schema, records: Records) -> dict[str, dict[str, np.ndar
         for name in schema.covariates
     }
     if wordy := [name for name, columns in encoded.items() if not columns]:
-        records.sheet.repairs.append(f"Too many different words to be covariates: {listed(wordy)}.")
+        records.sheet.repairs.append(f"Too many different words to be drivers: {listed(wordy)}.")
     require_few_covariates([name for columns in encoded.values() for name in columns])
     return {name: columns for name, columns in encoded.items() if columns}
 
@@ -297,12 +296,16 @@ def _without_sparse(
 
 def _without_totals(built: list[_Candidate], repairs: list[str]) -> list[Series]:
     """Leave out a series that is labelled as a total, and adds up those for each shop or region."""
-    labelled = [each for each in built if any(map(keywords.TOTAL.fullmatch, each.keys))]
+
+    def is_total(key: str) -> bool:
+        return bool(keywords.TOTAL.fullmatch(key) or keywords.ALL.fullmatch(key))
+
+    labelled = [each for each in built if any(map(is_total, each.keys))]
     others, totals = [each for each in built if each not in labelled], []
     for total in labelled:
         # “North total” and “North / Total” stand for all that is in the north.
         named = {re.sub(r"(?i)(?<!grand) (sub)?total$", "", key) for key in total.keys}
-        named = {key for key in named if key and not keywords.TOTAL.fullmatch(key)}
+        named = {key for key in named if key and not is_total(key)}
         parts = [e.series for e in others if e.column == total.column and named <= set(e.keys)]
         sums = [np.nansum(each.values) for each in parts]
         if len(parts) > 1 and np.isclose(sum(sums), np.nansum(total.series.values), 0.02):

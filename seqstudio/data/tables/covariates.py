@@ -9,7 +9,7 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import listed
-from seqstudio.data.tables import keywords
+from seqstudio.data.tables import heuristics, keywords
 from seqstudio.data.tables.calendars import (
     DAY,
     WEEK,
@@ -22,10 +22,11 @@ from seqstudio.data.tables.calendars import (
 from seqstudio.data.tables.cells import Column, is_missing
 from seqstudio.data.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
 from seqstudio.data.tables.series import Covariate, Series
-from seqstudio.data.tables.sheet import Sheet
+from seqstudio.data.tables.sheet import Records, Sheet
 
 MOST_COVARIATES = 32
 _MOST_CATEGORIES = 12
+_MOST_PRICES_AND_DEALS = 16
 # More columns than this that outlast the chosen one are more series, not covariates.
 _MOST_UNNAMED = 4
 # The weather and budgets are often forecast themselves, so a value or two more is no plan.
@@ -35,14 +36,43 @@ _NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
 _LAST_YEAR = 2100
 
 
+def prices_and_deals(records: Records, names: Sequence[str], measures: Sequence[str]) -> list[str]:
+    """Those of the columns that are set by a seller and move the `measures`, if any others are.
+
+    In a table of prices alone, or of a market's prices and volumes, they are what is forecast.
+    """
+    columns, numeric = records.sheet.columns, records.sheet.numeric()
+
+    def is_set(name: str) -> bool:
+        cells, is_named = columns[name], heuristics.is_price_or_deal(name)
+        if not cells.sample or keywords.CODE.fullmatch(name):
+            return False
+        if _is_flag(cells):
+            return is_named or bool(keywords.PROMOTION.search(name))
+        is_kind_of_deal = keywords.DEAL.search(name) and cells.codes.max() < _MOST_CATEGORIES
+        return is_named and (name in numeric or bool(is_kind_of_deal))
+
+    found = list(filter(is_set, names))
+    rest = [name for name in measures if name not in found]
+    is_demand = any(map(keywords.DEMAND.search, rest))
+    prices = [name for name in found if keywords.PRICE.search(name)]
+    if not is_demand and prices == found:
+        is_market = sum(bool(keywords.QUOTE.fullmatch(name)) for name in columns) > 1
+        if is_market or all(map(keywords.RATE.search, rest)):
+            return []
+        found = [name for name in found if not heuristics.moves_like_a_quote(records, name)]
+    return found if rest and len(found) <= _MOST_PRICES_AND_DEALS else []
+
+
 def choose_covariates(
     sheet: Sheet,
     names: Sequence[str],
     measures: Mapping[str, np.ndarray],
+    usual: Sequence[str],
     order: np.ndarray,
     options: TableReading,
 ) -> list[str]:
-    """The covariates that are asked for, or else the columns filled in for rows still to come.
+    """The covariates that are asked for, or else the `usual` and those filled in for coming rows.
 
     `measures` are the columns that could be forecast, and `order` ranks the rows by time.
     """
@@ -52,14 +82,15 @@ def choose_covariates(
     if setting and setting != "all":
         chosen = sheet.find_all(options.covariates)
         if taken := [name for name in chosen if name not in names]:
-            raise UserError(f"“{taken[0]}” holds the times or series, so it is no covariate.")
+            raise UserError(f"“{taken[0]}” holds the times or series, so it is no driver.")
         return chosen
     if setting == "all":
         return list(names)
     likely = [
         name
         for name in names
-        if keywords.PROMOTION.search(name)
+        if name in usual
+        or keywords.PROMOTION.search(name)
         or keywords.PRICE.search(name)
         or _is_flag(sheet.columns[name])
     ]
@@ -70,13 +101,13 @@ def choose_covariates(
     end = max(ends, default=order.max())
     future = np.flatnonzero(order > end)
     if not len(future):
-        return []
+        return list(usual)
     others = {name: sheet.columns[name] for name in names if name not in targets}
     ahead = [n for n, own in others.items() if own.take(future).sample or _blank_means_none(n, own)]
     if order.max() - end >= _LEAST_OUTLOOK:
         likely += outlooks
     few = options.column and len(ahead) <= _MOST_UNNAMED
-    return [name for name in ahead if few or name in likely]
+    return [n for n in names if n in usual or (n in ahead and (few or n in likely))]
 
 
 def encode_covariate(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -106,7 +137,7 @@ def require_few_covariates(columns: Sequence[str]) -> None:
     """Refuse more covariates than the limit."""
     if len(columns) > MOST_COVARIATES:
         raise UserError(
-            f"That makes {len(columns):,} covariates ({listed(columns, 3)}) and the limit is "
+            f"That makes {len(columns):,} drivers ({listed(columns, 3)}) and the limit is "
             f"{MOST_COVARIATES}. Name the ones that matter most."
         )
 

@@ -1,8 +1,8 @@
 """What a table's values show: its keys, codes and totals, what is missing, and what adds up."""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate, compress, islice
 
 import numpy as np
 import pandas as pd
@@ -113,18 +113,48 @@ def _repeats_time(name: str, numbers: np.ndarray, times: np.ndarray) -> bool:
     return any(np.mean(own == part) > 0.95 for part in [*parts, at.isocalendar().week.to_numpy()])
 
 
-def totals_among(records: Records, names: Sequence[str]) -> list[str]:
-    """Columns that are headed as a total, and add up the others."""
-    totals: list[str] = []
+def totals_among(records: Records, names: Sequence[str]) -> dict[str, list[str]]:
+    """Columns that are headed as a total, with those that they add up: all, or a run beside it."""
+    totals: dict[str, list[str]] = {}
     for name in filter(keywords.TOTAL.fullmatch, names):
-        own, *parts = (
-            records.leading_numbers(each)
-            for each in (name, *(each for each in names if each != name and each not in totals))
-        )
-        # Parts that were rounded for show, or a mistyped cell, do not quite add up.
-        if len(parts) > 1 and np.isclose(np.sum(parts, 0), own, 0.01).mean() > 0.9:
-            totals.append(name)
+        others = [each for each in names if each not in totals]
+        place, own = others.index(name), records.leading_numbers(name)
+        before, after = others[:place][::-1], others[place + 1 :]
+        plain = [e for e in before + after if not (is_price_or_deal(e) or keywords.RATE.search(e))]
+        for run, least in ((before + after, len(others) - 1), (plain, 2), (before, 2), (after, 2)):
+            sums = accumulate(map(records.leading_numbers, run))
+            # Parts that were rounded for show, or a mistyped cell, do not quite add up.
+            fits = [np.isclose(each, own, 0.01).mean() > 0.9 for each in sums]
+            if (count := max(compress(range(1, len(run) + 1), fits), default=0)) >= max(least, 2):
+                totals[name] = run[:count]
+                break
     return totals
+
+
+def is_price_or_deal(name: str) -> bool:
+    """Whether a heading names something that a seller sets: a price, a discount, a promotion."""
+    is_set = keywords.PRICE.search(name) or keywords.DEAL.search(name)
+    return bool(is_set) and not keywords.RESULT.search(name)
+
+
+def moves_like_a_quote(records: Records, name: str) -> bool:
+    """Whether a price changes a little at nearly every step, as a market's does."""
+    rows = np.flatnonzero(records.series == records.series[0])
+    rows = rows[np.argsort(records.known_times[rows], kind="stable")]
+    prices = records.numbers(name)[rows]
+    changes = np.diff(prices := prices[~np.isnan(prices)])
+    return len(changes) > 5 and np.mean(changes != 0) > 0.8 and np.mean(changes**2) < prices.var()
+
+
+def are_directions(words: Collection[str]) -> bool:
+    """Whether labels say which way money went: debit and credit, income and expense."""
+    folded = set(map(str.casefold, words))
+    return (len(words) <= 6 and any(map(_DIRECTION.fullmatch, folded))) or folded in _OPPOSITES
+
+
+def are_currencies(words: Collection[str]) -> bool:
+    """Whether labels are the codes of several currencies."""
+    return len(words) > 1 and set(map(str.upper, words)) <= keywords.currency_codes()
 
 
 def find_missing_codes(values: np.ndarray, are_amounts: bool) -> tuple[float, ...]:
@@ -233,12 +263,9 @@ def separating_columns(
         words = list(filter(None, column.distinct()))
         numbers = pd.Series(records.numbers((amounts or measures)[0]))
         if amounts:
-            folded = set(map(str.casefold, words))
-            has_direction = len(words) <= 6 and any(map(_DIRECTION.fullmatch, folded))
-            directions = has_direction or folded in _OPPOSITES
-            directions = directions and not (numbers < 0).any() and not keywords.CARD.search(name)
-            currencies = len(words) > 1 and set(map(str.upper, words)) <= keywords.currency_codes()
-            separate = directions or currencies or "payout" in folded
+            unsigned = not (numbers < 0).any() and not keywords.CARD.search(name)
+            separate = (are_directions(words) and unsigned) or are_currencies(words)
+            separate = separate or "payout" in map(str.casefold, words)
         else:
             spread = numbers - numbers.groupby(column.codes).transform("mean")
             differ = keywords.KEY.fullmatch(name) or spread.var() < 0.15 * numbers.var()

@@ -39,6 +39,10 @@ TOTAL = _pattern(
     r"(grand |sub-?|overall )?(totals?|totale|totaal|sum|summe|zwischensumme|gesamt\w*|insgesamt"
     r"|average|avg|mean|mittelwert)\b.*|.*\b(sub)?totals?:?|итого|всего|合計|合计|总计"
 )
+AVERAGE = _pattern(
+    r"average|(^|[\W_])(avg|mean|median)($|[\W_])|mittel|durchschnitt|moyen|promedio"
+)
+ALL = _pattern(r"\(?(all|alle|tous|todos)( \w+)?\)?")
 TIME = _pattern(
     r"(.*[\s_])?(date|time|timestamp|datetime|year|month|period\w*|day|week|epoch|unix\w*|ts|ds"
     r"|datum|zeit|uhrzeit|jahr|monat|fecha|année|año|yyyymm\w*)([\s_].*)?"
@@ -80,6 +84,41 @@ PROMOTION = _pattern(
     r"|werbung"
 )
 PRICE = _pattern(r"price|preis|prix|precio")
+DEAL = _pattern(
+    r"promo|discount|rabatt|aktion|descuento|remise|sconto|korting|coupon|mark.?down|%.?off\b"
+    r"|(^|[\W_])(deals?|feat(ured?)?|display|tpr|bogo|on.?(offer|sale))($|[\W_](?!\d))"
+)
+# “Promo sales”, “Total price” and “Deals won” are results, and not something that was set.
+RESULT = _pattern(
+    r"(sales|revenue|volume)(?!.?(price|promo|discount))|units|qty|quantity|total|clicks|won"
+    r"|impressions|closed|count\b(?<!discount)|index|umsatz|gesamt"
+)
+DEMAND = _pattern(
+    r"sales(?!.?price)|sold|units|qty|quantit|demand|orders|revenue|shipments|bookings|absatz|menge"
+    r"|umsatz|vent[ae]s|cantidad|vendite"
+)
+QUOTE = _pattern(
+    r"(adj\w*\W*)?(open(ing)?|high|low|clos(e|ing)|bid|ask)(\W*(price|last))?|ticker|symbol"
+    r"|market.?cap.*"
+)
+GROUP = _pattern(
+    r"categor|kategorie|class|group|gruppe|family|brand|segment|channel|cluster|division|department"
+    r"|district|zone|country|region|airport|product|warehouse"
+)
+REMARK = _pattern(r"comment|\bnotes?\b|remark|bemerkung|kommentar|status|flag|updated|source")
+UNIT = _pattern(r"currency( code)?|ccy|währung|devise|moneda|uom|units?.of.measure(ment)?")
+MEASURE_HEADING = _pattern(
+    r"(metric|measure(ment)?|variable|indicator|kpi|parameter|statistic|key.?figure|kennzahl"
+    r"|line.?item|scenario|version)s?([\s_]?(name|code|type))?"
+)
+MEASURE = _pattern(
+    r"\b(sales|revenue|turnover|income|costs?|cogs|expenses?|opex|spend|profit|margin|ebitda?|units"
+    r"|quantity|volume|price|orders|returns|visits|visitors|sessions|users|clicks|impressions"
+    r"|customers|inventory|stock|headcount|actuals?|budget|forecast|target|imports|exports"
+    r"|temperature|humidity|pressure|rainfall|umsatz|kosten|gewinn|menge)\b"
+)
+NO_NAME = _pattern(r"(unique|series|item|ts)?[\s_]?(id|name)?|v1|y|values?|target|obs_value")
+"""Headings that say nothing of what a series is."""
 OUTLOOK = _pattern(r"temperatur|weather|wetter|\brain|budget|\bplan")
 
 

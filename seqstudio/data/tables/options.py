@@ -78,6 +78,14 @@ class TableReading(ReadOptions):
             titles={"ask": "Auto", "sum": "Add up", "mean": "Average"},
         ),
     ] = "ask"
+    parts: Annotated[
+        Literal["auto", "yes", "no"],
+        setting(
+            "Columns add up",
+            "Whether the columns of values are parts of one whole, such as regions, and so have a "
+            "total. Left to itself, they are if a Total column shows it.",
+        ),
+    ] = "auto"
     absent: Annotated[
         Literal["auto", "missing", "zero"],
         setting(

@@ -17,6 +17,7 @@ from seqstudio.data.tables.apply import apply_schema
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.cells import Rows
 from seqstudio.data.tables.covariates import countries, find_country, with_holidays
+from seqstudio.data.tables.keys import with_keys
 from seqstudio.data.tables.layout import find_splitter, find_table
 from seqstudio.data.tables.options import MAX_HORIZON, TableReading
 from seqstudio.data.tables.reshaping import reshape
@@ -61,6 +62,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     except UserError as error:
         excerpt = [names[:_EXCERPT_SIZE], *first_rows]
         raise UnreadTableError(str(error), error.question, excerpt, names) from error
+    series, keys = with_keys(series, schema.groups, sheet, schema.parts, options.parts)
     sheet.repairs.extend(_series_notes(series, schema))
     planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
     if country:
@@ -77,7 +79,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         excerpt=_excerpt(schema, sheet),
         roles=_roles(schema),
         planned=min(planned, MAX_HORIZON),
-        keys=schema.keys,
+        keys=keys,
     )
 
 
@@ -189,7 +191,8 @@ def _detected(schema: Schema) -> dict[str, str]:
 
 def _excerpt(schema: Schema, sheet: Sheet) -> list[Sequence[str]]:
     words = {"covariates": "covariate", "column": "values", "id": "series", "time": "time"}
-    roles = {name: words[option] for option, names in _roles(schema).items() for name in names}
+    roles = dict.fromkeys(schema.groups, "group")
+    roles |= {name: words[option] for option, names in _roles(schema).items() for name in names}
     roles |= {name: _COMBINED[how] for name, how in schema.values.items() if how}
     names = list(sheet.columns)[:_EXCERPT_SIZE]
     return [[f"{name}\n({roles.get(name, 'not used')})" for name in names], *_first_rows(sheet)]

@@ -8,10 +8,17 @@ import numpy as np
 
 from seqstudio.core.wording import listed
 from seqstudio.data.tables.cells import Column
-from seqstudio.data.tables.keywords import TIME, TOTAL, is_key_name, month_number, time_part_named
+from seqstudio.data.tables.keywords import (
+    AVERAGE,
+    TIME,
+    TOTAL,
+    is_key_name,
+    month_number,
+    time_part_named,
+)
 from seqstudio.data.tables.layout import YEAR, is_numbering, is_part_of_a_year, is_time_heading
 from seqstudio.data.tables.numbers import is_number, parse_numbers
-from seqstudio.data.tables.sheet import Sheet, is_unnamed
+from seqstudio.data.tables.sheet import Sheet, is_unnamed, unnamed
 from seqstudio.data.tables.times import Precision, is_clock, is_date, is_time, parse_times
 
 _LEAST_STEPS_ACROSS = 30
@@ -61,17 +68,19 @@ def _label_columns(sheet: Sheet, across: Sequence[str]) -> dict[str, Column]:
 
 def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
     """The sheet with a column for each of its rows."""
-    labels = [
-        each
+    headed = {
+        name: each
         for name, each in _label_columns(sheet, steps).items()
         if not is_unnamed(name) or not each.is_mostly(is_number)
-    ]
+    }
+    labels = list(headed.values())
     labels[:-1] = [each.filled_down() for each in labels[:-1]]
     count, cells = len(sheet.lines), Column.joined([sheet.columns[name] for name in steps])
-    texts = zip(*(each.head(count) for each in labels), [""] * count, strict=True)
+    texts = list(zip(*(each.head(count) for each in labels), [""] * count, strict=True))
     names = [list(filter(None, parts)) for parts in texts]
     suspects = [any(map(TOTAL.fullmatch, [" / ".join(parts), *parts[-1:]])) for parts in names]
     columns = {"Time": Column(steps)} if dated else {}
+    row_labels, had_total = {}, False
     sheet.repairs.append("Each row was read as one series.")
     for index, line in enumerate(sheet.lines):
         name = " / ".join(names[index]) or f"Line {line}"
@@ -82,9 +91,20 @@ def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
             is_total = _adds_up(step, suspects, index)
         if is_total:
             sheet.repairs.append(f"Left out line {line} (“{name}”), which is a total.")
+            had_total = had_total or not AVERAGE.search(name)
         elif row.sample:
-            columns[f"{name} (line {line})" if name in columns else name] = row
-    return replace(sheet, columns=columns, lines=np.arange(1, len(steps) + 1))
+            own = texts[index][:-1] or (name,)
+            if name in columns:
+                name, own = f"{name} (line {line})", (*own[:-1], f"{own[-1]} (line {line})")
+            columns[name], row_labels[name] = row, own
+    return replace(
+        sheet,
+        columns=columns,
+        lines=np.arange(1, len(steps) + 1),
+        row_headings=tuple(headed) or (unnamed(0),),
+        row_labels=row_labels,
+        had_total=had_total,
+    )
 
 
 def _adds_up(step: Column, suspects: Sequence[bool], index: int) -> bool:
@@ -161,8 +181,8 @@ def _grid_headings(sheet: Sheet) -> tuple[str, dict[str, str]]:
     if is_numbering(sorted(numbered.values(), key=int)) and len(numbered) in _PART_BY_COUNT:
         return _PART_BY_COUNT[len(numbered)], numbered
     # With no header: a year, its twelve months, and perhaps their total.
-    unnamed = len(names) in (13, 14) and all(map(is_unnamed, names))
-    if unnamed and len(sheet.columns[names[0]].distinct()) == len(sheet.lines):
+    bare = len(names) in (13, 14) and all(map(is_unnamed, names))
+    if bare and len(sheet.columns[names[0]].distinct()) == len(sheet.lines):
         return "Month", {name: str(month) for month, name in enumerate(names[1:13], start=1)}
     return "", {}
 

@@ -22,7 +22,8 @@ from seqstudio.data.tables.calendars import (
     resampling_period,
     sorted_distinct,
 )
-from seqstudio.data.tables.covariates import choose_covariates
+from seqstudio.data.tables.covariates import choose_covariates, prices_and_deals
+from seqstudio.data.tables.keys import grouping_columns
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.sheet import Records
@@ -69,6 +70,10 @@ class Schema:
     resampled: bool = False
     """Whether a step is a period that rows fall into, and not the rows' own spacing."""
     covariates: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    """The keys, and the columns that gather their series, in the file's order."""
+    parts: tuple[str, ...] = ()
+    """The value columns that add up to one whole."""
     summed_once_per: Mapping[str, str] = field(default_factory=dict)
     """Values that are summed once for each order, with the column that numbers the orders."""
     missing_codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
@@ -151,22 +156,21 @@ def propose_steps(
     positions = schema.calendar.positions(records.known_times)
     _require_one_row_a_step(schema, records, positions, options)
 
-    targets = {name: records.numbers(name) for name in schema.targets}
     taken = (*schema.time, *schema.counters, *schema.keys)
     names = [name for name in records.sheet.columns if name not in taken]
-    covariates = choose_covariates(records.sheet, names, targets, positions, options)
-    if options.covariates.casefold() == "all":
-        covariates = [name for name in covariates if name not in schema.unused]
-    elif values := {name: how for name, how in schema.values.items() if name not in covariates}:
-        schema = replace(schema, values=values)
+    schema = _with_covariates(schema, records, names, positions, options)
+    covariates = schema.covariates
+    free = [name for name in names if name not in (*covariates, *schema.values)]
     if options.gaps == "auto":
         _require_no_word_for_zero(records, schema.targets)
     absent, zero_when_absent = _meaning_of_absent_rows(schema, records, positions, options)
-    used = [name for name in schema.numeric if name in targets or name in covariates]
+    used = [name for name in schema.numeric if name in (*schema.targets, *covariates)]
+    groups = grouping_columns(records, schema.keys, free)
     return replace(
         schema,
-        covariates=tuple(name for name in covariates if [name] != list(schema.values)),
-        unused={name: why for name, why in schema.unused.items() if name not in covariates},
+        groups=tuple(groups),
+        parts=_parts(schema, records, options),
+        unused={n: why for n, why in schema.unused.items() if n not in (*covariates, *groups)},
         summed_once_per=heuristics.repeated_totals(records, schema.combined_by("sum")),
         missing_codes=_missing_codes(records, used, schema.amounts, options.missing),
         absent=absent,
@@ -178,6 +182,47 @@ def propose_steps(
 def word_columns(schema: Schema, records: Records) -> list[str]:
     """The columns that hold neither times nor numbers."""
     return [name for name in records.sheet.columns if name not in (*schema.time, *schema.numeric)]
+
+
+def _with_covariates(
+    schema: Schema, records: Records, names: list[str], positions: np.ndarray, options: TableReading
+) -> Schema:
+    """The schema with its covariates, and without values that are better taken as such."""
+    named = schema.values if options.column else ()
+    # In a list of transactions, a word such as a promotion's code belongs to one sale.
+    possible = [
+        name
+        for name in names
+        if name not in (*named, *schema.unused, *schema.amounts)
+        and (name in schema.numeric or not schema.are_events)
+    ]
+    usual = [] if records.sheet.row_labels else prices_and_deals(records, possible, schema.targets)
+    targets = {name: records.numbers(name) for name in schema.targets}
+    covariates = choose_covariates(records.sheet, names, targets, usual, positions, options)
+    if options.covariates.casefold() == "all":
+        covariates, taken = [name for name in covariates if name not in schema.unused], usual
+    else:
+        taken = [*usual, *covariates]
+    values = {name: how for name, how in schema.values.items() if name not in taken}
+    values = values or dict(schema.values)
+    left_out = [name for name in schema.values if name not in values]
+    return replace(
+        schema,
+        values=values,
+        covariates=tuple(name for name in covariates if [name] != list(values)),
+        unused={**schema.unused, **dict.fromkeys(left_out, "is a price or promotion")},
+    )
+
+
+def _parts(schema: Schema, records: Records, options: TableReading) -> tuple[str, ...]:
+    """The value columns that are parts of one whole, by the user's word or by a total's."""
+    if options.parts != "auto":
+        return tuple(schema.values) if options.parts == "yes" else ()
+    measures = [name for name in schema.numeric if name not in (*schema.keys, *schema.covariates)]
+    if schema.unused:
+        measures = [n for n in measures if n not in schema.unused or keywords.TOTAL.fullmatch(n)]
+    added = {name for own in heuristics.totals_among(records, measures).values() for name in own}
+    return tuple(name for name in schema.values if name in added)
 
 
 def _starts_over(times: np.ndarray | None) -> bool:

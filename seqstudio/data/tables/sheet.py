@@ -1,9 +1,10 @@
 """A table as named columns of text, and as rows of data whose times and numbers have been read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
@@ -30,6 +31,12 @@ class Sheet:
     sheets: tuple[str, ...] = ()
     is_grid: bool = False
     """Whether it was unpivoted, so that it can have rows for dates such as 30 February."""
+    row_headings: tuple[str, ...] = ()
+    """If it had a series in each row, the headings of the labels beside them."""
+    row_labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Those labels, for each column that was a row."""
+    had_total: bool = False
+    """Whether one of those rows added up others."""
 
     def only(self, rows: np.ndarray) -> "Sheet":
         if len(rows) == len(self.lines):
@@ -78,6 +85,11 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"Column \d+", name))
 
 
+def folded(label: str) -> str:
+    """A label without the case and spacing in which its spellings differ."""
+    return re.sub(r"\.?( /|$)|\s", "", normalize("NFKC", label).casefold())
+
+
 class Records:
     """A sheet's rows of data, with the time and the series of each, and its columns as numbers."""
 
@@ -89,6 +101,8 @@ class Records:
         self.series = np.zeros(len(sheet.lines), np.int32)
         """The index of each row's series in `labels`."""
         self.labels = [""]
+        self.key_labels: dict[str, list[str]] = {}
+        """For each key, its part of each label."""
         self._numbers: dict[str, np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -138,18 +152,17 @@ class Records:
             return
         codes = self.codes(keys)
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        parts = (self.sheet.columns[name].labels.take(firsts).head(len(firsts)) for name in keys)
+        parts = [self.sheet.columns[name].labels.take(firsts).head(len(firsts)) for name in keys]
         labels = np.array([" / ".join(each) or "(blank)" for each in zip(*parts, strict=True)])
-        folded = [
-            re.sub(r"\.?( /|$)|\s", "", normalize("NFKC", each).casefold()) for each in labels
-        ]
-        merged = pd.factorize(np.array(folded, object))[0]
+        merged = pd.factorize(np.array([folded(each) for each in labels], object))[0]
         if merged.max() < codes.max() and self.count_repeats(merged[codes]) <= self.count_repeats(
             codes
         ):
             copies = pd.Index(merged).duplicated()
             self.sheet.repairs.append(f"Taken for other spellings: {listed(labels[copies])}.")
             codes, labels = merged[codes], labels[~copies]
+            parts = [list(compress(each, ~copies)) for each in parts]
+        self.key_labels = dict(zip(keys, parts, strict=True))
         self.series, self.labels = codes.astype(np.int32), labels.tolist()
 
     def count_repeats(self, series: np.ndarray) -> int:

@@ -215,8 +215,10 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
         )
         wanted = {"holidays": settings.get("holidays")}
         if columns:
-            wanted |= {key: settings.get(key) for key in ("column", "covariates")}
-            wanted["covariates"] = wanted["covariates"] or columns
+            # By name, since “all” may have stood for other columns when it was trained.
+            given = settings.get("covariates", "")
+            wanted["covariates"] = columns if given.casefold() in ("", "all") else given
+            wanted["column"] = settings.get("column")
         return {key: value for key, value in wanted.items() if value}
 
     def build_model(self, settings: ForecastSettings, assets: Assets) -> KerasModel[Table]:

@@ -1,0 +1,162 @@
+"""A table's keys: the columns that group its series, and so say which of them add up to a total."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from seqstudio.data.tables import heuristics, keywords
+from seqstudio.data.tables.series import Series
+from seqstudio.data.tables.sheet import Records, Sheet, folded, is_unnamed
+
+BLANK = "(blank)"
+PART = "Part"
+"""The key of columns, or of unheaded rows, that are parts of one whole."""
+WHOLE = "Value"
+"""What the values of such parts are called."""
+
+# A few products may have moved to another category.
+_LEAST_STEADY_SHARE = 0.8
+
+
+def grouping_columns(records: Records, keys: Sequence[str], free: Sequence[str]) -> list[str]:
+    """The keys, and those of the `free` columns that gather series, as a state does its regions."""
+    if len(records.labels) < 2:
+        return list(keys)
+    numeric, found = records.sheet.numeric(), list(keys)
+    partitions = [_partition(series_labels(records, name)) for name in keys]
+    for name in free:
+        is_name = name not in numeric or keywords.is_key_name(name) or keywords.GROUP.search(name)
+        if not is_name or keywords.REMARK.search(name) or not _is_steady(records, name):
+            continue
+        own = _partition(series_labels(records, name))
+        gathers = 0 < max(own) < len(own) - 1 and own not in partitions
+        if gathers or (max(own) and keywords.UNIT.fullmatch(name)):
+            found.append(name)
+            partitions.append(own)
+    return [name for name in records.sheet.columns if name in found]
+
+
+def series_labels(records: Records, name: str) -> list[str]:
+    """Each series' text in a column: that which its name has, or else the one of its latest row."""
+    if name in records.key_labels:
+        return [label or BLANK for label in records.key_labels[name]]
+    column = records.sheet.columns[name].labels
+    rows = np.flatnonzero(~column.empty)
+    if records.times is not None:
+        rows = rows[np.argsort(records.times[rows], kind="stable")]
+    latest = pd.Series(rows).groupby(records.series[rows]).last()
+    texts = dict(zip(latest.index, column.take(latest.to_numpy()).head(len(latest)), strict=True))
+    return [texts.get(index, BLANK) for index in range(len(records.labels))]
+
+
+def with_keys(
+    series: Sequence[Series], names: Sequence[str], sheet: Sheet, parts: Sequence[str], setting: str
+) -> tuple[list[Series], tuple[str, ...]]:
+    """The series with their final `column` and `keys`, and the names of the keys.
+
+    They come with a key for each of `names`. Series add up only if they share a column, so a
+    label that says what is measured, such as Revenue or a currency, goes into the column.
+    """
+    added = setting == "yes" or (setting == "auto" and sheet.had_total)
+    if sheet.row_labels and not names and setting != "no":
+        series, names = _keyed_by_row(series, sheet, added)
+    elif len(parts) > 1:
+        series = [
+            replace(
+                each,
+                column=WHOLE if each.column in parts else each.column,
+                keys=(*each.keys, each.column),
+            )
+            for each in series
+        ]
+        return _without_measures(series, [*names, PART if PART not in names else "Column"], 1)
+    return _without_measures(series, names, int(added and bool(sheet.row_labels)))
+
+
+def _partition(labels: Sequence[str]) -> list[int]:
+    return pd.factorize(np.array([folded(label) for label in labels], object))[0].tolist()
+
+
+def _is_steady(records: Records, name: str) -> bool:
+    """Whether a column is filled in for most series, and keeps to one text in each."""
+    column = records.sheet.columns[name].labels
+    if column.codes.max() > 2 * len(records.labels):
+        return False
+    filled = ~column.empty
+    codes = np.array(_partition(column.distinct()))[column.codes[filled]]
+    within = pd.Series(codes).groupby(records.series[filled])
+    steady = np.count_nonzero(within.max() == within.min())
+    return steady >= _LEAST_STEADY_SHARE * within.ngroups and 2 * steady >= len(records.labels)
+
+
+def _keyed_by_row(
+    series: Sequence[Series], sheet: Sheet, added: bool
+) -> tuple[Sequence[Series], Sequence[str]]:
+    """The series of a grid, keyed by the labels beside their rows."""
+    headings = sheet.row_headings
+    is_headed = [not is_unnamed(name) and not keywords.NO_NAME.fullmatch(name) for name in headings]
+    if len(series) < 2 or not (added or any(is_headed) or len(headings) > 1):
+        return series, ()
+    by_key = list(zip(*(sheet.row_labels[each.column] for each in series), strict=True))
+    partitions = [_partition(labels) for labels in by_key]
+    kept = [
+        index
+        for index, own in enumerate(partitions)
+        if _names_measures(headings[index], by_key[index])
+        or (max(own) and own not in partitions[:index])
+    ]
+    names = [headings[i] if is_headed[i] or len(kept) > 1 else PART for i in kept]
+    keyed = [
+        replace(each, column=WHOLE, keys=tuple(by_key[i][row] or BLANK for i in kept))
+        for row, each in enumerate(series)
+    ]
+    # Two rows under one label, with nothing else to tell them apart.
+    return (keyed, names) if _are_distinct(keyed) else (series, ())
+
+
+def _without_measures(
+    series: Sequence[Series], names: Sequence[str], sure: int
+) -> tuple[list[Series], tuple[str, ...]]:
+    """Move the keys that name measures into the column. The last `sure` are known to add up."""
+    by_key = list(zip(*(each.keys for each in series), strict=True))
+    doubtful = range(len(names) - sure)
+    measures = [index for index in doubtful if _names_measures(names[index], by_key[index])]
+    kept = [index for index in range(len(names)) if index not in measures]
+    several = len({each.column for each in series}) > 1
+
+    def identified(each: Series, keys: Sequence[str]) -> Series:
+        measure = " / ".join(keys[index] for index in measures)
+        is_plain = not several and keywords.NO_NAME.fullmatch(each.column)
+        column = f"{each.column} ({measure})" if measure and not is_plain else measure
+        return replace(each, column=column or each.column, keys=tuple(keys[i] for i in kept))
+
+    respelt = zip(*map(_in_one_spelling, by_key), strict=True) if names else [()] * len(series)
+    made = [identified(each, keys) for each, keys in zip(series, respelt, strict=True)]
+    if not _are_distinct(made):  # Two spellings share a time, and so are two series.
+        made = [identified(each, each.keys) for each in series]
+    return made, tuple(names[index] for index in kept)
+
+
+def _names_measures(heading: str, labels: Sequence[str]) -> bool:
+    """Whether labels say what is measured, and not where or of what."""
+    words = set(labels) - {BLANK, ""}
+    if keywords.MEASURE_HEADING.fullmatch(heading) or keywords.UNIT.fullmatch(heading):
+        return True
+    if heuristics.are_currencies(words) and not keywords.GROUP.search(heading):
+        return True
+    # “Online sales” and “Shop sales” are one measure, and “Revenue” and “Cost” are two.
+    found = [named[0].casefold() for word in words if (named := keywords.MEASURE.search(word))]
+    if len(set(found)) > 1 and 2 * len(found) > len(words):
+        return True
+    return heuristics.are_directions(words) and not keywords.CARD.search(heading)
+
+
+def _in_one_spelling(labels: Sequence[str]) -> list[str]:
+    first: dict[str, str] = {}
+    return [first.setdefault(folded(label), label) for label in labels]
+
+
+def _are_distinct(series: Sequence[Series]) -> bool:
+    return len({(each.column, each.keys) for each in series}) == len(series)
