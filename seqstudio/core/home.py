@@ -22,12 +22,12 @@ from seqstudio.core.paths import (
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _FOLDERS = ("models", "runs", "locks")
 # Qt, SQLite and the log would create these readable by all.
-_DATABASES = ("captions", "corrections", "glossary", "drafts")
+_DATABASES = ("captions", "corrections", "glossary", "drafts", "plans")
 _FILES = (*(f"{name}.sqlite" for name in _DATABASES), "window.ini", "seqstudio.log")
 _PRIVATE = (
     *_FOLDERS,
     *(f"{name}*" for name in _FILES),
-    *("cache", "pasted", "training sets", "preferences*.json", "library*.txt"),
+    *("cache", "pasted", "plans", "training sets", "preferences*.json", "library*.txt"),
 )
 _PUBLIC = ("samples", "examples", ".*.partial*", ".DS_Store")
 

@@ -1,10 +1,25 @@
 """A plan's track record: its earlier forecasts and overrides, against what then happened."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
-from seqstudio.core.wording import counted
+import numpy as np
+
+from seqstudio.core.wording import counted, figure, listed
 from seqstudio.data.export import Row
+from seqstudio.data.tables.calendars import Calendar
+from seqstudio.data.tables.series import Kind
+from seqstudio.tasks.forecast.planning.edits import Layout
+from seqstudio.tasks.forecast.planning.figures import PlanForecast
+from seqstudio.tasks.forecast.planning.hierarchy import node_of
+from seqstudio.tasks.forecast.planning.issues import Issue
+from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods, step_titles
+from seqstudio.tasks.forecast.planning.plan import Node
+
+_ROUNDING = 1e-9
+_MOST_SERIES_IN_A_SUMMARY = 3
 
 
 @dataclass(frozen=True)
@@ -15,6 +30,8 @@ class Outcome:
     issued: str
     """The last period of the data that the forecast was made with."""
     period: str
+    position: int
+    """The period's, in the calendar."""
     model: float
     plan: float
     """With the scenario and the overrides, like the band."""
@@ -29,7 +46,8 @@ class Outcome:
 
     @property
     def in_band(self) -> bool:
-        return self.lo80 <= self.actual <= self.hi80
+        slack = _ROUNDING * abs(self.actual)
+        return self.lo80 - slack <= self.actual <= self.hi80 + slack
 
 
 @dataclass(frozen=True)
@@ -64,9 +82,14 @@ class TrackRecord:
         return bool(self.outcomes or self.overrides)
 
     def summary(self) -> str:
-        """How it went, in a few plain sentences."""
-        inside = sum(each.in_band for each in self.outcomes)
-        return f"{inside:,} of {counted(len(self.outcomes), 'outcome')} lay in the 80% band."
+        """How it went, in a few plain sentences. Empty if there is nothing to tell."""
+        names = list(dict.fromkeys(each.series for each in self.outcomes))
+        sentences = [
+            (f"{name}: " if len(names) > 1 else "")
+            + _describe_misses([each for each in self.outcomes if each.series == name])
+            for name in names[:_MOST_SERIES_IN_A_SUMMARY]
+        ]
+        return " ".join(filter(None, [*sentences, _describe_overrides(self.overrides)]))
 
     def rows(self) -> Iterator[Row]:
         """Headings for people, and a row for each outcome."""
@@ -81,3 +104,132 @@ class TrackRecord:
         for each in self.overrides:
             numbers = each.model, each.override, each.actual
             yield each.series, each.period, *numbers, each.verdict, each.note
+
+
+def usable_issues(issues: Sequence[Issue], forecast: PlanForecast) -> list[Issue]:
+    """Those that newer data has followed, oldest first. Of revised data, the last revision's."""
+    table, layout = forecast.table, Layout.of(forecast.table)
+    last = max(each.end for each in table.series) - 1
+    own = {table.calendar.position(each.until): each for each in issues if each.layout == layout}
+    return [own[position] for position in sorted(own) if position < last]
+
+
+def track_record(
+    issues: Sequence[Issue], forecast: PlanForecast, nodes: Sequence[Node]
+) -> TrackRecord:
+    """Each period of these nodes, as the latest of the issues to cover it saw it.
+
+    With them come the overrides on the nodes, on their parts and on the totals that hold them.
+    """
+    issues = usable_issues(issues, forecast)
+    nodes = [node for node in nodes if node in forecast.forecasts]
+    outcomes = [each for node in nodes for each in _outcomes(issues, forecast, node)]
+    return TrackRecord(outcomes, list(_override_outcomes(issues, forecast, nodes)))
+
+
+def happened(forecast: PlanForecast, node: Node) -> dict[int, float]:
+    """A node's known values by calendar position. A period that is not over is not known yet."""
+    periods, values = forecast.past(node)
+    members = [forecast.forecasts.get(node_of(each)) for each in forecast.hierarchy.series(node)]
+    runs = [run for each in members if each for run in each.anomalies if run.kind == "part period"]
+    unfinished = Counter(position for run in runs for position in range(run.start, run.stop))
+    known = ~np.isnan(values)
+    actuals = dict(zip(periods.starts[known].tolist(), values[known].tolist(), strict=True))
+    for position, count in unfinished.items():
+        if 2 * count >= len(members):
+            actuals.pop(position, None)
+    return actuals
+
+
+def span_title(calendar: Calendar, first: str, last: str) -> str:
+    """The steps from `first` to `last` as people name them: "Q1 2027", "Jan 2027 to May 2027"."""
+    start, stop = calendar.position(first), calendar.position(last) + 1
+    for per in possible_periods(calendar) if stop > start + 1 else ():
+        periods = periods_between(calendar, start, start + 1, per)
+        if (periods.starts[0], periods.stops[0]) == (start, stop):
+            return periods.titles[0]
+    return " to ".join(dict.fromkeys(step_titles(calendar, np.array([start, stop - 1]))))
+
+
+def _outcomes(issues: Sequence[Issue], forecast: PlanForecast, node: Node) -> Iterator[Outcome]:
+    calendar, actuals = forecast.table.calendar, happened(forecast, node)
+    latest: dict[int, tuple[str, list[float]]] = {}
+    for issue in issues:
+        if node in issue.figures:
+            issued = span_title(calendar, issue.until, issue.until)
+            steps = enumerate(issue.figures[node].T.tolist(), calendar.position(issue.starts[node]))
+            latest |= {at: (issued, numbers) for at, numbers in steps if at in actuals}
+    positions, name = sorted(latest), forecast.hierarchy.name(node)
+    for at, title in zip(positions, step_titles(calendar, np.array(positions, int)), strict=True):
+        issued, (model, plan, lo80, hi80) = latest[at]
+        yield Outcome(name, issued, title, at, model, plan, lo80, hi80, actuals[at])
+
+
+def _override_outcomes(
+    issues: Sequence[Issue], forecast: PlanForecast, nodes: Sequence[Node]
+) -> Iterator[OverrideOutcome]:
+    calendar, actuals_of = forecast.table.calendar, cache(partial(happened, forecast))
+    latest = {
+        (each.first, each.last, each.node): (each, issue)
+        for issue in issues
+        for each in issue.overrides
+        if each.node in forecast.forecasts
+        and any(node.holds(each.node) or each.node.holds(node) for node in nodes)
+    }
+    for override, issue in sorted(
+        latest.values(), key=lambda pair: calendar.position(pair[0].last)
+    ):
+        node, actuals = override.node, actuals_of(override.node)
+        span = range(calendar.position(override.first), calendar.position(override.last) + 1)
+        if any(at not in actuals for at in span):
+            continue
+        # A period that had begun was forecast with what had already happened of it.
+        points = dict(enumerate(issue.figures[node][0], calendar.position(issue.starts[node])))
+        kind = forecast.hierarchy.series(node)[0].kind
+        yield OverrideOutcome(
+            forecast.hierarchy.name(node),
+            span_title(calendar, override.first, override.last),
+            override.note,
+            _over_time(kind, [points.get(at, actuals[at]) for at in span]),
+            override.value,
+            _over_time(kind, [actuals[at] for at in span]),
+        )
+
+
+def _over_time(kind: Kind, values: Sequence[float]) -> float:
+    if kind in ("stock", "running total"):
+        return float(values[-1])
+    return float(np.mean(values) if kind == "reading" else np.sum(values))
+
+
+def _describe_misses(outcomes: Sequence[Outcome]) -> str:
+    misses = np.array([each.miss for each in outcomes])
+    size = np.mean([abs(each.actual) for each in outcomes])
+
+    def amount(miss: float) -> str:
+        return f"{figure(abs(miss))} ({abs(miss) / size:.0%})" if size else figure(abs(miss))
+
+    side = "high" if misses.sum() > 0 else "low"
+    inside = sum(each.in_band for each in outcomes)
+    if len(outcomes) == 1:
+        how = f"{amount(misses[0])} too {side}" if misses[0] else "exactly right"
+        where = "inside" if inside else "outside"
+        return (
+            f"For {outcomes[0].period} the plan was {how}. What happened was {where} its 80% band."
+        )
+    # Misses in both directions cancel out, and say nothing of a bias.
+    lean = f", mostly too {side}" if abs(misses.sum()) > np.abs(misses).sum() / 2 else ""
+    return (
+        f"From {outcomes[0].period} to {outcomes[-1].period} the plan missed by "
+        f"{amount(np.abs(misses).mean())} on average{lean}. What happened was inside its 80% "
+        f"band {inside:,} times out of {len(outcomes):,}."
+    )
+
+
+def _describe_overrides(overrides: Sequence[OverrideOutcome]) -> str:
+    words = {"Helped": "helped", "Hurt": "hurt", "No difference": "made no difference"}
+    counts = Counter(each.verdict for each in overrides)
+    if len(overrides) <= 1:
+        return "".join(f"Your override {words[verdict]}." for verdict in counts)
+    parts = (f"{counts[verdict]:,} {word}" for verdict, word in words.items() if counts[verdict])
+    return f"Of your {counted(len(overrides), 'override')}, {listed(parts)}."

@@ -1,12 +1,15 @@
 """The plan on show, which every widget of the page reads and edits."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 from seqstudio.data.tables.series import Table
+from seqstudio.tasks.forecast.planning.edits import merged
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
+from seqstudio.tasks.forecast.planning.issues import Issue
 from seqstudio.tasks.forecast.planning.periods import possible_periods
 from seqstudio.tasks.forecast.planning.plan import Node, Per, Plan
 from seqstudio.tasks.forecast.planning.planner import with_marks
@@ -22,7 +25,7 @@ class Step(NamedTuple):
 
 
 class OpenPlan(QObject):
-    """A plan with its table, its forecast and what is selected. It runs no job and saves nothing.
+    """A plan with its table, its forecast and what is selected. It runs no job.
 
     `table` and `hierarchy` are None until a table has been read.
     """
@@ -36,6 +39,8 @@ class OpenPlan(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
+        self.save: Callable[[Plan, Plan], Plan] = lambda _before, after: after
+        """Stores a change, and gives the plan with whatever else has been stored in it."""
         self.plan = Plan("")
         self.table: Table | None = None
         """With the plan's marks."""
@@ -46,10 +51,16 @@ class OpenPlan(QObject):
         """Whether the forecast has every node, and is that of the plan as it is now."""
         self.status = ""
         """While the figures are not final, why not."""
+        self.busy = False
+        """Whether a job is making the forecast."""
+        self.issues: Sequence[Issue] = ()
+        """Its earlier forecasts."""
         self.node = Node("")
         self.per: Per = "step"
         self.undoable: list[Step] = []
-        self._as_read: Table | None = None
+        self.redoable: list[Step] = []
+        self.as_read: Table | None = None
+        """The table with no marks."""
 
     def has(self, node: Node) -> bool:
         """Whether there is a forecast of this series or total."""
@@ -60,13 +71,22 @@ class OpenPlan(QObject):
         """The selected node's forecast, if there is one yet."""
         return self.forecast.forecast(self.node) if self.forecast and self.has(self.node) else None
 
-    def open(self, plan: Plan, table: Table) -> None:
-        """Show a plan, with its table as it was read and no forecast yet."""
-        self.plan, self._as_read, self.table = plan, table, None
-        self.forecast, self.complete = None, False
+    def open(self, plan: Plan, table: Table, marked: Table | None = None) -> None:
+        """Show a plan, with its table as it was read and no forecast yet.
+
+        The series of `marked` are kept where they have the plan's marks, as a forecast may
+        be known of them.
+        """
+        self.plan, self.as_read, self.table = plan, table, marked
+        self.forecast, self.complete, self.status = None, False, ""
         self._arrange()
         self.changed.emit()
         self.selected.emit()
+
+    def close(self) -> None:
+        self.plan, self.as_read, self.table, self.hierarchy = Plan(""), None, None, None
+        self.forget_steps()
+        self.set_forecast(None)
 
     def set_forecast(
         self, forecast: PlanForecast | None, complete: bool = True, status: str = ""
@@ -77,17 +97,40 @@ class OpenPlan(QObject):
 
     def edit(self, plan: Plan, title: str) -> None:
         """Make the user's change. `title` is what Undo calls it: "Override Mar 2027"."""
-        before, self.plan = self.plan, plan
-        if plan == before:
-            return
-        self.undoable.append(Step(title, before, plan))
+        if plan != self.plan:
+            self.undoable.append(Step(title, self.plan, plan))
+            self.redoable.clear()
+            self.amend(plan)
+
+    def undo(self) -> None:
+        """Take back the last edit, and nothing that another window has done since."""
+        if self.undoable:
+            self.redoable.append(step := self.undoable.pop())
+            self.amend(merged(step.after, step.before, self.plan))
+
+    def redo(self) -> None:
+        if self.redoable:
+            self.undoable.append(step := self.redoable.pop())
+            self.amend(merged(step.before, step.after, self.plan))
+
+    def forget_steps(self) -> None:
+        self.undoable.clear()
+        self.redoable.clear()
+
+    def amend(self, plan: Plan) -> None:
+        """Make a change that Undo passes over."""
+        before, node = self.plan, self.node
+        self.plan = plan = self.save(before, plan)
         if (plan.marks, plan.totals) != (before.marks, before.totals):
             self._arrange()
+        if (plan.marks, plan.totals, plan.model) != (before.marks, before.totals, before.model):
             self.complete = False
         if self.forecast:
             self.forecast = self.forecast.adjusted(plan.overrides, plan.edits)
         self.edited.emit(before, plan)
         self.changed.emit()
+        if self.node != node:
+            self.selected.emit()
 
     def select(self, node: Node) -> None:
         if node != self.node:
@@ -100,8 +143,8 @@ class OpenPlan(QObject):
             self.selected.emit()
 
     def _arrange(self) -> None:
-        assert self._as_read
-        self.table = with_marks(self._as_read, self.plan.marks, self.table)
+        assert self.as_read
+        self.table = with_marks(self.as_read, self.plan.marks, self.table)
         self.hierarchy = Hierarchy(self.table, self.plan.totals)
         if self.node not in self.hierarchy.index:
             self.node = self.hierarchy.nodes[len(self.hierarchy.totals)]

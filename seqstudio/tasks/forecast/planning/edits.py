@@ -1,0 +1,195 @@
+"""What the user typed into a plan: merging two versions of it, and which of it is not in use."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, TypeVar
+
+from seqstudio.core.wording import figure, listed
+from seqstudio.data.tables.calendars import Steps
+from seqstudio.data.tables.series import Table
+from seqstudio.tasks.forecast.planning.figures import PlanForecast
+from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, node_of
+from seqstudio.tasks.forecast.planning.plan import (
+    ALL,
+    DriverEdit,
+    Mark,
+    Node,
+    Override,
+    Plan,
+    Scenario,
+)
+
+T = TypeVar("T", bound=Hashable)
+Placed = TypeVar("Placed", Mark, Override, DriverEdit)
+
+
+class Layout(NamedTuple):
+    """What gives nodes and times their meaning. Edits hold only in the layout they were made in."""
+
+    keys: tuple[str, ...]
+    step: str
+
+    @classmethod
+    def of(cls, table: Table) -> "Layout":
+        step = table.calendar.step
+        if isinstance(table.calendar, Steps) and table.time_column:
+            step = f"{step} of {table.time_column}"
+        return cls(tuple(table.keys), step)
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The same for layouts that differ only in the order or case of their keys."""
+        return self.step, *sorted(map(str.casefold, self.keys))
+
+    def moved(self, node: Node, other: "Layout") -> Node:
+        """One of its nodes, in another layout of the same identity."""
+        if self.keys == other.keys:
+            return node
+        values = dict(zip(map(str.casefold, self.keys), node.keys, strict=True))
+        return Node(node.column, tuple(values[key.casefold()] for key in other.keys))
+
+
+@dataclass(frozen=True)
+class Edits:
+    """The fields of a plan that name series and times."""
+
+    marks: tuple[Mark, ...] = ()
+    overrides: tuple[Override, ...] = ()
+    scenarios: tuple[Scenario, ...] = ()
+    scenario: str = ""
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Edits":
+        return cls(plan.marks, plan.overrides, plan.scenarios, plan.scenario)
+
+    def __len__(self) -> int:
+        return len(self.marks) + len(self.overrides) + len(self.scenarios)
+
+    def put_in(self, plan: Plan) -> Plan:
+        return replace(plan, **vars(self))
+
+    def moved(self, old: Layout, new: Layout) -> "Edits":
+        def each_of(items: Sequence[Placed]) -> tuple[Placed, ...]:
+            return tuple(replace(each, node=old.moved(each.node, new)) for each in items)
+
+        if old == new:
+            return self
+        scenarios = tuple(replace(each, edits=each_of(each.edits)) for each in self.scenarios)
+        return Edits(each_of(self.marks), each_of(self.overrides), scenarios, self.scenario)
+
+
+def merged(before: Plan, after: Plan, current: Plan) -> Plan:
+    """`current` with the change from `before` to `after`. All else in it stays as it is."""
+    changes: dict[str, Any] = {
+        each.name: getattr(after, each.name)
+        for each in fields(Plan)
+        if getattr(after, each.name) != getattr(before, each.name)
+    }
+    changes["marks"] = _merged(before.marks, after.marks, current.marks, _span)
+    changes["overrides"] = _merged(before.overrides, after.overrides, current.overrides, _span)
+    changes["scenarios"] = _merged_scenarios(before.scenarios, after.scenarios, current.scenarios)
+    plan = replace(current, **changes)
+    return plan if plan.scenario in _by_name(plan.scenarios) else replace(plan, scenario="")
+
+
+def _merged(
+    before: tuple[T, ...],
+    after: tuple[T, ...],
+    current: tuple[T, ...],
+    key: Callable[[T], Hashable],
+) -> tuple[T, ...]:
+    if current == before:
+        return after
+    old = set(before)
+    removed, added = old - set(after), [each for each in after if each not in old]
+    replaced = set(map(key, added))
+    return (
+        *(each for each in current if each not in removed and key(each) not in replaced),
+        *added,
+    )
+
+
+def _merged_scenarios(
+    before: tuple[Scenario, ...], after: tuple[Scenario, ...], current: tuple[Scenario, ...]
+) -> tuple[Scenario, ...]:
+    def cell(edit: DriverEdit) -> Hashable:
+        return edit.node, edit.driver, edit.time
+
+    old, theirs = _by_name(before), _by_name(current)
+    combined = tuple(
+        replace(each, edits=_merged(old.get(each.name, ()), each.edits, theirs[each.name], cell))
+        if each.name in theirs and each not in before
+        else each
+        for each in after
+    )
+    return _merged(before, combined, current, lambda each: each.name)
+
+
+def _by_name(scenarios: Sequence[Scenario]) -> dict[str, tuple[DriverEdit, ...]]:
+    return {each.name: each.edits for each in scenarios}
+
+
+def _span(edit: Mark | Override) -> Hashable:
+    return edit.node, edit.first, edit.last
+
+
+class Unused(NamedTuple):
+    """An edit that is kept but changes no figure, and why."""
+
+    edit: Mark | Override | Scenario
+    layout: Layout
+    reason: str
+    has_passed: bool = False
+
+
+def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
+    """The plan's marks and overrides that have no place in a whole forecast."""
+    table, layout = forecast.table, Layout.of(forecast.table)
+    leaves = list(map(node_of, table.series))
+    nodes = {each.node for each in plan.marks} | {each.node for each in plan.overrides}
+    absent = {node for node in nodes if node not in forecast.hierarchy.index}
+    gone = {node for node in absent if not any(map(node.holds, leaves))}
+    first, position = min(each.first for each in table.series), table.calendar.position
+    for mark in plan.marks:
+        if mark.node in gone:
+            yield Unused(mark, layout, "the series is no longer in the table")
+        elif position(mark.last) < first:
+            yield Unused(mark, layout, "the history now starts later")
+    for each in plan.overrides:
+        if each.node in gone:
+            yield Unused(each, layout, "the series is no longer in the table")
+        elif each.node in absent:
+            why = "the table no longer has that total" if plan.totals else "totals are switched off"
+            yield Unused(each, layout, why)
+        elif not forecast.is_current(each):
+            passed = position(each.last) < forecast.forecasts[each.node].positions[0]
+            why = "the period has passed" if passed else "the period is beyond the horizon"
+            yield Unused(each, layout, why, bool(passed))
+
+
+def edits_of_other_layout(edits: Edits, layout: Layout, now: Layout) -> Iterator[Unused]:
+    """All of the edits that were made while the file was read in another way."""
+    if layout.step != now.step:
+        reason = f"the step was {layout.step} then"
+    elif layout.keys:
+        reason = f"series were told apart by {listed(layout.keys)} then"
+    else:
+        reason = "the table was not split into series then"
+    for each in (*edits.overrides, *edits.marks, *edits.scenarios):
+        yield Unused(each, layout, reason)  # type: ignore[arg-type]
+
+
+def node_name(node: Node, hierarchy: Hierarchy | None = None) -> str:
+    """A node's name, also where the table no longer has it."""
+    if hierarchy and node in hierarchy.index:
+        return hierarchy.name(node)
+    return " / ".join(ALL if key is None else key for key in node.keys) or node.column
+
+
+def explain_unmet(forecast: PlanForecast, override: Override, period: str) -> str:
+    """Why the plan does not come to an override's figure, and what to do about it."""
+    return (
+        f"{forecast.hierarchy.name(override.node)} cannot come to {figure(override.value)} in "
+        f"{period}: your other overrides leave no room for it, or its parts would have to go "
+        "past what they can be, such as below zero. Change or remove one of the overrides."
+    )

@@ -1,0 +1,93 @@
+"""The forecasts that a plan has issued: its figures as they stood before newer data came."""
+
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import atomic
+from seqstudio.tasks.forecast.planning.edits import Layout
+from seqstudio.tasks.forecast.planning.figures import PlanForecast
+from seqstudio.tasks.forecast.planning.plan import Node, Override
+from seqstudio.tasks.forecast.results import HI80, LO80, POINT
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Issue:
+    """The figures of every series and total, for one state of the data."""
+
+    layout: Layout
+    until: str
+    """The time of the last value that was known, in ISO 8601."""
+    starts: Mapping[Node, str]
+    """The time of each node's first figure."""
+    figures: Mapping[Node, np.ndarray]
+    """(4, horizon): the model's forecast, the plan's, and the ends of the plan's 80% band."""
+    overrides: Sequence[Override]
+
+
+def issue_of(forecast: PlanForecast) -> Issue:
+    """A whole forecast as it stands, with its overrides and its scenario."""
+    table, starts, figures = forecast.table, {}, {}
+    for node, model in forecast.forecasts.items():
+        [starts[node]] = table.calendar.labels(model.positions[:1])
+        plan = forecast.forecast(node).bands
+        figures[node] = np.array([model.bands[POINT], plan[POINT], plan[LO80], plan[HI80]])
+    [until] = table.calendar.labels(np.array([max(each.end for each in table.series) - 1]))
+    overrides = list(filter(forecast.is_current, forecast.overrides))
+    return Issue(Layout.of(table), until, starts, figures, overrides)
+
+
+def save_issue(folder: Path, digest: str, issue: Issue) -> None:
+    """Keep it as the forecast of the file with this digest, in place of any earlier one."""
+    document = {
+        "format": _FORMAT,
+        "order": len(list(folder.glob("issue-*.npz"))),
+        "layout": issue.layout,
+        "until": issue.until,
+        "starts": list(issue.starts.items()),
+        "overrides": list(map(astuple, issue.overrides)),
+    }
+    with atomic(folder / f"issue-{digest}.npz") as scratch:
+        text = np.frombuffer(json.dumps(document).encode(), np.uint8)
+        np.savez(scratch, document=text, figures=np.array(list(issue.figures.values())))
+
+
+def load_issues(folder: Path, layout: Layout, monitor: Monitor) -> list[Issue]:
+    """The plan's issues in the order that they were made, in this layout where they fit it."""
+    found = []
+    for file in folder.glob("issue-*.npz"):
+        monitor.check()
+        try:
+            found.append(_load(file, layout))
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            monitor.notice(
+                f"An earlier forecast is left out of the track record: {file} is damaged, or was "
+                "saved by a newer SeqStudio."
+            )
+    return [issue for _, issue in sorted(found, key=lambda pair: pair[0])]
+
+
+def _load(file: Path, wanted: Layout) -> tuple[int, Issue]:
+    with file.open("rb") as opened:
+        archive = np.load(opened, allow_pickle=False)
+        document, figures = json.loads(archive["document"].tobytes()), archive["figures"]
+    if document["format"] > _FORMAT:
+        raise ValueError(document["format"])
+    keys, step = document["layout"]
+    stored = Layout(tuple(keys), step)
+    layout = wanted if wanted.identity == stored.identity else stored
+
+    def node_of(written: tuple[str, list[str | None]]) -> Node:
+        return stored.moved(Node(written[0], tuple(written[1])), layout)
+
+    starts = {node_of(node): start for node, start in document["starts"]}
+    overrides = [Override(node_of(node), *rest) for node, *rest in document["overrides"]]
+    by_node = dict(zip(starts, figures, strict=True))
+    return document["order"], Issue(layout, document["until"], starts, by_node, overrides)
