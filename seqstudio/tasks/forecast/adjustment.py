@@ -1,6 +1,6 @@
-"""Removing long seasons and covariates' effects, which classical models cannot fit, from a history.
+"""Removing long seasons and drivers' effects, which classical models cannot fit, from a history.
 
-Both are estimated here, and added back to the forecast afterwards.
+Both are added back to the forecast afterwards.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
-from seqstudio.data.tables.series import Table, interpolated, varies
+from seqstudio.data.tables.series import Table, interpolated
+from seqstudio.tasks.forecast.effects import Effects, effects_at
 from seqstudio.tasks.forecast.forecaster import ForecastCache
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands, rms
 from seqstudio.tasks.forecast.splits import seasons_seen
@@ -34,10 +35,6 @@ _PEAK_HEIGHT = 6
 _NOVEMBER = 11
 _STEPS_PER_SIGMA = 52
 _MIN_PHASES_TO_SMOOTH = 24
-_MIN_LEVEL_STEPS = 13
-_VALUES_PER_EFFECT = 4
-# An effect is believed in part from this many standard errors on.
-_EFFECT_SIGMAS = 1.5
 
 
 @dataclass(frozen=True)
@@ -55,12 +52,13 @@ class Adjusted:
     min_deviation: np.ndarray
     peaks: np.ndarray
     """Those of the longest cycle, like `shift` but for the recent history too."""
+    effects: Effects
 
     def restored(self, bands: Bands) -> Bands:
         bands = bands * np.exp(self.shift) if self.in_logs else bands + self.shift
         floor = normal_bands(bands[POINT], self.min_deviation)
         wider = abs(floor - bands[POINT]) > abs(bands - bands[POINT])
-        return np.where(wider, floor, bands) * self.unit
+        return self.effects.restored(np.where(wider, floor, bands) * self.unit)
 
     def without_peaks(self, values: np.ndarray) -> np.ndarray:
         """The values before the origin, less the peaks. Those too old to adjust go missing."""
@@ -74,14 +72,16 @@ class Adjusted:
 
 
 def adjusted(cache: ForecastCache, case: Case, keep: KeptSeasons) -> Adjusted:
-    """The history without covariates' effects, and with only the seasons to `keep`."""
+    """The history without drivers' effects, and with only the seasons to `keep`."""
     if (key := (adjusted, keep, case)) not in cache.entries:
-        cache.entries[key] = _adjust(cache.table, case, keep)
+        cache.entries[key] = _adjust(cache.table, case, keep, effects_at(cache, case))
     return cache.entries[key]
 
 
-def _adjust(table: Table, case: Case, keep: KeptSeasons) -> Adjusted:
+def _adjust(table: Table, case: Case, keep: KeptSeasons, effects: Effects) -> Adjusted:
     history, horizon = case.history, case.horizon
+    if effects:  # Gaps are filled afterwards, or a promotion would spread into one beside it.
+        history = interpolated(effects.take_out(case.series.values[: case.origin]))
     seasons = seasons_seen(table, len(history))
     history = history[-max(_RECENT_VALUES, _RECENT_CYCLES * max(seasons, default=1)) :]
     unit = float(np.abs(history).max()) / 100 or 1
@@ -89,7 +89,7 @@ def _adjust(table: Table, case: Case, keep: KeptSeasons) -> Adjusted:
     length, first = len(history), seasons[0] if seasons else 1
     in_logs = _grows_in_proportion(history, first)
     working = np.log(history) if in_logs else history
-    shift = _covariate_effects(case, working, first)
+    shift = np.zeros(length + horizon)
 
     well_seen = length >= max(3 * first, _MIN_VALUES_TO_FIND_A_SEASON)
     if keep == "all":
@@ -116,7 +116,7 @@ def _adjust(table: Table, case: Case, keep: KeptSeasons) -> Adjusted:
     overfitted = seasons if keep == "all" or not well_seen else []
     floor = _naive_deviation(history, overfitted, horizon) if overfitted else np.zeros(horizon)
     kept = values if left and keep == "all" else values[-_RECENT_VALUES:]
-    return Adjusted(kept, left, unit, shift[length:], in_logs, floor, peaks)
+    return Adjusted(kept, left, unit, shift[length:], in_logs, floor, peaks, effects)
 
 
 def _grows_in_proportion(history: np.ndarray, season: int) -> bool:
@@ -231,43 +231,3 @@ def _trend(history: np.ndarray, season: int) -> np.ndarray:
     before = np.minimum(steps, 0) * (means[reach] - means[0])
     after = np.maximum(steps - len(means) + 1, 0) * (means[-1] - means[-1 - reach])
     return np.interp(steps, np.arange(len(means)), means) + (before + after) / max(reach, 1)
-
-
-def _covariate_effects(case: Case, values: np.ndarray, season: int) -> np.ndarray:
-    """The effect of planned covariates at each step of `values`, and of the horizon after them.
-
-    The regression compares each step with those round it and with its place in the season, so
-    that a covariate gets no credit for the trend or the season.
-    """
-    length, stop = len(values), case.origin + case.horizon
-    start = case.origin - length
-    columns = [c.as_of(case.origin, start, stop) for c in case.series.covariates if c.lead]
-    inputs = np.array([_filled(each, length) for each in columns if varies(each[:length])]).T
-    known = ~np.isnan(case.series.values[start : case.origin])
-    if not inputs.size or known.sum() < _VALUES_PER_EFFECT * (inputs.shape[1] + 2):
-        return np.zeros(length + case.horizon)
-    inputs = (inputs - inputs[:length].mean(axis=0)) / np.ptp(inputs[:length], axis=0)
-    frame = pd.DataFrame(np.column_stack([values, inputs[:length]]))
-    frame -= frame.rolling(max(min(season, 26), _MIN_LEVEL_STEPS), 1, center=True).mean()
-    freedom = known.sum() - inputs.shape[1]
-    if season > 1 and length >= 2 * season:
-        frame -= frame.groupby(np.arange(length) % season).transform("mean")
-        freedom -= season
-    outcome, design = frame.to_numpy()[known, 0], frame.to_numpy()[known, 1:]
-    # A touch of ridge, for columns that say the same, or nothing that the season does not.
-    inverse = np.linalg.inv(design.T @ design + 1e-2 * np.eye(design.shape[1]))
-    sizes = inverse @ design.T @ outcome
-    variance = np.sum((outcome - design @ sizes) ** 2) / max(freedom, 1) * np.diag(inverse)
-    if design.shape[1] > 1:
-        # Columns that overlap, like the words of one column, are only sure as a whole.
-        variance = np.minimum(
-            variance, variance / np.diag(inverse) / (np.sum(design**2, axis=0) + 1e-2)
-        )
-    return inputs @ (sizes * _shrinkage(_EFFECT_SIGMAS**2 * variance, sizes**2))
-
-
-def _filled(values: np.ndarray, length: int) -> np.ndarray:
-    """A covariate with its gaps filled. Where the plan runs out, it takes its recent median."""
-    past = interpolated(values[:length])
-    usual = np.median(past[-2 * _MIN_LEVEL_STEPS :])
-    return np.append(past, np.nan_to_num(values[length:], nan=usual))

@@ -1,0 +1,222 @@
+"""What each driver does to a series: one estimate for forecasts, scenarios and the text shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import figure
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.tasks.forecast.drivers import Driver
+from seqstudio.tasks.forecast.estimation import Estimate, TableCache, estimate
+from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands
+
+NO_CLEAR_EFFECT = "No clear effect"
+_DEVIATIONS_IN_THE_RANGE = 1.96
+_DEARER = 1.1
+# Dividing by a smaller factor, such as that of a closed day, would blow the noise up.
+_LEAST_FACTOR = 0.5
+_MAX_LOG = 10
+
+
+@dataclass(frozen=True, eq=False)
+class DriverEffect:
+    """One driver of a series or a total, as people read it."""
+
+    name: str
+    is_flag: bool
+    planned: np.ndarray
+    """Its values over the forecast's steps. An assumed flag is the share of steps that have it."""
+    text: str
+    size: float
+    """What `text` says, as a share (0.38) if `proportional`, or else in the series' units."""
+    low: float
+    high: float
+    """The 95% range of the size."""
+    proportional: bool
+    assumed: str = ""
+    """What was assumed where the table has no plan. Empty if it has one for every step."""
+    editable: bool = True
+    """Holidays are not."""
+
+    @property
+    def range_text(self) -> str:
+        if self.low == self.high:
+            return ""
+        low, high = (
+            f"{end:+.0%}" if self.proportional else figure(end) for end in (self.low, self.high)
+        )
+        return f"Likely between {low} and {high}"
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """The effects of a series' drivers, from its first step to the end of a forecast."""
+
+    origin: int
+    horizon: int
+    estimate: Estimate | None = None
+    gap: int = 0
+    """The steps after the origin that come before the forecast's first."""
+
+    @property
+    def proportional(self) -> bool:
+        return not self.estimate or self.estimate.proportional
+
+    @cached_property
+    def drivers(self) -> list[DriverEffect]:
+        return describe_effects([self])
+
+    @cached_property
+    def by_step(self) -> np.ndarray:
+        """The factor if `proportional`, or else the shift, against a step with usual drivers."""
+        return _factors(self._sums) if self.proportional else self._sums
+
+    def __bool__(self) -> bool:
+        """Whether any step is moved."""
+        return bool(self._sums.any())
+
+    def take_out(self, values: np.ndarray) -> np.ndarray:
+        """The series' first values, as they would have been with usual drivers."""
+        effect = self.by_step[: len(values)]
+        if not self.proportional:
+            return values - effect
+        if not self.estimate or effect.min(initial=1) >= _LEAST_FACTOR:
+            return values / effect
+        baseline = self.estimate.baseline
+        baseline = np.pad(baseline, (0, max(0, len(values) - len(baseline))), "edge")[: len(values)]
+        return baseline + (values - baseline * effect) / np.maximum(effect, _LEAST_FACTOR)
+
+    def put_back(self, values: np.ndarray, start: int) -> np.ndarray:
+        """The reverse of `take_out`, for values or bands from the index `start` on."""
+        effect = self.by_step[start : start + values.shape[-1]]
+        return values * effect if self.proportional else values + effect
+
+    def restored(self, bands: Bands) -> Bands:
+        """A forecast of `take_out`'s values, with the effects and the doubt about them put in."""
+        if not self.estimate:
+            return bands
+        bands = self.put_back(bands, self.origin)
+        point = bands[POINT]
+        doubt = normal_bands(np.zeros(len(point)), self.estimate.doubt)
+        doubt = np.abs(point) * np.expm1(doubt) if self.proportional else doubt
+        sides = np.sign(normal_bands(np.zeros(1), np.ones(1)))
+        return point + sides * np.hypot(bands - point, doubt)
+
+    def apply(self, points: np.ndarray, changed: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The forecast, or its bands, with other values for some drivers over its steps."""
+        if not (found := self.estimate):
+            return points
+        change = np.zeros(self.horizon - self.gap)
+        for driver in found.drivers:
+            if driver.name in changed and driver.role != "holiday":
+                planned = driver.values[self.origin + self.gap :]
+                values = np.where(np.isnan(changed[driver.name]), planned, changed[driver.name])
+                change += found.sum(driver.terms(values)) - found.sum(driver.terms(planned))
+        return points * _factors(change) if self.proportional else points + change
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        return self.estimate.sums if self.estimate else np.zeros(self.origin + self.horizon)
+
+
+def _factors(logs: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(logs, -_MAX_LOG, _MAX_LOG))
+
+
+def effects_at(cache: TableCache, case: Case) -> Effects:
+    """The effects as they could be known at the case's origin."""
+    if not case.series.covariates:
+        return Effects(case.origin, case.horizon)
+    if (key := (effects_at, case)) not in cache.entries:
+        cache.entries[key] = Effects(case.origin, case.horizon, estimate(cache, case))
+    return cache.entries[key]
+
+
+def estimate_effects(
+    table: Table, horizon: int, entries: dict[Any, Any] | None = None
+) -> Mapping[Series, Effects]:
+    """The effects in each series' forecast. `entries` is a request's cache, which may have them."""
+    cache = SimpleNamespace(
+        table=table, monitor=Monitor(), entries={} if entries is None else entries
+    )
+    cases = (Case(each, len(each.values), horizon + each.gap) for each in table.series)
+    return {case.series: replace(effects_at(cache, case), gap=case.series.gap) for case in cases}
+
+
+def describe_effects(several: Sequence[Effects]) -> list[DriverEffect]:
+    """The drivers of the sum of some series. Each series counts by its size."""
+    members: dict[str, list[tuple[Effects, Estimate, Driver]]] = {}
+    for effects in several:
+        if found := effects.estimate:
+            for driver in found.drivers:
+                members.setdefault(driver.name, []).append((effects, found, driver))
+    return [_describe(own) for own in members.values()]
+
+
+def _describe(members: Sequence[tuple[Effects, Estimate, Driver]]) -> DriverEffect:
+    first = members[0][2]
+    step = _round_step(float(np.median([driver.high - driver.low for *_, driver in members])))
+    proportional = all(found.proportional for _, found, _ in members)
+    sizes = np.array([_response(found, driver, step) for _, found, driver in members])
+    weights = np.array([found.level if found.proportional else 1 for _, found, _ in members])
+    size, low, high = weights @ sizes / ((weights.sum() or 1) if proportional else 1)
+    planned = np.array([driver.values[each.origin + each.gap :] for each, _, driver in members])
+    assumed = [driver.assumed[each.gap :] for each, _, driver in members]
+    return DriverEffect(
+        first.name,
+        all(driver.role == "flag" and driver.is_binary for *_, driver in members),
+        planned.mean(axis=0),
+        _text(first, size, step, proportional),
+        float(size),
+        float(low),
+        float(high),
+        proportional,
+        _assumption(first, planned[np.array(assumed)]),
+        first.role != "holiday",
+    )
+
+
+def _response(found: Estimate, driver: Driver, step: float) -> np.ndarray:
+    """The size of the change that the text names, and the two ends of its range."""
+    if driver.role == "holiday":
+        change = found.typical_holiday(driver)
+    else:
+        after = {"flag": 1, "price": driver.usual * _DEARER, "number": driver.usual + step}
+        columns = driver.terms(np.array([after[driver.role]], float))
+        change = {term: float(column[0]) for term, column in columns.items()}
+    centre, deviation = found.spread(change)
+    size, reach = float(found.sum(change)), _DEVIATIONS_IN_THE_RANGE * deviation
+    sizes = np.array([size, min(size, centre - reach), max(size, centre + reach)])
+    return _factors(sizes) - 1 if found.proportional else sizes
+
+
+def _round_step(span: float) -> float:
+    """A power of ten that is a fair part of a driver's range."""
+    return float(10 ** np.floor(np.log10(span / 2))) if span else 1
+
+
+def _text(driver: Driver, size: float, step: float, proportional: bool) -> str:
+    if abs(size) < (0.0005 if proportional else 1e-12):
+        return NO_CLEAR_EFFECT
+    amount = f"{abs(size):.{int(abs(size) < 0.01)}%}" if proportional else figure(abs(size))
+    if driver.role == "price":
+        return f"{_DEARER - 1:.0%} dearer sells {amount} {'more' if size > 0 else 'less'}"
+    subject = {"number": f"A rise of {figure(step)}", "holiday": "A public holiday"}
+    if driver.name.casefold() in ("promo", "promotion"):
+        subject["flag"] = "A promotion"
+    return f"{subject.get(driver.role, driver.name)} {'adds' if size > 0 else 'takes off'} {amount}"
+
+
+def _assumption(driver: Driver, values: np.ndarray) -> str:
+    if not len(values):
+        return ""
+    if driver.role == "price":
+        return f"Assumed to stay at its recent regular level, {figure(values.mean())}"
+    if driver.role == "flag":
+        return f"Assumed to be on as often as usual, {values.mean():.0%} of the time"
+    return f"Assumed to be as usual, {figure(values.mean())} on average"
