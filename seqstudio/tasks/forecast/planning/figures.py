@@ -1,22 +1,29 @@
 """A plan's numbers: each series and total, by any period, before and after the user's changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from seqstudio.data.tables.series import Series, Table
-from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
+from seqstudio.data.tables.calendars import Calendar
+from seqstudio.data.tables.series import Kind, Series, Table
+from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, filled, limits
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
-from seqstudio.tasks.forecast.planning.periods import Periods, periods_between
+from seqstudio.tasks.forecast.planning.periods import Periods, periods_between, step_titles
 from seqstudio.tasks.forecast.planning.plan import DriverEdit, Node, Override, Per
-from seqstudio.tasks.forecast.results import POINT, Bands, Forecast
+from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
+from seqstudio.tasks.forecast.results import POINT, Bands, Forecast, sort_bands
+
+_CLOSING_KINDS: tuple[Kind, ...] = ("stock", "running total")
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """One series or total by period, with an entry for each period in every field."""
+    """One series or total by period, with an entry for each period in every field.
+
+    A period's figure is the sum of amounts, the mean of readings, and otherwise the last value.
+    """
 
     times: list[str]
     """In ISO 8601."""
@@ -44,6 +51,8 @@ class PlanForecast:
     """The model's. The `series` of a total holds its summed history."""
     overrides: Sequence[Override] = ()
     edits: Sequence[DriverEdit] = ()
+    unreconciled: Mapping[Node, Bands] = field(default_factory=dict)
+    """The bands of each node that was forecast from its own history."""
 
     @property
     def table(self) -> Table:
@@ -57,8 +66,10 @@ class PlanForecast:
 
     def forecast(self, node: Node) -> Forecast:
         """A node's forecast with the scenario and the overrides. Its bands move with it."""
-        own, change = self.forecasts[node], self._changes[self.hierarchy.index[node]]
-        return replace(own, bands=own.bands + change) if change.any() else own
+        own, change = self.forecasts[node], self._change(node)
+        if not change.any():
+            return own
+        return replace(own, bands=_within(own.bands + change, limits(own.series)))
 
     @property
     def unmet(self) -> list[Override]:
@@ -66,39 +77,96 @@ class PlanForecast:
         return self._solution[1]
 
     def is_current(self, override: Override) -> bool:
-        """Whether it applies: its series is still there, and its period is in the horizon."""
+        """Whether it applies: its series is still there, and its period ends in the horizon."""
         return self._target(override) is not None
 
     def figures(self, node: Node, per: Per = "step") -> Figures:
-        model, calendar = self.forecasts[node], self.table.calendar
-        start, stop = int(model.positions[0]), int(model.positions[-1]) + 1
-        periods = periods_between(calendar, start, stop, per)
-        stops = np.minimum(periods.stops, stop)
-        spans = list(zip(calendar.labels(periods.starts), calendar.labels(stops - 1), strict=True))
-        own = {(each.first, each.last): each for each in self.overrides if each.node == node}
+        """A node's figures for each period of the horizon."""
+        return self._figures(node, _layout(self.table.calendar, *self._horizon(node), per))
 
-        def summed(bands: Bands) -> Bands:
-            return np.add.reduceat(bands, np.maximum(periods.starts - start, 0), axis=1)
+    def whole(self, node: Node) -> Figures:
+        """A node's figures for the horizon as one period."""
+        return self._figures(node, _layout(self.table.calendar, *self._horizon(node), None))
 
-        return Figures(
-            periods.labels,
-            periods.titles,
-            spans,
-            summed(model.bands),
-            summed(self.forecast(node).bands),
-            np.zeros(len(spans)),
-            np.full(len(spans), np.nan),
-            [own.get(span) for span in spans],
-        )
+    def outline(self, node: Node) -> tuple[float, float]:
+        """The plan's figure for the horizon, and last year's or NaN. Quicker than `whole`."""
+        own, (start, stop) = self.forecasts[node], self._horizon(node)
+        planned = own.bands[POINT] + self._change(node)
+        both = np.array([planned, self._year_before(own.series, start, stop)])
+        plan, last_year = _by_period(both, np.array([0]), own.series.kind)[:, 0]
+        return float(plan), float(last_year)
 
     def past(self, node: Node, per: Per = "step") -> tuple[Periods, np.ndarray]:
-        """The whole periods of a node's history, and what happened in each: NaN if not known."""
-        series = self.forecasts[node].series
+        """The periods of a node's history, and what happened in each: NaN if not all is known."""
+        series = self.hierarchy.history(node)
         periods = periods_between(self.table.calendar, series.first, series.end, per)
-        return periods, np.add.reduceat(series.values, np.maximum(periods.starts - series.first, 0))
+        start, stop = int(periods.starts[0]), int(periods.stops[-1])
+        starts, history = periods.starts - start, series.history()
+        known = ~np.isnan(_between(series.values, series.first, start, stop))
+        values = _by_period(_between(history, series.first, start, stop), starts, series.kind)
+        return periods, np.where(np.logical_or.reduceat(known, starts), values, np.nan)
+
+    def _horizon(self, node: Node) -> tuple[int, int]:
+        own = self.forecasts[node]
+        start = own.series.end + own.series.gap
+        return start, start + own.bands.shape[1]
+
+    def _figures(self, node: Node, layout: "_Layout") -> Figures:
+        own, stop = self.forecasts[node], self._horizon(node)[1]
+        kind, starts = own.series.kind, layout.starts - layout.starts[0]
+        begun, change = self._happened(own.series, int(layout.starts[0])), self._change(node)
+        bands = np.hstack([np.tile(begun, (len(own.bands), 1)), own.bands])
+        model = _by_period(bands, starts, kind)
+        if kind not in _CLOSING_KINDS and len(starts) < bands.shape[1]:
+            model = self._period_bands(node, bands, starts, len(begun))
+        plan = model + _by_period(np.append(0 * begun, change), starts, kind)
+        actual = _by_period(np.append(begun, 0 * change), starts, kind)
+        year_before = self._year_before(own.series, int(layout.starts[0]), stop)
+        spans = {(each.first, each.last): each for each in self.overrides if each.node == node}
+        return Figures(
+            layout.times,
+            layout.titles,
+            layout.spans,
+            _within(model, limits(own.series)),
+            _within(plan, limits(own.series)),
+            actual,
+            _by_period(year_before, starts, kind),
+            [spans.get(span) for span in layout.spans],
+        )
+
+    def _period_bands(self, node: Node, bands: Bands, starts: np.ndarray, begun: int) -> Bands:
+        """The bands of each period's sum or mean. The first `begun` steps have happened."""
+        own = self.forecasts[node]
+        errors, sums = PastErrors.of(own, self.table.seasons), []
+        for start, stop in zip(starts, [*starts[1:], bands.shape[1]], strict=True):
+            correlation = errors.correlation(max(start - begun, 0), stop - begun)
+            total = sum_bands(bands[:, start:stop].T[..., None], correlation)
+            sums.append(total / (stop - start) if own.series.kind == "reading" else total)
+        return np.hstack(sums)
+
+    def _happened(self, series: Series, since: int) -> np.ndarray:
+        """The values from a position up to the first forecast. Before the series began, zero."""
+        start = series.end + series.gap
+        if since >= start:
+            return np.zeros(0)
+        values = _between(filled(series, self.table.season), series.first, since, start)
+        return np.nan_to_num(values, nan=series.values[0] if series.kind == "reading" else 0)
+
+    def _year_before(self, series: Series, start: int, stop: int) -> np.ndarray:
+        """For each step, the value a year earlier: what happened, or else NaN."""
+        if (then := _year_before(self.table.calendar, start)) is None:
+            return np.full(stop - start, np.nan)
+        return _between(filled(series, self.table.season), series.first, then, then + stop - start)
+
+    def _change(self, node: Node) -> np.ndarray:
+        """What the scenario and the overrides add to a node at each step."""
+        if not (self.overrides or self.edits):
+            return np.zeros(self.forecasts[node].bands.shape[1])
+        return self._changes[self.hierarchy.index[node]]
 
     @cached_property
     def _points(self) -> np.ndarray:
+        """The model's forecasts, (series, steps). Zero for those that are still to be made."""
         horizon = max((each.bands.shape[1] for each in self.forecasts.values()), default=0)
         points = np.zeros((len(self.table.series), horizon))
         for node, each in self.forecasts.items():
@@ -107,26 +175,95 @@ class PlanForecast:
         return points
 
     @cached_property
-    def _solution(self) -> tuple[np.ndarray, list[Override]]:
-        targets = {each: target for each in self.overrides if (target := self._target(each))}
-        floors = np.array([_floor(each) for each in self.table.series])
-        points, met = apply_targets(self._points, list(targets.values()), floors)
-        return points, [each for each, is_met in zip(targets, met, strict=True) if not is_met]
-
-    @cached_property
     def _changes(self) -> np.ndarray:
         return self.hierarchy.sums @ (self._solution[0] - self._points)
 
+    @cached_property
+    def _solution(self) -> tuple[np.ndarray, list[Override]]:
+        """The series' figures under the scenario and the overrides, and the overrides not met."""
+        series, points = self.table.series, self._points.copy()
+        targets = {each: target for each in self.overrides if (target := self._target(each))}
+        bounds = np.tile([-np.inf, np.inf], (len(series), 1))
+        for index in {index for target in targets.values() for index in target.series.tolist()}:
+            bounds[index] = limits(series[index])
+        # A running total is overridden by way of its increments, so that later steps follow.
+        running = [index for index, each in enumerate(series) if each.kind == "running total"]
+        reached = np.array([series[index].values[-1] for index in running])[:, None]
+        points[running] = np.diff(points[running], prepend=reached)
+        points, met = apply_targets(points, list(targets.values()), bounds)
+        points[running] = reached + points[running].cumsum(axis=1)
+        return points, [each for each, is_met in zip(targets, met, strict=True) if not is_met]
+
     def _target(self, override: Override) -> Target | None:
-        if not (forecast := self.forecasts.get(override.node)):
+        if override.node not in self.forecasts:
             return None
-        start, calendar = int(forecast.positions[0]), self.table.calendar
-        first, last = (calendar.position(each) - start for each in (override.first, override.last))
-        if last < 0 or last >= len(forecast.positions):
+        calendar, (start, stop) = self.table.calendar, self._horizon(override.node)
+        first, last = calendar.position(override.first), calendar.position(override.last)
+        if not start <= last < stop:
             return None
-        members = self.hierarchy.members[override.node]
-        return Target(members, range(max(first, 0), last + 1), override.value)
+        series, members = (
+            self.forecasts[override.node].series,
+            self.hierarchy.members[override.node],
+        )
+        if series.kind == "stock":
+            return Target(members, range(last - start, last + 1 - start), override.value)
+        if series.kind == "running total":
+            reached = sum(each.values[-1] for each in self.hierarchy.series(override.node))
+            return Target(members, range(last + 1 - start), override.value - reached)
+        total = override.value * (last + 1 - first if series.kind == "reading" else 1)
+        steps = range(max(first - start, 0), last + 1 - start)
+        return Target(members, steps, total - self._happened(series, first).sum())
 
 
-def _floor(series: Series) -> float:
-    return 0 if np.nanmin(series.values) >= 0 else -np.inf
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """The periods of a horizon, as `Figures` names them."""
+
+    starts: np.ndarray
+    times: list[str]
+    titles: list[str]
+    spans: list[tuple[str, str]]
+
+
+@lru_cache(maxsize=32)
+def _layout(calendar: Calendar, start: int, stop: int, per: Per | None) -> _Layout:
+    """The periods from `start` to `stop`, or with no `per` one for them all."""
+    if per is None:
+        ends = np.array([start, stop - 1])
+        first, last = calendar.labels(ends)
+        title = " to ".join(dict.fromkeys(step_titles(calendar, ends)))
+        return _Layout(ends[:1], [first], [title], [(first, last)])
+    periods = periods_between(calendar, start, stop, per)
+    lasts, titles = np.minimum(periods.stops, stop) - 1, list(periods.titles)
+    if periods.stops[-1] > stop:
+        titles[-1] += f" (to {step_titles(calendar, lasts[-1:])[0]})"
+    spans = list(zip(calendar.labels(periods.starts), calendar.labels(lasts), strict=True))
+    return _Layout(periods.starts, periods.labels, titles, spans)
+
+
+@lru_cache(maxsize=32)
+def _year_before(calendar: Calendar, position: int) -> int | None:
+    return calendar.year_before(position)
+
+
+def _between(values: np.ndarray, first: int, start: int, stop: int) -> np.ndarray:
+    """Values that begin at position `first`, from `start` to `stop`, with NaN where they lack."""
+    indices = np.arange(start, stop) - first
+    inside = (indices >= 0) & (indices < len(values))
+    return np.where(inside, values.take(indices, mode="clip"), np.nan)
+
+
+def _by_period(values: np.ndarray, starts: np.ndarray, kind: Kind) -> np.ndarray:
+    """Each period's figure, along the last axis. A period runs from its start to the next."""
+    stops = np.append(starts[1:], values.shape[-1])
+    if kind in _CLOSING_KINDS:
+        return values[..., stops - 1]
+    sums = np.add.reduceat(values, starts, axis=-1)
+    return sums / (stops - starts) if kind == "reading" else sums
+
+
+def _within(bands: Bands, bounds: tuple[float, float]) -> Bands:
+    """The bands inside the bounds. The forecast itself stays, as the user may have set it."""
+    clipped = bands.clip(*bounds)
+    clipped[POINT] = bands[POINT]
+    return sort_bands(clipped)

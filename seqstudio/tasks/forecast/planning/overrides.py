@@ -24,10 +24,11 @@ class Target(NamedTuple):
 
 
 def apply_targets(
-    points: np.ndarray, targets: Sequence[Target], floors: np.ndarray
+    points: np.ndarray, targets: Sequence[Target], bounds: np.ndarray
 ) -> tuple[np.ndarray, list[bool]]:
     """The points, (series, steps), scaled to meet the targets; and whether each target was met.
 
+    `bounds` has each series' least and greatest value.
     A target leaves alone the cells of those within it. Targets that cross, like a region's and a
     product's, are met in turn until all hold: iterative proportional fitting.
     """
@@ -37,7 +38,7 @@ def apply_targets(
     for _ in range(_MAX_ROUNDS):
         moved = False
         for target, own in zip(narrowest_first, free, strict=True):
-            moved |= _meet(points, target, own, floors)
+            moved |= _meet(points, target, own, bounds)
         if not moved:
             break
     return points, [
@@ -62,7 +63,7 @@ def _free_cells(target: Target, targets: Sequence[Target]) -> np.ndarray:
     return free
 
 
-def _meet(points: np.ndarray, target: Target, free: np.ndarray, floors: np.ndarray) -> bool:
+def _meet(points: np.ndarray, target: Target, free: np.ndarray, bounds: np.ndarray) -> bool:
     """Share out what the block lacks, by the size of its free cells. Returns whether any moved."""
     block = _block(points, target)
     if _is_met(block, target.total) or not free.any():
@@ -71,6 +72,6 @@ def _meet(points: np.ndarray, target: Target, free: np.ndarray, floors: np.ndarr
     shares = sizes / sizes.sum() if sizes.any() else free / free.sum()
     moved = block + shares * (target.total - block.sum())
     if block.size > 1:  # A single cell is whatever the user says, such as a month of returns.
-        moved = np.where(free, np.maximum(moved, floors[target.series, None]), block)
+        moved = np.where(free, moved.clip(*bounds[target.series].T[..., None]), block)
     points[target.series, target.steps.start : target.steps.stop] = moved
     return not np.array_equal(moved, block)

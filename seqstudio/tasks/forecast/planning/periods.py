@@ -1,6 +1,7 @@
 """Grouping a calendar's steps into days, weeks, months, quarters or years, and naming them."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -26,10 +27,20 @@ class Periods:
 
     starts: np.ndarray
     stops: np.ndarray
-    labels: list[str]
-    """In ISO 8601, for files."""
-    titles: list[str]
-    """For people: "Mar 2027", "Q1 2027"."""
+    calendar: Calendar
+    """One with a step for each period."""
+    numbers: np.ndarray
+    """The periods' positions in that calendar."""
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """In ISO 8601, for files."""
+        return self.calendar.labels(self.numbers)
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """For people: "Mar 2027", "Q1 2027"."""
+        return step_titles(self.calendar, self.numbers)
 
 
 def possible_periods(calendar: Calendar) -> list[Per]:
@@ -39,11 +50,12 @@ def possible_periods(calendar: Calendar) -> list[Per]:
     return ["step", *(per for per, days in _DAYS.items() if days > 1.5 * _step_days(calendar))]
 
 
+@lru_cache(maxsize=32)
 def periods_between(calendar: Calendar, start: int, stop: int, per: Per = "step") -> Periods:
     """The periods that hold these positions. Those at the ends may reach past them."""
     if per == "step" or _is_own_step(calendar, per):
         steps = np.arange(start, stop)
-        return Periods(steps, steps + 1, calendar.labels(steps), step_titles(calendar, steps))
+        return Periods(steps, steps + 1, calendar, steps)
     if per not in possible_periods(calendar):
         raise UserError(f"Steps of {calendar.step} cannot be added up by {per}.")
     outer, margin = _CALENDARS[per], int(2 * _DAYS[per] / _step_days(calendar)) + 2
@@ -51,7 +63,7 @@ def periods_between(calendar: Calendar, start: int, stop: int, per: Per = "step"
     numbers = outer.positions(_middles(calendar, steps))
     wanted = np.unique(numbers[margin:-margin])
     starts, stops = (steps[np.searchsorted(numbers, wanted + extra)] for extra in (0, 1))
-    return Periods(starts, stops, outer.labels(wanted), step_titles(outer, wanted))
+    return Periods(starts, stops, outer, wanted)
 
 
 def step_titles(calendar: Calendar, positions: np.ndarray) -> list[str]:

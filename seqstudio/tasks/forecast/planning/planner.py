@@ -1,16 +1,18 @@
 """Forecasting a plan: its series and totals, reconciled so that all levels add up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.series import MarkedSpan, Series, Table
+from seqstudio.data.tables.series import MarkedSpan, Table
 from seqstudio.tasks.forecast.forecaster import Forecaster
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, node_of
-from seqstudio.tasks.forecast.planning.plan import Mark
+from seqstudio.tasks.forecast.planning.plan import Mark, Node
+from seqstudio.tasks.forecast.planning.reconciliation import reconciled
+from seqstudio.tasks.forecast.planning.totals import sum_forecasts
 from seqstudio.tasks.forecast.results import Forecast, ForecastRequest
 
 
@@ -38,19 +40,40 @@ def series_plan(table: Table, forecasts: Sequence[Forecast]) -> PlanForecast:
 
 
 def forecast_plan(
-    method: Forecaster, request: ForecastRequest, monitor: Monitor, totals: bool = True
+    method: Forecaster,
+    request: ForecastRequest,
+    monitor: Monitor,
+    totals: bool = True,
+    before: PlanForecast | None = None,
 ) -> PlanForecast:
-    """Forecast all of the table. Each series' own forecast is reported before it is reconciled."""
-    hierarchy = Hierarchy(request.table, totals)
-    made = method.predict(replace(request, series=None), monitor)
-    forecasts = {node_of(each.series): each for each in made}
-    for node in hierarchy.totals:
-        parts = [made[index] for index in hierarchy.members[node]]
-        first, end = min(p.series.first for p in parts), max(p.series.end for p in parts)
-        values = np.zeros(end - first)
-        for part in parts:
-            values[part.series.positions() - first] += part.series.history()
-        series = Series(hierarchy.name(node), values, first, column=node.column)
-        bands = np.sum([part.bands for part in parts], axis=0)
-        forecasts[node] = Forecast(series, request.table.calendar, bands, {})
-    return PlanForecast(hierarchy, forecasts)
+    """Forecast all of the table. Each series' own forecast is reported before it is reconciled.
+
+    `before` is a forecast by the same method for the same horizon. Whatever it holds of series
+    that have not changed is used again.
+    """
+    method, hierarchy = method.prepared(monitor), Hierarchy(request.table, totals)
+    known = _unchanged(hierarchy, before) if before else {}
+    kept = {
+        node: replace(before.forecasts[node], bands=known[node])
+        for node in hierarchy.leaves
+        if before and node in known and (before.forecasts[node].tested or not request.backtest)
+    }
+    wanted = [hierarchy.history(node) for node in hierarchy.leaves if node not in kept]
+    made = method.predict(replace(request, series=wanted), monitor) if wanted else []
+    kept |= {node_of(each.series): each for each in made}
+    parts, own = reconciled(
+        method, request, hierarchy, [kept[node] for node in hierarchy.leaves], known, monitor
+    )
+    forecasts = sum_forecasts(hierarchy, parts, monitor)
+    forecasts |= dict(zip(hierarchy.leaves, parts, strict=True))
+    own |= {node: each.bands for node, each in kept.items()}
+    return PlanForecast(hierarchy, forecasts, unreconciled=own)
+
+
+def _unchanged(hierarchy: Hierarchy, before: PlanForecast) -> Mapping[Node, np.ndarray]:
+    """The unreconciled bands of the nodes whose series are the same as before."""
+    return {
+        node: bands
+        for node, bands in before.unreconciled.items()
+        if node in hierarchy.index and hierarchy.series(node) == before.hierarchy.series(node)
+    }

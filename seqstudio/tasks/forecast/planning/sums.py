@@ -1,0 +1,104 @@
+"""The bands of sums over steps and over series, which allow for errors that go together.
+
+How errors go together is measured on the past errors of exponential smoothing, which costs
+nothing beside a forecast. How large they are is taken from the forecast's own bands.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from seqstudio.data.tables.series import interpolated
+from seqstudio.tasks.forecast.results import (
+    HI80,
+    HI95,
+    LO80,
+    LO95,
+    POINT,
+    Bands,
+    Forecast,
+    sort_bands,
+)
+
+_MAX_VALUES, _MAX_ORIGINS = 3000, 200
+_SMOOTHING = (0.03, 0.1, 0.25, 0.5, 0.9)
+_OPPOSITE = [POINT, HI80, LO80, HI95, LO95]
+# The correlation of errors at two steps where a history is too short to tell, and the number of
+# separate periods at which a history counts as much as that.
+_USUAL_CORRELATION, _HALF_EVIDENCE = 0.4, 10
+# The same for the errors of two series.
+_USUAL_CROSS_CORRELATION, _HALF_CROSS_EVIDENCE = 0.1, 10
+
+
+def sum_bands(bands: np.ndarray, correlation: float) -> Bands:
+    """The bands of the sum of (parts, 5, steps), whose errors have this correlation in pairs."""
+    offsets = bands - bands[:, POINT, None]
+    together, apart = offsets.sum(axis=0), np.hypot.reduce(offsets, axis=0, initial=0)
+    spread = np.sign(together) * np.hypot(
+        np.sqrt(correlation) * together, np.sqrt(1 - correlation) * apart
+    )
+    # A sum is less lopsided than its parts.
+    width, skew = (spread - spread[_OPPOSITE]) / 2, (spread + spread[_OPPOSITE]) / 2
+    skew *= np.sqrt(correlation + (1 - correlation) / len(bands))
+    return sort_bands(bands[:, POINT].sum(axis=0) + width + skew)
+
+
+class PastErrors:
+    """The errors that exponential smoothing made in a history, with its season taken out."""
+
+    def __init__(self, history: np.ndarray, seasons: Sequence[int]) -> None:
+        recent = history[-_MAX_VALUES:]
+        values = pd.Series(recent / (np.abs(recent).max() or 1))
+        for season in seasons:
+            if len(values) >= 3 * season:
+                level = values.rolling(season, 1, center=True).mean()
+                values -= (values - level).groupby(values.index % season).transform("mean")
+        self._values = values.to_numpy()
+        levels = [values.ewm(alpha=alpha).mean().to_numpy() for alpha in _SMOOTHING]
+        self._levels = min(levels, key=lambda own: np.abs(self._values[1:] - own[:-1]).sum())
+
+    @classmethod
+    def of(cls, forecast: Forecast, seasons: Sequence[int]) -> "PastErrors":
+        """Those in the history that a forecast was made from."""
+        return cls(interpolated(forecast.typical), seasons)
+
+    def ahead(self, lead: int) -> np.ndarray:
+        """The errors this many steps ahead, or as far as the history allows. The last is newest."""
+        lead = max(1, min(lead, len(self._values) // 4))
+        return self._values[lead:] - self._levels[:-lead]
+
+    def correlation(self, start: int, stop: int) -> float:
+        """The mean correlation between errors from `start` up to `stop` steps ahead."""
+        reach = min(stop, len(self._values) // 3)
+        count = min(stop - start, reach)
+        if count < 2:
+            return _USUAL_CORRELATION
+        stride = 1 + len(self._values) // _MAX_ORIGINS
+        outcomes = sliding_window_view(self._values[1:], reach)[::stride, -count:]
+        errors = outcomes - self._levels[:-reach:stride, None]
+        evidence = (len(self._values) - reach) / count
+        weight = evidence / (evidence + _HALF_EVIDENCE)
+        return weight * _mean_correlation(errors.T) + (1 - weight) * _USUAL_CORRELATION
+
+
+def cross_correlation(errors: Sequence[np.ndarray], widths: np.ndarray) -> float:
+    """The mean correlation between series' latest errors. Those with wide bands count most."""
+    length = int(np.median([len(each) for each in errors]))
+    rows = np.zeros((len(errors), length))
+    for row, own, width in zip(rows, errors, widths, strict=True):
+        recent = own[len(own) - min(len(own), length) :]
+        if recent.any():
+            row[length - len(recent) :] = width * recent / np.linalg.norm(recent)
+    weight = length / (length + _HALF_CROSS_EVIDENCE)
+    return weight * _mean_correlation(rows) + (1 - weight) * _USUAL_CROSS_CORRELATION
+
+
+def _mean_correlation(rows: np.ndarray) -> float:
+    """The one correlation, from 0 to 1, that would give the rows' sum the size that it has."""
+    sizes = np.linalg.norm(rows, axis=1)
+    apart, together = np.sum(sizes**2), sizes.sum() ** 2
+    if together - apart <= 1e-9 * together:
+        return 0
+    return float(np.clip((np.sum(rows.sum(axis=0) ** 2) - apart) / (together - apart), 0, 1))

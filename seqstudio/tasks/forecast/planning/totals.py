@@ -1,0 +1,94 @@
+"""The forecasts and backtests of totals, as sums of those of their series."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from seqstudio.core.jobs import Monitor
+from seqstudio.data.tables.series import Table
+from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster
+from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, limits, summed
+from seqstudio.tasks.forecast.planning.plan import Node
+from seqstudio.tasks.forecast.planning.sums import PastErrors, cross_correlation, sum_bands
+from seqstudio.tasks.forecast.results import (
+    HI80,
+    LO80,
+    POINT,
+    Backtest,
+    Bands,
+    Case,
+    Forecast,
+    sort_bands,
+)
+
+# A total is tested from the dates on which series that make up this much of it were.
+_MIN_SHARE_TESTED = 0.8
+
+
+def sum_forecasts(
+    hierarchy: Hierarchy, parts: Sequence[Forecast], monitor: Monitor
+) -> dict[Node, Forecast]:
+    """The forecast of each total, from those of the table's series."""
+    if not hierarchy.totals:
+        return {}
+    table, forecasts = hierarchy.table, {}
+    lead = (parts[0].bands.shape[1] + 1) // 2
+    errors = [PastErrors.of(each, table.seasons).ahead(lead) for each in parts]
+    for node in monitor.track(hierarchy.totals, "Adding up"):
+        members, history = hierarchy.members[node], hierarchy.history(node)
+        own = [parts[index] for index in members]
+        bands = np.array([each.bands for each in own])
+        widths = (bands[:, HI80] - bands[:, LO80]).mean(axis=1)
+        correlation = cross_correlation([errors[index] for index in members], widths)
+        total = Forecast(history, table.calendar, sum_bands(bands, correlation), {})
+        if all(each.tested for each in own):
+            test = _backtest(table, own, correlation, monitor)
+            reason = "" if test else "its series could not be tested on the same dates"
+            total = replace(total, backtest=test, untested_reason=reason)
+        forecasts[node] = replace(total, bands=sort_bands(total.bands.clip(*limits(history))))
+    return forecasts
+
+
+def _backtest(
+    table: Table, parts: Sequence[Forecast], correlation: float, monitor: Monitor
+) -> Backtest | None:
+    """How the sums of the series' own past forecasts did."""
+    sizes = [float(np.abs(each.bands[POINT]).sum()) + 1e-300 for each in parts]
+    tested: Counter[int] = Counter()
+    for each, size in zip(parts, sizes, strict=True):
+        origins = each.backtest.origins if each.backtest else ()
+        tested.update({each.series.first + origin: size for origin in origins})
+    typical = [replace(each.series, values=each.typical) for each in parts]
+    total, horizon = summed("", typical, table.season), parts[0].bands.shape[1]
+    cases = [
+        Case(total, position - total.first, horizon)
+        for position, size in sorted(tested.items())
+        if size >= _MIN_SHARE_TESTED * sum(sizes)
+    ]
+    method = _SumOfBacktests(tuple(parts), correlation)
+    return ForecastCache(table, monitor, {}).backtest(method, cases) if cases else None
+
+
+@dataclass(frozen=True)
+class _SumOfBacktests(Forecaster):
+    """Adds up past forecasts. A series that has none from a date repeats its last value."""
+
+    parts: tuple[Forecast, ...]
+    correlation: float
+
+    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
+        made = []
+        for series, origin, horizon in cases:
+            bands = [_past_bands(each, series.first + origin, horizon) for each in self.parts]
+            made.append(sum_bands(np.array(bands), self.correlation))
+        return made
+
+
+def _past_bands(part: Forecast, position: int, horizon: int) -> Bands:
+    origin, test = position - part.series.first, part.backtest
+    if test and origin in test.origins:
+        return test.forecasts[test.origins.index(origin)][:, :horizon]
+    running = origin > 0 and not (part.series.stopped and position >= part.series.end)
+    return np.full((len(part.bands), horizon), part.series.history(origin)[-1] if running else 0)
