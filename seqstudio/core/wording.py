@@ -1,6 +1,7 @@
 """Numbers and lists in words, the same in the window and the terminal."""
 
 from collections.abc import Iterable
+from unicodedata import combining, normalize
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -13,6 +14,11 @@ def listed(items: Iterable[object], most: int = 5) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def searchable(text: str) -> str:
+    """A text without case or accents, so that “zurich” finds “Zürich”."""
+    return "".join(each for each in normalize("NFKD", text.casefold()) if not combining(each))
 
 
 def duration(seconds: float) -> str:

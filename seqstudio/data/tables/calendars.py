@@ -34,6 +34,17 @@ class Calendar(ABC):
     def step(self) -> str:
         """The length of a step, in words: "1 month"."""
 
+    def unit(self, count: int) -> str:
+        """The word that follows a number of steps: "months", or "× 10 minutes"."""
+        number, _, name = self.step.partition(" ")
+        if number != "1" or " " in name:
+            return f"× {self.step.partition(', ')[0]}"
+        return name if count == 1 else f"{name}s"
+
+    def holding(self, times: np.ndarray) -> np.ndarray:
+        """The positions of the steps whose periods hold these times."""
+        return self.positions(times)
+
     @property
     def seasons(self) -> tuple[int, ...]:
         """The cycles to expect, in steps, shortest first."""
@@ -92,6 +103,9 @@ class Steps(Calendar):
     @property
     def step(self) -> str:
         return "1 row"
+
+    def unit(self, count: int) -> str:
+        return "step" if count == 1 else "steps"
 
     def year_before(self, position: int) -> None:
         return None
@@ -178,6 +192,12 @@ class Fixed(Calendar):
     def times(self, positions: np.ndarray) -> np.ndarray:
         return (positions * self.size + self.phase).astype("datetime64[ms]")
 
+    def holding(self, times: np.ndarray) -> np.ndarray:
+        # A week is dated by its first day if that is a Monday, and by its last if Friday to Sunday.
+        by_last_day = self.size % WEEK == 0 and (self.phase - MONDAY) % WEEK >= 4 * DAY
+        start = self.phase - self.phase % DAY if self.size >= DAY else self.phase
+        return (times.astype(np.int64) - start + by_last_day * (self.size - DAY)) // self.size
+
     @property
     def step(self) -> str:
         units = {WEEK: "week", DAY: "day", HOUR: "hour", MINUTE: "minute", SECOND: "second"}
@@ -230,6 +250,9 @@ class Weekdays(Calendar):
     @property
     def step(self) -> str:
         return f"1 day, {self.mask.count('1')} days a week"
+
+    def unit(self, count: int) -> str:
+        return "working day" if count == 1 else "working days"
 
     @property
     def seasons(self) -> tuple[int, ...]:

@@ -1,27 +1,14 @@
-"""Covariates: choosing the columns that help a forecast, encoding them, and adding holidays."""
+"""Covariates: choosing the columns that help a forecast, and encoding them."""
 
-import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import listed
 from seqstudio.data.tables import heuristics, keywords
-from seqstudio.data.tables.calendars import (
-    DAY,
-    WEEK,
-    Calendar,
-    Fixed,
-    OpeningHours,
-    Steps,
-    Weekdays,
-)
 from seqstudio.data.tables.cells import Column, is_missing
-from seqstudio.data.tables.options import HOLIDAYS, MAX_HORIZON, TableReading
-from seqstudio.data.tables.series import Covariate, Series
+from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.sheet import Records, Sheet
 
 MOST_COVARIATES = 32
@@ -33,7 +20,6 @@ _MOST_UNNAMED = 4
 _LEAST_OUTLOOK = 3
 _YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
 _NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
-_LAST_YEAR = 2100
 
 
 def prices_and_deals(records: Records, names: Sequence[str], measures: Sequence[str]) -> list[str]:
@@ -157,54 +143,3 @@ def _blank_means_none(name: str, cells: Column) -> bool:
 def _is_ticked(cells: Column) -> bool:
     """Whether a column has a mark in some rows and nothing in the others."""
     return _words(cells) <= _YES and all(not c or c.casefold() in _YES for c in cells.distinct())
-
-
-@cache
-def countries() -> dict[str, tuple[str, ...]]:
-    """The codes of each country, by its name."""
-    from holidays.registry import COUNTRIES
-
-    return {key.replace("_", " ").title(): names[1:] for key, names in COUNTRIES.items()}
-
-
-def find_country(wanted: str) -> str:
-    """The English name of a country that is given by its name or a code."""
-    for name, codes in countries().items():
-        if wanted.casefold() in (each.casefold() for each in (name, *codes)):
-            return name
-    close = difflib.get_close_matches(wanted.title(), countries(), n=1)
-    hint = f"Did you mean {close[0]}?" if close else "Give its English name, or a code such as DE."
-    raise UserError(f"No holidays are known for a country “{wanted}”. {hint}")
-
-
-def with_holidays(series: list[Series], country: str, calendar: Calendar) -> list[Series]:
-    """The series, each with a covariate that counts a country's public holidays in each step."""
-    first, stop = min(each.first for each in series), max(each.end for each in series)
-    counts = _holidays_by_step(country, calendar, first, stop + MAX_HORIZON)
-
-    def added(each: Series) -> Covariate:
-        own = counts[each.first - first :]
-        return Covariate(HOLIDAYS, HOLIDAYS, own, len(own) - len(each.values))
-
-    return [replace(each, covariates=(*each.covariates, added(each))) for each in series]
-
-
-def _holidays_by_step(country: str, calendar: Calendar, first: int, stop: int) -> np.ndarray:
-    from holidays import country_holidays
-
-    if isinstance(calendar, Steps):
-        raise UserError("Holidays need dates, and this table has none. Choose no country.")
-    edges = calendar.times(np.arange(first, stop + 1)).astype("datetime64[D]")
-    since, until = edges[[0, -1]].astype("datetime64[Y]").astype(int) + 1970
-    years = range(since, min(until, _LAST_YEAR) + 1)
-    days = np.array(sorted(country_holidays(countries()[country][0], years=years)), "M8[D]")
-    within_a_day = isinstance(calendar, Fixed) and calendar.size <= DAY
-    if within_a_day or isinstance(calendar, Weekdays | OpeningHours):
-        return np.isin(edges[:-1], days).astype(np.float64)
-    if isinstance(calendar, Fixed):
-        # A week is dated by its first day if that is a Monday, and by its last if Friday to Sunday.
-        if calendar.size % WEEK == 0 and edges[0].item().weekday() >= 4:
-            edges = edges + 1 - calendar.size // DAY
-        return np.diff(np.searchsorted(days, edges)).astype(np.float64)
-    steps = calendar.positions(days.astype("datetime64[ms]")) - first
-    return np.bincount(steps[steps >= 0], minlength=stop - first)[: stop - first].astype(float)

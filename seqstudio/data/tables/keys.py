@@ -59,7 +59,12 @@ def with_keys(
     They come with a key for each of `names`. Series add up only if they share a column, so a
     label that says what is measured, such as Revenue or a currency, goes into the column.
     """
-    added = setting == "yes" or (setting == "auto" and sheet.had_total)
+    if setting == "alike" and not names and not parts:
+        columns = [each.column for each in series]
+        is_reading = any(keywords.RATE.search(n) or keywords.READING.search(n) for n in columns)
+        if not is_reading and not _names_measures("", columns):
+            setting, parts = "yes", columns
+    added = setting == "yes" or (setting != "no" and sheet.had_total)
     if sheet.row_labels and not names and setting != "no":
         series, names = _keyed_by_row(series, sheet, added)
     elif len(parts) > 1:

@@ -5,6 +5,7 @@ A heading only chooses among the readings that the values allow.
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -121,6 +122,50 @@ NO_NAME = _pattern(r"(unique|series|item|ts)?[\s_]?(id|name)?|v1|y|values?|targe
 """Headings that say nothing of what a series is."""
 OUTLOOK = _pattern(r"temperatur|weather|wetter|\brain|budget|\bplan")
 
+# What values measure. These are searched for in a heading that has been `spaced`.
+PERCENT = _pattern(r"%|per ?cent|\bpct\b|prozent|pourcent|porcent")
+SHARE = _pattern(
+    r"\bshare\b(?! (price|count))|proportion|fraction|occupancy|utili[sz]ation|probability|anteil"
+    r"|auslastung|relative humidity|\bctr\b|uptime|availability|service level"
+    r"|(conversion|churn|bounce|fill|open|click|through|unemployment|success|pass|defect) rate"
+)
+UNBOUNDED = _pattern(
+    r"growth|change|\bchg\b|\b(yoy|mom|qoq|wow|vs|roi|fx|cpu|nrr|per share)\b|inflation|\bcpi\b"
+    r"|returns?\b(?! rate)|yield|margin|mark ?up|lift|interest|target|\bplan|budget|quota|goal|gdp"
+    r"|forecast|attain|achiev|varia|\bdiff|increase|index|annual rate|last year|revenue retention"
+    r"|wachstum|änderung|\bziel"
+)
+RATIO = _pattern(
+    r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\b(rate|ratio|index|score|rating|rank)s?\b"
+    r"|\bper (?!hour|day|week|month|quarter|year|annum)|unit cost|\b(cpi|cpc|cpm|aov|arpu|nps)\b"
+)
+READING = _pattern(
+    r"temperat|°|℃|℉|humidity|pressure|speed|voltage|latency|concentration|dew ?p|\bpm ?(2.?5|10)\b"
+    r"|\b(temps?|t ?(max|min|avg)|deg ?[cf]|celsius|fahrenheit|mbar|hpa|pres|ppm|m/s|km/h|mph|bpm"
+    r"|co2|aqi|glucose|(water|sea|river) level|age|kurs)\b|\(k\)|g/(kg|m|dl)|mol/"
+)
+CUMULATIVE = _pattern(
+    r"[ck]umul|\bcum\b|acumul|to date|so far|running (total|sum|count)|lifetime|all.time|odometer"
+    r"|meter reading|zählerstand|累[計计]"
+)
+RESTARTING = _pattern(r"\b[ymq]td\b|(year|month|quarter).to.date")
+STOCK = _pattern(
+    r"inventory|\bstocks?\b|on.hand|head ?count|employees|\b(staff|ftes?|wip|soh|mrr|arr|debt)\b"
+    r"|subscribers|\bmembers\b|followers|population|balance|backlog|assets|installed base|saldo"
+    r"|active (users|customers|accounts)|open (orders|tickets|cases)|bestand|mitarbeiter|einwohner"
+)
+FLOW = _pattern(
+    r"\b(new|added|lost|left|gained|hired|sold|sales|change|received|costs?|hours|outs?|trade)\b"
+    r"|\b(used|issued|turnover|turns|purchases|orders? placed|cubes?)\b"
+)
+GROWING = _pattern(r"^y$|\b(gdp|gnp|gni|bip|pib|income|output|consumption|emissions|supply)\b")
+"""What may rise for decades without being a running total."""
+
+
+def spaced(heading: str) -> str:
+    """A heading as words: “stock_on_hand” and “StockOnHand” as “stock on hand”."""
+    return re.sub(r"_|(?<=[a-z]{2})(?=[A-Z][a-z])", " ", heading)
+
 
 def is_key_name(name: str) -> bool:
     """Whether a heading suggests that its numbers are names, as “Store” and “SKU” do."""
@@ -161,17 +206,20 @@ def _time_parts() -> dict[str, str]:
     return _locale_names()["time_parts"] | others
 
 
-@cache
-def _locale_names() -> dict[str, Any]:
-    """Babel's names, from the disk cache: its locales take longer to load than most tables."""
+def cached_names(key: tuple[object, ...], collect: Callable[[], Any]) -> Any:
+    """Names from the disk cache: the libraries that hold them load more slowly than most tables."""
 
     def write(folder: Path) -> None:
-        (folder / "names.json").write_text(json.dumps(_babel_names()), "ascii")
+        (folder / "names.json").write_text(json.dumps(collect()), "ascii")
 
     with suppress(OSError, UserError):  # A table can be read with a full or absent library.
-        folder = cached(("locale-names", babel.__version__, _LANGUAGES, _TIME_PARTS), write)
-        return json.loads((folder / "names.json").read_bytes())
-    return _babel_names()
+        return json.loads((cached(key, write) / "names.json").read_bytes())
+    return collect()
+
+
+@cache
+def _locale_names() -> dict[str, Any]:
+    return cached_names(("locale-names", babel.__version__, _LANGUAGES, _TIME_PARTS), _babel_names)
 
 
 def _babel_names() -> dict[str, Any]:

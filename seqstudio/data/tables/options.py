@@ -6,6 +6,7 @@ from seqstudio.core.settings import ReadOptions, setting
 
 MAX_HORIZON = 5000
 HOLIDAYS = "Public holidays"
+NATIONWIDE_UK = "United Kingdom: all four nations"
 
 
 class TableReading(ReadOptions):
@@ -42,15 +43,56 @@ class TableReading(ReadOptions):
     covariates: Annotated[
         str,
         setting(
-            "Covariates",
-            "Columns that help to forecast the values, with commas between; or “all” or “none”. "
+            "Drivers",
+            "Columns that move the values, such as a price, with commas between; or “all” or "
+            "“none”. "
             "One that is filled in for rows with no value yet counts as known ahead.",
             "Automatic",
             several=True,
         ),
     ] = ""
     holidays: Annotated[
-        str, setting("Holidays", "A country whose public holidays move the values.", "None")
+        str,
+        setting(
+            "Holidays",
+            "A country or region whose public holidays move the values, such as England or US-CA.",
+            "None",
+        ),
+    ] = ""
+    prices: Annotated[
+        Literal["auto", "values"],
+        setting(
+            "Prices and deals",
+            "Columns of prices and promotions are drivers if there is anything else to forecast. "
+            "With “values”, they are forecast too, unless they are filled in for coming rows.",
+            titles={"values": "Forecast them"},
+        ),
+    ] = "auto"
+    kind: Annotated[
+        str,
+        setting(
+            "Values are",
+            "What the values measure: amount (sales), stock (inventory), running total, reading "
+            "(a temperature) or share. For one column, write “Inventory: stock”.",
+            "Automatic",
+        ),
+    ] = ""
+    exclude: Annotated[
+        str,
+        setting(
+            "Not typical",
+            "History to set aside in all series, with commas between: 2026-02..2026-05, a month "
+            "or a date.",
+            "Nothing",
+        ),
+    ] = ""
+    keep: Annotated[
+        str,
+        setting(
+            "Typical",
+            "History to learn from however unusual it looks, written in the same way.",
+            "Nothing",
+        ),
     ] = ""
     start: Annotated[
         str, setting("History from", "Leave out what is before this date.", "The start")
@@ -79,11 +121,13 @@ class TableReading(ReadOptions):
         ),
     ] = "ask"
     parts: Annotated[
-        Literal["auto", "yes", "no"],
+        Literal["auto", "alike", "yes", "no"],
         setting(
             "Columns add up",
             "Whether the columns of values are parts of one whole, such as regions, and so have a "
-            "total. Left to itself, they are if a Total column shows it.",
+            "total. Left to itself, they are if a Total column shows it. With “alike”, also if "
+            "the table has no keys and their headings do not name different measures.",
+            titles={"alike": "If alike"},
         ),
     ] = "auto"
     absent: Annotated[

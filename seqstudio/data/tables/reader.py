@@ -16,10 +16,12 @@ from seqstudio.data.tables import rows
 from seqstudio.data.tables.apply import apply_schema
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.cells import Rows
-from seqstudio.data.tables.covariates import countries, find_country, with_holidays
+from seqstudio.data.tables.ends import planned_steps, with_common_end
+from seqstudio.data.tables.holidays import find_place, places, with_holidays
 from seqstudio.data.tables.keys import with_keys
+from seqstudio.data.tables.kinds import KINDS, kind_name, kind_notes, with_kinds
 from seqstudio.data.tables.layout import find_splitter, find_table
-from seqstudio.data.tables.options import MAX_HORIZON, TableReading
+from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.reshaping import reshape
 from seqstudio.data.tables.schema import (
     Schema,
@@ -36,6 +38,7 @@ from seqstudio.data.tables.series import (
     usable_seasons,
 )
 from seqstudio.data.tables.sheet import Records, Sheet
+from seqstudio.data.tables.spans import with_marked_spans
 
 _EXCERPT_SIZE = 30
 _BYTES_A_ROW, _BYTES_A_CELL = 90, 28  # Measured, beyond the parsed cells themselves.
@@ -49,7 +52,8 @@ def read_table(path: Path, options: TableReading, monitor: Monitor) -> Table:
 
 
 def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
-    country = find_country(options.holidays) if options.holidays else ""
+    is_given = options.holidays.strip().casefold() not in ("", "none")
+    place, place_note = find_place(options.holidays) if is_given else (None, "")
     sheet = _parse(path, options, monitor)
     names, first_rows = list(sheet.columns), _first_rows(sheet)
     try:
@@ -62,23 +66,24 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     except UserError as error:
         excerpt = [names[:_EXCERPT_SIZE], *first_rows]
         raise UnreadTableError(str(error), error.question, excerpt, names) from error
-    series, keys = with_keys(series, schema.groups, sheet, schema.parts, options.parts)
-    sheet.repairs.extend(_series_notes(series, schema))
-    planned = min((c.lead for each in series for c in each.covariates if c.lead), default=0)
-    if country:
-        series = with_holidays(series, country, calendar)
+    series, keys = _described(series, schema, sheet, options)
+    planned = planned_steps(series)
+    if place:
+        series = with_holidays(series, place, calendar)
+        sheet.repairs.append(place_note)
     seasons = _seasons(series, calendar, schema.season)
+    kinds = list(kind_notes(series, options.kind))
     return Table(
         series,
         calendar,
         seasons,
         ", ".join(schema.time),
-        list(dict.fromkeys([*sheet.repairs, *reversed(earlier_repairs)])),
+        list(dict.fromkeys([*sheet.repairs, *reversed(earlier_repairs), *kinds])),
         choices=_choices(schema, sheet),
-        detected=_detected(schema) | {"season": listed(seasons) or "None"},
+        detected=_detected(schema, series) | {"season": listed(seasons) or "None"},
         excerpt=_excerpt(schema, sheet),
         roles=_roles(schema),
-        planned=min(planned, MAX_HORIZON),
+        planned=planned,
         keys=keys,
     )
 
@@ -110,6 +115,25 @@ def _prepare(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Sch
     return propose_steps(schema, records, utc_offset, options), records
 
 
+def _described(
+    series: list[Series], schema: Schema, sheet: Sheet, options: TableReading
+) -> tuple[list[Series], tuple[str, ...]]:
+    """The series with their keys, kinds, common end and marks; and the names of the keys."""
+    sources, calendar = [each.column for each in series], schema.calendar
+    series, keys = with_keys(series, schema.groups, sheet, schema.parts, options.parts)
+    series = with_kinds(series, sources, schema.values, sheet, calendar, options.kind)
+    series = with_common_end(series, keys, calendar)
+    for text, typical, note in (
+        (options.exclude, False, "Set aside as not typical"),
+        (options.keep, True, "Kept as typical"),
+    ):
+        if text.strip(" ,;"):
+            series, spans = with_marked_spans(series, calendar, text, typical)
+            sheet.repairs.append(f"{note}: {listed(spans)}.")
+    sheet.repairs.extend(_series_notes(series, schema))
+    return series, keys
+
+
 def _schema_notes(schema: Schema) -> list[str]:
     """The parts of the schema that change the numbers, in words."""
     notes, ways = [], dict.fromkeys(filter(None, schema.values.values()))
@@ -135,13 +159,20 @@ def _series_notes(series: list[Series], schema: Schema) -> list[str]:
             f"Filled {counted(missing, 'missing value')} for the model; they are never scored."
         )
     end = max(each.end for each in series)
-    if schema.time and (early := [each.name for each in series if each.end < end]):
-        last = schema.calendar.labels(np.array([end - 1]))[0]
-        notes.append(
-            f"Series that stop before {last} ({listed(early)}) are forecast from their own end."
-        )
-    if ahead := dict.fromkeys(c.name for each in series for c in each.covariates if c.lead):
+    [last] = schema.calendar.labels(np.array([end - 1]))
+    early = [each for each in series if each.end < end and schema.time]
+    if stopped := [each.name for each in early if each.stopped]:
+        notes.append(f"Series that end long before {last} have stopped: {listed(stopped)}.")
+    if running := [each for each in early if not each.stopped]:
+        how = "for the same dates as the rest" if running[0].gap else "from their own end"
+        names = listed(each.name for each in running)
+        notes.append(f"Series that stop before {last} ({names}) are forecast {how}.")
+    ahead = {c.name: None for each in series for c in each.covariates if c.lead > each.gap}
+    if ahead:
         notes.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")
+    known = {c.column for each in series for c in each.covariates if c.name in ahead}
+    if past := [name for name in schema.prices if name not in known]:
+        notes.append(f"Taken as drivers, and not forecast: {listed(past)}.")
     return notes
 
 
@@ -162,7 +193,8 @@ def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
         "id": [*(name for name in sheet.columns if name not in schema.time), "none"],
         "covariates": [*(name for name in free if [name] != list(schema.values)), "all", "none"],
         "missing": ["none"],
-        "holidays": [] if isinstance(schema.calendar, Steps) else list(countries()),
+        "kind": list(KINDS),
+        "holidays": [] if isinstance(schema.calendar, Steps) else [each.title for each in places()],
         "sheet": sheet.sheets,
     }
 
@@ -176,7 +208,7 @@ def _roles(schema: Schema) -> dict[str, Sequence[str]]:
     }
 
 
-def _detected(schema: Schema) -> dict[str, str]:
+def _detected(schema: Schema, series: Sequence[Series]) -> dict[str, str]:
     """The schema, as a form shows it for each option."""
     codes = sorted({code for own in schema.missing_codes.values() for code in own})
     how = next(iter(schema.values.values()))
@@ -185,12 +217,14 @@ def _detected(schema: Schema) -> dict[str, str]:
         "combine": _COMBINED[how].capitalize() if how else "Just one",
         "absent": "Zero" if schema.absent == "zero" else "Missing",
         "gaps": "Missing",
+        "kind": listed(dict.fromkeys(f"{kind_name(each)}s" for each in series)).capitalize(),
+        "parts": "Yes" if schema.parts else "No",
         "missing": listed(f"{code:g}" for code in codes) or "None",
     }
 
 
 def _excerpt(schema: Schema, sheet: Sheet) -> list[Sequence[str]]:
-    words = {"covariates": "covariate", "column": "values", "id": "series", "time": "time"}
+    words = {"covariates": "driver", "column": "values", "id": "series", "time": "time"}
     roles = dict.fromkeys(schema.groups, "group")
     roles |= {name: words[option] for option, names in _roles(schema).items() for name in names}
     roles |= {name: _COMBINED[how] for name, how in schema.values.items() if how}

@@ -70,6 +70,8 @@ class Schema:
     resampled: bool = False
     """Whether a step is a period that rows fall into, and not the rows' own spacing."""
     covariates: tuple[str, ...] = ()
+    prices: tuple[str, ...] = ()
+    """Those of the covariates that were taken for prices or promotions, unasked."""
     groups: tuple[str, ...] = ()
     """The keys, and the columns that gather their series, in the file's order."""
     parts: tuple[str, ...] = ()
@@ -196,7 +198,8 @@ def _with_covariates(
         if name not in (*named, *schema.unused, *schema.amounts)
         and (name in schema.numeric or not schema.are_events)
     ]
-    usual = [] if records.sheet.row_labels else prices_and_deals(records, possible, schema.targets)
+    is_open = options.prices == "auto" and not records.sheet.row_labels
+    usual = prices_and_deals(records, possible, schema.targets) if is_open else []
     targets = {name: records.numbers(name) for name in schema.targets}
     covariates = choose_covariates(records.sheet, names, targets, usual, positions, options)
     if options.covariates.casefold() == "all":
@@ -209,6 +212,7 @@ def _with_covariates(
     return replace(
         schema,
         values=values,
+        prices=() if options.covariates else tuple(usual),
         covariates=tuple(name for name in covariates if [name] != list(values)),
         unused={**schema.unused, **dict.fromkeys(left_out, "is a price or promotion")},
     )
@@ -216,7 +220,7 @@ def _with_covariates(
 
 def _parts(schema: Schema, records: Records, options: TableReading) -> tuple[str, ...]:
     """The value columns that are parts of one whole, by the user's word or by a total's."""
-    if options.parts != "auto":
+    if options.parts in ("yes", "no"):
         return tuple(schema.values) if options.parts == "yes" else ()
     measures = [name for name in schema.numeric if name not in (*schema.keys, *schema.covariates)]
     if schema.unused:

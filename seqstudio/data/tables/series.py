@@ -42,6 +42,8 @@ class Covariate:
     """They start where the series does, and are NaN where missing."""
     lead: int = 0
     """For how many steps past the series' end it is known. A backtest gets no more than that."""
+    labels: Mapping[int, str] = field(default_factory=dict)
+    """Of holidays, their names at each calendar position, with semicolons between several."""
 
     def as_of(self, origin: int, start: int, stop: int) -> np.ndarray:
         """The values from `start` to `stop` as they were known at `origin`."""
@@ -62,7 +64,7 @@ class Series:
     scored_from: int | None = None
     """In held-out data, where it starts. Earlier values are only there as history."""
     column: str = ""
-    """The column that holds its values."""
+    """What it measures: its values' column, as a rule. Series add up only if they share this."""
     keys: tuple[str, ...] = ()
     """Its value in each of the table's key columns."""
     kind: Kind = "amount"
@@ -119,11 +121,11 @@ class Table:
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The columns in use, by the setting that names them."""
     planned: int = 0
-    """How many rows wait for a value, with their covariates filled in."""
+    """How many of the steps to forecast have their covariates filled in."""
     horizon: int = 0
     """How far ahead the user wants to look, in steps; 0 if they have not said."""
     keys: tuple[str, ...] = ()
-    """The columns that tell series apart."""
+    """The columns that tell series apart or gather them, in the file's order."""
 
     @property
     def usual_horizon(self) -> int:
@@ -158,7 +160,7 @@ class Table:
         season = f"season {listed(self.seasons)}" if self.seasons else "no season"
         summary = f"{self.size()} {timing}; step {self.calendar.step}; {season}"
         covariates = dict.fromkeys(c.name for each in self.series[:50] for c in each.covariates)
-        summary += f"; covariates {listed(covariates)}." if covariates else "."
+        summary += f"; drivers {listed(covariates)}." if covariates else "."
         return Preview(
             summary, ["Series", "From", "To", "Values", "Missing"], rows, choices=self.choices
         )

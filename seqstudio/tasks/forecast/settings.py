@@ -1,9 +1,12 @@
 """How a forecasting network is trained."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import model_validator
 
 from seqstudio.core.settings import setting
-from seqstudio.data.tables.options import MAX_HORIZON, TableReading
+from seqstudio.data.tables.options import MAX_HORIZON, NATIONWIDE_UK, TableReading
 from seqstudio.training.settings import (
     BatchSize,
     Layers,
@@ -25,9 +28,30 @@ class ForecastReadOptions(TableReading):
     horizon: Annotated[
         int,
         setting(
-            "Horizon", "Steps to forecast; 0 to suit the data.", "Automatic", ge=0, le=MAX_HORIZON
+            "Horizon",
+            "How far ahead to forecast; 0 to suit the data.",
+            "Automatic",
+            ge=0,
+            le=MAX_HORIZON,
         ),
     ] = 0
+    horizon_unit: Annotated[
+        Literal["step", "hour", "day", "week", "month", "quarter", "year"],
+        setting("Horizon in", "What the horizon counts. A horizon such as “2 years” sets this."),
+    ] = "step"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_horizon(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = re.fullmatch(r"\s*(\d+)\s*([a-z]+)\s*", str(values.get("horizon")).lower())
+        if not given:
+            return values
+        units = get_args(cls.model_fields["horizon_unit"].annotation)
+        if not (named := [unit for unit in units if f"{unit}s".startswith(given[2])]):
+            raise ValueError(
+                f"A horizon counts {', '.join(f'{u}s' for u in units)}; not {given[2]}"
+            )
+        return values | {"horizon": int(given[1]), "horizon_unit": named[0]}
 
 
 class ForecastSettings(ForecastReadOptions, NetworkSettings):
@@ -83,3 +107,12 @@ class ForecastSettings(ForecastReadOptions, NetworkSettings):
     learning_rate: LearningRate = 0.005
     validation_share: ValidationShare = 0.15
     test_share: TestShare = 0.15
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_stored_reading(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A run or model that was stored before `prices` existed must find its data unchanged."""
+        if "prices" in values or not values.keys() >= {"absent", "date_order", "test_share"}:
+            return values
+        is_uk = str(values.get("holidays")).casefold() in ("united kingdom", "gb", "gbr", "uk")
+        return values | {"prices": "values"} | ({"holidays": NATIONWIDE_UK} if is_uk else {})

@@ -78,27 +78,35 @@ _METHODS = (
     _method(
         "auto",
         "Auto",
-        "Combines Chronos-2 and classical methods, weighted by how each did on this series.",
+        "Blends several methods, and leans on those that did best on this series’ past.",
         optional_files=(CHRONOS,),
         capabilities=frozenset([USES_CHRONOS]),
     ),
     _method(
         "chronos-2",
         "Chronos-2",
-        "A network that Amazon trained on many series.",
+        "A ready model from Amazon, which has learned from a great many other series.",
         capabilities=frozenset([USES_CHRONOS]),
         files=(CHRONOS,),
     ),
     _method("classical", "Auto, classical only", "Auto without Chronos-2."),
-    _method("ets", "ETS", "Exponential smoothing of level, trend and season."),
-    _method("theta", "Theta", "Smoothing with a cautious trend."),
-    _method("ces", "CES", "Complex exponential smoothing."),
-    _method("sarima", "SARIMA", "Searches for the best seasonal ARIMA model, which is slow."),
-    _method("mstl", "MSTL", "Splits off each season, and smooths the rest."),
-    _method("seasonal-naive", "Seasonal naive", "Repeats the last season."),
-    _method("naive", "Naive", "Repeats the last value."),
-    _method("drift", "Drift", "Extends the line from the first value to the last."),
-    _method("moving-average", "Moving average", "Repeats the mean of the last season."),
+    _method(
+        "ets", "ETS", "Follows the level, trend and season, with more weight on recent values."
+    ),
+    _method("theta", "Theta", "Follows the level and season, and goes on at half the trend."),
+    _method(
+        "ces", "CES", "Follows slow swings as well as the season: complex exponential smoothing."
+    ),
+    _method("sarima", "SARIMA", "Works out how each value follows from those before it. Slow."),
+    _method("mstl", "MSTL", "For several seasons at once, such as the day and the week."),
+    _method(
+        "seasonal-naive",
+        "Same as last year",
+        "Repeats last year or, for days and hours, the last week or day: “seasonal naive”.",
+    ),
+    _method("naive", "Same as last value", "Repeats the last value: the “naive” forecast."),
+    _method("drift", "Straight line", "Extends the line from the first value to the last."),
+    _method("moving-average", "Recent average", "Repeats the average of the last season."),
     _method("lstm", "LSTM"),
     _method("stacked-lstm", "Stacked LSTM"),
     _method("bidirectional-lstm", "Bidirectional LSTM"),
@@ -133,17 +141,23 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
     example_data = tuple((file,) for file in _EXAMPLES)
     models = _METHODS
     shorthands = (
-        Option("--horizon", "H", "steps ahead (default: by step)", "horizon"),
+        Option(
+            "--horizon",
+            "H",
+            "steps ahead, or a length such as '2 years' (default: by step)",
+            "horizon",
+        ),
         Option("--column", "C", "the values (default: every number column)", "column"),
         Option("--time", "C", "the column of times (default: detected)", "time"),
         Option("--id", "C", "the column that tells series apart", "id"),
         Option(
             "--covariates",
             "C,...",
-            "columns that help, 'all' or 'none' (default: those filled in for future rows)",
+            "the drivers, 'all' or 'none' (default: prices, promotions, and columns filled in "
+            "for future rows)",
             "covariates",
         ),
-        Option("--holidays", "COUNTRY", "a name, or a code such as DE", "holidays"),
+        Option("--holidays", "PLACE", "a country or region, or a code such as US-CA", "holidays"),
         Option("--start", "DATE", "leave out earlier history", "start"),
     )
     starter = "auto"
@@ -166,10 +180,14 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
 
     def read(self, paths: Sequence[Path], options: ForecastReadOptions, monitor: Monitor) -> Table:
         from seqstudio.data.tables.reader import read_table
+        from seqstudio.data.tables.spans import steps_ahead
 
         if len(paths) != 1:
             raise UserError("Give one table. To train on several series, put them in one file.")
-        return replace(read_table(paths[0], options, monitor), horizon=options.horizon)
+        table = read_table(paths[0], options, monitor)
+        end = max(each.end for each in table.series)
+        horizon = steps_ahead(table.calendar, end, options.horizon, options.horizon_unit)
+        return replace(table, horizon=horizon)
 
     def split(self, data: Table, settings: ForecastSettings, monitor: Monitor) -> Split[Table]:
         from seqstudio.tasks.forecast.splits import split_by_time
@@ -270,7 +288,7 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
             held.append("The level and spread of each series")
         if info.covariates:
             covariates = quoted([each.name for each in info.covariates])
-            held.append(f"The name, mean and spread of each covariate: {covariates}")
+            held.append(f"The name, mean and spread of each driver: {covariates}")
         return held
 
     def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:

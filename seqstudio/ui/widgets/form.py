@@ -6,11 +6,20 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic.fields import FieldInfo
-from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QIcon, QKeySequence
+from PySide6.QtCore import (
+    QEvent,
+    QModelIndex,
+    QObject,
+    QSignalBlocker,
+    QStringListModel,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QIcon, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QCompleter,
     QDialog,
     QDoubleSpinBox,
     QGridLayout,
@@ -23,6 +32,7 @@ from PySide6.QtWidgets import (
 from seqstudio.core.jobs import Done, Failed, Monitor, run_job
 from seqstudio.core.paths import resource
 from seqstudio.core.settings import Settings, blank_of, limits_of, takes_several, titles_of
+from seqstudio.core.wording import searchable
 from seqstudio.data.files import WORKBOOK_SUFFIXES
 from seqstudio.data.pairs import PairReading
 from seqstudio.data.text import CODE_PAGES
@@ -32,6 +42,7 @@ from seqstudio.ui.widgets.basics import STRETCH, button, column, combo, label, r
 T = TypeVar("T")
 
 _ON_THEIR_OWN = ("", "all", "none")
+_LONGEST_MENU, _LIST_WIDTH = 60, 340
 _SPELLINGS = {"lstm": "LSTM", "gru": "GRU", "rnn": "Simple RNN", "sgd": "SGD"} | {
     "adamw": "AdamW",
     "rmsprop": "RMSprop",
@@ -54,6 +65,17 @@ class _DecimalBox(QDoubleSpinBox):
     def textFromValue(self, value: float) -> str:  # noqa: N802
         point = self.locale().decimalPoint()
         return f"{value:.{self.decimals()}f}".rstrip("0").rstrip(".").replace(".", point)
+
+
+class _CountBox(QSpinBox):
+    def __init__(self) -> None:
+        super().__init__()
+        self.unit: Callable[[int], str] | None = None
+        self.valueChanged.connect(self.show_unit)
+
+    def show_unit(self) -> None:
+        if self.unit and self.suffix() != (suffix := f" {self.unit(self.value())}"):
+            self.setSuffix(suffix)
 
 
 class SettingsForm(QWidget):
@@ -118,6 +140,13 @@ class SettingsForm(QWidget):
             elif isinstance(editor, QSpinBox | QDoubleSpinBox) and not editor.hasFocus():
                 editor.setSpecialValueText(f"Auto: {found[key]}" if automatic else blank_of(field))
 
+    def show_unit(self, key: str, unit: Callable[[int], str]) -> None:
+        """Have a whole number read as “6 months”. `unit` gives the word for each number."""
+        box = self.editors[key]
+        assert isinstance(box, _CountBox)
+        box.unit = unit
+        box.show_unit()
+
     def show_setting(self, key: str, visible: bool) -> None:
         for widget in (self._titles[key], self.editors[key]):
             widget.setVisible(visible)
@@ -138,6 +167,8 @@ class SettingsForm(QWidget):
                     editor.setText(value)
                 elif isinstance(editor, QSpinBox | QDoubleSpinBox):
                     editor.setValue(-1 if value is None else value)
+            if isinstance(editor, _CountBox):
+                editor.show_unit()
 
     def _value(self, key: str) -> Any:
         editor = self.editors[key]
@@ -174,7 +205,7 @@ class SettingsForm(QWidget):
 
     def _number_box(self, field: FieldInfo) -> QWidget:
         limits = limits_of(field)
-        box: Any = QSpinBox()
+        box: Any = _CountBox()
         if field.annotation in (float, float | None):
             usual = field.default if field.default is not None else 0.1 * ("ge" in limits)
             box = _DecimalBox(decimals=8)
@@ -232,14 +263,51 @@ class TextField(QLineEdit):
         self._opener.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
         self._opener.triggered.connect(self._open)
         self._opener.setVisible(False)
+        self._found = QStringListModel(self)
+        self.matches = QCompleter(self._found, self)
+        """The list that typing narrows, for choices that are too many for a menu."""
+        self.matches.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
+        self.matches.setMaxVisibleItems(12)
+        self.matches.activated.connect(lambda text: self._pick("" if text == blank else text))
+        self.textEdited.connect(self._search)
 
     def offer(self, choices: Sequence[str]) -> None:
         self._names = ("", *choices)
         self.choices.clear()
-        for choice in self._names:
+        for choice in () if self._is_searched else self._names:
             text = choice.capitalize() if choice in _ON_THEIR_OWN else choice.replace("&", "&&")
             self.choices.addAction(text or self._blank, partial(self._pick, choice))
         self._opener.setVisible(bool(choices))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        # The list passes on its keys. Enter on one of its lines picks that, not the typed part.
+        popup = self.matches.popup() if self.matches.widget() else None
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if is_enter and popup and popup.isVisible():
+            if popup.currentIndex().isValid():
+                event.ignore()
+                return
+            popup.hide()
+        super().keyPressEvent(event)
+
+    @property
+    def _is_searched(self) -> bool:
+        return not self._several and len(self._names) > _LONGEST_MENU
+
+    def _search(self, text: str) -> None:
+        """List the choices that hold every word typed, first those where one starts a word."""
+        if not self._is_searched:
+            return
+        words = searchable(text).split()
+        plain = {name or self._blank: f" {searchable(name)}" for name in self._names}
+        found = [name for name, own in plain.items() if all(word in own for word in words)]
+        found.sort(key=lambda name: not all(f" {word}" in plain[name] for word in words))
+        self._found.setStringList(found)
+        self.matches.setWidget(self)
+        popup = self.matches.popup()
+        assert popup
+        self.matches.complete(self.rect().adjusted(0, 0, max(0, _LIST_WIDTH - self.width()), 0))
+        popup.setCurrentIndex(QModelIndex())  # Or Enter would turn “UK” into Ukraine.
 
     def _picked(self) -> list[str]:
         text = f", {self.text().casefold()},"
@@ -252,7 +320,12 @@ class TextField(QLineEdit):
             action.setChecked(name in picked)
 
     def _open(self) -> None:
-        self.choices.popup(self.mapToGlobal(self.rect().bottomLeft()))
+        if self._is_searched:
+            self.setFocus()
+            self.selectAll()
+            self._search("")
+        else:
+            self.choices.popup(self.mapToGlobal(self.rect().bottomLeft()))
 
     def _pick(self, choice: str) -> None:
         if self._several and choice not in _ON_THEIR_OWN:

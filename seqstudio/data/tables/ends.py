@@ -1,0 +1,66 @@
+"""Where a table's series end: which are forecast for the same dates, and which have stopped."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from seqstudio.data.tables import keywords
+from seqstudio.data.tables.calendars import Calendar, Steps
+from seqstudio.data.tables.options import MAX_HORIZON
+from seqstudio.data.tables.series import Series
+
+_LONG_PAUSE = np.timedelta64(8, "W")
+_LEAST_STEPS = 3
+
+
+def with_common_end(
+    series: Sequence[Series], keys: Sequence[str], calendar: Calendar
+) -> list[Series]:
+    """The series, each with its gap to the last one's end, unless they share no present."""
+    end = max(each.end for each in series)
+    if isinstance(calendar, Steps) or all(each.end == end for each in series):
+        return list(series)
+    longest = _longest_pause(calendar, min(each.first for each in series), end)
+    stopped = [_has_stopped(each, end, longest) for each in series]
+    if _are_unrelated(series, keys, stopped):
+        return list(series)
+    return [
+        replace(each, gap=end - each.end, stopped=has_stopped)
+        for each, has_stopped in zip(series, stopped, strict=True)
+    ]
+
+
+def planned_steps(series: Sequence[Series]) -> int:
+    """For how many of the steps to be forecast all the covariates that look ahead are known."""
+    leads = (c.lead - each.gap for each in series if not each.stopped for c in each.covariates)
+    return min(min((lead for lead in leads if lead > 0), default=0), MAX_HORIZON)
+
+
+def _longest_pause(calendar: Calendar, first: int, end: int) -> int:
+    """The most steps that a series can lack and still be running: half a year of months."""
+    earlier = calendar.times(np.array([end])) - _LONG_PAUSE
+    in_weeks = end - int(calendar.positions(earlier)[0])
+    return max(_LEAST_STEPS, calendar.usual_horizon // 2, min(in_weeks, (end - first) // 4))
+
+
+def _has_stopped(series: Series, end: int, longest: int) -> bool:
+    gap = end - series.end
+    if gap <= longest or any(each.lead > gap for each in series.covariates):
+        return False
+    # A seasonal product has been away for as long before.
+    return bool(gap > np.diff(np.flatnonzero(~np.isnan(series.values))).max())
+
+
+def _are_unrelated(series: Sequence[Series], keys: Sequence[str], stopped: list[bool]) -> bool:
+    """Whether the ends are scattered, as in a collection that was gathered over many years."""
+    ends, count = Counter(each.end for each in series), len(series)
+    latest, running = ends[max(ends)], stopped.count(False)
+    if not keys:  # Actuals beside a target for next year have not stopped.
+        return 2 * running <= count
+    if all(keywords.NO_NAME.fullmatch(name) for name in (*keys, series[0].column)):
+        return len(ends) > 2 and latest < 0.9 * count
+    # Most products of a long catalogue may be gone, each since its own date.
+    is_catalogue = latest >= max(3, 0.1 * count) and latest == max(ends.values())
+    return 2 * running < count and not is_catalogue
