@@ -8,10 +8,12 @@ import numpy as np
 
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.data.tables.series import Kind, Series, Table
+from seqstudio.tasks.forecast.effects import Effects
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, filled, limits
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
 from seqstudio.tasks.forecast.planning.periods import Periods, periods_between, step_titles
 from seqstudio.tasks.forecast.planning.plan import DriverEdit, Node, Override, Per
+from seqstudio.tasks.forecast.planning.scenarios import edited_drivers, mean_drivers
 from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
 from seqstudio.tasks.forecast.results import POINT, Bands, Forecast, sort_bands
 
@@ -53,6 +55,8 @@ class PlanForecast:
     edits: Sequence[DriverEdit] = ()
     unreconciled: Mapping[Node, Bands] = field(default_factory=dict)
     """The bands of each node that was forecast from its own history."""
+    effects: Mapping[Series, Effects] = field(default_factory=dict)
+    """Those of the table's series, from which scenarios are worked out."""
 
     @property
     def table(self) -> Table:
@@ -70,6 +74,10 @@ class PlanForecast:
         if not change.any():
             return own
         return replace(own, bands=_within(own.bands + change, limits(own.series)))
+
+    def drivers(self, node: Node) -> dict[str, np.ndarray]:
+        """Each driver's values over the horizon in this scenario. Those of a total are averages."""
+        return mean_drivers(self.hierarchy, self.effects, self._edited, node)
 
     @property
     def unmet(self) -> list[Override]:
@@ -175,13 +183,24 @@ class PlanForecast:
         return points
 
     @cached_property
+    def _edited(self) -> dict[int, dict[str, np.ndarray]]:
+        return edited_drivers(self.hierarchy, self.effects, self.edits)
+
+    def _scenario_points(self) -> np.ndarray:
+        points = self._points.copy()
+        for index, changed in self._edited.items():
+            series = self.table.series[index]
+            points[index] = self.effects[series].apply(points[index], changed).clip(*limits(series))
+        return points
+
+    @cached_property
     def _changes(self) -> np.ndarray:
         return self.hierarchy.sums @ (self._solution[0] - self._points)
 
     @cached_property
     def _solution(self) -> tuple[np.ndarray, list[Override]]:
         """The series' figures under the scenario and the overrides, and the overrides not met."""
-        series, points = self.table.series, self._points.copy()
+        series, points = self.table.series, self._scenario_points()
         targets = {each: target for each in self.overrides if (target := self._target(each))}
         bounds = np.tile([-np.inf, np.inf], (len(series), 1))
         for index in {index for target in targets.values() for index in target.series.tolist()}:

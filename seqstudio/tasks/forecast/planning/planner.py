@@ -7,6 +7,7 @@ import numpy as np
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.series import MarkedSpan, Table
+from seqstudio.tasks.forecast.effects import estimate_effects
 from seqstudio.tasks.forecast.forecaster import Forecaster
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, node_of
@@ -61,13 +62,13 @@ def forecast_plan(
     wanted = [hierarchy.history(node) for node in hierarchy.leaves if node not in kept]
     made = method.predict(replace(request, series=wanted), monitor) if wanted else []
     kept |= {node_of(each.series): each for each in made}
-    parts, own = reconciled(
-        method, request, hierarchy, [kept[node] for node in hierarchy.leaves], known, monitor
-    )
+    effects = estimate_effects(request.table, method.horizon(request.table), request.cache)
+    parts = [kept[node] for node in hierarchy.leaves]
+    parts, own = reconciled(method, request, hierarchy, parts, effects, known, monitor)
     forecasts = sum_forecasts(hierarchy, parts, monitor)
     forecasts |= dict(zip(hierarchy.leaves, parts, strict=True))
     own |= {node: each.bands for node, each in kept.items()}
-    return PlanForecast(hierarchy, forecasts, unreconciled=own)
+    return PlanForecast(hierarchy, forecasts, unreconciled=own, effects=effects)
 
 
 def _unchanged(hierarchy: Hierarchy, before: PlanForecast) -> Mapping[Node, np.ndarray]:

@@ -1,7 +1,8 @@
 """Reconciliation: moving the series' forecasts towards those of their totals, by least squares.
 
 A total shows a trend or a season that noise hides in each of its parts. So totals are forecast as
-series of their own, and each series takes a share of what they add or take away.
+series of their own, and each series takes a share of what they add or take away. A total knows
+nothing of its parts' prices and promotions, so all this is done with their effects taken out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from scipy.sparse import csr_array, diags_array
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.series import MarkedSpan, Series, Table
+from seqstudio.tasks.forecast.effects import Effects
 from seqstudio.tasks.forecast.forecaster import Forecaster, Rule
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, limits, summed
 from seqstudio.tasks.forecast.planning.plan import Node
@@ -20,6 +22,8 @@ from seqstudio.tasks.forecast.results import POINT, Bands, Forecast, ForecastReq
 # With many keys, totals far outnumber series. Past this many, the narrowest are only added up.
 _MAX_TOTALS = 1000
 _MIN_VALUES = 8
+# A closed day says nothing of what would have been sold on it.
+_MIN_FACTOR = 0.05
 
 
 def reconciled(
@@ -27,6 +31,7 @@ def reconciled(
     request: ForecastRequest,
     hierarchy: Hierarchy,
     parts: Sequence[Forecast],
+    effects: Mapping[Series, Effects],
     known: Mapping[Node, Bands],
     monitor: Monitor,
 ) -> tuple[list[Forecast], dict[Node, Bands]]:
@@ -38,7 +43,10 @@ def reconciled(
     established = _established(table, parts)
     if not (groups := _groups(hierarchy, established)):
         return list(parts), {}
-    typical = [replace(each.series, values=each.typical, covariates=()) for each in parts]
+    typical = [
+        replace(each.series, values=effects[each.series].take_out(each.typical), covariates=())
+        for each in parts
+    ]
     totals = {
         node: _total(hierarchy.name(node), [typical[index] for index in members], request)
         for node, members in groups.items()
@@ -60,9 +68,9 @@ def reconciled(
     )
     # Chosen on earlier quarters of Australian tourism, over the squared change and equal weights.
     variances = [mase_scale(each.history(), table.season) for each in (*totals.values(), *typical)]
-    points = np.array([each.bands[POINT] for each in parts])
+    points, factors = np.stack([_without_drivers(each, effects[each.series]) for each in parts], 1)
     wanted_sums = np.array([own[node][POINT] for node in totals])
-    changes = least_squares(points, wanted_sums, sums, np.array(variances)) - points
+    changes = factors * (least_squares(points, wanted_sums, sums, np.array(variances)) - points)
     return [_moved(each, change) for each, change in zip(parts, changes, strict=True)], own
 
 
@@ -116,6 +124,15 @@ def _total(name: str, typical: Sequence[Series], request: ForecastRequest) -> Se
     total = summed(name, typical, request.table.season)
     total = replace(total, marks=(MarkedSpan(total.first, total.end, typical=True),))
     return request.cache.setdefault((summed, name, total.values.tobytes()), total)
+
+
+def _without_drivers(forecast: Forecast, effects: Effects) -> np.ndarray:
+    """The points as they would be with usual drivers, and what the drivers multiply them by."""
+    points = forecast.bands[POINT]
+    planned = effects.by_step[-len(points) :]
+    if not effects.proportional:
+        return np.array([points - planned, np.ones(len(points))])
+    return np.array([points / np.maximum(planned, _MIN_FACTOR), planned])
 
 
 def _moved(forecast: Forecast, change: np.ndarray) -> Forecast:
