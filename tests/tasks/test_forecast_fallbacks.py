@@ -39,7 +39,7 @@ def test_the_terminal_and_the_export_name_the_rule_for_a_short_series(shops, sal
     reason = "Naive stood in for ETS, as there are fewer than 8 values to fit."
     assert notes == {"Old": "", "New": reason}
     assert f"New: {reason}" in said
-    assert "New: This forecast is naive, not ETS." in said
+    assert "New: This forecast is “same as last month”, not ETS." in said
     assert "Old: This forecast" not in said
 
     assert main(["evaluate", "ets", str(shops), "--set=horizon=1"]) == 0
@@ -70,9 +70,9 @@ def test_a_failed_fit_is_named_alone_and_among_the_members(
     monkeypatch.setattr("statsforecast.models.AutoTheta.forecast", fit)
     request = ForecastRequest(table_in(sales))
     [alone] = ready_method("theta").predict(request, Monitor())
-    assert alone.verdict().startswith("This forecast is seasonal naive, not Theta.")
-    assert "So is its backtest." in alone.verdict()
-    assert alone.backtest.note().startswith("In 3 of 3 past windows")
+    assert alone.verdict().startswith("This forecast is “same as last year”, not Theta.")
+    assert "So were those that were tested." in alone.verdict()
+    assert alone.backtest.note().startswith("In 3 of 3 tests")
 
     [combined] = ready_method("classical").predict(request, monitor)
     assert set(combined.weights) == {"ETS", "CES", "ARIMA", "seasonal naive"}

@@ -1,6 +1,6 @@
 """The evidence beside a forecast: a leaderboard of methods, and the series' own patterns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -10,18 +10,22 @@ import pandas as pd
 
 from seqstudio.core.executor import map_in_workers, warm_workers
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.data.tables.series import Series, Table
+from seqstudio.data.tables.series import Series, Table, interpolated
 from seqstudio.data.text import decode
 from seqstudio.models.pinned import CHRONOS
 from seqstudio.tasks.forecast.adjustment import mean_cycle
 from seqstudio.tasks.forecast.auto import Auto
 from seqstudio.tasks.forecast.classical import ETS, import_statsforecast, stl_options
+from seqstudio.tasks.forecast.cleaning import RECENT_VALUES, Cleaner
 from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster
 from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import (
     Analysis,
+    Anomaly,
     Diagnostics,
     Draft,
+    Findings,
+    Forecast,
     ForecastRequest,
     LeaderboardRow,
 )
@@ -34,12 +38,7 @@ _QUICK = (
 )
 _SLOW = ("sarima",)
 _NEED_CHRONOS = [spec.name for spec in TASK.models if USES_CHRONOS in spec.capabilities]
-# Older values are left out, so that a million of them take no longer than this many.
-_MAX_VALUES = 20_000
 _MIN_LAGS, _MAX_LAGS = 24, 400
-_MIN_VALUES_TO_JUDGE = 12
-_ANOMALY_DEVIATIONS = 5
-_DEVIATIONS_IN_A_MEDIAN = 1.4826
 
 
 def warm_up(monitor: Monitor) -> None:
@@ -51,27 +50,42 @@ def warm_up(monitor: Monitor) -> None:
         ready_method("chronos-2").prepared(monitor)
 
 
-def analyse(
-    request: ForecastRequest, series: Series, name: str, method: Forecaster, monitor: Monitor
-) -> Analysis:
-    """All that the window shows. Each piece is reported early, in the order that people want it."""
-    table, alone = request.table, replace(request, series=[series])
-    others = replace(request, series=[each for each in table.series if each is not series])
+def forecast_first(
+    request: ForecastRequest, series: Series, method: Forecaster, monitor: Monitor
+) -> Forecast:
+    """One series' forecast. A draft, and the forecast without its backtest, are reported early."""
+    alone = replace(request, series=[series])
     if isinstance(method, Auto):
         [draft] = ETS.predict(replace(alone, backtest=False), monitor.quiet())
         if not draft.replaced:  # It would be shown under the name of ETS.
             monitor.report(Partial(Draft(draft)))
     method.predict(replace(alone, backtest=False), monitor)
-    forecasts = method.predict(alone, monitor)
+    return method.predict(alone, monitor)[0]
+
+
+def analyse(
+    request: ForecastRequest,
+    series: Series,
+    name: str,
+    method: Forecaster,
+    monitor: Monitor,
+    slow: bool = True,
+) -> Analysis:
+    """A series' forecast and evidence, then any others' forecasts. Each is reported early."""
+    table, forecasts = request.table, [forecast_first(request, series, method, monitor)]
+    wanted = table.series if request.series is None else request.series
+    others = replace(request, series=[each for each in wanted if each is not series])
     if (key := (diagnose, series)) not in request.cache:
         # The small workers have statsmodels loaded, which the window can then do without.
-        [request.cache[key]] = map_in_workers(partial(diagnose, table.only([])), [series], monitor)
+        work = partial(diagnose, table.only([]), anomalies=forecasts[0].anomalies)
+        [request.cache[key]] = map_in_workers(work, [series], monitor)
     monitor.report(Partial(request.cache[key]))
     cache = ForecastCache(table, monitor, request.cache)
     rows = list(leaderboard(cache, series, name, method, slow=False))
     if others.series:
         method.predict(replace(others, backtest=False), monitor)
-    rows += leaderboard(cache, series, name, method, slow=True)
+    if slow:
+        rows += leaderboard(cache, series, name, method, slow=True)
     if others.series:
         forecasts += method.predict(others, monitor)
     return Analysis(forecasts, request.cache[key], rows)
@@ -84,7 +98,7 @@ def leaderboard(
 
     `method` sets the windows, so that a trained model meets no value that it has seen.
     """
-    if not (cases := method.backtest_cases(cache.table, series)):
+    if not (cases := cache.backtest_cases(method, series)):
         return
     if method == ready_method("classical"):
         name = "classical"
@@ -97,28 +111,30 @@ def leaderboard(
         candidate = method if each == name else ready_method(each)
         candidate = candidate.prepared(cache.monitor)
         test = cache.backtest(candidate, cases)
-        seconds = sum(cache.seconds(candidate, case) for case in cases) / len(cases)
+        given = [cache.as_given(candidate, case) for case in cases]
+        seconds = sum(cache.seconds(candidate, case) for case in given) / len(cases)
         row = LeaderboardRow(each, test, seconds)
         cache.monitor.report(Partial(row))
         yield row
 
 
-def diagnose(table: Table, series: Series) -> Diagnostics:
-    """Decompose a series, and find the values that do not belong."""
+def diagnose(
+    table: Table, series: Series, anomalies: Sequence[Anomaly] | None = None
+) -> Diagnostics:
+    """Decompose a series. Its anomalies are found here if they are not given."""
     from statsmodels.tsa.stattools import acf
 
-    start = max(0, len(series.values) - _MAX_VALUES)
+    if anomalies is None:
+        anomalies = Cleaner(table, {}).clean(series).findings.anomalies
+    passing = [replace(a, set_aside=True) for a in anomalies if a.kind != "change of level"]
+    typical = Findings(series, table.calendar, anomalies=passing).typical
+    start = max(0, len(series.values) - RECENT_VALUES)
     recent = series.history()[start:]
     unit = np.abs(recent).max() or 1
-    values, known = recent / unit, ~np.isnan(series.values[start:])
+    values = recent / unit
     seasons = [season for season in table.seasons if len(values) >= 2 * season]
     # Estimated with an anomaly in it, the season would echo that in every other cycle.
-    trend, season = _decompose(table, series, values, seasons)
-    anomalous = _is_anomaly(values - trend - season, known)
-    if anomalous.any():
-        trend, season = _decompose(
-            table, series, np.where(anomalous, trend + season, values), seasons
-        )
+    trend, season = _decompose(table, series, interpolated(typical)[start:] / unit, seasons)
     remainder = values - trend - season
     lags = min(max(_MIN_LAGS, 2 * table.season + 2), _MAX_LAGS, len(values) // 2)
     every = series.values[~np.isnan(series.values)]
@@ -129,7 +145,7 @@ def diagnose(table: Table, series: Series) -> Diagnostics:
         remainder * unit,
         acf(values, nlags=lags)[1:] if np.ptp(values) else np.zeros(lags),
         _histogram(every),
-        start + np.flatnonzero(_is_anomaly(remainder, known)),
+        np.array([at - series.first for a in passing for at in range(a.start, a.stop)], int),
     )
 
 
@@ -151,16 +167,6 @@ def _decompose(
     span = max(max(seasons, default=0) | 1, 7)
     middle = pd.Series(values - season).rolling(span, 1, center=True).median()
     return middle.rolling(span // 2 | 1, 1, center=True).mean().to_numpy(), season
-
-
-def _is_anomaly(remainder: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Whether each remainder is far beyond its usual size, both overall and at that time."""
-    sizes = pd.Series(np.where(known, np.abs(remainder), np.nan))
-    if known.sum() < _MIN_VALUES_TO_JUDGE:
-        return np.zeros(len(remainder), bool)
-    nearby = sizes.rolling(49, 1, center=True).median()
-    usual = np.fmax(nearby, max(sizes.median(), sizes.mean() / 2, 1e-6)) * _DEVIATIONS_IN_A_MEDIAN
-    return (sizes > _ANOMALY_DEVIATIONS * usual).to_numpy()
 
 
 def _histogram(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from typing import Any, ClassVar, Literal
@@ -12,9 +12,18 @@ import numpy as np
 from seqstudio.core.errors import UserError
 from seqstudio.core.executor import open_executor
 from seqstudio.core.jobs import Event, Monitor, Notice, Partial
-from seqstudio.core.wording import counted, listed
-from seqstudio.data.tables.series import Series, Table, varies
+from seqstudio.core.wording import counted
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.models.spec import Evaluation, Model, Scores
+from seqstudio.tasks.forecast.bounds import accumulated, within_bounds
+from seqstudio.tasks.forecast.cleaning import Cleaner
+from seqstudio.tasks.forecast.notices import (
+    covariate_notes,
+    describe_findings,
+    fallback_notes,
+    history_notes,
+    stopped_notes,
+)
 from seqstudio.tasks.forecast.results import (
     Backtest,
     Bands,
@@ -23,7 +32,7 @@ from seqstudio.tasks.forecast.results import (
     Fallback,
     Forecast,
     ForecastRequest,
-    describe_fallbacks,
+    mase_scale,
     measure_errors,
     normal_bands,
     rms,
@@ -34,9 +43,6 @@ from seqstudio.tasks.forecast.splits import backtest_cases, seasons_seen
 # Enough to fill a network's batch, and few enough that results keep coming.
 _MIN_BATCH, _MAX_BATCH, _VALUES_IN_A_BATCH = 3, 24, 4000
 _AVERAGED_WITH_NO_SEASON = 4
-_NEARLY_TWO_YEARS = 1.9
-# Nobody expects a yearly pattern in a forecast of the next few hours.
-_MIN_SHARE_OF_A_YEAR = 1 / 53
 
 
 class ForecastCache:
@@ -44,9 +50,10 @@ class ForecastCache:
 
     def __init__(self, table: Table, monitor: Monitor, entries: dict[Any, Any]) -> None:
         self.table, self.monitor, self.entries = table, monitor, entries
-        self._saved_seconds = 0.0
+        self.cleaner, self._saved_seconds = Cleaner(table, entries), 0.0
 
     def forecasts(self, method: "Forecaster", cases: Sequence[Case]) -> list[Bands]:
+        """The method's own bands for these cases, with their values as they are."""
         distinct = dict.fromkeys(cases)
         new = [case for case in distinct if (method, case) not in self.entries]
         self._saved_seconds += sum(self.seconds(method, case) for case in distinct)
@@ -67,15 +74,41 @@ class ForecastCache:
         """What the forecast would have taken with an empty cache."""
         return self.entries.get((method, case), (None, 0.0))[1]
 
+    def as_given(self, method: "Forecaster", case: Case) -> Case:
+        """The case as the method gets it: cleaned, and for a running total, as increments."""
+        if not method.takes_a_copy(case.series):
+            return case
+        cleaning = self.cleaner.clean(case.series, case.origin)
+        return case._replace(series=cleaning.cleaned if method.cleans else cleaning.marked)
+
+    def final_forecasts(self, method: "Forecaster", cases: Sequence[Case]) -> list[Bands]:
+        """The bands that the user sees: made from the cleaned history, and within bounds."""
+        made, final = self.forecasts(method, [self.as_given(method, case) for case in cases]), []
+        for case, bands in zip(cases, made, strict=True):
+            summed = method.takes_a_copy(case.series) and case.series.kind == "running total"
+            final.append(within_bounds(case, accumulated(case, bands) if summed else bands))
+        return final
+
+    def backtest_cases(self, method: "Forecaster", series: Series) -> list[Case]:
+        """The method's past cases of a series, less those with no typical value to score."""
+        cases = [] if series.stopped else method.backtest_cases(self.table, series)
+        return [case for case in cases if not np.isnan(self.cleaner.outcome(case)).all()]
+
     def backtest(self, method: "Forecaster", cases: Sequence[Case]) -> Backtest:
         """The method and both naive rules, scored on past cases of one series."""
-        made = [self.forecasts(each, cases) for each in (method, NAIVE, SEASONAL_NAIVE)]
-        own, naive, seasonal = (measure_errors(cases, each, self.table.season) for each in made)
+        made = [self.final_forecasts(each, cases) for each in (method, NAIVE, SEASONAL_NAIVE)]
+        outcomes = [self.cleaner.outcome(case) for case in cases]
+        scale = mase_scale(cases[0].history, self.table.season)
+        own, naive, seasonal = (measure_errors(outcomes, each, scale) for each in made)
         origins, without_season = [case.origin for case in cases], 0
         if seasons_seen(self.table, len(cases[0].series.values)):
             without_season = sum(not seasons_seen(self.table, origin) for origin in origins)
-        fallbacks = [method.fallbacks(self, case) for case in cases]
-        return Backtest(origins, made[0], own, naive, seasonal, without_season, fallbacks)
+        fallbacks = [method.fallbacks(self, self.as_given(method, case)) for case in cases]
+        known = np.concatenate([~np.isnan(case.outcome) for case in cases])
+        unscored = int(np.isnan(np.concatenate(outcomes)[known]).sum())
+        return Backtest(
+            origins, made[0], own, naive, seasonal, without_season, fallbacks, outcomes, unscored
+        )
 
 
 class Forecaster(Model[ForecastRequest, list[Forecast]]):
@@ -85,12 +118,21 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
     """Whether it can be pickled, and needs no other series than those it is asked."""
 
     @property
+    def cleans(self) -> bool:
+        """Whether unusual values are set aside for it. Those that the user marked always are."""
+        return True
+
+    @property
     def covariates_used(self) -> Literal["none", "known ahead", "all"]:
         return "none"
 
     @abstractmethod
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
         """The bands for each case. Ask through `cache.forecasts`, which keeps and bounds them."""
+
+    def takes_a_copy(self, series: Series) -> bool:
+        """Whether it can be given a cleaned copy of the series, or a running total's increments."""
+        return self.runs_on_cluster
 
     def prepared(self, monitor: Monitor) -> "Forecaster":
         """This method with all that it needs loaded, or what stands in if that fails."""
@@ -105,8 +147,8 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
 
     def notes(self, table: Table, series: Sequence[Series]) -> Iterator[str]:
         """What its forecasts cannot take into account, in words."""
-        yield from _covariate_notes(series, self.horizon(table), self.covariates_used)
-        yield from _history_notes(table, series, self.horizon(table))
+        yield from covariate_notes(series, self.horizon(table), self.covariates_used)
+        yield from history_notes(table, series, self.horizon(table))
 
     def weights(self, cache: ForecastCache, case: Case) -> Mapping[str, float]:
         """For a combination, each member's share in a forecast that was made."""
@@ -131,28 +173,59 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
         for forecast in run(request, batches, monitor):
             results[forecast.series] = forecast
             monitor.report(Partial(forecast))
-        monitor.notice(*_fallback_notes({each: results[each].fallbacks for each in wanted}))
+        monitor.notice(*describe_findings([results[each] for each in wanted]))
+        monitor.notice(*stopped_notes(wanted))
+        monitor.notice(*fallback_notes({each: results[each].fallbacks for each in wanted}))
         return [results[each] for each in wanted]
 
     def _predict_here(
         self, request: ForecastRequest, batches: Sequence[Sequence[Series]], monitor: Monitor
     ) -> Iterator[Forecast]:
-        table, cache = request.table, ForecastCache(request.table, monitor, request.cache)
+        cache = ForecastCache(request.table, monitor, request.cache)
         for batch in monitor.track(batches, "Forecasting"):
-            cases = [Case(series, len(series.values), self.horizon(table)) for series in batch]
-            past = {each: self.backtest_cases(table, each) for each in batch if request.backtest}
-            cache.forecasts(self, [*cases, *chain(*past.values())])  # Quicker all at once.
-            for case in cases:
-                series, test, reason = case.series, None, ""
+            cases = [self._next_case(cache.table, each) for each in batch if not each.stopped]
+            past = {each: cache.backtest_cases(self, each) for each in batch if request.backtest}
+            cache.final_forecasts(self, [*cases, *chain(*past.values())])  # Quicker all at once.
+            for series in batch:
+                forecast = self._forecast_of(cache, series)
                 if past.get(series):
-                    test = cache.backtest(self, past[series])
-                elif request.backtest and self.unseen_from(table, series) >= case.origin:
-                    reason = "the model was trained on all of this period"
+                    forecast = replace(forecast, backtest=cache.backtest(self, past[series]))
                 elif request.backtest:
-                    reason = "the series is too short"
-                bands, weights = cache.get(self, case), self.weights(cache, case)
-                fallbacks = self.fallbacks(cache, case)
-                yield Forecast(series, table.calendar, bands, weights, test, reason, fallbacks)
+                    forecast = replace(forecast, untested_reason=self._why_untested(cache, series))
+                yield forecast
+
+    def _next_case(self, table: Table, series: Series) -> Case:
+        return Case(series, len(series.values), series.gap + self.horizon(table))
+
+    def _forecast_of(self, cache: ForecastCache, series: Series) -> Forecast:
+        table, case = cache.table, self._next_case(cache.table, series)
+        blank = Forecast(series, table.calendar, np.empty(0), {}, season=table.season)
+        if series.stopped:
+            return replace(blank, bands=_stopped(case)[:, series.gap :])
+        [bands], given = cache.final_forecasts(self, [case]), cache.as_given(self, case)
+        found = cache.cleaner.clean(series).findings
+        anomalies, assumption = found.anomalies, found.assumption
+        if not (self.cleans and self.takes_a_copy(series)):
+            marked = "marked" if self.takes_a_copy(series) else None
+            anomalies = [replace(each, set_aside=each.kind == marked) for each in anomalies]
+            assumption = None
+        return replace(
+            blank,
+            bands=bands[:, series.gap :],
+            weights=self.weights(cache, given),
+            fallbacks=self.fallbacks(cache, given),
+            anomalies=anomalies,
+            assumption=assumption,
+        )
+
+    def _why_untested(self, cache: ForecastCache, series: Series) -> str:
+        if series.stopped:
+            return "the series has stopped"
+        if self.unseen_from(cache.table, series) >= len(series.values):
+            return "the model was trained on all of this period"
+        if self.backtest_cases(cache.table, series):
+            return "none of the recent values is typical"
+        return "the series is too short"
 
     def _predict_on_cluster(
         self, request: ForecastRequest, batches: Sequence[Sequence[Series]], monitor: Monitor
@@ -162,9 +235,12 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
             forecasts = self.prepared(Monitor(events.append)).predict(part, Monitor())
             return forecasts, [event.text for event in events if isinstance(event, Notice)]
 
+        shared = Cleaner(request.table, request.cache).shared_entries()
         with open_executor(monitor, request.cluster) as executor:
             for index, batch in enumerate(batches):
-                part = ForecastRequest(request.table.only(batch), request.backtest)
+                part = ForecastRequest(
+                    request.table.only(batch), request.backtest, None, {**shared}
+                )
                 executor.submit(index, work, part)
             for _ in monitor.track(batches, "Forecasting on the cluster"):
                 index, (forecasts, notices) = executor.next_done()
@@ -174,22 +250,24 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
                     yield replace(forecast, series=series)
 
     def evaluate(self, data: Table, monitor: Monitor) -> Evaluation:
-        """Its walk-forward errors, averaged over the series, beside those of the naive rules."""
+        """Its backtests' errors, averaged over the series, beside those of the naive rules."""
         if (prepared := self.prepared(monitor)) is not self:
             return prepared.evaluate(data, monitor)
         cache = ForecastCache(data, monitor, {})
         tests: dict[Series, Backtest] = {}
         for batch in monitor.track(_batches(data.series), "Testing on past windows"):
-            past = {each: self.backtest_cases(data, each) for each in batch}
-            cache.forecasts(self, list(chain(*past.values())))
+            past = {each: cache.backtest_cases(self, each) for each in batch}
+            cache.final_forecasts(self, list(chain(*past.values())))
             tests |= {each: cache.backtest(self, cases) for each, cases in past.items() if cases}
         if not tests:
             raise UserError(
                 "There is nothing to test on: each series is too short, or the model was trained "
                 "on all of its period. Give a longer or newer file."
             )
-        notes = _fallback_notes({each: chain(*test.fallbacks) for each, test in tests.items()})
+        notes = fallback_notes({each: chain(*test.fallbacks) for each, test in tests.items()})
         monitor.notice(*(f"In past windows of {note}" for note in notes))
+        if unscored := sum(test.unscored for test in tests.values()):
+            monitor.notice(f"The score leaves out {counted(unscored, 'unusual value')}.")
         return Evaluation(_scores(list(tests.values()), self.horizon(data)))
 
 
@@ -220,58 +298,12 @@ def _batches(series: Sequence[Series]) -> list[Sequence[Series]]:
     return [series[start : start + size] for start in range(0, len(series), size)]
 
 
-def _history_notes(table: Table, series: Sequence[Series], horizon: int) -> Iterator[str]:
-    end = series[0].end if series else 0
-    before = table.calendar.year_before(end)
-    year = 0 if before is None else end - before
-    if year < 2 or horizon < _MIN_SHARE_OF_A_YEAR * year:
-        return
-    for least, most, text in (
-        (0, 1, "under a year of history, so a yearly peak such as Christmas cannot be seen"),
-        (
-            1,
-            _NEARLY_TWO_YEARS,
-            "under two years of history, so a yearly peak is hard to tell from a one-off",
-        ),
-    ):
-        short = [each for each in table.series if least <= len(each.values) / year < most]
-        if len(short) == len(table.series):
-            yield f"There is {text}."
-        elif set(short) & set(series):
-            verb = "has" if len(short) == 1 else "have"
-            yield f"{listed((each.name for each in short), 3)} {verb} {text}."
-
-
-def _fallback_notes(found: Mapping[Series, Iterable[Fallback]]) -> list[str]:
-    """A note for each group of series in which the same rules stood in."""
-    names: dict[str, list[str]] = {}
-    for series, fallbacks in found.items():
-        if text := describe_fallbacks(fallbacks):
-            names.setdefault(text, []).append(series.name)
-    return [f"{listed(own, 3)}: {text}" for text, own in names.items()]
-
-
-def _covariate_notes(series: Sequence[Series], horizon: int, reads: str) -> Iterator[str]:
-    leads = {covariate.name: covariate.lead for each in series for covariate in each.covariates}
-    if reads == "none" and leads:
-        yield f"This method ignores covariates: {listed(leads)}."
-        return
-    if reads == "known ahead" and (past := [name for name, lead in leads.items() if not lead]):
-        yield f"This method ignores covariates that are known in the past only: {listed(past)}."
-    new = {
-        covariate.name
-        for each in series
-        for covariate in each.covariates
-        if not varies(covariate.values[: len(each.values)])
-        and varies(covariate.values[: len(each.values) + horizon])
-    }
-    if new:
-        yield f"Never changed in the past, so its effect cannot be learned: {listed(sorted(new))}."
-    if short := {name: lead for name, lead in leads.items() if 0 < lead < horizon}:
-        yield (
-            f"Known for only {counted(min(short.values()), 'step')} of the {horizon:,} to "
-            f"forecast: {listed(short)}. Add rows to the table to plan further ahead."
-        )
+def _stopped(case: Case) -> Bands:
+    """No more of an amount, or for a running total. Anything else stays near its last value."""
+    if case.series.kind in ("amount", "running total"):
+        return within_bounds(case, normal_bands(np.zeros(case.horizon), np.zeros(case.horizon)))
+    bands = naive(case.history, 1, case.horizon)
+    return within_bounds(case, np.maximum(bands, 0) if case.history.min() >= 0 else bands)
 
 
 def naive(history: np.ndarray, season: int, horizon: int) -> Bands:
@@ -313,6 +345,10 @@ class Rule(Forecaster):
     """A rule of thumb, which any method worth using must beat."""
 
     rule: Callable[[np.ndarray, int, int], Bands]
+
+    @property
+    def cleans(self) -> bool:
+        return self.rule not in (naive, seasonal_naive)
 
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
         return [self.rule(case.history, cache.table.season, case.horizon) for case in cases]

@@ -12,6 +12,7 @@ from seqstudio.data.export import Row
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.models.task import CLEAR_GAIN
+from seqstudio.tasks.forecast.wording import error_title, rule_title, span_title, step_noun
 
 COLUMNS = ("forecast", "lo80", "hi80", "lo95", "hi95")
 LEVELS = (0.5, 0.1, 0.9, 0.025, 0.975)
@@ -106,8 +107,21 @@ class Findings:
 
     series: Series
     calendar: Calendar
-    anomalies: Sequence[Anomaly] = ()
-    assumption: Assumption | None = None
+    anomalies: Sequence[Anomaly] = field(default=(), kw_only=True)
+    """Oldest first."""
+    assumption: Assumption | None = field(default=None, kw_only=True)
+
+    @property
+    def typical(self) -> np.ndarray:
+        """The series' values, with the expected ones in place of those that were set aside.
+
+        A running total stays as it is, since each of its values holds all before it.
+        """
+        values, first = self.series.values.copy(), self.series.first
+        for each in self.anomalies:
+            if each.set_aside and self.series.kind != "running total":
+                values[each.start - first : each.stop - first] = each.expected
+        return values
 
 
 @dataclass(frozen=True)
@@ -138,14 +152,15 @@ class Errors:
     coverage95: float
 
 
-def measure_errors(cases: Sequence[Case], forecasts: Sequence[Bands], season: int) -> Errors:
-    """The errors of these forecasts. Missing values are never scored."""
-    actual = np.concatenate([case.outcome for case in cases])
-    spans = (bands[:, : len(case.outcome)] for case, bands in zip(cases, forecasts, strict=True))
+def measure_errors(
+    outcomes: Sequence[np.ndarray], forecasts: Sequence[Bands], scale: float
+) -> Errors:
+    """The errors of these forecasts, with MASE in units of `scale`. NaN is never scored."""
+    actual = np.concatenate(outcomes)
+    spans = (bands[:, : len(own)] for own, bands in zip(outcomes, forecasts, strict=True))
     known = ~np.isnan(actual)
     actual, bands = actual[known], np.concatenate(list(spans), axis=1)[:, known]
     errors = np.abs(actual - bands[POINT])
-    scale = mase_scale(cases[0].history, season)
     sizes = np.abs(actual) + np.abs(bands[POINT])
     return Errors(
         mae=float(errors.mean()),
@@ -183,18 +198,47 @@ class Backtest:
     """How many of them had too little history to learn the season, unlike the forecast."""
     fallbacks: Sequence[Sequence[Fallback]] = ()
     """For each origin."""
+    outcomes: Sequence[np.ndarray] = ()
+    """For each origin, what happened. NaN where it is missing, marked or set aside."""
+    unscored: int = 0
+    """How many values were marked or set aside, and so not scored."""
+
+    @property
+    def share(self) -> float | None:
+        """The mean error as a share of the mean outcome, if outcomes are amounts of something."""
+        actual = np.concatenate([*self.outcomes, []])
+        actual = actual[~np.isnan(actual)]
+        return (
+            self.errors.mae / float(actual.mean()) if actual.any() and actual.min() >= 0 else None
+        )
 
     @property
     def replaced(self) -> list[Fallback]:
         """One for each origin from which a rule made the whole forecast."""
         return [each for own in self.fallbacks for each in own if not each.is_member]
 
+    def details(self) -> str:
+        """The errors under their technical names, a line for each."""
+        own = self.errors
+        lines = [f"Mean absolute error (MAE): {figure(own.mae)}"]
+        lines.append(f"Root mean square error (RMSE): {figure(own.rmse)}")
+        if own.mape is not None:
+            lines.append(f"Mean absolute percentage error (MAPE): {own.mape:.1f}%")
+        lines.append(f"Symmetric percentage error (sMAPE): {own.smape:.1f}%")
+        if own.mase is not None:
+            lines.append(f"Mean absolute scaled error (MASE): {own.mase:.2f}")
+        lines.append(f"Outcomes inside the 80% band: {own.coverage80:.0%}")
+        lines.append(f"Outcomes inside the 95% band: {own.coverage95:.0%}")
+        lines.append(f"MAE of naive: {figure(self.naive.mae)}")
+        lines.append(f"MAE of seasonal naive: {figure(self.seasonal_naive.mae)}")
+        return "\n".join(lines)
+
     def note(self) -> str:
         """Where rules stood in for the method or its members. Empty if none did."""
         if not (count := sum(map(bool, self.fallbacks))):
             return ""
         what = describe_fallbacks(each for own in self.fallbacks for each in own)
-        return f"In {count} of {counted(len(self.origins), 'past window')}: {what}"
+        return f"In {count} of {counted(len(self.origins), 'test')}: {what}"
 
     @property
     def baseline(self) -> tuple[str, float]:
@@ -212,29 +256,17 @@ class Backtest:
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class Forecast(Findings):
     """The forecast of one series, with its backtest if one was asked for."""
 
-    series: Series
-    calendar: Calendar
     bands: Bands
     weights: Mapping[str, float]
     """For a combination, the share of each method in it."""
     backtest: Backtest | None = None
     untested_reason: str = ""
     fallbacks: Sequence[Fallback] = ()
-    anomalies: Sequence[Anomaly] = ()
-    """Oldest first."""
-    assumption: Assumption | None = None
-
-    @property
-    def typical(self) -> np.ndarray:
-        """The series' values, with the expected ones in place of those that were set aside."""
-        values, first = self.series.values.copy(), self.series.first
-        for each in self.anomalies:
-            if each.set_aside:
-                values[each.start - first : each.stop - first] = each.expected
-        return values
+    season: int = 1
+    """The one that seasonal naive repeats."""
 
     @property
     def replaced(self) -> Fallback | None:
@@ -250,13 +282,27 @@ class Forecast:
     def positions(self) -> np.ndarray:
         return self.series.end + self.series.gap + np.arange(self.bands.shape[1])
 
+    @property
+    def baseline_title(self) -> str:
+        """The naive rule that it is compared with, in plain words. Empty with no backtest."""
+        test = self.backtest
+        return rule_title(test.baseline[0], self.calendar, self.season) if test else ""
+
     def verdict(self) -> str:
         """What made the forecast, if not the method, and how the backtest went."""
+        if self.series.stopped:
+            last = span_title(self.calendar, self.series.end - 1, self.series.end)
+            how = "as zero" if self.series.kind == "amount" else "at its last value"
+            return f"It stopped after {last}, and so is forecast {how}."
         own, test = self.replaced, self.backtest
         past = test.replaced if test else []
-        sentences = [f"This forecast is {own.rule}, not {own.method}."] if own else []
+        sentences = []
+        if own:
+            title = rule_title(own.rule, self.calendar, self.season)
+            name = f"“{title}”" if title != own.rule else title
+            sentences.append(f"This forecast is {name}, not {own.method}.")
         if test and past == [own] * len(test.origins):
-            sentences += ["So is its backtest.", self._against_baseline()]
+            sentences += ["So were those that were tested.", self._against_baseline()]
         elif test and past:
             sentences += [self._against_baseline(), test.note()]
         else:
@@ -264,38 +310,33 @@ class Forecast:
         return " ".join(sentences)
 
     def details(self) -> str:
-        """The backtest's errors under their technical names, a line for each. Empty if none."""
-        if not (test := self.backtest):
-            return ""
-        own = test.errors
-        lines = [f"Mean absolute error (MAE): {figure(own.mae)}"]
-        lines.append(f"Root mean square error (RMSE): {figure(own.rmse)}")
-        if own.mape is not None:
-            lines.append(f"Mean absolute percentage error (MAPE): {own.mape:.1f}%")
-        lines.append(f"Symmetric percentage error (sMAPE): {own.smape:.1f}%")
-        if own.mase is not None:
-            lines.append(f"Mean absolute scaled error (MASE): {own.mase:.2f}")
-        lines.append(f"Outcomes inside the 80% band: {own.coverage80:.0%}")
-        lines.append(f"Outcomes inside the 95% band: {own.coverage95:.0%}")
-        lines.append(f"MAE of naive: {figure(test.naive.mae)}")
-        lines.append(f"MAE of seasonal naive: {figure(test.seasonal_naive.mae)}")
-        return "\n".join(lines)
+        """The backtest's errors under their technical names. Empty if there is none."""
+        return self.backtest.details() if self.backtest else ""
 
     def _against_baseline(self) -> str:
+        title = error_title(self.calendar)
         if not (test := self.backtest):
-            return f"No walk-forward error: {self.untested_reason}."
-        rule, error = test.baseline
+            return f"No {title}: {self.untested_reason}." if self.untested_reason else ""
         if test.gain > 0:
             comparison = f"{test.gain:.0%} lower than"
         else:
             comparison = "worse than" if test.gain else "no better than"
-        early = test.windows_without_season
-        which = "It" if len(test.origins) == 1 else f"{early} of them"
-        caveat = f" {which} had too little history to learn the season." if early else ""
-        return (
-            f"Over {counted(len(test.origins), 'past window')} the mean error was "
-            f"{figure(test.errors.mae)}, {comparison} {rule}’s {figure(error)}.{caveat}"
+        size = figure(test.errors.mae)
+        if self.series.kind in ("amount", "stock") and (share := test.share):
+            percent = f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
+            size += f", or {percent} of a typical {step_noun(self.calendar)}"
+        text = (
+            f"The {title} averaged {size}: {comparison} “{self.baseline_title}” "
+            f"({figure(test.baseline[1])})."
         )
+        if early := test.windows_without_season:
+            which = (
+                "The test" if len(test.origins) == 1 else f"{early} of {len(test.origins)} tests"
+            )
+            text += f" {which} had too little history to learn the season."
+        if test.unscored:
+            text += f" That leaves out {counted(test.unscored, 'unusual value')}."
+        return text
 
 
 @dataclass(frozen=True)
@@ -351,14 +392,18 @@ def forecast_rows(forecasts: Sequence[Forecast]) -> Iterator[Row]:
         yield from ((each.series.name, time, *numbers, *note) for time, numbers in steps)
 
 
-def anomaly_rows(found: Sequence[Forecast] | Sequence[Findings]) -> Iterator[Row]:
-    """A row for each unusual value."""
+def anomaly_rows(found: Sequence[Findings]) -> Iterator[Row]:
+    """A row for each unusual value, and for the first at a new level."""
     yield "series", "time", "value", "expected"
     for each in found:
         for run in each.anomalies:
             times = each.calendar.labels(np.arange(run.start, run.stop))
             steps = zip(times, run.values.tolist(), run.expected.tolist(), strict=True)
-            yield from ((each.series.name, *step) for step in steps if not np.isnan(step[1]))
+            rows = [step for step in steps if not np.isnan(step[1])]
+            # A run carries on over a night or a closing day, which is itself as expected.
+            rows = [step for step in rows if step[1] != step[2] or run.kind == "marked"]
+            most = 1 if run.kind == "change of level" else None
+            yield from ((each.series.name, *step) for step in rows[:most])
 
 
 def repaired_rows(table: Table) -> Iterator[Row]:

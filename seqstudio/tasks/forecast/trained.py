@@ -47,6 +47,10 @@ class NetworkForecaster(Forecaster):
     def horizon(self, table: Table) -> int:
         return table.horizon or table.planned or self.info.horizon
 
+    def takes_a_copy(self, series: Series) -> bool:
+        """Not of a running total, since the network learned totals and not their increments."""
+        return series.kind != "running total"
+
     def unseen_from(self, table: Table, series: Series) -> int:
         if series.scored_from is None:
             return self._seen.count(table, series)
@@ -59,7 +63,7 @@ class NetworkForecaster(Forecaster):
         given = {each.name: each.lead for one in series for each in one.covariates}
         both = [name for name in given if name in learned]
         for names, text in (
-            (given.keys() - learned, "This model ignores covariates that it was not trained with"),
+            (given.keys() - learned, "This model ignores drivers that it was not trained with"),
             (
                 [name for name in both if given[name] and not learned[name]],
                 "This model was trained on a table with no future rows, so it ignores the plan for",
