@@ -134,6 +134,12 @@ def tinted(colour: str, alpha: int) -> QColor:
     return tint
 
 
+@cache
+def glyph_icon(name: str, colour: str) -> QIcon:
+    """A Material Design icon in one colour, for the cells of a table."""
+    return qtawesome.icon(f"mdi6.{name}", color=colour)
+
+
 def set_glyph(widget: QWidget, name: str, colour: str = "muted") -> None:
     """Give a button or label a Material Design icon that follows the theme."""
     widget.setProperty("glyph", f"{name} {colour}")

@@ -17,7 +17,7 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, column, icon_button, label, row
 
 _AXIS_WIDTH, _LEGEND_HEIGHT, _LINE_HEIGHT = 56, 28, 14
-_KEYS_HINT = "Arrows move · + and − zoom · 0 resets"
+_KEY_SIZE, _KEY_ROW_HEIGHT = 22, 20
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -60,6 +60,8 @@ class Plot(QWidget):
     A discarded graphics item could be collected on a worker thread, which Qt does not survive.
     """
 
+    keys_hint = "Arrows move · + and − zoom · 0 resets"
+
     def __init__(
         self, name: str, banner: Banner, axis: pg.AxisItem | None = None, small: bool = False
     ) -> None:
@@ -101,7 +103,7 @@ class Plot(QWidget):
         # The tools and the read-out float over the view, which leaves all the height to the data.
         top = row(STRETCH, *self.tools, gap=0)
         top.addStrut(_LEGEND_HEIGHT)
-        over = column(top, row(self.readout, STRETCH), STRETCH, gap=2)
+        over = self._over = column(top, row(self.readout, STRETCH), STRETCH, gap=2)
         over.setContentsMargins(_AXIS_WIDTH + 8, 0, 0, 0)
         stack = QGridLayout(self)
         stack.setContentsMargins(0, 0, 0, 0)
@@ -137,8 +139,8 @@ class Plot(QWidget):
         self.legend.addItem(item, name)
         sample, _ = self.legend.items[-1]
         sample.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
-        sample.setFixedWidth(22)
-        sample.setFixedHeight(22)
+        sample.setFixedWidth(_KEY_SIZE)
+        sample.setFixedHeight(_KEY_SIZE)
         self.legend.layout.setAlignment(sample, Qt.AlignmentFlag.AlignTop)
         self.rename_key(item, name)
 
@@ -154,6 +156,23 @@ class Plot(QWidget):
             if sample.item is item:
                 sample.setVisible(shown)
                 text.setVisible(shown)
+
+    def wrap_legend(self) -> None:
+        """Let the keys on show run on in as many rows as the plot's width needs."""
+        grid, x, y = self.legend.layout, 0.0, 0
+        while grid.count():
+            grid.removeAt(0)
+        for sample, text in self.legend.items:
+            if text.isVisible():
+                width = text.itemRect().width()
+                if x and x + _KEY_SIZE + width > self.width() - _AXIS_WIDTH:
+                    x, y = 0, y + _KEY_ROW_HEIGHT
+                sample.setGeometry(x, y - 2, _KEY_SIZE, _KEY_SIZE)
+                text.setGeometry(x + _KEY_SIZE, y - 2, width, _KEY_SIZE)
+                x += _KEY_SIZE + width + 4
+        self.item.layout.setAlignment(self.legend, Qt.AlignmentFlag.AlignTop)
+        self.item.layout.setRowFixedHeight(0, _KEY_SIZE + y)
+        self._over.setContentsMargins(_AXIS_WIDTH + 8, max(y - 6, 0), 0, 0)
 
     def restyle(self) -> None:
         colours = theme().colours
@@ -206,18 +225,23 @@ class Plot(QWidget):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn and watched is self.view:
             self._show_tools(True)
-            self.readout.setText(_KEYS_HINT)
+            self.readout.setText(self.keys_hint)
             self.readout.show()
         elif event.type() == QEvent.Type.FocusOut:
             self._rest()
         elif event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
-            return watched is self.view and self._press(event)
+            return watched is self.view and self.press(event)
         return False
 
     def point_at(self, position: QPointF) -> None:
-        self._read_out(self.read_at(self.item.vb.mapSceneToView(position).x()))
+        self.read_out(self.read_at(self.item.vb.mapSceneToView(position).x()))
 
-    def _read_out(self, found: tuple[float, str] | None) -> None:
+    @property
+    def pointed(self) -> float | None:
+        """Where the crosshair is, if it is on show."""
+        return self._crosshair.value() if self._crosshair.isVisible() else None
+
+    def read_out(self, found: tuple[float, str] | None) -> None:
         if found:
             self._crosshair.setPos(found[0])
             self._crosshair.show()
@@ -225,7 +249,8 @@ class Plot(QWidget):
             self.readout.show()
             self.view.setAccessibleDescription(found[1])
 
-    def _press(self, event: QKeyEvent) -> bool:
+    def press(self, event: QKeyEvent) -> bool:
+        """Act on a key, and return whether it was one of the plot's."""
         box = self.item.vb
         if arrow := _ARROWS.get(event.key()):
             if not (arrow[0] and self._step_crosshair(arrow[0])):
@@ -252,7 +277,7 @@ class Plot(QWidget):
         for step in range(1, _STEPS_ACROSS):
             found = self.read_at(at + way * step * (right - left) / _STEPS_ACROSS)
             if found and way * (found[0] - at) > 0 and left <= found[0] <= right:
-                self._read_out(found)
+                self.read_out(found)
                 return True
         return False
 

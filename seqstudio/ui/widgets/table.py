@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from html import escape
 from typing import Any, NamedTuple
 
 from PySide6.QtCore import (
@@ -13,15 +14,21 @@ from PySide6.QtCore import (
     Signal,
 )
 from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QHeaderView, QTableView, QTableWidget, QTableWidgetItem
+from PySide6.QtWidgets import QHeaderView, QTableView, QTableWidget, QTableWidgetItem, QWidget
 
 from seqstudio.ui.widgets.basics import delayed
 
-ROW_HEIGHT = 28
+ROW_HEIGHT, COMPACT_ROW_HEIGHT = 28, 25
 Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _TOP = QModelIndex()
 _RESORT_MILLISECONDS, _ROW_PADDING = 200, 8
+
+
+def plain_tip(*lines: str) -> str:
+    """A tooltip that wraps, and in which nothing that a user wrote is taken for HTML."""
+    text = "\n".join(filter(None, lines))
+    return f'<p style="white-space: pre-wrap">{escape(text)}</p>' if text else ""
 
 
 def make_plain(table: QTableView, name: str, selectable: bool) -> None:
@@ -37,6 +44,19 @@ def make_plain(table: QTableView, name: str, selectable: bool) -> None:
     table.verticalHeader().hide()
     table.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
     table.horizontalHeader().setHighlightSections(False)
+
+
+def sort_actions(view: QWidget, header: QHeaderView, headings: Sequence[str]) -> None:
+    """Give a view a menu that sorts as a click on a heading does, for the keyboard."""
+
+    def sort_by(column: int) -> None:
+        up, down = Qt.SortOrder.AscendingOrder, Qt.SortOrder.DescendingOrder
+        again = (header.sortIndicatorSection(), header.sortIndicatorOrder()) == (column, up)
+        header.setSortIndicator(column, down if again else up)
+
+    for index, heading in enumerate(headings):
+        view.addAction(f"Sort by {' '.join(heading.split())}", partial(sort_by, index))
+    view.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
 
 
 class TextTable(QTableWidget):
@@ -94,6 +114,7 @@ class Cell(NamedTuple):
     text: str
     order: float | None = None
     """What a column of numbers is sorted by. Cells with none come last."""
+    help: str = ""
 
 
 class _Rows(QAbstractTableModel):
@@ -114,6 +135,8 @@ class _Rows(QAbstractTableModel):
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.DisplayRole:
             return self.rows[self.order[index.row()]][index.column()].text
+        if role == _Role.ToolTipRole:
+            return plain_tip(self.rows[self.order[index.row()]][index.column()].help)
         if role == _Role.FontRole and self.order[index.row()] == self.bold:
             font = QFont()
             font.setWeight(QFont.Weight.DemiBold)
@@ -182,8 +205,7 @@ class SortableTable(QTableView):
             modes = QHeaderView.ResizeMode
             header.setSectionResizeMode(index, modes.Interactive if column.width else modes.Stretch)
             header.resizeSection(index, column.width)
-            self.addAction(f"Sort by {column.heading}", partial(self._sort_by, index))
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        sort_actions(self, header, [column.heading for column in columns])
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
         self.selectionModel().selectionChanged.connect(self._selected)
@@ -209,6 +231,11 @@ class SortableTable(QTableView):
         self._rows.rows, self._rows.bold = list(rows), bold
         self._rows.order = self._rows.ordered(*self._sorting())
         self._rows.endResetModel()
+
+    def rename(self, column: int, heading: str) -> None:
+        columns = self._rows.columns = list(self._rows.columns)
+        columns[column] = columns[column]._replace(heading=heading)
+        self._rows.headerDataChanged.emit(Qt.Orientation.Horizontal, column, column)
 
     def replace(self, row: int, cells: Sequence[Cell]) -> None:
         self._rows.rows[row] = cells
@@ -239,12 +266,6 @@ class SortableTable(QTableView):
     def _sorting(self) -> tuple[int, Qt.SortOrder]:
         header = self.horizontalHeader()
         return header.sortIndicatorSection(), header.sortIndicatorOrder()
-
-    def _sort_by(self, column: int) -> None:
-        """As a click on its heading does."""
-        orders = Qt.SortOrder
-        again = self._sorting() == (column, orders.AscendingOrder)
-        self.sortByColumn(column, orders.DescendingOrder if again else orders.AscendingOrder)
 
     def _selected(self) -> None:
         if (rows := self.chosen_rows()) and not self._choosing:

@@ -12,10 +12,13 @@ from PySide6.QtCore import QLocale
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
+from seqstudio.data.export import to_csv
 
 _SIGNIFICANT_DIGITS, _MAX_DECIMALS = 3, 9
 _LARGEST = 1e15
 _CHANGE = re.compile(r"([-+−–])\s*(.*)", re.DOTALL)
+_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+_KEPT_AS_TEXT = re.compile(r"^'(?=[-+=@])")
 _PERCENT = "%％٪"
 
 
@@ -73,6 +76,10 @@ def _number(digits: str, typed: str) -> float:
 
     locale, bare = QLocale(), digits.strip(f"{_PERCENT} ")
     mark = "," if locale.decimalPoint() == "," else "."
+    unclear = _THOUSANDS_OR_DECIMALS.fullmatch(bare)
+    if unclear and unclear[1] not in (mark, locale.groupSeparator()):
+        whole, decimal = bare.replace(unclear[1], ""), bare.replace(unclear[1], mark)
+        raise UserError(f"“{bare}” could be {whole} or {decimal}. Type one of those.")
     value = float(parse_numbers("", [bare], mark, mark)[0])
     if math.isnan(value):
         in_own_digits, is_read = locale.toDouble(bare)
@@ -97,9 +104,9 @@ def _brief(text: str) -> str:
 
 
 def to_clipboard_text(rows: Sequence[Sequence[str]]) -> str:
-    """Cells as spreadsheets exchange them."""
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    """Cells as spreadsheets exchange them, with none that would be run as a formula."""
+    text, safe = io.StringIO(), csv.reader(io.StringIO(to_csv(rows)))
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(safe)
     return text.getvalue().removesuffix("\n")
 
 
@@ -128,7 +135,7 @@ def pasted_entries(text: str, layout: Layout, rows: Sequence[int], column: int) 
     One cell fills the selection. Rows that start with a period's name go to that period. Others
     run down from the first selected row, as do numbers that were copied side by side.
     """
-    cells = _cells(text)
+    cells = clipboard_cells(text)
     figure_at, note_at = _pasted_columns(cells, layout, column)
     if layout.headings[layout.figure_column] in cells[0] and len(cells) > 1:
         cells = cells[1:]
@@ -137,7 +144,8 @@ def pasted_entries(text: str, layout: Layout, rows: Sequence[int], column: int) 
     if figure_at and all(own[0] in layout.rows for own in cells):
         targets = [layout.rows[own[0]] for own in cells]
     elif len(cells) == 1:
-        cells, targets = cells * len(rows), list(rows)
+        targets = without_total(rows)
+        cells *= len(targets)
     else:
         first = rows[0] or int(len(cells) < layout.length)
         targets = list(range(first, first + len(cells)))
@@ -150,12 +158,18 @@ def pasted_entries(text: str, layout: Layout, rows: Sequence[int], column: int) 
     ]
 
 
-def _cells(text: str) -> list[list[str]]:
+def without_total(rows: Sequence[int]) -> list[int]:
+    """The rows that one entry fills. The total counts only by itself, as it follows the rest."""
+    return [row for row in rows if row] or list(rows)
+
+
+def clipboard_cells(text: str) -> list[list[str]]:
+    """The rows that a spreadsheet put on the clipboard."""
     try:
         lines = list(csv.reader(io.StringIO(text.rstrip("\r\n"), newline=None), delimiter="\t"))
     except csv.Error:
         lines = []
-    cells = [[cell.strip() for cell in line] or [""] for line in lines]
+    cells = [[_KEPT_AS_TEXT.sub("", cell.strip()) for cell in line] or [""] for line in lines]
     if not any(map(any, cells)):
         raise UserError("The clipboard holds no cells. Copy some, then paste again.")
     return cells

@@ -19,11 +19,15 @@ from seqstudio.data.files import TABLE_SUFFIXES
 from seqstudio.data.tables.series import Table
 from seqstudio.models.pinned import CHRONOS
 from seqstudio.models.registry import open_model, read_options_for
+from seqstudio.tasks.forecast.planning.hierarchy import node_of
+from seqstudio.tasks.forecast.planning.plan import Plan
+from seqstudio.tasks.forecast.planning.planner import series_plan
 from seqstudio.tasks.forecast.results import Analysis, ForecastRequest, forecast_rows, repaired_rows
 from seqstudio.tasks.forecast.settings import ForecastReadOptions
 from seqstudio.tasks.forecast.task import TASK, USES_CHRONOS
 from seqstudio.ui.dialogs import choose_files, choose_target, file_filter, local_paths
 from seqstudio.ui.page import UsePage
+from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.panels.forecast.source import Source
 from seqstudio.ui.state import recall, remember
@@ -59,7 +63,8 @@ class ForecastPage(UsePage):
         self._cache: dict[Any, Any] = {}
         self._shown: object = None
         self.source = Source(self)
-        self.results = Results(self.banner, self.source)
+        self.open_plan = OpenPlan(self)
+        self.results = Results(self.open_plan, self.banner, self.source)
         self.offer = DownloadOffer(CHRONOS)
         self.series = combo("Series")
         self._series_block = frame(column(label("Series", "heading"), self.series, gap=6))
@@ -84,8 +89,8 @@ class ForecastPage(UsePage):
         )
         self._stack.addWidget(frame(column(self.results, margin=10), "card"))
         options = (self._series_block, column(self.horizon, self.source.inputs, gap=6))
-        about = (self.picker.about, self.results.mixture, self._chronos_block)
-        self._choices = frame(column(self.picker, *options, *about, self.results.switches, gap=10))
+        about = (self.picker.about, self._chronos_block)
+        self._choices = frame(column(self.picker, *options, *about, gap=10))
         self._reading = frame(column(label("How the file is read", "heading"), self.source.reading))
         self._reading.hide()
         side = side_card(column(self._choices, self._reading, STRETCH), 270)
@@ -119,7 +124,6 @@ class ForecastPage(UsePage):
         self.source.taken.connect(self._take)
         self.source.refused.connect(self._refused)
         self.results.currentChanged.connect(lambda: self._show_side())
-        self.results.overview.chosen.connect(self.series.setCurrentIndex)
         self.results.leaderboard.method_opened.connect(self.picker.select)
         self.offer.arrived.connect(self.run)
         self.offer.declined.connect(partial(remember, _DECLINED, True))
@@ -140,7 +144,6 @@ class ForecastPage(UsePage):
 
     def run(self) -> None:
         if self.table and not self.source.is_reading:
-            self.results.start_overview(self.table)
             self._show_series()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -170,7 +173,9 @@ class ForecastPage(UsePage):
         self._shown = self._chosen()
         self.banner.clear()
         self.banner.add_notes(*self.table.repairs)
-        self.results.start_series(self.table, self.series.currentIndex())
+        self.open_plan.open(Plan("", totals=False), self.table)
+        self.open_plan.select(node_of(self.table.series[self.series.currentIndex()]))
+        self.results.clear_evidence()
         self._offer_chronos()
         self._analyse()
 
@@ -181,7 +186,7 @@ class ForecastPage(UsePage):
         self.exporter.button.setEnabled(not lacks_chronos)
         if lacks_chronos:
             self.runner.stop()
-            self.results.say("Chronos-2 has to be downloaded first.")
+            self.open_plan.set_forecast(None, status="Chronos-2 has to be downloaded first.")
             return
 
         def work(monitor: Monitor) -> Analysis:
@@ -189,7 +194,10 @@ class ForecastPage(UsePage):
 
             return analyse(request, series, name, open_model(name, TASK, monitor), monitor)
 
-        self.runner.run(work, self.results.show_analysis)
+        self.runner.run(
+            work,
+            lambda done: self.open_plan.set_forecast(series_plan(request.table, done.forecasts)),
+        )
 
     def _export(self, suggestion: str, rows: _Rows) -> None:
         method, request = self._method, self._request()
@@ -227,8 +235,7 @@ class ForecastPage(UsePage):
             self._show_side(reading=True)
         elif self._shown != self._chosen():
             # What is on show was made with other choices, and must not pass for these.
-            self.results.start_overview(self.table)
-            self.results.start_series(self.table, self.series.currentIndex())
+            self.open_plan.set_forecast(None)
 
     def _show_side(self, reading: bool | None = None) -> None:
         reading = self.results.currentWidget() is self.results.data if reading is None else reading

@@ -1,4 +1,4 @@
-"""The forecast's plots: a series with its bands and backtest, and its patterns."""
+"""Plots along a calendar, and those of a series' patterns."""
 
 import html
 
@@ -10,30 +10,18 @@ from PySide6.QtWidgets import QWidget
 from seqstudio.core.wording import figure
 from seqstudio.data.export import to_csv
 from seqstudio.data.tables.calendars import Calendar, Steps
-from seqstudio.data.tables.series import Series, Table
-from seqstudio.tasks.forecast.results import (
-    HI80,
-    HI95,
-    LO80,
-    LO95,
-    POINT,
-    Diagnostics,
-    Forecast,
-    forecast_rows,
-)
+from seqstudio.data.tables.series import Table
+from seqstudio.tasks.forecast.results import Diagnostics
 from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, row
 from seqstudio.ui.widgets.plot import Plot
 
-_SECONDS_IN_TWO_DAYS = 172_800
+_SECONDS_IN_TWO_DAYS, _SECONDS_IN_TWO_YEARS = 172_800, 63_072_000
 _LATEST_SECOND = 2.5e11
 # Smoothing the zigzag that stands for more points than this makes panning stutter.
 _MAX_POINTS_TO_SMOOTH = 3000
-# Enough history for context, and not so much that the forecast is a sliver.
-_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 8, 150
-_MAX_MARKS = 1500
-_NOTHING = np.empty(0)
+_MIN_STEPS_IN_VIEW = 3
 
 
 class _TimeAxis(pg.DateAxisItem):
@@ -102,8 +90,11 @@ class TimePlot(Plot):
                 np.clip(span, -_LATEST_SECOND, _LATEST_SECOND).astype("M8[s]").astype(f"M8[{unit}]")
             )
             text = " to ".join(dict.fromkeys(map(str, ends)))
+            if span[1] - span[0] > _SECONDS_IN_TWO_YEARS:
+                text = ""  # The ticks name the years.
             if text != self._axis.labelText:
                 self._axis.setLabel(text)
+                self._axis.showLabel(bool(text))
 
     def _smooth_if_few(self, _view: object, span: tuple[float, float]) -> None:
         first, last = np.searchsorted(self._x, span)
@@ -111,192 +102,26 @@ class TimePlot(Plot):
         self.curve.opts["antialias"] = self.curve.curve.opts["antialias"] = smooth
 
 
-def _nearest(xs: np.ndarray, x: float) -> int:
+def limit_zoom(plot: Plot, xs: np.ndarray, values: np.ndarray) -> None:
+    """Keep the data in reach: no panning away from it, and no zoom past a few of its points."""
+    step = (xs[-1] - xs[0]) / (len(xs) - 1) if len(xs) > 1 else 1
+    margin = max(0.03 * (xs[-1] - xs[0]), step / 2)
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    height = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1
+    plot.item.setLimits(
+        xMin=xs[0] - margin,
+        xMax=xs[-1] + margin,
+        minXRange=step * min(_MIN_STEPS_IN_VIEW, len(xs)),
+        yMin=low - height / 2,
+        yMax=high + height / 2,
+        minYRange=height / 1000,
+    )
+
+
+def nearest(xs: np.ndarray, x: float) -> int:
+    """The index of the closest of these sorted values."""
     after = min(int(np.searchsorted(xs, x)), len(xs) - 1)
     return after - 1 if after and x - xs[after - 1] < xs[after] - x else after
-
-
-class ForecastPlot(TimePlot):
-    """A series with its forecast, bands, backtest, filled gaps and anomalies."""
-
-    def __init__(self, banner: Banner) -> None:
-        super().__init__("Forecast", banner)
-        self.forecast: Forecast | None = None
-        self._series: Series | None = None
-        self._values = self._ahead = self._anomalous = self._year_earlier = _NOTHING
-        self._tested: dict[int, float] = {}
-        self._hidden: set[object] = set()
-        self._framed: list[float] = []
-        self._edges = {band: pg.PlotCurveItem() for band in (LO80, HI80, LO95, HI95)}
-        self._bands = [
-            pg.FillBetweenItem(self._edges[low], self._edges[high])
-            for low, high in ((LO80, HI80), (LO95, HI95))
-        ]
-        # The legend cannot draw a band, so it is given a bar of each one's colour.
-        self._swatches = [pg.BarGraphItem(x=[], height=[], width=1) for _ in self._bands]
-        self.backtest, self.last_year, self.line = (
-            pg.PlotCurveItem(connect="finite", antialias=True) for _ in range(3)
-        )
-        self.filled = pg.ScatterPlotItem(size=6, symbol="o")
-        self.anomalies = pg.ScatterPlotItem(size=10, symbol="x")
-        self._extras = {
-            self.backtest: "Backtest",
-            self.last_year: "A year earlier",
-            self.filled: "Filled",
-            self.anomalies: "Anomaly",
-        }
-        for item in (*self._bands, *self._extras, self.line):
-            self.item.addItem(item)
-        keys = (self.curve, self.line, *self._swatches)
-        for item, name in zip(keys, ("History", "Forecast", "80%", "95%"), strict=True):
-            self.add_key(item, name)
-        for item, name in self._extras.items():
-            self.add_key(item, name)
-        self.restyle()
-
-    @property
-    def has_last_year(self) -> bool:
-        return bool(np.isfinite(self._year_earlier).any())
-
-    def show_series(self, table: Table, series: Series) -> None:
-        self._series, self._values = series, series.history()
-        self.use_calendar(table)
-        self.item.setLabels(left=html.escape(series.name[:40]))
-        self.show_curve(series.positions(), self._values)
-        self._mark(self.filled, np.flatnonzero(np.isnan(series.values)))
-        self.show_anomalies(np.empty(0, int))
-        self.show_forecast(None)
-        self.reset_zoom()
-
-    def show_anomalies(self, indices: np.ndarray) -> None:
-        self._anomalous = indices
-        self._mark(self.anomalies, indices)
-
-    def show_forecast(self, forecast: Forecast | None) -> None:
-        """Draw it. The view is kept while a forecast is only being refined."""
-        reframe = len(self._ahead) != (forecast.bands.shape[1] if forecast else 0)
-        self.forecast = forecast
-        self.tools[-1].setEnabled(forecast is not None)
-        x, bands = _NOTHING, np.empty((5, 0))
-        self._ahead = self._year_earlier = _NOTHING
-        if forecast:
-            self._ahead = self.x_of(forecast.positions)
-            # Starting from the last known value joins the forecast to the history.
-            x = np.concatenate([self._x[-1:], self._ahead])
-            bands = np.column_stack([np.full(5, self._values[-1]), forecast.bands])
-        self.line.setData(x, bands[POINT])
-        for band, edge in self._edges.items():
-            edge.setData(x, bands[band])
-        self._show_backtest(forecast)
-        self._show_last_year(forecast)
-        self._show_extras()
-        if reframe:
-            self.reset_zoom()
-        elif forecast:
-            self._fit_height_unless_zoomed()
-
-    def set_shown(self, item: pg.GraphicsItem, shown: bool) -> None:
-        if shown:
-            self._hidden.discard(item)
-        else:
-            self._hidden.add(item)
-        self._show_extras()
-        if item is self.last_year:
-            self._fit_height_unless_zoomed()
-
-    def reset_zoom(self) -> None:
-        if not self._series:
-            return
-        shown = len(self._x)
-        if self.forecast:
-            shown = min(shown, max(_HORIZONS_IN_VIEW * len(self._ahead), _MIN_STEPS_IN_VIEW))
-        parts = [self._values[-shown:]]
-        parts += [self.forecast.bands.ravel()] if self.forecast else []
-        parts += [self._year_earlier] if self.last_year.isVisible() else []
-        values = np.concatenate(parts)
-        end = self._ahead[-1] if self.forecast else self._x[-1]
-        self.item.setXRange(self._x[-shown], end, padding=0.02)
-        self.item.setYRange(np.nanmin(values), np.nanmax(values), padding=0.05)
-        self._framed = self.item.viewRange()[0]
-
-    def paint_with(self, colours: Colours) -> None:
-        dashed, dotted = Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
-        self.curve.setPen(self.hairline(colours.text))
-        self.line.setPen(self.pen(colours.accent, width=2))
-        self.backtest.setPen(self.pen(colours.contrast, width=1.5, style=dashed))
-        self.last_year.setPen(self.pen(colours.muted, width=1.5, style=dotted))
-        self.filled.setPen(colours.muted)
-        self.filled.setBrush(colours.surface)
-        self.anomalies.setPen(None)
-        self.anomalies.setBrush(colours.error)
-        for band, swatch, (own, seen) in zip(
-            self._bands, self._swatches, ((55, 95), (45, 45)), strict=True
-        ):
-            band.setBrush(tinted(colours.accent, own))
-            swatch.setOpts(brush=tinted(colours.accent, seen), pen=pg.mkPen(None))
-
-    def read_at(self, x: float) -> tuple[float, str] | None:
-        if not self._series:
-            return None
-        if self.forecast and x > (self._x[-1] + self._ahead[0]) / 2:
-            step = _nearest(self._ahead, x)
-            point, lo80, hi80, lo95, hi95 = map(figure, self.forecast.bands[:, step])
-            time = self.time_label(self._series.end + step)
-            text = f"{time} · {point} · 80%: {lo80} to {hi80} · 95%: {lo95} to {hi95}"
-            return self._ahead[step], text
-        index = _nearest(self._x, x)
-        words = [self.time_label(self._series.first + index), figure(self._values[index])]
-        if np.isnan(self._series.values[index]):
-            words.append("filled in")
-        if index in self._anomalous:
-            words.append("anomaly")
-        if index in self._tested:
-            words.append(f"backtest {figure(self._tested[index])}")
-        return self._x[index], " · ".join(words)
-
-    def csv(self) -> str:
-        return to_csv(forecast_rows([self.forecast] if self.forecast else []))
-
-    def _fit_height_unless_zoomed(self) -> None:
-        if self._series and self.item.viewRange()[0] == self._framed:
-            self.reset_zoom()
-
-    def _mark(self, item: pg.ScatterPlotItem, indices: np.ndarray) -> None:
-        item.setData(self._x[indices[-_MAX_MARKS:]], self._values[indices[-_MAX_MARKS:]])
-        self._show_extras()
-
-    def _show_backtest(self, forecast: Forecast | None) -> None:
-        test = forecast.backtest if forecast else None
-        windows = zip(test.origins, test.forecasts, strict=True) if test else ()
-        self._tested = {
-            index: value
-            for origin, bands in windows
-            for index, value in enumerate(bands[POINT, : len(self._x) - origin], start=origin)
-        }
-        indices = np.array(list(self._tested), int)
-        joined = np.append(np.diff(indices) == 1, False)[: len(indices)]
-        self.backtest.setData(
-            self._x[indices], np.array(list(self._tested.values())), connect=joined
-        )
-
-    def _show_last_year(self, forecast: Forecast | None) -> None:
-        """What happened a year before each step, over the forecast and the stretch before it."""
-        x = _NOTHING
-        if forecast and (before := self.calendar.year_before(forecast.series.end)) is not None:
-            length, horizon = len(self._values), len(self._ahead)
-            steps = np.arange(max(0, length - 2 * horizon), length + horizon)
-            earlier = steps - (forecast.series.end - before)
-            known = (earlier >= 0) & (earlier < length)
-            x, self._year_earlier = (
-                self.x_of(forecast.series.first + steps[known]),
-                self._values[earlier[known]],
-            )
-        self.last_year.setData(x, self._year_earlier)
-
-    def _show_extras(self) -> None:
-        for item in self._extras:
-            xs = item.getData()[0]
-            self.show_key(item, item not in self._hidden and xs is not None and len(xs) > 0)
 
 
 class _ComponentPlot(TimePlot):
@@ -312,6 +137,7 @@ class _ComponentPlot(TimePlot):
         self._positions, self._values = positions, values
         self.use_calendar(table)
         self.show_curve(positions, values)
+        limit_zoom(self, self._x, values)
         self.reset_zoom()
 
     def reset_zoom(self) -> None:
@@ -326,7 +152,7 @@ class _ComponentPlot(TimePlot):
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not len(self._x):
             return None
-        index = _nearest(self._x, x)
+        index = nearest(self._x, x)
         time = self.time_label(self._positions[index])
         return self._x[index], f"{time} · {figure(self._values[index])}"
 
@@ -357,6 +183,8 @@ class _BarPlot(Plot):
         for line, side in zip(self._limits, (noise_limit, -noise_limit), strict=True):
             line.setPos(side)
             line.setVisible(bool(noise_limit))
+        if len(xs):
+            limit_zoom(self, xs, np.append(heights, [noise_limit, -noise_limit]))
         self.reset_zoom()
 
     def paint_with(self, colours: Colours) -> None:
@@ -367,7 +195,7 @@ class _BarPlot(Plot):
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not len(self.xs):
             return None
-        index = _nearest(self.xs, x)
+        index = nearest(self.xs, x)
         pair = zip(self._headings, (self.xs[index], self.heights[index]), strict=True)
         return self.xs[index], " · ".join(f"{name} {figure(value)}" for name, value in pair)
 

@@ -1,0 +1,131 @@
+"""The lines above the plot: what is on show, how good its forecast is, and what was assumed."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from seqstudio.data.tables.calendars import Calendar
+from seqstudio.tasks.forecast.planning.corrections import (
+    mark_on,
+    mark_over,
+    steps_of,
+    with_mark,
+    without,
+)
+from seqstudio.tasks.forecast.planning.plan import Mark
+from seqstudio.tasks.forecast.wording import span_title, step_noun
+from seqstudio.ui.panels.forecast.open_plan import OpenPlan
+from seqstudio.ui.panels.forecast.plan_view import PlanView
+from seqstudio.ui.widgets.basics import button, column, glyph, label, row, styled
+from seqstudio.ui.widgets.table import plain_tip
+
+_NAME_WIDTH = 320
+
+
+class _Choice(QFrame):
+    """A statement, with the one button that changes it."""
+
+    def __init__(self, icon: str, action: Callable[[], object]) -> None:
+        super().__init__()
+        self.text, self.button = label(wrap=True), button("", action)
+        layout = row(glyph(icon, 16, "accent"), (self.text, 1), self.button)
+        layout.setContentsMargins(8, 3, 3, 3)
+        styled(self, "choice").setLayout(layout)
+        self.hide()
+
+    def offer(self, text: str, action: str) -> None:
+        self.text.setText(text)
+        self.button.setText(action.replace("&", "&&"))
+        self.button.setAccessibleName(action)
+
+
+class Headline(PlanView):
+    """The selected node's verdict, and the assumption about its end with the way to the other."""
+
+    def __init__(self, open_plan: OpenPlan) -> None:
+        super().__init__(open_plan)
+        self._answers: set[Mark] = set()
+        self.name, self.verdict = label(role="heading"), label(wrap=True)
+        self.name.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.assumption = _Choice("help-circle", self._assume_other)
+        self.answer = _Choice("pencil", self._take_back)
+        self.setLayout(
+            column(row(self.name, (self.verdict, 1), gap=10), self.assumption, self.answer, gap=4)
+        )
+
+    def refresh(self) -> None:
+        plan, forecast = self.open_plan, self.open_plan.shown
+        assert plan.hierarchy
+        name = plan.hierarchy.name(plan.node)
+        self.name.setText(
+            self.name.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _NAME_WIDTH)
+        )
+        self.name.setToolTip(plain_tip(name))
+        self.verdict.setText(self._verdict())
+        self.verdict.setToolTip(plain_tip(forecast.details() if forecast else ""))
+        had_focus = self.assumption.button.hasFocus() or self.answer.button.hasFocus()
+        assumed = forecast.assumption if forecast else None
+        if assumed and mark_on(
+            plan.plan, self._calendar, plan.node, range(assumed.start, assumed.stop)
+        ):
+            assumed = None
+        if assumed:
+            self.assumption.offer(assumed.text, assumed.other)
+        if mark := self._answer():
+            steps = steps_of(self._calendar, mark)
+            when = span_title(self._calendar, steps.start, steps.stop)
+            text = (
+                "typical, so the forecast follows it"
+                if mark.typical
+                else "not typical, so it is set aside"
+            )
+            self.answer.offer(f"You marked {when} as {text}.", "Let the model decide")
+        self.assumption.setVisible(bool(assumed))
+        self.answer.setVisible(bool(mark))
+        if had_focus and (assumed or mark):
+            (self.answer if mark else self.assumption).button.setFocus()
+
+    @property
+    def _calendar(self) -> Calendar:
+        assert self.open_plan.table
+        return self.open_plan.table.calendar
+
+    def _verdict(self) -> str:
+        plan, forecast = self.open_plan, self.open_plan.shown
+        if forecast and forecast.tested and (plan.complete or not plan.status):
+            return forecast.verdict()
+        if plan.status:
+            return plan.status
+        if not forecast:
+            return "Forecasting…" if plan.busy else "The forecast was not finished."
+        past = f"past {step_noun(self._calendar)}s"
+        return f"Testing it on {past}…" if plan.busy else f"It has not been tested on {past}."
+
+    def _answer(self) -> Mark | None:
+        """The user's own word on the end of this series: a mark that reaches it, or an answer."""
+        plan = self.open_plan
+        assert plan.hierarchy
+        own = [each for each in reversed(plan.plan.marks) if each.node == plan.node]
+        if not own:
+            return None
+        series = plan.hierarchy.history(plan.node)
+        last = series.first + int(np.flatnonzero(~np.isnan(series.values))[-1])
+        at_end = (
+            each for each in own if each in self._answers or last in steps_of(self._calendar, each)
+        )
+        return next(at_end, None)
+
+    def _assume_other(self) -> None:
+        plan = self.open_plan
+        if plan.shown and (assumed := plan.shown.assumption):
+            steps = range(assumed.start, assumed.stop)
+            mark = mark_over(self._calendar, plan.node, steps, typical=not assumed.lasting)
+            marked = with_mark(plan.plan, self._calendar, mark)
+            self._answers.add(marked.marks[-1])
+            plan.edit(marked, assumed.other)
+
+    def _take_back(self) -> None:
+        if mark := self._answer():
+            self.open_plan.edit(without(self.open_plan.plan, [mark]), "Let the model decide")

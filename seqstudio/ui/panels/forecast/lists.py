@@ -1,0 +1,289 @@
+"""The lists beside the plot: unusual values, and the user's overrides and marks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from seqstudio.core.wording import counted
+from seqstudio.data.tables.calendars import Calendar
+from seqstudio.tasks.forecast.planning.corrections import (
+    mark_on,
+    mark_over,
+    steps_of,
+    with_mark,
+    without,
+)
+from seqstudio.tasks.forecast.planning.periods import step_titles
+from seqstudio.tasks.forecast.planning.plan import ALL, Mark, Node, Override
+from seqstudio.tasks.forecast.results import Anomaly
+from seqstudio.tasks.forecast.wording import span_title, step_noun
+from seqstudio.ui.panels.forecast.entry import decimals_for, written
+from seqstudio.ui.panels.forecast.open_plan import OpenPlan
+from seqstudio.ui.panels.forecast.plan_view import PlanView
+from seqstudio.ui.widgets.basics import button, column, frame, label, row
+from seqstudio.ui.widgets.table import Cell, Column, SortableTable
+
+_MAX_LISTED = 1000
+_WHEN_WIDTH = 96
+_UNUSUAL = (
+    Column("Series"),
+    Column("When"),
+    Column("What"),
+    Column("Value", "For a run of values, their mean", 60),
+    Column("Expected", "What the season, holidays and drivers would have given", 72),
+    Column("Use", "One that is set aside is replaced by the expected value, for the forecast", 72),
+)
+_CHANGES = (Column("Series"), Column("When"), Column("Change", "", 92), Column("Note"))
+
+
+def _two_line_table(name: str, columns: Sequence[Column]) -> SortableTable:
+    """A table for a narrow place: its texts wrap once, and its "When" takes no spare room."""
+    table = SortableTable(name, columns)
+    table.setWordWrap(True)
+    table.verticalHeader().setDefaultSectionSize(2 * table.fontMetrics().lineSpacing() + 10)
+    table.horizontalHeader().setSectionResizeMode(1, QHeaderView.ResizeMode.Interactive)
+    table.setColumnWidth(1, _WHEN_WIDTH)
+    return table
+
+
+def _words(text: str) -> Cell:
+    """A cell whose whole text is in its tooltip."""
+    return Cell(text, help=text)
+
+
+class Found(NamedTuple):
+    """An unusual run of values, and the series that has it."""
+
+    node: Node
+    anomaly: Anomaly
+
+    @property
+    def steps(self) -> range:
+        return range(self.anomaly.start, self.anomaly.stop)
+
+
+class UnusualValues(PlanView):
+    """Those of the selected series, or of all under a total. Each can be kept or set aside."""
+
+    chosen = Signal(object)
+    """The steps to show, once their series is selected."""
+
+    def __init__(self, open_plan: OpenPlan) -> None:
+        super().__init__(open_plan)
+        self.listed: list[Found] = []
+        self._state: object = None
+        self._scope = self._visited = open_plan.node
+        self.table = _two_line_table("Unusual values", _UNUSUAL)
+        self.about = label(role="muted", wrap=True)
+        self.button = button("Keep it", self._toggle)
+        self.setLayout(
+            column((self.table, 1), frame(row((self.about, 1), self.button), "tools"), gap=4)
+        )
+        self.table.chosen.connect(self._choose)
+        self.table.opened.connect(self._toggle)
+
+    def found(self) -> list[Found]:
+        """Going through a total's list selects its series in turn, and the list stays as it is."""
+        plan = self.open_plan
+        if not plan.forecast or not (hierarchy := plan.hierarchy):
+            return []
+        if plan.node != self._visited or self._scope not in hierarchy.index:
+            self._scope = self._visited = plan.node
+        leaves, forecasts = hierarchy.leaves, plan.forecast.forecasts
+        nodes = (leaves[at] for at in hierarchy.members[self._scope].tolist())
+        return [
+            Found(node, each)
+            for node in nodes
+            if node in forecasts
+            for each in forecasts[node].anomalies
+        ]
+
+    def refresh(self) -> None:
+        plan, found = self.open_plan, self.found()
+        assert plan.hierarchy
+        if (state := (found, plan.plan.marks)) != self._state:
+            self._state = state
+            self._fill(sorted(found, key=lambda each: -each.anomaly.start)[:_MAX_LISTED])
+        self.table.setColumnHidden(0, not self._scope.is_total)
+        if len(found) > _MAX_LISTED:
+            self.about.setText(
+                f"The latest {_MAX_LISTED:,} of {len(found):,}. Export has them all."
+            )
+        elif found:
+            self.about.setText("Choose one to see it on the plot.")
+        else:
+            name = plan.hierarchy.name(self._scope)
+            done = plan.has(plan.node)
+            self.about.setText(
+                f"Nothing unusual was found in {name}." if done else "No forecast yet."
+            )
+        self._name_button()
+
+    @property
+    def _calendar(self) -> Calendar:
+        assert self.open_plan.table
+        return self.open_plan.table.calendar
+
+    def _fill(self, listed: list[Found]) -> None:
+        hierarchy, before = self.open_plan.hierarchy, self._current()
+        assert hierarchy
+        self.listed = listed
+        times = step_titles(self._calendar, np.array([each.anomaly.start for each in listed], int))
+        means = np.array([_means(each.anomaly) for each in listed])
+        decimals, noun, rows = decimals_for(means), step_noun(self._calendar), []
+        for each, time, numbers in zip(listed, times, means.tolist(), strict=True):
+            length = f",\n{counted(len(each.steps), noun)}" if len(each.steps) > 1 else ""
+            rows.append(
+                [
+                    _words(hierarchy.name(each.node)),
+                    Cell(time, each.anomaly.start),
+                    _words(each.anomaly.kind.capitalize() + length),
+                    *(Cell(written(number, decimals), number) for number in numbers),
+                    Cell("Set aside" if self._is_set_aside(each) else "Kept"),
+                ]
+            )
+        place = self.table.verticalScrollBar().value()
+        self.table.fill(rows)
+        if before:
+            same = (
+                at
+                for at, each in enumerate(listed)
+                if each.node == before.node and before.steps.start in each.steps
+            )
+            self.table.choose(*list(same)[:1])
+            self.table.verticalScrollBar().setValue(place)
+
+    def _is_set_aside(self, found: Found) -> bool:
+        """By the user's word if there is one, which the forecast may not have caught up with."""
+        mark = mark_on(self.open_plan.plan, self._calendar, found.node, found.steps)
+        return not mark.typical if mark else found.anomaly.set_aside
+
+    def _current(self) -> Found | None:
+        rows = self.table.chosen_rows()
+        return self.listed[rows[0]] if rows else None
+
+    def _name_button(self) -> None:
+        found = self._current()
+        self.button.setVisible(bool(self.listed))
+        self.button.setEnabled(bool(found))
+        title = "Set it aside" if found and not self._is_set_aside(found) else "Keep it"
+        self.button.setText(title)
+        self.button.setAccessibleName(title)
+
+    def _choose(self, index: int) -> None:
+        found = self.listed[index]
+        self._visited = found.node
+        self.open_plan.select(found.node)
+        self._name_button()
+        self.chosen.emit(found.steps)
+
+    def _toggle(self) -> None:
+        if not (found := self._current()):
+            return
+        plan, keep = self.open_plan, self._is_set_aside(found)
+        mark = mark_over(self._calendar, found.node, found.steps, typical=keep)
+        when = span_title(self._calendar, found.steps.start, found.steps.stop)
+        plan.edit(
+            with_mark(plan.plan, self._calendar, mark), f"{'Keep' if keep else 'Set aside'} {when}"
+        )
+
+
+def _means(anomaly: Anomaly) -> tuple[float, float]:
+    known = ~np.isnan(anomaly.values)
+    if not known.any():
+        return np.nan, float(anomaly.expected.mean())
+    return float(anomaly.values[known].mean()), float(anomaly.expected[known].mean())
+
+
+class Changes(PlanView):
+    """All of the plan's overrides and marks, with their notes. Any can be removed."""
+
+    chosen = Signal(object)
+    """A mark's steps, once its node is selected."""
+    opened = Signal(object)
+    """An override to go to."""
+
+    def __init__(self, open_plan: OpenPlan) -> None:
+        super().__init__(open_plan)
+        self.listed: Sequence[Override | Mark] = ()
+        self._state: object = None
+        self.table = _two_line_table("Overrides and marks", _CHANGES)
+        self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        delete = self.table.addAction("Remove", QKeySequence.StandardKey.Delete, self._remove)
+        delete.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        self.about = label(role="muted", wrap=True)
+        self.button = button("Remove", self._remove)
+        self.setLayout(
+            column((self.table, 1), frame(row((self.about, 1), self.button), "tools"), gap=4)
+        )
+        self.table.chosen.connect(self._choose)
+        self.table.opened.connect(lambda index: self.opened.emit(self.listed[index]))
+        self.table.selectionModel().selectionChanged.connect(self._enable)
+
+    def refresh(self) -> None:
+        plan = self.open_plan
+        assert plan.table
+        listed: list[Override | Mark] = [*plan.plan.overrides, *plan.plan.marks]
+        if (state := (listed, plan.hierarchy, plan.complete)) != self._state:
+            self._state, self.listed = state, listed
+            self.table.fill(self._rows(plan.table.calendar))
+        self.table.setColumnHidden(0, len(plan.table.series) == 1)
+        self.about.setText(
+            "Every override and mark of this plan."
+            if listed
+            else "Overrides typed in Numbers, and marks made on the plot, are listed here."
+        )
+        self._enable()
+
+    def _rows(self, calendar: Calendar) -> list[list[Cell]]:
+        plan, rows = self.open_plan, []
+        spans = [steps_of(calendar, each) for each in self.listed]
+        ends = sorted({at for steps in spans if steps for at in (steps[0], steps[-1])})
+        titles = dict(zip(ends, step_titles(calendar, np.array(ends, int)), strict=True))
+        decimals = decimals_for(np.array([each.value for each in plan.plan.overrides]))
+        unmet = set(plan.forecast.unmet if plan.forecast else ())
+        for each, steps in zip(self.listed, spans, strict=True):
+            times = (titles[steps[0]], titles[steps[-1]]) if steps else (each.first, each.last)
+            if isinstance(each, Mark):
+                change, remark = Cell("Typical" if each.typical else "Not typical"), ""
+            else:
+                change = Cell(written(each.value, decimals), each.value)
+                is_past = plan.complete and plan.forecast and not plan.forecast.is_current(each)
+                remark = (
+                    "(not met)" if each in unmet else "(not in this forecast)" if is_past else ""
+                )
+            when = _words(" to ".join(dict.fromkeys(times)))._replace(order=steps.start)
+            rows.append(
+                [
+                    _words(self._name(each.node)),
+                    when,
+                    change,
+                    _words(f"{each.note} {remark}".strip()),
+                ]
+            )
+        return rows
+
+    def _name(self, node: Node) -> str:
+        hierarchy = self.open_plan.hierarchy
+        if hierarchy and node in hierarchy.index:
+            return hierarchy.name(node)
+        return " / ".join(ALL if key is None else key for key in node.keys) or node.column
+
+    def _enable(self) -> None:
+        self.button.setEnabled(self.table.selectionModel().hasSelection())
+
+    def _choose(self, index: int) -> None:
+        plan, change = self.open_plan, self.listed[index]
+        if plan.table and plan.hierarchy and change.node in plan.hierarchy.index:
+            plan.select(change.node)
+            if steps := steps_of(plan.table.calendar, change):
+                self.chosen.emit(steps)
+
+    def _remove(self) -> None:
+        if gone := [self.listed[index] for index in self.table.chosen_rows()]:
+            plan = self.open_plan
+            plan.edit(without(plan.plan, gone), f"Remove {counted(len(gone), 'change')}")
