@@ -22,6 +22,8 @@ _KEYS = {
     "Ctrl+Enter": "Run the Use page, or start training",
     "Esc": "Stop what the page is doing",
     "Ctrl+O, Ctrl+V": "Open a file; paste a photo or cells",
+    "Ctrl+Z": "Undo; in Forecast, a mark, an override or a change to a scenario",
+    "F5": "Refresh the plan from its file, in Forecast",
     "Ctrl+F": "Search, in Translate, Caption and Embeddings",
     "Ctrl+S": "Save the translation, in Translate",
     "Ctrl+Shift+S": "Swap the languages, in Translate",

@@ -34,6 +34,8 @@ class Page(QWidget):
         self.activity = Activity(self.runner)
         self.first_field: QWidget = self
         """It gets the focus when the page is opened. A focus proxy would upset the Tab order."""
+        self.header: QWidget | None = None
+        """What goes beside the panel's title, in place of its purpose."""
         self.downloading = False
         self._after_failure: Actions = {}
         self.runner.started.connect(self._job_started)

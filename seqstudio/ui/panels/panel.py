@@ -66,13 +66,9 @@ class Panel(QWidget):
         one_of(self, self.switches.values())
         self.switches["use"].setChecked(True)
         segments = frame(row(*self.switches.values(), gap=0, margin=2), "segments")
-        header = row(
-            label(spec.title, "title"),
-            label(spec.purpose, "muted"),
-            STRETCH,
-            segments,
-            gap=14,
-        )
+        self._purpose = label(spec.purpose, "muted")
+        self._subtitle = row(self._purpose)
+        header = row(label(spec.title, "title"), self._subtitle, STRETCH, segments, gap=14)
         header.addStrut(segments.sizeHint().height())  # The title stays put where they are hidden.
         layout = column(header, (self._stack, 1))
         layout.setContentsMargins(20, 14, 20, 12)
@@ -94,6 +90,8 @@ class Panel(QWidget):
             page_type = resolve_name(self.spec.page)
             page = self.pages["use"] = page_type() if self.spec.task else page_type(self._queue)
         self._stack.addWidget(page)
+        if page.header:
+            self._subtitle.addWidget(page.header)
         # A text field would take a dropped file's address as text. The window takes all drops.
         for child in page.findChildren(QWidget):
             child.setAcceptDrops(False)
@@ -102,6 +100,9 @@ class Panel(QWidget):
         self.mode = mode
         self.switches[mode].setChecked(True)
         self._stack.setCurrentWidget(self.pages[mode])
+        if header := self.pages["use"].header:
+            header.setVisible(mode == "use")
+            self._purpose.setVisible(mode != "use")
         return self.pages[mode]
 
     def _update(self, name: str, paths: list[Path], changes: dict[str, Any]) -> None:

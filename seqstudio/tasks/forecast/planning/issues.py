@@ -10,6 +10,7 @@ import numpy as np
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.planning.edits import Layout
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.plan import Node, Override
@@ -32,6 +33,11 @@ class Issue:
     overrides: Sequence[Override]
 
 
+def last_time(table: Table) -> str:
+    """The time of a table's last value, in ISO 8601."""
+    return table.calendar.labels(np.array([max(each.end for each in table.series) - 1]))[0]
+
+
 def issue_of(forecast: PlanForecast) -> Issue:
     """A whole forecast as it stands, with its overrides and its scenario."""
     table, starts, figures = forecast.table, {}, {}
@@ -39,9 +45,8 @@ def issue_of(forecast: PlanForecast) -> Issue:
         [starts[node]] = table.calendar.labels(model.positions[:1])
         plan = forecast.forecast(node).bands
         figures[node] = np.array([model.bands[POINT], plan[POINT], plan[LO80], plan[HI80]])
-    [until] = table.calendar.labels(np.array([max(each.end for each in table.series) - 1]))
     overrides = list(filter(forecast.is_current, forecast.overrides))
-    return Issue(Layout.of(table), until, starts, figures, overrides)
+    return Issue(Layout.of(table), last_time(table), starts, figures, overrides)
 
 
 def save_issue(folder: Path, digest: str, issue: Issue) -> None:

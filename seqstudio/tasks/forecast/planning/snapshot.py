@@ -42,9 +42,12 @@ class Snapshot:
     marks: tuple[Mark, ...]
     totals: bool
     forecast: PlanForecast
+    is_tested: bool
+    """Whether the backtests were finished."""
 
 
 def save_snapshot(folder: Path, snapshot: Snapshot) -> None:
+    """Keep it in a plan's folder, in place of the one before."""
     encoder = _Encoder()
     document = {"format": _FORMAT, "snapshot": encoder.encode(snapshot)}
     # In pieces, as one call would keep a window waiting.

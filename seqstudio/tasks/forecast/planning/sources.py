@@ -1,7 +1,6 @@
 """The copies that plans keep of their files, so that a plan outlasts its file."""
 
 import hashlib
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +34,7 @@ class SourceFile:
 
 
 def copies_folder() -> Path:
+    """The folder of the copies, each in a folder that is named by its digest."""
     return library_folder("plans", "sources")
 
 
@@ -62,10 +62,6 @@ def keep_pasted(text: str) -> SourceFile:
     with atomic(source.copy) as scratch:
         scratch.write_bytes(content)
     return source
-
-
-def remove_copy(digest: str) -> None:
-    shutil.rmtree(copies_folder() / digest, ignore_errors=True)
 
 
 def as_it_is_now(source: SourceFile) -> SourceFile:

@@ -17,9 +17,11 @@ from pydantic import TypeAdapter
 from seqstudio.core.database import Database
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import library_folder
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.planning.edits import Edits, Layout, merged
+from seqstudio.tasks.forecast.planning.issues import last_time
 from seqstudio.tasks.forecast.planning.plan import Plan
-from seqstudio.tasks.forecast.planning.sources import SourceFile, copies_folder, remove_copy
+from seqstudio.tasks.forecast.planning.sources import SourceFile, copies_folder
 
 # Texts are JSON, which can hold any name that a file can have.
 _SCHEMA = """
@@ -45,6 +47,11 @@ class Contents:
     until: str
     """The time of the last value, in ISO 8601."""
 
+    @classmethod
+    def of(cls, table: Table) -> "Contents":
+        names = (heading.rpartition("\n")[0] for heading in table.excerpt[0])
+        return cls(sorted(map(str.casefold, names)), last_time(table))
+
 
 @dataclass(frozen=True)
 class SavedPlan:
@@ -66,6 +73,7 @@ class PlanGoneError(UserError):
 
 
 def plan_folder(number: int) -> Path:
+    """The folder of a plan's forecasts."""
     return library_folder("plans") / str(number)
 
 
@@ -78,6 +86,31 @@ class PlanStore(Database):
         """All plans, the last used first."""
         with self._transaction() as database:
             return list(map(_record, database.execute(f"{_RECORDS} ORDER BY used DESC")))
+
+    def find(self, source: SourceFile) -> SavedPlan | None:
+        """The plan of a file: one that is read from that place, or one whose file has moved there.
+
+        It looks at the disk, so call it in a job.
+        """
+        plans = self.recent()
+        here = (each for each in plans if source.path and each.source.path == source.path)
+        moved = (
+            each
+            for each in plans
+            if each.source.digest == source.digest
+            and not (each.source.path and each.source.path.exists())
+        )
+        return next(here, None) or next(moved, None)
+
+    def continued_by(self, number: int) -> SavedPlan | None:
+        """The last used of the other plans whose next export this plan's table could be."""
+        contents = self.get(number).contents
+        fitting = (
+            each
+            for each in self.recent()
+            if each.contents.columns == contents.columns and each.contents.until <= contents.until
+        )
+        return next((each for each in fitting if each.id != number), None)
 
     def get(self, number: int) -> SavedPlan:
         with self._transaction() as database:
@@ -161,7 +194,7 @@ class PlanStore(Database):
     def release(self, source: SourceFile) -> None:
         """Remove the copy of a file, if no plan has it."""
         if all(each.source.digest != source.digest for each in self.recent()):
-            remove_copy(source.digest)
+            shutil.rmtree(source.copy.parent, ignore_errors=True)
 
     def tidy(self) -> None:
         """Remove the copies that no plan has, other than those that a window may be reading."""

@@ -10,13 +10,14 @@ import numpy as np
 from seqstudio.core.wording import counted, figure, listed
 from seqstudio.data.export import Row
 from seqstudio.data.tables.calendars import Calendar
-from seqstudio.data.tables.series import Kind
+from seqstudio.data.tables.series import Kind, Table
 from seqstudio.tasks.forecast.planning.edits import Layout
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import node_of
 from seqstudio.tasks.forecast.planning.issues import Issue
 from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods, step_titles
 from seqstudio.tasks.forecast.planning.plan import Node
+from seqstudio.tasks.forecast.wording import span_title
 
 _ROUNDING = 1e-9
 _MOST_SERIES_IN_A_SUMMARY = 3
@@ -106,10 +107,9 @@ class TrackRecord:
             yield each.series, each.period, *numbers, each.verdict, each.note
 
 
-def usable_issues(issues: Sequence[Issue], forecast: PlanForecast) -> list[Issue]:
+def usable_issues(issues: Sequence[Issue], table: Table) -> list[Issue]:
     """Those that newer data has followed, oldest first. Of revised data, the last revision's."""
-    table, layout = forecast.table, Layout.of(forecast.table)
-    last = max(each.end for each in table.series) - 1
+    layout, last = Layout.of(table), max(each.end for each in table.series) - 1
     own = {table.calendar.position(each.until): each for each in issues if each.layout == layout}
     return [own[position] for position in sorted(own) if position < last]
 
@@ -121,7 +121,7 @@ def track_record(
 
     With them come the overrides on the nodes, on their parts and on the totals that hold them.
     """
-    issues = usable_issues(issues, forecast)
+    issues = usable_issues(issues, forecast.table)
     nodes = [node for node in nodes if node in forecast.forecasts]
     outcomes = [each for node in nodes for each in _outcomes(issues, forecast, node)]
     return TrackRecord(outcomes, list(_override_outcomes(issues, forecast, nodes)))
@@ -141,14 +141,14 @@ def happened(forecast: PlanForecast, node: Node) -> dict[int, float]:
     return actuals
 
 
-def span_title(calendar: Calendar, first: str, last: str) -> str:
+def period_title(calendar: Calendar, first: str, last: str) -> str:
     """The steps from `first` to `last` as people name them: "Q1 2027", "Jan 2027 to May 2027"."""
     start, stop = calendar.position(first), calendar.position(last) + 1
     for per in possible_periods(calendar) if stop > start + 1 else ():
         periods = periods_between(calendar, start, start + 1, per)
         if (periods.starts[0], periods.stops[0]) == (start, stop):
             return periods.titles[0]
-    return " to ".join(dict.fromkeys(step_titles(calendar, np.array([start, stop - 1]))))
+    return span_title(calendar, start, stop)
 
 
 def _outcomes(issues: Sequence[Issue], forecast: PlanForecast, node: Node) -> Iterator[Outcome]:
@@ -156,7 +156,7 @@ def _outcomes(issues: Sequence[Issue], forecast: PlanForecast, node: Node) -> It
     latest: dict[int, tuple[str, list[float]]] = {}
     for issue in issues:
         if node in issue.figures:
-            issued = span_title(calendar, issue.until, issue.until)
+            issued = period_title(calendar, issue.until, issue.until)
             steps = enumerate(issue.figures[node].T.tolist(), calendar.position(issue.starts[node]))
             latest |= {at: (issued, numbers) for at, numbers in steps if at in actuals}
     positions, name = sorted(latest), forecast.hierarchy.name(node)
@@ -188,7 +188,7 @@ def _override_outcomes(
         kind = forecast.hierarchy.series(node)[0].kind
         yield OverrideOutcome(
             forecast.hierarchy.name(node),
-            span_title(calendar, override.first, override.last),
+            period_title(calendar, override.first, override.last),
             override.note,
             _over_time(kind, [points.get(at, actuals[at]) for at in span]),
             override.value,

@@ -1,0 +1,111 @@
+"""The slow parts of opening and refreshing a plan. Each runs in a job, with a store of its own."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import note_source
+from seqstudio.data.tables.series import Table
+from seqstudio.tasks.forecast.planning.edits import Layout
+from seqstudio.tasks.forecast.planning.figures import PlanForecast
+from seqstudio.tasks.forecast.planning.hierarchy import node_of
+from seqstudio.tasks.forecast.planning.issues import Issue, issue_of, load_issues, save_issue
+from seqstudio.tasks.forecast.planning.snapshot import Snapshot, load_snapshot
+from seqstudio.tasks.forecast.planning.sources import SourceFile, keep_file
+from seqstudio.tasks.forecast.planning.store import PlanStore, SavedPlan, plan_folder
+from seqstudio.tasks.forecast.settings import ForecastReadOptions
+from seqstudio.tasks.forecast.task import TASK
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file and how to read it, for the plan of this number, or for a new one."""
+
+    source: SourceFile
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those that are not left to the reader."""
+    plan: int = 0
+
+    def changed(self, changes: Mapping[str, Any]) -> "Reading":
+        known = ForecastReadOptions.model_fields
+        options = {
+            key: value
+            for key, value in {**self.options, **changes}.items()
+            if key in known and value != known[key].default
+        }
+        return Reading(self.source, options, self.plan)
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A table that has been read, with what its plan keeps on disk."""
+
+    reading: Reading
+    table: Table
+    summary: str
+    issues: Sequence[Issue] = ()
+    snapshot: Snapshot | None = None
+    is_new: bool = False
+    """Whether its plan has just been made."""
+
+
+def load_plan(number: int, monitor: Monitor) -> Loaded:
+    """A plan's table as it was last read, and its forecast if one was finished."""
+    monitor.phase("Opening the plan")
+    with closing(PlanStore()) as store:
+        saved = store.get(number)
+    reading = Reading(saved.source, saved.plan.options, number)
+    if saved.source.path:
+        note_source(saved.source.path)
+    snapshot = load_snapshot(plan_folder(number))
+    if snapshot and (snapshot.digest, snapshot.options) == (saved.source.digest, reading.options):
+        return _loaded(reading, snapshot.table, monitor, snapshot)
+    return read(Reading(_available(saved, monitor), reading.options, number), monitor)
+
+
+def read(reading: Reading, monitor: Monitor, before: Loaded | None = None) -> Loaded:
+    """Read the copy of a file, unless only the horizon differs from `before`."""
+    options = ForecastReadOptions.parse(reading.options)
+    if before and before.reading.changed({"horizon": options.horizon}) == reading:
+        table = replace(before.table, horizon=options.horizon)
+        return Loaded(reading, table, before.summary, before.issues)
+    return _loaded(reading, TASK.read([reading.source.copy], options, monitor), monitor)
+
+
+def with_issue(loaded: Loaded, digest: str, forecast: PlanForecast, monitor: Monitor) -> Loaded:
+    """Issue the forecast of the file with this digest, which is about to be replaced."""
+    save_issue(plan_folder(loaded.reading.plan), digest, issue_of(forecast))
+    return _loaded(loaded.reading, loaded.table, monitor)
+
+
+def shares_series(table: Table, other: Table) -> bool:
+    """Whether two tables have any series in common."""
+    old, new = Layout.of(table), Layout.of(other)
+    if old.identity[1:] != new.identity[1:]:
+        return False
+    known = {old.moved(node_of(each), new) for each in table.series}
+    return not known.isdisjoint(map(node_of, other.series))
+
+
+def _loaded(
+    reading: Reading, table: Table, monitor: Monitor, snapshot: Snapshot | None = None
+) -> Loaded:
+    folder = plan_folder(reading.plan)
+    issues = load_issues(folder, Layout.of(table), monitor) if reading.plan else []
+    return Loaded(reading, table, table.preview().summary, issues, snapshot)
+
+
+def _available(saved: SavedPlan, monitor: Monitor) -> SourceFile:
+    """The plan's copy of its file or, if that has been removed from the library, a new one."""
+    source = saved.source
+    if source.copy.exists():
+        return source
+    if source.path and source.path.is_file():
+        return keep_file(source.path, monitor)
+    raise UserError(
+        f"“{saved.plan.name}” cannot be opened: its copy of {source.name} has been removed from "
+        "the library. Open that file again, and the plan comes back."
+    )
