@@ -19,12 +19,13 @@ from seqstudio.core.wording import counted, listed
 
 Cell = str | float | int | None
 Row = Sequence[Cell]
+WORKBOOK_ROWS, WORKBOOK_COLUMNS = 1_048_576, 16_384
 
 _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 _NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)*")
 # A workbook's dates start in 1900, and have no UTC offset.
 _WORKBOOK_DATE = re.compile(r"(19\d[1-9]|19[1-9]0|[2-9]\d{3})-\d\d-\d\d(T[\d:]{8})?")
-_WORKBOOK_ROWS, _WORKBOOK_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_CELL_CHARACTERS = 32_767
 _ROWS_BETWEEN_CHECKS = 5000
 
 
@@ -72,9 +73,9 @@ def _write_workbook(file: Path, rows: Iterator[Row]) -> list[str]:
     from xlsxwriter.utility import xl_rowcol_to_cell
 
     header, cut = next(rows), []
-    if len(header) > _WORKBOOK_COLUMNS:
-        raise UserError(f"A workbook holds {_WORKBOOK_COLUMNS:,} columns at most. Save as CSV.")
-    with _workbook(file) as book:
+    if len(header) > WORKBOOK_COLUMNS:
+        raise UserError(f"A workbook holds {WORKBOOK_COLUMNS:,} columns at most. Save as CSV.")
+    with new_workbook(file) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         day, moment = (
             book.add_format({"num_format": layout})
@@ -83,25 +84,25 @@ def _write_workbook(file: Path, rows: Iterator[Row]) -> list[str]:
         sheet.set_column(0, len(header) - 1, 19)
         sheet.freeze_panes(1, 0)
         for line, row in enumerate(chain([header], rows)):
-            if line >= _WORKBOOK_ROWS:
-                raise UserError(f"A workbook holds {_WORKBOOK_ROWS:,} rows at most. Save as CSV.")
+            if line >= WORKBOOK_ROWS:
+                raise UserError(f"A workbook holds {WORKBOOK_ROWS:,} rows at most. Save as CSV.")
             style = None if line else bold
             for column, cell in enumerate(row):
                 if isinstance(cell, float) and not math.isfinite(cell):
                     sheet.write_string(line, column, str(cell))
                 elif not isinstance(cell, str):
                     sheet.write(line, column, cell, style)
-                elif header[column] == "time" and (date := _date(cell)):
+                elif header[column] == "time" and (date := workbook_date(cell)):
                     sheet.write_datetime(line, column, date, moment if "T" in cell else day)
                 else:
-                    if (text := _truncated(cell)) != cell:
+                    if write_text_cell(sheet, line, column, cell, style) != cell:
                         cut.append(xl_rowcol_to_cell(line, column))
-                    _write_text(sheet, line, column, text, style)
     return cut
 
 
 @contextmanager
-def _workbook(file: Path) -> Iterator[Any]:
+def new_workbook(file: Path) -> Iterator[Any]:
+    """An XlsxWriter workbook, saved when the block ends. Write each sheet's rows in order."""
     import xlsxwriter
 
     zipped = io.BytesIO()
@@ -115,15 +116,19 @@ def _workbook(file: Path) -> Iterator[Any]:
     file.write_bytes(zipped.getbuffer())
 
 
-def _write_text(sheet: Any, line: int, column: int, text: str, style: Any) -> None:
+def write_text_cell(sheet: Any, line: int, column: int, text: str, style: Any) -> str:
+    """Write text that is never a formula or a link, and return as much of it as the cell holds."""
+    text = _truncated(text)
     # XlsxWriter takes such text for its own markup, and would write it unescaped.
     if text.startswith("<r>") and text.endswith("</r>"):
         sheet.write_rich_string(line, column, text[0], text[1], text[2:])
     else:
         sheet.write_string(line, column, text, style)
+    return text
 
 
-def _date(text: str) -> datetime | None:
+def workbook_date(text: str) -> datetime | None:
+    """The time in an ISO 8601 text, if a workbook can hold it."""
     try:
         return datetime.fromisoformat(text) if _WORKBOOK_DATE.fullmatch(text) else None
     except ValueError:

@@ -1,0 +1,222 @@
+"""A plan's exported rows, its workbook and its page."""
+
+import re
+import zipfile
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import lxml.html
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
+from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months, Steps
+from seqstudio.data.tables.series import Series, Table
+from seqstudio.tasks.forecast.forecaster import SEASONAL_NAIVE
+from seqstudio.tasks.forecast.planning import workbook
+from seqstudio.tasks.forecast.planning.outlook import Outlook
+from seqstudio.tasks.forecast.planning.periods import possible_periods
+from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override, Plan, Scenario
+from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
+from seqstudio.tasks.forecast.planning.report import write_report
+from seqstudio.tasks.forecast.planning.rows import key_headings, plan_rows
+from seqstudio.tasks.forecast.planning.tracking import Outcome, OverrideOutcome, TrackRecord
+from seqstudio.tasks.forecast.results import ForecastRequest
+from seqstudio.tasks.forecast.task import TASK
+
+CASES = Path(__file__).parent / "forecast_cases"
+HOSTILE = '=HYPERLINK("x")<script>alert(1)</script>'
+WHOLE, NORTH = Node("Units", (None, None)), Node("Units", ("North", None))
+BEANS = Node("Units", ("North", "Espresso Beans"))
+JANUARY_2020 = 600
+
+
+def forecast_of(table, backtest=True):
+    return forecast_plan(SEASONAL_NAIVE, ForecastRequest(table, backtest), Monitor())
+
+
+def monthly(*series, horizon=6, keys=()):
+    return Table(series, Months(1), (12,), "Month", horizon=horizon, keys=keys)
+
+
+@pytest.fixture(scope="module")
+def planned():
+    """A forecast with all that a user can add to it, its plan and a track record."""
+    dearer = tuple(DriverEdit(WHOLE, "Price", f"2027-0{m}-01", 1.1, True) for m in range(1, 7))
+    plan = Plan(
+        HOSTILE,
+        marks=(Mark(BEANS, "2024-03-01", "2024-04-01", note="Warehouse fire"),),
+        overrides=(
+            Override(BEANS, "2027-03-01", "2027-03-01", 2500, HOSTILE),
+            Override(NORTH, "2027-04-01", "2027-06-01", 9000, "New shop"),
+            Override(BEANS, "2026-03-01", "2026-03-01", 1, "Long past"),
+        ),
+        scenarios=(Scenario("Dearer", dearer),),
+    )
+    table = TASK.read([CASES / "demand-plan.csv"], TASK.read_options_type.parse({}), Monitor())
+    record = TrackRecord(
+        [Outcome("All", "Oct 2026", "Nov 2026", 682, 9100.0, 9500.0, 9000.0, 9900.0, 9400.0)],
+        [OverrideOutcome("All", "Nov 2026", "Trade fair", 9100.0, 9500.0, 9400.0)],
+    )
+    return forecast_of(with_marks(table, plan.marks)).adjusted(plan.overrides), plan, record
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    def report(suffix, forecast, plan=None, record=None, per="step"):
+        file = tmp_path_factory.mktemp("report") / f"plan{suffix}"
+        write_report(file, forecast, plan or Plan("Plan"), per, Monitor(), record)
+        return file
+
+    return report
+
+
+def test_rows_give_the_models_figure_and_the_note_beside_an_override(planned):
+    forecast = planned[0]
+    header, *rows = plan_rows(forecast)
+    assert header[7:11] == ("Region", "Product", "model_forecast", "override_note")
+    beans = {row[1]: row for row in rows if row[7:9] == BEANS.keys}
+    own = forecast.forecasts[BEANS].bands[0]
+    assert (beans["2027-03-01"][2], *beans["2027-03-01"][9:11]) == (2500, own[2], HOSTILE)
+    assert [beans[time][10] for time in ("2027-01-01", "2027-05-01")] == [None, "New shop"]
+    assert not set(header[7:11]) & set(next(plan_rows(forecast.adjusted(()), totals=False)))
+
+
+def test_rows_say_when_the_horizon_cuts_a_period_short():
+    table = monthly(Series("Units", np.arange(36.0), JANUARY_2020, column="Units"), horizon=4)
+    header, whole, short = plan_rows(forecast_of(table), "quarter")
+    assert (header[-1], whole[-1], short[-1]) == ("note", None, "Only up to Apr 2023.")
+
+
+@given(st.lists(st.sampled_from(["time", "time (key)", "note", "Shop"]), unique=True))
+def test_no_two_columns_share_a_heading(keys):
+    headings = ["time", "note", *key_headings(keys, ("time", "note"))]
+    assert len(set(headings)) == len(keys) + 2
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "expected"),
+    [
+        ("Units", "amount", "600 units from Jan to Jun 2023, about the same as a year earlier."),
+        ("Revenue", "amount", "Revenue to total 600 from Jan to Jun 2023"),
+        ("Heat", "reading", "Heat to average 100 from Jan to Jun 2023"),
+        ("Stock", "stock", "Stock to stand at 100 by Jun 2023"),
+    ],
+)
+def test_the_headline_suits_what_is_measured(column, kind, expected):
+    series = Series(column, np.full(36, 100.0), JANUARY_2020, column=column, kind=kind)
+    headline = Outlook(forecast_of(monthly(series)), Node(column)).headline()
+    assert headline.startswith(f"We expect {expected}")
+
+
+def test_the_workbook_has_the_plan_as_a_tree_with_dates_across(planned, report):
+    sheet = openpyxl.load_workbook(report(".xlsx", *planned))["Plan"]
+    header, *rows = sheet.values
+    months = [datetime(2027, month, 1) for month in range(1, 7)]
+    assert list(header) == ["Region", "Product", "Row", *months, "Total"]
+    assert [row[:2] for row in rows[:3]] == [("All", "All"), ("North", "All"), BEANS.keys]
+    assert [sheet.row_dimensions[line].outlineLevel for line in (2, 3, 4)] == [0, 1, 2]
+    assert [sheet.cell(line, 4).font.b for line in (2, 3, 4)] == [True, True, False]
+    assert len(rows) == len(planned[0].hierarchy.nodes)
+    parts = np.array([row[3:] for row in rows if row[2] == "Series"])
+    assert parts.sum(axis=0) == pytest.approx(rows[0][3:], rel=1e-12)
+    assert (sheet["F4"].value, HOSTILE in sheet["F4"].comment.text) == (2500, True)
+    assert (sheet.freeze_panes, sheet.auto_filter.ref[:4]) == ("D2", "A1:J")
+
+
+def test_the_workbook_has_a_native_chart_each_topic_and_no_formula(planned, report):
+    file = report(".xlsx", *planned, per="quarter")
+    book = openpyxl.load_workbook(file)
+    topics = {"Overrides", "Unusual values", "Drivers", "Scenarios", "Past errors", "Track record"}
+    assert book.sheetnames[:2] == ["Summary", "Plan"]
+    assert topics < set(book.sheetnames)
+    assert not [c for sheet in book for row in sheet.rows for c in row if c.data_type == "f"]
+    chart = zipfile.ZipFile(file).read("xl/charts/chart1.xml")
+    assert (b"<c:areaChart>" in chart, b"<c:lineChart>" in chart) == (True, True)
+    header, *rows = book["Overrides"].values
+    overrides = {row[header.index("Why")]: dict(zip(header, row, strict=True)) for row in rows}
+    own = planned[0].forecasts[NORTH].bands[0, 3:].sum()
+    assert (overrides["New shop"]["Model"], overrides[HOSTILE]["Override"]) == pytest.approx(
+        (own, 2500)
+    )
+    assert overrides["Long past"]["Does not hold"] == "No longer in the plan"
+    _, base, dearer = book["Scenarios"].values
+    assert dearer[1] < base[1]
+
+
+def test_a_sheet_past_excels_limit_is_left_out_and_named(planned, tmp_path, monitor, monkeypatch):
+    monkeypatch.setattr(workbook, "WORKBOOK_ROWS", 100)
+    write_report(file := tmp_path / "a.xlsx", *planned[:2], "step", monitor)
+    book = openpyxl.load_workbook(file)
+    assert ("Plan" in book, "Details" in book) == (True, False)
+    assert any("“Details” is left out" in str(row[0]) for row in book["Summary"].values)
+
+
+def test_the_page_is_one_file_that_shows_users_text_as_text(planned, report):
+    source = report(".html", *planned).read_text("utf-8")
+    page = lxml.html.fromstring(source)
+    assert not page.xpath("//script | //link | //img | //*[@src or @href]")
+    assert not re.search(r"url\(|@import|https?:", source)
+    assert page.findtext(".//h1") == HOSTILE
+    text = page.text_content()
+    first = planned[0].figures(WHOLE).plan[0, 0]
+    wanted = ("from Jan to Jun 2027", f"{first:,.0f}", "New shop", "Warehouse fire", "Dearer")
+    wanted += ("A promotion adds", "Same as last year", "Trade fair", "By Region", "By Product")
+    assert [each for each in wanted if each not in text] == []
+
+
+def test_reports_with_little_to_say_stay_short(report):
+    values = 100 + np.random.default_rng(0).normal(size=36)
+    forecast = forecast_of(monthly(Series("Units", values, JANUARY_2020, column="Units")))
+    book = openpyxl.load_workbook(report(".xlsx", forecast))
+    assert book.sheetnames == ["Summary", "Plan", "Details", "Chart data"]
+    assert len(lxml.html.parse(report(".html", forecast)).xpath("//section")) == 2
+
+
+@pytest.mark.parametrize("keys", [(), ("Item",)])
+def test_the_page_stays_small_for_many_series(report, keys):
+    rng = np.random.default_rng(1)
+    series = [
+        Series(f"N{i}", rng.poisson(20 + i, 30).astype(float), JANUARY_2020, column=f"N{i}")
+        for i in range(200)
+    ]
+    if keys:
+        series = [replace(each, column="Units", keys=(each.name,)) for each in series]
+    file = report(".html", forecast_of(monthly(*series, keys=keys), backtest=False))
+    assert file.stat().st_size < 50_000
+    assert "188 more" in file.read_text("utf-8")
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(
+    calendar=st.sampled_from(
+        [Months(1), Months(12), Fixed(WEEK), Fixed(DAY), Fixed(HOUR, 0, 60), Steps()]
+    ),
+    kind=st.sampled_from(["amount", "reading", "stock"]),
+    scale=st.sampled_from([0, 1e-5, 1, -40, 1e13]),
+    length=st.sampled_from([2, 9, 70]),
+    horizon=st.sampled_from([1, 7, 60]),
+    data=st.data(),
+)
+def test_any_series_gets_both_reports(report, calendar, kind, scale, length, horizon, data):
+    values = scale * np.random.default_rng(length).gamma(9, size=length)
+    values[3:5] = np.nan
+    series = Series("Load", values, 5, column="Load", kind=kind)
+    times = "" if calendar == Steps() else "Time"
+    forecast = forecast_of(Table([series], calendar, calendar.seasons[:1], times, horizon=horizon))
+    per = data.draw(st.sampled_from(possible_periods(calendar)))
+    assert not re.search(
+        r"\b(nan|inf|None)\b", report(".html", forecast, per=per).read_text("utf-8")
+    )
+    _, *rows = openpyxl.load_workbook(report(".xlsx", forecast, per=per))["Details"].values
+    assert [row[2] for row in rows] == pytest.approx(forecast.figures(Node("Load"), per).plan[0])
+
+
+def test_another_kind_of_file_is_refused(planned, report):
+    with pytest.raises(UserError, match=r"\.html or \.xlsx"):
+        report(".pdf", *planned)
