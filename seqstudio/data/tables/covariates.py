@@ -18,8 +18,6 @@ _MOST_PRICES_AND_DEALS = 16
 _MOST_UNNAMED = 4
 # The weather and budgets are often forecast themselves, so a value or two more is no plan.
 _LEAST_OUTLOOK = 3
-_YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
-_NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
 
 
 def prices_and_deals(records: Records, names: Sequence[str], measures: Sequence[str]) -> list[str]:
@@ -107,8 +105,8 @@ def encode_covariate(name: str, cells: Column, numbers: np.ndarray | None) -> di
     absent = np.array([is_missing(word) for word in words])
     # In a column of event names, an empty cell means that there is none.
     unknown = np.where(absent[codes] & (absent[codes].mean() < 0.5), np.nan, 0)
-    if set(words[~absent]) <= _YES | _NO:
-        ticks = np.isin(words, list(_YES))[codes]
+    if set(words[~absent]) <= keywords.YES | keywords.NO:
+        ticks = np.isin(words, list(keywords.YES))[codes]
         return {name: ticks + (0.0 if _is_ticked(cells) else unknown)}
     if np.count_nonzero(~absent) > _MOST_CATEGORIES:
         return {name: (~absent[codes]).astype(float)} if absent[codes].mean() >= 0.5 else {}
@@ -133,7 +131,7 @@ def _words(cells: Column) -> set[str]:
 
 
 def _is_flag(cells: Column) -> bool:
-    return _words(cells) <= _YES | _NO
+    return _words(cells) <= keywords.YES | keywords.NO
 
 
 def _blank_means_none(name: str, cells: Column) -> bool:
@@ -142,4 +140,6 @@ def _blank_means_none(name: str, cells: Column) -> bool:
 
 def _is_ticked(cells: Column) -> bool:
     """Whether a column has a mark in some rows and nothing in the others."""
-    return _words(cells) <= _YES and all(not c or c.casefold() in _YES for c in cells.distinct())
+    return _words(cells) <= keywords.YES and all(
+        not c or c.casefold() in keywords.YES for c in cells.distinct()
+    )

@@ -121,6 +121,8 @@ MEASURE = _pattern(
 NO_NAME = _pattern(r"(unique|series|item|ts)?[\s_]?(id|name)?|v1|y|values?|target|obs_value")
 """Headings that say nothing of what a series is."""
 OUTLOOK = _pattern(r"temperatur|weather|wetter|\brain|budget|\bplan")
+YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
+NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
 
 # What values measure. These are searched for in a heading that has been `spaced`.
 PERCENT = _pattern(r"%|per ?cent|\bpct\b|prozent|pourcent|porcent")

@@ -49,7 +49,7 @@ def with_kinds(
     members: dict[str, list[int]] = defaultdict(list)
     for index, each in enumerate(series):
         members[each.column].append(index)
-    chosen, made = _chosen_kinds(given, list(members)), list(series)
+    chosen, made = _chosen_kinds(given, list(members)) if given else {}, list(series)
     is_market = sum(bool(keywords.QUOTE.fullmatch(name)) for name in sheet.columns) > 1
     for column, indices in members.items():
         own = list(dict.fromkeys(sources[index] for index in indices))
@@ -92,12 +92,10 @@ def _chosen_kinds(text: str, columns: Sequence[str]) -> dict[str, str]:
     """The kinds that the user gave: one for all columns, or as “Inventory: stock, Rain: amount”."""
     chosen: dict[str, str] = {}
     kinds = "|".join(KINDS).replace(" ", "[ _-]")
-    entry, rest = (
-        re.compile(rf"(?:(.+?)\s*[:=]\s*)??({kinds})s?\s*(?:[,;]\s*|$)", re.I),
-        text.strip(),
-    )
+    names = "|".join([*map(re.escape, columns), "[^,;]+?"])  # A name may itself hold a comma.
+    entry, rest = rf"(?i)(?:({names})\s*[:=]\s*)?({kinds})s?\s*(?:[,;]\s*|$)", text.strip()
     while rest and rest.casefold() != "auto":
-        if not (found := entry.match(rest)):
+        if not (found := re.match(entry, rest)):
             raise UserError(
                 f"“{rest}” is not a kind of values. Use one of: {', '.join(KINDS)}. "
                 f"For one column, write “{columns[0]}: stock”."

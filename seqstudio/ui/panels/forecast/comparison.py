@@ -1,0 +1,203 @@
+"""Scenarios beside the base: a table and a small plot of their forecasts by period."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtGui import QColor, QFont, QPixmap
+from PySide6.QtWidgets import QTableView
+
+from seqstudio.data.export import csv_blocks
+from seqstudio.ui.panels.forecast.entry import decimals_for, written
+from seqstudio.ui.theme import SERIES_COLOURS, Colours, theme
+from seqstudio.ui.widgets.banner import Banner
+from seqstudio.ui.widgets.plot import Plot
+from seqstudio.ui.widgets.table import COMPACT_ROW_HEIGHT, Index, make_plain, plain_tip
+
+_Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
+_TOP = QModelIndex()
+_PADDING, _SWATCH, _WIDEST_NAME = 20, 10, 120
+_MOST_TICKS, _MOST_DOTS = 3, 26
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The forecast of one series or total in the base, which comes first, and in each scenario."""
+
+    names: Sequence[str]
+    in_use: int
+    titles: Sequence[str]
+    values: np.ndarray
+    """(scenarios, periods)"""
+    whole_title: str
+    wholes: np.ndarray
+    """Each scenario's figure for the whole horizon."""
+
+    @cached_property
+    def decimals(self) -> int:
+        return decimals_for(self.values)
+
+    def difference(self, value: float, base: float) -> str:
+        """With its sign. Empty if it is too small to show."""
+        if not round(value - base, self.decimals):
+            return ""
+        return f"{'+' if value > base else '−'}{written(abs(value - base), self.decimals)}"
+
+    def sentence(self, index: int) -> str:
+        """How a scenario compares with the base over the whole horizon."""
+        value, base = self.wholes[index], self.wholes[0]
+        start = f"“{self.names[index]}” comes to {written(value, self.decimals)}"
+        if not (difference := self.difference(value, base)):
+            return f"{start}, the same as the base."
+        share = f" ({abs(value / base - 1):.1%})" if base > 0 else ""
+        return (
+            f"{start}: {difference[1:]}{share} {'more' if value > base else 'less'} than the base."
+        )
+
+
+def _colour(index: int) -> str:
+    return SERIES_COLOURS[(index - 1) % len(SERIES_COLOURS)] if index else theme().colours.muted
+
+
+class _Model(QAbstractTableModel):
+    """The whole horizon and then each period, by the base and each scenario with its difference."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown = Comparison((), 0, (), np.zeros((0, 0)), "", np.zeros(0))
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else len(self.shown.titles) + 1
+
+    def columnCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else 2 * len(self.shown.names)
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        shown, row, column = self.shown, index.row(), index.column()
+        figures = shown.values[:, row - 1] if row else shown.wholes
+        is_difference, value = column > 1 and column % 2 == 1, figures[column // 2]
+        if role == _Role.DisplayRole:
+            if not column:
+                return shown.titles[row - 1] if row else shown.whole_title
+            if is_difference:
+                return shown.difference(value, figures[0])
+            return written(value, shown.decimals)
+        if role == _Role.ToolTipRole and column > 1 and figures[0] > 0:
+            return f"{value / figures[0] - 1:+.1%} against the base"
+        if role == _Role.FontRole and not row:
+            font = QFont()
+            font.setWeight(QFont.Weight.DemiBold)
+            return font
+        if role == _Role.ForegroundRole and is_difference:
+            return QColor(theme().colours.muted)
+        return self._alignment(column) if role == _Role.TextAlignmentRole else None
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if side != Qt.Orientation.Horizontal:
+            return None
+        if role == _Role.TextAlignmentRole:
+            return self._alignment(section)
+        if not section or (section > 1 and section % 2):
+            return ("Change" if section else "Period") if role == _Role.DisplayRole else None
+        if role == _Role.DecorationRole:
+            swatch = QPixmap(_SWATCH, _SWATCH)
+            swatch.fill(QColor(_colour(section // 2)))
+            return swatch
+        name = self.shown.names[section // 2]
+        answers = {_Role.DisplayRole: name, _Role.ToolTipRole: plain_tip(name)}
+        return answers.get(_Role(role))
+
+    @staticmethod
+    def _alignment(column: int) -> Qt.AlignmentFlag:
+        return _Align.AlignVCenter | (_Align.AlignRight if column else _Align.AlignLeft)
+
+
+class ComparisonTable(QTableView):
+    """The scenarios' figures. Its headings are also the key to the plot."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._model = _Model()
+        self.setModel(self._model)
+        make_plain(self, "Scenarios compared", selectable=False)
+        self.verticalHeader().setDefaultSectionSize(COMPACT_ROW_HEIGHT)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
+
+    def fill(self, comparison: Comparison) -> None:
+        model, scrolled = self._model, self.verticalScrollBar().value()
+        model.beginResetModel()
+        model.shown = comparison
+        model.endResetModel()
+        measure, rows = self.fontMetrics().horizontalAdvance, {0, 1, model.rowCount() - 1}
+        for column in range(model.columnCount()):
+            heading = min(self.horizontalHeader().sectionSizeHint(column), _WIDEST_NAME + _PADDING)
+            widest = max(measure(model.data(model.index(row, column)) + "0") for row in rows)
+            self.setColumnWidth(column, max(heading, widest + _PADDING))
+        self.verticalScrollBar().setValue(scrolled)
+        self.setMaximumWidth(
+            self.horizontalHeader().length() + self.verticalScrollBar().width() + 4
+        )
+
+
+class ComparisonPlot(Plot):
+    """A line for the base and for each scenario. That of the one in use is heavier."""
+
+    def __init__(self, banner: Banner) -> None:
+        super().__init__("Scenarios", banner, small=True)
+        self._shown: Comparison | None = None
+        self._curves: list[pg.PlotDataItem] = []
+        self.item.setMouseEnabled(x=False, y=False)
+        self.restyle()
+
+    def fill(self, comparison: Comparison) -> None:
+        self._shown, count = comparison, len(comparison.titles)
+        while len(self._curves) < len(comparison.names):
+            self._curves.append(self.item.plot())
+        for index, curve in enumerate(self._curves):
+            curve.setVisible(index < len(comparison.names))
+            curve.setData(comparison.values[index] if index < len(comparison.names) else [])
+        every = -(-count // _MOST_TICKS)
+        ticks = [(at, comparison.titles[at]) for at in range(every // 2, count, every)]
+        self.item.getAxis("bottom").setTicks([ticks])
+        self.paint_with(theme().colours)
+        self.reset_zoom()
+
+    def reset_zoom(self) -> None:
+        super().reset_zoom()
+        if self._shown:
+            self.item.setXRange(-0.5, len(self._shown.titles) - 0.5, padding=0)
+
+    def paint_with(self, colours: Colours) -> None:
+        if not (shown := self._shown):
+            return
+        has_dots = len(shown.titles) <= _MOST_DOTS
+        for index, curve in enumerate(self._curves):
+            colour, is_in_use = _colour(index), index == shown.in_use
+            style = Qt.PenStyle.SolidLine if index else Qt.PenStyle.DashLine
+            heavy = self.pen(colour, 2.5 if is_in_use else 1.5, style)
+            curve.setPen(
+                heavy if len(shown.titles) <= 4 * _MOST_DOTS else self.hairline(colour, style)
+            )
+            curve.setSymbol("o" if has_dots else None)
+            curve.setSymbolSize(6 if is_in_use else 4)
+            curve.setSymbolBrush(colour)
+            curve.setSymbolPen(None)
+            curve.setZValue(is_in_use)
+
+    def read_at(self, x: float) -> tuple[float, str] | None:
+        if not (shown := self._shown):
+            return None
+        at = min(max(round(x), 0), len(shown.titles) - 1)
+        figures = (written(value, shown.decimals) for value in shown.values[:, at])
+        lines = (f"{name}: {figure}" for name, figure in zip(shown.names, figures, strict=True))
+        return at, "\n".join([shown.titles[at], *lines])
+
+    def csv(self) -> str:
+        assert self._shown
+        periods = zip(self._shown.titles, *self._shown.values.tolist(), strict=True)
+        return "".join(csv_blocks([("period", *self._shown.names), *periods]))
