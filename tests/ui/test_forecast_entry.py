@@ -139,4 +139,4 @@ def test_cells_that_do_not_fit_are_refused(text, message):
 
 
 def test_a_copied_note_is_no_formula():
-    assert to_clipboard_text([["-5", "=A1"], ["6", "a\tb"]]) == "-5\t'=A1\n6\t\"a\tb\""
+    assert to_clipboard_text([["-5", "=A1"], ["6", "a\tb"]]) == '-5\t\'=A1\n6\t"a\tb"'

@@ -60,6 +60,13 @@ class Curves:
         """Equal for two that can share a zoom."""
         return self.node, self.per, self.table.calendar, len(self.past.positions), len(self.ahead)
 
+    @property
+    def last_typical(self) -> float:
+        """The history's last value, or what stood in for it if it was set aside."""
+        last = int(self.past.positions[-1])
+        expected = self.expected.at(last) if last in self.set_aside.positions else None
+        return float(self.past.values[-1]) if expected is None else expected
+
     def title(self, position: int) -> str:
         return periods_between(self.table.calendar, position, position + 1, self.per).titles[0]
 

@@ -1,4 +1,4 @@
-"""The Diagnostics tab: the leaderboard of methods, the series' patterns, and a network's training."""
+"""The Diagnostics tab: the leaderboard, the series' patterns, and a network's training."""
 
 from collections.abc import Sequence
 
@@ -166,8 +166,8 @@ class Evidence(PlanView):
             return (
                 f"Each method forecast “{forecast.series.name}” from "
                 f"{counted(len(test.origins), 'point')} in the past, "
-                f"{counted(steps, step_noun(plan.table.calendar))} ahead, from earlier values alone. "
-                "So few tests cannot rank methods that are close. Double-click one to use it."
+                f"{counted(steps, step_noun(plan.table.calendar))} ahead, from earlier values "
+                "alone. So few tests cannot rank methods that are close. Double-click one to use it."
             )
         if forecast and forecast.untested_reason:
             return forecast.verdict()

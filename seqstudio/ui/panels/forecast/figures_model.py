@@ -87,7 +87,8 @@ class Sheet:
             if each.figure:
                 values[each.row] = self._value(each.figure, values[each.row], pasted=True)
         pasted = self._value(total, values[TOTAL_ROW], pasted=True)
-        candidates = np.array([values[TOTAL_ROW], values[1:].sum(), values[1:].mean()])
+        whole = values[1:].mean() if self.series.kind == "reading" else values[1:].sum()
+        candidates = np.array([values[TOTAL_ROW], whole])
         if np.abs(candidates - pasted).min() > len(values) / 2 * 10.0**-self.decimals:
             raise UserError(
                 f"The clipboard has a row too many: {total} is not the total of the others. "

@@ -20,7 +20,7 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Overlay
 
 # Enough history for context, and not so much that the forecast is a sliver.
-_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 4, 60
+_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 5, 36
 _MAX_MARKERS = 1500
 _MAX_POINTS_TO_WIDEN = 400
 _MIN_SPAN_PIXELS = 3
@@ -255,9 +255,9 @@ class ForecastPlot(TimePlot):
         x, bands = self._ahead[:whole], np.vstack([curves.plan, curves.model])[:, :whole]
         self.part.setData(self._ahead[whole:], curves.plan[POINT, whole:])
         if whole and len(self._x):
-            # Starting from the last known value joins the forecast to the history.
+            # Starting from the last typical value joins the forecast to the history.
             x = np.append(self._x[-1], x)
-            bands = np.column_stack([np.full(len(bands), curves.past.values[-1]), bands])
+            bands = np.column_stack([np.full(len(bands), curves.last_typical), bands])
         self.line.setData(x, bands[POINT])
         for band, edge in self._edges.items():
             edge.setData(x, bands[band])

@@ -1,9 +1,8 @@
-"""The lines above the plot: what is on show, how good its forecast is, and what was assumed."""
+"""The lines beside the plot: what is on show, how good its forecast is, and what was assumed."""
 
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from seqstudio.data.tables.calendars import Calendar
@@ -21,8 +20,6 @@ from seqstudio.ui.panels.forecast.plan_view import PlanView
 from seqstudio.ui.widgets.basics import button, column, glyph, label, row, styled
 from seqstudio.ui.widgets.table import plain_tip
 
-_NAME_WIDTH = 320
-
 
 class _Choice(QFrame):
     """A statement, with the one button that changes it."""
@@ -31,7 +28,7 @@ class _Choice(QFrame):
         super().__init__()
         self.text, self.button = label(wrap=True), button("", action)
         layout = row(glyph(icon, 16, "accent"), (self.text, 1), self.button)
-        layout.setContentsMargins(8, 3, 3, 3)
+        layout.setContentsMargins(8, 5, 6, 5)
         styled(self, "choice").setLayout(layout)
         self.hide()
 
@@ -47,22 +44,15 @@ class Headline(PlanView):
     def __init__(self, open_plan: OpenPlan) -> None:
         super().__init__(open_plan)
         self._answers: set[Mark] = set()
-        self.name, self.verdict = label(role="heading"), label(wrap=True)
-        self.name.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.name, self.verdict = label(role="lead", wrap=True), label(wrap=True)
         self.assumption = _Choice("help-circle", self._assume_other)
         self.answer = _Choice("pencil", self._take_back)
-        self.setLayout(
-            column(row(self.name, (self.verdict, 1), gap=10), self.assumption, self.answer, gap=4)
-        )
+        self.setLayout(column(self.name, self.verdict, self.assumption, self.answer, gap=4))
 
     def refresh(self) -> None:
         plan, forecast = self.open_plan, self.open_plan.shown
         assert plan.hierarchy
-        name = plan.hierarchy.name(plan.node)
-        self.name.setText(
-            self.name.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _NAME_WIDTH)
-        )
-        self.name.setToolTip(plain_tip(name))
+        self.name.setText(plan.hierarchy.name(plan.node))
         self.verdict.setText(self._verdict())
         self.verdict.setToolTip(plain_tip(forecast.details() if forecast else ""))
         had_focus = self.assumption.button.hasFocus() or self.answer.button.hasFocus()

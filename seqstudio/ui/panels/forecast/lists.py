@@ -28,25 +28,23 @@ from seqstudio.ui.widgets.basics import button, column, frame, label, row
 from seqstudio.ui.widgets.table import Cell, Column, SortableTable
 
 _MAX_LISTED = 1000
-_WHEN_WIDTH = 96
+_WHEN_WIDTH, _KIND_WIDTH = 92, 84
 _UNUSUAL = (
     Column("Series"),
     Column("When"),
     Column("What"),
     Column("Value", "For a run of values, their mean", 60),
-    Column("Expected", "What the season, holidays and drivers would have given", 72),
-    Column("Use", "One that is set aside is replaced by the expected value, for the forecast", 72),
+    Column("Expected", "What the season, holidays and drivers would have given", 78),
+    Column("Use", "One that is set aside is replaced by the expected value, for the forecast", 60),
 )
 _CHANGES = (Column("Series"), Column("When"), Column("Change", "", 92), Column("Note"))
 
 
 def _two_line_table(name: str, columns: Sequence[Column]) -> SortableTable:
-    """A table for a narrow place: its texts wrap once, and its "When" takes no spare room."""
+    """A table for a narrow place: its texts wrap once."""
     table = SortableTable(name, columns)
     table.setWordWrap(True)
     table.verticalHeader().setDefaultSectionSize(2 * table.fontMetrics().lineSpacing() + 10)
-    table.horizontalHeader().setSectionResizeMode(1, QHeaderView.ResizeMode.Interactive)
-    table.setColumnWidth(1, _WHEN_WIDTH)
     return table
 
 
@@ -64,6 +62,11 @@ class Found(NamedTuple):
     @property
     def steps(self) -> range:
         return range(self.anomaly.start, self.anomaly.stop)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is a change of level that has lasted, which leaves nothing to set aside."""
+        return self.anomaly.kind == "change of level" and len(self.steps) == 1
 
 
 class UnusualValues(PlanView):
@@ -109,6 +112,11 @@ class UnusualValues(PlanView):
             self._state = state
             self._fill(sorted(found, key=lambda each: -each.anomaly.start)[:_MAX_LISTED])
         self.table.setColumnHidden(0, not self._scope.is_total)
+        modes = QHeaderView.ResizeMode
+        mode = modes.Interactive if self._scope.is_total else modes.Stretch
+        for at, width in ((1, _WHEN_WIDTH), (2, _KIND_WIDTH)):
+            self.table.horizontalHeader().setSectionResizeMode(at, mode)
+            self.table.setColumnWidth(at, width)
         if len(found) > _MAX_LISTED:
             self.about.setText(
                 f"The latest {_MAX_LISTED:,} of {len(found):,}. Export has them all."
@@ -169,7 +177,7 @@ class UnusualValues(PlanView):
     def _name_button(self) -> None:
         found = self._current()
         self.button.setVisible(bool(self.listed))
-        self.button.setEnabled(bool(found))
+        self.button.setEnabled(found is not None and not found.is_settled)
         title = "Set it aside" if found and not self._is_set_aside(found) else "Keep it"
         self.button.setText(title)
         self.button.setAccessibleName(title)
@@ -182,7 +190,7 @@ class UnusualValues(PlanView):
         self.chosen.emit(found.steps)
 
     def _toggle(self) -> None:
-        if not (found := self._current()):
+        if not (found := self._current()) or found.is_settled:
             return
         plan, keep = self.open_plan, self._is_set_aside(found)
         mark = mark_over(self._calendar, found.node, found.steps, typical=keep)

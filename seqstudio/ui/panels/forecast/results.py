@@ -48,9 +48,11 @@ class Results(QTabWidget):
             {"Numbers": self.numbers, "Unusual values": self.unusual, "Changes": self.changes},
         )
         self._under_plot = _splitter(Qt.Orientation.Vertical, self.plot_view, self.tree)
-        self._sizes = {self._under_plot: [540, 460]}
+        self._sizes = {self._under_plot: [560, 440]}
         self._under_plot.setSizes(self._sizes[self._under_plot])
-        halves = _splitter(Qt.Orientation.Horizontal, self._under_plot, self.side)
+        # The headline's height varies, so it is over the table, where it cannot move the tree.
+        numbers = frame(column(self.headline, (self.side, 1), gap=8))
+        halves = _splitter(Qt.Orientation.Horizontal, self._under_plot, numbers, gap=16)
         halves.setSizes([1000, 1000])
         self._beside = {
             title: _splitter(Qt.Orientation.Horizontal, view)
@@ -60,7 +62,7 @@ class Results(QTabWidget):
                 ("Diagnostics", self.evidence),
             )
         }
-        pages: dict[str, QWidget] = {"Forecast": frame(column(self.headline, (halves, 1), gap=6))}
+        pages: dict[str, QWidget] = {"Forecast": halves}
         add_tabs(self, "Views of the forecast", pages | self._beside | {"Data": preview})
         self.data = self.widget(self.count() - 1)
         # The plot's legend can take its whole top row, so its tools go beside the tabs.
@@ -154,8 +156,8 @@ class Results(QTabWidget):
         self.numbers.grid.setFocus()
 
 
-def _splitter(way: Qt.Orientation, *parts: QWidget) -> QSplitter:
-    splitter = QSplitter(way, childrenCollapsible=False, handleWidth=10)
+def _splitter(way: Qt.Orientation, *parts: QWidget, gap: int = 10) -> QSplitter:
+    splitter = QSplitter(way, childrenCollapsible=False, handleWidth=gap)
     for part in parts:
         splitter.addWidget(part)
     return splitter

@@ -27,7 +27,7 @@ _HELP = (
     "Signs for overrides, for an assumption to check, and for unusual values",
     "Over the whole horizon, with your overrides and scenario",
     "The plan against the same period a year earlier",
-    "How far forecasts of the past were from what happened, as a share of it. Point at one for MASE",
+    "How far forecasts of the past were off, as a share of what happened. Point at one for MASE",
 )
 _SIGNS = (
     ("pencil", "own", "Has overrides"),
@@ -154,7 +154,7 @@ def _signs_icon(signs: Sequence[bool]) -> QIcon | None:
 
 
 class SeriesTree(PlanView):
-    """Every total and series with its plan and error. A total's parts are made when it is opened."""
+    """Every total and series with its plan and error. A total gets its rows when opened."""
 
     def __init__(self, open_plan: OpenPlan) -> None:
         super().__init__(open_plan)
