@@ -78,7 +78,7 @@ def test_forecast_prints_csv_and_says_how_good_it_is(run, sales, model):
     rows = list(csv.DictReader(out.splitlines()))
     assert [row["time"] for row in rows] == ["2023-01-01", "2023-02-01", "2023-03-01"]
     assert float(rows[0]["forecast"]) == pytest.approx(213, abs=8)
-    assert "seasonal naive" in err
+    assert "“same as last year”" in err
 
 
 def test_forecast_compares_methods_and_writes_files(run, write, tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months, Step
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import SEASONAL_NAIVE
 from seqstudio.tasks.forecast.planning import workbook
-from seqstudio.tasks.forecast.planning.outlook import Outlook
+from seqstudio.tasks.forecast.planning.outlook import Outlook, Share, row_decimals, table_decimals
 from seqstudio.tasks.forecast.planning.periods import possible_periods
 from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override, Plan, Scenario
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
@@ -220,3 +220,8 @@ def test_any_series_gets_both_reports(report, calendar, kind, scale, length, hor
 def test_another_kind_of_file_is_refused(planned, report):
     with pytest.raises(UserError, match=r"\.html or \.xlsx"):
         report(".pdf", *planned)
+
+
+def test_a_column_shares_its_decimals_unless_a_row_would_vanish():
+    rows = [["Beans", 5400.0, Share(0.001)], ["Tea", 79.0], ["Gasket", 0.4]]
+    assert [row_decimals(row, table_decimals(rows)) for row in rows] == [0, 0, 2]

@@ -164,6 +164,8 @@ def _plan(table: Table, options: Namespace, terminal: Terminal) -> _Result:
         terminal.say(f"The report is in {options.report}.")
         if hierarchy.totals and not options.totals:
             terminal.say("As in the report, the series are adjusted so that their totals agree.")
+        elif len(table.series) > 1 and not (options.totals or table.keys):
+            terminal.say("If the columns are parts of a whole, --totals adds them up in it.")
     series = [forecast.forecasts[node] for node in hierarchy.leaves]
     tops = [forecast.forecasts[node] for node in hierarchy.roots() if node.is_total]
     return _Result(plan_rows(forecast, per, options.totals), series, _verdicts(series, tops))

@@ -16,7 +16,7 @@ from seqstudio.tasks.forecast.planning.outlook import Outlook, Share, Time, Valu
 from seqstudio.tasks.forecast.planning.periods import possible_periods, step_titles
 from seqstudio.tasks.forecast.planning.plan import Node, Override, Per, Plan
 from seqstudio.tasks.forecast.planning.rows import node_name
-from seqstudio.tasks.forecast.planning.tracking import TrackRecord, span_title
+from seqstudio.tasks.forecast.planning.tracking import TrackRecord, period_title
 from seqstudio.tasks.forecast.results import POINT, Anomaly, Forecast, describe_fallbacks
 from seqstudio.tasks.forecast.wording import rule_title, step_noun
 
@@ -150,7 +150,7 @@ class Facts:
             status = "Other overrides leave no room for it" if each in forecast.unmet else ""
             status = status if current else "No longer in the plan"
             unused += bool(status)
-            span = span_title(forecast.table.calendar, each.first, each.last)
+            span = period_title(forecast.table.calendar, each.first, each.last)
             moved = None if model is None else change(each.value, model)
             rows.append((self._name(each.node), span, model, each.value, moved, each.note, status))
         sentences = [
@@ -201,7 +201,7 @@ class Facts:
         sentences += [self._about(node, text) for node, text in assumed[:_MOST_SENTENCES]]
         if (more := len(assumed) - _MOST_SENTENCES) > 0:
             sentences.append(f"The end of {more:,} more series could also be read either way.")
-        headings = "Series", "From", "To", "What", "Actual", "Expected", "Treated as", "Note"
+        headings = "Series", "From", "To", "What", "Actual", "Expected", "Treatment", "Note"
         rows = [self._unusual_row(node, run) for node, run in found]
         return Section("What was set aside or assumed", "Unusual values", sentences, headings, rows)
 
@@ -225,7 +225,7 @@ class Facts:
             run.kind.capitalize(),
             actual,
             expected,
-            "Not typical" if run.set_aside else "Real",
+            "Set aside" if run.set_aside else "Left in",
             "; ".join(notes),
         ]
 

@@ -47,7 +47,7 @@ _COUNTED = frozenset(
 _VERBS = {"amount": "total", "reading": "average", "stock": "stand at", "running total": "reach"}
 _MOST_AHEAD, _LEAST_PAST, _MOST_PAST = 400, 36, 500
 _AXIS_CHARACTERS, _MOST_LABELS = 90, 8
-_VISIBLE_SHARE = 0.05
+_VISIBLE_SHARE, _MOST_DECIMALS = 0.05, 9
 _NAMED_BY = "step", "day", "month"
 _CYCLES = {"day": 7, "week": 52, "month": 12, "quarter": 4, "year": 1}
 
@@ -75,16 +75,17 @@ def change(value: float, before: float) -> Change | None:
     return Change(value / before - 1) if before > 0 and value >= 0 else None
 
 
-def decimals(size: float) -> int:
-    """The decimals that show three digits of numbers of this size."""
-    return min(max(2 - math.floor(math.log10(size)), 0), 9) if 0 < size < math.inf else 0
+def table_decimals(rows: Iterable[Iterable[Value]]) -> int:
+    """The decimals that show three digits of a table's largest number."""
+    cells = (cell for row in rows for cell in row if not isinstance(cell, Share))
+    sizes = (abs(cell) for cell in cells if isinstance(cell, int | float) and math.isfinite(cell))
+    size = max(sizes, default=0)
+    return min(max(2 - math.floor(math.log10(size)), 0), _MOST_DECIMALS) if size else 0
 
 
-def row_decimals(row: Iterable[Value]) -> int:
-    """The decimals for all plain numbers of a row, which are of one series."""
-    numbers = (each for each in row if isinstance(each, int | float) and math.isfinite(each))
-    sizes = [abs(each) for each in numbers if not isinstance(each, Share)]
-    return decimals(max(sizes, default=0))
+def row_decimals(row: Iterable[Value], usual: int) -> int:
+    """The table's usual decimals, or more where those would leave this row under two digits."""
+    return max(usual, table_decimals([row]) - 1)
 
 
 def tick_decimals(step: float) -> int:
@@ -189,7 +190,9 @@ class Outlook:
         elif kind == "amount" and whole and column == WHOLE:
             what = f"a total of {number}"
         else:
-            what = f"{column if whole and column else self.name} to {_VERBS[kind]} {number}"
+            keys = " / ".join(key for key in self.node.keys if key)
+            subject = " for ".join(each for each in (column, keys) if each and each != WHOLE)
+            what = f"{subject or self.name} to {_VERBS[kind]} {number}"
         growth = "" if self.growth is None else f", {compared(self.growth)} a year earlier"
         return f"We expect {what} {self._when()}{growth}."
 

@@ -10,7 +10,14 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import atomic, resource, write_text
 from seqstudio.tasks.forecast.planning.facts import Breakdown, Facts, Section
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
-from seqstudio.tasks.forecast.planning.outlook import Change, Share, Time, Value, row_decimals
+from seqstudio.tasks.forecast.planning.outlook import (
+    Change,
+    Share,
+    Time,
+    Value,
+    row_decimals,
+    table_decimals,
+)
 from seqstudio.tasks.forecast.planning.plan import Per, Plan
 from seqstudio.tasks.forecast.planning.svg_chart import Chart, draw_chart
 from seqstudio.tasks.forecast.planning.tracking import TrackRecord
@@ -110,7 +117,8 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[Value]], most: int) 
         any(isinstance(cell, int | float) for cell in column)
         for column in zip(*shown.rows, strict=True)
     ]
-    words = [[_words(cell, row_decimals(row)) for cell in row] for row in shown.rows]
+    usual = table_decimals(shown.rows)
+    words = [[_words(cell, row_decimals(row, usual)) for cell in row] for row in shown.rows]
     return _Table(shown.headings, numeric, words, len(rows) - len(words))
 
 

@@ -6,8 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import figure
@@ -15,7 +13,7 @@ from seqstudio.data.export import WORKBOOK_COLUMNS, WORKBOOK_ROWS, new_workbook
 from seqstudio.tasks.forecast.planning.facts import Facts, Section
 from seqstudio.tasks.forecast.planning.figures import Figures
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
-from seqstudio.tasks.forecast.planning.outlook import Outlook, Time, Value, decimals
+from seqstudio.tasks.forecast.planning.outlook import Outlook, Time, Value, row_decimals
 from seqstudio.tasks.forecast.planning.plan import Node
 from seqstudio.tasks.forecast.planning.rows import key_cells, key_headings, override_notes
 from seqstudio.tasks.forecast.planning.workbook_chart import CHART_ROWS, native_chart
@@ -115,7 +113,7 @@ class _Writer:
         for node in self.monitor.track(list(depths), "Writing the plan"):
             figures = self.figures[node]
             style = {} if not node.is_total else _TOTAL if any(node.keys) else _GRAND_TOTAL
-            places = decimals(float(np.abs(figures.plan[POINT]).max()))
+            places = row_decimals(figures.plan[POINT].tolist(), out.decimals)
             comments = {columns[time]: text for time, text in _comments(figures)}
             out.sheet.set_row(out.line, options={"level": min(depths[node], _DEEPEST_OUTLINE)})
             for column, value in enumerate(cells(node)):

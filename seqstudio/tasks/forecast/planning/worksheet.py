@@ -10,7 +10,14 @@ from typing import Any
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.export import WORKBOOK_COLUMNS, workbook_date, write_text_cell
-from seqstudio.tasks.forecast.planning.outlook import Change, Share, Time, Value, row_decimals
+from seqstudio.tasks.forecast.planning.outlook import (
+    Change,
+    Share,
+    Time,
+    Value,
+    row_decimals,
+    table_decimals,
+)
 
 MUTED, RULE, ACCENT = "#5b6476", "#dfe3ea", "#3452cf"
 PAGE_WIDTHS = (22, 14, 14, 14, 14, 14, 14, 14)
@@ -39,6 +46,8 @@ class Worksheet:
 
     def __init__(self, book: Any, name: str) -> None:
         self.book, self.sheet, self.line = book, book.add_worksheet(name), 0
+        self.decimals = 0
+        """The usual ones of the table that is being written."""
         self._styles: dict[Any, Any] = {}
         self.sheet.set_paper(_A4)
         self.sheet.set_footer("&L&A&RPage &P of &N")
@@ -62,7 +71,7 @@ class Worksheet:
             self.sheet.write_blank(self.line, column, None, self._style(style))
 
     def add_row(self, row: Sequence[Value], **style: Any) -> None:
-        places = row_decimals(row)
+        places = row_decimals(row, self.decimals)
         for column, value in enumerate(row):
             is_long = isinstance(value, str) and len(value) > _WIDEST_COLUMN
             self.put(column, value, places, **style, **({"text_wrap": True} if is_long else {}))
@@ -71,6 +80,7 @@ class Worksheet:
     def add_headings(self, headings: Sequence[Value], sample: Sequence[Sequence[Value]]) -> None:
         """A row of headings, each aligned like the cells below it."""
         self.sheet.set_row(self.line, 21)
+        self.decimals = table_decimals(sample)
         for column, heading in enumerate(headings):
             numbers = any(isinstance(row[column], int | float) for row in sample)
             self.put(column, heading, 0, **_HEADING, **(_NUMBER if numbers else {}))
