@@ -45,7 +45,7 @@ def main() -> None:
             asked["past_covariates"] = {"promoted": past[1], "weather": past[2]}
             asked["future_covariates"] = {"promoted": future[1]}
         theirs = reference.predict([asked], prediction_length=case[1])[0][0].numpy()
-        own = ours.quantiles(past[None], future[None])[0]
+        own = ours.quantiles(past[None], future[None])[0, 0]
         print_row([*case, f"{np.abs(own - theirs).max() / np.nanstd(past[0]):.1e}"])
         held += [(case[2:], theirs[::10, ::19].astype(float).round(3).tolist())] * (case[0] == 100)
     print(*held, sep="\n")

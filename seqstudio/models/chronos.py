@@ -1,5 +1,7 @@
 """Chronos-2 (Ansari et al., 2025) as an ONNX graph: patches of related series in, quantiles out."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +24,15 @@ _SEPARATOR_TOKEN = 1
 _MIN_SCALE = 1e-5
 
 _GRAPH_FILE = "chronos.onnx"
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 """Raise it with any change to the graph, as built ones are cached."""
 _MASKED = np.float32(-1e9)
 # Smaller probabilities would lead to subnormal numbers, which are very slow to multiply.
 _MIN_PROBABILITY = np.array(1e-26, np.float32)
+# Weights keep 7 bits: with 8, sums of products overflow on processors that have only AVX2.
+_WEIGHT_LEVELS, _INPUT_LEVELS = 63, np.array(127, np.float32)
+_ZERO_POINT, _ONE = np.array(128, np.uint8), np.array(1, np.float32)
+_MIN_STEP = np.array(1e-12, np.float32)
 
 
 class Chronos:
@@ -35,11 +41,16 @@ class Chronos:
     def __init__(self, graph: Path) -> None:
         self._session = Session(graph, mapped=True)
 
-    def quantiles(self, past: np.ndarray, future: np.ndarray) -> np.ndarray:
-        """Forecast the first series of each group, as (groups, `QUANTILES`, horizon).
+    def quantiles(
+        self, past: np.ndarray, future: np.ndarray, replaced: Sequence[int] = ()
+    ) -> np.ndarray:
+        """Forecast the series of each group together, as (groups, series, `QUANTILES`, horizon).
 
         `past` is (groups, series, steps) and `future` is (groups, series, horizon). Both hold NaN
         for whatever is unknown, so shorter histories are padded with it on the left.
+
+        A group may end with other versions of its series, whose numbers are `replaced`. Each reads
+        the group without the series that it replaces, and changes no other forecast.
         """
         (groups, series, horizon), known = future.shape, ~np.isnan(past)
         counts = np.maximum(known.sum(axis=-1, keepdims=True), 1)
@@ -56,21 +67,33 @@ class Chronos:
         length = mask.shape[2]
         # A series with only itself to attend to needs no queries or keys. One stands for them all.
         keyed = np.array([length if series > 1 else 1], np.int64)
-        [scaled] = self._session(before, after, mask, keyed, *_rotations(length))
+        shared = series - len(replaced)
+        unread = _MASKED * np.eye(shared, dtype=np.float32)[[*range(shared), *replaced]]
+        [scaled] = self._session(before, after, mask, unread, keyed, *_rotations(length))
 
-        by_patch = scaled.astype(np.float64).reshape(groups, -1, len(QUANTILES), PATCH)
-        by_step = by_patch.swapaxes(1, 2).reshape(groups, len(QUANTILES), -1)[..., :horizon]
-        return np.sinh(by_step) * scale[:, :1] + centre[:, :1]
+        by_patch = scaled.astype(np.float64).reshape(groups, series, -1, len(QUANTILES), PATCH)
+        by_step = by_patch.swapaxes(2, 3).reshape(groups, series, len(QUANTILES), -1)
+        return np.sinh(by_step[..., :horizon]) * scale[..., None] + centre[..., None]
 
 
-def _load(monitor: Monitor) -> Chronos:
+def _load(quantised: bool, monitor: Monitor) -> Chronos:
     """The network, whose graph is built from the downloaded weights at its first use."""
-    key = ("chronos", _GRAPH_VERSION, CHRONOS.sha256)
-    folder = cached(key, lambda new: _Builder(new / _GRAPH_FILE, monitor).build())
+    key = ("chronos", _GRAPH_VERSION, quantised, CHRONOS.sha256)
+    folder = cached(key, lambda new: _Builder(new / _GRAPH_FILE, quantised, monitor).build())
     return Chronos(folder / _GRAPH_FILE)
 
 
-CHRONOS_NETWORK = ModelSpec(name="Chronos-2", files=(CHRONOS,), memory=520_000_000, load=_load)
+CHRONOS_NETWORK = ModelSpec(
+    name="Chronos-2", files=(CHRONOS,), memory=520_000_000, load=partial(_load, False)
+)
+QUANTISED_CHRONOS = ModelSpec(
+    name="Chronos-2 in 8 bits",
+    title="Chronos-2",
+    files=(CHRONOS,),
+    memory=170_000_000,
+    load=partial(_load, True),
+)
+"""Over twice as fast. Its forecasts differ from the exact ones by about 2% of their error."""
 
 
 def _patches(values: np.ndarray, ahead: bool) -> np.ndarray:
@@ -98,20 +121,20 @@ def _ints(*values: int) -> np.ndarray:
 
 
 class _Builder:
-    """Writes the graph. Its hidden states are (groups, series, patches, width).
+    """Writes the graph. Its hidden states are (groups, series, patches, width)."""
 
-    It stays in float32. With 8-bit products, rounding lets a batch change a series' forecast.
-    """
-
-    def __init__(self, file: Path, monitor: Monitor) -> None:
+    def __init__(self, file: Path, quantised: bool, monitor: Monitor) -> None:
         from seqstudio.models.onnx_builder import GraphBuilder  # Only a first use needs onnx.
 
         self._weights, self._monitor = map_safetensors(CHRONOS.path), monitor
+        self._quantised = quantised
+        self._rounded: dict[str, tuple[str, str]] = {}
         graph = self._graph = GraphBuilder(file)
         self._op = graph.op
         self._before = graph.input(np.float32, "groups", "series", "before", 3 * PATCH)
         self._after = graph.input(np.float32, "groups", "series", "after", 3 * PATCH)
         self._mask = graph.input(np.float32, "groups", "series", "patches")
+        self._unread = graph.input(np.float32, "series", "shared")
         self._keyed = graph.input(np.int64, 1)
         self._cos, self._sin = (graph.input(np.float32, "patches", _HEAD_WIDTH) for _ in range(2))
 
@@ -125,8 +148,8 @@ class _Builder:
             hidden = op("Add", hidden, self._linear(f"{layer}.2.mlp.wo", op("Relu", inner)))
         start = op("Neg", op("Shape", self._after, start=2, end=3))
         ahead = op("Slice", hidden, start, _ints(MAX_CONTEXT), _ints(2))
-        first = self._norm("encoder.final_layer_norm", op("Gather", ahead, _ints(0), axis=1))
-        self._graph.save([self._residual_block("output_patch_embedding", first)])
+        normed = self._norm("encoder.final_layer_norm", ahead)
+        self._graph.save([self._residual_block("output_patch_embedding", normed)])
 
     def _embed(self) -> str:
         """The past patches, a separator and the future patches."""
@@ -143,10 +166,11 @@ class _Builder:
         op, normed = self._op, self._norm(f"{name}.layer_norm", hidden)
         queries, keys, values = (self._heads(name, part, normed, (0, 1, 3, 2, 4)) for part in "qkv")
         mask = op("Unsqueeze", self._mask, _ints(2, 3))
-        mixed = self._attention(self._rotate(queries), self._rotate(keys), values, mask)
-        return self._join_heads(name, mixed, (0, 1, 3, 2, 4))
+        probs = self._softmax(self._scores(self._rotate(queries), self._rotate(keys), mask))
+        return self._join_heads(name, op("MatMul", probs, values), (0, 1, 3, 2, 4))
 
     def _attend_across_series(self, name: str, hidden: str) -> str:
+        """Each series attends to the shared ones and, last, to itself."""
         op, normed = self._op, self._norm(f"{name}.layer_norm", hidden)
         keyed, mask = (
             op("Slice", x, _ints(0), self._keyed, _ints(2)) for x in (normed, self._mask)
@@ -154,14 +178,26 @@ class _Builder:
         queries, keys = (self._heads(name, part, keyed, (0, 2, 3, 1, 4)) for part in "qk")
         values = self._heads(name, "v", normed, (0, 2, 3, 1, 4))
         mask = op("Unsqueeze", op("Transpose", mask, perm=(0, 2, 1)), _ints(2, 3))
-        return self._join_heads(name, self._attention(queries, keys, values, mask), (0, 3, 1, 2, 4))
+        count = op("Shape", self._unread, start=1)
+        shared_keys, shared_values, mask = (
+            op("Slice", x, _ints(0), count, _ints(axis))
+            for x, axis in ((keys, 3), (values, 3), (mask, 4))
+        )
+        to_shared = self._scores(queries, shared_keys, op("Add", mask, self._unread))
+        to_itself = op("ReduceSum", op("Mul", queries, keys), _ints(-1))
+        probs = self._softmax(op("Concat", to_shared, to_itself, axis=-1))
+        sizes = op("Concat", count, _ints(1), axis=0)
+        on_shared, on_itself = self._graph.ops(2, "Split", probs, sizes, axis=-1)
+        mixed = op("Add", op("MatMul", on_shared, shared_values), op("Mul", on_itself, values))
+        return self._join_heads(name, mixed, (0, 3, 1, 2, 4))
 
-    def _attention(self, queries: str, keys: str, values: str, mask: str) -> str:
+    def _scores(self, queries: str, keys: str, mask: str) -> str:
         """Unscaled, as in T5, along the last axis but one."""
         op = self._op
-        scores = op("MatMul", queries, op("Transpose", keys, perm=(0, 1, 2, 4, 3)))
-        probs = op("Clip", op("Softmax", op("Add", scores, mask)), _MIN_PROBABILITY)
-        return op("MatMul", probs, values)
+        return op("Add", op("MatMul", queries, op("Transpose", keys, perm=(0, 1, 2, 4, 3))), mask)
+
+    def _softmax(self, scores: str) -> str:
+        return self._op("Clip", self._op("Softmax", scores), _MIN_PROBABILITY)
 
     def _heads(self, name: str, part: str, inputs: str, order: tuple[int, ...]) -> str:
         projected = self._linear(f"{name}.self_attention.{part}", inputs)
@@ -191,4 +227,21 @@ class _Builder:
         return self._op("SimplifiedLayerNormalization", inputs, weight, epsilon=_NORM_EPSILON)
 
     def _linear(self, name: str, inputs: str) -> str:
-        return self._op("MatMul", inputs, self._weights[f"{name}.weight"].T)
+        op, matrix = self._op, self._weights[f"{name}.weight"]
+        if not (self._quantised and name.startswith("encoder.block")):
+            return op("MatMul", inputs, matrix.T)
+        steps = np.maximum(np.abs(matrix).max(axis=1) / _WEIGHT_LEVELS, _MIN_STEP)
+        integers = np.rint(matrix / steps[:, None]).astype(np.int8).T
+        rounded, step = self._round(inputs)
+        kind = "com.microsoft.MatMulIntegerToFloat"
+        return op("Mul", op(kind, rounded, integers, _ONE, steps, _ZERO_POINT), step)
+
+    def _round(self, inputs: str) -> tuple[str, str]:
+        """Integers, and their step. Each patch has its own, so that a batch changes no forecast."""
+        if inputs not in self._rounded:
+            op = self._op
+            largest = op("ReduceMax", op("Abs", inputs), _ints(-1))
+            step = op("Max", op("Div", largest, _INPUT_LEVELS), _MIN_STEP)
+            rounded = op("QuantizeLinear", op("Div", inputs, step), _ONE, _ZERO_POINT)
+            self._rounded[inputs] = rounded, step
+        return self._rounded[inputs]

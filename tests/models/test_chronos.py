@@ -31,7 +31,7 @@ def test_quantiles_match_the_reference_however_they_are_padded(gaps, covariates,
     past, future = example(gaps, covariates)
     padded = np.pad(past, ((0, 0), (0, 0), (37, 0)), constant_values=np.nan)
     for history in (past, padded):
-        [quantiles] = load(CHRONOS_NETWORK, Monitor()).quantiles(history, future)
+        quantiles = load(CHRONOS_NETWORK, Monitor()).quantiles(history, future)[0, 0]
         assert quantiles[::10, ::19] == pytest.approx(np.array(reference), abs=0.005)
 
 

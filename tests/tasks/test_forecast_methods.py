@@ -49,7 +49,7 @@ def test_seasonal_naive_and_its_errors_match_a_hand_calculation():
     assert errors.rmse == pytest.approx(5.5**0.5)
     assert errors.mape == pytest.approx(25 * (1 / 3 + 1 / 7 + 2 / 5 + 4 / 11))
     assert errors.smape == pytest.approx(50 * (1 / 5 + 1 / 13 + 2 / 8 + 4 / 18))
-    assert "no better than seasonal naive" in result.verdict()
+    assert "no better than “same as last season”" in result.verdict()
 
 
 def test_drift_and_the_moving_average_match_a_hand_calculation():
@@ -60,7 +60,7 @@ def test_drift_and_the_moving_average_match_a_hand_calculation():
 
 def test_a_method_is_judged_against_the_better_naive_rule():
     result = forecast("seasonal-naive", table_of(np.arange(60), horizon=1))
-    assert "worse than naive’s 1." in result.verdict()
+    assert "worse than “same as last month” (1)." in result.verdict()
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_planned_promotions_are_forecast(name, promotions, monitor):
 
 def test_a_method_that_ignores_covariates_says_so(promotions, monitor):
     forecast("drift", TASK.read(promotions[:1], TASK.read_options_type(), monitor), monitor=monitor)
-    assert "ignores covariates: Promo" in monitor.of(Notice)[0].text
+    assert "ignores drivers: Promo" in monitor.of(Notice)[0].text
 
 
 def test_without_chronos_auto_uses_the_rest_and_says_so(no_chronos, monitor):
@@ -238,7 +238,7 @@ def test_two_years_of_weeks_are_not_judged_worse_than_naive_for_missing_christma
     result = forecast("auto", Table([series], calendar, (52,), "t", horizon=13))
     assert result.backtest.forecasts[0][0].max() > 220
     assert "lower than" in result.verdict()
-    assert "2 of them had too little history" in result.verdict()
+    assert "2 of 4 tests had too little history" in result.verdict()
 
 
 def test_intermittent_demand_gets_a_useful_total():

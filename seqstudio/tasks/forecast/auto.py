@@ -1,6 +1,5 @@
-"""The default method: Chronos-2 and the classical methods, weighted by backtest."""
+"""The default method: a weighted combination of Chronos-2 and the classical methods."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,24 +9,33 @@ import numpy as np
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.series import Series, Table
+from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast import classical
-from seqstudio.tasks.forecast.adjustment import adjusted
 from seqstudio.tasks.forecast.chronos import ChronosForecaster
+from seqstudio.tasks.forecast.cross_learning import (
+    OnChanges,
+    OnLevels,
+    OnLogarithms,
+    PooledRegression,
+)
 from seqstudio.tasks.forecast.forecaster import (
     SEASONAL_NAIVE,
     ForecastCache,
     Forecaster,
     naive,
-    seasonal_naive,
 )
+from seqstudio.tasks.forecast.groups import group_of
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback, mase_scale, normal_bands
 from seqstudio.tasks.forecast.splits import seasons_seen
 
 _SHORT_HISTORY = 150
-# Chronos-2 gains far more from a long history than the others do, so past a short one their
-# share falls with the length.
-_CLASSICAL_SHARE, _MIN_CLASSICAL_SHARE = 0.63, 0.1
+# Chronos-2 gains far more from a long history than the others do. Its share, by length:
+_LENGTHS, _CHRONOS_SHARES = (16, 50, 150, 300, 600), (0.3, 0.42, 0.58, 0.74, 0.9)
+# From this length on, reading the history three ways gains too little for its time.
+_LONG_HISTORY = 340
+# Weighing takes most of the time, for a gain of about 0.2%, so a table this large goes without.
+_MANY_SERIES = 24
+_MIN_SERIES_TO_POOL = 8
 _STEPS_IN_A_DAY = 24
 _RECENT_VALUES, _INTERMITTENT_SHARE = 500, 0.4
 _STEPS_TO_WEIGH, _MAX_WINDOWS = 16, 6
@@ -62,29 +70,37 @@ class Auto(Forecaster):
         return "all" if self.with_chronos else "known ahead"
 
     def prepared(self, monitor: Monitor) -> "Auto":
-        if not monitor.beside_a_window:
-            # Chronos-2 leaves the interpreter free as it loads and runs, so this import overlaps.
-            threading.Thread(target=classical.import_statsforecast).start()
         try:
             if self.with_chronos:
-                ChronosForecaster().prepared(monitor)
+                ChronosForecaster(quantised=True).prepared(monitor)
         except (UserError, OSError) as error:
             monitor.notice(f"Auto is using the classical methods only. {error}")
-            return Auto(with_chronos=False)
+            return replace(self, with_chronos=False)
         return self
 
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
+        classical.start_loading(cache)  # It goes on while Chronos-2, the first member, runs.
         needed: dict[Forecaster, list[Case]] = defaultdict(list)
         for case in cases:
-            for member in _members(cache.table, case, self.with_chronos):
+            for member in self.members(cache, case):
                 needed[member.method] += [case, *_validation_cases(cache.table, case)]
         for method, own in needed.items():
             cache.forecasts(method, own)
         return [self._combined(cache, case) for case in cases]
 
+    def members(self, cache: ForecastCache, case: Case) -> list[Member]:
+        """The methods to combine. A constant history needs none."""
+        if not np.ptp(case.history):
+            return []
+        members = _classical_members(cache, case)
+        if not self.with_chronos:
+            return members
+        share = float(np.interp(np.log(case.origin), np.log(_LENGTHS), _CHRONOS_SHARES))
+        return _sharing(share, _chronos_members(cache.table, case)) + _sharing(1 - share, members)
+
     def weights(self, cache: ForecastCache, case: Case) -> Mapping[str, float]:
         """Each member's share. That of one that could not be fitted goes to its fallback."""
-        if not (members := _members(cache.table, case, self.with_chronos)):
+        if not (members := self.members(cache, case)):
             return {"naive": 1.0}
         points = np.array([cache.get(member.method, case)[POINT] for member in members])
         used = _trimmed(points, _weights(cache, case, members)).mean(axis=1)
@@ -97,13 +113,13 @@ class Auto(Forecaster):
     def fallbacks(self, cache: ForecastCache, case: Case) -> list[Fallback]:
         return [
             each._replace(is_member=True)
-            for member in _members(cache.table, case, self.with_chronos)
+            for member in self.members(cache, case)
             if isinstance(member.method, classical.Classical)
             for each in member.method.fallbacks(cache, case)
         ]
 
     def _combined(self, cache: ForecastCache, case: Case) -> Bands:
-        if not (members := _members(cache.table, case, self.with_chronos)):
+        if not (members := self.members(cache, case)):
             return naive(case.history, 1, case.horizon)
         made = np.array([cache.get(member.method, case) for member in members])
         return combine(made, _weights(cache, case, members))
@@ -115,70 +131,38 @@ def _is_intermittent(case: Case) -> bool:
     return bool(np.mean(recent == 0) >= _INTERMITTENT_SHARE)
 
 
-def _members(table: Table, case: Case, with_chronos: bool) -> list[Member]:
-    """The methods to combine. A constant history needs none."""
-    if not np.ptp(case.history):
-        return []
-    length, intermittent = case.origin, _is_intermittent(case)
+def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:
+    table = cache.table
     many_a_day = table.season >= _STEPS_IN_A_DAY and len(table.seasons) > 1
-    found = [
-        Member("ETS", classical.ETS, 1),
-        Member("Theta", classical.THETA, 1),
-        Member("CES", classical.CES, 1),
+    members = [
+        Member("ETS", classical.ADJUSTED_ETS, 0.8 if table.seasons else 1.2),
+        Member("Theta", classical.THETA, 1 if table.seasons else 1.6),
+        Member("CES", classical.QUICK_CES, 1.3 if table.seasons else 0.5),
         Member("MSTL", classical.MSTL, 1) if many_a_day else Member("ARIMA", classical.ARIMA, 1),
-        Member("seasonal naive" if table.seasons else "naive", SEASONAL_NAIVE, 0.7),
+        Member("seasonal naive" if table.seasons else "naive", SEASONAL_NAIVE, 0.5),
     ]
-    if not with_chronos:
-        return found
-    share = max(_CLASSICAL_SHARE * min(1, _SHORT_HISTORY / length) ** 1.3, _MIN_CLASSICAL_SHARE)
-    weight = sum(member.weight for member in found) * (1 - share) / share
-    if length > _SHORT_HISTORY or intermittent:
-        chronos = _OnLevels(ChronosForecaster(use_mean=intermittent))
-        return [Member("Chronos-2", chronos, weight), *found]
+    if case.origin <= _SHORT_HISTORY and len(group_of(cache, case)) >= _MIN_SERIES_TO_POOL:
+        members.append(Member("pooled regression", PooledRegression(), 1 if table.seasons else 1.6))
+    return members
+
+
+def _chronos_members(table: Table, case: Case) -> list[Member]:
+    if (intermittent := _is_intermittent(case)) or case.origin > _LONG_HISTORY:
+        network = ChronosForecaster(use_mean=intermittent, quantised=True)
+        return [Member("Chronos-2", OnLevels(network), 1)]
+    with_steps = ChronosForecaster(with_step_number=True, quantised=True)
     return [
-        Member("Chronos-2", _OnLevels(ChronosForecaster(with_step_number=True)), 0.64 * weight),
-        Member("Chronos-2", _OnChanges(), 0.36 * weight),
-        *found,
+        Member("Chronos-2", OnLevels(with_steps), 1),
+        Member("Chronos-2", OnLogarithms(with_steps), 1.3 if table.seasons else 1),
+        Member(
+            "Chronos-2", OnChanges(ChronosForecaster(quantised=True)), 1 if table.seasons else 1.5
+        ),
     ]
 
 
-@dataclass(frozen=True)
-class _OnLevels(Forecaster):
-    """Chronos-2 on the values, less any peaks seen two or three times, which it would flatten."""
-
-    network: ChronosForecaster
-
-    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
-        histories = [adjusted(cache, case, "short") for case in cases]
-        asked = []
-        for (series, origin, horizon), history in zip(cases, histories, strict=True):
-            if history.peaks.any():
-                series = replace(series, values=history.without_peaks(series.values[:origin]))
-            asked.append(Case(series, origin, horizon))
-        made = cache.forecasts(self.network, asked)
-        return [history.with_peaks(bands) for history, bands in zip(histories, made, strict=True)]
-
-
-@dataclass(frozen=True)
-class _OnChanges(Forecaster):
-    """Chronos-2 on the changes from one season to the next. It errs differently, which helps."""
-
-    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
-        histories = [adjusted(cache, case, "short") for case in cases]
-        lags = [min(history.seasons, default=1) for history in histories]
-        asked = []
-        for history, lag, case in zip(histories, lags, cases, strict=True):
-            values = history.values
-            changes = values[lag:] - values[:-lag] if case.origin > lag else np.zeros(1)
-            asked.append(Case(Series("", changes, 0), len(changes), case.horizon))
-        made, forecasts = [], ChronosForecaster().forecast(cache, asked)
-        smoothed = cache.forecasts(classical.ETS, cases)  # For the widths of the bands.
-        for history, lag, changes, ets in zip(histories, lags, forecasts, smoothed, strict=True):
-            horizon = changes.shape[1]
-            summed = np.pad(changes[POINT], (0, -horizon % lag)).reshape(-1, lag).cumsum(axis=0)
-            points = seasonal_naive(history.values, lag, horizon) + summed.ravel()[:horizon]
-            made.append(history.restored(points)[POINT] + ets - ets[POINT])
-        return made
+def _sharing(share: float, members: Sequence[Member]) -> list[Member]:
+    total = sum(member.weight for member in members)
+    return [member._replace(weight=share * member.weight / total) for member in members]
 
 
 def _weights(cache: ForecastCache, case: Case, members: Sequence[Member]) -> np.ndarray:
@@ -198,6 +182,8 @@ def _weights(cache: ForecastCache, case: Case, members: Sequence[Member]) -> np.
 
 def _validation_cases(table: Table, case: Case) -> list[Case]:
     """The latest windows before the origin, or else a shorter one, that see the same seasons."""
+    if len(table.series) >= _MANY_SERIES:
+        return []
     series, origin, horizon = case
     least = 2 if origin > _SHORT_HISTORY else 1
     windows = min(max(-(-_STEPS_TO_WEIGH // horizon), least), _MAX_WINDOWS)

@@ -1,7 +1,7 @@
 """The `chronos-2` method: a pretrained network that needs no training."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from seqstudio.models.chronos import (
     MAX_HORIZON,
     PATCH,
     QUANTILES,
+    QUANTISED_CHRONOS,
     Chronos,
 )
 from seqstudio.models.loader import load
@@ -35,19 +36,23 @@ class ChronosForecaster(Forecaster):
     """Given the step number as a covariate, it carries trends on further."""
     use_mean: bool = False
     """Whether its forecast is the mean, in place of the median."""
+    quantised: bool = False
+
+    def network(self, monitor: Monitor) -> Chronos:
+        return load(QUANTISED_CHRONOS if self.quantised else CHRONOS_NETWORK, monitor)
 
     def prepared(self, monitor: Monitor) -> Forecaster:
-        load(CHRONOS_NETWORK, monitor)
+        self.network(monitor)
         return self
 
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
-        network = load(CHRONOS_NETWORK, cache.monitor)
+        network = self.network(cache.monitor)
         by_shape: dict[tuple[int, int, int], list[Case]] = defaultdict(list)
         for case in cases:
             width = len(case.series.covariates) + (2 if self.with_step_number else 1)
             most = min(MAX_CONTEXT, max(_MIN_CONTEXT, _MAX_VALUES_READ // width))
             # Lengths are rounded up to share a batch. Each case has its own, whatever the others.
-            rounded = -(-case.origin // (2 * PATCH)) * 2 * PATCH
+            rounded = -(-case.origin // PATCH) * PATCH
             by_shape[width, min(rounded, most), case.horizon].append(case)
         made: dict[Case, Bands] = {}
         for (width, context, horizon), group in by_shape.items():
@@ -60,6 +65,23 @@ class ChronosForecaster(Forecaster):
                 bands = _forecast(network, values, horizon, self.use_mean, cache.monitor)
                 made.update(zip(batch, bands, strict=True))
         return [made[case] for case in cases]
+
+    def together(
+        self, group: Sequence[Case], others: Mapping[Case, int], monitor: Monitor
+    ) -> list[Bands]:
+        """The bands of cases that inform each other, and then of `others`, with no covariates.
+
+        Each of those is read in place of the case with that number, and informs none.
+        """
+        context, horizon = max(case.origin for case in group), group[0].horizon
+        own, copies = ([_aligned(c, context, False) for c in each] for each in (group, others))
+        steps = [np.arange(context + horizon, dtype=np.float64)[None]] * self.with_step_number
+        values = np.concatenate([*own, *steps, *copies])[None]
+        monitor.check()
+        past, future = values[..., :context], values[..., context:]
+        [quantiles] = self.network(monitor).quantiles(past, future, list(others.values()))
+        bands = list(_interpolation(self.use_mean) @ quantiles)
+        return bands[: len(own)] + bands[len(own) + len(steps) :]
 
 
 def _aligned(case: Case, context: int, with_step_number: bool) -> np.ndarray:
@@ -78,20 +100,23 @@ def _aligned(case: Case, context: int, with_step_number: bool) -> np.ndarray:
     return np.pad(rows, ((0, 0), (context - origin + start, 0)), constant_values=np.nan)
 
 
+def _interpolation(mean: bool) -> np.ndarray:
+    """The matrix that takes the network's quantiles to bands."""
+    matrix = np.array([np.interp(LEVELS, QUANTILES, row) for row in np.eye(len(QUANTILES))]).T
+    if mean:
+        matrix[POINT] = np.diff([0, *(QUANTILES[1:] + QUANTILES[:-1]) / 2, 1])
+    return matrix
+
+
 def _forecast(
     network: Chronos, values: np.ndarray, horizon: int, mean: bool, monitor: Monitor
 ) -> np.ndarray:
     """A batch's bands. Past its own horizon the network reads on from its median."""
-    interpolation = np.array(
-        [np.interp(LEVELS, QUANTILES, row) for row in np.eye(len(QUANTILES))]
-    ).T
-    if mean:
-        interpolation[POINT] = np.diff([0, *(QUANTILES[1:] + QUANTILES[:-1]) / 2, 1])
     pieces: list[np.ndarray] = []
     for origin in range(values.shape[-1] - horizon, values.shape[-1], MAX_HORIZON):
         past, future = values[..., :origin], values[..., origin : origin + MAX_HORIZON]
         monitor.check()
-        bands = interpolation @ network.quantiles(past[..., -MAX_CONTEXT:], future)
+        bands = _interpolation(mean) @ network.quantiles(past[..., -MAX_CONTEXT:], future)[:, 0]
         future[:, 0] = bands[:, POINT]
         if pieces:
             point, before = bands[:, :1], pieces[-1][..., -1:]

@@ -5,7 +5,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from seqstudio.core.executor import map_in_workers
+from seqstudio.core.executor import map_in_workers, warm_workers
 from seqstudio.tasks.forecast.adjustment import Adjusted, KeptSeasons, adjusted
 from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster, naive, seasonal_naive
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback
@@ -75,8 +75,8 @@ class Classical(Forecaster):
         return cache.entries.get((Fallback, self, case), [])
 
     def _fit_all(self, cache: ForecastCache, histories: list[Adjusted]) -> list[tuple[Bands, str]]:
-        monitor, series = cache.monitor, len(cache.table.series)
-        many = series >= _SERIES_WORTH_WORKERS and len(histories) >= _FITS_WORTH_WORKERS
+        monitor = cache.monitor
+        many = _worth_workers(cache) and len(histories) >= _FITS_WORTH_WORKERS
         if many or (monitor.beside_a_window and not self.slow):
             return map_in_workers(self._fit, histories, monitor)
         if monitor.beside_a_window:
@@ -101,6 +101,21 @@ class Classical(Forecaster):
         reach = _RUNAWAY * np.abs(values).max() * max(1, horizon / len(values))
         sane = np.isfinite(bands).all() and np.abs(bands[POINT]).max() < reach
         return (bands, "") if sane else (fallback, "the fit gave impossible values")
+
+
+def _worth_workers(cache: ForecastCache) -> bool:
+    return len(cache.table.series) >= _SERIES_WORTH_WORKERS
+
+
+def start_loading(cache: ForecastCache) -> None:
+    """Have statsforecast imported where this table's fits will run, without waiting for it."""
+    if cache.monitor.beside_a_window or cache.entries.get(start_loading):
+        return
+    cache.entries[start_loading] = True
+    if _worth_workers(cache):
+        warm_workers(import_statsforecast)
+    else:
+        threading.Thread(target=import_statsforecast).start()
 
 
 def _why_unfit(case: Case) -> str:
@@ -169,8 +184,11 @@ def _seasonal(name: str) -> Callable[[list[int]], Any]:
 
 ETS = Classical("ETS", _ets)
 THETA = Classical("Theta", _seasonal("AutoTheta"))
+# With the season taken out first, the search for a model takes a tenth of the time.
+ADJUSTED_ETS = Classical("ETS", _ets, keep="none")
 # statsforecast's own bands for CES take twenty times its fit, and do not widen with the horizon.
 CES = Classical("CES", _seasonal("AutoCES"), bands_from=ETS)
+QUICK_CES = replace(CES, bands_from=ADJUSTED_ETS)
 SARIMA = Classical("SARIMA", _seasonal("AutoARIMA"), slow=True)
 MSTL = Classical("MSTL", _mstl, keep="all")
 ARIMA = Classical("ARIMA", lambda _: _model("ARIMA", (0, 1, 1), include_drift=True), keep="none")
