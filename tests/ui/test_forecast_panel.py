@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("chronos_weights")
 def use(user, model):
     page = user.go("forecast")
     page.picker.select(model)
-    return page
+    return user.settle()
 
 
 def show_tab(user, title):
@@ -33,38 +33,32 @@ def pick(field, text):
 
 
 def export(user, title, path):
-    exporter = user.window.page.exporter
+    exporter = user.window.page.editor.exporter
     [action] = [each for each in exporter.menu.actions() if each.text().startswith(title)]
     user.save_as(path)
     action.trigger()
+    user.settle()
     user.until(lambda: not exporter.runner.busy)
 
 
 def test_a_dropped_table_gets_a_draft_then_a_forecast_and_its_evidence(
     user, sales, write, tmp_path
 ):
-    page, verdicts = user.go("forecast"), []
+    page, verdicts = use(user, "auto"), []
     results = page.results
-    page.runner.reported.connect(lambda _: verdicts.append(results.verdict.text()))
+    page.open_plan.changed.connect(lambda: verdicts.append(results.verdict.text()))
     user.drop(sales)
-    assert len(results.plot.curve.getOriginalDataset()[0]) == 96
     assert any("quick forecast" in text for text in verdicts)
-    assert "lower than seasonal naive" in results.verdict.text()
-    assert "Chronos-2" in results.mixture.text()
-    assert "80%" in results.plot.read_at(1e12)[1]
-    assert len(results.plot.backtest.getData()[0]) == 36
-    assert results.patterns.histogram.heights.sum() == 96
+    assert results.verdict.text() == page.open_plan.shown.verdict()
+    assert page.open_plan.shown.backtest.gain > 0
+    assert results.leaderboard.texts() == []
 
-    rows = results.leaderboard.texts()
-    assert {"Auto", "Chronos-2", "SARIMA", "Naive"} <= {row[0] for row in rows}
-    assert [float(row[1]) for row in rows] == sorted(float(row[1]) for row in rows)
-
-    user.qtbot.keyClick(results.toggles["A year earlier"], Qt.Key.Key_Space)
-    assert results.plot.last_year.isVisible()
-    assert (
-        results.plot.last_year.getData()[1][-12:].tolist()
-        == page.table.series[0].values[-12:].tolist()
-    )
+    show_tab(user, "Diagnostics")
+    user.settle()
+    assert "Chronos-2" in results.evidence.mixture.text()
+    assert results.evidence.patterns.histogram.heights.sum() == 96
+    assert {"Auto", "Chronos-2", "SARIMA"} <= {row[0] for row in results.leaderboard.texts()}
+    show_tab(user, "Forecast")
 
     user.drop(write("empty.csv", ""))
     assert "empty.csv is empty" in page.banner.text.text()
@@ -76,25 +70,18 @@ def test_a_dropped_table_gets_a_draft_then_a_forecast_and_its_evidence(
     export(user, "Plot as PNG", tmp_path / "plot.png")
     assert QImage(str(tmp_path / "plot.png")).width() > 300
     export(user, "Plot as SVG", tmp_path / "plot.svg")
-    assert "Backtest" in "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    assert "Past forecasts" in "".join(
+        ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()
+    )
 
 
-def test_many_series_are_listed_sorted_clicked_and_exported(user, write, tmp_path):
+def test_many_series_are_listed_and_exported(user, write, tmp_path):
     rows = [f"{2000 + i},{i},{100 - i if i != 4 else ''},{7 if i < 8 else ''}" for i in range(12)]
     page = use(user, "naive")
     user.drop(write("t.csv", "\n".join(["Year,Tea,=Cake,Soup", *rows])))
-    user.type(page.horizon.editors["horizon"], "2\r")
-    overview = user.settle().results.overview
-    overview.sortByColumn(2, Qt.SortOrder.DescendingOrder)
-    assert [row[:4] for row in overview.texts()] == [
-        ["=Cake", "", "178", "1.5"],
-        ["Tea", "", "22", "1.5"],
-        ["Soup", "Stopped 2007-01-01", "14", "0"],
-    ]
-    top = overview.visualRect(overview.model().index(0, 0)).center()
-    user.qtbot.mouseClick(overview.viewport(), Qt.MouseButton.LeftButton, pos=top)
-    plot = user.settle().results.plot
-    assert (plot.forecast.series.name, plot.filled.getData()[1].tolist()) == ("=Cake", [96])
+    user.type(page.source.horizon.editors["horizon"], "2\r")
+    rows = user.settle().results.tree.texts()
+    assert [row[:2] for row in rows[:2]] == [["Tea", "22.0"], ["=Cake", "178"]]
 
     export(user, "Repaired series as Excel", tmp_path / "repaired.xlsx")
     cells = (
@@ -130,16 +117,17 @@ def test_pasted_cells_are_previewed_and_their_reading_overridden(user):
 def test_declining_chronos_leaves_a_classical_auto_that_says_so(user, write, no_chronos):
     no_chronos.status = 503
     page = user.drop(write("t.csv", "V\n" + "".join(f"{i * i % 17}\n" for i in range(14))))
-    assert "classical methods only" in page.offer.banner.text.text()
-    assert "478 MB, Apache 2.0" in page.offer.banner.text.text()
-    assert (no_chronos.starts, "Chronos" in page.results.mixture.text()) == ([], False)
+    assert "classical methods only" in page.editor.offer.banner.text.text()
+    assert "478 MB, Apache 2.0" in page.editor.offer.banner.text.text()
+    assert (no_chronos.starts, "Chronos-2" in page.open_plan.shown.weights) == ([], False)
     user.press("Not now")
-    page.series.currentIndexChanged.emit(0)
-    assert user.settle().offer.isHidden()
-    assert "without Chronos-2" in page.without_chronos.text()
+    user.type(page.source.horizon.editors["horizon"], "3\r")
+    assert user.settle().editor.offer.isHidden()
+    assert "without Chronos-2" in page.editor.without_chronos.text()
+    user.click(page.editor.options_button)
     user.press("Get Chronos-2…")
     user.press("Download")
-    user.until(lambda: "503" in page.offer.banner.text.text())
+    user.until(lambda: "503" in page.editor.offer.banner.text.text())
     assert page.results.plot.forecast.backtest
 
 
@@ -155,8 +143,9 @@ def test_a_saved_model_brings_its_covariates_and_a_holiday_is_one_choice(
     assert user.settle().source.inputs.values()["covariates"] == "Promo"
     assert page.results.plot.forecast.bands.shape == (5, 2)
     use(user, "naive")
-    pick(page.source.inputs.editors["holidays"], "Germany")
-    assert "ignores covariates: Promo, Public holidays" in user.settle().banner.text.text()
+    page.editor.options_button.click()
+    user.type(page.source.inputs.editors["holidays"], "Germany\r")
+    assert "ignores drivers: Promo, Public holidays" in user.settle().banner.text.text()
 
     user.drop(write("plain.csv", "V\n1\n4\n2\n8\n"))
     use(user, "mine")
@@ -169,8 +158,9 @@ def test_a_question_left_unanswered_leaves_the_earlier_file_in_charge(user, writ
     sales = write("sales.csv", "Year,Sales\n2021,5\n2022,7\n2023,6\n2024,9\n2025,8\n")
     user.drop(sales)
     user.drop(write("t.csv", "D,V\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n"))
-    user.type(page.horizon.editors["horizon"], "3\r")
-    assert user.settle().source.paths == [sales]
+    user.type(page.source.horizon.editors["horizon"], "3\r")
+    assert user.settle().source.file_name.text() == "sales.csv"
+    assert page.open_plan.shown.bands.shape == (5, 3)
 
 
 def test_the_schema_is_shown_and_a_columns_role_is_changed_from_its_heading(user, write):
@@ -188,13 +178,13 @@ def test_the_schema_is_shown_and_a_columns_role_is_changed_from_its_heading(user
         [action] = [each for each in source.role_menu.actions() if each.text() == title]
         action.trigger()
         source.role_menu.close()
-        return [series.name for series in user.settle().table.series]
+        return [series.name for series in user.settle().open_plan.table.series]
 
     assert use_as(1, "Values") == ["Level", "ID"]
-    assert use_as(2, "Covariate") == ["ID"]
-    assert [each.name for each in page.table.series[0].covariates] == ["Level"]
+    assert use_as(2, "Driver") == ["ID"]
+    assert [each.name for each in page.open_plan.table.series[0].covariates] == ["Level"]
     assert use_as(0, "Not used") == ["ID"]
-    assert page.table.calendar.step == "1 row"
+    assert page.open_plan.table.calendar.step == "1 row"
 
 
 def test_a_question_comes_with_the_rows_that_it_is_about(user, write):
@@ -208,7 +198,7 @@ def test_a_question_comes_with_the_rows_that_it_is_about(user, write):
             "D",
             "V",
         ]
-        if not page.table:
+        if not page.open_plan.table:
             user.drop(sales)
     page.banner.dismissed.emit()
     assert (source.file_name.text(), source.rows.item(0, 0).text()) == ("sales.csv", "2021")

@@ -2,6 +2,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QTabWidget, QWidget
 
 from seqstudio.ui.panels.panel import panel_specs
+from tests.ui.test_forecast_panel import show_tab
 
 Key = Qt.Key
 
@@ -53,9 +54,7 @@ def test_a_plot_is_read_and_zoomed_and_a_table_sorted_without_a_mouse(user, sale
     page = user.go("forecast")
     page.picker.select("naive")
     page.open_paths([sales])
-    plot = page.results.plot
-    user.until(lambda: page.results.leaderboard.model().rowCount() >= 4)
-    page.runner.stop()
+    plot = user.settle().results.plot
     plot.view.setFocus()
     for key in (Key.Key_Right, Key.Key_Right, Key.Key_Right, Key.Key_Left):
         user.qtbot.keyClick(plot.view, key)
@@ -67,6 +66,9 @@ def test_a_plot_is_read_and_zoomed_and_a_table_sorted_without_a_mouse(user, sale
     assert plot.item.viewRect().width() == whole
 
     table = page.results.leaderboard
+    show_tab(user, "Diagnostics")
+    user.until(lambda: table.model().rowCount() >= 4)
+    page.editor.jobs.series_runner.stop()
     for descending in (False, True):
         table.actions()[0].trigger()
         names = [row[0] for row in table.texts()]

@@ -139,6 +139,7 @@ class Unused(NamedTuple):
     edit: Mark | Override | Scenario
     layout: Layout
     reason: str
+    has_passed: bool = False
 
 
 def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
@@ -163,7 +164,7 @@ def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
         elif not forecast.is_current(each):
             passed = position(each.last) < forecast.forecasts[each.node].positions[0]
             why = "the period has passed" if passed else "the period is beyond the horizon"
-            yield Unused(each, layout, why)
+            yield Unused(each, layout, why, bool(passed))
 
 
 def edits_of_other_layout(edits: Edits, layout: Layout, now: Layout) -> Iterator[Unused]:

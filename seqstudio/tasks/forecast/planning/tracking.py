@@ -1,9 +1,10 @@
 """A plan's track record: its earlier forecasts and overrides, against what then happened."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,11 @@ from seqstudio.tasks.forecast.planning.edits import Layout
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import node_of
 from seqstudio.tasks.forecast.planning.issues import Issue
-from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods, step_titles
-from seqstudio.tasks.forecast.planning.plan import Node
+from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods
+from seqstudio.tasks.forecast.planning.plan import Node, Per
 from seqstudio.tasks.forecast.wording import span_title
 
+IN_BAND = {True: "Yes", False: "No", None: "–"}
 _ROUNDING = 1e-9
 _MOST_SERIES_IN_A_SUMMARY = 3
 
@@ -32,11 +34,12 @@ class Outcome:
     """The last period of the data that the forecast was made with."""
     period: str
     position: int
-    """The period's, in the calendar."""
+    """That of the period's first step."""
     model: float
     plan: float
     """With the scenario and the overrides, like the band."""
     lo80: float
+    """NaN for a period of several steps, as only the steps' bands are kept."""
     hi80: float
     actual: float
 
@@ -46,7 +49,9 @@ class Outcome:
         return self.plan - self.actual
 
     @property
-    def in_band(self) -> bool:
+    def in_band(self) -> bool | None:
+        if np.isnan(self.lo80):
+            return None
         slack = _ROUNDING * abs(self.actual)
         return self.lo80 - slack <= self.actual <= self.hi80 + slack
 
@@ -97,7 +102,7 @@ class TrackRecord:
         yield "Series", "Period", "Data up to", "Model", "Plan", "Actual", "Miss", "In 80% band"
         for each in self.outcomes:
             numbers = each.model, each.plan, each.actual, each.miss
-            yield each.series, each.period, each.issued, *numbers, "Yes" if each.in_band else "No"
+            yield each.series, each.period, each.issued, *numbers, IN_BAND[each.in_band]
 
     def override_rows(self) -> Iterator[Row]:
         """Headings for people, and a row for each override."""
@@ -115,7 +120,7 @@ def usable_issues(issues: Sequence[Issue], table: Table) -> list[Issue]:
 
 
 def track_record(
-    issues: Sequence[Issue], forecast: PlanForecast, nodes: Sequence[Node]
+    issues: Sequence[Issue], forecast: PlanForecast, nodes: Sequence[Node], per: Per = "step"
 ) -> TrackRecord:
     """Each period of these nodes, as the latest of the issues to cover it saw it.
 
@@ -123,7 +128,7 @@ def track_record(
     """
     issues = usable_issues(issues, forecast.table)
     nodes = [node for node in nodes if node in forecast.forecasts]
-    outcomes = [each for node in nodes for each in _outcomes(issues, forecast, node)]
+    outcomes = [each for node in nodes for each in _outcomes(issues, forecast, node, per)]
     return TrackRecord(outcomes, list(_override_outcomes(issues, forecast, nodes)))
 
 
@@ -151,18 +156,33 @@ def period_title(calendar: Calendar, first: str, last: str) -> str:
     return span_title(calendar, start, stop)
 
 
-def _outcomes(issues: Sequence[Issue], forecast: PlanForecast, node: Node) -> Iterator[Outcome]:
-    calendar, actuals = forecast.table.calendar, happened(forecast, node)
-    latest: dict[int, tuple[str, list[float]]] = {}
-    for issue in issues:
-        if node in issue.figures:
-            issued = period_title(calendar, issue.until, issue.until)
-            steps = enumerate(issue.figures[node].T.tolist(), calendar.position(issue.starts[node]))
-            latest |= {at: (issued, numbers) for at, numbers in steps if at in actuals}
-    positions, name = sorted(latest), forecast.hierarchy.name(node)
-    for at, title in zip(positions, step_titles(calendar, np.array(positions, int)), strict=True):
-        issued, (model, plan, lo80, hi80) = latest[at]
-        yield Outcome(name, issued, title, at, model, plan, lo80, hi80, actuals[at])
+def by_period(
+    forecast: PlanForecast, node: Node, per: Per, values: Mapping[int, Any]
+) -> Iterator[tuple[int, str, Any]]:
+    """The start, the title and the figure of each period for whose every step there is a value."""
+    if not values:
+        return
+    kind = forecast.hierarchy.series(node)[0].kind
+    periods = periods_between(forecast.table.calendar, min(values), max(values) + 1, per)
+    spans = map(range, periods.starts.tolist(), periods.stops.tolist())
+    for span, title in zip(spans, periods.titles, strict=True):
+        if all(at in values for at in span):
+            yield span.start, title, _over_time(kind, [values[at] for at in span])
+
+
+def _outcomes(
+    issues: Sequence[Issue], forecast: PlanForecast, node: Node, per: Per
+) -> list[Outcome]:
+    calendar, name = forecast.table.calendar, forecast.hierarchy.name(node)
+    actuals, latest = happened(forecast, node), {}
+    for issue in filter(lambda each: node in each.figures, issues):
+        issued = period_title(calendar, issue.until, issue.until)
+        steps = enumerate(issue.figures[node].T.tolist(), calendar.position(issue.starts[node]))
+        known = {at: [*numbers, actuals[at]] for at, numbers in steps if at in actuals}
+        for at, title, (model, plan, *band, actual) in by_period(forecast, node, per, known):
+            low, high = band if per == "step" else (np.nan, np.nan)
+            latest[at] = Outcome(name, issued, title, at, model, plan, low, high, actual)
+    return [latest[at] for at in sorted(latest)]
 
 
 def _override_outcomes(
@@ -184,7 +204,9 @@ def _override_outcomes(
         if any(at not in actuals for at in span):
             continue
         # A period that had begun was forecast with what had already happened of it.
-        points = dict(enumerate(issue.figures[node][0], calendar.position(issue.starts[node])))
+        points = dict(
+            enumerate(issue.figures[node][0].tolist(), calendar.position(issue.starts[node]))
+        )
         kind = forecast.hierarchy.series(node)[0].kind
         yield OverrideOutcome(
             forecast.hierarchy.name(node),
@@ -196,10 +218,11 @@ def _override_outcomes(
         )
 
 
-def _over_time(kind: Kind, values: Sequence[float]) -> float:
-    if kind in ("stock", "running total"):
-        return float(values[-1])
-    return float(np.mean(values) if kind == "reading" else np.sum(values))
+def _over_time(kind: Kind, steps: Sequence[Any]) -> Any:
+    """A period's figure, or figures, from those of its steps."""
+    if len(steps) == 1 or kind in ("stock", "running total"):
+        return steps[-1]
+    return (np.mean if kind == "reading" else np.sum)(steps, axis=0).tolist()
 
 
 def _describe_misses(outcomes: Sequence[Outcome]) -> str:
@@ -210,26 +233,27 @@ def _describe_misses(outcomes: Sequence[Outcome]) -> str:
         return f"{figure(abs(miss))} ({abs(miss) / size:.0%})" if size else figure(abs(miss))
 
     side = "high" if misses.sum() > 0 else "low"
-    inside = sum(each.in_band for each in outcomes)
+    inside, has_band = sum(bool(each.in_band) for each in outcomes), outcomes[0].in_band is not None
     if len(outcomes) == 1:
         how = f"{amount(misses[0])} too {side}" if misses[0] else "exactly right"
-        where = "inside" if inside else "outside"
-        return (
-            f"For {outcomes[0].period} the plan was {how}. What happened was {where} its 80% band."
-        )
+        band = f" What happened was {'inside' if inside else 'outside'} its 80% band."
+        return f"For {outcomes[0].period} the plan was {how}." + band * has_band
     # Misses in both directions cancel out, and say nothing of a bias.
     lean = f", mostly too {side}" if abs(misses.sum()) > np.abs(misses).sum() / 2 else ""
+    band = f" What happened was inside its 80% band in {inside:,} of {len(outcomes):,} periods."
     return (
         f"From {outcomes[0].period} to {outcomes[-1].period} the plan missed by "
-        f"{amount(np.abs(misses).mean())} on average{lean}. What happened was inside its 80% "
-        f"band {inside:,} times out of {len(outcomes):,}."
+        f"{amount(np.abs(misses).mean())} on average{lean}.{band * has_band}"
     )
 
 
 def _describe_overrides(overrides: Sequence[OverrideOutcome]) -> str:
     words = {"Helped": "helped", "Hurt": "hurt", "No difference": "made no difference"}
     counts = Counter(each.verdict for each in overrides)
-    if len(overrides) <= 1:
-        return "".join(f"Your override {words[verdict]}." for verdict in counts)
+    if len(counts) <= 1:
+        which = {1: "Your override", 2: "Both of your overrides"}.get(
+            len(overrides), f"All {len(overrides):,} of your overrides"
+        )
+        return "".join(f"{which} {words[verdict]}." for verdict in counts)
     parts = (f"{counts[verdict]:,} {word}" for verdict, word in words.items() if counts[verdict])
     return f"Of your {counted(len(overrides), 'override')}, {listed(parts)}."

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QTableView, QWidget
 
 from seqstudio.core.wording import counted, figure, listed
@@ -54,6 +55,9 @@ class Notices(QObject):
         open_plan.changed.connect(self._show)
         library.opened.connect(lambda _before: self._start())
         self.banner.dismissed.connect(self._dismiss)
+        app = QGuiApplication.instance()
+        assert isinstance(app, QGuiApplication)
+        app.focusWindowChanged.connect(self.look)
 
     def offer_refresh_of(self, earlier: SavedPlan | None) -> None:
         """Offer to refresh that plan from the open one's file."""
@@ -122,8 +126,8 @@ class Notices(QObject):
         messages: dict[str, Actions] = {}
         if earlier := self._earlier:
             text = (
-                f"This table has the same columns as the plan “{earlier.plan.name}”. Refreshing "
-                "that plan from it keeps your changes, and shows how the forecast did."
+                f"This looks like newer data for the plan “{earlier.plan.name}”. A refresh keeps "
+                "your changes."
             )
             refresh = partial(self._library.refresh_other, earlier.id)
             messages[text] = {"Refresh that plan": refresh, "Keep both": self._dismiss}
@@ -136,13 +140,12 @@ class Notices(QObject):
             text = explain_unmet(forecast, first, period_title(calendar, first.first, first.last))
             more = f" The same goes for {len(unmet) - 1:,} more." if len(unmet) > 1 else ""
             messages[text + more] = {"Remove it": partial(self._remove_override, first)}
-        if self.unused:
-            messages[_describe(self.unused)] = {"Show": self.list_unused}
+        if text := _describe(self.unused):
+            messages[text] = {"Show": self.list_unused}
         return messages
 
     def _dismiss(self) -> None:
-        # Periods pass at every refresh, and that need not be said at every launch.
-        if self.unused and self._shown == _describe(self.unused):
+        if self._shown == _describe(self.unused):  # It need not be said at every launch.
             self._library.save_view(dismissed=self._shown)
         self._put_off.add(self._shown)
         self._show()
@@ -214,6 +217,9 @@ def _without(plan: Plan, edits: Sequence[Mark | Override | Scenario]) -> Plan:
 
 
 def _describe(unused: Sequence[Unused]) -> str:
+    """Periods pass at every refresh, which says so itself."""
+    if not (unused := [each for each in unused if not each.has_passed]):
+        return ""
     kinds = Counter(type(each.edit).__name__.lower() for each in unused)
     what = listed(counted(count, noun) for noun, count in kinds.items())
     reasons = "; ".join(dict.fromkeys(each.reason for each in unused))

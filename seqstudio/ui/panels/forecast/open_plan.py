@@ -106,12 +106,12 @@ class OpenPlan(QObject):
         """Take back the last edit, and nothing that another window has done since."""
         if self.undoable:
             self.redoable.append(step := self.undoable.pop())
-            self.amend(merged(step.after, step.before, self.plan))
+            self._replay(step.after, step.before)
 
     def redo(self) -> None:
         if self.redoable:
             self.undoable.append(step := self.redoable.pop())
-            self.amend(merged(step.before, step.after, self.plan))
+            self._replay(step.before, step.after)
 
     def forget_steps(self) -> None:
         self.undoable.clear()
@@ -141,6 +141,14 @@ class OpenPlan(QObject):
         if per != self.per:
             self.per = per
             self.selected.emit()
+
+    def _replay(self, before: Plan, after: Plan) -> None:
+        """Make a change again, and show it if it is of another series."""
+        self.amend(merged(before, after, self.plan))
+        changes = {*before.overrides, *before.marks} ^ {*after.overrides, *after.marks}
+        nodes = {each.node for each in changes}
+        if self.hierarchy and self.node not in nodes:
+            self.select(next((each for each in self.hierarchy.nodes if each in nodes), self.node))
 
     def _arrange(self) -> None:
         assert self.as_read

@@ -2,29 +2,22 @@
 
 from dataclasses import replace
 from functools import partial
-from html import escape
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.files import TABLE_SUFFIXES
-from seqstudio.tasks.forecast.task import TASK
-from seqstudio.ui.dialogs import choose_files, confirm, file_filter
+from seqstudio.ui.dialogs import confirm
+from seqstudio.ui.panels.forecast.frame import choose_table
 from seqstudio.ui.panels.forecast.library import PlanLibrary
 from seqstudio.ui.panels.forecast.notices import Notices
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
-from seqstudio.ui.widgets.basics import button, icon_button, label, menu_button, row
+from seqstudio.ui.widgets.basics import button, icon_button, menu_button, row
 from seqstudio.ui.widgets.form import FormDialog
+from seqstudio.ui.widgets.table import plain_tip
 
 _NAME_WIDTH, _LONGEST_NAME, _MOST_LISTED = 280, 120, 10
-
-
-def choose_table(parent: QWidget, title: str) -> list[Path]:
-    """Ask for a table to read. None if the user cancels."""
-    return choose_files(parent, title, file_filter("Tables", (*TABLE_SUFFIXES, ".txt")))
 
 
 class PlanBar(QWidget):
@@ -33,7 +26,6 @@ class PlanBar(QWidget):
     def __init__(self, open_plan: OpenPlan, library: PlanLibrary, notices: Notices) -> None:
         super().__init__()
         self._open, self._library, self._notices = open_plan, library, notices
-        self._purpose = label(TASK.purpose, "muted")
         self.plans = menu_button("Plans")
         self.plans.menu().setToolTipsVisible(True)
         self.plans.menu().aboutToShow.connect(self._list)
@@ -41,14 +33,8 @@ class PlanBar(QWidget):
         self.undo_button = icon_button("Undo", open_plan.undo, "undo")
         self.redo_button = icon_button("Redo", open_plan.redo, "redo")
         self._commands = self.refresh_button, self.undo_button, self.redo_button
-        self.setLayout(row(self._purpose, self.plans, *self._commands, gap=6))
-        self._has_plans = False
+        self.setLayout(row(self.plans, *self._commands, gap=6))
         open_plan.changed.connect(self._show)
-        self._show()
-
-    def offer_plans(self, any_saved: bool) -> None:
-        """Say whether there are plans to list while none is open."""
-        self._has_plans = any_saved
         self._show()
 
     def refresh(self) -> None:
@@ -65,8 +51,7 @@ class PlanBar(QWidget):
 
     def _show(self) -> None:
         plan, loaded = self._open, self._library.loaded
-        self._purpose.setVisible(not loaded)
-        self.plans.setVisible(bool(loaded) or self._has_plans)
+        self.plans.setVisible(bool(loaded) or self._has_plans())
         self.plans.setText(self._shortened(plan.plan.name) if loaded else "Plans")
         for each in self._commands:
             each.setVisible(bool(loaded))
@@ -79,6 +64,12 @@ class PlanBar(QWidget):
         if loaded:
             source = loaded.reading.source.path or "a newer table"
             self.refresh_button.setToolTip(plain_tip(f"Read {source}, and keep your changes"))
+
+    def _has_plans(self) -> bool:
+        try:
+            return bool(self._library.store.recent())
+        except UserError:
+            return False  # Opening a table says what is wrong.
 
     def _shortened(self, name: str) -> str:
         short = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _NAME_WIDTH)
@@ -140,8 +131,3 @@ class PlanBar(QWidget):
         question = f"Delete the plan “{self._open.plan.name}”?"
         if confirm(self, question, f"{detail}Your own file stays as it is.", "Delete"):
             self._library.delete()
-
-
-def plain_tip(text: str) -> str:
-    """A tooltip in which nothing is taken for HTML."""
-    return f"<p style='white-space:pre'>{escape(text)}</p>"

@@ -1,18 +1,20 @@
 """The tab that shows earlier forecasts and overrides against what happened."""
 
+from collections.abc import Sequence
+from functools import cached_property
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedWidget
 
 from seqstudio.data.export import to_csv
 from seqstudio.data.tables.calendars import Calendar
-from seqstudio.tasks.forecast.planning.periods import step_titles
 from seqstudio.tasks.forecast.planning.tracking import (
+    IN_BAND,
     Outcome,
     OverrideOutcome,
     TrackRecord,
+    by_period,
     happened,
     period_title,
     track_record,
@@ -20,6 +22,7 @@ from seqstudio.tasks.forecast.planning.tracking import (
 )
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
+from seqstudio.ui.panels.forecast.plan_view import PlanView
 from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import DropZone, column, combo, frame, label, row
@@ -44,15 +47,14 @@ _OVERRIDES = (
     Column("Gain", "How much nearer it was than the model", 84),
     Column("Result", "", 76),
 )
-_STEPS_OF_CONTEXT, _MOST_DOTS, _MOST_TICKS, _MOST_ROWS = 12, 60, 5, 4
+_PERIODS_OF_CONTEXT, _MOST_DOTS, _MOST_TICKS, _MOST_ROWS = 12, 60, 5, 4
 
 
-class TrackRecordView(QStackedWidget):
-    """The track record of the selected series or total. It is only worked out while on show."""
+class TrackRecordView(PlanView):
+    """The track record of the selected series or total, by the period on show."""
 
     def __init__(self, open_plan: OpenPlan) -> None:
-        super().__init__()
-        self._open = open_plan
+        super().__init__(open_plan)
         self._shown: object = None
         self.record = TrackRecord()
         self.banner = Banner()
@@ -60,45 +62,54 @@ class TrackRecordView(QStackedWidget):
         self.name = label(role="heading", wrap=True)
         self.issue = combo("Which forecast")
         self.issue.setMinimumWidth(250)
-        self.plot = TrackPlot(self.banner)
         self.outcomes = SortableTable("Forecasts against what happened", _OUTCOMES)
         self.overrides = SortableTable("Overrides against what happened", _OVERRIDES)
         advice = (
             "When newer figures have come, press Refresh or drop the new file here. This forecast "
             "and your overrides are then compared with what happened."
         )
-        self.addWidget(DropZone("history", "No track record yet", advice))
-        parts = row((self.name, 1), self.issue), self.summary, (self.plot, 1)
-        self.addWidget(frame(column(self.banner, *parts, self.outcomes, self.overrides, gap=6)))
-        self.issue.currentIndexChanged.connect(lambda: self._show())
-        open_plan.changed.connect(self._show)
-        open_plan.selected.connect(self._show)
+        self._nothing, self._room = DropZone("history", "No track record yet", advice), column()
+        parts = row((self.name, 1), self.issue), self.summary, (self._room, 1)
+        self._record = frame(column(self.banner, *parts, self.outcomes, self.overrides, gap=6))
+        self.setLayout(column(self._nothing, self._record))
+        self.issue.currentIndexChanged.connect(lambda: self.invalidate())
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self._show()
+    @cached_property
+    def plot(self) -> "TrackPlot":
+        plot = TrackPlot(self.banner)
+        self._room.addWidget(plot, 1)
+        self._room.addStretch()
+        return plot
 
-    def _show(self) -> None:
-        plan, node = self._open, self._open.node
+    def refresh(self) -> None:
+        plan, node, per = self.open_plan, self.open_plan.node, self.open_plan.per
+        assert plan.table
+        assert plan.hierarchy
         forecast = plan.forecast if plan.has(node) else None
-        state = plan.table, id(plan.issues), node, plan.complete, not forecast
-        if not self.isVisible() or (state, self.issue.currentData()) == self._shown:
+        state = plan.table, node, per, plan.complete, not forecast
+        if (state, self.issue.currentData()) == self._shown:
             return
-        issues = usable_issues(plan.issues, plan.table) if plan.table else []
-        self.setCurrentIndex(int(bool(issues)))
-        if not (issues and plan.table and plan.hierarchy):
-            return
-        calendar = plan.table.calendar
-        self._list_issues(calendar, [each.until for each in issues])
+        issues = usable_issues(plan.issues, plan.table)
+        self._nothing.setVisible(not issues)
+        self._record.setVisible(bool(issues))
+        self._list_issues(plan.table.calendar, [each.until for each in issues])
         self._shown = state, (until := self.issue.currentData())
-        issues = [each for each in issues if until in ("", each.until)]
-        self.record = record = track_record(issues, forecast, [node]) if forecast else TrackRecord()
-        self.name.setText(plan.hierarchy.name(node))
-        nothing = "No earlier forecast covers what has happened to it since."
-        self.summary.setText(record.summary() or (nothing if forecast else plan.status))
-        self.plot.show_record(calendar, record, happened(forecast, node) if forecast else {})
+        chosen = [each for each in issues if until in ("", each.until)]
+        record = (
+            track_record(chosen, forecast, [node], per) if forecast and chosen else TrackRecord()
+        )
+        self.record, name = record, plan.hierarchy.name(node)
+        if not issues:
+            return
+        self.name.setText(name)
+        nothing = "No earlier forecast covers a whole period that has happened since."
+        summary = (nothing if not record.outcomes else "", record.summary())
+        self.summary.setText(" ".join(summary).strip() if forecast else plan.status)
+        past = by_period(forecast, node, per, happened(forecast, node)) if forecast else ()
+        self.plot.show_record(record, list(past))
         decimals = decimals_for(np.array([each.actual for each in record.outcomes], float))
         _fill(self.outcomes, [_outcome_cells(each, decimals) for each in record.outcomes[::-1]])
-        _fill(self.overrides, list(map(_override_cells, record.overrides[::-1])))
+        _fill(self.overrides, [_override_cells(each, name) for each in record.overrides[::-1]])
 
     def _list_issues(self, calendar: Calendar, times: list[str]) -> None:
         chosen = self.issue.currentData()
@@ -126,29 +137,30 @@ class TrackPlot(Plot):
             self.add_key(item, name)
         self.restyle()
 
-    def show_record(
-        self, calendar: Calendar, record: TrackRecord, actuals: dict[int, float]
-    ) -> None:
+    def show_record(self, record: TrackRecord, past: Sequence[tuple[int, str, float]]) -> None:
+        """`past` has the start, the title and the value of each period that has happened."""
         self._record, outcomes = record, record.outcomes
         self.setVisible(bool(outcomes))
         if not outcomes:
             return
         at = np.array([each.position for each in outcomes])
         model, plan, low, high = np.array([(o.model, o.plan, o.lo80, o.hi80) for o in outcomes]).T
-        span = np.arange(max(at[0] - _STEPS_OF_CONTEXT, min(actuals)), at[-1] + 1)
-        values = np.array([actuals.get(each, np.nan) for each in span.tolist()])
-        few = len(span) <= _MOST_DOTS
-        self.actual.setData(span, values, connect="finite", symbol="o" if few else None)
+        first, last = np.searchsorted([each[0] for each in past], at[[0, -1]])
+        starts, titles, values = zip(
+            *past[max(first - _PERIODS_OF_CONTEXT, 0) : last + 1], strict=True
+        )
+        few = len(starts) <= _MOST_DOTS
+        self.actual.setData(starts, values, symbol="o" if few else None)
         self.plan.setData(at, plan, symbol="d" if few else None)
         self.model.setData(at, model, symbol="s" if few else None)
-        self.band.setOpts(x=at, y0=low, y1=high, width=0.4 if few else 1)
+        if has_band := outcomes[0].in_band is not None:
+            self.band.setOpts(x=at, y0=low, y1=high, width=0.4 if few else 1)
+        self.show_key(self.band, has_band)
         self.show_key(self.model, not np.array_equal(model, plan))
-        ticks = span[:: -(1 + len(span) // _MOST_TICKS)]
-        self.item.getAxis("bottom").setTicks(
-            [list(zip(ticks.tolist(), step_titles(calendar, ticks), strict=True))]
-        )
-        margin = 0.08 * len(span)
-        self._range = span[0] - margin / 4, span[-1] + margin
+        ticks = list(zip(starts, titles, strict=True))[:: -(1 + len(starts) // _MOST_TICKS)]
+        self.item.getAxis("bottom").setTicks([ticks])
+        margin = 0.08 * (starts[-1] - starts[0] + 1)
+        self._range = starts[0] - margin / 4, starts[-1] + margin
         self.reset_zoom()
 
     def reset_zoom(self) -> None:
@@ -171,10 +183,8 @@ class TrackPlot(Plot):
         if not self._record.outcomes:
             return None
         near = min(self._record.outcomes, key=lambda each: abs(each.position - x))
-        return near.position, (
-            f"{near.period}: planned {written(near.plan)} ({written(near.lo80)} to "
-            f"{written(near.hi80)}), happened {written(near.actual)}"
-        )
+        numbers = f"planned {written(near.plan)}, happened {written(near.actual)}"
+        return near.position, f"{near.period}: {numbers}"
 
     def csv(self) -> str:
         return to_csv(self._record.rows())
@@ -199,11 +209,12 @@ def _outcome_cells(each: Outcome, decimals: int) -> list[Cell]:
         Cell(each.period, each.position),
         Cell(each.issued, each.position),
         *_numbers(decimals, each.model, each.plan, each.actual, each.miss),
-        Cell("Yes" if each.in_band else "No"),
+        Cell(IN_BAND[each.in_band]),
     ]
 
 
-def _override_cells(each: OverrideOutcome) -> list[Cell]:
+def _override_cells(each: OverrideOutcome, selected: str) -> list[Cell]:
     decimals = decimals_for(np.array([each.model, each.override, each.actual]))
     numbers = _numbers(decimals, each.model, each.override, each.actual, each.gain)
-    return [Cell(f"{each.series}, {each.period}"), Cell(each.note), *numbers, Cell(each.verdict)]
+    what = each.period if each.series == selected else f"{each.period}, {each.series}"
+    return [*(Cell(text, help=text) for text in (what, each.note)), *numbers, Cell(each.verdict)]
