@@ -18,7 +18,7 @@ from seqstudio.tasks.forecast.planning.planner import forecast_plan, series_plan
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastReadOptions
 from seqstudio.tasks.forecast.task import TASK
-from seqstudio.ui.panels.forecast import tree
+from seqstudio.ui.panels.forecast import tree_rows as tree
 from seqstudio.ui.panels.forecast.figures_model import MODEL, NOTE, PERIOD, PLAN
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.results import Results
@@ -167,6 +167,8 @@ def test_the_tree_is_browsed_regrouped_sorted_and_searched(planner):
     assert [row[:2] for row in rows()] == [
         ["All", "12,240"],
         ["Tea", "7,020"],
+        ["South", "6,210"],
+        ["North", "810"],
         ["<b>Cake", "5,220"],
     ]
 
@@ -191,6 +193,13 @@ def test_the_tree_fills_in_as_forecasts_arrive_and_a_total_shows_its_history_mea
     planner.open.select(NORTH)
     assert planner.plot.curve.getOriginalDataset()[1][:2].tolist() == [420, 440]
     assert (planner.results.verdict.text(), planner.column(PLAN)) == ("Forecasting…", [])
+
+
+def test_a_horizon_of_two_years_is_compared_with_last_year_over_its_first(qtbot):
+    planner = Planner(qtbot, replace(shop(), horizon=24))
+    planner.click(planner.grid, 1, PLAN)
+    planner.keys("+198", Key.Key_Return)
+    assert planner.results.tree.texts()[2][:3] == ["Tea", "4,158", "+10%"]
 
 
 def test_a_cell_is_overridden_noted_and_cleared_by_keyboard(planner):

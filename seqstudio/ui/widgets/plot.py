@@ -1,6 +1,7 @@
 """The frame that every plot shares: legend, crosshair read-out, zoom with reset, export."""
 
 import math
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import STRETCH, column, icon_button, label, row
 
 _AXIS_WIDTH, _LEGEND_HEIGHT, _LINE_HEIGHT = 56, 28, 14
+_FINEST_WRITTEN = 1e-4
 _KEY_SIZE, _KEY_ROW_HEIGHT = 22, 20
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
@@ -45,6 +47,15 @@ class Overlay(QGraphicsItem):
 
 class _ValueAxis(pg.AxisItem):
     """A low plot keeps fewer ticks, where pyqtgraph would print them over each other."""
+
+    write: Callable[[float, int], str] | None = None
+    """How to write a tick with so many decimals, if not in pyqtgraph's way."""
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        if not self.write or spacing < _FINEST_WRITTEN:
+            return super().tickStrings(values, scale, spacing)
+        decimals = len(f"{spacing:.6f}".rstrip("0").partition(".")[2])
+        return [self.write(value, decimals) for value in values]
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
         levels: list[tuple[float, list[float]]] = super().tickValues(low, high, size)
@@ -226,7 +237,7 @@ class Plot(QWidget):
         if event.type() == QEvent.Type.FocusIn and watched is self.view:
             self._show_tools(True)
             self.readout.setText(self.keys_hint)
-            self.readout.show()
+            self.readout.setVisible(bool(self.keys_hint))
         elif event.type() == QEvent.Type.FocusOut:
             self._rest()
         elif event.type() == QEvent.Type.KeyPress and isinstance(event, QKeyEvent):

@@ -167,7 +167,8 @@ class Evidence(PlanView):
                 f"Each method forecast “{forecast.series.name}” from "
                 f"{counted(len(test.origins), 'point')} in the past, "
                 f"{counted(steps, step_noun(plan.table.calendar))} ahead, from earlier values "
-                "alone. So few tests cannot rank methods that are close. Double-click one to use it."
+                "alone. So few tests cannot rank methods that are close. "
+                "Double-click one to use it."
             )
         if forecast and forecast.untested_reason:
             return forecast.verdict()

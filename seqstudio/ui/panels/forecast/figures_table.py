@@ -43,7 +43,7 @@ from seqstudio.ui.widgets.basics import column, label, styled
 from seqstudio.ui.widgets.table import COMPACT_ROW_HEIGHT, Index, make_plain
 
 _HINT = "Type over a figure to override it: a number, +10% or -200. Delete clears it."
-_ICON_SIZE, _CELL_PADDING, _MIN_NOTE_WIDTH = 13, 20, 56
+_ICON_SIZE, _CELL_PADDING, _MIN_NOTE_WIDTH = 13, 19, 48
 _Hint = QAbstractItemDelegate.EndEditHint
 _Select = QItemSelectionModel.SelectionFlag
 _Keys = QKeySequence.StandardKey
@@ -218,7 +218,7 @@ class FiguresTable(PlanView):
         for at, heading in enumerate(list(HEADINGS)[:NOTE]):
             metrics = QFontMetrics(bold if at in (PERIOD, PLAN) else self.font())
             width = max(map(metrics.horizontalAdvance, (heading, *self.model.widest(at))))
-            self.grid.setColumnWidth(at, width + _CELL_PADDING + (_ICON_SIZE + 6) * (at == PLAN))
+            self.grid.setColumnWidth(at, width + _CELL_PADDING + (_ICON_SIZE + 2) * (at == PLAN))
         self.grid.setColumnWidth(NOTE, _MIN_NOTE_WIDTH)
         self.grid.setColumnHidden(LAST_YEAR, not np.isfinite(sheet.last_year).any())
 

@@ -6,60 +6,29 @@ from contextlib import contextmanager
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QBrush, QPainter, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QResizeEvent
 
 from seqstudio.data.export import to_csv
-from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Forecast, forecast_rows
+from seqstudio.tasks.forecast.results import POINT, Forecast, forecast_rows
 from seqstudio.ui.panels.forecast.curves import Curves, Points
 from seqstudio.ui.panels.forecast.entry import written
 from seqstudio.ui.panels.forecast.plots import TimePlot, limit_zoom, nearest
+from seqstudio.ui.panels.forecast.shading import BAND_ALPHAS, BandShading, SpanShading, hatching
 from seqstudio.ui.theme import Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.plot import Overlay
 
 # Enough history for context, and not so much that the forecast is a sliver.
-_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 5, 36
+_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 3, 36
 _MAX_MARKERS = 1500
 _MAX_POINTS_TO_WIDEN = 400
-_MIN_SPAN_PIXELS = 3
 _NOTHING = np.empty(0)
-
-
-class _Spans(Overlay):
-    """Shades stretches of time: the user's marks hatched, and the selection plain."""
-
-    def __init__(self, box: pg.ViewBox) -> None:
-        super().__init__(box)
-        self.marked: Sequence[tuple[float, float]] = ()
-        self.selected: tuple[float, float] | None = None
-
-    def paint(self, painter: QPainter, option: object, widget: QWidget | None = None) -> None:
-        colours = theme().colours
-        painter.setClipRect(self.boundingRect())
-        for span in self.marked:
-            painter.fillRect(self._rect(span), tinted(colours.own, 24))
-            painter.fillRect(self._rect(span), hatching(colours))
-        if self.selected:
-            painter.setPen(tinted(colours.accent, 200))
-            painter.setBrush(tinted(colours.accent, 40))
-            painter.drawRect(self._rect(self.selected).adjusted(0, -1, 0, 1))
-
-    def _rect(self, span: tuple[float, float]) -> QRectF:
-        (low, high), width = self.box.viewRange()[0], self.box.width()
-        left, right = np.clip((np.array(span) - low) / (high - low) * width, -9, width + 9)
-        return QRectF(left, 0, max(right - left, _MIN_SPAN_PIXELS), self.box.height())
-
-
-def hatching(colours: Colours) -> QBrush:
-    """The pattern of a mark, which does not rest on its colour."""
-    return QBrush(tinted(colours.own, 110), Qt.BrushStyle.BDiagPattern)
 
 
 class ForecastPlot(TimePlot):
     """Draws `Curves`. It knows nothing of the plan that they come from."""
 
+    keys_hint = ""
     saving = Signal()
     """A picture is about to be saved, perhaps while the plot is hidden and out of date."""
 
@@ -69,12 +38,7 @@ class ForecastPlot(TimePlot):
         self._ahead = _NOTHING
         self._hidden: set[object] = set()
         self._framed: list[list[float]] = []
-        self.spans = _Spans(self.item.vb)
-        self._edges = {band: pg.PlotCurveItem() for band in (LO80, HI80, LO95, HI95)}
-        self._bands = [
-            pg.FillBetweenItem(self._edges[low], self._edges[high])
-            for low, high in ((LO80, HI80), (LO95, HI95))
-        ]
+        self.bands, self.spans = BandShading(self.item.vb), SpanShading(self.item.vb)
         # The legend cannot draw a band or a mark, so it is given a bar that looks like each.
         *self._swatches, self._marked = (
             pg.BarGraphItem(x=[], height=[], width=1) for _ in range(3)
@@ -100,7 +64,7 @@ class ForecastPlot(TimePlot):
             self.expected: "Expected",
         }
         lines = self.gaps, self.backtest, self.last_year, self.model, self.line
-        for item in dict.fromkeys((*self._bands, *lines, *self._extras)):
+        for item in dict.fromkeys((*lines, *self._extras)):
             self.item.addItem(item)
         keys = zip(
             (self.curve, self.line, *self._swatches), ("History", "Plan", "80%", "95%"), strict=True
@@ -201,11 +165,8 @@ class ForecastPlot(TimePlot):
         ):
             marker.setPen(edge)
             marker.setBrush(inside)
-        for band, swatch, (own, seen) in zip(
-            self._bands, self._swatches, ((55, 95), (45, 45)), strict=True
-        ):
-            band.setBrush(tinted(colours.accent, own))
-            swatch.setOpts(brush=tinted(colours.accent, seen), pen=pg.mkPen(None))
+        for swatch, alpha in zip(self._swatches, (sum(BAND_ALPHAS), BAND_ALPHAS[1]), strict=True):
+            swatch.setOpts(brush=tinted(colours.accent, alpha), pen=pg.mkPen(None))
         self._marked.setOpts(brush=hatching(colours), pen=pg.mkPen(tinted(colours.own, 110)))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
@@ -259,8 +220,7 @@ class ForecastPlot(TimePlot):
             x = np.append(self._x[-1], x)
             bands = np.column_stack([np.full(len(bands), curves.last_typical), bands])
         self.line.setData(x, bands[POINT])
-        for band, edge in self._edges.items():
-            edge.setData(x, bands[band])
+        self.bands.show_bands(x, bands)
         differs = not np.allclose(bands[-1], bands[POINT], rtol=1e-6, atol=0)
         self.model.setData(*((x, bands[-1]) if differs else (_NOTHING, _NOTHING)))
 
@@ -295,7 +255,12 @@ class ForecastPlot(TimePlot):
         curves = self.curves
         assert curves
         positions, values = (each[start:stop] for each in curves.past)
-        parts = [values, curves.expected.values[np.isin(curves.expected.positions, positions)]]
+        parts = [values]
+        if len(positions):
+            places = curves.expected.positions
+            parts.append(
+                curves.expected.values[(positions[0] <= places) & (places <= positions[-1])]
+            )
         if stop is None or stop >= len(self._x):
             parts += [curves.plan.ravel(), curves.model]
             parts += [curves.last_year.values] if self.last_year.isVisible() else []

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtWidgets import QFrame
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame
 
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.tasks.forecast.planning.corrections import (
@@ -20,6 +21,8 @@ from seqstudio.ui.panels.forecast.plan_view import PlanView
 from seqstudio.ui.widgets.basics import button, column, glyph, label, row, styled
 from seqstudio.ui.widgets.table import plain_tip
 
+_WIDTH_FOR_ONE_ROW = 440
+
 
 class _Choice(QFrame):
     """A statement, with the one button that changes it."""
@@ -27,10 +30,16 @@ class _Choice(QFrame):
     def __init__(self, icon: str, action: Callable[[], object]) -> None:
         super().__init__()
         self.text, self.button = label(wrap=True), button("", action)
-        layout = row(glyph(icon, 16, "accent"), (self.text, 1), self.button)
+        self._parts = row((self.text, 1), self.button, gap=4)
+        layout = row(glyph(icon, 16, "accent"), (self._parts, 1))
         layout.setContentsMargins(8, 5, 6, 5)
         styled(self, "choice").setLayout(layout)
         self.hide()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        ways = QBoxLayout.Direction
+        is_narrow = self.width() < _WIDTH_FOR_ONE_ROW
+        self._parts.setDirection(ways.TopToBottom if is_narrow else ways.LeftToRight)
 
     def offer(self, text: str, action: str) -> None:
         self.text.setText(text)

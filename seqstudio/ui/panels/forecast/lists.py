@@ -35,7 +35,9 @@ _UNUSUAL = (
     Column("What"),
     Column("Value", "For a run of values, their mean", 60),
     Column("Expected", "What the season, holidays and drivers would have given", 78),
-    Column("Use", "One that is set aside is replaced by the expected value, for the forecast", 60),
+    Column(
+        "Status", "One that is set aside is replaced by the expected value, for the forecast", 60
+    ),
 )
 _CHANGES = (Column("Series"), Column("When"), Column("Change", "", 92), Column("Note"))
 
@@ -117,6 +119,7 @@ class UnusualValues(PlanView):
         for at, width in ((1, _WHEN_WIDTH), (2, _KIND_WIDTH)):
             self.table.horizontalHeader().setSectionResizeMode(at, mode)
             self.table.setColumnWidth(at, width)
+        self.table.setColumnWidth(len(_UNUSUAL) - 1, 62 if self._scope.is_total else 84)
         if len(found) > _MAX_LISTED:
             self.about.setText(
                 f"The latest {_MAX_LISTED:,} of {len(found):,}. Export has them all."

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent
+from PySide6.QtGui import QAction, QFocusEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QLineEdit
 
 from seqstudio.data.tables.calendars import Calendar
@@ -28,6 +28,7 @@ from seqstudio.ui.widgets.basics import button, column, frame, icon_button, labe
 _HINT = "Drag over history to mark it as not typical. Scroll to zoom, Shift-drag to pan."
 _KEYS_HINT = "Arrows move · Shift+arrows select · Enter marks · + and − zoom · 0 resets"
 _WAYS: dict[int, int] = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
+_BY_TAB = Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
 
 
@@ -37,7 +38,6 @@ class PlotView(PlanView):
     def __init__(self, open_plan: OpenPlan, banner: Banner) -> None:
         super().__init__(open_plan)
         self.plot = ForecastPlot(banner)
-        self.plot.keys_hint = _KEYS_HINT
         self.selection: range | None = None
         self._mark: Mark | None = None
         """The mark that is selected, as opposed to a stretch that could become one."""
@@ -104,15 +104,18 @@ class PlotView(PlanView):
     def deselect(self) -> None:
         self.selection = self._mark = self._ends = None
         self._is_dragging = False
+        self.note.clear()
         self.plot.show_selection(None)
         if self.bar.isAncestorOf(self.focusWidget()):
             self.plot.view.setFocus()
-        self.bar.hide()
-        self.hint.show()
+        self._show_bar(False)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QMouseEvent) and watched is self.plot.view.viewport():
             return self._use_mouse(event)
+        if isinstance(event, QFocusEvent) and watched is self.plot.view:
+            by_keyboard = event.gotFocus() and event.reason() in _BY_TAB
+            self.hint.setText(_KEYS_HINT if by_keyboard else _HINT)
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
             if event.key() == Qt.Key.Key_Escape and self.selection:
                 self.deselect()
@@ -155,6 +158,7 @@ class PlotView(PlanView):
             start, end = self._ends or (here, here)
             end = min(max(end + way, 0), count - 1)
             self._select(start, end)
+            self._show_bar(False)
             assert self.plot.curves
             self.plot.bring_into_view(self.plot.curves.steps(end, end))
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
@@ -169,6 +173,8 @@ class PlotView(PlanView):
     def _select(self, start: int, end: int) -> None:
         assert self.plot.curves
         self._keep_note()
+        if self._mark:  # A note that was being typed for a new mark stays as the stretch changes.
+            self.note.clear()
         self._ends, self._mark = (start, end), None
         self.selection = self.plot.curves.steps(start, end)
         self.plot.show_selection(self.selection)
@@ -193,20 +199,24 @@ class PlotView(PlanView):
         )
         state = "Not typical: " if self._mark else ""
         self.span.setText(f"{state}{self._title(steps)}{whose}")
-        self.note.setText(self._mark.note if self._mark else "")
+        if self._mark:
+            self.note.setText(self._mark.note)
         self.mark_button.setVisible(not self._mark)
         self.remove_button.setVisible(bool(self._mark))
-        self.hint.hide()
-        self.bar.show()
+        self._show_bar(True)
         self.note.setFocus()
+
+    def _show_bar(self, shown: bool) -> None:
+        self.hint.setVisible(not shown)
+        self.bar.setVisible(shown)
 
     def _save(self) -> None:
         plan, steps = self.open_plan, self.selection
         self._keep_note()
-        is_new = not self._mark
+        is_new, note = not self._mark, self.note.text().strip()
         self.deselect()
         if steps and is_new:
-            mark = mark_over(self._calendar, plan.node, steps, False, self.note.text().strip())
+            mark = mark_over(self._calendar, plan.node, steps, False, note)
             plan.edit(with_mark(plan.plan, self._calendar, mark), f"Mark {self._title(steps)}")
 
     def _keep_note(self) -> None:

@@ -12,6 +12,7 @@ from seqstudio.data.export import to_csv
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.results import Diagnostics
+from seqstudio.ui.panels.forecast.entry import written
 from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, row
@@ -52,6 +53,7 @@ class TimePlot(Plot):
     def __init__(self, name: str, banner: Banner, small: bool = False) -> None:
         self._axis = _TimeAxis(utcOffset=0)
         super().__init__(name, banner, self._axis, small)
+        self.item.getAxis("left").write = written
         self.calendar: Calendar = Steps()
         self.curve = pg.PlotDataItem(skipFiniteCheck=True, dynamicRangeLimit=None)
         self.item.addItem(self.curve)
