@@ -18,7 +18,7 @@ _MIN_VALUES = 4
 
 
 Group = tuple[Case, ...]
-"""Series of the table, each with its origin at the same date."""
+"""Cleaned series of the table, each with its origin at the same date."""
 
 
 def by_group(cache: ForecastCache, cases: Sequence[Case]) -> dict[Group, list[Case]]:
@@ -37,7 +37,10 @@ def group_of(cache: ForecastCache, case: Case) -> Group:
     members = () if series.covariates else cache.entries[_groups].get(series.name, ())
     if (key := (group_of, members, date, case.horizon)) not in cache.entries:
         cases = (Case(each, date - each.first, case.horizon) for each in members)
-        cache.entries[key] = tuple(filter(_has_a_history, cases))
+        cache.entries[key] = tuple(
+            each._replace(series=cache.cleaner.clean(each.series, each.origin).cleaned)
+            for each in filter(_has_a_history, cases)
+        )
     group = cache.entries[key]
     return group if len(group) > 1 and series.name in [each.series.name for each in group] else ()
 
