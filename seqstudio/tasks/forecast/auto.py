@@ -25,6 +25,7 @@ from seqstudio.tasks.forecast.forecaster import (
     naive,
 )
 from seqstudio.tasks.forecast.groups import group_of
+from seqstudio.tasks.forecast.intermittent import SmoothedRate, comes_at_random, is_intermittent
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback, mase_scale, normal_bands
 from seqstudio.tasks.forecast.splits import seasons_seen
 
@@ -36,8 +37,8 @@ _LONG_HISTORY = 340
 # Weighing takes most of the time, for a gain of about 0.2%, so a table this large goes without.
 _MANY_SERIES = 24
 _MIN_SERIES_TO_POOL = 8
+_SHARE_FOR_COVARIATES = 1 / 3
 _STEPS_IN_A_DAY = 24
-_RECENT_VALUES, _INTERMITTENT_SHARE = 500, 0.4
 _STEPS_TO_WEIGH, _MAX_WINDOWS = 16, 6
 # A method's weight falls with this power of its error, given endless evidence. In a short
 # history, a method's luck in one window says less about the next.
@@ -92,10 +93,18 @@ class Auto(Forecaster):
         """The methods to combine. A constant history needs none."""
         if not np.ptp(case.history):
             return []
-        members = _classical_members(cache, case)
-        if not self.with_chronos:
+        if case.origin >= classical.MIN_VALUES and comes_at_random(cache.table, case):
+            members = [
+                Member("IMAPA", classical.IMAPA, 1),
+                Member("smoothed rate", SmoothedRate(), 1),
+            ]
+            # Chronos-2 adds nothing to these, but for what covariates tell it.
+            share = _SHARE_FOR_COVARIATES if case.series.covariates else 0
+        else:
+            members = _classical_members(cache, case)
+            share = float(np.interp(np.log(case.origin), np.log(_LENGTHS), _CHRONOS_SHARES))
+        if not (self.with_chronos and share):
             return members
-        share = float(np.interp(np.log(case.origin), np.log(_LENGTHS), _CHRONOS_SHARES))
         return _sharing(share, _chronos_members(cache.table, case)) + _sharing(1 - share, members)
 
     def weights(self, cache: ForecastCache, case: Case) -> Mapping[str, float]:
@@ -125,12 +134,6 @@ class Auto(Forecaster):
         return combine(made, _weights(cache, case, members))
 
 
-def _is_intermittent(case: Case) -> bool:
-    """Whether it is mostly zero. The median is then zero, and useless for planning a total."""
-    recent = case.series.values[: case.origin][-_RECENT_VALUES:]
-    return bool(np.mean(recent == 0) >= _INTERMITTENT_SHARE)
-
-
 def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:
     table = cache.table
     many_a_day = table.season >= _STEPS_IN_A_DAY and len(table.seasons) > 1
@@ -147,7 +150,7 @@ def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:
 
 
 def _chronos_members(table: Table, case: Case) -> list[Member]:
-    if (intermittent := _is_intermittent(case)) or case.origin > _LONG_HISTORY:
+    if (intermittent := is_intermittent(case)) or case.origin > _LONG_HISTORY:
         network = ChronosForecaster(use_mean=intermittent, quantised=True)
         return [Member("Chronos-2", OnLevels(network), 1)]
     with_steps = ChronosForecaster(with_step_number=True, quantised=True)
@@ -171,7 +174,7 @@ def _weights(cache: ForecastCache, case: Case, members: Sequence[Member]) -> np.
         outcome = past.outcome[: case.origin - past.origin]
         points = np.array([cache.get(member.method, past)[POINT] for member in members])
         errors = (points[:, : len(outcome)] - outcome)[:, ~np.isnan(outcome)]
-        if _is_intermittent(case):  # The mean error would favour a forecast of nothing.
+        if is_intermittent(case):  # The mean error would favour a forecast of nothing.
             rmse = np.hypot.reduce(errors, 1, keepdims=True) / np.sqrt(errors.shape[1])
             errors = np.broadcast_to(rmse, errors.shape)
         window_errors.append(np.abs(errors))

@@ -104,7 +104,8 @@ def _interpolation(mean: bool) -> np.ndarray:
     """The matrix that takes the network's quantiles to bands."""
     matrix = np.array([np.interp(LEVELS, QUANTILES, row) for row in np.eye(len(QUANTILES))]).T
     if mean:
-        matrix[POINT] = np.diff([0, *(QUANTILES[1:] + QUANTILES[:-1]) / 2, 1])
+        # The outermost quantiles are left out: on sparse demand they would add half as much again.
+        matrix[POINT] = np.pad(np.full(len(QUANTILES) - 2, 1 / (len(QUANTILES) - 2)), 1)
     return matrix
 
 

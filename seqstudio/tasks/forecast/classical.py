@@ -16,7 +16,7 @@ import numpy as np
 from seqstudio.core.executor import map_in_workers, warm_workers
 from seqstudio.tasks.forecast.adjustment import Adjusted, KeptSeasons, adjusted
 from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster, naive, seasonal_naive
-from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback
+from seqstudio.tasks.forecast.results import LO80, LO95, POINT, Bands, Case, Fallback
 
 # Fewer values than this cannot settle a trend, let alone a season.
 MIN_VALUES = 8
@@ -64,7 +64,7 @@ class Classical(Forecaster):
                 cache.entries[Fallback, self, case] = [fallback]
         if self.bands_from:
             for case, other in zip(made, cache.forecasts(self.bands_from, list(made)), strict=True):
-                made[case] = made[case][POINT] + other - other[POINT]
+                made[case] = _with_widths(made[case], other)
         return [
             made[case] if case in made else naive(case.history, 1, case.horizon) for case in cases
         ]
@@ -101,6 +101,14 @@ class Classical(Forecaster):
         reach = _RUNAWAY * np.abs(values).max() * max(1, horizon / len(values))
         sane = np.isfinite(bands).all() and np.abs(bands[POINT]).max() < reach
         return (bands, "") if sane else (fallback, "the fit gave impossible values")
+
+
+def _with_widths(own: Bands, other: Bands) -> Bands:
+    """One's points with the other's widths. A band that was cut off at zero still reaches it."""
+    bands = own[POINT] + other - other[POINT]
+    lower = bands[[LO80, LO95]]
+    bands[[LO80, LO95]] = np.where(other[[LO80, LO95]] == 0, np.minimum(lower, 0), lower)
+    return bands
 
 
 def _worth_workers(cache: ForecastCache) -> bool:
@@ -192,4 +200,13 @@ QUICK_CES = replace(CES, bands_from=ADJUSTED_ETS)
 SARIMA = Classical("SARIMA", _seasonal("AutoARIMA"), slow=True)
 MSTL = Classical("MSTL", _mstl, keep="all")
 ARIMA = Classical("ARIMA", lambda _: _model("ARIMA", (0, 1, 1), include_drift=True), keep="none")
+IMAPA = Classical("IMAPA", lambda _: _model("IMAPA"), keep="all", bands_from=ADJUSTED_ETS)
 CLASSICAL = {"ets": ETS, "theta": THETA, "ces": CES, "sarima": SARIMA, "mstl": MSTL}
+
+
+def with_smoothed_bands(
+    cache: ForecastCache, cases: Sequence[Case], made: Sequence[Bands]
+) -> list[Bands]:
+    """The same points, with bands as wide as those of ETS."""
+    smoothed = cache.forecasts(ADJUSTED_ETS, cases)
+    return [_with_widths(own, ets) for own, ets in zip(made, smoothed, strict=True)]

@@ -11,9 +11,9 @@ from seqstudio.data.tables.series import Series
 from seqstudio.models.chronos import MAX_HORIZON
 from seqstudio.tasks.forecast.adjustment import adjusted
 from seqstudio.tasks.forecast.chronos import ChronosForecaster
-from seqstudio.tasks.forecast.classical import ADJUSTED_ETS
+from seqstudio.tasks.forecast.classical import with_smoothed_bands
 from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster, seasonal_naive
-from seqstudio.tasks.forecast.groups import Group, by_group
+from seqstudio.tasks.forecast.groups import Group, by_group, group_of
 from seqstudio.tasks.forecast.results import POINT, Bands, Case
 
 # A value under this share of the median would stand out too far as a logarithm.
@@ -96,7 +96,7 @@ class OnChanges(_Transformed):
     """The changes from one season to the next. It errs differently, which helps."""
 
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
-        return _with_smoothed_bands(cache, cases, super().forecast(cache, cases))
+        return with_smoothed_bands(cache, cases, super().forecast(cache, cases))
 
     def _transformed(self, cache: ForecastCache, case: Case) -> Case:
         history = adjusted(cache, case, "short")
@@ -122,14 +122,6 @@ def _logarithms(case: Case) -> np.ndarray | None:
     return np.log(values) if positive else None
 
 
-def _with_smoothed_bands(
-    cache: ForecastCache, cases: Sequence[Case], made: Sequence[Bands]
-) -> list[Bands]:
-    """The same points, with bands as wide as those of ETS."""
-    smoothed = cache.forecasts(ADJUSTED_ETS, cases)
-    return [own[POINT] + ets - ets[POINT] for own, ets in zip(made, smoothed, strict=True)]
-
-
 @dataclass(frozen=True)
 class PooledRegression(Forecaster):
     """One autoregression for a whole group (Montero-Manso and Hyndman, 2021), with no seasons.
@@ -138,14 +130,14 @@ class PooledRegression(Forecaster):
     """
 
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
-        made = {}
-        for group, own in by_group(cache, cases).items():
-            for case in own:
-                history = adjusted(cache, case, "none")
-                values, unit = _in_usual_changes(history.values)
-                points = _carried_on(values, _coefficients(cache, group or (case,)), case.horizon)
-                made[case] = history.restored(np.tile(points * unit, (5, 1)))
-        return _with_smoothed_bands(cache, cases, [made[case] for case in cases])
+        made = []
+        for case in cases:
+            history = adjusted(cache, case, "none")
+            values, unit = _in_usual_changes(history.values)
+            coefficients = _coefficients(cache, group_of(cache, case) or (case,))
+            points = unit * _carried_on(values, coefficients, case.horizon)
+            made.append(history.restored(np.tile(points, (5, 1))))
+        return with_smoothed_bands(cache, cases, made)
 
 
 def _in_usual_changes(values: np.ndarray) -> tuple[np.ndarray, float]:
