@@ -95,6 +95,12 @@ def test_keys_have_one_spelling_and_fill_merged_cells(read):
     assert identities(read(merged))[1] == ("Value", "North", "B")
 
 
+def test_a_numbered_category_is_a_key_and_a_date_is_not(read):
+    rows = [(f"P{n}", 10 + n // 2, f"2020-0{1 + n % 2}-15") for n in range(4)]
+    table = read(long(["SKU", "Category", "Launched"], rows))
+    assert identities(table) == [("Units", sku, str(category)) for sku, category, _ in rows]
+
+
 def test_rows_for_all_are_not_counted_twice(read):
     frame = long(["Region"], [("North",), ("South",)])
     whole = frame.groupby("Date", as_index=False).Units.sum().assign(Region="All")
@@ -156,6 +162,7 @@ def test_prices_and_promotions_are_drivers_without_future_rows(read):
         ({"Volume": noise(1), "Sales price": SET_PRICES, "Discount %": 10 * DEALS}, ["Volume"]),
         ({"Absatz": noise(1), "Preis": SET_PRICES, "Holiday_Flag": DEALS}, ["Absatz"]),
         ({"Price": SET_PRICES}, None),
+        ({"Keyboard": noise(1), "Display": noise(2), "Discounters": noise(3)}, None),
         ({"Petrol price": WALK, "Diesel price": SET_PRICES}, None),
         ({"Price": WALK, "Volume": noise(1)}, None),
         ({"Open price": SET_PRICES, "Close price": SET_PRICES + 1, "Volume": noise(1)}, None),
@@ -166,6 +173,23 @@ def test_what_is_forecast_beside_prices(read, columns, expected):
     table, expected = read(wide(columns)), expected or list(columns)
     assert [each.name for each in table.series] == expected
     assert drivers(table) == [name for name in columns if name not in expected]
+
+
+@pytest.mark.parametrize("across", [True, False])
+def test_rows_of_prices_drive_the_product_that_they_are_for(read, across):
+    frame = long(
+        ["Product", "Measure"], [(p, m) for p in "AB" for m in ("Units", "Price")], "Value"
+    )
+    frame.loc[(frame.Measure == "Units") & (frame.Date > "2024-08"), "Value"] = np.nan
+    if across:
+        frame["Date"] = frame.Date.dt.strftime("%Y-%m")
+        frame = frame.pivot(
+            index=["Product", "Measure"], columns="Date", values="Value"
+        ).reset_index()
+    table = read(frame)
+    assert (identities(table), table.planned) == ([("Units", "A"), ("Units", "B")], 4)
+    prices = [[c.values.tolist() for c in each.covariates] for each in table.series]
+    assert prices == [[noise(1).tolist()], [noise(3).tolist()]]
 
 
 def test_a_column_of_features_does_not_hide_the_future_rows(read):
@@ -231,6 +255,11 @@ def test_series_cover_the_same_dates_and_the_plan_counts_from_there(read):
     table = read(CASES / "stockout-blanked.csv")
     assert [(each.gap, each.covariates[0].lead) for each in table.series] == [(2, 8), (0, 6)]
     assert table.planned == 6
+
+
+def test_one_product_with_a_short_plan_does_not_shorten_the_horizon(read):
+    frame = pd.read_csv(CASES / "demand-plan.csv")
+    assert read(frame[(frame.Product != "Grinder") | (frame.Month < "2027-03")]).planned == 6
 
 
 def test_a_series_that_ended_long_ago_has_stopped(read):

@@ -1,6 +1,8 @@
 """Covariates: choosing the columns that help a forecast, and encoding them."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from seqstudio.core.wording import listed
 from seqstudio.data.tables import heuristics, keywords
 from seqstudio.data.tables.cells import Column, is_missing
 from seqstudio.data.tables.options import TableReading
+from seqstudio.data.tables.series import Covariate, Series
 from seqstudio.data.tables.sheet import Records, Sheet
 
 MOST_COVARIATES = 32
@@ -25,14 +28,14 @@ def prices_and_deals(records: Records, names: Sequence[str], measures: Sequence[
 
     In a table of prices alone, or of a market's prices and volumes, they are what is forecast.
     """
-    columns, numeric = records.sheet.columns, records.sheet.numeric()
+    columns, numeric = records.sheet.columns, set(records.sheet.numeric())
 
     def is_set(name: str) -> bool:
         cells, is_named = columns[name], heuristics.is_price_or_deal(name)
-        if not cells.sample or keywords.CODE.fullmatch(name):
+        if not (is_named or keywords.PROMOTION.search(name)) or keywords.CODE.fullmatch(name):
             return False
         if _is_flag(cells):
-            return is_named or bool(keywords.PROMOTION.search(name))
+            return bool(cells.sample)
         is_kind_of_deal = keywords.DEAL.search(name) and cells.codes.max() < _MOST_CATEGORIES
         return is_named and (name in numeric or bool(is_kind_of_deal))
 
@@ -40,6 +43,9 @@ def prices_and_deals(records: Records, names: Sequence[str], measures: Sequence[
     rest = [name for name in measures if name not in found]
     is_demand = any(map(keywords.DEMAND.search, rest))
     prices = [name for name in found if keywords.PRICE.search(name)]
+    if not is_demand:  # Among columns named for products, “Display” is one more.
+        found = [n for n in found if n in prices or n not in numeric or _is_switched(records, n)]
+        rest = [name for name in measures if name not in found]
     if not is_demand and prices == found:
         is_market = sum(bool(keywords.QUOTE.fullmatch(name)) for name in columns) > 1
         if is_market or all(map(keywords.RATE.search, rest)):
@@ -94,6 +100,32 @@ def choose_covariates(
     return [n for n in names if n in usual or (n in ahead and (few or n in likely))]
 
 
+def with_rows_as_covariates(series: Sequence[Series]) -> list[Series]:
+    """Make series of prices and promotions the covariates of those that have the same keys.
+
+    Such series come from a table whose rows are labelled Units, Price and so on.
+    """
+    columns = dict.fromkeys(each.column for each in series)
+    drivers = set(filter(heuristics.is_price_or_deal, columns))
+    if not drivers or not any(keywords.DEMAND.search(n) for n in columns if n not in drivers):
+        return list(series)
+    by_keys = defaultdict[tuple[str, ...], list[Series]](list)
+    for each in series:
+        if each.column in drivers:
+            by_keys[each.keys].append(each)
+
+    def aligned(driver: Series, target: Series) -> Covariate:
+        values = np.full(max(0, driver.first - target.first), np.nan)
+        values = np.append(values, driver.values[max(0, target.first - driver.first) :])
+        return Covariate(driver.column, driver.column, values, max(0, driver.end - target.end))
+
+    def driven(target: Series) -> Series:
+        own = [aligned(each, target) for each in by_keys[target.keys] if each.end > target.first]
+        return replace(target, covariates=(*target.covariates, *own))
+
+    return [driven(each) for each in series if each.column not in drivers]
+
+
 def encode_covariate(name: str, cells: Column, numbers: np.ndarray | None) -> dict[str, np.ndarray]:
     """A column as numbers: yes and no as 1 and 0, and a 0-or-1 column for each other word."""
     if numbers is not None:
@@ -124,6 +156,14 @@ def require_few_covariates(columns: Sequence[str]) -> None:
             f"That makes {len(columns):,} drivers ({listed(columns, 3)}) and the limit is "
             f"{MOST_COVARIATES}. Name the ones that matter most."
         )
+
+
+def _is_switched(records: Records, name: str) -> bool:
+    """Whether numbers look like a promotion's: often none, a few set depths, or a share."""
+    numbers = np.nan_to_num(records.numbers(name))
+    is_share = numbers.max() <= 1 or keywords.PERCENT.search(name + records.sheet.columns[name][0])
+    is_set = len(np.unique(numbers)) <= min(_MOST_CATEGORIES, len(numbers) / 3)
+    return bool(is_share or is_set or np.mean(numbers == 0) >= 0.2)
 
 
 def _words(cells: Column) -> set[str]:

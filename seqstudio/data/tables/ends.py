@@ -1,8 +1,9 @@
 """Where a table's series end: which are forecast for the same dates, and which have stopped."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_high
 
 import numpy as np
 
@@ -33,9 +34,16 @@ def with_common_end(
 
 
 def planned_steps(series: Sequence[Series]) -> int:
-    """For how many of the steps to be forecast all the covariates that look ahead are known."""
-    leads = (c.lead - each.gap for each in series if not each.stopped for c in each.covariates)
-    return min(min((lead for lead in leads if lead > 0), default=0), MAX_HORIZON)
+    """For how many of the steps to be forecast each covariate that looks ahead is known.
+
+    A few series with fewer rows to come do not shorten it for the rest.
+    """
+    leads = defaultdict[str, list[int]](list)
+    for each in series:
+        for covariate in each.covariates:
+            if covariate.lead > each.gap:
+                leads[covariate.name].append(covariate.lead - each.gap)
+    return min(min(map(median_high, leads.values()), default=0), MAX_HORIZON)
 
 
 def _longest_pause(calendar: Calendar, first: int, end: int) -> int:

@@ -74,7 +74,8 @@ def why_not_a_measure(records: Records, name: str, are_events: bool) -> str:
         return "repeats the time"
     if len(records.labels) > 1 and values[0] != 0 and not np.ptp(values):
         return "never changes"
-    if coded or keywords.PLACE.fullmatch(name) or keywords.KEY.fullmatch(name):
+    is_group = len(records.labels) > 1 and keywords.GROUP.search(name)
+    if coded or is_group or keywords.PLACE.fullmatch(name) or keywords.KEY.fullmatch(name):
         within = pd.Series(records.numbers(name)).groupby(records.series)
         if not (within.max() > within.min()).any():
             return "never changes"

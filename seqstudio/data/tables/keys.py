@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from seqstudio.core.wording import listed
 from seqstudio.data.tables import heuristics, keywords
 from seqstudio.data.tables.series import Series
 from seqstudio.data.tables.sheet import Records, Sheet, folded, is_unnamed
+from seqstudio.data.tables.times import is_date
 
 BLANK = "(blank)"
 PART = "Part"
@@ -18,6 +20,8 @@ WHOLE = "Value"
 
 # A few products may have moved to another category.
 _LEAST_STEADY_SHARE = 0.8
+# Each can double the number of totals.
+_MOST_GROUPS = 4
 
 
 def grouping_columns(records: Records, keys: Sequence[str], free: Sequence[str]) -> list[str]:
@@ -28,14 +32,19 @@ def grouping_columns(records: Records, keys: Sequence[str], free: Sequence[str])
     partitions = [_partition(series_labels(records, name)) for name in keys]
     for name in free:
         is_name = name not in numeric or keywords.is_key_name(name) or keywords.GROUP.search(name)
-        if not is_name or keywords.REMARK.search(name) or not _is_steady(records, name):
+        is_remark = keywords.REMARK.search(name) or records.sheet.columns[name].is_mostly(is_date)
+        if not is_name or is_remark or not _is_steady(records, name):
             continue
         own = _partition(series_labels(records, name))
         gathers = 0 < max(own) < len(own) - 1 and own not in partitions
         if gathers or (max(own) and keywords.UNIT.fullmatch(name)):
             found.append(name)
             partitions.append(own)
-    return [name for name in records.sheet.columns if name in found]
+    if surplus := [n for n in found[len(keys) :][_MOST_GROUPS:] if not keywords.UNIT.fullmatch(n)]:
+        records.sheet.repairs.append(
+            f"There are no totals by {listed(surplus)}. For those, name them as series columns."
+        )
+    return [name for name in records.sheet.columns if name in found and name not in surplus]
 
 
 def series_labels(records: Records, name: str) -> list[str]:
@@ -149,13 +158,14 @@ def _names_measures(heading: str, labels: Sequence[str]) -> bool:
     words = set(labels) - {BLANK, ""}
     if keywords.MEASURE_HEADING.fullmatch(heading) or keywords.UNIT.fullmatch(heading):
         return True
-    if heuristics.are_currencies(words) and not keywords.GROUP.search(heading):
-        return True
     # “Online sales” and “Shop sales” are one measure, and “Revenue” and “Cost” are two.
     found = [named[0].casefold() for word in words if (named := keywords.MEASURE.search(word))]
     if len(set(found)) > 1 and 2 * len(found) > len(words):
         return True
-    return heuristics.are_directions(words) and not keywords.CARD.search(heading)
+    if keywords.KEY.fullmatch(heading) or keywords.GROUP.search(heading):
+        return False
+    is_tender = keywords.CARD.search(heading) or "cash" in map(str.casefold, words)
+    return heuristics.are_currencies(words) or (heuristics.are_directions(words) and not is_tender)
 
 
 def _in_one_spelling(labels: Sequence[str]) -> list[str]:

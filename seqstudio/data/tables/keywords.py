@@ -86,7 +86,7 @@ PROMOTION = _pattern(
 )
 PRICE = _pattern(r"price|preis|prix|precio")
 DEAL = _pattern(
-    r"promo|discount|rabatt|aktion|descuento|remise|sconto|korting|coupon|mark.?down|%.?off\b"
+    r"promo|discount(?!er)|rabatt|aktion|descuento|remise|sconto|korting|coupon|mark.?down|%.?off\b"
     r"|(^|[\W_])(deals?|feat(ured?)?|display|tpr|bogo|on.?(offer|sale))($|[\W_](?!\d))"
 )
 # “Promo sales”, “Total price” and “Deals won” are results, and not something that was set.
@@ -104,13 +104,13 @@ QUOTE = _pattern(
 )
 GROUP = _pattern(
     r"categor|kategorie|class|group|gruppe|family|brand|segment|channel|cluster|division|department"
-    r"|district|zone|country|region|airport|product|warehouse"
+    r"|district|zone|country|region|airport|product|warehouse|^market$"
 )
 REMARK = _pattern(r"comment|\bnotes?\b|remark|bemerkung|kommentar|status|flag|updated|source")
 UNIT = _pattern(r"currency( code)?|ccy|währung|devise|moneda|uom|units?.of.measure(ment)?")
 MEASURE_HEADING = _pattern(
     r"(metric|measure(ment)?|variable|indicator|kpi|parameter|statistic|key.?figure|kennzahl"
-    r"|line.?item|scenario|version)s?([\s_]?(name|code|type))?"
+    r"|line.?item|scenario)s?([\s_]?(name|code|type))?"
 )
 MEASURE = _pattern(
     r"\b(sales|revenue|turnover|income|costs?|cogs|expenses?|opex|spend|profit|margin|ebitda?|units"
@@ -129,13 +129,14 @@ PERCENT = _pattern(r"%|per ?cent|\bpct\b|prozent|pourcent|porcent")
 SHARE = _pattern(
     r"\bshare\b(?! (price|count))|proportion|fraction|occupancy|utili[sz]ation|probability|anteil"
     r"|auslastung|relative humidity|\bctr\b|uptime|availability|service level"
+    r"|coverage|penetration|accuracy|compliance|load factor|\botif\b"
     r"|(conversion|churn|bounce|fill|open|click|through|unemployment|success|pass|defect) rate"
 )
 UNBOUNDED = _pattern(
     r"growth|change|\bchg\b|\b(yoy|mom|qoq|wow|vs|roi|fx|cpu|nrr|per share)\b|inflation|\bcpi\b"
     r"|returns?\b(?! rate)|yield|margin|mark ?up|lift|interest|target|\bplan|budget|quota|goal|gdp"
     r"|forecast|attain|achiev|varia|\bdiff|increase|index|annual rate|last year|revenue retention"
-    r"|wachstum|änderung|\bziel"
+    r"|wachstum|änderung|\bziel|\b(days|weeks|months|stock)\b"
 )
 RATIO = _pattern(
     r"^(?!.*(total|gesamt)).*(price|preis|prix|precio)|\b(rate|ratio|index|score|rating|rank)s?\b"

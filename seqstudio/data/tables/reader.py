@@ -16,6 +16,7 @@ from seqstudio.data.tables import rows
 from seqstudio.data.tables.apply import apply_schema
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.cells import Rows
+from seqstudio.data.tables.covariates import with_rows_as_covariates
 from seqstudio.data.tables.ends import planned_steps, with_common_end
 from seqstudio.data.tables.holidays import find_place, places, with_holidays
 from seqstudio.data.tables.keys import with_keys
@@ -122,6 +123,9 @@ def _described(
     sources, calendar = [each.column for each in series], schema.calendar
     series, keys = with_keys(series, schema.groups, sheet, schema.parts, options.parts)
     series = with_kinds(series, sources, schema.values, sheet, calendar, options.kind)
+    has_labelled_rows = sheet.row_labels or len(keys) < len(schema.groups)
+    if has_labelled_rows and options.prices == "auto" and not options.covariates:
+        series = with_rows_as_covariates(series)
     series = with_common_end(series, keys, calendar)
     for text, typical, note in (
         (options.exclude, False, "Set aside as not typical"),
@@ -130,7 +134,7 @@ def _described(
         if text.strip(" ,;"):
             series, spans = with_marked_spans(series, calendar, text, typical)
             sheet.repairs.append(f"{note}: {listed(spans)}.")
-    sheet.repairs.extend(_series_notes(series, schema))
+    sheet.repairs.extend(_series_notes(series, schema, bool(options.covariates)))
     return series, keys
 
 
@@ -152,7 +156,7 @@ def _schema_notes(schema: Schema) -> list[str]:
     return notes
 
 
-def _series_notes(series: list[Series], schema: Schema) -> list[str]:
+def _series_notes(series: list[Series], schema: Schema, asked: bool) -> list[str]:
     notes = []
     if missing := sum(int(np.isnan(each.values).sum()) for each in series):
         notes.append(
@@ -165,13 +169,14 @@ def _series_notes(series: list[Series], schema: Schema) -> list[str]:
         notes.append(f"Series that end long before {last} have stopped: {listed(stopped)}.")
     if running := [each for each in early if not each.stopped]:
         how = "for the same dates as the rest" if running[0].gap else "from their own end"
-        names = listed(each.name for each in running)
+        names = listed((each.name for each in running), 3)
         notes.append(f"Series that stop before {last} ({names}) are forecast {how}.")
     ahead = {c.name: None for each in series for c in each.covariates if c.lead > each.gap}
     if ahead:
         notes.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")
     known = {c.column for each in series for c in each.covariates if c.name in ahead}
-    if past := [name for name in schema.prices if name not in known]:
+    every = dict.fromkeys(c.column for each in series for c in each.covariates)
+    if past := [name for name in every if name not in known and not asked]:
         notes.append(f"Taken as drivers, and not forecast: {listed(past)}.")
     return notes
 

@@ -70,8 +70,6 @@ class Schema:
     resampled: bool = False
     """Whether a step is a period that rows fall into, and not the rows' own spacing."""
     covariates: tuple[str, ...] = ()
-    prices: tuple[str, ...] = ()
-    """Those of the covariates that were taken for prices or promotions, unasked."""
     groups: tuple[str, ...] = ()
     """The keys, and the columns that gather their series, in the file's order."""
     parts: tuple[str, ...] = ()
@@ -162,11 +160,11 @@ def propose_steps(
     names = [name for name in records.sheet.columns if name not in taken]
     schema = _with_covariates(schema, records, names, positions, options)
     covariates = schema.covariates
-    free = [name for name in names if name not in (*covariates, *schema.values)]
+    free = [name for name in names if name not in covariates and name not in schema.values]
     if options.gaps == "auto":
         _require_no_word_for_zero(records, schema.targets)
     absent, zero_when_absent = _meaning_of_absent_rows(schema, records, positions, options)
-    used = [name for name in schema.numeric if name in (*schema.targets, *covariates)]
+    used = [name for name in schema.numeric if name in schema.values or name in covariates]
     groups = grouping_columns(records, schema.keys, free)
     return replace(
         schema,
@@ -190,18 +188,21 @@ def _with_covariates(
     schema: Schema, records: Records, names: list[str], positions: np.ndarray, options: TableReading
 ) -> Schema:
     """The schema with its covariates, and without values that are better taken as such."""
-    named = schema.values if options.column else ()
+    settled = {*(schema.values if options.column else ()), *schema.unused, *schema.amounts}
     # In a list of transactions, a word such as a promotion's code belongs to one sale.
     possible = [
         name
         for name in names
-        if name not in (*named, *schema.unused, *schema.amounts)
-        and (name in schema.numeric or not schema.are_events)
+        if name not in settled and (name in schema.numeric or not schema.are_events)
     ]
-    is_open = options.prices == "auto" and not records.sheet.row_labels
+    is_auto = options.prices == "auto"
+    is_open = is_auto and not records.sheet.row_labels
     usual = prices_and_deals(records, possible, schema.targets) if is_open else []
     targets = {name: records.numbers(name) for name in schema.targets}
-    covariates = choose_covariates(records.sheet, names, targets, usual, positions, options)
+    # In a grid of products and measures, a row of prices belongs to one product alone.
+    is_by_key = is_auto and len(records.sheet.row_headings) > 1 and not options.covariates
+    offered = [] if is_by_key else names
+    covariates = choose_covariates(records.sheet, offered, targets, usual, positions, options)
     if options.covariates.casefold() == "all":
         covariates, taken = [name for name in covariates if name not in schema.unused], usual
     else:
@@ -212,7 +213,6 @@ def _with_covariates(
     return replace(
         schema,
         values=values,
-        prices=() if options.covariates else tuple(usual),
         covariates=tuple(name for name in covariates if [name] != list(values)),
         unused={**schema.unused, **dict.fromkeys(left_out, "is a price or promotion")},
     )

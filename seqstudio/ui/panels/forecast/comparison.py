@@ -1,8 +1,9 @@
 """Scenarios beside the base: a table and a small plot of their forecasts by period."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from seqstudio.ui.widgets.table import COMPACT_ROW_HEIGHT, Index, make_plain, pl
 _Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
 _TOP = QModelIndex()
 _PADDING, _SWATCH, _WIDEST_NAME = 20, 10, 120
-_MOST_TICKS, _MOST_DOTS = 3, 26
+_MOST_DOTS = 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,8 @@ class Comparison:
         if not (difference := self.difference(value, base)):
             return f"{start}, the same as the base."
         share = f" ({abs(value / base - 1):.1%})" if base > 0 else ""
-        return (
-            f"{start}: {difference[1:]}{share} {'more' if value > base else 'less'} than the base."
-        )
+        way = "more" if value > base else "less"
+        return f"{start}, which is {difference[1:]}{share} {way} than the base."
 
 
 def _colour(index: int) -> str:
@@ -133,15 +133,20 @@ class ComparisonTable(QTableView):
         model.beginResetModel()
         model.shown = comparison
         model.endResetModel()
-        measure, rows = self.fontMetrics().horizontalAdvance, {0, 1, model.rowCount() - 1}
         for column in range(model.columnCount()):
-            heading = min(self.horizontalHeader().sectionSizeHint(column), _WIDEST_NAME + _PADDING)
-            widest = max(measure(model.data(model.index(row, column)) + "0") for row in rows)
-            self.setColumnWidth(column, max(heading, widest + _PADDING))
-        self.verticalScrollBar().setValue(scrolled)
-        self.setMaximumWidth(
-            self.horizontalHeader().length() + self.verticalScrollBar().width() + 4
-        )
+            self.setColumnWidth(column, self._width_of(column))
+        bar = self.verticalScrollBar()
+        self.setMaximumWidth(self.horizontalHeader().length() + bar.sizeHint().width() + 4)
+        self.scrollTo(model.index(0, 2 * comparison.in_use + 1))
+        bar.setValue(scrolled)
+
+    def _width_of(self, column: int) -> int:
+        model, measure = self._model, self.fontMetrics().horizontalAdvance
+        heading = partial(model.headerData, column, Qt.Orientation.Horizontal)
+        swatch = 2 * _SWATCH if heading(_Role.DecorationRole) else 0
+        # The first row is bold, which takes about a digit more.
+        cells = (model.index(row, column).data() + "0" for row in (0, 1, model.rowCount() - 1))
+        return max(min(measure(heading()), _WIDEST_NAME) + swatch, *map(measure, cells)) + _PADDING
 
 
 class ComparisonPlot(Plot):
@@ -151,19 +156,22 @@ class ComparisonPlot(Plot):
         super().__init__("Scenarios", banner, small=True)
         self._shown: Comparison | None = None
         self._curves: list[pg.PlotDataItem] = []
+        self.item.getAxis("left").write = written
         self.item.setMouseEnabled(x=False, y=False)
+        self.item.layout.setRowFixedHeight(0, _SWATCH)  # The table's headings are its legend.
+        self.item.vb.sigResized.connect(self._label_periods)
         self.restyle()
 
     def fill(self, comparison: Comparison) -> None:
-        self._shown, count = comparison, len(comparison.titles)
+        self._shown = comparison
         while len(self._curves) < len(comparison.names):
             self._curves.append(self.item.plot())
         for index, curve in enumerate(self._curves):
             curve.setVisible(index < len(comparison.names))
             curve.setData(comparison.values[index] if index < len(comparison.names) else [])
-        every = -(-count // _MOST_TICKS)
-        ticks = [(at, comparison.titles[at]) for at in range(every // 2, count, every)]
-        self.item.getAxis("bottom").setTicks([ticks])
+        widest = written(np.abs(comparison.values).max(), comparison.decimals)
+        self.item.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance(f"-{widest}00"))
+        self._label_periods()
         self.paint_with(theme().colours)
         self.reset_zoom()
 
@@ -171,6 +179,15 @@ class ComparisonPlot(Plot):
         super().reset_zoom()
         if self._shown:
             self.item.setXRange(-0.5, len(self._shown.titles) - 0.5, padding=0)
+
+    def _label_periods(self) -> None:
+        """As many as there is room for, away from the edges, where they would be cut off."""
+        if shown := self._shown:
+            width = self.fontMetrics().horizontalAdvance(shown.titles[0]) + _PADDING
+            count = len(shown.titles)
+            every = math.ceil(count / max(1, self.item.vb.width() // width))
+            places = range(every // 2, count - (every - 1) // 2, every)
+            self.item.getAxis("bottom").setTicks([[(at, shown.titles[at]) for at in places]])
 
     def paint_with(self, colours: Colours) -> None:
         if not (shown := self._shown):

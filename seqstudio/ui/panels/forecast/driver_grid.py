@@ -205,7 +205,10 @@ class DriverGrid(QTableView):
         width = max(map(self.fontMetrics().horizontalAdvance, texts)) + 2 * _PADDING + 4
         self.horizontalHeader().setDefaultSectionSize(width)
         self.verticalHeader().setDefaultSectionSize(height := 2 * self.fontMetrics().height() + 10)
-        frame = self.horizontalHeader().sizeHint().height() + self.horizontalScrollBar().height()
+        frame = (
+            self.horizontalHeader().sizeHint().height()
+            + self.horizontalScrollBar().sizeHint().height()
+        )
         self.setFixedHeight(int(min(len(rows), _MOST_ROWS) * height) + frame + 2)
         self.updateGeometries()
         self.verticalHeader().viewport().update()

@@ -7,6 +7,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QStackedLayout
 
+from seqstudio.core.wording import listed
 from seqstudio.data.tables.options import HOLIDAYS
 from seqstudio.tasks.forecast.effects import DriverEffect, describe_effects
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
@@ -42,8 +43,8 @@ from seqstudio.ui.widgets.form import FormDialog
 
 _NO_DRIVERS = (
     "No prices or promotions to try out",
-    "Add a column such as Price or Promotion to the table, or choose one under Drivers. Then "
-    "change its future values here, and see what that does to the forecast.",
+    "Add a column such as Price or Promotion to the table, or choose one in Options, under "
+    "Drivers. Then change its future values here, and see what that does to the forecast.",
 )
 _NO_EFFECTS = (
     "No driver to change for this series",
@@ -64,7 +65,7 @@ class ScenariosView(PlanView):
         """The forecast that those two were worked out from."""
         self.banner = Banner()
         self.choice = combo("Scenario in use")
-        self.choice.setMinimumWidth(150)
+        self.choice.setMinimumWidth(170)
         self.choice.activated.connect(self._use)
         self.new_button = icon_button("New scenario", self._add, "plus")
         self.duplicate_button = icon_button("Duplicate", self._duplicate, "content-copy")
@@ -80,7 +81,7 @@ class ScenariosView(PlanView):
         self.grid.refused.connect(self.banner.show_error)
         self.hint, self.outcome = label(role="muted", wrap=True), label(role="heading", wrap=True)
         self.table, self.plot = ComparisonTable(), ComparisonPlot(self.banner)
-        self.plot.setMinimumWidth(220)
+        self.plot.setMinimumWidth(200)
         self.message, self.advice = label(role="lead", wrap=True), label(role="muted", wrap=True)
         self._lay_out()
 
@@ -105,12 +106,14 @@ class ScenariosView(PlanView):
         scenario = label("Scenario"), (self.choice, 1), row(*tools, gap=0)
         top = row(*scenario, STRETCH, label("Change by"), self.percent, self.apply_button)
         compared = row((self.table, 100), (self.plot, 1), gap=4)
-        drivers = column(self.grid, self.hint, gap=0)
+        drivers = column(self.grid, self.hint, gap=3)
         work = column(top, self.banner, drivers, self.outcome, (compared, 1), gap=8)
         for line in (self.message, self.advice):
             line.setAlignment(Qt.AlignmentFlag.AlignCenter)
         icon = row(STRETCH, glyph("tag-outline", 40), STRETCH)
-        empty = column(STRETCH, icon, self.message, self.advice, STRETCH, gap=8, margin=60)
+        self.advice.setFixedWidth(440)
+        advice = row(STRETCH, self.advice, STRETCH)
+        empty = column(STRETCH, icon, self.message, advice, STRETCH, gap=8)
         self._pages = QStackedLayout(self)
         self._pages.addWidget(frame(empty))
         self._pages.addWidget(frame(work))
@@ -126,7 +129,7 @@ class ScenariosView(PlanView):
         if names != [self.choice.itemData(index) for index in range(self.choice.count())]:
             self.choice.clear()
             for name in names:
-                self.choice.addItem(name or f"{BASE}: as in the table", name)
+                self.choice.addItem(name or BASE, name)
         self.choice.setCurrentIndex(names.index(plan.scenario))
         for tool in (self.duplicate_button, self.rename_button, self.delete_button):
             tool.setEnabled(bool(plan.scenario))
@@ -139,10 +142,12 @@ class ScenariosView(PlanView):
         self.grid.fill(rows, calendar.labels(steps), step_titles(calendar, steps))
         for tool in (self.percent, self.apply_button):
             tool.setEnabled(any(each.takes_percent for each in rows))
-        hints = [f"{each.name}: {_lowered(each.assumed)}." for each in effects if each.assumed][:3]
+        hints = []
+        if assumed := [each.name for each in effects if each.assumed]:
+            hints.append(f"Usual values are assumed where the table has none: {listed(assumed)}.")
         if node.is_total:
             count = len(forecast.hierarchy.members[node])
-            hints.insert(0, f"These are averages of {count:,} series; a change applies to each.")
+            hints.insert(0, f"Averages of {count:,} series; a change applies to each.")
         typing = "Type a value or a change such as +10%, or paste cells. Space switches yes and no."
         self.hint.setText(" ".join(hints) or typing)
         self.grid.setAccessibleDescription(typing)
@@ -159,15 +164,15 @@ class ScenariosView(PlanView):
         figures = [each.figures(node, per) for each in forecasts]
         values = np.array([each.plan[POINT] for each in figures])
         kind = forecast.forecasts[node].series.kind
-        # The periods may include what has already happened, and the total must be theirs.
-        wholes = [each.outline(node)[0] for each in forecasts]
+        # A period that has begun includes what has happened, so a total is that of the periods.
+        wholes = values.sum(axis=1) if kind == "amount" else [f.outline(node)[0] for f in forecasts]
         comparison = Comparison(
             [BASE, *(each.name for each in plan.scenarios)],
             self.choice.currentIndex(),
             figures[0].titles,
             values,
             _WHOLE_TITLES.get(kind, "At the end"),
-            values.sum(axis=1) if kind == "amount" else np.array(wholes),
+            np.array(wholes),
         )
         self.table.fill(comparison)
         self.plot.fill(comparison)
@@ -229,7 +234,3 @@ class ScenariosView(PlanView):
         name = self.open_plan.plan.scenario
         self.open_plan.edit(without_scenario(self.open_plan.plan), f"Delete {name}")
         self.choice.setFocus()
-
-
-def _lowered(sentence: str) -> str:
-    return sentence[:1].lower() + sentence[1:]
