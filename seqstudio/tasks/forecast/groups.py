@@ -31,10 +31,10 @@ def by_group(cache: ForecastCache, cases: Sequence[Case]) -> dict[Group, list[Ca
 
 def group_of(cache: ForecastCache, case: Case) -> Group:
     """The group of a case, which may be of a changed copy of the series with that name."""
-    if _groups not in cache.entries:
-        cache.entries[_groups] = _groups(cache.table)
+    if (by_name := cache.entries.get((_groups, cache.table))) is None:
+        by_name = cache.entries[_groups, cache.table] = _groups(cache.table)
     series, date = case.series, case.series.first + case.origin
-    members = () if series.covariates else cache.entries[_groups].get(series.name, ())
+    members = () if series.covariates else by_name.get(series.name, ())
     if (key := (group_of, members, date, case.horizon)) not in cache.entries:
         cases = (Case(each, date - each.first, case.horizon) for each in members)
         cache.entries[key] = tuple(
