@@ -35,23 +35,30 @@ def through_the_window(files: dict[str, Path]) -> None:
     driver.pause(6)  # The worker processes load their library unseen.
     driver.settle()
     results = page.results
+
+    def show_diagnostics() -> None:
+        """The leaderboard is only worked out while it is on show."""
+        titles = [results.tabText(index) for index in range(results.count())]
+        results.setCurrentIndex(titles.index("Diagnostics"))
+
     print_header(
         "In the window", "Plotted", "Quick forecast", "`auto`", "Backtest", "Leaderboard", "Pan"
     )
     for name, file in files.items():
-        before = page.table
+        before = page.open_plan.table
         began = time.perf_counter()
         driver.window.open_paths([file])
         marks = []
         for reached in (
-            lambda before=before: page.table is not before,
+            lambda before=before: page.open_plan.table is not before,
             lambda: results.plot.forecast,
             lambda: results.plot.forecast.weights,
             lambda: results.plot.forecast.tested,
-            lambda: not page.runner.busy,
+            lambda: show_diagnostics() or not page.busy,
         ):
             driver.until(reached)
             marks.append(f"{time.perf_counter() - began:.2f} s")
+        results.setCurrentIndex(0)
         view = results.plot.item.vb
         view.autoRange()
         stride = np.ptp(view.viewRange()[0]) / 200

@@ -81,7 +81,7 @@ def test_many_series_are_listed_and_exported(user, write, tmp_path):
     user.drop(write("t.csv", "\n".join(["Year,Tea,=Cake,Soup", *rows])))
     user.type(page.source.horizon.editors["horizon"], "2\r")
     rows = user.settle().results.tree.texts()
-    assert [row[:2] for row in rows[:2]] == [["Tea", "22.0"], ["=Cake", "178"]]
+    assert [row[:2] for row in rows[:2]] == [["Tea", "22"], ["=Cake", "178"]]
 
     export(user, "Repaired series as Excel", tmp_path / "repaired.xlsx")
     cells = (
@@ -107,7 +107,9 @@ def test_pasted_cells_are_previewed_and_their_reading_overridden(user):
     assert editors["time"].isVisible()
     assert (editors["time"].placeholderText(), editors["step"].currentText()) == ("D", "1 month")
     pick(editors["column"], "B")
-    assert "B,2024-05-01,8" in user.settle().results.plot.csv()
+    user.settle()
+    show_tab(user, "Forecast")
+    assert "B,2024-05-01,8" in page.results.plot.csv()
 
     user.type(editors["start"], "2030\r")
     assert "nothing from 2030" in user.settle().banner.text.text()

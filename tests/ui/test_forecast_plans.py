@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xlsxwriter
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLineEdit
 
@@ -217,8 +218,6 @@ def test_another_reading_puts_edits_aside_until_the_old_one_is_back(user, write)
     plan, form = user.settle().open_plan.plan, page.source.reading
     step = form.editors["step"]
     step.setCurrentIndex(step.findData("quarter"))
-    if page.banner.is_waiting or user.settle().banner.is_waiting:
-        user.click(page.banner.buttons[0])
     assert user.settle().open_plan.table.calendar.step == "1 quarter"
     assert (page.open_plan.plan.overrides, page.open_plan.plan.marks) == ((), ())
     assert "1 override, 1 mark (the step was 1 month then)" in notice(page)
@@ -242,6 +241,19 @@ def test_another_reading_puts_edits_aside_until_the_old_one_is_back(user, write)
     user.qtbot.keyClick(page.editor.totals, Qt.Key.Key_Space)
     assert not user.settle().open_plan.has(TOTAL)
     assert "1 override (totals are switched off)" in notice(page)
+
+
+def test_an_override_stays_on_its_own_sheet(user, tmp_path):
+    with xlsxwriter.Workbook(file := tmp_path / "regions.xlsx") as book:
+        for name, months in (("North", 24), ("South", 23)):
+            sheet = book.add_worksheet(name)
+            for at, line in enumerate(shops(months).splitlines()):
+                sheet.write_row(at, 0, line.split(","))
+    page = use(user, "naive")
+    change(user.drop(file), overrides=(january(A, 5),))
+    user.type(page.source.reading.editors["sheet"], "South\r")
+    assert user.settle().open_plan.plan.overrides == ()
+    assert "another sheet was read then" in notice(page)
 
 
 def test_a_stopped_forecast_is_resumed_and_an_export_waits_for_it(user, write, calls, tmp_path):

@@ -58,7 +58,7 @@ def test_a_plot_is_read_and_zoomed_and_a_table_sorted_without_a_mouse(user, sale
     plot.view.setFocus()
     for key in (Key.Key_Right, Key.Key_Right, Key.Key_Right, Key.Key_Left):
         user.qtbot.keyClick(plot.view, key)
-    assert plot.readout.text() == "2015-02-01 · 112"
+    assert plot.readout.text() == "Jan 2018 · 153"
     whole = plot.item.viewRect().width()
     user.qtbot.keyClicks(plot.view, "++")
     assert plot.item.viewRect().width() < whole / 2

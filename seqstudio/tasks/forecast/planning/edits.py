@@ -28,18 +28,20 @@ class Layout(NamedTuple):
 
     keys: tuple[str, ...]
     step: str
+    sheet: str = ""
+    """That of a workbook, if the user chose one. Two sheets often name their series alike."""
 
     @classmethod
     def of(cls, table: Table) -> "Layout":
         step = table.calendar.step
         if isinstance(table.calendar, Steps) and table.time_column:
             step = f"{step} of {table.time_column}"
-        return cls(tuple(table.keys), step)
+        return cls(tuple(table.keys), step, table.detected.get("sheet", ""))
 
     @property
     def identity(self) -> tuple[str, ...]:
         """The same for layouts that differ only in the order or case of their keys."""
-        return self.step, *sorted(map(str.casefold, self.keys))
+        return self.step, self.sheet, *sorted(map(str.casefold, self.keys))
 
     def moved(self, node: Node, other: "Layout") -> Node:
         """One of its nodes, in another layout of the same identity."""
@@ -169,7 +171,9 @@ def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
 
 def edits_of_other_layout(edits: Edits, layout: Layout, now: Layout) -> Iterator[Unused]:
     """All of the edits that were made while the file was read in another way."""
-    if layout.step != now.step:
+    if layout.sheet != now.sheet:
+        reason = "another sheet was read then"
+    elif layout.step != now.step:
         reason = f"the step was {layout.step} then"
     elif layout.keys:
         reason = f"series were told apart by {listed(layout.keys)} then"

@@ -85,8 +85,8 @@ def _load(file: Path, wanted: Layout) -> tuple[int, Issue]:
         document, figures = json.loads(archive["document"].tobytes()), archive["figures"]
     if document["format"] > _FORMAT:
         raise ValueError(document["format"])
-    keys, step = document["layout"]
-    stored = Layout(tuple(keys), step)
+    keys, *rest = document["layout"]
+    stored = Layout(tuple(keys), *rest)
     layout = wanted if wanted.identity == stored.identity else stored
 
     def node_of(written: tuple[str, list[str | None]]) -> Node:

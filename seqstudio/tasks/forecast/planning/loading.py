@@ -72,7 +72,10 @@ def read(reading: Reading, monitor: Monitor, before: Loaded | None = None) -> Lo
     if before and before.reading.changed({"horizon": options.horizon}) == reading:
         table = replace(before.table, horizon=options.horizon)
         return Loaded(reading, table, before.summary, before.issues)
-    return _loaded(reading, TASK.read([reading.source.copy], options, monitor), monitor)
+    table = TASK.read([reading.source.copy], options, monitor)
+    if options.sheet:
+        table = replace(table, detected={**table.detected, "sheet": options.sheet})
+    return _loaded(reading, table, monitor)
 
 
 def with_issue(loaded: Loaded, digest: str, forecast: PlanForecast, monitor: Monitor) -> Loaded:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import sqlite3
 import time
@@ -27,7 +28,7 @@ from seqstudio.tasks.forecast.planning.sources import SourceFile, copies_folder
 _SCHEMA = """
 PRAGMA foreign_keys = ON;
 CREATE TABLE IF NOT EXISTS plans (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, used INTEGER,
+    id INTEGER PRIMARY KEY, used INTEGER,
     settings TEXT, source TEXT, contents TEXT, view TEXT);
 CREATE TABLE IF NOT EXISTS edits (
     plan INTEGER REFERENCES plans ON DELETE CASCADE, identity TEXT, layout TEXT, edits TEXT,
@@ -129,12 +130,12 @@ class PlanStore(Database):
     def add(self, plan: Plan, source: SourceFile, contents: Contents) -> int:
         """Store a new plan, under a name that no other has."""
         settings = _settings(replace(plan, name=self.free_name(plan.name)))
-        values = settings, _source(source), json.dumps(vars(contents))
-        query = f"INSERT INTO plans VALUES (NULL, {_NEXT_USE}, ?, ?, ?, '{{}}')"
+        # At random, so that a new database never takes the folder of a plan of the one before.
+        number = secrets.randbelow(10**15) + 1
+        values = number, settings, _source(source), json.dumps(vars(contents))
+        query = f"INSERT INTO plans VALUES (?, {_NEXT_USE}, ?, ?, ?, '{{}}')"
         with self._transaction() as database:
-            number = database.execute(query, values).lastrowid or 0
-        # One left by a database that was moved away holds another plan's figures.
-        shutil.rmtree(plan_folder(number), ignore_errors=True)
+            database.execute(query, values)
         library_folder("plans", str(number))
         return number
 
@@ -243,8 +244,8 @@ def _record(row: Sequence[Any]) -> SavedPlan:
 
 
 def _edits(row: Sequence[str]) -> tuple[Layout, Edits]:
-    (keys, step), edits = map(json.loads, row)
-    return Layout(tuple(keys), step), _EDITS.validate_python(edits)
+    (keys, *rest), edits = map(json.loads, row)
+    return Layout(tuple(keys), *rest), _EDITS.validate_python(edits)
 
 
 def _settings(plan: Plan) -> str:

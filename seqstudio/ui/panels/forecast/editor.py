@@ -28,7 +28,7 @@ from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import button, check_box, column, frame, label
 
 _DECLINED, _OPTIONS = "forecast/chronos-declined", "forecast/options"
-_TRACK_RECORD = "Track record"
+_TRACK_RECORD, _DATA = "Track record", "Data"
 _WIDTH_FOR_OPTIONS, _MODEL_NAME_WIDTH = 1500, 130
 _CHRONOS_USERS = {spec.name: spec for spec in TASK.models if USES_CHRONOS in spec.capabilities}
 
@@ -44,7 +44,7 @@ class PlanEditor(QObject):
         self.library = PlanLibrary(page, plan, source)
         self.notices = Notices(page, plan, self.library)
         self.bar = PlanBar(plan, self.library, self.notices)
-        self.exporter = PlanExporter(page.banner, plan, self.jobs, results.plot)
+        self.exporter = PlanExporter(page.banner, plan, self.jobs, results)
         self.offer = DownloadOffer(CHRONOS)
         self.resume_button = button("Resume", self.run, icon="play")
         self.resume_button.setToolTip("Go on with the forecast from where it stopped")
@@ -165,7 +165,7 @@ class PlanEditor(QObject):
     def _settled(self) -> None:
         """Go on with what a reading interrupted, or with what was changed while it ran."""
         if self.library.shows_unread:
-            self.results.setCurrentWidget(self.results.data)
+            self._show_tab(_DATA)
         was_forecasting, self._was_forecasting = self._was_forecasting, False
         self._wanted_model = ""
         if self.library.loaded and self._page.picker.name != self.open_plan.plan.model:
@@ -179,10 +179,10 @@ class PlanEditor(QObject):
         self.offer.withdraw()
 
     def _model_chosen(self) -> None:
+        self.library.fit_to_model()
         if self.library.is_reading:
             self._wanted_model = self._page.picker.name
-        self.library.fit_to_model()
-        if self.library.loaded and not self.library.is_reading:
+        elif self.library.loaded:
             self.library.go_back()
             self._page.banner.clear()
             self._use_picked_model()

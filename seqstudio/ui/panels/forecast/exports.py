@@ -14,9 +14,9 @@ from seqstudio.tasks.forecast.results import anomaly_rows, repaired_rows
 from seqstudio.ui.dialogs import choose_target
 from seqstudio.ui.panels.forecast.jobs import ForecastJobs
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
+from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.exporter import Exporter
-from seqstudio.ui.widgets.plot import Plot
 
 _Write = Callable[[Path, Monitor], object]
 _FORMATS = {"CSV": ".csv", "Excel workbook": ".xlsx"}
@@ -32,9 +32,11 @@ class _Wanted(NamedTuple):
 class PlanExporter(Exporter):
     """The Export button. No file holds figures that are partial, or from before a change."""
 
-    def __init__(self, banner: Banner, open_plan: OpenPlan, jobs: ForecastJobs, plot: Plot) -> None:
+    def __init__(
+        self, banner: Banner, open_plan: OpenPlan, jobs: ForecastJobs, results: Results
+    ) -> None:
         super().__init__(banner, {})
-        self._open, self._jobs = open_plan, jobs
+        self._open, self._jobs, self._results = open_plan, jobs, results
         self._waiting: _Wanted | None = None
         for kind, suffix in (("Excel workbook", ".xlsx"), ("web page", ".html")):
             save = partial(self._export, "report", suffix, self._report, True)
@@ -53,8 +55,8 @@ class PlanExporter(Exporter):
             self.menu.addAction(f"Repaired series as {kind}…", partial(self._repaired, suffix))
         self.menu.addSeparator()
         self._pictures = (
-            self.menu.addAction("Plot as PNG…", plot.save_png),
-            self.menu.addAction("Plot as SVG…", plot.save_svg),
+            self.menu.addAction("Plot as PNG…", partial(self._picture, results.plot.save_png)),
+            self.menu.addAction("Plot as SVG…", partial(self._picture, results.plot.save_svg)),
         )
         open_plan.changed.connect(self._follow)
 
@@ -114,6 +116,10 @@ class PlanExporter(Exporter):
         from seqstudio.tasks.forecast.planning.rows import plan_rows
 
         return _rows(partial(plan_rows, forecast, self._open.per, bool(forecast.hierarchy.totals)))
+
+    def _picture(self, save: Callable[[], None]) -> None:
+        self._results.setCurrentIndex(0)  # A plot is only redrawn while it is on show.
+        save()
 
     def _repaired(self, suffix: str) -> None:
         if table := self._open.table:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 from seqstudio.core.jobs import Event
 from seqstudio.core.paths import library_folder
 from seqstudio.data.files import TABLE_SUFFIXES
+from seqstudio.tasks.forecast.task import TASK
 from seqstudio.ui.dialogs import choose_files, file_filter
 from seqstudio.ui.page import UsePage
 from seqstudio.ui.widgets.basics import (
@@ -92,4 +93,4 @@ class PageFrame(UsePage):
             self.open_paths(paths)
 
     def _load_sample(self) -> None:
-        self.open_paths(self.task.write_sample(library_folder("samples")))
+        self.open_paths(TASK.write_sample(library_folder("samples")))

@@ -153,7 +153,7 @@ class ForecastJobs(QObject):
                 if not (made and isinstance(event, Notice)):  # It was said the first time.
                     monitor.report(event)
 
-            method, forecast = open_model(name, TASK, monitor), made and made.forecast
+            method, forecast = open_model(name, TASK, monitor), made.forecast if made else None
             inner = monitor.relayed(tell)
             if first and not made:
                 forecast_first(request, first, method, inner)

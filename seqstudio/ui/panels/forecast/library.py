@@ -337,7 +337,8 @@ class PlanLibrary(QObject):
         column, keys = view.get("node", ("", ()))
         self._open.node, self._open.per = Node(column, tuple(keys)), view.get("per", "step")
         self._open.issues = loaded.issues
-        self._open.open(plan, loaded.table, loaded.snapshot and loaded.snapshot.forecast.table)
+        marked = loaded.snapshot.forecast.table if loaded.snapshot else None
+        self._open.open(plan, loaded.table, marked)
         self.opened.emit(before)
 
     def _stored(self, loaded: Loaded) -> Loaded:

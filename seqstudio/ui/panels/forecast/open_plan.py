@@ -145,8 +145,8 @@ class OpenPlan(QObject):
     def _replay(self, before: Plan, after: Plan) -> None:
         """Make a change again, and show it if it is of another series."""
         self.amend(merged(before, after, self.plan))
-        changes = {*before.overrides, *before.marks} ^ {*after.overrides, *after.marks}
-        nodes = {each.node for each in changes}
+        nodes = {each.node for each in set(before.overrides) ^ set(after.overrides)}
+        nodes |= {each.node for each in set(before.marks) ^ set(after.marks)}
         if self.hierarchy and self.node not in nodes:
             self.select(next((each for each in self.hierarchy.nodes if each in nodes), self.node))
 
