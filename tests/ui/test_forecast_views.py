@@ -331,7 +331,7 @@ def test_all_changes_are_listed_visited_and_removed(planner):
     planner.tab(planner.results.side, 2)
     table = planner.results.changes.table
     assert table.texts() == [
-        ["North / All", "Apr 2027 to Jun 2027", "3,000", "New store"],
+        ["North / All", "Q2 2027", "3,000", "New store"],
         ["East / Tea", "Jan 2027", "500", "(not in this forecast)"],
         ["North / Tea", "Mar 2025", "Not typical", "Flood"],
     ]

@@ -19,6 +19,7 @@ _LARGEST = 1e15
 _CHANGE = re.compile(r"([-+−–])\s*(.*)", re.DOTALL)
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 _KEPT_AS_TEXT = re.compile(r"^'(?=[-+=@])")
+_SHORT_INTEGER = re.compile(r"-?[0-9]{1,14}")
 _PERCENT = "%％٪"
 
 
@@ -54,8 +55,8 @@ def typed_number(text: str, current: float, pasted: bool = False, is_share: bool
     change = _CHANGE.fullmatch(text)
     if not change or (pasted and change[1] != "+" and not is_percent):
         if is_percent and not is_share:
-            size = text.lstrip("=")
-            raise UserError(f"“{_brief(text)}” could be more or less. Type +{size} or -{size}.")
+            bare = text.lstrip("=")
+            raise UserError(f"“{_brief(text)}” could be more or less. Type +{bare} or -{bare}.")
         return _number(text.removeprefix("="), text)
     if _CHANGE.match(change[2]):
         raise _not_a_number(text)
@@ -76,6 +77,8 @@ def _number(digits: str, typed: str) -> float:
 
     locale, bare = QLocale(), digits.strip(f"{_PERCENT} ")
     mark = "," if locale.decimalPoint() == "," else "."
+    if _SHORT_INTEGER.fullmatch(bare):  # Thousands may be pasted at once.
+        return float(bare)
     unclear = _THOUSANDS_OR_DECIMALS.fullmatch(bare)
     if unclear and unclear[1] not in (mark, locale.groupSeparator()):
         whole, decimal = bare.replace(unclear[1], ""), bare.replace(unclear[1], mark)

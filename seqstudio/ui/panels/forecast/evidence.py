@@ -1,6 +1,7 @@
 """The Diagnostics tab: the leaderboard, the series' patterns, and a network's training."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
@@ -30,6 +31,7 @@ _COLUMNS = (
     Column("In the\nlikely range", "The share of outcomes inside the 80% band", 94),
     Column("Time", "For one forecast", 66),
 )
+_PATTERNS, _TRAINING = 1, 2
 _RULES = {"naive": "naive", "seasonal-naive": "seasonal naive"}
 
 
@@ -92,8 +94,11 @@ class Evidence(PlanView):
         self._diagnostics: Diagnostics | None = None
         self._drawn: Diagnostics | None = None
         self._has_ended = False
-        self.leaderboard, self.patterns = Leaderboard(), Patterns(banner)
-        self.losses = LossPlot(banner)
+        self._banner = banner
+        self.leaderboard = Leaderboard()
+        # Six plots take long to make, and most people never open them.
+        self._patterns: Patterns | None = None
+        self._pattern_place, self._loss_place = column(), column()
         self.windows, self.fallbacks, self.mixture = (
             label(role="muted", wrap=True) for _ in range(3)
         )
@@ -102,13 +107,32 @@ class Evidence(PlanView):
         ranking = column(self.windows, (self.leaderboard, 1), self.mixture, self.fallbacks, gap=4)
         pages: dict[str, QWidget] = {
             "Leaderboard": frame(ranking),
-            "Patterns": self.patterns,
-            "Training": self.losses,
+            "Patterns": frame(self._pattern_place),
+            "Training": frame(self._loss_place),
         }
         self.tabs = plain_tabs("Diagnostics", pages)
-        self._training = self.tabs.count() - 1
-        self.tabs.setTabVisible(self._training, False)
+        self.tabs.currentChanged.connect(self.invalidate)
+        self.tabs.setTabVisible(_TRAINING, False)
         self.setLayout(column(self.tabs, self.for_total))
+
+    @property
+    def patterns(self) -> Patterns:
+        """The plots of the selected series' patterns, brought up to date."""
+        if not self._patterns:
+            self._patterns = Patterns(self._banner)
+            self._pattern_place.addWidget(self._patterns)
+        if self._diagnostics is not self._drawn:  # Drawing again resets the zoom.
+            self._drawn = self._diagnostics
+            self._patterns.clear()
+            if self._diagnostics and self.open_plan.table:
+                self._patterns.show_diagnostics(self.open_plan.table, self._diagnostics)
+        return self._patterns
+
+    @cached_property
+    def losses(self) -> LossPlot:
+        losses = LossPlot(self._banner)
+        self._loss_place.addWidget(losses)
+        return losses
 
     def clear(self) -> None:
         self._rows, self._diagnostics, self._has_ended = {}, None, False
@@ -119,7 +143,7 @@ class Evidence(PlanView):
         if isinstance(event, Point):
             if event.step == 1 and event.curve == "training":
                 self.losses.clear()
-                self.tabs.setTabVisible(self._training, True)
+                self.tabs.setTabVisible(_TRAINING, True)
             self.losses.add([event])
         elif isinstance(event, Partial) and isinstance(event.value, Diagnostics):
             self._diagnostics = event.value
@@ -139,11 +163,8 @@ class Evidence(PlanView):
         self.for_total.setVisible(plan.node.is_total)
         if rows != self.leaderboard.rows or not rows:
             self.leaderboard.show_rows(rows, plan.table)
-        if self._diagnostics is not self._drawn:  # Drawing again resets the zoom.
-            self._drawn = self._diagnostics
-            self.patterns.clear()
-            if self._diagnostics:
-                self.patterns.show_diagnostics(plan.table, self._diagnostics)
+        if self.tabs.currentIndex() == _PATTERNS:
+            self.patterns.show()
         fallbacks = [each for one in rows for own in one.backtest.fallbacks for each in own]
         self.fallbacks.setText(f"In some or all of these tests: {describe_fallbacks(fallbacks)}")
         self.fallbacks.setVisible(bool(fallbacks))

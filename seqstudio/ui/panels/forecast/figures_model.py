@@ -227,7 +227,10 @@ class FiguresModel(QAbstractTableModel):
         model, lines = f"The model has {self.text(row, MODEL)}.", []
         if own and own in sheet.unmet:
             typed = written(own.value, sheet.decimals)
-            lines += [f"You typed {typed}, but your other overrides leave no room for it.", model]
+            lines += [
+                f"You typed {typed}, but other overrides, or its parts’ limits, prevent it.",
+                model,
+            ]
         elif own:
             lines += [f"Your override. {model}", own.note]
         elif sheet.moved(row):

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
 from seqstudio.tasks.forecast.planning.corrections import with_overrides, without
+from seqstudio.tasks.forecast.results import POINT
 from seqstudio.ui.panels.forecast.entry import (
     Entry,
     pasted_entries,
@@ -101,7 +102,8 @@ class _Grid(QTableView):
 
     def selected(self) -> tuple[list[int], list[int]]:
         """The selected rows and columns, from their ranges: there can be thousands of cells."""
-        ranges = list(self.selectionModel().selection())
+        selection = self.selectionModel().selection()
+        ranges = [selection.at(at) for at in range(selection.count())]
         rows = {row for each in ranges for row in range(each.top(), each.bottom() + 1)}
         columns = {at for each in ranges for at in range(each.left(), each.right() + 1)}
         if not rows and (at := self.currentIndex()).isValid():
@@ -197,7 +199,7 @@ class FiguresTable(PlanView):
         plan = self.open_plan
         forecast = plan.forecast if plan.has(plan.node) else None
         self.model.scenario = plan.plan.scenario
-        self.model.show_sheet(forecast and sheet_of(forecast, plan.node, plan.per))
+        self.model.show_sheet(sheet_of(forecast, plan.node, plan.per) if forecast else None)
         self.message.setVisible(bool(forecast))
         if sheet := self.model.sheet:
             self._fit_columns(sheet)
@@ -259,7 +261,7 @@ class FiguresTable(PlanView):
         else:
             [(row, override)] = new.items()
             before, after = (
-                written(each, sheet.decimals) for each in (sheet.plan[0, row], override.value)
+                written(each, sheet.decimals) for each in (sheet.plan[POINT, row], override.value)
             )
             self._say(f"Changed {what} from {before} to {after}.")
         return True
@@ -298,8 +300,7 @@ class FiguresTable(PlanView):
             return
         try:
             text = QApplication.clipboard().text()
-            entries = pasted_entries(text, sheet.layout(), rows, columns[0])
-            entries = sheet.without_sum(entries)
+            entries = sheet.without_sum(pasted_entries(text, sheet.layout(), rows, columns[0]))
         except UserError as error:
             self._say(str(error), is_error=True)
         else:

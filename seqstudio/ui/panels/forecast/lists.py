@@ -1,6 +1,7 @@
 """The lists beside the plot: unusual values, and the user's overrides and marks."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,10 @@ from seqstudio.tasks.forecast.planning.corrections import (
     with_mark,
     without,
 )
+from seqstudio.tasks.forecast.planning.edits import node_name
 from seqstudio.tasks.forecast.planning.periods import step_titles
-from seqstudio.tasks.forecast.planning.plan import ALL, Mark, Node, Override
+from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override
+from seqstudio.tasks.forecast.planning.tracking import period_title
 from seqstudio.tasks.forecast.results import Anomaly
 from seqstudio.tasks.forecast.wording import span_title, step_noun
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
@@ -40,6 +43,7 @@ _UNUSUAL = (
     ),
 )
 _CHANGES = (Column("Series"), Column("When"), Column("Change", "", 92), Column("Note"))
+_period_title = lru_cache(maxsize=4096)(period_title)
 
 
 def _two_line_table(name: str, columns: Sequence[Column]) -> SortableTable:
@@ -253,12 +257,12 @@ class Changes(PlanView):
     def _rows(self, calendar: Calendar) -> list[list[Cell]]:
         plan, rows = self.open_plan, []
         spans = [steps_of(calendar, each) for each in self.listed]
-        ends = sorted({at for steps in spans if steps for at in (steps[0], steps[-1])})
-        titles = dict(zip(ends, step_titles(calendar, np.array(ends, int)), strict=True))
+        starts = step_titles(calendar, np.array([steps.start for steps in spans], int))
         decimals = decimals_for(np.array([each.value for each in plan.plan.overrides]))
         unmet = set(plan.forecast.unmet if plan.forecast else ())
-        for each, steps in zip(self.listed, spans, strict=True):
-            times = (titles[steps[0]], titles[steps[-1]]) if steps else (each.first, each.last)
+        for each, steps, title in zip(self.listed, spans, starts, strict=True):
+            if len(steps) > 1:
+                title = _period_title(calendar, each.first, each.last)
             if isinstance(each, Mark):
                 change, remark = Cell("Typical" if each.typical else "Not typical"), ""
             else:
@@ -267,22 +271,16 @@ class Changes(PlanView):
                 remark = (
                     "(not met)" if each in unmet else "(not in this forecast)" if is_past else ""
                 )
-            when = _words(" to ".join(dict.fromkeys(times)))._replace(order=steps.start)
+            when = _words(title if steps else each.first)._replace(order=steps.start)
             rows.append(
                 [
-                    _words(self._name(each.node)),
+                    _words(node_name(each.node, plan.hierarchy)),
                     when,
                     change,
                     _words(f"{each.note} {remark}".strip()),
                 ]
             )
         return rows
-
-    def _name(self, node: Node) -> str:
-        hierarchy = self.open_plan.hierarchy
-        if hierarchy and node in hierarchy.index:
-            return hierarchy.name(node)
-        return " / ".join(ALL if key is None else key for key in node.keys) or node.column
 
     def _enable(self) -> None:
         self.button.setEnabled(self.table.selectionModel().hasSelection())

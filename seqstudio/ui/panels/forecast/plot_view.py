@@ -101,6 +101,10 @@ class PlotView(PlanView):
         self.plot.show_selection(steps)
         self.plot.bring_into_view(steps)
 
+    def stop_pointing(self) -> None:
+        """Undo `show_steps`, and leave any selection of the user's own."""
+        self.plot.show_selection(self.selection)
+
     def deselect(self) -> None:
         self.selection = self._mark = self._ends = None
         self._is_dragging = False

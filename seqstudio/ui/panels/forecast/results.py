@@ -89,12 +89,17 @@ class Results(QTabWidget):
         for signal in (plan.changed, plan.selected):
             signal.connect(self._follow)
         for signal in (self.currentChanged, plan.selected):
-            signal.connect(lambda: self.wants_diagnostics and self.diagnostics_wanted.emit())
+            signal.connect(self._ask_for_diagnostics)
         self.currentChanged.connect(self._place_tree)
         self.period.activated.connect(lambda: plan.set_per(self.period.currentData()))
         for each in (self.unusual, self.changes):
             each.chosen.connect(self.plot_view.show_steps)
+        self.side.currentChanged.connect(self.plot_view.stop_pointing)
         self.changes.opened.connect(self._go_to)
+
+    def _ask_for_diagnostics(self) -> None:
+        if self.wants_diagnostics:
+            self.diagnostics_wanted.emit()
 
     def _follow(self) -> None:
         plan = self.open_plan
@@ -135,22 +140,14 @@ class Results(QTabWidget):
     def _go_to(self, change: Override | Mark) -> None:
         """Show an override in the table, by the period that it was typed for."""
         plan = self.open_plan
-        if (
-            isinstance(change, Mark)
-            or not plan.table
-            or not plan.forecast
-            or not plan.has(change.node)
-        ):
+        if isinstance(change, Mark) or not (plan.forecast and plan.has(change.node)):
             return
-        span, forecast = (change.first, change.last), plan.forecast
-        periods = (plan.per, *possible_periods(plan.table.calendar))
+        span = change.first, change.last
         plan.select(change.node)
-        plan.set_per(
-            next(
-                (per for per in periods if span in forecast.figures(change.node, per).spans),
-                plan.per,
-            )
-        )
+        for per in (plan.per, *possible_periods(plan.forecast.table.calendar)):
+            if span in plan.forecast.figures(change.node, per).spans:
+                plan.set_per(per)
+                break
         self.side.setCurrentIndex(0)
         self.numbers.show_period(span)
         self.numbers.grid.setFocus()
