@@ -42,7 +42,9 @@ def sum_forecasts(
         bands = np.array([each.bands for each in own])
         widths = (bands[:, HI80] - bands[:, LO80]).mean(axis=1)
         correlation = cross_correlation([errors[index] for index in members], widths)
-        total = Forecast(history, table.calendar, sum_bands(bands, correlation), {})
+        total = Forecast(
+            history, table.calendar, sum_bands(bands, correlation), {}, season=table.season
+        )
         if all(each.tested for each in own):
             test = _backtest(table, own, correlation, monitor)
             reason = "" if test else "its series could not be tested on the same dates"
