@@ -243,6 +243,8 @@ def test_overridden_and_moved_cells_differ_by_more_than_colour(planner):
     assert (own.bold(), own.italic(), moved.bold(), moved.italic()) == (True, False, False, True)
     icons = [planner.cell(row, PLAN, Role.DecorationRole).pixmap(13).toImage() for row in (1, 2)]
     assert icons[0] != icons[1]
+    for at in range(NOTE):
+        assert planner.grid.columnWidth(at) >= planner.grid.sizeHintForColumn(at)
     planner.keys(Key.Key_Down)
     assert planner.message == "Moved by an override elsewhere. The model has 440."
     planner.keys(Key.Key_Delete)
@@ -429,8 +431,8 @@ def stockout(qtbot):
 
 
 def test_the_other_assumption_is_one_click_away_and_so_is_the_way_back(stockout):
-    headline, signs = stockout.results.headline, stockout.results.tree.view.topLevelItem(0)
-    assert "stock-out" in headline.assumption.text.text()
+    lines, signs = stockout.results.assumptions, stockout.results.tree.view.topLevelItem(0)
+    assert "stock-out" in lines.assumption.text.text()
     assert "assumption" in signs.toolTip(tree.SIGNS)
     assert (
         stockout.plot.anomalies.getData()[1].max()
@@ -439,15 +441,15 @@ def test_the_other_assumption_is_one_click_away_and_so_is_the_way_back(stockout)
         < stockout.plot.expected.getData()[1].min()
     )
     before = stockout.column(PLAN)
-    stockout.press(headline.assumption.button)
-    assert "Nov 2026 to Dec 2026 as typical" in headline.answer.text.text()
+    stockout.press(lines.assumption.button)
+    assert "Nov 2026 to Dec 2026 as typical" in lines.answer.text.text()
     stockout.run()
     assert stockout.open.shown.bands[0].mean() < 500
-    assert not headline.assumption.isVisible()
-    stockout.press(headline.answer.button)
+    assert not lines.assumption.isVisible()
+    stockout.press(lines.answer.button)
     stockout.run()
     assert (stockout.open.plan.marks, stockout.column(PLAN)) == ((), before)
-    assert (headline.assumption.isVisible(), headline.answer.isVisible()) == (True, False)
+    assert (lines.assumption.isVisible(), lines.answer.isVisible()) == (True, False)
 
 
 def test_a_totals_unusual_values_are_shown_in_turn_and_kept_or_set_aside(stockout):

@@ -19,7 +19,6 @@ _LARGEST = 1e15
 _CHANGE = re.compile(r"([-+−–])\s*(.*)", re.DOTALL)
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 _KEPT_AS_TEXT = re.compile(r"^'(?=[-+=@])")
-_SHORT_INTEGER = re.compile(r"-?[0-9]{1,14}")
 _PERCENT = "%％٪"
 
 
@@ -77,8 +76,8 @@ def _number(digits: str, typed: str) -> float:
 
     locale, bare = QLocale(), digits.strip(f"{_PERCENT} ")
     mark = "," if locale.decimalPoint() == "," else "."
-    if _SHORT_INTEGER.fullmatch(bare):  # Thousands may be pasted at once.
-        return float(bare)
+    if re.fullmatch(rf"-?[0-9]{{1,14}}([{mark}][0-9]+)?", bare):  # Thousands may be pasted at once.
+        return float(bare.replace(mark, "."))
     unclear = _THOUSANDS_OR_DECIMALS.fullmatch(bare)
     if unclear and unclear[1] not in (mark, locale.groupSeparator()):
         whole, decimal = bare.replace(unclear[1], ""), bare.replace(unclear[1], mark)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QItemSelectionModel, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QItemSelectionModel, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractItemDelegate,
@@ -220,7 +220,7 @@ class FiguresTable(PlanView):
         for at, heading in enumerate(list(HEADINGS)[:NOTE]):
             metrics = QFontMetrics(bold if at in (PERIOD, PLAN) else self.font())
             width = max(map(metrics.horizontalAdvance, (heading, *self.model.widest(at))))
-            self.grid.setColumnWidth(at, width + _CELL_PADDING + (_ICON_SIZE + 2) * (at == PLAN))
+            self.grid.setColumnWidth(at, width + _CELL_PADDING + (_ICON_SIZE + 8) * (at == PLAN))
         self.grid.setColumnWidth(NOTE, _MIN_NOTE_WIDTH)
         self.grid.setColumnHidden(LAST_YEAR, not np.isfinite(sheet.last_year).any())
 
@@ -319,6 +319,7 @@ class FiguresTable(PlanView):
 
     def _say(self, text: str, is_error: bool = False) -> None:
         self.message.setText(text)
-        role = "error" if is_error else "muted"
+        role = "warning" if is_error else "muted"
         if role != self.message.property("role"):
             self.style().polish(styled(self.message, role))
+            QApplication.sendEvent(self.message, QEvent(QEvent.Type.StyleChange))  # Its padding.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame
 
@@ -22,6 +23,36 @@ from seqstudio.ui.widgets.basics import button, column, glyph, label, row, style
 from seqstudio.ui.widgets.table import plain_tip
 
 _WIDTH_FOR_ONE_ROW = 440
+
+
+class Headline(PlanView):
+    """The selected node's name, and how far its forecast can be trusted."""
+
+    def __init__(self, open_plan: OpenPlan) -> None:
+        super().__init__(open_plan)
+        self.name, self.verdict = label(role="lead", wrap=True), label(wrap=True)
+        # Most verdicts take two lines, and what is under them should not jump for a shorter one.
+        self.verdict.setMinimumHeight(2 * self.verdict.fontMetrics().lineSpacing() + 2)
+        self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setLayout(column(self.name, self.verdict, gap=4))
+
+    def refresh(self) -> None:
+        plan, forecast = self.open_plan, self.open_plan.shown
+        assert plan.hierarchy
+        self.name.setText(plan.hierarchy.name(plan.node))
+        self.verdict.setText(self._verdict())
+        self.verdict.setToolTip(plain_tip(forecast.details() if forecast else ""))
+
+    def _verdict(self) -> str:
+        plan, forecast = self.open_plan, self.open_plan.shown
+        if forecast and forecast.tested and (plan.complete or not plan.status):
+            return forecast.verdict()
+        if plan.status:
+            return plan.status
+        if not forecast:
+            return "Forecasting…" if plan.busy else "The forecast was not finished."
+        past = f"past {step_noun(forecast.calendar)}s"
+        return f"Testing it on {past}…" if plan.busy else f"It has not been tested on {past}."
 
 
 class _Choice(QFrame):
@@ -47,23 +78,18 @@ class _Choice(QFrame):
         self.button.setAccessibleName(action)
 
 
-class Headline(PlanView):
-    """The selected node's verdict, and the assumption about its end with the way to the other."""
+class Assumptions(PlanView):
+    """What was assumed about the end of the selected series, with the way to the other and back."""
 
     def __init__(self, open_plan: OpenPlan) -> None:
         super().__init__(open_plan)
         self._answers: set[Mark] = set()
-        self.name, self.verdict = label(role="lead", wrap=True), label(wrap=True)
         self.assumption = _Choice("help-circle", self._assume_other)
         self.answer = _Choice("pencil", self._take_back)
-        self.setLayout(column(self.name, self.verdict, self.assumption, self.answer, gap=4))
+        self.setLayout(column(self.assumption, self.answer, gap=4))
 
     def refresh(self) -> None:
         plan, forecast = self.open_plan, self.open_plan.shown
-        assert plan.hierarchy
-        self.name.setText(plan.hierarchy.name(plan.node))
-        self.verdict.setText(self._verdict())
-        self.verdict.setToolTip(plain_tip(forecast.details() if forecast else ""))
         had_focus = self.assumption.button.hasFocus() or self.answer.button.hasFocus()
         assumed = forecast.assumption if forecast else None
         if assumed and mark_on(
@@ -90,17 +116,6 @@ class Headline(PlanView):
     def _calendar(self) -> Calendar:
         assert self.open_plan.table
         return self.open_plan.table.calendar
-
-    def _verdict(self) -> str:
-        plan, forecast = self.open_plan, self.open_plan.shown
-        if forecast and forecast.tested and (plan.complete or not plan.status):
-            return forecast.verdict()
-        if plan.status:
-            return plan.status
-        if not forecast:
-            return "Forecasting…" if plan.busy else "The forecast was not finished."
-        past = f"past {step_noun(self._calendar)}s"
-        return f"Testing it on {past}…" if plan.busy else f"It has not been tested on {past}."
 
     def _answer(self) -> Mark | None:
         """The user's own word on the end of this series: a mark that reaches it, or an answer."""

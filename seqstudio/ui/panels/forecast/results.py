@@ -1,6 +1,7 @@
 """The tabs that show the open plan: the planner's first, and the diagnostics behind the last."""
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
 from seqstudio.core.jobs import Event
@@ -9,7 +10,7 @@ from seqstudio.tasks.forecast.planning.plan import Mark, Override
 from seqstudio.tasks.forecast.wording import step_noun
 from seqstudio.ui.panels.forecast.evidence import Evidence
 from seqstudio.ui.panels.forecast.figures_table import FiguresTable
-from seqstudio.ui.panels.forecast.headline import Headline
+from seqstudio.ui.panels.forecast.headline import Assumptions, Headline
 from seqstudio.ui.panels.forecast.lists import Changes, UnusualValues
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.plan_view import add_tabs, plain_tabs
@@ -21,7 +22,7 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, combo, frame, row
 
 _UNUSUAL, _CHANGES = 1, 2
-_TREE_WIDTH = 290
+_TREE_WIDTH, _WIDEST_TABLE = 290, 620
 
 
 class Results(QTabWidget):
@@ -35,7 +36,7 @@ class Results(QTabWidget):
         self.open_plan = open_plan
         self.tree = SeriesTree(open_plan)
         self.headline, self.plot_view = Headline(open_plan), PlotView(open_plan, banner)
-        self.numbers = FiguresTable(open_plan)
+        self.assumptions, self.numbers = Assumptions(open_plan), FiguresTable(open_plan)
         self.unusual, self.changes = UnusualValues(open_plan), Changes(open_plan)
         self.scenarios, self.track_record = ScenariosView(open_plan), TrackRecordView(open_plan)
         self.evidence = Evidence(open_plan, banner)
@@ -45,15 +46,19 @@ class Results(QTabWidget):
         self.period.setMinimumContentsLength(9)
         self.side = plain_tabs(
             "Beside the plot",
-            {"Numbers": self.numbers, "Unusual values": self.unusual, "Changes": self.changes},
+            {
+                "Numbers": frame(column(self.assumptions, (self.numbers, 1), gap=2)),
+                "Unusual values": self.unusual,
+                "Changes": self.changes,
+            },
         )
         self._under_plot = _splitter(Qt.Orientation.Vertical, self.plot_view, self.tree)
         self._sizes = {self._under_plot: [560, 440]}
         self._under_plot.setSizes(self._sizes[self._under_plot])
         # The headline's height varies, so it is over the table, where it cannot move the tree.
         numbers = frame(column(self.headline, (self.side, 1), gap=8))
-        halves = _splitter(Qt.Orientation.Horizontal, self._under_plot, numbers, gap=16)
-        halves.setSizes([1000, 1000])
+        self._halves = _splitter(Qt.Orientation.Horizontal, self._under_plot, numbers, gap=16)
+        self._has_moved_handle = False
         self._beside = {
             title: _splitter(Qt.Orientation.Horizontal, view)
             for title, view in (
@@ -62,7 +67,7 @@ class Results(QTabWidget):
                 ("Diagnostics", self.evidence),
             )
         }
-        pages: dict[str, QWidget] = {"Forecast": halves}
+        pages: dict[str, QWidget] = {"Forecast": self._halves}
         add_tabs(self, "Views of the forecast", pages | self._beside | {"Data": preview})
         self.data = self.widget(self.count() - 1)
         # The plot's legend can take its whole top row, so its tools go beside the tabs.
@@ -84,8 +89,19 @@ class Results(QTabWidget):
         """Say what is missing, now that nothing more will come."""
         self.evidence.show_unfinished()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The table gets half of a small window. What a large one adds goes to the plot."""
+        super().resizeEvent(event)
+        if not self._has_moved_handle:
+            beside = min(self.width() // 2, _WIDEST_TABLE)
+            self._halves.setSizes([self.width() - beside, beside])
+
+    def _leave_handle(self) -> None:
+        self._has_moved_handle = True
+
     def _connect(self) -> None:
         plan = self.open_plan
+        self._halves.splitterMoved.connect(self._leave_handle)
         for signal in (plan.changed, plan.selected):
             signal.connect(self._follow)
         for signal in (self.currentChanged, plan.selected):

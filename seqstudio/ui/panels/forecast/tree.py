@@ -52,7 +52,7 @@ class SeriesTree(PlanView):
         self._expanded: set[Node] = set()
         self._chosen: Node | None = None
         self._was_final = False
-        self.search = QLineEdit(placeholderText="Search the series", clearButtonEnabled=True)
+        self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the series")
         self.found = label(role="muted", wrap=True)
         self.found.hide()
