@@ -1,7 +1,8 @@
 """A series' drivers as terms of a regression, with what is assumed where the table has no plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,11 +14,15 @@ from seqstudio.tasks.forecast.results import Case
 
 Role = Literal["flag", "price", "number", "holiday"]
 
+RIVALS = "Other products’ prices"
+"""The driver that is made from the prices of the products sold beside a series."""
+
 # How large an effect may well be, in logarithms, before any data is seen.
 _PRIOR_DEVIATIONS = {"flag": 1.0, "price": 3.0, "number": 1.5, "holiday": 1.5}
+_PRIOR_DEVIATION_OF_A_PAIR, _MAX_PAIRS = 1.5, 3
 _LEAST_SHARE = 0.8
 # A price of nothing has no logarithm.
-_LOWEST_PRICE = 0.05
+LOWEST_PRICE = 0.05
 _RECENT_STEPS, _STEPS_FOR_A_PRICE = 26, 7
 # Autocorrelation below this is no reason to carry the last value on.
 _LEAST_PERSISTENCE = 0.5
@@ -34,6 +39,8 @@ class Term(NamedTuple):
     """Empty for the driver's main effect."""
     family: str = ""
     """Terms of one family, such as the named holidays, learn how large they are from each other."""
+    flag: str = ""
+    """For a price, the flag during which this is added to its main effect."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +59,12 @@ class Driver:
     high: float
     """The range of its history."""
 
+    def prior_variance(self, term: Term) -> float:
+        return (_PRIOR_DEVIATION_OF_A_PAIR if term.flag else _PRIOR_DEVIATIONS[self.role]) ** 2
+
     @property
-    def prior_deviation(self) -> float:
-        return _PRIOR_DEVIATIONS[self.role]
+    def is_editable(self) -> bool:
+        return self.role != "holiday" and self.name != RIVALS
 
     @property
     def is_binary(self) -> bool:
@@ -73,23 +83,23 @@ class Driver:
     def terms(self, values: np.ndarray) -> dict[Term, np.ndarray]:
         """Its columns for any values. The bend of an effect is not carried past those seen."""
         line = {Term(self.name, ""): self._scaled(values)}
-        if self.role in ("flag", "holiday"):
+        if self.role != "number":
             return line
         seen = self._scaled(values.clip(self.low, self.high))
         return line | {Term(self.name, "bend", f"bend of {self.name}"): seen**2}
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         if self.role == "price":
-            return np.log(np.maximum(values / self.usual, _LOWEST_PRICE))
+            return np.log(np.maximum(values / self.usual, LOWEST_PRICE))
         if self.role == "number":
             return (values - self.usual) / (self.high - self.low or np.inf)
         return values - self.usual
 
 
-def read_drivers(table: Table, case: Case) -> list[Driver]:
+def read_drivers(table: Table, case: Case, rivals: Sequence[Series]) -> list[Driver]:
     """The drivers as they were known at the origin."""
     drivers = []
-    for covariate in case.series.covariates:
+    for covariate in (*case.series.covariates, *_rival_prices(case, rivals)):
         values = covariate.as_of(case.origin, 0, case.origin + case.horizon)
         if np.isnan(values[: case.origin]).all():
             continue
@@ -107,6 +117,27 @@ def read_drivers(table: Table, case: Case) -> list[Driver]:
             Driver(covariate.name, covariate.column, role, values, assumed, usual, low, high)
         )
     return drivers
+
+
+def own_price(series: Series) -> Covariate | None:
+    """The first covariate that is named like a price."""
+    return next((each for each in series.covariates if keywords.PRICE.search(each.name)), None)
+
+
+def _rival_prices(case: Case, rivals: Sequence[Series]) -> Iterator[Covariate]:
+    """The geometric mean of the rivals' prices, each as a share of its usual one."""
+    series, origin, horizon = case
+    logs = np.full((len(rivals), origin + horizon), np.nan)
+    for row, rival in zip(logs, rivals, strict=True):
+        offset, price = series.first - rival.first, own_price(rival)
+        if price and (before := min(origin + offset, len(rival.values))) > 0:
+            values = price.as_of(before, 0, origin + horizon + offset)
+            values = np.log(np.where(values > 0, values, np.nan))
+            if len(known := values[:before][~np.isnan(values[:before])]):
+                row[max(0, -offset) :] = values[max(0, offset) :] - np.median(known)
+    if (counts := np.sum(~np.isnan(logs), axis=0)).any():
+        index = np.exp(np.nansum(logs, axis=0) / np.where(counts, counts, np.nan))
+        yield Covariate(RIVALS, RIVALS, index, horizon)
 
 
 def _role(covariate: Covariate, past: np.ndarray) -> Role:
@@ -160,13 +191,32 @@ def _usual_cycle(table: Table, case: Case, past: np.ndarray) -> np.ndarray:
 
 def all_terms(table: Table, case: Case, drivers: list[Driver]) -> dict[Term, np.ndarray]:
     """The columns of all the drivers."""
-    terms: dict[Term, np.ndarray] = {}
     references = set(_reference_words(drivers, case.origin))
+    terms = driver_terms(drivers, {each.name: each.values for each in drivers})
     for driver in drivers:
         if driver.role == "holiday":
             terms |= _holiday_terms(table, case, driver)
-        elif driver.name not in references:
-            terms |= driver.terms(driver.values)
+    return {term: column for term, column in terms.items() if term.driver not in references}
+
+
+def driver_terms(
+    drivers: Iterable[Driver], values: Mapping[str, np.ndarray]
+) -> dict[Term, np.ndarray]:
+    """The columns for any values of the drivers, but for holidays.
+
+    A price cut that is advertised sells more than the two apart, so a price pairs with each flag.
+    """
+    terms: dict[Term, np.ndarray] = {}
+    prices, flags = [], []
+    for driver in drivers:
+        if driver.role != "holiday":
+            terms |= driver.terms(values[driver.name])
+        if driver.role == "price" and driver.is_editable:
+            prices.append(driver.name)
+        elif driver.role == "flag" and driver.name == driver.column:
+            flags.append(driver.name)
+    for price, flag in product(prices[:1], flags[:_MAX_PAIRS]):
+        terms[Term(price, "pair", flag=flag)] = terms[Term(price, "")] * values[flag]
     return terms
 
 
@@ -187,9 +237,9 @@ def _holiday_terms(table: Table, case: Case, driver: Driver) -> dict[Term, np.nd
     quiet = _is_quiet(series, case.origin, days) if by_day else np.zeros(len(days), bool)
     terms = {Term(driver.name, ""): counts * ~quiet, Term(driver.name, "quiet day"): counts * quiet}
 
-    labels = next(getattr(c, "labels", {}) for c in series.covariates if c.name == driver.name)
+    labels = next(c.labels for c in series.covariates if c.name == driver.name)
     steps_by_name: dict[str, list[int]] = {}
-    for step in np.flatnonzero(counts):
+    for step in np.flatnonzero(counts).tolist():
         for name in labels.get(int(positions[step]), "").split("; "):
             steps_by_name.setdefault(name, []).append(step)
     units, ordinary = days.astype(int) if by_day else positions, (counts == 0) & ~quiet

@@ -11,7 +11,7 @@ import numpy as np
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import figure
 from seqstudio.data.tables.series import Series, Table
-from seqstudio.tasks.forecast.drivers import Driver
+from seqstudio.tasks.forecast.drivers import LOWEST_PRICE, RIVALS, Driver, driver_terms, own_price
 from seqstudio.tasks.forecast.estimation import Estimate, TableCache, estimate
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, normal_bands
 
@@ -41,7 +41,7 @@ class DriverEffect:
     assumed: str = ""
     """What was assumed where the table has no plan. Empty if it has one for every step."""
     editable: bool = True
-    """Holidays are not."""
+    """Holidays are not, nor the prices of other products."""
 
     @property
     def range_text(self) -> str:
@@ -53,6 +53,10 @@ class DriverEffect:
         return f"Likely between {low} and {high}"
 
 
+class Baseline(Series):
+    """A series with its effects already taken out."""
+
+
 @dataclass(frozen=True, eq=False)
 class Effects:
     """The effects of a series' drivers, from its first step to the end of a forecast."""
@@ -62,10 +66,19 @@ class Effects:
     estimate: Estimate | None = None
     gap: int = 0
     """The steps after the origin that come before the forecast's first."""
+    reached: float | None = None
+    """The last value of a running total, on whose increments the effects act."""
 
     @property
     def proportional(self) -> bool:
         return not self.estimate or self.estimate.proportional
+
+    @property
+    def are_borrowed(self) -> bool:
+        """Whether there are any, and they are the siblings' alone."""
+        return bool(
+            self.estimate and self.estimate.is_borrowed and any(self.estimate.sizes.values())
+        )
 
     @cached_property
     def drivers(self) -> list[DriverEffect]:
@@ -101,27 +114,46 @@ class Effects:
         if not self.estimate:
             return bands
         bands = self.put_back(bands, self.origin)
-        point = bands[POINT]
-        doubt = normal_bands(np.zeros(len(point)), self.estimate.doubt)
-        doubt = np.abs(point) * np.expm1(doubt) if self.proportional else doubt
-        sides = np.sign(normal_bands(np.zeros(1), np.ones(1)))
-        return point + sides * np.hypot(bands - point, doubt)
+        if self.proportional:
+            # On a nearly closed day the noise falls less than the values, as that of counts does.
+            stretch = np.sqrt(np.maximum(_LEAST_FACTOR / self.by_step[self.origin :], 1))
+            bands = bands[POINT] + (bands - bands[POINT]) * stretch
+        return widened(bands, self.estimate.doubt, self.proportional)
+
+    def planned(self) -> dict[str, np.ndarray]:
+        """Each driver's values over the forecast's steps, from the table or as assumed."""
+        drivers = self.estimate.drivers if self.estimate else ()
+        return {each.name: each.values[self.origin + self.gap :] for each in drivers}
 
     def apply(self, points: np.ndarray, changed: Mapping[str, np.ndarray]) -> np.ndarray:
         """The forecast, or its bands, with other values for some drivers over its steps."""
         if not (found := self.estimate):
             return points
-        change = np.zeros(self.horizon - self.gap)
-        for driver in found.drivers:
-            if driver.name in changed and driver.role != "holiday":
-                planned = driver.values[self.origin + self.gap :]
-                values = np.where(np.isnan(changed[driver.name]), planned, changed[driver.name])
-                change += found.sum(driver.terms(values)) - found.sum(driver.terms(planned))
-        return points * _factors(change) if self.proportional else points + change
+        planned = self.planned()
+        edited = planned | {
+            name: np.where(np.isnan(values), planned[name], values)
+            for name, values in changed.items()
+            if name in planned
+        }
+        before, after = (found.sum(driver_terms(found.drivers, v)) for v in (planned, edited))
+        change = after - before
+        if self.reached is None:
+            return points * _factors(change) if self.proportional else points + change
+        gains = np.diff(points, prepend=self.reached)
+        changed_gains = gains * _factors(change) if self.proportional else gains + change
+        return points + np.cumsum(changed_gains.clip(0) - gains, axis=-1)
 
     @cached_property
     def _sums(self) -> np.ndarray:
         return self.estimate.sums if self.estimate else np.zeros(self.origin + self.horizon)
+
+
+def widened(bands: Bands, deviation: np.ndarray, in_logs: bool) -> Bands:
+    """The bands with a further, independent error."""
+    point = bands[POINT]
+    extra = normal_bands(np.zeros(len(point)), deviation)
+    extra = np.abs(point) * (_factors(extra) - 1) if in_logs else extra
+    return point + np.sign(normal_bands(np.zeros(1), np.ones(1))) * np.hypot(bands - point, extra)
 
 
 def _factors(logs: np.ndarray) -> np.ndarray:
@@ -130,7 +162,7 @@ def _factors(logs: np.ndarray) -> np.ndarray:
 
 def effects_at(cache: TableCache, case: Case) -> Effects:
     """The effects as they could be known at the case's origin."""
-    if not case.series.covariates:
+    if not case.series.covariates or isinstance(case.series, Baseline):
         return Effects(case.origin, case.horizon)
     if (key := (effects_at, case)) not in cache.entries:
         cache.entries[key] = Effects(case.origin, case.horizon, estimate(cache, case))
@@ -144,8 +176,29 @@ def estimate_effects(
     cache = SimpleNamespace(
         table=table, monitor=Monitor(), entries={} if entries is None else entries
     )
-    cases = (Case(each, len(each.values), horizon + each.gap) for each in table.series)
-    return {case.series: replace(effects_at(cache, case), gap=case.series.gap) for case in cases}
+    found = {}
+    for each in table.series:
+        effects = effects_at(cache, Case(each, len(each.values), horizon + each.gap))
+        reached = float(each.history()[-1]) if each.kind == "running total" else None
+        found[each] = replace(effects, gap=each.gap, reached=reached)
+    return found
+
+
+def rival_prices(
+    effects: Mapping[Series, Effects], changed: Mapping[Series, Mapping[str, np.ndarray]]
+) -> dict[Series, np.ndarray]:
+    """The values of the driver `RIVALS`, for each series whose rivals' prices were changed."""
+    rises = {}
+    for series, own in changed.items():
+        if (price := own_price(series)) and price.name in own:
+            ratios = own[price.name] / effects[series].planned()[price.name]
+            rises[series.name] = np.log(ratios.clip(LOWEST_PRICE))
+    moved = {}
+    for series, each in effects.items():
+        rivals = each.estimate.rivals if each.estimate else ()
+        if logs := [rises[name] for name in rivals if name in rises]:
+            moved[series] = each.planned()[RIVALS] * np.exp(np.sum(logs, axis=0) / len(rivals))
+    return moved
 
 
 def describe_effects(several: Sequence[Effects]) -> list[DriverEffect]:
@@ -155,7 +208,8 @@ def describe_effects(several: Sequence[Effects]) -> list[DriverEffect]:
         if found := effects.estimate:
             for driver in found.drivers:
                 members.setdefault(driver.name, []).append((effects, found, driver))
-    return [_describe(own) for own in members.values()]
+    rows = [_describe(own) for own in members.values()]
+    return [row for row in rows if row.name != RIVALS or row.text != NO_CLEAR_EFFECT]
 
 
 def _describe(members: Sequence[tuple[Effects, Estimate, Driver]]) -> DriverEffect:
@@ -165,26 +219,31 @@ def _describe(members: Sequence[tuple[Effects, Estimate, Driver]]) -> DriverEffe
     sizes = np.array([_response(found, driver, step) for _, found, driver in members])
     weights = np.array([found.level if found.proportional else 1 for _, found, _ in members])
     size, low, high = weights @ sizes / ((weights.sum() or 1) if proportional else 1)
-    planned = np.array([driver.values[each.origin + each.gap :] for each, _, driver in members])
+    if (doubtful := low < 0 < high) and weights @ (sizes[:, 0] != 0) < weights.sum() / 2:
+        size = 0
+    text = _text(first, size, step, proportional)
+    if doubtful and text != NO_CLEAR_EFFECT:
+        text += ", though that is far from sure"
+    planned = np.array([each.planned()[first.name] for each, *_ in members])
     assumed = [driver.assumed[each.gap :] for each, _, driver in members]
     return DriverEffect(
         first.name,
         all(driver.role == "flag" and driver.is_binary for *_, driver in members),
         planned.mean(axis=0),
-        _text(first, size, step, proportional),
+        text,
         float(size),
         float(low),
         float(high),
         proportional,
         _assumption(first, planned[np.array(assumed)]),
-        first.role != "holiday",
+        first.is_editable,
     )
 
 
 def _response(found: Estimate, driver: Driver, step: float) -> np.ndarray:
     """The size of the change that the text names, and the two ends of its range."""
     if driver.role == "holiday":
-        change = found.typical_holiday(driver)
+        change = found.typical_holiday
     else:
         after = {"flag": 1, "price": driver.usual * _DEARER, "number": driver.usual + step}
         columns = driver.terms(np.array([after[driver.role]], float))
@@ -205,11 +264,14 @@ def _text(driver: Driver, size: float, step: float, proportional: bool) -> str:
         return NO_CLEAR_EFFECT
     amount = f"{abs(size):.{int(abs(size) < 0.01)}%}" if proportional else figure(abs(size))
     if driver.role == "price":
-        return f"{_DEARER - 1:.0%} dearer sells {amount} {'more' if size > 0 else 'less'}"
+        when = f"{_DEARER - 1:.0%} dearer"
+        when = f"With others {when}, it" if driver.name == RIVALS else when
+        return f"{when} sells {amount} {'more' if size > 0 else 'less'}"
     subject = {"number": f"A rise of {figure(step)}", "holiday": "A public holiday"}
     if driver.name.casefold() in ("promo", "promotion"):
         subject["flag"] = "A promotion"
-    return f"{subject.get(driver.role, driver.name)} {'adds' if size > 0 else 'takes off'} {amount}"
+    verb = "adds" if size > 0 else "takes off"
+    return f"{subject.get(driver.role, f'“{driver.name}”')} {verb} {amount}"
 
 
 def _assumption(driver: Driver, values: np.ndarray) -> str:

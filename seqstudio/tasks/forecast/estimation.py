@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.series import Series, Table, varies
+from seqstudio.data.tables.series import Series, Table, interpolated, varies
 from seqstudio.tasks.forecast import regression
-from seqstudio.tasks.forecast.drivers import Driver, Term, all_terms, read_drivers
+from seqstudio.tasks.forecast.bounds import increments
+from seqstudio.tasks.forecast.drivers import RIVALS, Driver, Term, all_terms, read_drivers
 from seqstudio.tasks.forecast.regression import Evidence
 from seqstudio.tasks.forecast.results import Case
 from seqstudio.tasks.forecast.siblings import Siblings, pool
@@ -23,6 +25,8 @@ _MAX_YEARLY_PHASES = 53
 _CLEARLY_BETTER = 0.05
 # An effect is clear from this many standard errors on.
 _CLEAR = 2
+# A term that the table does not name needs twice the evidence.
+_UNNAMED = 2
 _ENTANGLED = 0.7
 _RECENT_STEPS = 12
 
@@ -52,8 +56,12 @@ class Estimate:
     """All the effects together, at each step to the end of the horizon."""
     doubt: np.ndarray
     """The standard deviation of that sum at each step ahead, with that of what was assumed."""
-    holiday_shares: Mapping[Term, float]
-    """The mean of each term over the past holidays on working days."""
+    typical_holiday: Mapping[Term, float]
+    """The terms of the past holiday whose effect is the median."""
+    is_borrowed: bool
+    """Whether the history was too short to say anything, so that all is from siblings."""
+    rivals: Sequence[str]
+    """The names of the series whose prices move it."""
 
     @property
     def level(self) -> float:
@@ -67,9 +75,6 @@ class Estimate:
         """The likeliest effect of a change in some terms, clear or not, and its standard error."""
         row = np.array([change.get(term, 0) for term in self.sizes])
         return float(row @ self.likeliest), float(np.sqrt(max(row @ self.covariance @ row, 0)))
-
-    def typical_holiday(self, driver: Driver) -> dict[Term, float]:
-        return {Term(driver.name, ""): 1.0, **self.holiday_shares}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +105,11 @@ def siblings_of(cache: TableCache) -> Siblings:
 
 
 def typical_values(series: Series, stop: int) -> np.ndarray:
-    """The values before `stop`, less those that the user has marked as not typical."""
+    """The values before `stop`, less those that the user has marked as not typical.
+
+    Drivers and seasons act on what a running total gains, so of one it gives the increments.
+    """
+    series = increments(series) if series.kind == "running total" else series
     values, positions = series.values[:stop].copy(), series.positions()[:stop]
     for mark in series.marks:
         inside = (mark.start <= positions) & (positions < mark.stop)
@@ -112,7 +121,8 @@ def estimate(cache: TableCache, case: Case) -> Estimate | None:
     """The effects of the case's drivers, or None if it has none."""
     series, origin = siblings_of(cache).original(case.series), case.origin
     case = case._replace(series=series)
-    if not (drivers := read_drivers(cache.table, case)):
+    rivals = siblings_of(cache).rivals(series)
+    if not (drivers := read_drivers(cache.table, case, rivals)):
         return None
     columns = all_terms(cache.table, case, drivers)
     terms, by_name = list(columns), {each.name: each for each in drivers}
@@ -132,9 +142,6 @@ def estimate(cache: TableCache, case: Case) -> Estimate | None:
     ahead = inputs[origin:] - inputs[:origin][-4 * _RECENT_STEPS :].mean(axis=0)
     doubt = np.sum(ahead @ kept_covariance * ahead, axis=1).clip(0)
     doubt += _variance_of_assumptions(terms, by_name, inputs[:origin] * used, case.horizon)
-    holidays = [each for each in drivers if each.role == "holiday"]
-    steps = np.flatnonzero(columns[Term(holidays[0].name, "")][:origin]) if holidays else []
-    named = [term for term in terms if term.family == "holidays" and len(steps)]
     return Estimate(
         drivers,
         dict(zip(terms, sizes * unit, strict=True)),
@@ -144,17 +151,36 @@ def estimate(cache: TableCache, case: Case) -> Estimate | None:
         evidence.baseline,
         inputs @ used * unit,
         np.sqrt(doubt) * unit,
-        {term: float(columns[term][steps].mean()) for term in named},
+        _typical_holiday(terms, by_name, inputs[:origin], sizes),
+        _is_too_short(typical_values(series, origin), drivers),
+        [each.name for each in rivals if Term(RIVALS, "") in compress(terms, kept)],
     )
+
+
+def _typical_holiday(
+    terms: Sequence[Term], drivers: Mapping[str, Driver], inputs: np.ndarray, sizes: np.ndarray
+) -> dict[Term, float]:
+    own = np.array([drivers[term.driver].role == "holiday" for term in terms], bool)
+    if not own.any():
+        return {}
+    main = int(own.argmax())
+    days = inputs[inputs[:, main] == 1] * own
+    if not len(days):
+        return {terms[main]: 1}
+    median = days[np.argsort(days @ sizes)[len(days) // 2]]
+    return {term: float(value) for term, value in zip(terms, median, strict=True) if value}
 
 
 def _evidence(
     cache: TableCache, case: Case, terms: Sequence[Term], drivers: Mapping[str, Driver]
 ) -> Evidence:
     """The series' own evidence for these terms. It has none for those that it has not met."""
-    count, history = len(terms), case.history
+    count, history = (
+        len(terms),
+        np.nan_to_num(interpolated(typical_values(case.series, case.origin))),
+    )
     precision, weighted = np.zeros((count, count)), np.zeros(count)
-    priors = np.array([0 if t.family else drivers[t.driver].prior_deviation ** 2 for t in terms])
+    priors = np.array([0 if t.family else drivers[t.driver].prior_variance(t) for t in terms])
     if not (own := _fit(cache, case.series, case.origin)):
         baseline, unit = np.full(len(history), history.mean()), float(np.abs(history).max()) or 1
         proportional = _can_be_proportional(history)
@@ -168,6 +194,10 @@ def _evidence(
     return Evidence(precision, weighted, priors, found.proportional, found.unit, baseline, 0)
 
 
+def _is_too_short(values: np.ndarray, drivers: Sequence[Driver]) -> bool:
+    return int(np.sum(~np.isnan(values))) < _MIN_VALUES + _VALUES_PER_DRIVER * len(drivers)
+
+
 def _can_be_proportional(values: np.ndarray) -> bool:
     return bool(np.nanmin(values) >= 0)
 
@@ -175,22 +205,24 @@ def _can_be_proportional(values: np.ndarray) -> bool:
 def _fit(cache: TableCache, series: Series, origin: int) -> _Fit | None:
     if (key := (_fit, series, origin)) not in cache.entries:
         cache.monitor.check()
-        cache.entries[key] = _fit_afresh(cache.table, series, origin)
+        cache.entries[key] = _fit_afresh(
+            cache.table, series, origin, siblings_of(cache).rivals(series)
+        )
     return cache.entries[key]
 
 
-def _fit_afresh(table: Table, series: Series, origin: int) -> _Fit | None:
+def _fit_afresh(table: Table, series: Series, origin: int, rivals: Sequence[Series]) -> _Fit | None:
     start, case = max(0, origin - _MAX_VALUES), Case(series, origin, 0)
-    values, drivers = typical_values(series, origin)[start:], read_drivers(table, case)
+    values, drivers = typical_values(series, origin)[start:], read_drivers(table, case, rivals)
     known = ~np.isnan(values)
-    if known.sum() < _MIN_VALUES + _VALUES_PER_DRIVER * len(drivers) or not varies(values):
+    if _is_too_short(values, drivers) or not varies(values):
         return None
     columns = {t: column[start:] for t, column in all_terms(table, case, drivers).items()}
     if not (terms := [term for term, column in columns.items() if np.ptp(column[known])]):
         return None
     inputs, by_name = np.array([columns[t] for t in terms]).T, {d.name: d for d in drivers}
     roles = np.array([by_name[term.driver].role for term in terms])
-    variances = np.array([by_name[term.driver].prior_deviation ** 2 for term in terms])
+    variances = np.array([by_name[term.driver].prior_variance(term) for term in terms])
     positions, calendar = series.positions(start, origin), table.calendar
     phases = {
         season: calendar.phases(positions, season, series.first + origin)
@@ -199,15 +231,16 @@ def _fit_afresh(table: Table, series: Series, origin: int) -> _Fit | None:
         if len(values) >= _MIN_CYCLES * season
         and (season <= _MAX_YEARLY_PHASES or calendar.cycle_length(season) == season)
     }
-    families, trusted = [term.family for term in terms], inputs[:, roles == "holiday"].any(axis=1)
+    families, trusted = [term.family for term in terms], inputs @ (roles == "holiday") > 0
     ways = [True] if _can_be_proportional(values) else []
-    if not ways or series.kind == "reading" or "number" in roles:
+    if not ways or series.kind == "reading" or ("number" in roles and "price" not in roles):
         ways.append(False)
     fits = [
         regression.fit(values, inputs, variances, families, phases, trusted, proportional)
         for proportional in ways
     ]
-    return _Fit(terms, min(fits, key=lambda each: each.loss - _CLEARLY_BETTER * each.proportional))
+    margin = _CLEARLY_BETTER + 1 / np.sqrt(known.sum())
+    return _Fit(terms, min(fits, key=lambda each: each.loss - margin * each.proportional))
 
 
 def _prior(
@@ -251,25 +284,26 @@ def _clear_terms(
     priors: np.ndarray,
 ) -> np.ndarray:
     """Which terms to keep. The least clear column goes first, which may make another clear."""
-    columns = np.array([drivers[term.driver].column for term in terms])
-    kept = np.ones(len(terms), bool)
-    while kept.any():
-        own, spread = _given_zero(sizes, covariance, ~kept)
-        scores = {
-            c: _score(own, spread, priors, columns == c) for c in dict.fromkeys(columns[kept])
-        }
-        unclear = kept & np.isin(columns, [name for name, score in scores.items() if score < 1])
+    keys = [(drivers[term.driver].column, term.flag) for term in terms]
+    groups = np.array([keys.index(key) for key in keys], int)
+    unnamed = np.array([bool(term.flag) or term.driver == RIVALS for term in terms], bool)
+    dropped = np.zeros(len(terms), bool)
+    while True:
+        own, spread = _given_zero(sizes, covariance, dropped)
+        scores = np.full(len(terms), np.inf)
+        for group in set(groups[~dropped]):
+            scores[groups == group] = _score(own, spread, priors, groups == group)
+        scores[unnamed] /= _UNNAMED
         deviations = np.sqrt(np.diag(spread).clip(1e-30))
         entangled = np.abs(spread / np.outer(deviations, deviations)) > _ENTANGLED
-        for name in sorted(scores, key=scores.__getitem__):
+        for index in sorted(np.flatnonzero(scores < 1), key=lambda i: (not unnamed[i], scores[i])):
             # A price that is cut at every promotion is only clear together with it.
-            together = unclear & np.isin(columns, columns[entangled[columns == name].any(axis=0)])
-            if scores[name] < 1 and _score(own, spread, priors, together) < 1:
-                kept &= columns != name
+            together = np.isin(groups, groups[entangled[index]]) & (scores < 1)
+            if unnamed[index] or _score(own, spread, priors, together) < 1:
+                dropped |= groups == groups[index]
                 break
         else:
-            break
-    return kept
+            return ~dropped
 
 
 def _score(

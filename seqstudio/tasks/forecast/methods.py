@@ -47,10 +47,11 @@ def ready_method(name: str, _monitor: Monitor | None = None) -> Forecaster:
         from seqstudio.tasks.forecast.chronos import ChronosForecaster
 
         return ChronosForecaster()
-    from seqstudio.tasks.forecast.auto import Auto
     from seqstudio.tasks.forecast.classical import CLASSICAL
+    from seqstudio.tasks.forecast.with_drivers import AutoWithDrivers
 
-    if method := {"auto": Auto(), "classical": Auto(with_chronos=False), **CLASSICAL}.get(name):
+    combinations = {"auto": AutoWithDrivers(), "classical": AutoWithDrivers(with_chronos=False)}
+    if method := {**combinations, **CLASSICAL}.get(name):
         return method
     settings = ForecastSettings.parse(_LIMITS | _VARIANTS.get(name, {"network": name}))
     return TrainedOnTheSpot(settings)

@@ -13,16 +13,19 @@ from scipy import sparse
 
 _ROUNDS = 7
 _MIN_KNOTS, _MAX_KNOTS, _STEPS_PER_KNOT = 48, 200, 40
-_MAX_PHASES = 200
+_MAX_PHASES, _HARMONICS = 200, (1, 2)
 _MAX_DENSE_CELLS = 200_000
 # A value's weight halves at this many deviations from the fit, and soon falls to nothing.
 _OUTLIER = 3
 _DEVIATIONS_IN_A_MEDIAN = 1.4826
 _MIN_NOISE = 1e-3
+# Those weights make normal errors look smaller than they are.
+_TRIMMING = 1.1
 # With this share of zeros, a sale is no outlier.
 _INTERMITTENT = 0.3
 # Where there are zeros, logarithms are taken of the values plus this share of a usual one.
 _OFFSET = 0.3
+_FEW_VALUES, _STOCK_OUT = 60, 0.25
 _MAX_LAG = 48
 # The level may move by as much as the noise from one knot to the next, and no more.
 _FIRST_LEVEL_PENALTY, _MIN_LEVEL_PENALTY = 30, 1
@@ -91,6 +94,10 @@ def fit(
 
     fitted = np.full(len(outcome), np.log(outcome.mean()) if offset else 0.0)
     robustness, variance = np.ones(len(outcome)), 0.1
+    if proportional and not intermittent and len(outcome) < _FEW_VALUES:
+        # Among few values, the level and the season would bend to a stock-out and hide it.
+        flagged = (inputs[known] == 1).any(axis=1)
+        robustness[(outcome < _STOCK_OUT * np.median(outcome)) & ~flagged] = 0
     for _ in range(_ROUNDS):
         errors, slopes = _errors(outcome, fitted, proportional, offset)
         weights = robustness * slopes**2
@@ -112,8 +119,8 @@ def fit(
         if not intermittent:
             robustness = np.where(trusted[known], 1, 1 / (1 + (errors / (_OUTLIER * noise)) ** 4))
         kept = robustness * errors
-        variance = max(np.sum(kept * errors) / robustness.sum() / spare, noise**2)
-        variance *= _inflation(kept)
+        noise = max(np.sqrt(np.sum(kept * errors) / robustness.sum() / spare), _MIN_NOISE)
+        variance = (_TRIMMING * noise) ** 2 * error_inflation(kept)
         for index, block in enumerate(blocks):
             own, part = sizes[block.columns], inverse[np.ix_(block.columns, block.columns)]
             freedom = block.rank - penalties[index] * np.sum(part * block.shape)
@@ -137,19 +144,30 @@ def fit(
         proportional,
         unit,
         baseline,
-        float(np.log(noise * unit) + np.log(stretch).mean()),
+        float(np.log(noise * unit) + np.log(stretch).mean() + _OUTLIER * (1 - robustness.mean())),
     )
 
 
 def _design(
     inputs: np.ndarray, phases: Mapping[int, np.ndarray]
 ) -> tuple[np.ndarray | sparse.csr_array, list[_Block]]:
-    """The inputs, then a trend, a level that runs straight between knots, and each season."""
-    length, count = inputs.shape
+    """The inputs, a trend, smooth waves, a level that runs straight between knots, and seasons.
+
+    The waves have no penalty, or the weather would take the credit for every summer.
+    """
+    length = len(inputs)
     knots = min(length, _MIN_KNOTS + length // _STEPS_PER_KNOT, _MAX_KNOTS)
     places = np.linspace(0, knots - 1, length)
     left = np.minimum(places.astype(int), knots - 2)
-    start, ones = count + 1, np.ones(length)
+    angles = [
+        2 * np.pi * own / (own.max() + 1) * turns
+        for season, own in phases.items()
+        for turns in _HARMONICS
+        if season >= 6 * turns
+    ]
+    first = np.column_stack([inputs, np.linspace(-1, 1, length), *np.sin(angles), *np.cos(angles)])
+    start = count = first.shape[1]
+    ones = np.ones(length)
     entries = [(start + left, 1 + left - places), (start + left + 1, places - left)]
     changes = np.diff(np.eye(knots), axis=0)
     blocks = [_Block(start + np.arange(knots), changes.T @ changes, knots - 1, _MIN_LEVEL_PENALTY)]
@@ -160,14 +178,13 @@ def _design(
         entries.append((start + bins, ones))
         blocks.append(_Block(start + np.arange(size), np.eye(size), size, 1e-3))
         start += size
-    first = np.column_stack([inputs, np.linspace(-1, 1, length)])
     rows = np.tile(np.arange(length), len(entries))
     columns, weights = (np.concatenate(each) for each in zip(*entries, strict=True))
     if length * start > _MAX_DENSE_CELLS:
-        rest = sparse.csr_array((weights, (rows, columns - count - 1)))
+        rest = sparse.csr_array((weights, (rows, columns - count)))
         return sparse.hstack([sparse.csr_array(first), rest], format="csr"), blocks
     design = np.zeros((length, start))
-    design[:, : count + 1], design[rows, columns] = first, weights
+    design[:, :count], design[rows, columns] = first, weights
     return design, blocks
 
 
@@ -188,7 +205,7 @@ def _spread(errors: np.ndarray, intermittent: bool) -> float:
     return max(_DEVIATIONS_IN_A_MEDIAN * float(np.median(sizes)), float(sizes.mean()) / 4)
 
 
-def _inflation(errors: np.ndarray) -> float:
+def error_inflation(errors: np.ndarray) -> float:
     """How many errors in a row say as much as one, if neighbours go together."""
     total, factor = errors @ errors, 1.0
     for lag in range(1, min(_MAX_LAG, len(errors) // 4)):
