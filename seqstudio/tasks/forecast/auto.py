@@ -32,8 +32,6 @@ from seqstudio.tasks.forecast.splits import seasons_seen
 _SHORT_HISTORY = 150
 # Chronos-2 gains far more from a long history than the others do. Its share, by length:
 _LENGTHS, _CHRONOS_SHARES = (16, 50, 150, 300, 600), (0.3, 0.42, 0.58, 0.74, 0.9)
-# From this length on, reading the history three ways gains too little for its time.
-_LONG_HISTORY = 340
 # Weighing takes most of the time, for a gain of about 0.2%, so a table this large goes without.
 _MANY_SERIES = 24
 _MIN_SERIES_TO_POOL = 8
@@ -137,9 +135,11 @@ class Auto(Forecaster):
 def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:
     table = cache.table
     many_a_day = table.season >= _STEPS_IN_A_DAY and len(table.seasons) > 1
+    # Searching among Theta's variants only pays where a short series is mostly trend.
+    searched = not table.seasons and case.origin <= _SHORT_HISTORY
     members = [
         Member("ETS", classical.ADJUSTED_ETS, 0.8 if table.seasons else 1.2),
-        Member("Theta", classical.THETA, 1 if table.seasons else 1.6),
+        Member("Theta", classical.THETA, 1.6) if searched else Member("Theta", classical.STANDARD_THETA, 1),
         Member("CES", classical.QUICK_CES, 1.3 if table.seasons else 0.5),
         Member("MSTL", classical.MSTL, 1) if many_a_day else Member("ARIMA", classical.ARIMA, 1),
         Member("seasonal naive" if table.seasons else "naive", SEASONAL_NAIVE, 0.5),
@@ -150,7 +150,7 @@ def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:
 
 
 def _chronos_members(table: Table, case: Case) -> list[Member]:
-    if (intermittent := is_intermittent(case)) or case.origin > _LONG_HISTORY:
+    if (intermittent := is_intermittent(case)) or case.origin > _SHORT_HISTORY:
         network = ChronosForecaster(use_mean=intermittent, quantised=True)
         return [Member("Chronos-2", OnLevels(network), 1)]
     with_steps = ChronosForecaster(with_step_number=True, quantised=True)

@@ -1,4 +1,4 @@
-"""The classical methods, from statsforecast."""
+"""The classical methods, nearly all from statsforecast."""
 
 import gc
 import sys
@@ -15,6 +15,7 @@ import numpy as np
 
 from seqstudio.core.executor import map_in_workers, warm_workers
 from seqstudio.tasks.forecast.adjustment import Adjusted, KeptSeasons, adjusted
+from seqstudio.tasks.forecast.arima import DriftArima
 from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster, naive, seasonal_naive
 from seqstudio.tasks.forecast.results import LO80, LO95, POINT, Bands, Case, Fallback
 
@@ -194,12 +195,13 @@ ETS = Classical("ETS", _ets)
 THETA = Classical("Theta", _seasonal("AutoTheta"))
 # With the season taken out first, the search for a model takes a tenth of the time.
 ADJUSTED_ETS = Classical("ETS", _ets, keep="none")
+STANDARD_THETA = Classical("Theta", _seasonal("Theta"))
 # statsforecast's own bands for CES take twenty times its fit, and do not widen with the horizon.
 CES = Classical("CES", _seasonal("AutoCES"), bands_from=ETS)
 QUICK_CES = replace(CES, bands_from=ADJUSTED_ETS)
 SARIMA = Classical("SARIMA", _seasonal("AutoARIMA"), slow=True)
 MSTL = Classical("MSTL", _mstl, keep="all")
-ARIMA = Classical("ARIMA", lambda _: _model("ARIMA", (0, 1, 1), include_drift=True), keep="none")
+ARIMA = Classical("ARIMA", lambda _: DriftArima(), keep="none")
 IMAPA = Classical("IMAPA", lambda _: _model("IMAPA"), keep="all", bands_from=ADJUSTED_ETS)
 CLASSICAL = {"ets": ETS, "theta": THETA, "ces": CES, "sarima": SARIMA, "mstl": MSTL}
 
