@@ -7,12 +7,14 @@ Set QT_SCALE_FACTOR=2 for 200%.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from driver import Driver
 from harness import scratch_library
 
 from seqstudio.models.registry import get_task, task_names
+from seqstudio.tasks.forecast.planning.plan import Override
 from seqstudio.tasks.generate import lessons
 from seqstudio.ui.theme import theme
 from seqstudio.ui.training import queue
@@ -73,6 +75,23 @@ def for_review(camera: Photographer, home: Path) -> None:
                 page.open_paths([junk])
                 camera.settle()
                 camera.shoot(f"{name}-{mode}-failed")
+    for_review_of_a_plan(camera)
+
+
+def for_review_of_a_plan(camera: Photographer) -> None:
+    cases = Path(__file__).parents[1] / "tests/tasks/forecast_cases"
+    page = camera.window.show_panel("forecast", "use")
+    page.open_paths([cases / "demand-plan.csv"])
+    plan = camera.settle().open_plan
+    figures = plan.forecast.figures(plan.node)
+    override = Override(plan.node, *figures.spans[0], 1.1 * figures.model[0, 0], "Trade fair")
+    plan.edit(replace(plan.plan, overrides=(override,)), "Override")
+    camera.shoot("plan")
+    page.editor.library.refresh(cases / "demand-plan-feb.csv")
+    for index in range(page.results.count()):
+        camera.settle().results.setCurrentIndex(index)
+        camera.settle()
+        camera.shoot(f"plan-refreshed-{page.results.tabText(index).lower().replace(' ', '-')}")
 
 
 def main() -> None:

@@ -162,7 +162,7 @@ def test_next_months_export_refreshes_the_plan_and_gives_a_track_record(user, tm
     )
     change(page, overrides=mine)
     user.drop(CASES / "demand-plan-feb.csv")
-    assert "newer data for the plan “demand-plan”" in notice(page)
+    assert "The plan “demand-plan” has the same columns" in notice(page)
     user.press("Refresh that plan")
     assert "up to Jan 2027. Kept, though now in the past: 1 override" in (
         user.settle().banner.text.text()
@@ -207,7 +207,9 @@ def test_a_changed_file_is_offered_and_a_failed_refresh_loses_nothing(user, writ
         ["Q1 2026", "Dec 2025"]
     ]
 
-    user.drop(write("shops.csv", "Day,Calls\n2026-01-01,3\n2026-01-02,4\n2026-01-03,6"))
+    page.editor.library.refresh(write("old.csv", shops(20)))
+    assert "old.csv ends earlier" in user.settle().banner.text.text()
+    user.drop(write("shops.csv", shops(28, "BA")))  # The same names, with other histories.
     assert plan_names(page) == ["shops 2", "shops"]
 
 

@@ -5,19 +5,30 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import note_source
-from seqstudio.data.tables.series import Table
+from seqstudio.core.paths import PRIVATE_FOLDER, note_source
+from seqstudio.data.tables.calendars import Steps
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.planning.edits import Layout
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import node_of
-from seqstudio.tasks.forecast.planning.issues import Issue, issue_of, load_issues, save_issue
+from seqstudio.tasks.forecast.planning.issues import (
+    Issue,
+    issue_of,
+    last_time,
+    load_issues,
+    save_issue,
+)
 from seqstudio.tasks.forecast.planning.snapshot import Snapshot, load_snapshot
 from seqstudio.tasks.forecast.planning.sources import SourceFile, keep_file
 from seqstudio.tasks.forecast.planning.store import PlanStore, SavedPlan, plan_folder
 from seqstudio.tasks.forecast.settings import ForecastReadOptions
 from seqstudio.tasks.forecast.task import TASK
+
+_ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,7 @@ def load_plan(number: int, monitor: Monitor) -> Loaded:
     reading = Reading(saved.source, saved.plan.options, number)
     if saved.source.path:
         note_source(saved.source.path)
+    plan_folder(number).mkdir(PRIVATE_FOLDER, exist_ok=True)  # The user may have cleared it away.
     snapshot = load_snapshot(plan_folder(number))
     if snapshot and (snapshot.digest, snapshot.options) == (saved.source.digest, reading.options):
         return _loaded(reading, snapshot.table, monitor, snapshot)
@@ -84,13 +96,36 @@ def with_issue(loaded: Loaded, digest: str, forecast: PlanForecast, monitor: Mon
     return _loaded(loaded.reading, loaded.table, monitor)
 
 
-def shares_series(table: Table, other: Table) -> bool:
-    """Whether two tables have any series in common."""
+def why_not_newer(before: Loaded, after: Loaded) -> str:
+    """Why a table that the user would refresh a plan from seems a mistake. Empty if it does not."""
+    old, new = before.reading.source, after.reading.source
+    if not _same_series(before.table, after.table):
+        return f"{new.name} has none of its series."
+    is_dated = not isinstance(before.table.calendar, Steps)
+    if is_dated and new.path != old.path and last_time(after.table) < last_time(before.table):
+        return f"{new.name} ends earlier than the data that it has."
+    return ""
+
+
+def shares_history(table: Table, other: Table) -> bool:
+    """Whether two tables mostly agree wherever both have a value for a series and a time."""
+    same = compared = 0
+    for one, two in _same_series(table, other):
+        start, stop = max(one.first, two.first), min(one.end, two.end)
+        if start < stop:
+            old, new = (each.values[start - each.first : stop - each.first] for each in (one, two))
+            known = ~np.isnan(old + new)
+            same += np.isclose(old[known], new[known], rtol=_ROUNDING).sum()
+            compared += known.sum()
+    return 2 * same > compared
+
+
+def _same_series(table: Table, other: Table) -> list[tuple[Series, Series]]:
     old, new = Layout.of(table), Layout.of(other)
-    if old.identity[1:] != new.identity[1:]:
-        return False
-    known = {old.moved(node_of(each), new) for each in table.series}
-    return not known.isdisjoint(map(node_of, other.series))
+    if old._replace(step=new.step).identity != new.identity:
+        return []
+    known = {old.moved(node_of(each), new): each for each in table.series}
+    return [(known[node_of(each)], each) for each in other.series if node_of(each) in known]
 
 
 def _loaded(

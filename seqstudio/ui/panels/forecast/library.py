@@ -233,17 +233,33 @@ class PlanLibrary(QObject):
             self._show(loaded)
             then()
 
-        def check(result: Loaded | UserError) -> None:
-            if isinstance(result, Loaded) and loading.shares_series(before.table, result.table):
-                issue(result)
-            elif isinstance(result, UserError) and result.question:
+        def fits(monitor: Monitor) -> tuple[Loaded | UserError, str]:
+            """What was read, and why it should not simply be taken."""
+            result = _attempt(reading, before, monitor)
+            if isinstance(result, UserError):
+                named = source.name in str(result)
+                return result, str(result) if named else f"{source.name}: {result}"
+            if otherwise and not loading.shares_history(before.table, result.table):
+                return result, "It holds other data."
+            return result, loading.why_not_newer(before, result)
+
+        def check(found: tuple[Loaded | UserError, str]) -> None:
+            result, cause = found
+            if isinstance(result, UserError) and result.question:
                 self._show_refusal(reading, result)
+            elif isinstance(result, Loaded) and not cause:
+                issue(result)
             elif otherwise:
                 otherwise()
             else:
-                self._refuse_refresh(source, result, issue)
+                ways = {"Open as a new plan": partial(self._begin, source)}
+                if isinstance(result, Loaded):
+                    ways["Refresh all the same"] = partial(issue, result)
+                self.go_back()
+                self._page.banner.show_error(f"The plan is as it was. {cause}", ways)
 
-        self._read(reading, check)
+        self._expect(reading)
+        self._run(fits, check)
 
     def _move_to(self, reading: Reading) -> None:
         """Follow a file that is the same, but may be in another place."""
@@ -255,34 +271,19 @@ class PlanLibrary(QObject):
             self._show_rows()
             self.catch_up()
 
-    def _refuse_refresh(
-        self, source: SourceFile, result: Loaded | UserError, accept: Callable[[Loaded], None]
-    ) -> None:
-        ways: dict[str, Callable[[], object]] = {"Open as a new plan": partial(self._begin, source)}
-        if isinstance(result, Loaded):
-            cause = f"{source.name} has none of its series."
-            ways["Refresh all the same"] = partial(accept, result)
-        else:
-            cause = str(result) if source.name in str(result) else f"{source.name}: {result}"
-        self._give_up()
-        self._page.banner.show_error(f"The plan is as it was. {cause}", ways)
-
-    def _read(self, reading: Reading, then: Callable[[Any], object] | None = None) -> None:
-        def read(monitor: Monitor) -> Loaded | UserError:
-            try:
-                return loading.read(reading, monitor, before)
-            except UserError as error:
-                return error
-
+    def _read(self, reading: Reading) -> None:
         def take(result: Loaded | UserError) -> None:
             if isinstance(result, Loaded):
                 self._show(result)
             else:
                 self._show_refusal(reading, result)
 
-        self._pending, before = reading, self.loaded
+        self._expect(reading)
+        self._run(partial(_attempt, reading, self.loaded), take)
+
+    def _expect(self, reading: Reading) -> None:
+        self._pending = reading
         self._source.show_options(reading.options)
-        self._run(read, then or take)
 
     def _run(self, work: Work, then: Callable[[Any], object]) -> None:
         def finish(result: Any) -> None:
@@ -345,7 +346,7 @@ class PlanLibrary(QObject):
         """Record what has been read, as a new plan if it belongs to none."""
         reading, contents = loaded.reading, Contents.of(loaded.table)
         if not reading.plan:
-            name = reading.source.name.removesuffix(".gz")
+            name = reading.source.name.removesuffix(".gz").encode(errors="replace").decode()
             plan = Plan(Path(name).stem, options=reading.options, model=self._page.picker.name)
             number = self.store.add(plan, reading.source, contents)
             return replace(loaded, reading=replace(reading, plan=number), is_new=True)
@@ -395,3 +396,11 @@ class PlanLibrary(QObject):
             return read_options_for(self._page.picker.name)
         except UserError:
             return {}  # Opening the model says what is wrong with it.
+
+
+def _attempt(reading: Reading, before: Loaded | None, monitor: Monitor) -> Loaded | UserError:
+    """A refusal is given back whole, as it can hold the rows that it is about."""
+    try:
+        return loading.read(reading, monitor, before)
+    except UserError as error:
+        return error

@@ -126,8 +126,8 @@ class Notices(QObject):
         messages: dict[str, Actions] = {}
         if earlier := self._earlier:
             text = (
-                f"This looks like newer data for the plan “{earlier.plan.name}”. A refresh keeps "
-                "your changes."
+                f"The plan “{earlier.plan.name}” has the same columns. Is this newer data for it? "
+                "A refresh keeps your changes."
             )
             refresh = partial(self._library.refresh_other, earlier.id)
             messages[text] = {"Refresh that plan": refresh, "Keep both": self._dismiss}
