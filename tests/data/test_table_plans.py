@@ -257,6 +257,17 @@ def test_series_cover_the_same_dates_and_the_plan_counts_from_there(read):
     assert table.planned == 6
 
 
+@pytest.mark.parametrize("covariates", ["all", "none"])
+def test_a_column_that_is_filled_in_ahead_does_not_move_the_forecast_of_the_rest(read, covariates):
+    calls, temperature = read(CASES / "calls.csv", covariates=covariates).series
+    assert (temperature.end - calls.end, calls.gap, temperature.gap) == (168, 0, 0)
+
+
+def test_a_product_with_a_column_of_its_own_is_forecast_for_the_same_dates(read):
+    beans = np.where(np.arange(COUNT) < 34, noise(1), np.nan)
+    assert [each.gap for each in read(wide({"Beans": beans, "Tea": noise(2)})).series] == [2, 0]
+
+
 def test_one_product_with_a_short_plan_does_not_shorten_the_horizon(read):
     frame = pd.read_csv(CASES / "demand-plan.csv")
     assert read(frame[(frame.Product != "Grinder") | (frame.Month < "2027-03")]).planned == 6

@@ -77,7 +77,8 @@ class Planner:
 
     def compared(self, row):
         model = self.view.table.model()
-        return [model.index(row, column).data() for column in range(model.columnCount())]
+        cells = (model.index(row, column).data() for column in range(model.columnCount()))
+        return [model.headerData(row, Qt.Orientation.Vertical), *cells]
 
 
 @pytest.fixture

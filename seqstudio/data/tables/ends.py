@@ -9,6 +9,7 @@ import numpy as np
 
 from seqstudio.data.tables import keywords
 from seqstudio.data.tables.calendars import Calendar, Steps
+from seqstudio.data.tables.heuristics import is_price_or_deal
 from seqstudio.data.tables.options import MAX_HORIZON
 from seqstudio.data.tables.series import Series
 
@@ -20,15 +21,15 @@ def with_common_end(
     series: Sequence[Series], keys: Sequence[str], calendar: Calendar
 ) -> list[Series]:
     """The series, each with its gap to the last one's end, unless they share no present."""
-    end = max(each.end for each in series)
-    if isinstance(calendar, Steps) or all(each.end == end for each in series):
+    if isinstance(calendar, Steps) or len({each.end for each in series}) == 1:
         return list(series)
+    end = _present(series)
     longest = _longest_pause(calendar, min(each.first for each in series), end)
     stopped = [_has_stopped(each, end, longest) for each in series]
     if _are_unrelated(series, keys, stopped):
         return list(series)
     return [
-        replace(each, gap=end - each.end, stopped=has_stopped)
+        replace(each, gap=max(0, end - each.end), stopped=has_stopped)
         for each, has_stopped in zip(series, stopped, strict=True)
     ]
 
@@ -44,6 +45,19 @@ def planned_steps(series: Sequence[Series]) -> int:
             if covariate.lead > each.gap:
                 leads[covariate.name].append(covariate.lead - each.gap)
     return min(min(map(median_high, leads.values()), default=0), MAX_HORIZON)
+
+
+def _present(series: Sequence[Series]) -> int:
+    """The end of what has happened. A budget, a price or the weather may be filled in beyond it."""
+    ahead = {c.column for each in series for c in each.covariates if c.lead}
+    ahead |= set(filter(_may_be_planned, {each.column for each in series}))
+    happened = [each for each in series if each.column not in ahead]
+    return max(each.end for each in happened or series)
+
+
+def _may_be_planned(column: str) -> bool:
+    named = (keywords.OUTLOOK, keywords.TARGET, keywords.PROMOTION)
+    return is_price_or_deal(column) or any(words.search(column) for words in named)
 
 
 def _longest_pause(calendar: Calendar, first: int, end: int) -> int:
@@ -65,7 +79,7 @@ def _are_unrelated(series: Sequence[Series], keys: Sequence[str], stopped: list[
     """Whether the ends are scattered, as in a collection that was gathered over many years."""
     ends, count = Counter(each.end for each in series), len(series)
     latest, running = ends[max(ends)], stopped.count(False)
-    if not keys:  # Actuals beside a target for next year have not stopped.
+    if not keys:  # Of two columns, either may be the odd one.
         return 2 * running <= count
     if all(keywords.NO_NAME.fullmatch(name) for name in (*keys, series[0].column)):
         return len(ends) > 2 and latest < 0.9 * count

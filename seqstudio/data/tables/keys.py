@@ -101,7 +101,7 @@ def _is_steady(records: Records, name: str) -> bool:
     filled = ~column.empty
     codes = np.array(_partition(column.distinct()))[column.codes[filled]]
     within = pd.Series(codes).groupby(records.series[filled])
-    steady = np.count_nonzero(within.max() == within.min())
+    steady = int((within.max() == within.min()).sum())
     return steady >= _LEAST_STEADY_SHARE * within.ngroups and 2 * steady >= len(records.labels)
 
 

@@ -120,6 +120,7 @@ MEASURE = _pattern(
 )
 NO_NAME = _pattern(r"(unique|series|item|ts)?[\s_]?(id|name)?|v1|y|values?|target|obs_value")
 """Headings that say nothing of what a series is."""
+TARGET = _pattern(r"target|forecast|goal|quota|prognose|\bziel|\bsoll\b")
 OUTLOOK = _pattern(r"temperatur|weather|wetter|\brain|budget|\bplan")
 YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "wahr", "✓"}
 NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}

@@ -162,7 +162,8 @@ def _series_notes(series: list[Series], schema: Schema, asked: bool) -> list[str
         notes.append(
             f"Filled {counted(missing, 'missing value')} for the model; they are never scored."
         )
-    end = max(each.end for each in series)
+    ends = [each.end + each.gap for each in series if each.gap]
+    end = max(ends or (each.end for each in series))
     [last] = schema.calendar.labels(np.array([end - 1]))
     early = [each for each in series if each.end < end and schema.time]
     if stopped := [each.name for each in early if each.stopped]:

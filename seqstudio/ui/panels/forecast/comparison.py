@@ -10,7 +10,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
 from PySide6.QtGui import QColor, QFont, QPixmap
-from PySide6.QtWidgets import QTableView
+from PySide6.QtWidgets import QHeaderView, QTableView
 
 from seqstudio.data.export import csv_blocks
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
@@ -19,7 +19,8 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Plot
 from seqstudio.ui.widgets.table import COMPACT_ROW_HEIGHT, Index, make_plain, plain_tip
 
-_Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
+_Role = Qt.ItemDataRole
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _TOP = QModelIndex()
 _PADDING, _SWATCH, _WIDEST_NAME = 20, 10, 120
 _MOST_DOTS = 26
@@ -74,46 +75,48 @@ class _Model(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.shown.titles) + 1
 
     def columnCount(self, parent: Index = _TOP) -> int:
-        return 0 if parent.isValid() else 2 * len(self.shown.names)
+        return 0 if parent.isValid() else max(0, 2 * len(self.shown.names) - 1)
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
-        shown, row, column = self.shown, index.row(), index.column()
+        shown, row = self.shown, index.row()
+        scenario, is_difference = self._column(index.column())
         figures = shown.values[:, row - 1] if row else shown.wholes
-        is_difference, value = column > 1 and column % 2 == 1, figures[column // 2]
+        value, base = figures[scenario], figures[0]
         if role == _Role.DisplayRole:
-            if not column:
-                return shown.titles[row - 1] if row else shown.whole_title
-            if is_difference:
-                return shown.difference(value, figures[0])
-            return written(value, shown.decimals)
-        if role == _Role.ToolTipRole and column > 1 and figures[0] > 0:
-            return f"{value / figures[0] - 1:+.1%} against the base"
+            return (
+                shown.difference(value, base) if is_difference else written(value, shown.decimals)
+            )
+        if role == _Role.ToolTipRole and scenario and base > 0:
+            return f"{value / base - 1:+.1%} against the base"
         if role == _Role.FontRole and not row:
             font = QFont()
             font.setWeight(QFont.Weight.DemiBold)
             return font
         if role == _Role.ForegroundRole and is_difference:
             return QColor(theme().colours.muted)
-        return self._alignment(column) if role == _Role.TextAlignmentRole else None
+        return _RIGHT if role == _Role.TextAlignmentRole else None
 
     def headerData(self, section: int, side: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        if side != Qt.Orientation.Horizontal:
-            return None
-        if role == _Role.TextAlignmentRole:
-            return self._alignment(section)
-        if not section or (section > 1 and section % 2):
-            return ("Change" if section else "Period") if role == _Role.DisplayRole else None
-        if role == _Role.DecorationRole:
+        if side == Qt.Orientation.Vertical:
+            title = self.shown.titles[section - 1] if section else self.shown.whole_title
+            return title if role == _Role.DisplayRole else None
+        scenario, is_difference = self._column(section)
+        if role == _Role.DecorationRole and not is_difference:
             swatch = QPixmap(_SWATCH, _SWATCH)
-            swatch.fill(QColor(_colour(section // 2)))
+            swatch.fill(QColor(_colour(scenario)))
             return swatch
-        name = self.shown.names[section // 2]
-        answers = {_Role.DisplayRole: name, _Role.ToolTipRole: plain_tip(name)}
-        return answers.get(_Role(role))
+        name = "Change" if is_difference else self.shown.names[scenario]
+        answers: dict[int, Any] = {
+            _Role.DisplayRole: name,
+            _Role.ToolTipRole: "Against the base" if is_difference else plain_tip(name),
+            _Role.TextAlignmentRole: _RIGHT,
+        }
+        return answers.get(role)
 
     @staticmethod
-    def _alignment(column: int) -> Qt.AlignmentFlag:
-        return _Align.AlignVCenter | (_Align.AlignRight if column else _Align.AlignLeft)
+    def _column(column: int) -> tuple[int, bool]:
+        """A column's scenario, and whether it holds the difference from the base."""
+        return (column + 1) // 2, column > 0 and column % 2 == 0
 
 
 class ComparisonTable(QTableView):
@@ -125,7 +128,8 @@ class ComparisonTable(QTableView):
         self.setModel(self._model)
         make_plain(self, "Scenarios compared", selectable=False)
         self.verticalHeader().setDefaultSectionSize(COMPACT_ROW_HEIGHT)
-        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.verticalHeader().show()  # So that the periods stay while the scenarios scroll.
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
 
     def fill(self, comparison: Comparison) -> None:
@@ -136,8 +140,9 @@ class ComparisonTable(QTableView):
         for column in range(model.columnCount()):
             self.setColumnWidth(column, self._width_of(column))
         bar = self.verticalScrollBar()
-        self.setMaximumWidth(self.horizontalHeader().length() + bar.sizeHint().width() + 4)
-        self.scrollTo(model.index(0, 2 * comparison.in_use + 1))
+        sides = self.verticalHeader().sizeHint().width() + bar.sizeHint().width() + 4
+        self.setMaximumWidth(self.horizontalHeader().length() + sides)
+        self.scrollTo(model.index(0, 2 * comparison.in_use))
         bar.setValue(scrolled)
 
     def _width_of(self, column: int) -> int:
@@ -179,6 +184,8 @@ class ComparisonPlot(Plot):
         super().reset_zoom()
         if self._shown:
             self.item.setXRange(-0.5, len(self._shown.titles) - 0.5, padding=0)
+            if self._shown.values.min() > 0:  # Or a change of 1% would fill the plot.
+                self.item.setYRange(0, self._shown.values.max())
 
     def _label_periods(self) -> None:
         """As many as there is room for, away from the edges, where they would be cut off."""

@@ -257,7 +257,7 @@ class DriverGrid(QTableView):
     def restore(self) -> None:
         self._request(self._selected(), lambda row, _, time: Change(row.effect.name, time, "reset"))
 
-    def edit(self, index: Index, *how: Any) -> Any:  # type: ignore[override]
+    def edit(self, index: Index, *how: Any) -> Any:
         """A double click on a yes or no turns it over, with no editor."""
         is_double = bool(how) and how[0] == QTableView.EditTrigger.DoubleClicked
         if is_double and index.isValid() and self._model.rows[index.row()].effect.is_flag:
@@ -267,8 +267,8 @@ class DriverGrid(QTableView):
 
     def event(self, event: QEvent) -> bool:
         # The window has its own uses for these keys, such as pasting a table.
-        is_offer = event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent)
-        if is_offer and self._action_for(event):  # type: ignore[arg-type]
+        is_offer = event.type() == QEvent.Type.ShortcutOverride
+        if is_offer and isinstance(event, QKeyEvent) and self._action_for(event):
             event.accept()
             return True
         return super().event(event)

@@ -223,7 +223,8 @@ class ScenariosView(PlanView):
 
     def _rename(self) -> None:
         old = self.open_plan.plan.scenario
-        name = QLineEdit(old, maxLength=60, accessibleName="Name")
+        name = QLineEdit(old, maxLength=60)
+        name.setAccessibleName("Name")
         name.selectAll()
         about = "A name that says what it tries, such as “Spring price rise”."
         dialog = FormDialog(self, "Rename the scenario", about, [name], "Rename")
