@@ -232,6 +232,13 @@ def test_the_comparison_follows_the_period_and_the_overrides(planner):
     assert "overrides hold" in planner.view.outcome.text()
 
 
+def test_it_leaves_room_for_the_tree_and_the_options(planner):
+    for _ in range(4):
+        planner.view.new_button.click()
+    least = planner.view.minimumSizeHint()
+    assert (least.width() <= 500, least.height() <= 400) == (True, True)
+
+
 def test_without_future_rows_it_says_what_is_assumed(qtbot):
     planner = Planner(qtbot, "demand.csv")
     assert "assumed" in planner.view.hint.text()

@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QGridLayout,
     QLineEdit,
+    QListView,
     QMenu,
     QSpinBox,
     QWidget,
@@ -305,7 +306,8 @@ class TextField(QLineEdit):
         self._found.setStringList(found)
         self.matches.setWidget(self)
         popup = self.matches.popup()
-        assert popup
+        assert isinstance(popup, QListView)
+        popup.setSpacing(2)
         self.matches.complete(self.rect().adjusted(0, 0, max(0, _LIST_WIDTH - self.width()), 0))
         popup.setCurrentIndex(QModelIndex())  # Or Enter would turn “UK” into Ukraine.
 

@@ -65,13 +65,14 @@ class ScenariosView(PlanView):
         """The forecast that those two were worked out from."""
         self.banner = Banner()
         self.choice = combo("Scenario in use")
-        self.choice.setMinimumWidth(170)
+        self.choice.setToolTip("The scenario in use. The base has the table’s own values.")
         self.choice.activated.connect(self._use)
         self.new_button = icon_button("New scenario", self._add, "plus")
         self.duplicate_button = icon_button("Duplicate", self._duplicate, "content-copy")
         self.rename_button = icon_button("Rename", self._rename, "pencil-outline")
         self.delete_button = icon_button("Delete", self._delete, "trash-can-outline")
         self.percent = QDoubleSpinBox(minimum=-99, maximum=999, decimals=1, suffix="%", value=5)
+        self.percent.setFixedWidth(92)
         self.percent.setAccessibleName("Change by")
         self.percent.setToolTip("For the selected cells or, with none selected, for every price.")
         self.apply_button = button("Apply", self._change_by)
@@ -103,8 +104,8 @@ class ScenariosView(PlanView):
 
     def _lay_out(self) -> None:
         tools = self.new_button, self.duplicate_button, self.rename_button, self.delete_button
-        scenario = label("Scenario"), (self.choice, 1), row(*tools, gap=0)
-        top = row(*scenario, STRETCH, label("Change by"), self.percent, self.apply_button)
+        scenario = (self.choice, 2), row(*tools, gap=0)
+        top = row(*scenario, STRETCH, label("Change by"), self.percent, self.apply_button, gap=6)
         compared = row((self.table, 100), (self.plot, 1), gap=4)
         drivers = column(self.grid, self.hint, gap=3)
         work = column(top, self.banner, drivers, self.outcome, (compared, 1), gap=8)
