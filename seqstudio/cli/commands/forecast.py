@@ -160,7 +160,8 @@ def _plan(table: Table, options: Namespace, terminal: Terminal) -> _Result:
         from seqstudio.tasks.forecast.planning.report import write_report
 
         name = "Forecast" if str(options.table) == "-" else options.table.stem
-        write_report(options.report, forecast, Plan(name), per, monitor, new=True)
+        plan = Plan(name, model=options.model)
+        write_report(options.report, forecast, plan, per, monitor, new=True)
         terminal.say(f"The report is in {options.report}.")
         if hierarchy.totals and not options.totals:
             terminal.say("As in the report, the series are adjusted so that their totals agree.")

@@ -94,6 +94,7 @@ class Facts:
             facts.append(f"history up to {self._time(end - 1).title}")
         if len(table.series) > 1:
             facts.append(counted(len(table.series), "series", "series"))
+        facts.append(f"method “{self.plan.model}”")
         if self.plan.edits:
             facts.append(f"scenario “{self.plan.scenario}”")
         return " · ".join(facts)
