@@ -172,7 +172,7 @@ def test_the_tree_is_browsed_regrouped_sorted_and_searched(planner):
         ["<b>Cake", "5,220"],
     ]
 
-    planner.results.tree.search.setFocus()
+    planner.keys(Key.Key_F, modifier=CTRL)
     planner.keys("cake")
     assert [row[0] for row in rows()] == ["All / <b>Cake", "South / <b>Cake", "North / <b>Cake"]
     planner.keys(" nor", Key.Key_Return)

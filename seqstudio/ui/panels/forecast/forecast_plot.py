@@ -19,8 +19,8 @@ from seqstudio.ui.theme import Colours, theme, tinted
 from seqstudio.ui.widgets.banner import Banner
 
 # Enough history for context, and not so much that the forecast is a sliver.
-_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 3, 36
-_HORIZONS_SHOWN_WHOLE, _STEPS_SHOWN_WHOLE = 8, 150
+_HORIZONS_IN_VIEW, _MIN_STEPS_IN_VIEW = 5, 36
+_LONG_HORIZON, _LONG_HORIZONS_IN_VIEW = 50, 3
 _MAX_MARKERS = 1500
 _MAX_POINTS_TO_WIDEN = 400
 _NOTHING = np.empty(0)
@@ -135,9 +135,10 @@ class ForecastPlot(TimePlot):
         xs = np.append(self._x, self._ahead)
         if not self.curves or not len(xs):
             return
-        start, horizon = 0, len(self._ahead)
-        if horizon and len(self._x) > min(_HORIZONS_SHOWN_WHOLE * horizon, _STEPS_SHOWN_WHOLE):
-            start = max(len(self._x) - max(_HORIZONS_IN_VIEW * horizon, _MIN_STEPS_IN_VIEW), 0)
+        start = 0
+        if horizon := len(self._ahead):
+            horizons = _HORIZONS_IN_VIEW if horizon <= _LONG_HORIZON else _LONG_HORIZONS_IN_VIEW
+            start = max(len(self._x) - max(horizons * horizon, _MIN_STEPS_IN_VIEW), 0)
         self.item.setXRange(xs[start], xs[-1], padding=0.02)
         self._fit_height(self._values(start))
         self._framed = self.item.viewRange()

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem
 
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
@@ -68,6 +68,7 @@ class SeriesTree(PlanView):
         tools = frame(row((self.search, 1), self.grouping, gap=6), "tools")
         self.setLayout(column(tools, (self.view, 1), self.found, gap=2))
         self.search.textChanged.connect(self._rearrange)
+        QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
         self.search.returnPressed.connect(self._choose_first)
         self.grouping.activated.connect(self._rearrange)
         self.view.itemExpanded.connect(self._opened)
