@@ -206,7 +206,9 @@ def endings(seed: int, count: int, model: str) -> None:
         plain = np.mean(scores.pop("none"), axis=0)
         for name, own in scores.items():
             error, inside = np.mean(own, axis=0)
-            print(f"{pace},{name},{error / plain[0] - 1:.1%},{plain[1]:.0%},{inside:.0%}", flush=True)
+            print(
+                f"{pace},{name},{error / plain[0] - 1:.1%},{plain[1]:.0%},{inside:.0%}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def warm_up(monitor: Monitor) -> None:
     import_module("seqstudio.data.tables.reader")
     decode(b"Date,Value", "")  # The encoding detector loads its tables at the first call.
     if CHRONOS.on_disk:
-        ready_method("chronos-2").prepared(monitor)
+        Auto().prepared(monitor)
 
 
 def forecast_first(

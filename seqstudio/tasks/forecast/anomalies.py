@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from seqstudio.tasks.forecast.recurrence import Recurrence, step_days
 
 MIN_VALUES = 10
 # In standard deviations: for a value to join a run, and for a run to be unusual.
-_JOINS, _JOINS_NEAR_ZERO, _UNUSUAL, _UNUSUAL_NEAR_ZERO = 2.5, 1.5, 4.4, 3.3
+_JOINS, _JOINS_NEAR_ZERO, _UNUSUAL, _UNUSUAL_NEAR_ZERO = 2.5, 1.5, 4.1, 3.2
 _NEAR_ZERO = 0.25
 # More runs one way than this, and than this share of the steps, are the series' own habit.
 _FEW_RUNS, _HABIT_SHARE = 4, 0.05
@@ -23,6 +23,10 @@ _SHIFT_SIGMAS, _MIN_SHIFT = 4.5, 0.15
 # At a time of year that was seen only once, a swing of under this factor may be the season.
 _BEYOND_A_SEASON = 2.5
 _INTERMITTENT_SHARE = 0.3
+# A level is steady if it moves little more in half a window than in one step.
+_STEADY = 1.5
+# From this factor, or this many deviations about a steady level, a run is more than slight.
+_LARGE, _VERY_UNUSUAL = 1.45, 7
 
 
 class Pace(NamedTuple):
@@ -34,6 +38,8 @@ class Pace(NamedTuple):
     """A fall to near zero is taken to pass, up to this length."""
     swing: int
     """So is any other rise or fall."""
+    leap: float = 1.6
+    """At the end of a series that wanders, the least factor that is not one more of its moves."""
 
 
 class Run(NamedTuple):
@@ -44,6 +50,8 @@ class Run(NamedTuple):
     rises: bool
     near_zero: bool = False
     strength: float = 0
+    slight: bool = False
+    """Whether it is only worth a mention. Forecasts are better with such values left in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +77,7 @@ def pace_of(table: Table) -> Pace:
     for longest, pace in ((2, Pace(29, 28, 4)), (20, Pace(17, 8, 2)), (45, Pace(13, 3, 1))):
         if days < longest:
             return pace
-    return Pace(9, 1, 1)
+    return Pace(9, 1, 1, 2 if days < 200 else 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +100,13 @@ class Detector:
         if long := self._long_stock_outs(fit, shifts):
             fit = self.fit(self.excluded | _mask(long, len(self.values)))
             shifts = self._shifts(fit, _mask(long, len(self.values)))
-        runs = self._runs(fit)
-        return self._with_ending(fit, runs, _unpaired(fit, shifts, runs))
+        steady = _is_steady(fit, self._pace.window // 2)
+        runs = [self._weighed(fit, run, steady) for run in self._runs(fit)]
+        shifts = [
+            shift._replace(slight=not steady and shift.strength < self._pace.leap)
+            for shift in _unpaired(shifts, runs)
+        ]
+        return self._with_ending(fit, runs, [shift for shift in shifts if not shift.slight])
 
     def fit(self, left_out: np.ndarray) -> Fit:
         # Zeros before a launch are no part of the level.
@@ -160,12 +173,11 @@ class Detector:
             return []
         scores, sides, low = scores[rows], sides[rows], low[rows]
         memory = _persistence(np.where(np.abs(scores) < _UNUSUAL, scores, 0))
-        caution, found = 1 + 3 / len(rows), []
+        # Few values leave the noise in doubt, and many give chance more tries.
+        caution, found = 1 + 3 / len(rows) + 0.06 * np.log(max(len(rows) / 100, 1)), []
         edges = [0, *(np.flatnonzero(np.diff(sides)) + 1).tolist(), len(rows)]
-        for start, stop in pairwise(edges):
-            if not sides[start]:
-                continue
-            start, stop = _core(scores, low, start, stop)
+        leaning = [(start, stop) for start, stop in pairwise(edges) if sides[start]]
+        for start, stop in chain(*(_parts(scores, low, *each) for each in leaning)):
             own, length = np.abs(scores[start:stop]), stop - start
             near_zero = 2 * np.count_nonzero(low[start:stop]) > length
             together = own.mean() * np.sqrt(length / (1 + (length - 1) * max(memory, 0.15)))
@@ -175,6 +187,19 @@ class Detector:
                 if _is_sharp(scores, start, stop):
                     found.append(run._replace(strength=strength))
         return _beyond_habit([run for run in found if self._is_one_off(fit, run)], len(rows))
+
+    def _weighed(self, fit: Fit, run: Run, steady: bool) -> Run:
+        """The run, marked as slight if the forecast should keep it."""
+        known = np.flatnonzero(~np.isnan(self.values[run.start : run.stop])) + run.start
+        factor = _factor(self.values[known].mean(), fit.expected[known].mean())
+        # A factor means nothing of readings such as degrees, whose zero is arbitrary.
+        if np.nanmin(self.values) < 0 or self.series.kind == "reading":
+            large = run.strength > _VERY_UNUSUAL * (1 if steady else 2)
+        elif steady:
+            large = factor > _LARGE or (factor > 1.15 and run.strength > _VERY_UNUSUAL)
+        else:
+            large = factor > (self._pace.leap if run.stop == len(self.values) else _LARGE)
+        return run._replace(slight=not large)
 
     def _is_one_off(self, fit: Fit, run: Run, lasting: bool = False) -> bool:
         """Whether it stands out from the steps round it, as that time of other years does not."""
@@ -239,7 +264,9 @@ class Detector:
             if large and jump / steps[peak] > 0.7:
                 stop = int(rows[min(cut + half, len(rows)) - 1]) + 1
                 near_zero = np.nanmin(self.values) >= 0 and new <= _NEAR_ZERO * old
-                found.append(Run(int(rows[cut]), stop, bool(new > old), bool(near_zero), jump))
+                found.append(
+                    Run(int(rows[cut]), stop, bool(new > old), bool(near_zero), _factor(old, new))
+                )
         return sorted(run for run in found if self._is_one_off(fit, run, lasting=True))
 
     def _long_stock_outs(self, fit: Fit, shifts: list[Run]) -> list[Run]:
@@ -265,31 +292,28 @@ class Detector:
         telling = ~np.isnan(fit.adjusted) & ~self.excluded & ~self._holidays
         ending = runs.pop() if runs and not telling[runs[-1].stop :].any() else None
         if ending and self.typical[ending.start : ending.stop].any():
+            ending = ending._replace(slight=False)
             return Detection(fit, runs, [*shifts, ending], ending)
         if marked := self._marked_shift():
             earlier = [each for each in shifts if each.stop <= marked[0].start]
             return Detection(fit, runs, earlier + marked, None)
-        if ending and self._will_pass(fit, ending, runs, shifts):
-            return Detection(fit, [*runs, ending], shifts, ending)
-        if ending:
+        if ending and self._will_pass(fit, ending, runs):
+            return Detection(fit, [*runs, ending], shifts, None if ending.slight else ending)
+        if ending and not ending.slight:
             return Detection(fit, runs, [*shifts, ending], ending)
-        if shifts and end - shifts[-1].start <= max(
-            2 * self._pace.stock_out, self._pace.window // 2
-        ):
+        in_doubt = max(2 * self._pace.stock_out, self._pace.window // 2)
+        if ending := shifts[-1] if shifts and end - shifts[-1].start <= in_doubt else None:
             ending = shifts[-1] = shifts[-1]._replace(stop=end)
         return Detection(fit, runs, shifts, ending)
 
-    def _will_pass(self, fit: Fit, ending: Run, runs: list[Run], shifts: list[Run]) -> bool:
+    def _will_pass(self, fit: Fit, ending: Run, runs: list[Run]) -> bool:
         """Whether it is short enough to pass, going by those like it that did."""
         alike = (r for r in runs if (r.rises, r.near_zero) == (ending.rises, ending.near_zero))
         longest = 1.5 * max((run.stop - run.start for run in alike), default=0)
         usual = self._pace.stock_out if ending.near_zero else self._pace.swing
         span = slice(ending.start, ending.stop)
-        if (
-            ending.rises
-            and np.nansum(self.values[span]) > _BEYOND_A_SEASON * fit.expected[span].sum()
-        ):
-            usual += 1
+        height = _factor(np.nanmean(self.values[span]), fit.expected[span].mean())
+        usual += ending.rises and height > _BEYOND_A_SEASON
         return ending.stop - ending.start <= max(usual, longest)
 
 
@@ -311,18 +335,35 @@ def _persistence(scores: np.ndarray) -> float:
     return float(scores[1:] @ scores[:-1] / (scores @ scores or 1))
 
 
-def _core(scores: np.ndarray, low: np.ndarray, start: int, stop: int) -> tuple[int, int]:
-    """A run without the steps at its ends that only happen to lean the same way."""
+def _factor(one: float, other: float) -> float:
+    """The larger of two amounts over the smaller. 1 if either is negative."""
+    least, most = sorted((one, other))
+    return float(most / least) if least > 0 else np.inf if least == 0 < most else 1
+
+
+def _is_steady(fit: Fit, reach: int) -> bool:
+    """Whether values keep returning to their trend, unlike a random walk."""
+    own = fit.adjusted[~np.isnan(fit.adjusted)]
+    changes = [own[lag:] - own[:-lag] for lag in (1, reach)]
+    near, far = (quantile(np.abs(each - quantile(each)), 0.6) for each in changes)
+    return far <= _STEADY * near
+
+
+def _parts(scores: np.ndarray, low: np.ndarray, start: int, stop: int) -> list[tuple[int, int]]:
+    """Steps that lean one way, cut into the strongest stretch and the weaker ones beside it."""
+    if start == stop:
+        return []
     own = np.abs(scores[start:stop])
-    kept = np.flatnonzero((own >= min(0.4 * own.max(), _UNUSUAL)) | low[start:stop])
-    return start + int(kept[0]), start + int(kept[-1]) + 1
+    kept = start + np.flatnonzero((own >= 0.4 * own.max()) | low[start:stop])
+    first, last = int(kept[0]), int(kept[-1]) + 1
+    return [*_parts(scores, low, start, first), (first, last), *_parts(scores, low, last, stop)]
 
 
 def _is_sharp(scores: np.ndarray, start: int, stop: int) -> bool:
     """Whether a run is entered and left at a jump, unlike a heat wave or a boom."""
-    own = scores[start:stop] * np.sign(scores[start])
     beside = np.append(scores[max(start - 2, 0) : start][:1], scores[stop : stop + 2][-1:])
-    return bool((beside * np.sign(scores[start]) < 0.5 * own.mean()).all())
+    shares = beside / scores[start:stop].mean()
+    return bool(((shares < 0.5) | (shares > 2)).all())
 
 
 def _beyond_habit(runs: list[Run], steps: int) -> list[Run]:
@@ -336,7 +377,7 @@ def _beyond_habit(runs: list[Run], steps: int) -> list[Run]:
     return sorted(kept)
 
 
-def _unpaired(fit: Fit, shifts: list[Run], runs: list[Run]) -> list[Run]:
+def _unpaired(shifts: list[Run], runs: list[Run]) -> list[Run]:
     """The changes of level, if they all go one way. A level that comes and goes has no one step."""
     own = [s for s in shifts if not any(r.start <= s.start <= r.stop for r in runs)]
     return own if len({shift.rises for shift in own}) == 1 else []

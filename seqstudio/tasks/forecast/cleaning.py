@@ -74,10 +74,6 @@ class Cleaner:
             reached = stop - RECENT_VALUES
         return replace(found, anomalies=anomalies)
 
-    def shared_entries(self) -> dict[Any, Any]:
-        """What a cleaner of only some of the series needs to know of the others."""
-        return {(Cleaner, self._end): self._is_unfinished()}
-
     @cached_property
     def _end(self) -> int:
         return max((each.end for each in self._table.series), default=0)
@@ -108,15 +104,6 @@ def find_anomalies(table: Table, monitor: Monitor) -> list[Findings]:
     return found
 
 
-def typical_table(table: Table) -> Table:
-    """The table with the expected values in place of those that a forecast sets aside."""
-    cleaner = Cleaner(table, {})
-    typical = [cleaner.clean(each).findings.typical for each in table.series]
-    return table.only(
-        [replace(s, values=own) for s, own in zip(table.series, typical, strict=True)]
-    )
-
-
 def _marks(series: Series, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
     """For the steps between two indices, which are marked as not typical, and which as typical."""
     state = np.zeros(stop - start, np.int8)
@@ -145,8 +132,8 @@ def _fell_together(table: Table, siblings: list[Series]) -> bool:
         if each.column == HOLIDAYS
     )
     summed = Series("", total, longest.end - length, holidays)
-    ending = _detector(table, summed, length).detect().ending
-    if not ending or ending.rises or ending.start < length - 1:
+    runs = _detector(table, summed, length).detect().passing
+    if not runs or runs[-1].rises or runs[-1].start < length - 1:
         return False
     fallen = []
     for each in siblings[:: 1 + len(siblings) // _SIBLINGS_ASKED]:
@@ -190,20 +177,23 @@ class _Examined:
     def _found(self) -> Detection:
         own = self.detector
         found, end = own.detect(), len(own.values)
-        if not self.unfinished or found.ending or own.typical[-1] or own.excluded[-1]:
+        if not self.unfinished or own.typical[-1] or own.excluded[-1]:
+            return found
+        if found.ending and (found.ending in found.passing or found.ending.start == end - 1):
             return found
         if not own.values[-1] < found.fit.expected[-1] or np.isnan(own.values[:-1]).all():
             return found
         run = Run(end - 1, end, False)
         fit = own.fit(own.excluded | (np.arange(end) == run.start))
-        return Detection(fit, [*found.passing, run], found.shifts, run)
+        earlier = [each for each in found.passing if each.stop < end]
+        return Detection(fit, [*earlier, run], found.shifts, run)
 
     @cached_property
     def _set_aside(self) -> np.ndarray:
         own, fit = self.detector, self._found.fit
         unusual = np.zeros(len(own.values), bool)
         for run in self._found.passing:
-            unusual[run.start : run.stop] = True
+            unusual[run.start : run.stop] = not run.slight
         unusual &= ~own.typical & ~np.isnan(own.values) & ~(fit.quiet & (own.values == 0))
         return unusual | own.excluded
 
@@ -224,22 +214,23 @@ class _Examined:
 
     def _passing(self) -> Iterator[Anomaly]:
         own = self.detector
-        expected = np.where(self._set_aside | own.typical, self._expected, own.values)
+        expected = np.where(self._found.fit.quiet & (own.values == 0), 0, self._expected)
         for start, stop in spans(own.excluded):
-            yield self._anomaly(start, stop, "marked", expected, True)
+            yield self._anomaly(start, stop, "marked", self._expected, True)
         for run in self._found.passing:
             inside = np.zeros(len(own.values), bool)
             inside[run.start : run.stop] = ~own.excluded[run.start : run.stop]
             for is_typical in (False, True):
                 for start, stop in spans(inside & (own.typical == is_typical)):
-                    yield self._anomaly(start, stop, self._kind(run), expected, not is_typical)
+                    set_aside = not (is_typical or run.slight)
+                    yield self._anomaly(start, stop, self._kind(run), expected, set_aside)
 
     def _kind(self, run: Run) -> AnomalyKind:
         own = self.detector
         if run.rises:
             return "spike"
         is_period = own.series.kind == "amount" and not 0 < step_days(own.table.calendar) < 0.9
-        if is_period and run.start == len(own.values) - 1:
+        if is_period and not run.slight and run.start == len(own.values) - 1:
             ran_out_before = any(each.near_zero for each in self._found.passing[:-1])
             alone = self.unfinished is None and own.values[-1] > 0 and not ran_out_before
             if self.unfinished or alone:

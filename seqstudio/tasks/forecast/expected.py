@@ -84,8 +84,9 @@ def fit_expected(
             cycle = _other_cycles(linked - level - effects, trusted, cycle * quiet, season)
         level = running_level(linked - cycle - effects, telling, window)
         expected = link.inverse(level + cycle + effects)
-        nearest = _allowing_for_events(linked, level + cycle + effects, effects, drivers)
-        scores = _scores(values, link.inverse(nearest), trusted, window)
+        scores = _scores(values, expected, trusted, window)
+        errors = linked - level - cycle - effects
+        scores *= _unexplained(errors, effects, drivers) * ((scores > 0) | ~quiet)
         before, trusted = trusted, usable & (np.abs(scores) < _SUSPECT)
         if (trusted == before).all() and not drivers.size:
             break
@@ -208,23 +209,19 @@ def _driver_effects(
     return inputs @ sizes
 
 
-def _allowing_for_events(
-    linked: np.ndarray, fitted: np.ndarray, effects: np.ndarray, drivers: np.ndarray
-) -> np.ndarray:
-    """The fit, moved towards each value by as much as an event on that step could explain.
+def _unexplained(errors: np.ndarray, effects: np.ndarray, drivers: np.ndarray) -> np.ndarray:
+    """The share of each error that an event on that step could not explain.
 
     One promotion falls flat and the next does twice as well. A rare event may do anything.
     """
-    reach = np.zeros(len(linked))
+    reach = np.zeros(len(errors))
     for driver in drivers.T:
         active = driver != quantile(driver)
         if 2 * (count := np.count_nonzero(active)) < len(driver):
             rare = count < _MIN_EVENTS
             size = np.inf if rare else abs(effects[active].mean() - effects[~active].mean())
             reach[active] = np.maximum(reach[active], 0.5 * size)
-    return (
-        fitted + np.clip(np.nan_to_num(linked - fitted), -reach, reach) if reach.any() else fitted
-    )
+    return np.fmax(1 - reach / (np.abs(errors) + 1e-12), 0)
 
 
 def _scores(

@@ -41,7 +41,7 @@ from seqstudio.tasks.forecast.results import (
 from seqstudio.tasks.forecast.splits import backtest_cases, seasons_seen
 
 # Enough to fill a network's batch, and few enough that results keep coming.
-_MIN_BATCH, _MAX_BATCH, _VALUES_IN_A_BATCH = 3, 24, 4000
+_MIN_BATCH, _MAX_BATCH, _VALUES_IN_A_BATCH = 3, 64, 16_000
 _AVERAGED_WITH_NO_SEASON = 4
 
 
@@ -115,7 +115,7 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
     """A forecasting method. A subclass gives `forecast`, and gets backtests and scores."""
 
     runs_on_cluster: ClassVar[bool] = True
-    """Whether it can be pickled, and needs no other series than those it is asked."""
+    """Whether it can be pickled, and forecasts a few series without the work of all."""
 
     @property
     def cleans(self) -> bool:
@@ -132,7 +132,7 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
 
     def takes_a_copy(self, series: Series) -> bool:
         """Whether it can be given a cleaned copy of the series, or a running total's increments."""
-        return self.runs_on_cluster
+        return True
 
     def prepared(self, monitor: Monitor) -> "Forecaster":
         """This method with all that it needs loaded, or what stands in if that fails."""
@@ -183,7 +183,7 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
     ) -> Iterator[Forecast]:
         cache = ForecastCache(request.table, monitor, request.cache)
         for batch in monitor.track(batches, "Forecasting"):
-            cases = [self._next_case(cache.table, each) for each in batch if not each.stopped]
+            cases = [self.next_case(cache.table, each) for each in batch if not each.stopped]
             past = {each: cache.backtest_cases(self, each) for each in batch if request.backtest}
             cache.final_forecasts(self, [*cases, *chain(*past.values())])  # Quicker all at once.
             for series in batch:
@@ -194,11 +194,12 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
                     forecast = replace(forecast, untested_reason=self._why_untested(cache, series))
                 yield forecast
 
-    def _next_case(self, table: Table, series: Series) -> Case:
+    def next_case(self, table: Table, series: Series) -> Case:
+        """The forecast that the user wants, through any gap to the dates that all series share."""
         return Case(series, len(series.values), series.gap + self.horizon(table))
 
     def _forecast_of(self, cache: ForecastCache, series: Series) -> Forecast:
-        table, case = cache.table, self._next_case(cache.table, series)
+        table, case = cache.table, self.next_case(cache.table, series)
         blank = Forecast(series, table.calendar, np.empty(0), {}, season=table.season)
         if series.stopped:
             return replace(blank, bands=_stopped(case)[:, series.gap :])
@@ -230,18 +231,23 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
     def _predict_on_cluster(
         self, request: ForecastRequest, batches: Sequence[Sequence[Series]], monitor: Monitor
     ) -> Iterator[Forecast]:
-        def work(part: ForecastRequest, _monitor: Monitor) -> tuple[list[Forecast], list[str]]:
+        backtest = request.backtest
+        numbers = {each: number for number, each in enumerate(request.table.series)}
+
+        def work(
+            table: Table, batch: list[int | Series], _monitor: Monitor
+        ) -> tuple[list[Forecast], list[str]]:
             events: list[Event] = []
-            forecasts = self.prepared(Monitor(events.append)).predict(part, Monitor())
+            wanted = [table.series[each] if isinstance(each, int) else each for each in batch]
+            method = self.prepared(Monitor(events.append))
+            forecasts = method.predict(ForecastRequest(table, backtest, wanted), Monitor())
             return forecasts, [event.text for event in events if isinstance(event, Notice)]
 
-        shared = Cleaner(request.table, request.cache).shared_entries()
         with open_executor(monitor, request.cluster) as executor:
+            # A forecast draws on its series' siblings, so each worker needs the whole table.
+            table = executor.share(request.table)
             for index, batch in enumerate(batches):
-                part = ForecastRequest(
-                    request.table.only(batch), request.backtest, None, {**shared}
-                )
-                executor.submit(index, work, part)
+                executor.submit(index, work, table, [numbers.get(each, each) for each in batch])
             for _ in monitor.track(batches, "Forecasting on the cluster"):
                 index, (forecasts, notices) = executor.next_done()
                 monitor.notice(*(f"On a worker: {text}" for text in notices))

@@ -81,36 +81,40 @@ class TrainedOnTheSpot(Forecaster):
 
     def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
         """The network lives in a worker, so that forecasts every series before it ends."""
-        table, horizon = cache.table, self.horizon(cache.table)
-        made = cache.entries.setdefault((self, horizon), {})
-        stages = {case.origin < len(case.series.values) for case in cases if case not in made}
-        if stages:
+        table = cache.table
+        made = cache.entries.setdefault((self, self.horizon(table), *table.series), {})
+        keys = [(case.series.name, case.origin) for case in cases]
+        new = (case for case, key in zip(cases, keys, strict=True) if key not in made)
+        if stages := {case.origin < len(case.series.values) for case in new}:
             unload_idle(0)  # The worker needs the room, and Chronos-2 loads again at once.
             work = partial(self._train_and_forecast, table, sorted(stages))
-            for (index, origin), bands in run_in_worker(work, cache.monitor).items():
-                made[Case(table.series[index], origin, horizon)] = bands
-        return [made[case] for case in cases]
+            made |= run_in_worker(work, cache.monitor)
+        return [made[key] for key in keys]
 
     def _train_and_forecast(
         self, table: Table, stages: list[bool], monitor: Monitor
-    ) -> dict[tuple[int, int], Bands]:
-        """Bands by series number and origin. A stage is true for the backtest."""
-        made = {}
+    ) -> dict[tuple[str, int], Bands]:
+        """Bands by series name and origin. A stage is true for the backtest."""
+        made, cache = {}, ForecastCache(table, monitor, {})
         for for_backtest in stages:
-            network = self._train(table, for_backtest, monitor)
-            for index in monitor.track(range(len(table.series)), "Forecasting"):
-                series = table.series[index]
-                final = Case(series, len(series.values), self.horizon(table))
-                for case in self.backtest_cases(table, series) if for_backtest else [final]:
-                    made[index, case.origin] = network.bands(table, *case)
+            network = self._train(cache, for_backtest)
+            for series in monitor.track(table.series, "Forecasting"):
+                final = [] if series.stopped else [self.next_case(table, series)]
+                for case in self.backtest_cases(table, series) if for_backtest else final:
+                    given = cache.as_given(self, case)
+                    made[series.name, case.origin] = network.bands(table, *given)
         return made
 
-    def _train(self, table: Table, for_backtest: bool, monitor: Monitor) -> Any:
+    def _train(self, cache: ForecastCache, for_backtest: bool) -> Any:
         from seqstudio.training.learning import untrained
 
-        if for_backtest:
-            cuts = {each: self.unseen_from(table, each) for each in table.series}
-            table = table.only([replace(s, values=s.values[:cut]) for s, cut in cuts.items()])
+        histories, monitor = [], cache.monitor
+        for each in cache.table.series:
+            cut = self.unseen_from(cache.table, each) if for_backtest else len(each.values)
+            cut = min(cut, len(each.values))
+            cleaned = cache.cleaner.clean(each, cut).cleaned if cut else each
+            histories.append(replace(cleaned, values=cleaned.values[:cut]))
+        table = cache.table.only(histories)
         split = split_by_time(table, self.settings.validation_share, 0, monitor)
         model: Any = untrained(TASK, split, self.settings, monitor)[0]
         from seqstudio.training.loop import TrainingLoop

@@ -44,10 +44,11 @@ def describe_findings(found: Sequence[Findings]) -> Iterator[str]:
     """What was set aside, followed and assumed. Of many series, the first few are described."""
     unusual = [each for each in found if each.anomalies]
     # The ends matter most, as the forecast hangs on them.
-    unusual.sort(key=lambda each: each.assumption is None)
+    unusual.sort(
+        key=lambda each: (not each.assumption, not any(a.set_aside for a in each.anomalies))
+    )
     for each in unusual[:_SERIES_DESCRIBED]:
-        if sentences := list(_sentences(each)):
-            yield f"{each.series.name}: {' '.join(sentences)}"
+        yield f"{each.series.name}: {' '.join(_sentences(each))}"
     if rest := unusual[_SERIES_DESCRIBED:]:
         names = listed((each.series.name for each in rest), 3)
         ends = sum(each.assumption is not None for each in rest)
@@ -64,6 +65,9 @@ def _sentences(found: Findings) -> Iterator[str]:
         named = [f"{title(each)} ({each.kind})" for each in aside[-_RUNS_NAMED:]]
         rest = f"; and {len(aside) - len(named):,} earlier" if len(aside) > len(named) else ""
         yield f"Set aside as not typical: {'; '.join(named)}{rest}."
+    kept = [a for a in found.anomalies if not a.set_aside and a.kind != "change of level"]
+    if kept:
+        yield f"Unusual, but left in: {listed(map(title, kept[::-1]), 3)}."
     ending = found.assumption
     shifts = [each for each in found.anomalies if each.kind == "change of level"]
     if earlier := [each for each in shifts if not ending or each.start != ending.start]:
@@ -119,7 +123,11 @@ def covariate_notes(series: Sequence[Series], horizon: int, reads: str) -> Itera
         yield f"This method ignores drivers: {listed(leads)}."
         return
     if reads == "known ahead" and (past := [name for name, lead in leads.items() if not lead]):
-        yield f"This method ignores drivers that are known in the past only: {listed(past)}."
+        yield (
+            f"The table has no plan for {listed(past)}, so a price is assumed to stay at its "
+            "recent regular level, and other drivers to be as usual. Add rows for the coming "
+            "dates, or try a scenario."
+        )
     new = {
         covariate.name
         for each in series

@@ -9,8 +9,8 @@ from seqstudio.tasks.forecast.recurrence import step_days
 
 def step_noun(calendar: Calendar) -> str:
     """What one step is called: "month", or "step" where it has no name of its own."""
-    length = calendar.step.split(",")[0]
-    return length.removeprefix("1 ") if length.startswith("1 ") else "step"
+    unit = calendar.unit(1)
+    return "step" if unit.startswith("×") else unit
 
 
 def error_title(calendar: Calendar) -> str:
@@ -29,7 +29,7 @@ def rule_title(rule: str, calendar: Calendar, season: int) -> str:
         noun = next((name for name, least, most in nouns if least < days < most), "season")
     if noun == "day":
         return "same as yesterday"
-    return "same as the last value" if noun in ("step", "row") else f"same as last {noun}"
+    return "same as the last value" if noun == "step" else f"same as last {noun}"
 
 
 def span_title(calendar: Calendar, start: int, stop: int) -> str:
