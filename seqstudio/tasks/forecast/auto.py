@@ -139,7 +139,9 @@ def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:
     searched = not table.seasons and case.origin <= _SHORT_HISTORY
     members = [
         Member("ETS", classical.ADJUSTED_ETS, 0.8 if table.seasons else 1.2),
-        Member("Theta", classical.THETA, 1.6) if searched else Member("Theta", classical.STANDARD_THETA, 1),
+        Member("Theta", classical.THETA, 1.6)
+        if searched
+        else Member("Theta", classical.STANDARD_THETA, 1),
         Member("CES", classical.QUICK_CES, 1.3 if table.seasons else 0.5),
         Member("MSTL", classical.MSTL, 1) if many_a_day else Member("ARIMA", classical.ARIMA, 1),
         Member("seasonal naive" if table.seasons else "naive", SEASONAL_NAIVE, 0.5),
