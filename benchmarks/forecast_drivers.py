@@ -58,12 +58,12 @@ def score(frame: pd.DataFrame, method: str, drivers: str, horizon: int, file: Pa
 
 def main(file: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="holds the table")
+    parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--skip", type=int, default=0, help="last weeks to leave out")
     parser.add_argument("--stores", type=int, default=20)
     parser.add_argument("--horizons", type=int, nargs="+", default=[13, 8])
     arguments = parser.parse_args()
-    frame = pd.read_csv(arguments.data / "orange-juice-promotions.csv")
+    frame = pd.read_csv(arguments.data / "forecasting/orange-juice-promotions.csv")
     frame = frame[frame["store"].isin(frame["store"].unique()[: arguments.stores])]
     frame = frame[frame["week"] <= sorted(frame["week"].unique())[-1 - arguments.skip]]
     print_header("Weeks", "Method", "Drivers", "WAPE", "MASE", "In 80%", "Time")

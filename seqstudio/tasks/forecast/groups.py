@@ -56,7 +56,7 @@ def _groups(table: Table) -> dict[str, tuple[Series, ...]]:
     for each in table.series:
         if not each.covariates:
             alike[each.end, ((len(each.values) - 1) // _SHORT).bit_length()].append(each)
-    groups = {}
+    groups: dict[str, tuple[Series, ...]] = {}
     for series in alike.values():
         size = min(_MAX_SERIES, _MAX_VALUES // max(len(each.values) for each in series))
         count = -(-len(series) // size) if size > 1 else 0
