@@ -1,6 +1,7 @@
 """The effects of drivers and holidays, and what new products borrow."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import holidays
@@ -190,7 +191,7 @@ def test_a_dearer_rival_sells_more_of_the_other_product():
     ]
     for own, rival in made:
         own.values[:] *= rival.covariates[1].values[:MONTHS] / 7
-    (own, rival), effects = made[0], estimate_effects(table_of(*sum(made, [])), AHEAD)
+    (own, rival), effects = made[0], estimate_effects(table_of(*chain(*made)), AHEAD)
     assert RIVALS not in [each.name for each in effects[rival].drivers]
     dearer = {rival: {"Price": 1.1 * effects[rival].planned()["Price"]}}
     moved = rival_prices(effects, dearer)

@@ -202,12 +202,13 @@ def test_chronos_forecasts_beyond_its_own_horizon():
     assert (bands[4, 1024:] - bands[0, 1024:] >= bands[4, 1023] - bands[0, 1023]).all()
 
 
-def test_many_series_in_processes_get_the_forecasts_that_they_get_alone():
+def test_many_series_in_processes_get_the_forecasts_that_they_get_when_asked_for_alone():
     series = [Series(str(i), 50 + NOISE[i : i + 20 + i].cumsum(), 0) for i in range(24)]
     table = Table(series, Months(12), (), "t")
     together = ready_method("auto").predict(ForecastRequest(table, False), Monitor())
     for index in (0, 23):
-        alone = forecast("auto", table.only([series[index]]), False)
+        request = ForecastRequest(table, False, [series[index]])
+        [alone] = ready_method("auto").predict(request, Monitor())
         assert together[index].bands == pytest.approx(alone.bands, rel=1e-6)
 
 

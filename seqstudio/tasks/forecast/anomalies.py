@@ -249,15 +249,8 @@ class Detector:
             sizes[max(peak - half + 1, 0) : peak + half] = 0
             # The cut that leaves the values nearest to the level on their side of it.
             near = own[peak : peak + 2 * half]
-            cut = (
-                peak
-                + 1
-                + int(
-                    np.cumsum(np.abs(near - before[peak]) - np.abs(near - after[peak]))[
-                        :-1
-                    ].argmin()
-                )
-            )
+            costs = np.cumsum(np.abs(near - before[peak]) - np.abs(near - after[peak]))
+            cut = peak + 1 + int(costs[:-1].argmin())
             jump = own[cut : cut + 2].mean() - own[max(cut - 2, 0) : cut].mean()
             old, new = fit.link.inverse(np.array([before[peak], after[peak]]))
             large = abs(new - old) > _MIN_SHIFT * max(abs(old), abs(new))
@@ -302,9 +295,10 @@ class Detector:
         if ending and not ending.slight:
             return Detection(fit, runs, [*shifts, ending], ending)
         in_doubt = max(2 * self._pace.stock_out, self._pace.window // 2)
-        if ending := shifts[-1] if shifts and end - shifts[-1].start <= in_doubt else None:
-            ending = shifts[-1] = shifts[-1]._replace(stop=end)
-        return Detection(fit, runs, shifts, ending)
+        if not shifts or end - shifts[-1].start > in_doubt:
+            return Detection(fit, runs, shifts, None)
+        ending = shifts[-1]._replace(stop=end)
+        return Detection(fit, runs, [*shifts[:-1], ending], ending)
 
     def _will_pass(self, fit: Fit, ending: Run, runs: list[Run]) -> bool:
         """Whether it is short enough to pass, going by those like it that did."""

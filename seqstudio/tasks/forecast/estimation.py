@@ -133,7 +133,7 @@ def estimate(cache: TableCache, case: Case) -> Estimate | None:
     kept = _clear_terms(terms, by_name, likeliest, covariance, evidence.prior_variances)
     inputs = np.array(list(columns.values())).reshape(len(terms), origin + case.horizon).T
     sizes, _ = _given_zero(likeliest, covariance, ~kept)
-    # A guess at an outcome would be no better than the forecast, and would take others' credit.
+    # A guess at an outcome would be no better than the forecast.
     outcomes = np.array([by_name[term.driver].is_outcome for term in terms], bool)
     used, kept_covariance = _given_zero(likeliest, covariance, ~kept | outcomes)
     sizes = np.where(outcomes, sizes, used)
@@ -235,12 +235,22 @@ def _fit_afresh(table: Table, series: Series, origin: int, rivals: Sequence[Seri
     ways = [True] if _can_be_proportional(values) else []
     if not ways or series.kind == "reading" or ("number" in roles and "price" not in roles):
         ways.append(False)
-    fits = [
-        regression.fit(values, inputs, variances, families, phases, trusted, proportional)
-        for proportional in ways
-    ]
+
+    def regress(used: np.ndarray, proportional: bool) -> Evidence:
+        own = list(compress(families, used))
+        return regression.fit(
+            values, inputs[:, used], variances[used], own, phases, trusted, proportional
+        )
+
+    fits = [regress(np.ones(len(terms), bool), proportional) for proportional in ways]
     margin = _CLEARLY_BETTER + 1 / np.sqrt(known.sum())
-    return _Fit(terms, min(fits, key=lambda each: each.loss - margin * each.proportional))
+    best = min(fits, key=lambda each: each.loss - margin * each.proportional)
+    planned = {each.name for each in series.covariates if each.lead}
+    outcomes = np.array([by_name[t.driver].is_outcome and t.driver not in planned for t in terms])
+    if outcomes.any() and not outcomes.all():
+        # A promotion brings visitors, so beside their count it would seem to do nothing.
+        best = best.with_part(regress(~outcomes, best.proportional), ~outcomes)
+    return _Fit(terms, best)
 
 
 def _prior(

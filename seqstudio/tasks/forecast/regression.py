@@ -5,7 +5,7 @@ freely each may move is learned from the series, by MacKay's updates of the evid
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,18 @@ class Evidence:
         """The sizes and their covariance, given a normal prior for each."""
         covariance = np.linalg.inv(self.precision + np.diag(1 / variances))
         return covariance @ (self.weighted + means / variances), covariance
+
+    def with_part(self, part: "Evidence", among: np.ndarray) -> "Evidence":
+        """`part` for the terms that it was fitted on alone, and this evidence for the others."""
+        own, rest = np.ix_(among, among), np.ix_(~among, ~among)
+        precision, weighted = np.zeros_like(self.precision), self.weighted.copy()
+        shared, priors = self.precision[np.ix_(among, ~among)], self.prior_variances.copy()
+        gain = np.linalg.solve(self.precision[own] + np.diag(1 / priors[among]), shared).T
+        precision[rest] = self.precision[rest] - gain @ shared
+        weighted[~among] -= gain @ self.weighted[among]
+        precision[own], weighted[among] = part.precision, part.weighted
+        priors[among] = part.prior_variances
+        return replace(part, precision=precision, weighted=weighted, prior_variances=priors)
 
 
 class _Block(NamedTuple):
