@@ -9,6 +9,7 @@ import xlsxwriter
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLineEdit
 
+from seqstudio.tasks.forecast import forecaster
 from seqstudio.tasks.forecast.forecaster import Rule
 from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override, Scenario
 from seqstudio.tasks.forecast.planning.rows import plan_rows
@@ -220,6 +221,7 @@ def test_another_reading_puts_edits_aside_until_the_old_one_is_back(user, write)
     plan, form = user.settle().open_plan.plan, page.source.reading
     step = form.editors["step"]
     step.setCurrentIndex(step.findData("quarter"))
+    user.press("Add them up", user.settle().banner)
     assert user.settle().open_plan.table.calendar.step == "1 quarter"
     assert (page.open_plan.plan.overrides, page.open_plan.plan.marks) == ((), ())
     assert "1 override, 1 mark (the step was 1 month then)" in notice(page)
@@ -258,7 +260,10 @@ def test_an_override_stays_on_its_own_sheet(user, tmp_path):
     assert "another sheet was read then" in notice(page)
 
 
-def test_a_stopped_forecast_is_resumed_and_an_export_waits_for_it(user, write, calls, tmp_path):
+def test_a_stopped_forecast_is_resumed_and_an_export_waits_for_it(
+    user, write, calls, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(forecaster, "_MAX_BATCH", 25)  # So that two batches precede the held one.
     page, names = use(user, "naive"), [f"S{at}" for at in range(60)]
     calls.hold = names[-1]
     page.open_paths([write("many.csv", shops(names=names))])
@@ -286,7 +291,7 @@ def test_a_stopped_forecast_is_resumed_and_an_export_waits_for_it(user, write, c
     calls.hold = None
     user.until((tmp_path / "whole.csv").exists)
     assert names[-1] in calls.names
-    assert len(done) > 20
+    assert done == set(names[:50])
     assert not done & set(calls.names)
     assert not user.settle().editor.resume_button.isVisible()
     saved = list(csv.DictReader((tmp_path / "whole.csv").read_text("utf-8-sig").splitlines()))

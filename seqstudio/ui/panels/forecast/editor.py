@@ -11,7 +11,7 @@ from seqstudio.core.wording import counted
 from seqstudio.data.tables.series import Table
 from seqstudio.models.pinned import CHRONOS
 from seqstudio.tasks.forecast.planning.issues import last_time
-from seqstudio.tasks.forecast.planning.loading import Loaded
+from seqstudio.tasks.forecast.planning.loading import Loaded, Reading
 from seqstudio.tasks.forecast.planning.plan import Plan
 from seqstudio.tasks.forecast.planning.tracking import period_title, usable_issues
 from seqstudio.tasks.forecast.task import TASK, USES_CHRONOS
@@ -65,6 +65,8 @@ class PlanEditor(QObject):
         self._options_wanted: bool | None = next(iter(recall(_OPTIONS, [])), None)
         self._wanted_model = ""
         """One that was chosen while a plan was still being opened."""
+        self._unfit_model = ""
+        """One whose drivers the plan's file could not be read with."""
         page.fill(
             self.bar,
             (self.notices.banner, self.offer),
@@ -93,6 +95,7 @@ class PlanEditor(QObject):
         self.library.opened.connect(self._opened)
         self.library.settled.connect(self._settled)
         self.library.closed.connect(self._closed)
+        self.library.refused.connect(self._refused)
         self.results.currentChanged.connect(lambda: self._show_controls())
         self.results.currentChanged.connect(self._save_tab)
         self.results.leaderboard.method_opened.connect(self._page.picker.select)
@@ -121,7 +124,7 @@ class PlanEditor(QObject):
         loaded, plan = self.library.loaded, self.open_plan.plan
         assert loaded
         is_other_plan = not before or before.reading.plan != loaded.reading.plan
-        self._was_forecasting = False
+        self._was_forecasting, self._unfit_model = False, ""
         wanted, self._wanted_model = self._wanted_model or plan.model, ""
         with QSignalBlocker(self._page.picker):
             self._page.picker.select(wanted)
@@ -174,6 +177,13 @@ class PlanEditor(QObject):
             self.jobs.run()
         self._show_controls()
 
+    def _refused(self, reading: Reading) -> None:
+        """Do not run a model that the file does not suit: its error would hide the reader's."""
+        loaded = self.library.loaded
+        is_own = loaded and reading.source == loaded.reading.source
+        if loaded and is_own and self.library.lacking_for_model(loaded.reading):
+            self._unfit_model = self._wanted_model
+
     def _closed(self) -> None:
         self.jobs.start(None)
         self.offer.withdraw()
@@ -207,8 +217,15 @@ class PlanEditor(QObject):
     def _forecast(self) -> None:
         if self.library.loaded and not self.library.is_reading:
             self._offer_chronos()
-            lacking = "Chronos-2 has to be downloaded first." * (self._chronos_need == "required")
-            self.jobs.start(self.library.loaded, self._method, lacking)
+            self.jobs.start(self.library.loaded, self._method, self._obstacle())
+
+    def _obstacle(self) -> str:
+        """Why the chosen model cannot run, if it cannot."""
+        if self._chronos_need == "required":
+            return "Chronos-2 has to be downloaded first."
+        if self._page.picker.name == self._unfit_model:
+            return "This model needs drivers that the file does not have. Choose another model."
+        return ""
 
     def _switch_totals(self, wanted: bool) -> None:
         title = f"Switch totals {'on' if wanted else 'off'}"

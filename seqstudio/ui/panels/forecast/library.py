@@ -38,6 +38,8 @@ class PlanLibrary(QObject):
     settled = Signal()
     """Nothing is being read any more, whether that went well or not."""
     closed = Signal()
+    refused = Signal(object)
+    """A reading that failed. The banner says why."""
 
     def __init__(self, page: UsePage, open_plan: OpenPlan, source: Source) -> None:
         super().__init__(page)
@@ -135,9 +137,12 @@ class PlanLibrary(QObject):
     def fit_to_model(self) -> None:
         """Read the file with the options that the model needs, where the user has set none."""
         reading = self._pending if self.is_reading else self.loaded and self.loaded.reading
-        needs = self._model_needs().items()
-        if reading and (lacking := {k: v for k, v in needs if k not in reading.options}):
+        if reading and (lacking := self.lacking_for_model(reading)):
             self.change(lacking)
+
+    def lacking_for_model(self, reading: Reading) -> dict[str, Any]:
+        """The options that the chosen model needs, and that a reading leaves to the reader."""
+        return {k: v for k, v in self._model_needs().items() if k not in reading.options}
 
     def go_back(self) -> None:
         """Return to the table on show, from a reading that failed or got no answer."""
@@ -322,6 +327,7 @@ class PlanLibrary(QObject):
         elif not error.question:
             self.go_back()
         self._page.banner.show_failure(Failed(message, question=error.question))
+        self.refused.emit(reading)
 
     def _show(self, loaded: Loaded) -> None:
         loaded, layout = self._stored(loaded), Layout.of(loaded.table)
