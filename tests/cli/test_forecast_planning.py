@@ -5,11 +5,17 @@ import io
 import subprocess
 import sys
 from pathlib import Path
+from queue import SimpleQueue
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+
+from seqstudio.cli.commands import forecast
+from seqstudio.core.jobs import Monitor
+from seqstudio.tasks.forecast import chronos
+from seqstudio.tasks.forecast.methods import ready_method
 
 CASES = Path(__file__).parents[1] / "tasks/forecast_cases"
 USUAL = ["series", "time", "forecast", "lo80", "hi80", "lo95", "hi95"]
@@ -186,3 +192,14 @@ def test_a_plain_forecast_imports_nothing_for_plans_or_reports():
     log = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True)
     modules = {line.split("|")[-1].strip() for line in log.stderr.splitlines()}
     assert not modules & {"jinja2", "xlsxwriter", "seqstudio.tasks.forecast.planning.planner"}
+
+
+@pytest.mark.usefixtures("chronos_weights")
+@pytest.mark.parametrize("model", ["auto", "chronos-2"])
+def test_the_graph_that_is_preloaded_is_the_one_that_the_method_uses(run, monkeypatch, model):
+    preloaded, used = SimpleQueue(), set()
+    monkeypatch.setattr(forecast, "load", lambda spec, _monitor: preloaded.put(spec.name))
+    monkeypatch.setattr(chronos, "load", lambda spec, _monitor: used.add(spec.name))
+    assert run("forecast", "no-such-table.csv", "--model", model)[0] == 1
+    ready_method(model).prepared(Monitor())
+    assert used == {preloaded.get(timeout=60)}

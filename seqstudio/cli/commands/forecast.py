@@ -252,10 +252,13 @@ def _other_readings(found: Sequence[Forecast] | Sequence[Findings], table: Table
 
 def _preload_chronos(model: str, terminal: Terminal) -> None:
     """Load it on another core while the table is read. Any error recurs when it is needed."""
-    if USES_CHRONOS in find_model(model, TASK.name).capabilities and CHRONOS.on_disk:
-        from seqstudio.models.chronos import CHRONOS_NETWORK
+    spec = find_model(model, TASK.name)
+    if USES_CHRONOS in spec.capabilities and CHRONOS.on_disk:
+        from seqstudio.models.chronos import CHRONOS_NETWORK, QUANTISED_CHRONOS
 
-        ThreadPoolExecutor(1).submit(load, CHRONOS_NETWORK, terminal.monitor)
+        # By itself it is exact. As one of Auto's members it runs in 8 bits.
+        network = CHRONOS_NETWORK if CHRONOS in spec.files else QUANTISED_CHRONOS
+        ThreadPoolExecutor(1).submit(load, network, terminal.monitor)
 
 
 def _read(options: Namespace, terminal: Terminal) -> Table:
