@@ -51,6 +51,10 @@ def check(program: str, folder: Path) -> None:
     run("forecast", "sales.csv", "--horizon=1", "--output=ahead.csv")
     ahead = [float(row["forecast"]) for row in csv.DictReader(read("ahead.csv").splitlines())]
     assert len(ahead) == SERIES and all(155 < each < 167 for each in ahead)
+    months = (f"2024-{month:02}-01,{100 + month}" for month in range(1, 13))
+    (folder / "months.csv").write_text("\n".join(["month,sales", *months]))
+    run("forecast", "months.csv", "--holimonths=England", "--report=plan.html", "--output=plan.csv")
+    assert "<svg" in read("plan.html")
     run("classify", "A warm and funny film.", "--output=label.xlsx")
     run("runs", "example", "overfit")
     assert json.loads(read("models/overfit/model.json"))["scores"]["loss_per_character"] < 3
