@@ -7,7 +7,7 @@ from PySide6.QtCore import QLocale
 from seqstudio.core.errors import UserError
 from seqstudio.ui.panels.forecast.entry import (
     Entry,
-    Layout,
+    PasteTarget,
     decimals_for,
     pasted_entries,
     to_clipboard_text,
@@ -18,7 +18,7 @@ from seqstudio.ui.panels.forecast.entry import (
 LOCALES = ("en_US", "de_DE", "fr_FR", "de_CH", "sv_SE", "hi_IN", "ar_EG", "C")
 HEADINGS = ("Period", "Plan", "Model", "Likely range", "Last year", "Note")
 ROWS = {"Total": 0, "Jan 2027": 1, "Feb 2027": 2, "Mar 2027": 3, "2027-03-01": 3}
-LAYOUT = Layout(HEADINGS, 1, 5, ROWS, 4)
+TARGET = PasteTarget(HEADINGS, 1, 5, ROWS, 4)
 
 
 @pytest.fixture(autouse=True)
@@ -127,7 +127,7 @@ def test_a_column_gets_the_decimals_of_a_typical_value():
     ],
 )
 def test_cells_from_a_spreadsheet_go_where_they_are_meant(text, rows, column, entries):
-    assert pasted_entries(text, LAYOUT, rows, column) == [Entry(*each) for each in entries]
+    assert pasted_entries(text, TARGET, rows, column) == [Entry(*each) for each in entries]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_cells_from_a_spreadsheet_go_where_they_are_meant(text, rows, column, en
 )
 def test_cells_that_do_not_fit_are_refused(text, message):
     with pytest.raises(UserError, match=message):
-        pasted_entries(text, LAYOUT, [2], 1)
+        pasted_entries(text, TARGET, [2], 1)
 
 
 def test_a_copied_note_is_no_formula():

@@ -1,9 +1,12 @@
 import csv
+import sqlite3
 import threading
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 import xlsxwriter
 from PySide6.QtCore import Qt
@@ -13,6 +16,7 @@ from seqstudio.tasks.forecast import forecaster
 from seqstudio.tasks.forecast.forecaster import Rule
 from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override, Scenario
 from seqstudio.tasks.forecast.planning.rows import plan_rows
+from seqstudio.tasks.forecast.planning.store import PlanStore
 from seqstudio.ui import workers
 from seqstudio.ui.app import create_window
 from seqstudio.ui.panels.forecast.figures_model import PLAN
@@ -351,3 +355,61 @@ def test_two_windows_on_one_plan_keep_each_others_work(user, write):
     user.window = first
     user.until(lambda: page.editor.notices.look() or page.open_plan.issues)
     assert len(user.settle().open_plan.table.series[0].values) == 25
+
+
+def test_a_change_that_could_not_be_saved_outlasts_a_refresh_and_is_saved_later(user, write):
+    page, file = use(user, "naive"), write("shops.csv", shops())
+    user.drop(file)
+    library, mine = page.editor.library, (Override(A, "2026-03-01", "2026-03-01", 5, "Fair"),)
+    database = library.store._database
+    refusal = "CREATE TRIGGER full BEFORE INSERT ON edits BEGIN SELECT RAISE(ABORT, 'full'); END"
+    database.execute(refusal)
+    change(page, overrides=mine)
+    assert "has not been saved" in page.banner.text.text()
+    file.write_text(shops(25))
+    library.refresh(file)
+    assert "still cannot be saved" in user.settle().banner.text.text()
+    assert page.open_plan.plan.overrides == mine
+
+    database.execute("DROP TRIGGER full")
+    library.catch_up()
+    assert "have now been saved" in page.banner.text.text()
+    assert library.store.plan(library.number, library.layout).overrides == mine
+
+
+def test_plans_of_a_newer_version_are_left_alone_with_a_message(user, write, home):
+    use(user, "naive")
+    user.drop(write("shops.csv", shops()))
+    user.quit()
+    with closing(sqlite3.connect(home / PlanStore.file_name)) as database:
+        database.execute(f"PRAGMA user_version = {PlanStore.version + 1}")
+        before = list(database.iterdump())
+        user.launch()
+        assert "saved by a newer SeqStudio" in user.settle().banner.text.text()
+        assert "newer SeqStudio" in user.drop(write("other.csv", shops(20))).banner.text.text()
+        assert list(database.iterdump()) == before
+
+
+def test_a_refresh_issues_the_saved_forecast_though_another_model_is_now_chosen(user, write):
+    page = use(user, "naive")
+    user.drop(write("shops.csv", shops()))
+    library, plan = page.editor.library, page.open_plan.plan
+    number, layout = library.number, library.layout
+    user.drop(write("plain.csv", "V\n1\n4\n2\n8\n"))
+    library.store.save(number, layout, plan, replace(plan, model="drift"))
+    user.drop(write("shops.csv", shops(25)))
+    assert [each.until for each in page.open_plan.issues] == ["2025-12-01"]
+
+
+def test_an_override_that_sales_have_passed_leaves_no_negative_month(user, write, tmp_path):
+    page = use(user, "naive")
+    user.drop(write("shops.csv", shops(26)))
+    quarter = Override(A, "2026-01-01", "2026-03-01", 150)
+    odd_span = Override(B, "2026-02-01", "2026-04-01", 900)
+    change(page, overrides=(quarter, odd_span))
+    forecast = page.open_plan.forecast
+    assert (forecast.forecast(A).bands[0, 0], forecast.unmet) == (0, [quarter])
+    assert "what has already happened" in notice(page)
+    export(user, "Report as Excel", tmp_path / "report.xlsx")
+    rows = openpyxl.load_workbook(tmp_path / "report.xlsx")["Overrides"].values
+    assert ("B", "Feb 2026 to Apr 2026", 600, 900) in [row[:4] for row in rows]

@@ -192,8 +192,11 @@ def node_name(node: Node, hierarchy: Hierarchy | None = None) -> str:
 
 def explain_unmet(forecast: PlanForecast, override: Override, period: str) -> str:
     """Why the plan does not come to an override's figure, and what to do about it."""
+    start = forecast.forecasts[override.node].positions[0]
+    has_begun = forecast.table.calendar.position(override.first) < start
+    others = "what has already happened and " * bool(has_begun) + "your other overrides"
     return (
         f"{forecast.hierarchy.name(override.node)} cannot come to {figure(override.value)} in "
-        f"{period}: your other overrides leave no room for it, or its parts would have to go "
+        f"{period}: {others} leave no room for it, or its parts would have to go "
         "past what they can be, such as below zero. Change or remove one of the overrides."
     )

@@ -11,11 +11,12 @@ import numpy as np
 from seqstudio.core.wording import counted, figure, listed
 from seqstudio.data.tables.calendars import Steps
 from seqstudio.tasks.forecast.effects import describe_effects
+from seqstudio.tasks.forecast.planning.edits import node_name
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.outlook import Outlook, Share, Time, Value, change
-from seqstudio.tasks.forecast.planning.periods import possible_periods, step_titles
-from seqstudio.tasks.forecast.planning.plan import Node, Override, Per, Plan
-from seqstudio.tasks.forecast.planning.rows import node_name
+from seqstudio.tasks.forecast.planning.periods import step_titles
+from seqstudio.tasks.forecast.planning.plan import Node, Per, Plan
+from seqstudio.tasks.forecast.planning.rows import unique_name
 from seqstudio.tasks.forecast.planning.tracking import TrackRecord, period_title
 from seqstudio.tasks.forecast.results import POINT, Anomaly, Forecast, describe_fallbacks
 from seqstudio.tasks.forecast.wording import rule_title, step_noun
@@ -147,8 +148,8 @@ class Facts:
             return None
         for each in forecast.overrides:
             current = forecast.is_current(each)
-            model = self._model_figure(each) if current else None
-            status = "Other overrides leave no room for it" if each in forecast.unmet else ""
+            model = forecast.model_figure(each) if current else None
+            status = "There is no room for it" if each in forecast.unmet else ""
             status = status if current else "No longer in the plan"
             unused += bool(status)
             span = period_title(forecast.table.calendar, each.first, each.last)
@@ -168,13 +169,6 @@ class Facts:
         return Section(
             title, "Overrides", [" ".join(sentences)], headings, rows, _OVERRIDES_ON_A_PAGE
         )
-
-    def _model_figure(self, override: Override) -> float | None:
-        for per in possible_periods(self.forecast.table.calendar):
-            figures = self.forecast.figures(override.node, per)
-            if override in figures.overrides:
-                return float(figures.model[POINT, figures.overrides.index(override)])
-        return None
 
     def _unusual_values(self) -> Section:
         forecasts = {
@@ -342,8 +336,8 @@ class Facts:
 
     def _name(self, node: Node) -> str:
         if node in self.forecast.hierarchy.index:
-            return node_name(self.forecast.hierarchy, node)
-        return " / ".join(filter(None, node.keys)) or node.column
+            return unique_name(self.forecast.hierarchy, node)
+        return node_name(node)
 
     def _about(self, node: Node, text: str) -> str:
         """A sentence, after its subject's name unless that is the whole table."""

@@ -16,6 +16,7 @@ from seqstudio.tasks.forecast.planning.plan import DriverEdit, Node, Override, P
 from seqstudio.tasks.forecast.planning.scenarios import edited_drivers, mean_drivers
 from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
 from seqstudio.tasks.forecast.results import POINT, Bands, Forecast, sort_bands
+from seqstudio.tasks.forecast.wording import span_title
 
 _CLOSING_KINDS: tuple[Kind, ...] = ("stock", "running total")
 
@@ -88,13 +89,21 @@ class PlanForecast:
         """Whether it applies: its series is still there, and its period ends in the horizon."""
         return self._target(override) is not None
 
+    def model_figure(self, override: Override) -> float:
+        """The model's own figure for the period of an override that is current."""
+        own, start = self.forecasts[override.node], self._horizon(override.node)[0]
+        first, last = map(self.table.calendar.position, (override.first, override.last))
+        ahead = own.bands[POINT, max(first - start, 0) : last + 1 - start]
+        steps = np.append(self._happened(own.series, first), ahead)
+        return float(_by_period(steps, np.array([0]), own.series.kind)[0])
+
     def figures(self, node: Node, per: Per = "step") -> Figures:
         """A node's figures for each period of the horizon."""
-        return self._figures(node, _layout(self.table.calendar, *self._horizon(node), per))
+        return self._figures(node, _in_periods(self.table.calendar, *self._horizon(node), per))
 
     def whole(self, node: Node) -> Figures:
         """A node's figures for the horizon as one period."""
-        return self._figures(node, _layout(self.table.calendar, *self._horizon(node), None))
+        return self._figures(node, _in_periods(self.table.calendar, *self._horizon(node), None))
 
     def outline(self, node: Node) -> tuple[float, float]:
         """The plan's figure for the horizon, and last year's or NaN. Quicker than `whole`."""
@@ -119,27 +128,27 @@ class PlanForecast:
         start = own.series.end + own.series.gap
         return start, start + own.bands.shape[1]
 
-    def _figures(self, node: Node, layout: "_Layout") -> Figures:
+    def _figures(self, node: Node, horizon: "_Horizon") -> Figures:
         own, stop = self.forecasts[node], self._horizon(node)[1]
-        kind, starts = own.series.kind, layout.starts - layout.starts[0]
-        begun, change = self._happened(own.series, int(layout.starts[0])), self._change(node)
+        kind, starts = own.series.kind, horizon.starts - horizon.starts[0]
+        begun, change = self._happened(own.series, int(horizon.starts[0])), self._change(node)
         bands = np.hstack([np.tile(begun, (len(own.bands), 1)), own.bands])
         model = _by_period(bands, starts, kind)
         if kind not in _CLOSING_KINDS and len(starts) < bands.shape[1]:
             model = self._period_bands(node, bands, starts, len(begun))
         plan = model + _by_period(np.append(0 * begun, change), starts, kind)
         actual = _by_period(np.append(begun, 0 * change), starts, kind)
-        year_before = self._year_before(own.series, int(layout.starts[0]), stop)
+        year_before = self._year_before(own.series, int(horizon.starts[0]), stop)
         spans = {(each.first, each.last): each for each in self.overrides if each.node == node}
         return Figures(
-            layout.times,
-            layout.titles,
-            layout.spans,
+            horizon.times,
+            horizon.titles,
+            horizon.spans,
             _within(model, limits(own.series)),
             _within(plan, limits(own.series)),
             actual,
             _by_period(year_before, starts, kind),
-            [spans.get(span) for span in layout.spans],
+            [spans.get(span) for span in horizon.spans],
         )
 
     def _period_bands(self, node: Node, bands: Bands, starts: np.ndarray, begun: int) -> Bands:
@@ -231,11 +240,11 @@ class PlanForecast:
             return Target(members, range(last + 1 - start), override.value - reached)
         total = override.value * (last + 1 - first if series.kind == "reading" else 1)
         steps = range(max(first - start, 0), last + 1 - start)
-        return Target(members, steps, total - self._happened(series, first).sum())
+        return Target(members, steps, total - self._happened(series, first).sum(), first < start)
 
 
 @dataclass(frozen=True, eq=False)
-class _Layout:
+class _Horizon:
     """The periods of a horizon, as `Figures` names them."""
 
     starts: np.ndarray
@@ -245,19 +254,18 @@ class _Layout:
 
 
 @lru_cache(maxsize=32)
-def _layout(calendar: Calendar, start: int, stop: int, per: Per | None) -> _Layout:
+def _in_periods(calendar: Calendar, start: int, stop: int, per: Per | None) -> _Horizon:
     """The periods from `start` to `stop`, or with no `per` one for them all."""
     if per is None:
         ends = np.array([start, stop - 1])
         first, last = calendar.labels(ends)
-        title = " to ".join(dict.fromkeys(step_titles(calendar, ends)))
-        return _Layout(ends[:1], [first], [title], [(first, last)])
+        return _Horizon(ends[:1], [first], [span_title(calendar, start, stop)], [(first, last)])
     periods = periods_between(calendar, start, stop, per)
     lasts, titles = np.minimum(periods.stops, stop) - 1, list(periods.titles)
     if periods.stops[-1] > stop:
         titles[-1] += f" (to {step_titles(calendar, lasts[-1:])[0]})"
     spans = list(zip(calendar.labels(periods.starts), calendar.labels(lasts), strict=True))
-    return _Layout(periods.starts, periods.labels, titles, spans)
+    return _Horizon(periods.starts, periods.labels, titles, spans)
 
 
 @lru_cache(maxsize=32)

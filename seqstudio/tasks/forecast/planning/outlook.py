@@ -19,7 +19,7 @@ from seqstudio.tasks.forecast.planning.periods import (
     possible_periods,
 )
 from seqstudio.tasks.forecast.planning.plan import Node, Per
-from seqstudio.tasks.forecast.planning.rows import node_name
+from seqstudio.tasks.forecast.planning.rows import unique_name
 from seqstudio.tasks.forecast.results import HI80, LO80, POINT, Forecast
 
 # Headings that read well after a number: "61,200 units".
@@ -157,7 +157,7 @@ class Outlook:
 
     @property
     def name(self) -> str:
-        return node_name(self.forecast.hierarchy, self.node)
+        return unique_name(self.forecast.hierarchy, self.node)
 
     @property
     def own(self) -> Forecast:

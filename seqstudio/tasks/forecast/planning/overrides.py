@@ -15,6 +15,8 @@ class Target(NamedTuple):
     series: np.ndarray
     steps: range
     total: float
+    is_remainder: bool = False
+    """Whether it is what is left of a period that has begun, and so not a figure that was typed."""
 
     def lies_within(self, other: "Target") -> bool:
         """Whether it covers a part of the other's block, and not all of it."""
@@ -71,7 +73,8 @@ def _meet(points: np.ndarray, target: Target, free: np.ndarray, bounds: np.ndarr
     sizes = np.abs(block) * free
     shares = sizes / sizes.sum() if sizes.any() else free / free.sum()
     moved = block + shares * (target.total - block.sum())
-    if block.size > 1:  # A single cell is whatever the user says, such as a month of returns.
+    # A single cell is whatever the user says, such as a month of returns.
+    if block.size > 1 or target.is_remainder:
         moved = np.where(free, moved.clip(*bounds[target.series].T[..., None]), block)
     points[target.series, target.steps.start : target.steps.stop] = moved
     return not np.array_equal(moved, block)

@@ -9,6 +9,7 @@ import pandas as pd
 from seqstudio.core.errors import UserError
 from seqstudio.data.tables.calendars import DAY, MONDAY, WEEK, Calendar, Fixed, Months, Steps
 from seqstudio.tasks.forecast.planning.plan import Per
+from seqstudio.tasks.forecast.recurrence import step_days
 
 _CALENDARS: dict[Per, Calendar] = {
     "day": Fixed(DAY),
@@ -47,7 +48,7 @@ def possible_periods(calendar: Calendar) -> list[Per]:
     """The calendar's own step, and the periods that hold several of them."""
     if isinstance(calendar, Steps):
         return ["step"]
-    return ["step", *(per for per, days in _DAYS.items() if days > 1.5 * _step_days(calendar))]
+    return ["step", *(per for per, days in _DAYS.items() if days > 1.5 * step_days(calendar))]
 
 
 @lru_cache(maxsize=32)
@@ -58,7 +59,7 @@ def periods_between(calendar: Calendar, start: int, stop: int, per: Per = "step"
         return Periods(steps, steps + 1, calendar, steps)
     if per not in possible_periods(calendar):
         raise UserError(f"Steps of {calendar.step} cannot be added up by {per}.")
-    outer, margin = _CALENDARS[per], int(2 * _DAYS[per] / _step_days(calendar)) + 2
+    outer, margin = _CALENDARS[per], int(2 * _DAYS[per] / step_days(calendar)) + 2
     steps = np.arange(start - margin, stop + margin)
     numbers = outer.positions(_middles(calendar, steps))
     wanted = np.unique(numbers[margin:-margin])
@@ -77,22 +78,14 @@ def step_titles(calendar: Calendar, positions: np.ndarray) -> list[str]:
         if calendar.size == 3 and set(times.month % 3) <= {0, 1}:
             return [f"Q{time.quarter} {time.year}" for time in times]
         return [f"{time:%b %Y}" for time in times]
-    days = _step_days(calendar)
+    days = step_days(calendar)
     weekday = "%a " if days < _DAYS["week"] else ""
     clock = "" if days >= 1 else " %H:%M:%S" if times.second.any() else " %H:%M"
     return [time.strftime(f"{weekday}{time.day} %b %Y{clock}") for time in times]
 
 
 def _is_own_step(calendar: Calendar, per: Per) -> bool:
-    return not isinstance(calendar, Steps) and 1 / 1.5 < _DAYS[per] / _step_days(calendar) <= 1.5
-
-
-def _step_days(calendar: Calendar) -> float:
-    """The mean length of a step."""
-    first = int(calendar.positions(np.array(["2020-01-06"], "M8[ms]"))[0])
-    count = 120 if isinstance(calendar, Months) else 10_000
-    times = calendar.times(np.array([first, first + count]))
-    return float((times[1] - times[0]) / np.timedelta64(1, "D")) / count
+    return not isinstance(calendar, Steps) and 1 / 1.5 < _DAYS[per] / step_days(calendar) <= 1.5
 
 
 def _middles(calendar: Calendar, positions: np.ndarray) -> np.ndarray:

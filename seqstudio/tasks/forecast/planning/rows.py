@@ -39,7 +39,7 @@ def plan_rows(forecast: PlanForecast, per: Per = "step", totals: bool = True) ->
     )
     for node in nodes:
         figures = forecast.figures(node, per)
-        name = node_name(hierarchy, node) if totals else hierarchy.name(node)
+        name = unique_name(hierarchy, node) if totals else hierarchy.name(node)
         keys = key_cells(node) if totals else []
         note = describe_fallbacks(forecast.forecasts[node].fallbacks) if stood_in else ""
         last_note = f"{cut_short[node]} {note}".strip()
@@ -71,7 +71,7 @@ def key_cells(node: Node) -> list[str]:
     ]
 
 
-def node_name(hierarchy: Hierarchy, node: Node) -> str:
+def unique_name(hierarchy: Hierarchy, node: Node) -> str:
     """A name that no total shares with a series."""
     if ALL not in node.keys:
         return hierarchy.name(node)

@@ -7,14 +7,15 @@ from typing import Literal
 from PySide6.QtCore import QObject, QSignalBlocker, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
 from seqstudio.data.tables.series import Table
 from seqstudio.models.pinned import CHRONOS
-from seqstudio.tasks.forecast.planning.issues import last_time
 from seqstudio.tasks.forecast.planning.loading import Loaded, Reading
 from seqstudio.tasks.forecast.planning.plan import Plan
-from seqstudio.tasks.forecast.planning.tracking import period_title, usable_issues
+from seqstudio.tasks.forecast.planning.tracking import usable_issues
 from seqstudio.tasks.forecast.task import TASK, USES_CHRONOS
+from seqstudio.tasks.forecast.wording import span_title
 from seqstudio.ui.panels.forecast.exports import PlanExporter
 from seqstudio.ui.panels.forecast.frame import PageFrame
 from seqstudio.ui.panels.forecast.jobs import ForecastJobs
@@ -78,7 +79,12 @@ class PlanEditor(QObject):
 
     def restore(self, model: str = "") -> None:
         """Open the plan that was last on show, with another model if one is given."""
-        if plans := self.library.store.recent():
+        try:
+            plans = self.library.store.recent()
+        except UserError as error:
+            self._page.banner.show_error(str(error))
+            return
+        if plans:
             self.library.open_saved(plans[0].id)
             self._wanted_model = model
 
@@ -151,14 +157,12 @@ class PlanEditor(QObject):
         table = self.open_plan.table
         assert table
         assert self.library.loaded
-        until = period_title(table.calendar, last_time(table), last_time(table))
+        calendar = table.calendar
+        old_end, new_end = (max(each.end for each in own.series) for own in (before, table))
+        until = span_title(calendar, new_end - 1, new_end)
         text = f"Refreshed from {self.library.loaded.reading.source.name}, with data up to {until}."
-        calendar, ends = (
-            table.calendar,
-            [max(each.end for each in own.series) for own in (before, table)],
-        )
         lasts = (calendar.position(each.last) for each in self.open_plan.plan.overrides)
-        if passed := sum(ends[0] <= last < ends[1] for last in lasts):
+        if passed := sum(old_end <= last < new_end for last in lasts):
             text += f" Kept, though now in the past: {counted(passed, 'override')}."
         show = {"Track record": partial(self._show_tab, _TRACK_RECORD)}
         has_record = usable_issues(self.open_plan.issues, table)

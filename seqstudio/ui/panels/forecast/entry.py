@@ -120,7 +120,7 @@ class Entry(NamedTuple):
     note: str | None = None
 
 
-class Layout(NamedTuple):
+class PasteTarget(NamedTuple):
     """The table that cells are pasted into. Its first row is the total."""
 
     headings: Sequence[str]
@@ -131,32 +131,32 @@ class Layout(NamedTuple):
     length: int
 
 
-def pasted_entries(text: str, layout: Layout, rows: Sequence[int], column: int) -> list[Entry]:
+def pasted_entries(text: str, target: PasteTarget, rows: Sequence[int], column: int) -> list[Entry]:
     """Where pasted cells go, when these rows are selected from that column on.
 
     One cell fills the selection. Rows that start with a period's name go to that period. Others
     run down from the first selected row, as do numbers that were copied side by side.
     """
     cells = clipboard_cells(text)
-    figure_at, note_at = _pasted_columns(cells, layout, column)
-    if layout.headings[layout.figure_column] in cells[0] and len(cells) > 1:
+    figure_at, note_at = _pasted_columns(cells, target, column)
+    if target.headings[target.figure_column] in cells[0] and len(cells) > 1:
         cells = cells[1:]
     if len(cells) == 1 and figure_at == 0 and all(map(_looks_like_number, filter(None, cells[0]))):
         cells, note_at = [[each] for each in cells[0]], None
-    if figure_at and all(own[0] in layout.rows for own in cells):
-        targets = [layout.rows[own[0]] for own in cells]
+    if figure_at and all(own[0] in target.rows for own in cells):
+        places = [target.rows[own[0]] for own in cells]
     elif len(cells) == 1:
-        targets = without_total(rows)
-        cells *= len(targets)
+        places = without_total(rows)
+        cells *= len(places)
     else:
-        first = rows[0] or int(len(cells) < layout.length)
-        targets = list(range(first, first + len(cells)))
-        if targets[-1] >= layout.length:
-            room = counted(layout.length - max(first, 1), "period")
+        first = rows[0] or int(len(cells) < target.length)
+        places = list(range(first, first + len(cells)))
+        if places[-1] >= target.length:
+            room = counted(target.length - max(first, 1), "period")
             raise UserError(f"The clipboard has {len(cells):,} rows, for only {room} from here.")
     return [
         Entry(row, _cell(own, figure_at) or None, _cell(own, note_at))
-        for row, own in zip(targets, cells, strict=True)
+        for row, own in zip(places, cells, strict=True)
     ]
 
 
@@ -178,20 +178,20 @@ def clipboard_cells(text: str) -> list[list[str]]:
 
 
 def _pasted_columns(
-    cells: list[list[str]], layout: Layout, column: int
+    cells: list[list[str]], target: PasteTarget, column: int
 ) -> tuple[int | None, int | None]:
     """Which of the pasted columns hold the figures and the notes."""
     top, width = cells[0], max(map(len, cells))
-    figure, note = (layout.headings[at] for at in (layout.figure_column, layout.note_column))
+    figure, note = (target.headings[at] for at in (target.figure_column, target.note_column))
     if figure in top and len(cells) > 1:
         return top.index(figure), top.index(note) if note in top else None
-    if column == layout.note_column:
+    if column == target.note_column:
         return None, 0
-    is_named = width > 1 and top[0] in layout.rows and (len(cells) > 1 or not top[0].isdigit())
+    is_named = width > 1 and top[0] in target.rows and (len(cells) > 1 or not top[0].isdigit())
     figure_at = int(is_named or (width > 1 and not column and not _looks_like_number(top[0])))
     last = [own[-1] for own in cells if len(own) == width and own[-1]]
     has_words = width == figure_at + 2 and not all(map(_looks_like_number, last))
-    is_whole_row = width - figure_at == layout.note_column - layout.figure_column + 1
+    is_whole_row = width - figure_at == target.note_column - target.figure_column + 1
     return figure_at, width - 1 if has_words or is_whole_row else None
 
 

@@ -13,7 +13,13 @@ from seqstudio.data.tables.series import Series
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.plan import Node, Override, Per
 from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Bands
-from seqstudio.ui.panels.forecast.entry import Entry, Layout, decimals_for, typed_number, written
+from seqstudio.ui.panels.forecast.entry import (
+    Entry,
+    PasteTarget,
+    decimals_for,
+    typed_number,
+    written,
+)
 from seqstudio.ui.theme import glyph_icon, theme
 from seqstudio.ui.widgets.table import Index, plain_tip
 
@@ -54,10 +60,10 @@ class Sheet:
         plan, model = np.round([self.plan[POINT, row], self.model[row]], self.decimals)
         return int(plan > model) - int(plan < model)
 
-    def layout(self) -> Layout:
+    def paste_target(self) -> PasteTarget:
         rows = {name: row for names in (self.times, self.titles) for row, name in enumerate(names)}
         rows.pop("")
-        return Layout(list(HEADINGS), PLAN, NOTE, rows, len(self.titles))
+        return PasteTarget(list(HEADINGS), PLAN, NOTE, rows, len(self.titles))
 
     def override(self, entry: Entry, pasted: bool = False) -> Override | None:
         """What an entry makes of its row. None if it changes nothing, as pasting a copy back."""
@@ -236,7 +242,7 @@ class FiguresModel(QAbstractTableModel):
         elif sheet.moved(row):
             scenario = f"the scenario “{self.scenario}” or " if self.scenario else ""
             lines.append(f"Moved by {scenario}an override elsewhere. {model}")
-        if actual := sheet.actual[row]:
+        if sheet.series.kind == "amount" and (actual := sheet.actual[row]):
             lines.append(
                 f"It includes {written(actual, sheet.decimals)} that has already happened."
             )

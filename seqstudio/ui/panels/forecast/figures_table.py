@@ -300,7 +300,9 @@ class FiguresTable(PlanView):
             return
         try:
             text = QApplication.clipboard().text()
-            entries = sheet.without_sum(pasted_entries(text, sheet.layout(), rows, columns[0]))
+            entries = sheet.without_sum(
+                pasted_entries(text, sheet.paste_target(), rows, columns[0])
+            )
         except UserError as error:
             self._say(str(error), is_error=True)
         else:

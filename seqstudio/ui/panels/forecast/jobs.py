@@ -65,14 +65,14 @@ class ForecastJobs(QObject):
         self._draft: Forecast | None = None
         self._is_ready = False
         """Whether the method has made a forecast. Until then, two jobs would each train it."""
-        self._attended: object = None
+        self._series_request: object = None
         self._redraw = delayed(self, _REDRAW_MILLISECONDS, self._show)
         page.runner.reported.connect(self._reported)
         page.runner.ended.connect(self._ended)
         self.series_runner.reported.connect(self._series_reported)
         self.series_runner.ended.connect(self._series_ended)
         open_plan.selected.connect(self._selected)
-        results.diagnostics_wanted.connect(self._attend)
+        results.diagnostics_wanted.connect(self._run_for_selected)
 
     @property
     def is_current(self) -> bool:
@@ -102,7 +102,7 @@ class ForecastJobs(QObject):
         self._series, self._draft, self._is_ready = {}, None, False
         if self.is_current:
             self._show()
-            self._attend()
+            self._run_for_selected()
         else:
             self.run()
 
@@ -111,7 +111,7 @@ class ForecastJobs(QObject):
         if self.is_finished:
             self._stop()
             self._show()
-            self._attend()
+            self._run_for_selected()
         else:
             self.run()
 
@@ -135,7 +135,7 @@ class ForecastJobs(QObject):
         if self._open.busy:
             self._page.runner.stop()
         self.series_runner.stop()
-        self._open.busy, self._attended = False, None
+        self._open.busy, self._series_request = False, None
         self._results.clear_evidence()
 
     def _job(self, loaded: Loaded, made: Snapshot | None) -> Work:
@@ -190,14 +190,14 @@ class ForecastJobs(QObject):
             self._take(event.value)
             if not self._is_ready and isinstance(event.value, Forecast | Snapshot):
                 self._is_ready = True
-                self._attend()
+                self._run_for_selected()
 
     def _take(self, value: object) -> None:
         match value:
             case Snapshot():
                 self._made, self._draft = value, None
                 self._show()
-                self._attend()
+                self._run_for_selected()
             case Draft(forecast):
                 self._draft = forecast
                 self._show()
@@ -228,22 +228,22 @@ class ForecastJobs(QObject):
         if self._loaded and self._loaded.table is self._open.as_read:
             if self._status() != self._open.status:
                 self._show()
-            self._attend()
+            self._run_for_selected()
 
-    def _attend(self) -> None:
+    def _run_for_selected(self) -> None:
         """Get what the selected series still lacks: its forecast, its backtest, its diagnostics."""
         series, wants_all = self._chosen(), self._results.wants_diagnostics
-        if self._attended in ((series, wants_all), (series, True)):
+        if self._series_request in ((series, wants_all), (series, True)):
             return
-        if self._attended:
+        if self._series_request:
             self.series_runner.stop()
             self._results.clear_evidence()
-        self._attended, shown = None, self._open.shown
+        self._series_request, shown = None, self._open.shown
         is_waiting = self._open.busy and not self._is_ready
         is_whole = shown and shown.tested and shown.series is series
         if not series or self._obstacle or is_waiting or (is_whole and not wants_all):
             return
-        self._attended = series, wants_all
+        self._series_request = series, wants_all
         request, name = replace(self._request(), series=[series]), self._method
 
         def work(monitor: Monitor) -> None:
@@ -265,7 +265,7 @@ class ForecastJobs(QObject):
 
     def _series_ended(self, outcome: Outcome) -> None:
         self._page.banner.show_if_failed(outcome)
-        if self._attended:
+        if self._series_request:
             self._results.show_unfinished()
 
     def _show(self) -> None:

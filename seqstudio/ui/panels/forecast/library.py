@@ -54,6 +54,8 @@ class PlanLibrary(QObject):
         """Whether the rows on show are those of a file that could not be read yet."""
         self._pending: Reading | None = None
         self._saved = Plan("")
+        self._is_unsaved = False
+        """Whether the open plan has changes that the store would not take."""
         self._whole: PlanForecast | None = None
         open_plan.save = self._save
         open_plan.changed.connect(self._note_figures)
@@ -173,18 +175,22 @@ class PlanLibrary(QObject):
                 self.store.save_view(self.number, self.view)
 
     def catch_up(self) -> None:
-        """Show what other windows have done to the open plan."""
+        """Show what other windows have done to the open plan, and save what is not saved yet."""
         if not self.loaded or self.is_reading:
             return
         try:
             saved, reading = self.store.get(self.number), self.loaded.reading
+            plan = self.store.plan(self.number, self.layout)
         except PlanGoneError as error:
             self._close()
             self._page.banner.show_note(str(error))
             return
-        if (saved.source.digest, saved.plan.options) != (reading.source.digest, reading.options):
+        except UserError:
+            return  # The next edit will say what is wrong.
+        is_read_anew = saved.source.digest != reading.source.digest
+        if not self._is_unsaved and (is_read_anew or saved.plan.options != reading.options):
             self.open_saved(self.number)
-        elif self.store.plan(self.number, self.layout) != self._saved:
+        elif self._is_unsaved or plan != self._saved:
             self._open.amend(self._open.plan)
 
     def _open_source(self, keep: Keep) -> None:
@@ -330,14 +336,17 @@ class PlanLibrary(QObject):
         self.refused.emit(reading)
 
     def _show(self, loaded: Loaded) -> None:
+        self._require_saved()
         loaded, layout = self._stored(loaded), Layout.of(loaded.table)
         number, before = loaded.reading.plan, self.loaded
         plan, view = self.store.plan(number, layout), dict(self.store.get(number).view)
         self.store.save_view(number, view)
         if not before or (number, layout) != (self.number, self.layout):
-            self._open.forget_steps()
+            self._open.clear_undo()
         if number != self.number or self._is_newer(loaded.reading.source):
-            self._whole = None
+            # A refresh can come before the plan's model has run, if another made the snapshot.
+            saved = loaded.snapshot.forecast if loaded.snapshot else None
+            self._whole = saved and saved.adjusted(plan.overrides, plan.edits)
         self.loaded, self.view, self._saved, self._pending = loaded, view, plan, None
         self._source.show_options(loaded.reading.options)
         self._show_rows()
@@ -347,6 +356,16 @@ class PlanLibrary(QObject):
         marked = loaded.snapshot.forecast.table if loaded.snapshot else None
         self._open.open(plan, loaded.table, marked)
         self.opened.emit(before)
+
+    def _require_saved(self) -> None:
+        """Refuse to replace a plan whose latest changes are nowhere else."""
+        if self._is_unsaved:
+            self._open.amend(self._open.plan)
+        if self._is_unsaved:
+            raise UserError(
+                "The plan is as it was, as your latest changes still cannot be saved. Make room "
+                "on the disk, then try again."
+            )
 
     def _stored(self, loaded: Loaded) -> Loaded:
         """Record what has been read, as a new plan if it belongs to none."""
@@ -369,22 +388,27 @@ class PlanLibrary(QObject):
 
     def _close(self) -> None:
         self.loaded = self._pending = self._whole = None
-        self.shows_unread = False
+        self.shows_unread = self._is_unsaved = False
         self._page.runner.stop()
         self._page.banner.clear()
         self._source.show_options({})
         self._open.close()
         self.closed.emit()
 
-    def _save(self, _before: Plan, after: Plan) -> Plan:
+    def _save(self, before: Plan, after: Plan) -> Plan:
         """From the last that was saved, so that what once failed to be saved is tried again."""
         try:
             # Options are saved once the file has been read with them.
             edited = replace(after, options=self._saved.options)
             self._saved = self.store.save(self.number, self.layout, self._saved, edited)
         except UserError as error:
-            self._page.banner.show_error(f"Your change has not been saved. {error}")
+            if after != before:
+                self._page.banner.show_error(f"Your change has not been saved. {error}")
+            self._is_unsaved = True
             return after
+        if self._is_unsaved:
+            self._is_unsaved = False
+            self._page.banner.show_note("Your changes have now been saved.")
         return replace(self._saved, options=after.options)
 
     def _edited(self, before: Plan, after: Plan) -> None:

@@ -16,7 +16,7 @@ from seqstudio.tasks.forecast.planning.planner import with_marks
 from seqstudio.tasks.forecast.results import Forecast
 
 
-class Step(NamedTuple):
+class UndoStep(NamedTuple):
     """An edit that can be undone."""
 
     title: str
@@ -57,8 +57,8 @@ class OpenPlan(QObject):
         """Its earlier forecasts."""
         self.node = Node("")
         self.per: Per = "step"
-        self.undoable: list[Step] = []
-        self.redoable: list[Step] = []
+        self.undoable: list[UndoStep] = []
+        self.redoable: list[UndoStep] = []
         self.as_read: Table | None = None
         """The table with no marks."""
 
@@ -85,7 +85,7 @@ class OpenPlan(QObject):
 
     def close(self) -> None:
         self.plan, self.as_read, self.table, self.hierarchy = Plan(""), None, None, None
-        self.forget_steps()
+        self.clear_undo()
         self.set_forecast(None)
 
     def set_forecast(
@@ -98,7 +98,7 @@ class OpenPlan(QObject):
     def edit(self, plan: Plan, title: str) -> None:
         """Make the user's change. `title` is what Undo calls it: "Override Mar 2027"."""
         if plan != self.plan:
-            self.undoable.append(Step(title, self.plan, plan))
+            self.undoable.append(UndoStep(title, self.plan, plan))
             self.redoable.clear()
             self.amend(plan)
 
@@ -113,7 +113,7 @@ class OpenPlan(QObject):
             self.undoable.append(step := self.redoable.pop())
             self._replay(step.before, step.after)
 
-    def forget_steps(self) -> None:
+    def clear_undo(self) -> None:
         self.undoable.clear()
         self.redoable.clear()
 
