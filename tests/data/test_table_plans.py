@@ -376,6 +376,7 @@ def test_countries_and_regions_are_found_by_name_or_code(names, country, region)
 def test_each_place_on_offer_is_found_and_a_namesake_is_mentioned():
     assert all(find_place(each.title)[0].title == each.title for each in places())
     assert "United States: Georgia" in find_place("Georgia")[1]
+    assert find_place("US")[1] == "Public holidays: United States."
     with pytest.raises(UserError, match="several places") as caught:
         find_place("WA")
     assert "United States: Washington" in caught.value.question.answers

@@ -78,8 +78,10 @@ def find_place(wanted: str) -> tuple[Place, str]:
         # All four nations share too few to be of use: not even Easter Monday.
         note = "Public holidays: United Kingdom, as in England and Wales."
         return place._replace(region="ENG"), f"{note} Scotland and Northern Ireland have their own."
-    if namesakes := [each.title for each in others if _plain(wanted) in _plain(each.title)]:
-        note = f"Public holidays: {place.title}, the country, and not “{namesakes[0]}”."
+    # A code that only happens to be a region's too, as “US” is in El Salvador, needs no remark.
+    regions = {_plain(each.title.partition(": ")[2]): each.title for each in others}
+    if namesake := regions.get(_plain(wanted)):
+        note = f"Public holidays: {place.title}, the country, and not “{namesake}”."
     return place, note
 
 

@@ -126,6 +126,9 @@ YES = {"1", "1.0", "vrai", "x", "y", "yes", "true", "ja", "oui", "si", "sí", "w
 NO = {"0", "0.0", "faux", "n", "no", "false", "nein", "non", "falsch"}
 
 # What values measure. These are searched for in a heading that has been `spaced`.
+GOODS = _pattern(
+    r"sales|sold|\bunits\b|qty|quantit|demand|shipments|absatz|menge|vent[ae]s|cantidad|vendite"
+)
 PERCENT = _pattern(r"%|per ?cent|\bpct\b|prozent|pourcent|porcent")
 SHARE = _pattern(
     r"\bshare\b(?! (price|count))|proportion|fraction|occupancy|utili[sz]ation|probability|anteil"

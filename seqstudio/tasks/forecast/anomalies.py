@@ -27,6 +27,8 @@ _INTERMITTENT_SHARE = 0.3
 _STEADY = 1.5
 # From this factor, or this many deviations about a steady level, a run is more than slight.
 _LARGE, _VERY_UNUSUAL = 1.45, 7
+# A run is sudden if it jumps by this share of its depth, between so many steps each side.
+_SUDDEN, _EDGE = 0.6, 3
 
 
 class Pace(NamedTuple):
@@ -184,7 +186,7 @@ class Detector:
             strength = max(float(own.max()), 0.9 * together)
             if strength > caution * (_UNUSUAL_NEAR_ZERO if near_zero else _UNUSUAL):
                 run = Run(int(rows[start]), int(rows[stop - 1]) + 1, sides[start] > 0, near_zero)
-                if _is_sharp(scores, start, stop):
+                if _is_sharp(scores, start, stop) and not _is_gradual(fit, rows, start, stop):
                     found.append(run._replace(strength=strength))
         return _beyond_habit([run for run in found if self._is_one_off(fit, run)], len(rows))
 
@@ -358,6 +360,17 @@ def _is_sharp(scores: np.ndarray, start: int, stop: int) -> bool:
     beside = np.append(scores[max(start - 2, 0) : start][:1], scores[stop : stop + 2][-1:])
     shares = beside / scores[start:stop].mean()
     return bool(((shares < 0.5) | (shares > 2)).all())
+
+
+def _is_gradual(fit: Fit, rows: np.ndarray, start: int, stop: int) -> bool:
+    """Whether the values slid into `rows[start:stop]`, as in a decline that the level lags."""
+    adjusted, inside = fit.adjusted, rows[start:stop]
+    before, inside = (each[~fit.quiet[each]] for each in (rows[:start][-_EDGE:], inside))
+    if not (len(before) and len(inside)):
+        return False
+    jump = quantile(adjusted[inside[:_EDGE]]) - quantile(adjusted[before])
+    depth = quantile(adjusted[inside] - fit.level[inside])
+    return bool(jump * np.sign(depth) < _SUDDEN * abs(depth))
 
 
 def _beyond_habit(runs: list[Run], steps: int) -> list[Run]:

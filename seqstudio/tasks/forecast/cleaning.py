@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
+from seqstudio.data.tables import keywords
 from seqstudio.data.tables.options import HOLIDAYS
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.anomalies import Detection, Detector, Run, pace_of, spans
 from seqstudio.tasks.forecast.bounds import increments
+from seqstudio.tasks.forecast.drivers import own_price
 from seqstudio.tasks.forecast.expected import quantile
 from seqstudio.tasks.forecast.notices import describe_ending, describe_findings
 from seqstudio.tasks.forecast.recurrence import step_days
@@ -111,6 +113,12 @@ def _marks(series: Series, start: int, stop: int) -> tuple[np.ndarray, np.ndarra
         first, last = (max(at - series.first - start, 0) for at in (mark.start, mark.stop))
         state[first:last] = 1 if mark.typical else -1
     return state < 0, state > 0
+
+
+def _is_goods(series: Series) -> bool:
+    """Whether its heading or a price says that it counts things sold, which can run out."""
+    heading = keywords.spaced(series.column or series.name)
+    return bool(keywords.GOODS.search(heading) or own_price(series))
 
 
 def _detector(table: Table, series: Series, origin: int) -> Detector:
@@ -235,7 +243,9 @@ class _Examined:
             alone = self.unfinished is None and own.values[-1] > 0 and not ran_out_before
             if self.unfinished or alone:
                 return "part period"
-        return "stock-out" if is_period and run.near_zero else "dip"
+        if run.near_zero:
+            return "stock-out" if is_period and _is_goods(own.series) else "drop"
+        return "dip"
 
     def _follow(self, shift: Run, values: np.ndarray) -> Anomaly:
         """Bring the `values` before a change of level to the new level."""

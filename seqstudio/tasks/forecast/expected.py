@@ -20,6 +20,7 @@ _QUIET = 0.12
 _CYCLE_WEIGHTS = np.array([1.0, 1, 2, 2, 3, 3, 4, 4, 0, 4, 4, 3, 3, 2, 2, 1, 1])
 _VALUES_PER_DRIVER, _VALUES_PER_BAND, _MAX_BANDS = 5, 60, 6
 _MIN_EVENTS = 3
+_SMALL_COUNT = 100
 
 
 class Link(NamedTuple):
@@ -239,10 +240,14 @@ def _scores(
         return np.zeros(len(values))
     values = np.where(known, values, expected)
     errors = (values - expected) / size
-    if positive:
+    counts = _are_counts(values[known])
+    if counts and size < _SMALL_COUNT:
+        # Their noise grows with the square root. Left to choose, a spike would pick logarithms.
+        errors = 2 * (np.sqrt(values / size + _OFFSET) - np.sqrt(expected / size + _OFFSET))
+    elif positive:
         errors = _steadiest(values / size + _OFFSET, expected / size + _OFFSET, measured)
     scores = errors / _deviations(errors, expected, active, window)
-    if _are_counts(values[known]):
+    if counts:
         # Small counts jump about by chance, even where a few of them happen to agree.
         chance = 2 * (np.sqrt(values + 3 / 8) - np.sqrt(expected + 3 / 8))
         spread = min(max(2 * _SIGMAS_IN_A_MEAN * np.abs(chance[measured]).mean(), 0.25), 1)

@@ -74,7 +74,9 @@ def describe_fallbacks(fallbacks: Iterable[Fallback]) -> str:
     )
 
 
-AnomalyKind = Literal["stock-out", "spike", "dip", "part period", "change of level", "marked"]
+AnomalyKind = Literal[
+    "stock-out", "drop", "spike", "dip", "part period", "change of level", "marked"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,8 +287,11 @@ class Forecast(Findings):
     @property
     def baseline_title(self) -> str:
         """The naive rule that it is compared with, in plain words. Empty with no backtest."""
-        test = self.backtest
-        return rule_title(test.baseline[0], self.calendar, self.season) if test else ""
+        if not self.backtest:
+            return ""
+        title = rule_title(self.backtest.baseline[0], self.calendar, self.season)
+        # Of a running total the rules repeat the increment, and not the value.
+        return title.replace("same", "same rise") if self.series.kind == "running total" else title
 
     def verdict(self) -> str:
         """What made the forecast, if not the method, and how the backtest went."""
