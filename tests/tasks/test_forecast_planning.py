@@ -12,10 +12,11 @@ from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.tables.calendars import DAY, HOUR, MONDAY, WEEK, Fixed, Months, Steps, Weekdays
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.methods import ready_method
+from seqstudio.tasks.forecast.planning.edits import unused_edits
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
 from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods
-from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override
+from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override, Plan, Scenario
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
 from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
 from seqstudio.tasks.forecast.results import HI80, LO80, POINT, ForecastRequest, normal_bands
@@ -282,3 +283,14 @@ def test_a_total_is_tested_on_the_sums_of_past_forecasts():
     test = plan_of(table, backtest=True).forecasts[Node("v", (None,))].backtest
     assert test.errors.mae == pytest.approx(0, abs=1e-9)
     assert test.seasonal_naive.mae == pytest.approx(36)
+
+
+def test_a_scenario_on_a_total_holds_with_totals_off_and_is_listed_once_its_driver_is_gone(demand):
+    edits = (DriverEdit(NORTH, "Price", MARCH[0], 1.2, True),)
+    plan = Plan("Plan", scenarios=(Scenario("Dearer", edits),), scenario="Dearer")
+    alone = plan_of(demand.table, "naive", totals=False)
+    assert points(alone.adjusted((), edits), NORTH_BEANS)[2] < points(alone, NORTH_BEANS)[2]
+    assert not list(unused_edits(plan, alone))
+    bare = demand.table.only([replace(each, covariates=()) for each in demand.table.series])
+    [unused] = unused_edits(plan, plan_of(bare, "naive"))
+    assert unused.edit == plan.scenarios[0]

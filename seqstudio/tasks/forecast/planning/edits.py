@@ -8,7 +8,7 @@ from seqstudio.core.wording import figure, listed
 from seqstudio.data.tables.calendars import Steps
 from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
-from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, node_of
+from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
 from seqstudio.tasks.forecast.planning.plan import (
     ALL,
     DriverEdit,
@@ -145,12 +145,11 @@ class Unused(NamedTuple):
 
 
 def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
-    """The plan's marks and overrides that have no place in a whole forecast."""
+    """The plan's marks, overrides and scenarios that have no place in a whole forecast."""
     table, layout = forecast.table, Layout.of(forecast.table)
-    leaves = list(map(node_of, table.series))
     nodes = {each.node for each in plan.marks} | {each.node for each in plan.overrides}
     absent = {node for node in nodes if node not in forecast.hierarchy.index}
-    gone = {node for node in absent if not any(map(node.holds, leaves))}
+    gone = {node for node in absent if not forecast.hierarchy.held_by(node)}
     first, position = min(each.first for each in table.series), table.calendar.position
     for mark in plan.marks:
         if mark.node in gone:
@@ -167,6 +166,10 @@ def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
             passed = position(each.last) < forecast.forecasts[each.node].positions[0]
             why = "the period has passed" if passed else "the period is beyond the horizon"
             yield Unused(each, layout, why, bool(passed))
+    drivers = {driver.name for series in table.series for driver in series.covariates}
+    for scenario in plan.scenarios:
+        if scenario.edits and drivers.isdisjoint(edit.driver for edit in scenario.edits):
+            yield Unused(scenario, layout, "the table no longer has those drivers")
 
 
 def edits_of_other_layout(edits: Edits, layout: Layout, now: Layout) -> Iterator[Unused]:

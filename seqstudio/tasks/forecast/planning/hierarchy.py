@@ -86,6 +86,12 @@ class Hierarchy:
     def series(self, node: Node) -> list[Series]:
         return [self.table.series[index] for index in self.members[node]]
 
+    def held_by(self, node: Node) -> list[int]:
+        """The numbers of a node's series, also of a total that is not among the nodes."""
+        if node in self.members:
+            return self.members[node].tolist()
+        return [index for index, leaf in enumerate(self.leaves) if node.holds(leaf)]
+
     def history(self, node: Node) -> Series:
         """A node's series. That of a total is the sum of its parts."""
         if not node.is_total:

@@ -20,9 +20,10 @@ def edited_drivers(
     """
     table = hierarchy.table
     positions = {time: table.calendar.position(time) for time in {each.time for each in edits}}
+    members = {node: hierarchy.held_by(node) for node in {each.node for each in edits}}
     edited: dict[int, dict[str, np.ndarray]] = defaultdict(dict)
     for edit in edits:
-        for index in hierarchy.members.get(edit.node, np.zeros(0, int)).tolist():
+        for index in members[edit.node]:
             series = table.series[index]
             planned = _planned(effects.get(series), edit.driver)
             step = positions[edit.time] - series.end - series.gap

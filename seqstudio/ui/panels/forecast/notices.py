@@ -175,7 +175,7 @@ class UnusedDialog(QDialog):
         self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.table.wrap()
         self.table.fill([list(map(Cell, self._texts(each))) for each in unused])
-        about = "They are kept, and each comes back into use when its series and its period do."
+        about = "They are kept, and each comes back into use when what it refers to does."
         remove = button("Remove the selected", self._confirm)
         remove.setEnabled(False)
         self.table.selectionModel().selectionChanged.connect(
