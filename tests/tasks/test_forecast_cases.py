@@ -95,3 +95,4 @@ def test_a_running_total_that_levels_off_never_falls_and_beats_the_simple_rule(f
     rows, notes = forecast("running-total-band-falls")
     assert (np.diff(rows[BANDS], axis=0, prepend=4090) >= 0).all()
     assert "lower than “same rise as yesterday”" in notes
+    assert "Set aside" not in notes

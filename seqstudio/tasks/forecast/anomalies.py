@@ -181,7 +181,7 @@ class Detector:
         leaning = [(start, stop) for start, stop in pairwise(edges) if sides[start]]
         for start, stop in chain(*(_parts(scores, low, *each) for each in leaning)):
             own, length = np.abs(scores[start:stop]), stop - start
-            near_zero = 2 * np.count_nonzero(low[start:stop]) > length
+            near_zero = bool(2 * np.count_nonzero(low[start:stop]) > length)
             together = own.mean() * np.sqrt(length / (1 + (length - 1) * max(memory, 0.15)))
             strength = max(float(own.max()), 0.9 * together)
             if strength > caution * (_UNUSUAL_NEAR_ZERO if near_zero else _UNUSUAL):
@@ -363,12 +363,17 @@ def _is_sharp(scores: np.ndarray, start: int, stop: int) -> bool:
 
 
 def _is_gradual(fit: Fit, rows: np.ndarray, start: int, stop: int) -> bool:
-    """Whether the values slid into `rows[start:stop]`, as in a decline that the level lags."""
-    adjusted, inside = fit.adjusted, rows[start:stop]
-    before, inside = (each[~fit.quiet[each]] for each in (rows[:start][-_EDGE:], inside))
-    if not (len(before) and len(inside)):
+    """Whether the values slid into `rows[start:stop]`, as in a decline that the level lags.
+
+    If the history opens with it, whether they slid out of it, as after a launch.
+    """
+    inside, outside = rows[start:stop], rows[:start][-_EDGE:]
+    if start < _EDGE:
+        inside, outside = inside[::-1], rows[stop : stop + _EDGE]
+    adjusted, (inside, outside) = fit.adjusted, (at[~fit.quiet[at]] for at in (inside, outside))
+    if not (len(inside) and len(outside)):
         return False
-    jump = quantile(adjusted[inside[:_EDGE]]) - quantile(adjusted[before])
+    jump = quantile(adjusted[inside[:_EDGE]]) - quantile(adjusted[outside])
     depth = quantile(adjusted[inside] - fit.level[inside])
     return bool(jump * np.sign(depth) < _SUDDEN * abs(depth))
 
