@@ -56,7 +56,9 @@ def main(file: Path) -> None:
     for name, own in totals.items():
         errors = own - outcomes
         sizes = np.abs(errors).mean(), np.sqrt(np.mean(errors**2))
-        print_row([name, *(f"{each:.3f}" for each in sizes), f"{errors.sum() / outcomes.sum():+.0%}"])
+        print_row(
+            [name, *(f"{each:.3f}" for each in sizes), f"{errors.sum() / outcomes.sum():+.0%}"]
+        )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reconciled totals, and the bands of totals and of sums, on the last steps of four hierarchies.
+"""Reconciled totals, and the bands of totals and of sums, on the last steps of five hierarchies.
 
 python benchmarks/forecast_totals.py --data FOLDER [--earlier N] [--only NAME]
 
@@ -56,6 +56,7 @@ def hierarchies(data: Path, earlier: int) -> Iterator[Hierarchy]:
     juice = read("orange-juice-promotions")
     juice = juice[juice["store"].isin(juice["store"].unique()[:8])]
     yield Hierarchy("Orange juice, 8 stores", juice, "units", 13, ("month", "quarter"))
+    yield Hierarchy("Car parts", read("car-parts"), "units", 6, ("quarter",))
     for seed in (2 * earlier, 2 * earlier + 1):
         yield Hierarchy("Generated shops", generated_shops(seed), "units", 12, ("quarter", "year"))
 
@@ -71,8 +72,9 @@ def forecast(case: Hierarchy, earlier: int, scratch: Path) -> tuple[PlanForecast
     options = TASK.read_options_type(horizon=case.horizon)
     table = TASK.read([scratch / "table.csv"], options, Monitor())
     plan = forecast_plan(ready_method("auto"), ForecastRequest(table, backtest=False), Monitor())
-    outcomes = rows.pivot_table(case.column, list(table.keys), time, "sum")[held_out]
-    leaves = outcomes.loc[[each.keys for each in table.series]].to_numpy()
+    names = rows[list(table.keys)].astype(str).agg(" / ".join, axis=1)
+    outcomes = rows.pivot_table(case.column, names, time, "sum")[held_out]
+    leaves = outcomes.loc[[" / ".join(each.keys) for each in table.series]].to_numpy()
     return plan, plan.hierarchy.sums @ leaves
 
 
@@ -104,7 +106,7 @@ def main(scratch: Path) -> None:
             continue
         plan, outcomes = forecast(case, options.earlier, scratch)
         tree, season = plan.hierarchy, plan.table.season
-        scales = [mase_scale(tree.history(node).history(), season) for node in tree.nodes]
+        scales = [mase_scale(tree.history(node).history(), season) or np.nan for node in tree.nodes]
         added = tree.sums @ np.array([plan.unreconciled[node][POINT] for node in tree.leaves])
         points = np.array([plan.forecasts[node].bands[POINT] for node in tree.nodes])
         errors = (np.nanmean(np.abs(each - outcomes), axis=1) / scales for each in (added, points))

@@ -19,7 +19,14 @@ from seqstudio.tasks.forecast.planning.periods import periods_between, possible_
 from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override, Plan, Scenario
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
 from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
-from seqstudio.tasks.forecast.results import HI80, LO80, POINT, ForecastRequest, normal_bands
+from seqstudio.tasks.forecast.results import (
+    HI80,
+    LEVELS,
+    LO80,
+    POINT,
+    ForecastRequest,
+    normal_bands,
+)
 from seqstudio.tasks.forecast.task import TASK
 
 CASES = Path(__file__).parent / "forecast_cases"
@@ -138,6 +145,23 @@ def test_errors_go_together_in_a_random_walk_and_not_in_noise():
     noise = np.random.default_rng(2).normal(size=1500)
     assert PastErrors(noise, ()).correlation(0, 12) < 0.1
     assert PastErrors(noise.cumsum(), ()).correlation(0, 12) > 0.55
+
+
+def test_the_band_of_a_sum_of_lopsided_parts_is_not_too_low():
+    draws = np.random.default_rng(3).lognormal(0, 0.4, (12, 20_000))
+    bands = np.quantile(draws, LEVELS, axis=1).T[..., None]
+    total, sums = sum_bands(bands, 0)[:, 0], draws.sum(axis=0)
+    assert np.mean(sums < total[LO80]) == pytest.approx(0.1, abs=0.03)
+    assert np.mean(sums > total[HI80]) == pytest.approx(0.1, abs=0.03)
+
+
+def test_slow_movers_keep_their_own_forecast_and_may_sell_nothing():
+    sales = np.random.default_rng(4).poisson(0.3, (6, 48))
+    plan = plan_of(table_of({(str(i),): row for i, row in enumerate(sales)}, ("K",)), "classical")
+    assert_adds_up(plan)
+    for node in plan.hierarchy.leaves:
+        np.testing.assert_allclose(plan.forecasts[node].bands, plan.unreconciled[node])
+        assert not plan.figures(node, "quarter").plan[LO80].any()
 
 
 @given(arrays(float, (4, 1), elements=st.floats(0.1, 1e6)), st.floats(0, 1))

@@ -58,6 +58,8 @@ class PlanForecast:
     """The bands of each node that was forecast from its own history."""
     effects: Mapping[Series, Effects] = field(default_factory=dict)
     """Those of the table's series, from which scenarios are worked out."""
+    errors: Mapping[Node, PastErrors] = field(default_factory=dict)
+    """What sets the bands of each node's sums. Without it, its history as it is does."""
 
     @property
     def table(self) -> Table:
@@ -154,7 +156,7 @@ class PlanForecast:
     def _period_bands(self, node: Node, bands: Bands, starts: np.ndarray, begun: int) -> Bands:
         """The bands of each period's sum or mean. The first `begun` steps have happened."""
         own = self.forecasts[node]
-        errors, sums = PastErrors.of(own, self.table.seasons), []
+        errors, sums = self.errors.get(node) or PastErrors(own.typical, self.table.seasons), []
         for start, stop in zip(starts, [*starts[1:], bands.shape[1]], strict=True):
             correlation = errors.correlation(max(start - begun, 0), stop - begun)
             total = sum_bands(bands[:, start:stop].T[..., None], correlation)

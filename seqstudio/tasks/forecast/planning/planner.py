@@ -13,7 +13,7 @@ from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, node_of
 from seqstudio.tasks.forecast.planning.plan import Mark, Node
 from seqstudio.tasks.forecast.planning.reconciliation import reconciled
-from seqstudio.tasks.forecast.planning.totals import sum_forecasts
+from seqstudio.tasks.forecast.planning.totals import past_errors, sum_forecasts
 from seqstudio.tasks.forecast.results import Forecast, ForecastRequest
 
 
@@ -64,11 +64,16 @@ def forecast_plan(
     kept |= {node_of(each.series): each for each in made}
     effects = estimate_effects(request.table, method.horizon(request.table), request.cache)
     parts = [kept[node] for node in hierarchy.leaves]
-    parts, own = reconciled(method, request, hierarchy, parts, effects, known, monitor)
-    forecasts = sum_forecasts(hierarchy, parts, monitor)
+    baselines = [
+        replace(each.series, values=effects[each.series].take_out(each.typical), covariates=())
+        for each in parts
+    ]
+    parts, own = reconciled(method, request, hierarchy, parts, baselines, effects, known, monitor)
+    errors = past_errors(hierarchy, baselines)
+    forecasts = sum_forecasts(hierarchy, parts, errors, monitor)
     forecasts |= dict(zip(hierarchy.leaves, parts, strict=True))
     own |= {node: each.bands for node, each in kept.items()}
-    return PlanForecast(hierarchy, forecasts, unreconciled=own, effects=effects)
+    return PlanForecast(hierarchy, forecasts, unreconciled=own, effects=effects, errors=errors)
 
 
 def _unchanged(hierarchy: Hierarchy, before: PlanForecast) -> Mapping[Node, np.ndarray]:

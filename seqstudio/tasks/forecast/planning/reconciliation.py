@@ -15,15 +15,26 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.series import MarkedSpan, Series, Table
 from seqstudio.tasks.forecast.effects import Effects
 from seqstudio.tasks.forecast.forecaster import Forecaster, Rule
+from seqstudio.tasks.forecast.intermittent import comes_at_random
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, limits, summed
 from seqstudio.tasks.forecast.planning.plan import Node
-from seqstudio.tasks.forecast.results import POINT, Bands, Forecast, ForecastRequest, mase_scale
+from seqstudio.tasks.forecast.results import (
+    POINT,
+    Bands,
+    Case,
+    Forecast,
+    ForecastRequest,
+    mase_scale,
+    sort_bands,
+)
 
 # With many keys, totals far outnumber series. Past this many, the narrowest are only added up.
 _MAX_TOTALS = 1000
 _MIN_VALUES = 8
 # A closed day says nothing of what would have been sold on it.
 _MIN_FACTOR = 0.05
+# The errors of estimated effects pile up in a total, so such series move only part of the way.
+_SHARE_WITH_DRIVERS = 0.5
 
 
 def reconciled(
@@ -31,11 +42,15 @@ def reconciled(
     request: ForecastRequest,
     hierarchy: Hierarchy,
     parts: Sequence[Forecast],
+    baselines: Sequence[Series],
     effects: Mapping[Series, Effects],
     known: Mapping[Node, Bands],
     monitor: Monitor,
 ) -> tuple[list[Forecast], dict[Node, Bands]]:
-    """The series' forecasts once reconciled, and the totals' own, of which some may be `known`."""
+    """The series' forecasts once reconciled, and the totals' own, of which some may be `known`.
+
+    `baselines` are the series' cleaned histories, without their drivers' effects.
+    """
     table = hierarchy.table
     # A rule's forecasts add up as they are, and a network knows only the series that it learned.
     if isinstance(method, Rule) or not method.runs_on_cluster or not hierarchy.totals:
@@ -43,12 +58,8 @@ def reconciled(
     established = _established(table, parts)
     if not (groups := _groups(hierarchy, established)):
         return list(parts), {}
-    typical = [
-        replace(each.series, values=effects[each.series].take_out(each.typical), covariates=())
-        for each in parts
-    ]
     totals = {
-        node: _total(hierarchy.name(node), [typical[index] for index in members], request)
+        node: _total(hierarchy.name(node), [baselines[index] for index in members], request)
         for node, members in groups.items()
     }
     own = {node: known[node] for node in totals if node in known}
@@ -67,10 +78,13 @@ def reconciled(
         established * 1.0
     )
     # Chosen on earlier quarters of Australian tourism, over the squared change and equal weights.
-    variances = [mase_scale(each.history(), table.season) for each in (*totals.values(), *typical)]
+    variances = [
+        mase_scale(each.history(), table.season) for each in (*totals.values(), *baselines)
+    ]
     points, factors = np.stack([_without_drivers(each, effects[each.series]) for each in parts], 1)
     wanted_sums = np.array([own[node][POINT] for node in totals])
     changes = factors * (least_squares(points, wanted_sums, sums, np.array(variances)) - points)
+    changes[[bool(each.series.covariates) for each in parts]] *= _SHARE_WITH_DRIVERS
     return [_moved(each, change) for each, change in zip(parts, changes, strict=True)], own
 
 
@@ -92,7 +106,8 @@ def _established(table: Table, parts: Sequence[Forecast]) -> np.ndarray:
     """Which series have a history that speaks for their future.
 
     The others are left out of the totals' own forecasts, which would smooth away a launch, a
-    closure or a new level, and keep the forecast that they have.
+    closure or a new level, and keep the forecast that they have. So do slow movers, which gain
+    nothing.
     """
     cycles = max(2 * table.season, _MIN_VALUES)
     least = min(cycles, max(len(each.series.values) for each in parts))
@@ -104,7 +119,8 @@ def _established(table: Table, parts: Sequence[Forecast]) -> np.ndarray:
         changed = any(start > series.end - cycles for start in starts)
         if changed or series.stopped or series.kind == "running total":
             return False
-        return len(series.values) >= least
+        whole = Case(series, len(series.values), 1)
+        return whole.origin >= least and not comes_at_random(table, whole)
 
     return np.array([is_established(each) for each in parts])
 
@@ -136,5 +152,9 @@ def _without_drivers(forecast: Forecast, effects: Effects) -> np.ndarray:
 
 
 def _moved(forecast: Forecast, change: np.ndarray) -> Forecast:
+    """The forecast with its bands moved along. One that reached a bound still does."""
     low, high = limits(forecast.series)
-    return replace(forecast, bands=(forecast.bands + change).clip(low, high))
+    at_a_bound = np.isin(forecast.bands, (low, high))
+    at_a_bound[POINT] = False
+    moved = np.where(at_a_bound, forecast.bands, forecast.bands + change)
+    return replace(forecast, bands=sort_bands(moved.clip(low, high)))

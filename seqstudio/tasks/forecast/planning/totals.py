@@ -1,13 +1,14 @@
 """The forecasts and backtests of totals, as sums of those of their series."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.series import Table
+from seqstudio.data.tables.options import HOLIDAYS
+from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.forecaster import ForecastCache, Forecaster
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, limits, summed
 from seqstudio.tasks.forecast.planning.plan import Node
@@ -27,21 +28,36 @@ from seqstudio.tasks.forecast.results import (
 _MIN_SHARE_TESTED = 0.8
 
 
+def past_errors(hierarchy: Hierarchy, baselines: Sequence[Series]) -> dict[Node, PastErrors]:
+    """Those of each series and total, from the series' histories without their drivers' effects."""
+    table, errors = hierarchy.table, {}
+    for node, members in hierarchy.members.items():
+        own = [baselines[index] for index in members]
+        history = summed("", own, table.season) if node.is_total else own[0]
+        drivers = (each.column for index in members for each in table.series[index].covariates)
+        errors[node] = PastErrors(history.values, table.seasons, bool(set(drivers) - {HOLIDAYS}))
+    return errors
+
+
 def sum_forecasts(
-    hierarchy: Hierarchy, parts: Sequence[Forecast], monitor: Monitor
+    hierarchy: Hierarchy,
+    parts: Sequence[Forecast],
+    past: Mapping[Node, PastErrors],
+    monitor: Monitor,
 ) -> dict[Node, Forecast]:
     """The forecast of each total, from those of the table's series."""
     if not hierarchy.totals:
         return {}
     table, forecasts = hierarchy.table, {}
     lead = (parts[0].bands.shape[1] + 1) // 2
-    errors = [PastErrors.of(each, table.seasons).ahead(lead) for each in parts]
+    errors = [past[node].ahead(lead) for node in hierarchy.leaves]
     for node in monitor.track(hierarchy.totals, "Adding up"):
         members, history = hierarchy.members[node], hierarchy.history(node)
         own = [parts[index] for index in members]
         bands = np.array([each.bands for each in own])
         widths = (bands[:, HI80] - bands[:, LO80]).mean(axis=1)
-        correlation = cross_correlation([errors[index] for index in members], widths)
+        measured = cross_correlation([errors[index] for index in members], widths)
+        correlation = past[node].in_future(measured)
         total = Forecast(
             history, table.calendar, sum_bands(bands, correlation), {}, season=table.season
         )
