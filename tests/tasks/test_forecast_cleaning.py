@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 from benchmarks.forecast_anomalies import FORMS, PACES, generate, with_anomalies
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.calendars import DAY, Fixed, Months
+from seqstudio.data.tables.calendars import DAY, HOUR, Fixed, Months
 from seqstudio.data.tables.series import Covariate, MarkedSpan, Series, Table
 from seqstudio.tasks.forecast.cleaning import RECENT_VALUES, Cleaner, find_anomalies
 from seqstudio.tasks.forecast.forecaster import ForecastCache
@@ -80,6 +80,14 @@ def test_a_peak_in_every_december_or_at_every_promotion_is_usual():
     driver = Covariate("Promotion", "Promotion", promoted * 1.0)
     assert len(found(monthly(sales(promoted, 2.5)))) == 4
     assert found(monthly(sales(promoted, 2.5, covariates=(driver,)))) == []
+
+
+def test_one_busy_hour_is_a_spike_even_in_the_weeks_before_christmas():
+    first = 24 * 300  # Late in October, so that the 40 days end in December.
+    values = np.random.default_rng(0).normal(200, 10, 24 * 40)
+    values[-1] *= 4
+    table = Table([Series("Calls", values, first)], Fixed(HOUR), (24, 168), "Time")
+    assert found(table) == [(first + len(values) - 1, first + len(values), "spike")]
 
 
 def test_the_zeros_of_intermittent_demand_and_those_before_a_launch_are_usual():

@@ -223,10 +223,12 @@ class Detector:
                 return False
         if (comes_back := others.comes_back(run.start, run.stop, lasting)) is not None:
             return not comes_back
+        if 0 < (run.stop - run.start) * days < 0.2:  # No feast or weekend is over in a few hours.
+            return True
         if others.is_festive(run.start, run.stop, run.rises):
             return False
         if 0 < days < 0.9 and len(self.values) * days < 14:  # It may be the weekend.
-            return (run.stop - run.start) * days < 0.2
+            return False
         if days > 2 and self.table.seasons and np.nanmin(self.values) >= 0:
             before = fit.link.inverse(np.nanmedian(plain[span]) - swing + fit.effects[span])
             pair = np.nanmean(self.values[span]), before.mean()
