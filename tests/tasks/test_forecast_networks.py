@@ -10,6 +10,7 @@ import pytest
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice, Point
 from seqstudio.data.tables.calendars import Steps
+from seqstudio.data.tables.options import NATIONWIDE_UK
 from seqstudio.layers.encoders import ENCODERS
 from seqstudio.models.registry import get_task, open_model
 from seqstudio.tasks.forecast.methods import ready_method
@@ -205,3 +206,10 @@ def test_scoring_says_how_many_values_it_leaves_out(sales, tiny, recorder, write
     same, said = scored("copy", sales)
     assert same == scores
     assert said == "The score leaves out 82 values from the period of its training data."
+
+
+def test_settings_stored_without_prices_read_price_columns_as_values():
+    stored = ForecastSettings(holidays="GB").model_dump(exclude={"prices", "absent"})
+    settings = ForecastSettings.parse(stored)
+    assert (settings.prices, settings.holidays) == ("values", NATIONWIDE_UK)
+    assert ForecastSettings.parse({"holidays": "GB"}).prices == "auto"

@@ -91,7 +91,7 @@ class Classical(Forecaster):
         values, level = history.values, None if self.bands_from else [80, 95]
         fallback = seasonal_naive(values, min(history.seasons, default=1), horizon)
         if np.ptp(values) < 1e-9:
-            return fallback, "nothing varies beside the season and covariates"
+            return fallback, "nothing varies beside the season and drivers"
         model = self.build(history.seasons)
         try:
             with np.errstate(all="ignore"):

@@ -112,7 +112,7 @@ class ForecastSettings(ForecastReadOptions, NetworkSettings):
     @classmethod
     def _keep_stored_reading(cls, values: dict[str, Any]) -> dict[str, Any]:
         """A run or model that was stored before `prices` existed must find its data unchanged."""
-        if "prices" in values or not values.keys() >= {"absent", "date_order", "test_share"}:
+        if "prices" in values or not values.keys() >= {"date_order", "decimal", "test_share"}:
             return values
         is_uk = str(values.get("holidays")).casefold() in ("united kingdom", "gb", "gbr", "uk")
         return values | {"prices": "values"} | ({"holidays": NATIONWIDE_UK} if is_uk else {})

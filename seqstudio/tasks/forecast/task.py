@@ -227,16 +227,18 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
         return [key for key in super().tunable(settings) if key not in unused]
 
     def read_options_for(self, model: StoredModel) -> dict[str, Any]:
-        settings, inputs = model.card().settings, _series_info(model.assets()).covariates
+        settings, inputs = self.settings_of(model), _series_info(model.assets()).covariates
         columns = ", ".join(
             dict.fromkeys(each.column for each in inputs if each.column != HOLIDAYS)
         )
-        wanted = {"holidays": settings.get("holidays")}
+        wanted = {"holidays": settings.holidays}
+        if settings.prices != "auto":
+            wanted["prices"] = settings.prices
         if columns:
             # By name, since “all” may have stood for other columns when it was trained.
-            given = settings.get("covariates", "")
+            given = settings.covariates
             wanted["covariates"] = columns if given.casefold() in ("", "all") else given
-            wanted["column"] = settings.get("column")
+            wanted["column"] = settings.column
         return {key: value for key, value in wanted.items() if value}
 
     def build_model(self, settings: ForecastSettings, assets: Assets) -> KerasModel[Table]:

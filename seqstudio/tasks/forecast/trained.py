@@ -90,8 +90,8 @@ class NetworkForecaster(Forecaster):
         wanted = dict.fromkeys(each.column for each in self.info.covariates)
         if absent := [column for column in wanted if column not in given]:
             raise UserError(
-                f"This model was trained with covariates that were not read: {listed(absent)}. "
-                "Choose them as covariates, or choose another model."
+                f"This model was trained with drivers that were not read: {listed(absent)}. "
+                "Choose them as drivers, or choose another model."
             )
         if table.calendar.step != self.info.step:
             raise UserError(
