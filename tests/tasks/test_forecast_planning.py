@@ -128,6 +128,14 @@ def test_a_new_product_keeps_its_own_forecast(demand):
     np.testing.assert_allclose(demand.forecasts[latte].bands, demand.unreconciled[latte])
 
 
+def test_a_column_with_one_series_has_no_total():
+    table = table_of({(name,): [1, 2, 3] for name in ("North", "South", "Staff")}, ("Part",))
+    *regions, staff = table.series
+    hierarchy = Hierarchy(table.only([*regions, replace(staff, column="Staff")]))
+    assert [hierarchy.name(node) for node in hierarchy.roots()] == ["All", "Staff"]
+    assert len(hierarchy.totals) == 1
+
+
 def test_the_band_of_a_total_is_wider_where_series_move_together():
     random = np.random.default_rng(1)
     shared, own = random.normal(0, 10, 60), random.normal(0, 10, (9, 60))

@@ -1,6 +1,6 @@
 """The totals of a table over every combination of its keys, and the tree that they form."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -58,12 +58,13 @@ class Hierarchy:
     def __init__(self, table: Table, totals: bool = True) -> None:
         self.table = table
         self.leaves = [node_of(each) for each in table.series]
-        self._columns = list(dict.fromkeys(leaf.column for leaf in self.leaves))
+        counts = Counter(leaf.column for leaf in self.leaves)
+        self._summed_columns = {column for column, count in counts.items() if count > 1}
         members: dict[Node, list[int]] = defaultdict(list)
         on_same_dates = len({each.end + each.gap for each in table.series}) == 1
         for level in self._levels() if totals and on_same_dates else ():
             for index, leaf in enumerate(self.leaves):
-                if table.series[index].kind != "reading":
+                if table.series[index].kind != "reading" and leaf.column in self._summed_columns:
                     members[_at_level(leaf, level)].append(index)
         members |= {leaf: [index] for index, leaf in enumerate(self.leaves)}
         self.members = {node: np.array(own) for node, own in members.items()}
@@ -106,7 +107,7 @@ class Hierarchy:
             return self.history(node).name
         keys = " / ".join(ALL if key is None else key for key in node.keys)
         keys = ALL if set(node.keys) == {None} else keys
-        return f"{keys}: {node.column}" if len(self._columns) > 1 else keys
+        return f"{keys}: {node.column}" if len(self._summed_columns) > 1 else keys
 
     def roots(self) -> list[Node]:
         """The top of the tree: each column's grand total, or its series if it has none."""
