@@ -90,6 +90,12 @@ def test_one_busy_hour_is_a_spike_even_in_the_weeks_before_christmas():
     assert found(table) == [(first + len(values) - 1, first + len(values), "spike")]
 
 
+def test_a_busy_day_before_christmas_is_set_aside_only_if_it_has_just_been():
+    values = np.random.default_rng(0).normal(200, 10, 345)
+    values[[328, 343]] *= 4
+    assert found(daily(values)) == [(343, 344, "spike")]
+
+
 def test_the_zeros_of_intermittent_demand_and_those_before_a_launch_are_usual():
     assert found(daily(np.random.default_rng(0).poisson(0.4, 300) * 3.0)) == []
     assert not any(kind == "stock-out" for *_, kind in found(monthly(sales(slice(14), 0))))

@@ -225,7 +225,9 @@ class Detector:
             return not comes_back
         if 0 < (run.stop - run.start) * days < 0.2:  # No feast or weekend is over in a few hours.
             return True
-        if others.is_festive(run.start, run.stop, run.rises):
+        # Left in, one busy day of the last week would lift the forecast, feast or not.
+        just_now = run.rises and run.stop - run.start == 1 and run.start >= len(self.values) - 7
+        if others.is_festive(run.start, run.stop, run.rises) and not (just_now and days < 2):
             return False
         if 0 < days < 0.9 and len(self.values) * days < 14:  # It may be the weekend.
             return False
