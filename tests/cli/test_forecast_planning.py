@@ -62,7 +62,7 @@ def assert_adds_up(rows, keys):
 @pytest.mark.parametrize("per", [[], ["--per", "quarter"]])
 def test_totals_have_a_column_for_each_key_and_add_up(run, shops, per):
     rows = frame(run("forecast", shops(), "--model", "theta", "--totals", "--horizon", 5, *per))
-    assert list(rows) == [*USUAL, "Region", "Product"]
+    assert list(rows) == [*USUAL, "Region", "Product", *(["period"] if per else [])]
     assert rows.series.nunique() == 9
     assert_adds_up(rows, ["Region", "Product"])
 
@@ -108,7 +108,11 @@ def test_periods_are_whole_and_include_what_has_happened(run, write):
     result = run("forecast", file, "--model", "theta", "--horizon", 3, "--per", "quarter")
     quarters = frame(result)
     months = frame(run("forecast", file, "--model", "theta", "--horizon", 5))
-    assert (list(quarters), list(quarters.time)) == (USUAL, ["2024-04-01", "2024-07-01"])
+    assert (list(quarters), list(quarters.time)) == (
+        [*USUAL, "period"],
+        ["2024-04-01", "2024-07-01"],
+    )
+    assert list(quarters.period) == ["Q2 2024 (incl. Apr actual)", "Q3 2024"]
     expected = [values[-1] + months.forecast[:2].sum(), months.forecast[2:].sum()]
     assert list(quarters.forecast) == pytest.approx(expected)
     widths = months.hi80[2:] - months.lo80[2:]
@@ -144,7 +148,7 @@ def test_the_printed_forecast_agrees_with_the_report(run, shops, tmp_path):
     report = tmp_path / "plan.XLSX"
     words = "--model", "theta", "--per", "quarter", "--horizon", 5, "--report", report
     rows = frame(run("forecast", shops(), *words))
-    assert (list(rows), rows.series.nunique()) == (USUAL, 4)
+    assert (list(rows), rows.series.nunique()) == ([*USUAL, "period"], 4)
     book = openpyxl.load_workbook(report)
     _, *details = book["Details"].values
     assert [row[3] for row in details] == pytest.approx(list(rows.forecast))

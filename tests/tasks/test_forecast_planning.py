@@ -12,7 +12,7 @@ from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.tables.calendars import DAY, HOUR, MONDAY, WEEK, Fixed, Months, Steps, Weekdays
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.methods import ready_method
-from seqstudio.tasks.forecast.planning.edits import unused_edits
+from seqstudio.tasks.forecast.planning.edits import explain_unmet, unused_edits, with_edits_moved
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
 from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods
@@ -223,7 +223,12 @@ def test_periods_need_dates_and_shorter_steps():
 def test_a_period_that_has_begun_includes_what_happened(kind, first_quarter, last_year):
     plan = plan_of(table_of({(): range(1, 14)}, horizon=4, kind=kind))
     figures = plan.figures(Node("v"), "quarter")
-    assert figures.titles == ["Q1 2023", "Q2 2023 (to May 2023)"]
+    begun = "Q1 2023" if kind == "stock" else "Q1 2023 (incl. Jan actual)"
+    assert figures.titles == [begun, "Q2 2023 (to May 2023)"]
+    whole = {"amount": 42 + 33, "reading": 15, "stock": 17}[kind]
+    quarters = plan.by("quarter")
+    totals = quarters.outline(Node("v"))[0], quarters.whole(Node("v")).plan[POINT, 0]
+    assert totals == pytest.approx((whole, whole))
     assert (figures.plan[POINT, 0], figures.last_year[0]) == (first_quarter, last_year)
     changed = plan.adjusted([Override(Node("v"), *figures.spans[0], 100)])
     assert points(changed, Node("v"), "quarter")[0] == pytest.approx(100)
@@ -326,3 +331,48 @@ def test_a_scenario_on_a_total_holds_with_totals_off_and_is_listed_once_its_driv
     bare = demand.table.only([replace(each, covariates=()) for each in demand.table.series])
     [unused] = unused_edits(plan, plan_of(bare, "naive"))
     assert unused.edit == plan.scenarios[0]
+
+
+@given(st.floats(0, 1e5), st.sampled_from([NORTH_BEANS, NORTH]), st.sampled_from(["step", "year"]))
+def test_a_range_covers_the_models_and_that_moved_to_the_override(demand, value, node, per):
+    changed = demand.adjusted([Override(NORTH_BEANS, *MARCH, value)])
+    model, plan = demand.figures(node, per).plan, changed.figures(node, per).plan
+    moved = (model + plan[POINT] - model[POINT]).clip(0)
+    np.testing.assert_allclose(plan[LO80], np.minimum(model, moved)[LO80], atol=1e-6)
+    np.testing.assert_allclose(plan[HI80], np.maximum(model, moved)[HI80], atol=1e-6)
+    np.testing.assert_allclose(changed.forecast(node).bands, changed.figures(node).plan, atol=1e-6)
+
+
+def test_a_percentage_follows_the_scenario_and_takes_nothing_from_other_series(demand):
+    edits = [DriverEdit(NORTH_BEANS, "Price", "2027-05-01", 0.5, relative=True)]
+    more = Override(EVERYTHING, "2027-04-01", "2027-06-01", 1, change=0.1)
+    for node in (EVERYTHING, NORTH_BEANS, Node("Units", ("South", None))):
+        tried = points(demand.adjusted([], edits), node)
+        both = points(demand.adjusted([more], edits), node)
+        np.testing.assert_allclose(both, tried * np.repeat([1, 1.1], 3))
+
+
+def test_a_percentage_follows_a_refresh_and_leaves_out_what_has_happened():
+    more = Override(Node("v"), "2023-01-01", "2023-03-01", 1, change=0.1)
+    plan = plan_of(table_of({(): range(1, 14)}, horizon=3)).adjusted([more])
+    np.testing.assert_allclose(points(plan, Node("v")), [15.4, 16.5, 16])
+
+
+def test_a_running_total_that_has_passed_its_override_stands_still_and_says_why():
+    plan = plan_of(table_of({(): range(10, 130, 10)}, horizon=2, kind="running total"))
+    low = Override(Node("v"), "2023-01-01", "2023-01-01", 100)
+    changed = plan.adjusted([low])
+    assert (points(changed, Node("v")).tolist(), changed.unmet) == ([120, 130], [low])
+    assert ": it has already reached 120." in explain_unmet(changed, low, "Jan 2023")
+
+
+def test_edits_move_to_another_series_unless_one_would_be_lost():
+    def plan_on(node):
+        scenarios = (Scenario("Deal", (DriverEdit(node, "Price", MARCH[0], 2),)),)
+        overrides = (Override(node, *MARCH, 5, "Fair"), Override(NORTH, *MARCH, 9))
+        return Plan("Plan", marks=(Mark(node, *MARCH),), overrides=overrides, scenarios=scenarios)
+
+    old = Node("Units", ("North", "Beans"))
+    assert with_edits_moved(plan_on(old), old, NORTH_BEANS) == plan_on(NORTH_BEANS)
+    with pytest.raises(UserError, match="already has a change"):
+        with_edits_moved(plan_on(old), old, NORTH)

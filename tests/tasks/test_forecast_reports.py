@@ -17,6 +17,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months, Steps
 from seqstudio.data.tables.series import Series, Table
+from seqstudio.tasks.forecast.effects import DriverEffect
 from seqstudio.tasks.forecast.forecaster import SEASONAL_NAIVE
 from seqstudio.tasks.forecast.planning import workbook
 from seqstudio.tasks.forecast.planning.outlook import Outlook, Share, row_decimals, table_decimals
@@ -25,6 +26,7 @@ from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Overr
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
 from seqstudio.tasks.forecast.planning.report import write_report
 from seqstudio.tasks.forecast.planning.rows import key_headings, plan_rows
+from seqstudio.tasks.forecast.planning.scenarios import driver_sentences
 from seqstudio.tasks.forecast.planning.tracking import Outcome, OverrideOutcome, TrackRecord
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.task import TASK
@@ -87,10 +89,73 @@ def test_rows_give_the_models_figure_and_the_note_beside_an_override(planned):
     assert not set(header[7:11]) & set(next(plan_rows(forecast.adjusted(()), totals=False)))
 
 
-def test_rows_say_when_the_horizon_cuts_a_period_short():
-    table = monthly(Series("Units", np.arange(36.0), JANUARY_2020, column="Units"), horizon=4)
-    header, whole, short = plan_rows(forecast_of(table), "quarter")
-    assert (header[-1], whole[-1], short[-1]) == ("note", None, "Only up to Apr 2023.")
+def test_rows_by_period_say_which_it_is_and_name_the_scenario():
+    table = monthly(Series("Units", np.arange(37.0), JANUARY_2020, column="Units"), horizon=4)
+    plan = Plan("Plan", scenarios=(Scenario("Deal"),), scenario="Deal")
+    assert [row[-2:] for row in plan_rows(forecast_of(table).under(plan), "quarter")] == [
+        ("period", "note"),
+        ("Q1 2023 (incl. Jan actual)", "Scenario “Deal”."),
+        ("Q2 2023 (to May 2023)", "Scenario “Deal”."),
+    ]
+
+
+def page_text(file):
+    return lxml.html.fromstring(file.read_text("utf-8")).text_content()
+
+
+def test_a_reports_headline_is_the_sum_of_its_periods_when_one_has_begun(report):
+    series = Series("Units", np.full(37, 100.0), JANUARY_2020, column="Units")
+    forecast = forecast_of(monthly(series, horizon=5))
+    text = page_text(report(".html", forecast, per="quarter"))
+    assert "600 units from Jan to Jun 2023" in text
+    assert "It includes what has already happened, in Jan 2023." in text
+    book = openpyxl.load_workbook(report(".xlsx", forecast, per="quarter"))
+    assert book["Plan"]["B1"].value == book["Details"]["B2"].value == "Q1 2023 (incl. Jan actual)"
+
+
+def test_a_stopped_series_does_not_make_planned_drivers_assumed(report, write):
+    rng, lines = np.random.default_rng(0), ["Month,Product,Units,Promo"]
+    for name, months in (("Cola", 39), ("Tea", 39), ("Gone", 24)):
+        for at in range(months):
+            on = at % 5 == 2
+            units = round(100 + 50 * on + rng.normal()) if at < 36 else ""
+            lines.append(f"{2020 + at // 12}-{at % 12 + 1:02}-01,{name},{units},{int(on)}")
+    file = write("a.csv", "\n".join(lines))
+    table = TASK.read([file], TASK.read_options_type.parse({}), Monitor())
+    forecast = forecast_of(table, backtest=False)
+    assert forecast.drivers(Node("Units", (None,)))["Promo"].tolist() == [0, 1, 0]
+    text = page_text(report(".html", forecast))
+    assert ("A promotion adds" in text, "ssumed to" in text) == (True, False)
+    longer = forecast_of(replace(table, horizon=5), backtest=False)
+    assert "Where the table has no value for it, it is assumed" in page_text(
+        report(".html", longer)
+    )
+
+
+def test_a_share_keeps_its_sign_and_decimals_and_changes_in_points(report):
+    values = np.full(36, 90.9)
+    share = Series("Full", values, JANUARY_2020, column="Full", kind="reading", bounds=(0, 100))
+    higher = Override(Node("Full"), "2023-01-01", "2023-01-01", 99.9)
+    forecast = forecast_of(monthly(share, horizon=1)).adjusted([higher])
+    text = page_text(report(".html", forecast))
+    assert "to average 99.9% for Jan 2023, 9.0 points more than a year earlier" in text
+    assert "90.9%99.9%+9.0 points" in text
+    assert "covers both the model’s own range" in text
+    cell = openpyxl.load_workbook(report(".xlsx", forecast))["Plan"]["B2"]
+    assert (cell.value, "%" in cell.number_format) == (pytest.approx(99.9), True)
+
+
+@given(st.floats(-0.1, 0), st.floats(0, 0.1))
+def test_a_drivers_range_has_no_signed_zero(low, high):
+    effect = DriverEffect("Heat", False, np.zeros(1), "No clear effect", 0, low, high, True)
+    assert not re.search(r"[-+]0(\.0)?%", " ".join(driver_sentences(effect)))
+
+
+def test_an_unusual_run_is_reported_per_step_as_in_the_window(planned, report):
+    header, *rows = openpyxl.load_workbook(report(".xlsx", *planned))["Unusual values"].values
+    [row] = [dict(zip(header, row, strict=True)) for row in rows if "Warehouse fire" in row]
+    [run] = [each for each in planned[0].forecasts[BEANS].anomalies if each.kind == "marked"]
+    assert (len(run.values), row["Expected"]) == (2, pytest.approx(run.expected.mean()))
 
 
 @given(st.lists(st.sampled_from(["time", "time (key)", "note", "Shop"]), unique=True))

@@ -209,7 +209,6 @@ def test_earlier_forecasts_and_overrides_are_set_against_what_happened(tmp_path)
     ]
     plan = Plan("x", overrides=(*mine, month(Node("Units", ("C",)), 5, 1), month(a, 12, 1)))
     assert [each.reason for each in unused_edits(plan, now)] == [
-        *["the period has passed"] * 2,
         "the series is no longer in the table",
         "the period is beyond the horizon",
     ]
@@ -227,3 +226,19 @@ def test_a_month_that_is_not_over_is_not_held_against_the_forecast():
     [series] = now.table.series
     record = track_record([issue_of(earlier)], now, now.hierarchy.roots())
     np.testing.assert_allclose([each.actual for each in record.outcomes], series.values[-3:-1])
+
+
+def test_the_track_record_names_the_scenario_and_does_not_blame_an_override_for_it(tmp_path):
+    before, now = (
+        forecast_of(keep_file(CASES / f"{name}.csv", Monitor()), "seasonal-naive")
+        for name in ("demand-plan", "demand-plan-feb")
+    )
+    node, january = before.hierarchy.leaves[0], "2027-01-01"
+    dearer = Scenario("Dearer", (DriverEdit(node, "Price", january, 2, relative=True),))
+    more = Override(node, january, january, 0, change=0.1)
+    issued = before.under(Plan("x", overrides=(more,), scenarios=(dearer,), scenario="Dearer"))
+    save_issue(tmp_path, "a", issue_of(issued))
+    record = track_record(load_issues(tmp_path, Layout.of(now.table), Monitor()), now, [node])
+    [override], tried = record.overrides, issued.before_overrides(node)[0]
+    assert (override.model, override.override) == pytest.approx((tried, 1.1 * tried))
+    assert record.summary().endswith("“Dearer”, which by itself hurt. Your override helped.")

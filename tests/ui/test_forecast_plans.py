@@ -10,13 +10,18 @@ import openpyxl
 import pytest
 import xlsxwriter
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QLineEdit
+from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit
 
+from seqstudio.core.jobs import Monitor
+from seqstudio.models import store
 from seqstudio.tasks.forecast import forecaster
 from seqstudio.tasks.forecast.forecaster import Rule
 from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override, Scenario
 from seqstudio.tasks.forecast.planning.rows import plan_rows
 from seqstudio.tasks.forecast.planning.store import PlanStore
+from seqstudio.tasks.forecast.task import TASK
+from seqstudio.training.recipes import Recipe
+from seqstudio.training.trainer import train
 from seqstudio.ui import workers
 from seqstudio.ui.app import create_window
 from seqstudio.ui.panels.forecast.figures_model import PLAN
@@ -28,7 +33,7 @@ A, B, TOTAL = (Node("Units", (key,)) for key in ("A", "B", None))
 
 @pytest.fixture(autouse=True)
 def no_tensorflow(monkeypatch):
-    """Nothing is trained here, and each launch would wait for it."""
+    """Each launch would wait for it."""
     monkeypatch.setattr(workers, "warm_up", lambda _monitor: "Running on nothing")
 
 
@@ -182,6 +187,10 @@ def test_next_months_export_refreshes_the_plan_and_gives_a_track_record(user, tm
     assert outcome[:2] + outcome[3:] == ["Jan 2027", "Dec 2026", "1,400", "1,391", "+9", "Yes"]
     assert (override[:2], override[-1]) == (["Jan 2027", "Trade fair"], "Helped")
     assert "planned 1,400, happened 1,391" in view.plot.read_at(1e9)[1]
+    view.open_plan.set_per("quarter")
+    assert view.summary.text().startswith("No whole quarter has passed since a forecast, so this")
+    assert (view.plot.isVisible(), view.outcomes.texts()) == (True, [outcome])
+    assert view.plot.item.getAxis("left").tickStrings([1200], 1, 200) == ["1,200"]
     export(user, "Report as web page", tmp_path / "report.html")
     assert "override helped" in (tmp_path / "report.html").read_text()
 
@@ -413,3 +422,44 @@ def test_an_override_that_sales_have_passed_leaves_no_negative_month(user, write
     export(user, "Report as Excel", tmp_path / "report.xlsx")
     rows = openpyxl.load_workbook(tmp_path / "report.xlsx")["Overrides"].values
     assert ("B", "Feb 2026 to Apr 2026", 600, 900) in [row[:4] for row in rows]
+
+
+def test_the_changes_of_a_renamed_series_are_moved_to_its_new_name(user, write):
+    page, file = use(user, "naive"), write("shops.csv", shops(names=["A", "Cola"]))
+    user.drop(file)
+    old, new = (Node("Units", (name,)) for name in ("Cola", "Cola Zero"))
+    march = Override(old, "2026-03-01", "2026-03-01", 7, "Fair")
+    change(page, overrides=(january(A, 5), march))
+    file.write_text(shops(25, ["A", "Cola Zero"]))
+    user.press("Refresh")
+    assert [each.edit for each in user.settle().editor.notices.unused] == [march]
+
+    def accept(dialog):
+        names = [each.currentText() for each in dialog.findChildren(QComboBox)]
+        dialog.accept()
+        assert names == ["Cola", "Cola Zero"]
+
+    user.answer_dialog(accept)
+    user.press("Move changes…")
+    assert page.open_plan.forecast.forecast(new).bands[0, 1] == pytest.approx(7)
+    assert (page.open_plan.plan.overrides[1], notice(page)) == (replace(march, node=new), "")
+    page.undo()
+    page.results.side.setCurrentIndex(2)
+    assert page.results.changes.move_button.isVisible()
+
+
+def test_a_model_trained_again_under_its_name_does_not_reopen_with_its_old_forecast(
+    user, sales, tiny
+):
+    def make(steps):
+        train(TASK, [sales], "mine", Recipe("forecast", tiny("forecast", steps=steps)), Monitor())
+
+    make(1)
+    use(user, "mine")
+    before = user.drop(sales).open_plan.shown.bands
+    np.testing.assert_array_equal(relaunch(user).open_plan.shown.bands, before)
+    store.remove("mine")
+    make(20)
+    page = relaunch(user)
+    assert page.open_plan.plan.model == "mine"
+    assert not np.allclose(page.open_plan.shown.bands, before)

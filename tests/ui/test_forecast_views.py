@@ -13,13 +13,13 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.calendars import HOUR, Fixed, Months
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.methods import ready_method
-from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override, Plan
+from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override, Plan, Scenario
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, series_plan
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastReadOptions
 from seqstudio.tasks.forecast.task import TASK
 from seqstudio.ui.panels.forecast import tree_rows as tree
-from seqstudio.ui.panels.forecast.figures_model import MODEL, NOTE, PERIOD, PLAN
+from seqstudio.ui.panels.forecast.figures_model import MODEL, NOTE, PERIOD, PLAN, RANGE
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.theme import theme
@@ -207,7 +207,7 @@ def test_a_cell_is_overridden_noted_and_cleared_by_keyboard(planner):
     planner.keys("1,500", Key.Key_Return, "+10%", Key.Key_Tab, "<i>Fair", Key.Key_Return)
     assert planner.open.plan.overrides == (
         Override(NORTH_TEA, "2027-02-01", "2027-02-01", 1500),
-        Override(NORTH_TEA, "2027-03-01", "2027-03-01", 143, "<i>Fair"),
+        Override(NORTH_TEA, "2027-03-01", "2027-03-01", 143, "<i>Fair", 0.1),
     )
     assert [each.title for each in planner.open.undoable] == [
         "Override Feb 2027",
@@ -237,7 +237,11 @@ def test_overridden_and_moved_cells_differ_by_more_than_colour(planner):
     planner.keys("500", Key.Key_Return, Key.Key_Up, Key.Key_Up, "-20%", Key.Key_Return)
     assert planner.column(PLAN)[:2] == ["2,320", "500"]
     assert planner.open.plan.overrides[1] == Override(
-        NORTH, "2027-01-01", "2027-06-01", pytest.approx(2320)
+        NORTH,
+        "2027-01-01",
+        "2027-06-01",
+        pytest.approx(2320),
+        change=pytest.approx(2320 / 2820 - 1),
     )
     own, moved = (planner.cell(row, PLAN, Role.FontRole) for row in (1, 2))
     assert (own.bold(), own.italic(), moved.bold(), moved.italic()) == (True, False, False, True)
@@ -278,7 +282,44 @@ def test_a_share_cannot_be_overridden_past_its_bounds(qtbot):
     planner.keys("+50%", Key.Key_Return)
     assert "between 0 and 100" in planner.message
     planner.keys(Key.Key_Escape, "95%", Key.Key_Return)
-    assert planner.column(PLAN)[1] == "95.0"
+    assert planner.column(PLAN)[1] == "95.0%"
+
+
+def test_a_running_total_cannot_be_set_below_what_it_has_reached(qtbot):
+    total = Series("Sum", np.arange(10.0, 310, 10), JAN_2023, column="Sum", kind="running total")
+    planner = Planner(qtbot, Table([total], Months(1), (12,), "Month", horizon=3), "drift")
+    planner.click(planner.grid, 2, PLAN)
+    planner.keys("250", Key.Key_Return)
+    assert ("already reached 300" in planner.message, planner.open.plan.overrides) == (True, ())
+
+
+def test_a_percentage_and_the_plans_scenario_are_shown_as_such(planner):
+    planner.click(planner.grid, 1, PLAN)
+    planner.keys("+10%", Key.Key_Return, Key.Key_Up)
+    assert planner.message == "Your override: +10% on the model’s figure. The model has 110."
+    assert "both the model’s own range" in planner.cell(1, RANGE, Role.ToolTipRole)
+    headline, changes = planner.results.headline, planner.results.changes
+    assert not headline.scenario.isVisible()
+    planner.open.edit(replace(planner.open.plan, scenarios=(Scenario("A"),), scenario="A"), "Use")
+    planner.tab(planner.results.side, 2)
+    assert changes.table.texts()[0][2] == "+10%\nto 121"
+    assert (headline.scenario.isVisible(), "“A”" in headline.scenario.text()) == (True, True)
+    assert changes.scope.text() == "All changes in the whole plan, which uses the scenario “A”"
+
+
+def test_the_tree_and_the_total_agree_with_the_rows_when_a_period_has_begun(qtbot):
+    table = shop()
+    shorter = [replace(each, values=each.values[:-2]) for each in table.series]
+    planner = Planner(qtbot, replace(table, series=shorter, horizon=5))
+    planner.choose(planner.results.period, "By quarter")
+    assert planner.column(PERIOD) == ["Total", "Q4 2026 (incl. Oct actual)", "Q1 2027"]
+    assert planner.column(PLAN) == ["990", "630", "360"]
+    assert planner.results.tree.texts()[2][:2] == ["Tea", "990"]
+    planner.click(planner.grid, 0, PLAN)
+    planner.keys("1200", Key.Key_Return)
+    assert planner.column(PLAN)[0] == "1,200"
+    planner.choose(planner.results.period, "By month")
+    assert planner.column(PLAN)[0] == planner.results.tree.texts()[2][1] == "1,000"
 
 
 def test_the_table_goes_to_a_spreadsheet_and_back_and_only_what_changed_is_overridden(planner):
@@ -333,8 +374,8 @@ def test_all_changes_are_listed_visited_and_removed(planner):
     planner.tab(planner.results.side, 2)
     table = planner.results.changes.table
     assert table.texts() == [
-        ["North / All", "Q2 2027", "3,000", "New store"],
-        ["East / Tea", "Jan 2027", "500", "(not in this forecast)"],
+        ["North / All", "Q2 2027", "+1,500\nto 3,000", "New store"],
+        ["East / Tea", "Jan 2027", "to 500", "(not in this forecast)"],
         ["North / Tea", "Mar 2025", "Not typical", "Flood"],
     ]
     planner.click(table, 1)

@@ -15,7 +15,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.calendars import Months
 from seqstudio.data.tables.holidays import places
 from seqstudio.models.registry import open_model
-from seqstudio.tasks.forecast.planning.plan import Node, Override, Plan
+from seqstudio.tasks.forecast.planning.plan import Node, Override, Plan, Scenario
 from seqstudio.tasks.forecast.planning.planner import forecast_plan
 from seqstudio.tasks.forecast.planning.scenario_edits import Change, with_changes
 from seqstudio.tasks.forecast.results import POINT, ForecastRequest
@@ -69,11 +69,15 @@ class Planner:
         QApplication.clipboard().setText(text)
         self.press(Key.Key_V, CONTROL)
 
+    @property
+    def tried(self):
+        return self.opened.forecast.under(self.opened.plan, self.view.choice.currentData())
+
     def drivers(self, name, node=BEANS):
-        return self.opened.forecast.drivers(node)[name].round(6).tolist()
+        return self.tried.drivers(node)[name].round(6).tolist()
 
     def sales(self, node=BEANS):
-        return self.opened.forecast.forecast(node).bands[POINT]
+        return self.tried.forecast(node).bands[POINT]
 
     def compared(self, row):
         model = self.view.table.model()
@@ -117,7 +121,7 @@ def test_typing_fills_a_selection_and_delete_restores_it(planner):
     assert planner.drivers("Price")[2:] == [prices[2], 9, 9, 9]
     planner.press(Key.Key_A, CONTROL)
     planner.press(Key.Key_Delete)
-    assert (planner.drivers("Price"), planner.opened.plan.edits) == (prices, ())
+    assert (planner.drivers("Price"), planner.tried.edits) == (prices, ())
 
 
 def test_opening_a_cell_and_leaving_it_changes_nothing(planner):
@@ -215,7 +219,7 @@ def test_scenarios_are_duplicated_renamed_chosen_and_deleted(planner):
     view.rename_button.click()
     assert [each.name for each in planner.opened.plan.scenarios] == ["Scenario 1", "<b>Dearer"]
     totals = [f"{each.sum():,.0f}" for each in (base, dearer, planner.sales())]
-    assert [planner.compared(0)[column] for column in (1, 2, 4)] == totals
+    assert [planner.compared(0)[column] for column in (1, 2, 3)] == totals
     assert view.plot.csv().startswith("period,Base,Scenario 1,<b>Dearer")
     planner.qtbot.keyClick(view.choice, Key.Key_Up)
     assert planner.sales().tolist() == dearer.tolist()
@@ -229,7 +233,47 @@ def test_the_comparison_follows_the_period_and_the_overrides(planner):
     override = Override(BEANS, "2027-01-01", "2027-03-01", 5000)
     planner.opened.edit(replace(planner.opened.plan, overrides=(override,)), "Override")
     assert planner.compared(1) == ["Q1 2027", "5,000", "5,000", ""]
-    assert "overrides hold" in planner.view.outcome.text()
+    free = planner.tried.adjusted((), planner.tried.edits).outline(BEANS)[0]
+    lost = planner.tried.adjusted(()).outline(BEANS)[0] - free
+    assert planner.view.absorbed.text() == (
+        "The override of North / Espresso Beans in Q1 2027 is fixed. Without it, the scenario "
+        f"would take off {lost:,.0f}."
+    )
+
+
+def test_an_override_that_leaves_the_effect_alone_is_not_mentioned(planner):
+    planner.click(PRICE, 0)
+    planner.type("+10%")
+    elsewhere = Override(BEANS, "2027-04-01", "2027-04-01", 5000)
+    relative = Override(NORTH, "2027-01-01", "2027-03-01", 0, change=0.1)
+    planner.opened.edit(replace(planner.opened.plan, overrides=(elsewhere, relative)), "Override")
+    assert not planner.view.absorbed.isVisible()
+    assert "override" not in planner.view.outcome.text()
+
+
+def test_only_the_button_puts_a_scenario_in_the_plan(planner):
+    view, opened, base = planner.view, planner.opened, planner.sales().tolist()
+    view.new_button.click()
+    view.apply_button.click()
+    view.duplicate_button.click()
+    planner.qtbot.keyClick(view.choice, Key.Key_Up)
+    assert (opened.plan.scenario, opened.shown.bands[POINT].tolist()) == ("", base)
+    assert view.outcome.text().endswith("less than the base. The plan uses the base.")
+    view.use_button.click()
+    dearer = planner.sales().tolist()
+    assert (opened.plan.scenario, opened.shown.bands[POINT].tolist()) == ("Scenario 1", dearer)
+    assert (dearer != base, view.use_button.isEnabled()) == (True, False)
+    planner.qtbot.keyClick(view.choice, Key.Key_Down)
+    view.delete_button.click()
+    assert opened.shown.bands[POINT].tolist() == dearer
+
+
+def test_three_scenarios_fit_a_small_window(planner):
+    for _ in range(3):
+        planner.view.new_button.click()
+        planner.view.apply_button.click()
+    QApplication.processEvents()
+    assert planner.view.table.horizontalScrollBar().maximum() == 0
 
 
 def test_it_leaves_room_for_the_tree_and_the_options(planner):
@@ -271,9 +315,13 @@ NODES = [Node("Units", (a, b)) for a in ("N", "S", None) for b in ("x", "y", Non
 )
 def test_edits_to_crossing_totals_come_to_what_each_change_did(changes):
     table = {node: 3.0 + index for index, node in enumerate(NODES) if not node.is_total}
-    plan, expected, found = Plan("Plan"), dict(table), dict(table)
+    plan, expected, found = (
+        Plan("Plan", scenarios=(Scenario("Try"),), scenario="Try"),
+        dict(table),
+        dict(table),
+    )
     for node, how, value in changes:
-        plan = with_changes(plan, node, [Change("Price", "2027-01-01", how, value)])
+        plan = with_changes(plan, "Try", node, [Change("Price", "2027-01-01", how, value)])
         for leaf in filter(node.holds, table):
             expected[leaf] = {"set": value, "scale": value * expected[leaf], "reset": table[leaf]}[
                 how

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.wording import figure, listed
 from seqstudio.data.tables.calendars import Steps
 from seqstudio.data.tables.series import Table
@@ -114,12 +115,9 @@ def _merged(
 def _merged_scenarios(
     before: tuple[Scenario, ...], after: tuple[Scenario, ...], current: tuple[Scenario, ...]
 ) -> tuple[Scenario, ...]:
-    def cell(edit: DriverEdit) -> Hashable:
-        return edit.node, edit.driver, edit.time
-
     old, theirs = _by_name(before), _by_name(current)
     combined = tuple(
-        replace(each, edits=_merged(old.get(each.name, ()), each.edits, theirs[each.name], cell))
+        replace(each, edits=_merged(old.get(each.name, ()), each.edits, theirs[each.name], _cell))
         if each.name in theirs and each not in before
         else each
         for each in after
@@ -135,6 +133,38 @@ def _span(edit: Mark | Override) -> Hashable:
     return edit.node, edit.first, edit.last
 
 
+def _cell(edit: DriverEdit) -> Hashable:
+    return edit.node, edit.driver, edit.time
+
+
+def gone_nodes(plan: Plan, hierarchy: Hierarchy) -> list[Node]:
+    """The series and totals that the plan's edits name, and that the table no longer has."""
+    edits = (edit for each in plan.scenarios for edit in each.edits)
+    nodes = [*(e.node for e in plan.overrides), *(e.node for e in plan.marks)]
+    nodes += [edit.node for edit in edits]
+    return [node for node in dict.fromkeys(nodes) if not hierarchy.held_by(node)]
+
+
+def with_edits_moved(plan: Plan, old: Node, new: Node) -> Plan:
+    """The plan with the overrides, marks and scenario edits of one series on another."""
+
+    def moved(items: Sequence[Placed], key: Callable[[Any], Hashable]) -> tuple[Placed, ...]:
+        result = tuple(replace(each, node=new) if each.node == old else each for each in items)
+        if len(set(map(key, result))) < len(set(map(key, items))):
+            raise UserError(
+                f"{node_name(new)} already has a change for one of the same periods. Remove one of "
+                "the two first."
+            )
+        return result
+
+    return replace(
+        plan,
+        marks=moved(plan.marks, _span),
+        overrides=moved(plan.overrides, _span),
+        scenarios=tuple(replace(each, edits=moved(each.edits, _cell)) for each in plan.scenarios),
+    )
+
+
 class Unused(NamedTuple):
     """An edit that is kept but changes no figure, and why."""
 
@@ -145,11 +175,12 @@ class Unused(NamedTuple):
 
 
 def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
-    """The plan's marks, overrides and scenarios that have no place in a whole forecast."""
+    """The plan's marks, overrides and scenarios that have no place in a whole forecast.
+
+    An override whose period has passed is not among them: it has its place in the track record.
+    """
     table, layout = forecast.table, Layout.of(forecast.table)
-    nodes = {each.node for each in plan.marks} | {each.node for each in plan.overrides}
-    absent = {node for node in nodes if node not in forecast.hierarchy.index}
-    gone = {node for node in absent if not forecast.hierarchy.held_by(node)}
+    gone = set(gone_nodes(plan, forecast.hierarchy))
     first, position = min(each.first for each in table.series), table.calendar.position
     for mark in plan.marks:
         if mark.node in gone:
@@ -159,17 +190,17 @@ def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:
     for each in plan.overrides:
         if each.node in gone:
             yield Unused(each, layout, "the series is no longer in the table")
-        elif each.node in absent:
+        elif each.node not in forecast.hierarchy.index:
             why = "the table no longer has that total" if plan.totals else "totals are switched off"
             yield Unused(each, layout, why)
-        elif not forecast.is_current(each):
-            passed = position(each.last) < forecast.forecasts[each.node].positions[0]
-            why = "the period has passed" if passed else "the period is beyond the horizon"
-            yield Unused(each, layout, why, bool(passed))
+        elif position(each.last) > forecast.forecasts[each.node].positions[-1]:
+            yield Unused(each, layout, "the period is beyond the horizon")
     drivers = {driver.name for series in table.series for driver in series.covariates}
     for scenario in plan.scenarios:
         if scenario.edits and drivers.isdisjoint(edit.driver for edit in scenario.edits):
             yield Unused(scenario, layout, "the table no longer has those drivers")
+        elif scenario.edits and gone.issuperset(edit.node for edit in scenario.edits):
+            yield Unused(scenario, layout, "the series is no longer in the table")
 
 
 def edits_of_other_layout(edits: Edits, layout: Layout, now: Layout) -> Iterator[Unused]:
@@ -195,11 +226,19 @@ def node_name(node: Node, hierarchy: Hierarchy | None = None) -> str:
 
 def explain_unmet(forecast: PlanForecast, override: Override, period: str) -> str:
     """Why the plan does not come to an override's figure, and what to do about it."""
-    start = forecast.forecasts[override.node].positions[0]
-    has_begun = forecast.table.calendar.position(override.first) < start
-    others = "what has already happened and " * bool(has_begun) + "your other overrides"
-    return (
-        f"{forecast.hierarchy.name(override.node)} cannot come to {figure(override.value)} in "
-        f"{period}: {others} leave no room for it, or its parts would have to go "
-        "past what they can be, such as below zero. Change or remove one of the overrides."
-    )
+    node, wanted = override.node, forecast.wanted(override)
+    own = forecast.forecasts[node]
+    opening = f"{forecast.hierarchy.name(node)} cannot come to {figure(wanted)} in {period}"
+    if own.series.kind == "running total" and wanted < (reached := forecast.reached(node)):
+        return (
+            f"{opening}: it has already reached {figure(reached)}. Change or remove the override."
+        )
+    if not forecast.adjusted([override], forecast.edits).unmet:
+        return (
+            f"{opening}: your other overrides leave no room for it. Change or remove one of them."
+        )
+    if forecast.table.calendar.position(override.first) < own.positions[0]:
+        cause = "what has already happened leaves no room for it"
+    else:
+        cause = "its parts would have to go past what they can be, such as below zero"
+    return f"{opening}: {cause}. Change or remove the override."

@@ -10,13 +10,25 @@ import numpy as np
 
 from seqstudio.core.wording import counted, figure, listed
 from seqstudio.data.tables.calendars import Steps
-from seqstudio.tasks.forecast.effects import describe_effects
+from seqstudio.tasks.forecast.planning.absorption import describe_absorption
 from seqstudio.tasks.forecast.planning.edits import node_name
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
-from seqstudio.tasks.forecast.planning.outlook import Outlook, Share, Time, Value, change
+from seqstudio.tasks.forecast.planning.outlook import (
+    COVERING_RANGE,
+    Outlook,
+    Share,
+    Time,
+    Value,
+    anomaly_means,
+    change,
+    change_in,
+    measured,
+    percent_change,
+)
 from seqstudio.tasks.forecast.planning.periods import step_titles
-from seqstudio.tasks.forecast.planning.plan import Node, Per, Plan
+from seqstudio.tasks.forecast.planning.plan import Node, Override, Per, Plan
 from seqstudio.tasks.forecast.planning.rows import unique_name
+from seqstudio.tasks.forecast.planning.scenarios import driver_effects, driver_sentences
 from seqstudio.tasks.forecast.planning.tracking import TrackRecord, period_title
 from seqstudio.tasks.forecast.results import POINT, Anomaly, Forecast, describe_fallbacks
 from seqstudio.tasks.forecast.wording import rule_title, step_noun
@@ -96,7 +108,7 @@ class Facts:
         if len(table.series) > 1:
             facts.append(counted(len(table.series), "series", "series"))
         facts.append(f"method “{self.plan.model}”")
-        if self.plan.edits:
+        if self.plan.scenario:
             facts.append(f"scenario “{self.plan.scenario}”")
         return " · ".join(facts)
 
@@ -143,32 +155,57 @@ class Facts:
         return [each.trimmed(several) for each in sections if each and each.sentences]
 
     def _overrides(self) -> Section | None:
-        forecast, rows, unused = self.forecast, [], 0
+        forecast = self.forecast
         if not forecast.overrides:
             return None
-        for each in forecast.overrides:
-            current = forecast.is_current(each)
-            model = forecast.model_figure(each) if current else None
-            status = "There is no room for it" if each in forecast.unmet else ""
-            status = status if current else "No longer in the plan"
-            unused += bool(status)
-            span = period_title(forecast.table.calendar, each.first, each.last)
-            moved = None if model is None else change(each.value, model)
-            rows.append((self._name(each.node), span, model, each.value, moved, each.note, status))
+        rows = list(map(self._override_row, sorted(forecast.overrides, key=self._largest_change)))
+        unused = sum(bool(row[-1]) for row in rows)
         sentences = [
             f"{counted(len(rows), 'figure was', 'figures were')} set by hand, in place of the "
             "model’s."
         ]
         if forecast.hierarchy.totals:
             sentences.append("The parts and totals follow, so that everything still adds up.")
+        if unused < len(rows):
+            sentences.append(COVERING_RANGE)
         if unused:
             sentences.append(f"{counted(unused, 'does', 'do')} not hold in this plan.")
-        headings = "Series", "Period", "Model", "Override", "Change", "Why", "Does not hold"
+        headings = (
+            "Series",
+            "Period",
+            "Model",
+            "Override",
+            "Change",
+            "Set as",
+            "Why",
+            "Does not hold",
+        )
         title = "What was overridden"
-        rows.sort(key=lambda row: (row[2] is None, -abs(row[3] - (row[2] or 0))))
         return Section(
             title, "Overrides", [" ".join(sentences)], headings, rows, _OVERRIDES_ON_A_PAGE
         )
+
+    def _largest_change(self, override: Override) -> float:
+        if not self.forecast.is_current(override):
+            return np.inf
+        return -abs(self.forecast.wanted(override) - self.forecast.model_figure(override))
+
+    def _override_row(self, override: Override) -> list[Value]:
+        forecast, share = self.forecast, override.change
+        numbers: list[Value] = [None, override.value if share is None else None, None]
+        status = "No longer in the plan"
+        if forecast.is_current(override):
+            series = forecast.forecasts[override.node].series
+            model, own = forecast.model_figure(override), forecast.wanted(override)
+            numbers = [
+                measured(series, model),
+                measured(series, own),
+                change_in(series, own, model),
+            ]
+            status = "There is no room for it" if override in forecast.unmet else ""
+        span = period_title(forecast.table.calendar, override.first, override.last)
+        how = None if share is None else f"Model {percent_change(share)}"
+        return [self._name(override.node), span, *numbers, how, override.note, status]
 
     def _unusual_values(self) -> Section:
         forecasts = {
@@ -187,9 +224,12 @@ class Facts:
             )
         if kept := len(found) - aside.total():
             sentences.append(
-                f"{counted(kept, 'unusual stretch was', 'unusual stretches were')} left in the "
+                f"{counted(kept, 'unusual stretch was', 'unusual stretches were')} kept in the "
                 "history."
             )
+        if any(run.stop - run.start > 1 for _, run in found):
+            noun = step_noun(self.forecast.table.calendar)
+            sentences.append(f"The figures of a longer stretch are its averages per {noun}.")
         assumed = [
             (node, each.assumption.text) for node, each in forecasts.items() if each.assumption
         ]
@@ -208,11 +248,7 @@ class Facts:
             if mark.note and mark.node.holds(node)
             if position(mark.first) < run.stop and run.start <= position(mark.last)
         )
-        known, amounts = ~np.isnan(run.values), own.series.kind == "amount"
-        actual, expected = (
-            float(each[known].sum() if amounts else each[known].mean()) if known.any() else None
-            for each in (run.values, run.expected)
-        )
+        actual, expected = (measured(own.series, each) for each in anomaly_means(run))
         return [
             self._name(node),
             self._time(run.start),
@@ -220,20 +256,20 @@ class Facts:
             run.kind.capitalize(),
             actual,
             expected,
-            "Set aside" if run.set_aside else "Left in",
+            "Set aside" if run.set_aside else "Kept",
             "; ".join(notes),
         ]
 
     def _drivers(self) -> Section:
         effects, hierarchy = self.forecast.effects, self.forecast.hierarchy
-        found = {
-            node: describe_effects([effects[s] for s in hierarchy.series(node) if s in effects])
-            for node in self._broadest_first
-        }
+        found = {node: driver_effects(hierarchy, effects, node) for node in self._broadest_first}
         sentences = []
         for node in (each.node for each in self.headlines):
+            tried = self.forecast.drivers(node)
             for driver in found[node]:
-                parts = filter(None, [driver.text, driver.range_text, driver.assumed])
+                parts = driver_sentences(driver)
+                if not np.allclose(tried[driver.name], driver.planned, equal_nan=True):
+                    parts.append(f"The scenario “{self.plan.scenario}” changes its future values")
                 sentences.append(self._about(node, f"{driver.name}: {'. '.join(parts)}."))
         texts = {node: {each.name: each.text for each in own} for node, own in found.items() if own}
         names = list(dict.fromkeys(name for own in texts.values() for name in own))
@@ -251,18 +287,22 @@ class Facts:
         names = [each.name for each in self.plan.scenarios]
         in_use = names.index(self.plan.scenario) + 1 if self.plan.scenario in names else 0
         rows: list[list[Value]] = []
+        absorbed = []
         for root in self.headlines:
             base = Outlook(tried[0], root.node).expected
             for index, forecast in enumerate(tried):
                 own = Outlook(forecast, root.node)
                 name = edits[index][0] + (" (in use)" if index == in_use else "")
-                moved = change(own.expected, base) if index else None
+                moved = change_in(own.own.series, own.expected, base) if index else None
                 series = root.name if len(self.roots) > 1 else None
                 rows.append([series, name, own.expected, *own.likely, moved])
+                if text := describe_absorption(forecast, root.node, own.amount):
+                    absorbed.append(self._about(root.node, f"“{edits[index][0]}”: {text}"))
         which = f"“{self.plan.scenario}”" if in_use else "the drivers as the table has them"
         sentences = [
             f"{counted(len(names), 'scenario was', 'scenarios were')} tried. The other figures "
-            f"in this report use {which}."
+            f"in this report use {which}.",
+            *absorbed,
         ]
         headings = "Series", "Scenario", "Expected", "Likely from", "Likely to", "Change"
         return Section("Scenarios", "Scenarios", sentences, headings, rows, len(rows))

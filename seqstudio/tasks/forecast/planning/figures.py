@@ -6,17 +6,27 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from seqstudio.data.tables.calendars import Calendar
+from seqstudio.core.wording import counted
+from seqstudio.data.tables.calendars import Calendar, Months
 from seqstudio.data.tables.series import Kind, Series, Table
 from seqstudio.tasks.forecast.effects import Effects
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, filled, limits
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
 from seqstudio.tasks.forecast.planning.periods import Periods, periods_between, step_titles
-from seqstudio.tasks.forecast.planning.plan import DriverEdit, Node, Override, Per
+from seqstudio.tasks.forecast.planning.plan import DriverEdit, Node, Override, Per, Plan
 from seqstudio.tasks.forecast.planning.scenarios import edited_drivers, mean_drivers
 from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
-from seqstudio.tasks.forecast.results import POINT, Bands, Forecast, sort_bands
-from seqstudio.tasks.forecast.wording import span_title
+from seqstudio.tasks.forecast.results import (
+    HI80,
+    HI95,
+    LO80,
+    LO95,
+    POINT,
+    Bands,
+    Forecast,
+    sort_bands,
+)
+from seqstudio.tasks.forecast.wording import span_title, step_noun
 
 _CLOSING_KINDS: tuple[Kind, ...] = ("stock", "running total")
 
@@ -31,14 +41,17 @@ class Figures:
     times: list[str]
     """In ISO 8601."""
     titles: list[str]
-    """For people. That of a period that the horizon cuts short says so."""
+    """For people. That of a period that has begun, or that the horizon cuts short, says so."""
     spans: list[tuple[str, str]]
     """The first and last step, as an `Override` of the period names them."""
     model: Bands
     """The model's own figures, with no scenario and no override."""
+    before_overrides: np.ndarray
+    """The model's figures under the scenario."""
     plan: Bands
+    """Where overrides have moved it, its bands cover the model's and those moved along with it."""
     actual: np.ndarray
-    """What has already happened of a period that has begun. Both figures above include it."""
+    """What has already happened of a period that has begun. The figures above include it."""
     last_year: np.ndarray
     """NaN where it is not known."""
     overrides: list[Override | None]
@@ -60,23 +73,40 @@ class PlanForecast:
     """Those of the table's series, from which scenarios are worked out."""
     errors: Mapping[Node, PastErrors] = field(default_factory=dict)
     """What sets the bands of each node's sums. Without it, its history as it is does."""
+    scenario: str = ""
+    """The name of the one that has those edits."""
+    per: Per = "step"
+    """The period on show. A figure for the whole horizon includes all of the first of them."""
 
     @property
     def table(self) -> Table:
         return self.hierarchy.table
 
     def adjusted(
-        self, overrides: Sequence[Override], edits: Sequence[DriverEdit] = ()
+        self, overrides: Sequence[Override], edits: Sequence[DriverEdit] = (), scenario: str = ""
     ) -> "PlanForecast":
         """The same forecasts under other overrides and another scenario."""
-        return replace(self, overrides=overrides, edits=edits)
+        return replace(self, overrides=overrides, edits=edits, scenario=scenario)
+
+    def under(self, plan: Plan, scenario: str | None = None) -> "PlanForecast":
+        """The same forecasts under a plan's overrides, and this scenario or else the one in use."""
+        name = plan.scenario if scenario is None else scenario
+        return self.adjusted(plan.overrides, plan.edits_of(name), name)
+
+    def by(self, per: Per) -> "PlanForecast":
+        """The same forecasts, with totals that agree with their figures by this period."""
+        return self if per == self.per else replace(self, per=per)
 
     def forecast(self, node: Node) -> Forecast:
-        """A node's forecast with the scenario and the overrides. Its bands move with it."""
-        own, change = self.forecasts[node], self._change(node)
-        if not change.any():
+        """A node's forecast with the scenario and the overrides, and bands as in `Figures`."""
+        own, (tried, typed) = self.forecasts[node], self._change(node)
+        if not (tried.any() or typed.any()):
             return own
-        return replace(own, bands=_within(own.bands + change, limits(own.series)))
+        return replace(own, bands=_within(_covering(own.bands + tried, typed), limits(own.series)))
+
+    def before_overrides(self, node: Node) -> np.ndarray:
+        """The model's forecast of a node under the scenario, by step."""
+        return self.forecasts[node].bands[POINT] + self._change(node)[0]
 
     def drivers(self, node: Node) -> dict[str, np.ndarray]:
         """Each driver's values over the horizon in this scenario. Those of a total are averages."""
@@ -89,31 +119,63 @@ class PlanForecast:
 
     def is_current(self, override: Override) -> bool:
         """Whether it applies: its series is still there, and its period ends in the horizon."""
-        return self._target(override) is not None
+        if override.node not in self.forecasts:
+            return False
+        start, stop = self._horizon(override.node)
+        return start <= self.table.calendar.position(override.last) < stop
 
     def model_figure(self, override: Override) -> float:
-        """The model's own figure for the period of an override that is current."""
-        own, start = self.forecasts[override.node], self._horizon(override.node)[0]
-        first, last = map(self.table.calendar.position, (override.first, override.last))
-        ahead = own.bands[POINT, max(first - start, 0) : last + 1 - start]
-        steps = np.append(self._happened(own.series, first), ahead)
-        return float(_by_period(steps, np.array([0]), own.series.kind)[0])
+        """The figure that a current override replaces: the model's, under the scenario."""
+        return sum(self._model_parts(override))
+
+    def wanted(self, override: Override) -> float:
+        """The figure that an override asks for. That of a percentage follows the model's."""
+        if override.change is None or not self.is_current(override):
+            return override.value
+        happened, ahead = self._model_parts(override)
+        value = happened + ahead + abs(ahead) * override.change
+        return min(value, self.forecasts[override.node].series.bounds[1])
+
+    def reached(self, node: Node) -> float:
+        """The last value of a running total, which it cannot fall below."""
+        return float(sum(each.values[-1] for each in self.hierarchy.series(node)))
+
+    def absorbing(self, node: Node) -> list[Override]:
+        """The fixed overrides that hold some of a node's series against the scenario's effect."""
+        moved, members = ~np.isclose(self._tried, self._points), self.hierarchy.members[node]
+        return [
+            each
+            for each, target in self._targets.items()
+            if each.change is None
+            and moved[target.series, target.steps.start : target.steps.stop].any()
+            and np.isin(target.series, members).any()
+        ]
 
     def figures(self, node: Node, per: Per = "step") -> Figures:
         """A node's figures for each period of the horizon."""
-        return self._figures(node, _in_periods(self.table.calendar, *self._horizon(node), per))
+        has_actual = self.forecasts[node].series.kind not in _CLOSING_KINDS
+        periods = _in_periods(self.table.calendar, *self._horizon(node), per, has_actual)
+        return self._figures(node, periods)
 
     def whole(self, node: Node) -> Figures:
         """A node's figures for the horizon as one period."""
-        return self._figures(node, _in_periods(self.table.calendar, *self._horizon(node), None))
+        return self._figures(node, _as_one_period(self.table.calendar, *self.span(node)))
 
     def outline(self, node: Node) -> tuple[float, float]:
         """The plan's figure for the horizon, and last year's or NaN. Quicker than `whole`."""
-        own, (start, stop) = self.forecasts[node], self._horizon(node)
-        planned = own.bands[POINT] + self._change(node)
+        own, (start, stop) = self.forecasts[node], self.span(node)
+        ahead = own.bands[POINT] + sum(self._change(node))
+        planned = np.append(self._happened(own.series, start), ahead)
         both = np.array([planned, self._year_before(own.series, start, stop)])
         plan, last_year = _by_period(both, np.array([0]), own.series.kind)[:, 0]
         return float(plan), float(last_year)
+
+    def span(self, node: Node) -> tuple[int, int]:
+        """The start and stop of what `whole` covers: the horizon, from its first period's start."""
+        start, stop = self._horizon(node)
+        if self.per != "step" and self.forecasts[node].series.kind not in _CLOSING_KINDS:
+            start = int(periods_between(self.table.calendar, start, stop, self.per).starts[0])
+        return start, stop
 
     def past(self, node: Node, per: Per = "step") -> tuple[Periods, np.ndarray]:
         """The periods of a node's history, and what happened in each: NaN if not all is known."""
@@ -133,13 +195,15 @@ class PlanForecast:
     def _figures(self, node: Node, horizon: "_Horizon") -> Figures:
         own, stop = self.forecasts[node], self._horizon(node)[1]
         kind, starts = own.series.kind, horizon.starts - horizon.starts[0]
-        begun, change = self._happened(own.series, int(horizon.starts[0])), self._change(node)
+        begun = self._happened(own.series, int(horizon.starts[0]))
         bands = np.hstack([np.tile(begun, (len(own.bands), 1)), own.bands])
         model = _by_period(bands, starts, kind)
         if kind not in _CLOSING_KINDS and len(starts) < bands.shape[1]:
             model = self._period_bands(node, bands, starts, len(begun))
-        plan = model + _by_period(np.append(0 * begun, change), starts, kind)
-        actual = _by_period(np.append(begun, 0 * change), starts, kind)
+        tried, typed = (
+            _by_period(np.append(0 * begun, change), starts, kind) for change in self._change(node)
+        )
+        actual = _by_period(np.append(begun, 0 * own.bands[POINT]), starts, kind)
         year_before = self._year_before(own.series, int(horizon.starts[0]), stop)
         spans = {(each.first, each.last): each for each in self.overrides if each.node == node}
         return Figures(
@@ -147,7 +211,8 @@ class PlanForecast:
             horizon.titles,
             horizon.spans,
             _within(model, limits(own.series)),
-            _within(plan, limits(own.series)),
+            model[POINT] + tried,
+            _within(_covering(model + tried, typed), limits(own.series)),
             actual,
             _by_period(year_before, starts, kind),
             [spans.get(span) for span in horizon.spans],
@@ -177,11 +242,24 @@ class PlanForecast:
             return np.full(stop - start, np.nan)
         return _between(filled(series, self.table.season), series.first, then, then + stop - start)
 
-    def _change(self, node: Node) -> np.ndarray:
-        """What the scenario and the overrides add to a node at each step."""
+    def _change(self, node: Node) -> tuple[np.ndarray, np.ndarray]:
+        """What the scenario adds to a node at each step, and what the overrides then add."""
         if not (self.overrides or self.edits):
-            return np.zeros(self.forecasts[node].bands.shape[1])
-        return self._changes[self.hierarchy.index[node]]
+            nothing = np.zeros(self.forecasts[node].bands.shape[1])
+            return nothing, nothing
+        at = self.hierarchy.index[node]
+        return self._by_scenario[at], self._by_overrides[at]
+
+    def _model_parts(self, override: Override) -> tuple[float, float]:
+        """The parts of `model_figure` that have happened, and that are still to come."""
+        own, start = self.forecasts[override.node], self._horizon(override.node)[0]
+        first, last = map(self.table.calendar.position, (override.first, override.last))
+        points = own.bands[POINT] + self._by_scenario[self.hierarchy.index[override.node]]
+        ahead = points[max(first - start, 0) : last + 1 - start]
+        if own.series.kind in _CLOSING_KINDS:
+            return 0, float(ahead[-1])
+        count = last + 1 - first if own.series.kind == "reading" else 1
+        return float(self._happened(own.series, first).sum() / count), float(ahead.sum() / count)
 
     @cached_property
     def _points(self) -> np.ndarray:
@@ -197,7 +275,9 @@ class PlanForecast:
     def _edited(self) -> dict[int, dict[str, np.ndarray]]:
         return edited_drivers(self.hierarchy, self.effects, self.edits)
 
-    def _scenario_points(self) -> np.ndarray:
+    @cached_property
+    def _tried(self) -> np.ndarray:
+        """The same under the scenario."""
         points = self._points.copy()
         for index, changed in self._edited.items():
             series = self.table.series[index]
@@ -205,14 +285,21 @@ class PlanForecast:
         return points
 
     @cached_property
-    def _changes(self) -> np.ndarray:
-        return self.hierarchy.sums @ (self._solution[0] - self._points)
+    def _by_scenario(self) -> np.ndarray:
+        return self.hierarchy.sums @ (self._tried - self._points)
+
+    @cached_property
+    def _by_overrides(self) -> np.ndarray:
+        return self.hierarchy.sums @ (self._solution[0] - self._tried)
+
+    @cached_property
+    def _targets(self) -> dict[Override, Target]:
+        return {each: self._target(each) for each in self.overrides if self.is_current(each)}
 
     @cached_property
     def _solution(self) -> tuple[np.ndarray, list[Override]]:
         """The series' figures under the scenario and the overrides, and the overrides not met."""
-        series, points = self.table.series, self._scenario_points()
-        targets = {each: target for each in self.overrides if (target := self._target(each))}
+        series, points, targets = self.table.series, self._tried.copy(), self._targets
         bounds = np.tile([-np.inf, np.inf], (len(series), 1))
         for index in {index for target in targets.values() for index in target.series.tolist()}:
             bounds[index] = limits(series[index])
@@ -224,23 +311,15 @@ class PlanForecast:
         points[running] = reached + points[running].cumsum(axis=1)
         return points, [each for each, is_met in zip(targets, met, strict=True) if not is_met]
 
-    def _target(self, override: Override) -> Target | None:
-        if override.node not in self.forecasts:
-            return None
-        calendar, (start, stop) = self.table.calendar, self._horizon(override.node)
-        first, last = calendar.position(override.first), calendar.position(override.last)
-        if not start <= last < stop:
-            return None
-        series, members = (
-            self.forecasts[override.node].series,
-            self.hierarchy.members[override.node],
-        )
+    def _target(self, override: Override) -> Target:
+        node, value, start = override.node, self.wanted(override), self._horizon(override.node)[0]
+        first, last = map(self.table.calendar.position, (override.first, override.last))
+        series, members = self.forecasts[node].series, self.hierarchy.members[node]
         if series.kind == "stock":
-            return Target(members, range(last - start, last + 1 - start), override.value)
+            return Target(members, range(last - start, last + 1 - start), value)
         if series.kind == "running total":
-            reached = sum(each.values[-1] for each in self.hierarchy.series(override.node))
-            return Target(members, range(last + 1 - start), override.value - reached)
-        total = override.value * (last + 1 - first if series.kind == "reading" else 1)
+            return Target(members, range(last + 1 - start), value - self.reached(node), True)
+        total = value * (last + 1 - first if series.kind == "reading" else 1)
         steps = range(max(first - start, 0), last + 1 - start)
         return Target(members, steps, total - self._happened(series, first).sum(), first < start)
 
@@ -256,18 +335,32 @@ class _Horizon:
 
 
 @lru_cache(maxsize=32)
-def _in_periods(calendar: Calendar, start: int, stop: int, per: Per | None) -> _Horizon:
-    """The periods from `start` to `stop`, or with no `per` one for them all."""
-    if per is None:
-        ends = np.array([start, stop - 1])
-        first, last = calendar.labels(ends)
-        return _Horizon(ends[:1], [first], [span_title(calendar, start, stop)], [(first, last)])
+def _as_one_period(calendar: Calendar, start: int, stop: int) -> _Horizon:
+    ends = np.array([start, stop - 1])
+    first, last = calendar.labels(ends)
+    return _Horizon(ends[:1], [first], [span_title(calendar, start, stop)], [(first, last)])
+
+
+@lru_cache(maxsize=32)
+def _in_periods(calendar: Calendar, start: int, stop: int, per: Per, has_actual: bool) -> _Horizon:
+    """The periods from `start` to `stop`. `has_actual` if their figures include what happened."""
     periods = periods_between(calendar, start, stop, per)
     lasts, titles = np.minimum(periods.stops, stop) - 1, list(periods.titles)
+    if has_actual and periods.starts[0] < start:
+        titles[0] += f" (incl. {_steps_in_brief(calendar, int(periods.starts[0]), start)} actual)"
     if periods.stops[-1] > stop:
-        titles[-1] += f" (to {step_titles(calendar, lasts[-1:])[0]})"
+        end = f"to {step_titles(calendar, lasts[-1:])[0]})"
+        titles[-1] = f"{titles[-1][:-1]}, {end}" if "(" in titles[-1] else f"{titles[-1]} ({end}"
     spans = list(zip(calendar.labels(periods.starts), calendar.labels(lasts), strict=True))
     return _Horizon(periods.starts, periods.labels, titles, spans)
+
+
+def _steps_in_brief(calendar: Calendar, start: int, stop: int) -> str:
+    """Some steps within a year: "Jan", "Jan–Feb", "17 days"."""
+    if isinstance(calendar, Months):
+        ends = step_titles(calendar, np.array([start, stop - 1]))
+        return "–".join(dict.fromkeys(title.split()[0] for title in ends))
+    return counted(stop - start, step_noun(calendar))
 
 
 @lru_cache(maxsize=32)
@@ -289,6 +382,14 @@ def _by_period(values: np.ndarray, starts: np.ndarray, kind: Kind) -> np.ndarray
         return values[..., stops - 1]
     sums = np.add.reduceat(values, starts, axis=-1)
     return sums / (stops - starts) if kind == "reading" else sums
+
+
+def _covering(bands: Bands, change: np.ndarray) -> Bands:
+    """The forecast moved by a change, with bands that cover both where they were and that move."""
+    moved = bands + change
+    moved[[LO80, LO95]] -= change.clip(min=0)
+    moved[[HI80, HI95]] -= change.clip(max=0)
+    return moved
 
 
 def _within(bands: Bands, bounds: tuple[float, float]) -> Bands:

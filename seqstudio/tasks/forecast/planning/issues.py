@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +29,10 @@ class Issue:
     starts: Mapping[Node, str]
     """The time of each node's first figure."""
     figures: Mapping[Node, np.ndarray]
-    """(4, horizon): the model's forecast, the plan's, and the ends of the plan's 80% band."""
+    """(5, horizon): the model's forecast, that under the scenario, the plan's, and its 80% band."""
     overrides: Sequence[Override]
+    """Each with the figure that it came to."""
+    scenario: str
 
 
 def last_time(table: Table) -> str:
@@ -43,10 +45,11 @@ def issue_of(forecast: PlanForecast) -> Issue:
     table, starts, figures = forecast.table, {}, {}
     for node, model in forecast.forecasts.items():
         [starts[node]] = table.calendar.labels(model.positions[:1])
-        plan = forecast.forecast(node).bands
-        figures[node] = np.array([model.bands[POINT], plan[POINT], plan[LO80], plan[HI80]])
-    overrides = list(filter(forecast.is_current, forecast.overrides))
-    return Issue(Layout.of(table), last_time(table), starts, figures, overrides)
+        plan, tried = forecast.forecast(node).bands, forecast.before_overrides(node)
+        figures[node] = np.array([model.bands[POINT], tried, plan[POINT], plan[LO80], plan[HI80]])
+    current = filter(forecast.is_current, forecast.overrides)
+    overrides = [replace(each, value=forecast.wanted(each)) for each in current]
+    return Issue(Layout.of(table), last_time(table), starts, figures, overrides, forecast.scenario)
 
 
 def save_issue(folder: Path, digest: str, issue: Issue) -> None:
@@ -58,6 +61,7 @@ def save_issue(folder: Path, digest: str, issue: Issue) -> None:
         "until": issue.until,
         "starts": list(issue.starts.items()),
         "overrides": list(map(astuple, issue.overrides)),
+        "scenario": issue.scenario,
     }
     with atomic(folder / f"issue-{digest}.npz") as scratch:
         text = np.frombuffer(json.dumps(document).encode(), np.uint8)
@@ -95,4 +99,5 @@ def _load(file: Path, wanted: Layout) -> tuple[int, Issue]:
     starts = {node_of(node): start for node, start in document["starts"]}
     overrides = [Override(node_of(node), *rest) for node, *rest in document["overrides"]]
     by_node = dict(zip(starts, figures, strict=True))
-    return document["order"], Issue(layout, document["until"], starts, by_node, overrides)
+    issue = Issue(layout, document["until"], starts, by_node, overrides, document["scenario"])
+    return document["order"], issue

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from seqstudio.core.wording import figure
 from seqstudio.data.tables.calendars import Steps
 from seqstudio.data.tables.keys import WHOLE
+from seqstudio.data.tables.series import Series
 from seqstudio.tasks.forecast.planning.figures import Figures, PlanForecast
 from seqstudio.tasks.forecast.planning.periods import (
     Periods,
@@ -20,7 +21,12 @@ from seqstudio.tasks.forecast.planning.periods import (
 )
 from seqstudio.tasks.forecast.planning.plan import Node, Per
 from seqstudio.tasks.forecast.planning.rows import unique_name
-from seqstudio.tasks.forecast.results import HI80, LO80, POINT, Forecast
+from seqstudio.tasks.forecast.results import HI80, LO80, POINT, Anomaly, Forecast
+from seqstudio.tasks.forecast.wording import span_title
+
+COVERING_RANGE = (
+    "The range covers both the model’s own range and that range moved to the figures set by hand."
+)
 
 # Headings that read well after a number: "61,200 units".
 _COUNTED = frozenset(
@@ -60,6 +66,22 @@ class Change(Share):
     """A relative difference, shown in percent with its sign."""
 
 
+class Percent(float):
+    """A value of a series that is in percent."""
+
+    @property
+    def text(self) -> str:
+        return f"{self:z.{row_decimals([float(self)], 1)}f}%"
+
+
+class Points(Percent):
+    """A difference between two shares, in percentage points."""
+
+    @property
+    def text(self) -> str:
+        return f"{self:+.1f} points" if round(self, 1) else "0.0 points"
+
+
 class Time(NamedTuple):
     """A period: a date in a workbook, and a title on a page."""
 
@@ -75,9 +97,39 @@ def change(value: float, before: float) -> Change | None:
     return Change(value / before - 1) if before > 0 and value >= 0 else None
 
 
+def percent_change(share: float) -> str:
+    """An override's percentage, as it would be typed: "+10%", "-2.5%"."""
+    return f"{100 * share:+z,.1f}".removesuffix(".0") + "%"
+
+
+def anomaly_means(anomaly: Anomaly) -> tuple[float, float]:
+    """The mean of an unusual run's values, or NaN if it has none, and of those expected."""
+    known = ~np.isnan(anomaly.values)
+    if not known.any():
+        return np.nan, float(anomaly.expected.mean())
+    return float(anomaly.values[known].mean()), float(anomaly.expected[known].mean())
+
+
+def in_percent(series: Series) -> bool:
+    """Whether a series is a share that runs up to 100."""
+    return series.kind == "reading" and series.bounds[1] == 100
+
+
+def measured(series: Series, value: float) -> float:
+    """A figure of a series, as a cell that keeps a share's % sign."""
+    return Percent(value) if in_percent(series) else value
+
+
+def change_in(series: Series, value: float, before: float) -> Change | Points | None:
+    """The change in a series' figure: in points for a share, and otherwise relative."""
+    if series.kind == "reading" and math.isfinite(top := series.bounds[1]):
+        return None if math.isnan(before) else Points(100 * (value - before) / top)
+    return change(value, before)
+
+
 def table_decimals(rows: Iterable[Iterable[Value]]) -> int:
     """The decimals that show three digits of a table's largest number."""
-    cells = (cell for row in rows for cell in row if not isinstance(cell, Share))
+    cells = (cell for row in rows for cell in row if not isinstance(cell, Share | Percent))
     sizes = (abs(cell) for cell in cells if isinstance(cell, int | float) and math.isfinite(cell))
     size = max(sizes, default=0)
     return min(max(2 - math.floor(math.log10(size)), 0), _MOST_DECIMALS) if size else 0
@@ -94,7 +146,11 @@ def tick_decimals(step: float) -> int:
 
 
 def compared(difference: float) -> str:
-    """A relative difference in words, to go before what it is compared with."""
+    """A relative difference, or one in points, in words to go before what it is compared with."""
+    if isinstance(difference, Points):
+        way = "more" if difference > 0 else "less"
+        size = f"{abs(difference):.1f} points"
+        return f"{size} {way} than" if round(difference, 1) else "about the same as"
     if abs(difference) < 0.005:
         return "about the same as"
     return f"{abs(difference):,.0%} {'more' if difference > 0 else 'less'} than"
@@ -170,16 +226,17 @@ class Outlook:
 
     @cached_property
     def expected(self) -> float:
-        return self.forecast.outline(self.node)[0]
+        return measured(self.own.series, self.forecast.outline(self.node)[0])
 
     @property
     def likely(self) -> tuple[float, float]:
         """The 80% band."""
-        return float(self.overall.plan[LO80, 0]), float(self.overall.plan[HI80, 0])
+        low, high = self._cells(self.overall.plan[[LO80, HI80], 0])
+        return low, high
 
     @property
-    def growth(self) -> Change | None:
-        return change(self.expected, float(self.overall.last_year[0]))
+    def growth(self) -> Change | Points | None:
+        return change_in(self.own.series, self.expected, float(self.overall.last_year[0]))
 
     def headline(self) -> str:
         """What is expected, and how that compares with a year earlier."""
@@ -202,6 +259,11 @@ class Outlook:
         sentences = []
         if low != high:
             sentences.append(f"It is likely, with 4 chances in 5, to be between {low} and {high}.")
+        if low != high and not np.allclose(self.overall.plan[POINT], self.overall.before_overrides):
+            sentences.append(COVERING_RANGE)
+        if (start := self.forecast.span(self.node)[0]) < (first := int(self.own.positions[0])):
+            when = span_title(self.own.calendar, start, first)
+            sentences.append(f"It includes what has already happened, in {when}.")
         model = self._rounded(float(self.overall.model[POINT, 0]))
         if model != self._rounded(self.expected):
             sentences.append(f"Before the changes made in this plan, the model expected {model}.")
@@ -210,20 +272,20 @@ class Outlook:
     def by_period(self, per: Per) -> tuple[list[str], list[list[Value]]]:
         """Headings, and a row for each period. Columns with nothing to say are left out."""
         figures = self.forecast.figures(self.node, per)
-        plan, before = figures.plan[POINT].tolist(), figures.last_year.tolist()
+        plan, before = self._cells(figures.plan[POINT]), self._cells(figures.last_year)
         columns: dict[str, list[Value]] = {
             "Period": list(map(Time, figures.times, figures.titles)),
-            "Expected": plan,
-            "Likely from": figures.plan[LO80].tolist(),
-            "Likely to": figures.plan[HI80].tolist(),
+            "Expected": [*plan],
+            "Likely from": [*self._cells(figures.plan[LO80])],
+            "Likely to": [*self._cells(figures.plan[HI80])],
         }
         if figures.actual.any() and self.own.series.kind == "amount":
             columns["Of which so far"] = [each or None for each in figures.actual.tolist()]
         if _differ(figures):
-            columns["Model alone"] = figures.model[POINT].tolist()
+            columns["Model alone"] = [*self._cells(figures.model[POINT])]
         if not np.isnan(before).all():
-            columns["A year earlier"] = before
-            columns["Change"] = list(map(change, plan, before))
+            columns["A year earlier"] = [*before]
+            columns["Change"] = list(map(partial(change_in, self.own.series), plan, before))
         return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
     def coarse_enough(self, per: Per, most: int) -> Per:
@@ -277,10 +339,16 @@ class Outlook:
             _CYCLES.get(per, self.forecast.table.season),
         )
 
+    def amount(self, value: float) -> str:
+        """A difference between two of its figures, with the decimals that they would have."""
+        return f"{value:,.{table_decimals([[float(self.expected)]])}f}"
+
+    def _cells(self, values: np.ndarray) -> list[float]:
+        return [measured(self.own.series, each) for each in values.tolist()]
+
     def _when(self) -> str:
         """The horizon in words, by months or days where it is made of whole ones."""
-        calendar, positions = self.own.calendar, self.own.positions
-        start, stop = int(positions[0]), int(positions[-1]) + 1
+        calendar, (start, stop) = self.own.calendar, self.forecast.span(self.node)
         pers = (per for per in reversed(possible_periods(calendar)) if per in _NAMED_BY)
         periods = (periods_between(calendar, start, stop, per) for per in pers)
         titles = next(p.titles for p in periods if (p.starts[0], p.stops[-1]) == (start, stop))
@@ -306,6 +374,8 @@ class Outlook:
 
     def _rounded(self, value: float) -> str:
         """A number with three digits, or as many as tell the ends of the band apart."""
+        if in_percent(self.own.series):
+            return Percent(value).text
         low, high = self.likely
         if not (size := min(high - low, abs(self.expected) or math.inf)) > 1e-9 * abs(high):
             return figure(value)

@@ -16,7 +16,7 @@ class Target(NamedTuple):
     steps: range
     total: float
     is_remainder: bool = False
-    """Whether it is what is left of a period that has begun, and so not a figure that was typed."""
+    """Whether it is what is left after what has happened, and so not a figure that was typed."""
 
     def lies_within(self, other: "Target") -> bool:
         """Whether it covers a part of the other's block, and not all of it."""

@@ -47,6 +47,9 @@ class Override:
     last: str
     value: float
     note: str = ""
+    change: float | None = None
+    """If it was typed as a percentage, the share that it adds to the model's figure for the steps
+    still to come, under the scenario. `value` is then only what that came to at the time."""
 
 
 @dataclass(frozen=True)
@@ -90,4 +93,7 @@ class Plan:
     @property
     def edits(self) -> tuple[DriverEdit, ...]:
         """Those of the scenario in use."""
-        return next((each.edits for each in self.scenarios if each.name == self.scenario), ())
+        return self.edits_of(self.scenario)
+
+    def edits_of(self, scenario: str) -> tuple[DriverEdit, ...]:
+        return next((each.edits for each in self.scenarios if each.name == scenario), ())

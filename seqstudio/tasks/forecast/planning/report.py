@@ -12,6 +12,7 @@ from seqstudio.tasks.forecast.planning.facts import Breakdown, Facts, Section
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.outlook import (
     Change,
+    Percent,
     Share,
     Time,
     Value,
@@ -48,7 +49,7 @@ def write_report(
     new: bool = False,
 ) -> None:
     """Write the kind of report that the file's name asks for. `new` is as for `atomic`."""
-    facts, suffix = Facts(forecast, plan, per, track_record), file.suffix.lower()
+    facts, suffix = Facts(forecast.by(per), plan, per, track_record), file.suffix.lower()
     if suffix not in REPORT_SUFFIXES:
         raise UserError(f"The name {file.name} must end in {' or '.join(REPORT_SUFFIXES)}.")
     if suffix == ".xlsx":
@@ -132,6 +133,8 @@ def _words(value: Value, decimals: int) -> str:
             return value.title
         case _ if not math.isfinite(value):
             return ""
+        case Percent():
+            text = value.text
         case Change():
             text = f"{value:+,.0%}" if abs(value) >= 0.005 else "0%"
         case Share():

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from seqstudio.data.export import Cell, Row
 from seqstudio.tasks.forecast.planning.figures import Figures, PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
-from seqstudio.tasks.forecast.planning.periods import periods_between, step_titles
 from seqstudio.tasks.forecast.planning.plan import ALL, Node, Override, Per
-from seqstudio.tasks.forecast.results import COLUMNS, POINT, Forecast, describe_fallbacks
+from seqstudio.tasks.forecast.results import COLUMNS, POINT, describe_fallbacks
 
 _CHANGE_COLUMNS = ("model_forecast", "override_note")
 _OWN_COLUMNS = ("series", "time", *COLUMNS, *_CHANGE_COLUMNS, "note")
@@ -16,9 +15,9 @@ _OWN_COLUMNS = ("series", "time", *COLUMNS, *_CHANGE_COLUMNS, "note")
 def plan_rows(forecast: PlanForecast, per: Per = "step", totals: bool = True) -> Iterator[Row]:
     """A row for each series and period, under a header.
 
-    With `totals`, the totals come first, and each key has a column. Overrides or a scenario add
-    the model's own figure and the user's note. If a rule stood in for the method anywhere, or the
-    horizon ends within a period, a last column says so.
+    With `totals`, the totals come first, and each key has a column. Periods longer than a step
+    add their titles. Overrides or a scenario add the model's own figure and the user's note. A last
+    column names the scenario, and any rule that stood in for the method.
     """
     hierarchy = forecast.hierarchy
     nodes = [
@@ -29,11 +28,12 @@ def plan_rows(forecast: PlanForecast, per: Per = "step", totals: bool = True) ->
     overrides = [each for each in forecast.overrides if forecast.is_current(each)]
     changed = bool(overrides or forecast.edits)
     stood_in = any(forecast.forecasts[node].replaced for node in nodes)
-    cut_short = {node: _cut_short(forecast.forecasts[node], per) for node in nodes}
-    noted = stood_in or any(cut_short.values())
+    scenario = f"Scenario “{forecast.scenario}”." if forecast.scenario else ""
+    noted, titled = stood_in or bool(scenario), ["period"] if per != "step" else []
     yield (
         *("series", "time", *COLUMNS),
-        *(key_headings(forecast.table.keys, _OWN_COLUMNS) if totals else ()),
+        *(key_headings(forecast.table.keys, [*_OWN_COLUMNS, *titled]) if totals else ()),
+        *titled,
         *(_CHANGE_COLUMNS if changed else ()),
         *(["note"] if noted else []),
     )
@@ -42,15 +42,14 @@ def plan_rows(forecast: PlanForecast, per: Per = "step", totals: bool = True) ->
         name = unique_name(hierarchy, node) if totals else hierarchy.name(node)
         keys = key_cells(node) if totals else []
         note = describe_fallbacks(forecast.forecasts[node].fallbacks) if stood_in else ""
-        last_note = f"{cut_short[node]} {note}".strip()
+        notes = [f"{scenario} {note}".strip() or None] if noted else []
         changes: list[tuple[Cell, ...]] = [()] * len(figures.times)
         if changed:
-            notes = override_notes(forecast, node, figures, overrides)
-            changes = list(zip(figures.model[POINT].tolist(), notes, strict=True))
-        periods = zip(figures.times, figures.plan.T.tolist(), changes, strict=True)
-        for time, numbers, change in periods:
-            own = last_note if time == figures.times[-1] else note
-            yield name, time, *numbers, *keys, *change, *([own or None] if noted else [])
+            reasons = override_notes(forecast, node, figures, overrides)
+            changes = list(zip(figures.model[POINT].tolist(), reasons, strict=True))
+        periods = zip(figures.times, figures.titles, figures.plan.T.tolist(), changes, strict=True)
+        for time, title, numbers, change in periods:
+            yield name, time, *numbers, *keys, *([title] if titled else []), *change, *notes
 
 
 def key_headings(keys: Sequence[str], taken: Collection[str]) -> list[str]:
@@ -92,12 +91,3 @@ def override_notes(
         own = (note for start, end, note in spans if start <= last and first <= end)
         notes.append("; ".join(dict.fromkeys(own)) or None)
     return notes
-
-
-def _cut_short(forecast: Forecast, per: Per) -> str:
-    """A note for the last period, if the horizon ends before it does."""
-    last = forecast.positions[-1:]
-    stop = int(last[0]) + 1
-    if periods_between(forecast.calendar, stop - 1, stop, per).stops[-1] == stop:
-        return ""
-    return f"Only up to {step_titles(forecast.calendar, last)[0]}."

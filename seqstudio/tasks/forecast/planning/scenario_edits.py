@@ -23,43 +23,44 @@ class Change(NamedTuple):
     value: float = 1
 
 
-def with_changes(plan: Plan, node: Node, changes: Sequence[Change]) -> Plan:
-    """The plan with changes to a node's drivers, in the scenario in use or else in a new one."""
+def with_changes(plan: Plan, scenario: str, node: Node, changes: Sequence[Change]) -> Plan:
+    """The plan with changes to a node's drivers, in this scenario or, for the base, a new one."""
     cells: dict[tuple[str, str], list[DriverEdit]] = defaultdict(list)
-    for edit in plan.edits:
+    for edit in plan.edits_of(scenario):
         cells[edit.driver, edit.time].append(edit)
     for change in changes:
         cell = change.driver, change.time
         cells[cell] = _changed(cells[cell], node, change)
     edits = tuple(edit for own in cells.values() for edit in own)
-    if not plan.scenario:
+    if not scenario:
         return with_new_scenario(plan, edits) if edits else plan
-    scenarios = (replace(s, edits=edits) if s.name == plan.scenario else s for s in plan.scenarios)
+    scenarios = (replace(s, edits=edits) if s.name == scenario else s for s in plan.scenarios)
     return replace(plan, scenarios=tuple(scenarios))
 
 
 def with_new_scenario(plan: Plan, edits: Sequence[DriverEdit] = (), stem: str = "Scenario") -> Plan:
-    """The plan with one more scenario, which is put in use."""
+    """The plan with one more scenario, which is not in use."""
     taken = {each.name.casefold() for each in plan.scenarios}
     name = next(name for n in count(1) if (name := f"{stem} {n}").casefold() not in taken)
-    return replace(plan, scenarios=(*plan.scenarios, Scenario(name, tuple(edits))), scenario=name)
+    return replace(plan, scenarios=(*plan.scenarios, Scenario(name, tuple(edits))))
 
 
-def with_scenario_renamed(plan: Plan, name: str) -> Plan:
-    """The plan with another name for the scenario in use."""
+def with_scenario_renamed(plan: Plan, old: str, name: str) -> Plan:
+    """The plan with another name for a scenario."""
     if not (name := " ".join(name.split())):
         raise UserError("Type a name for the scenario.")
-    others = [BASE, *(each.name for each in plan.scenarios if each.name != plan.scenario)]
+    others = [BASE, *(each.name for each in plan.scenarios if each.name != old)]
     if name.casefold() in map(str.casefold, others):
         raise UserError(f"The name “{name}” is taken. Choose another.")
-    scenarios = (replace(s, name=name) if s.name == plan.scenario else s for s in plan.scenarios)
-    return replace(plan, scenarios=tuple(scenarios), scenario=name)
+    scenarios = (replace(s, name=name) if s.name == old else s for s in plan.scenarios)
+    in_use = name if plan.scenario == old else plan.scenario
+    return replace(plan, scenarios=tuple(scenarios), scenario=in_use)
 
 
-def without_scenario(plan: Plan) -> Plan:
-    """The plan without the scenario in use."""
-    kept = tuple(each for each in plan.scenarios if each.name != plan.scenario)
-    return replace(plan, scenarios=kept, scenario="")
+def without_scenario(plan: Plan, name: str) -> Plan:
+    """The plan without a scenario. If it was in use, the base is."""
+    kept = tuple(each for each in plan.scenarios if each.name != name)
+    return replace(plan, scenarios=kept, scenario="" if plan.scenario == name else plan.scenario)
 
 
 def _changed(edits: Sequence[DriverEdit], node: Node, change: Change) -> list[DriverEdit]:

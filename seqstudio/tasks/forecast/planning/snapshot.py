@@ -1,7 +1,7 @@
 """A plan's table and forecast on disk, so that it reopens at once with the same numbers.
 
 The file is a NumPy archive of two plain arrays: a JSON document, and the bytes of the arrays that
-it refers to. Only dataclasses and named tuples of tables and forecasts are built from it. It
+it refers to. Only the plain data of tables and forecasts is built from it. It
 holds nothing that cannot be made again, so one that cannot be read is passed over.
 """
 
@@ -21,6 +21,7 @@ from seqstudio.data.tables.series import Table
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
 from seqstudio.tasks.forecast.planning.plan import Mark
+from seqstudio.tasks.forecast.planning.sums import PastErrors
 
 _FORMAT = 1
 _FILE = "forecast.npz"
@@ -39,6 +40,7 @@ class Snapshot:
     table: Table
     """As it was read, with no marks."""
     method: str
+    """Its name, and the revision of one that was trained."""
     marks: tuple[Mark, ...]
     totals: bool
     forecast: PlanForecast
@@ -104,6 +106,8 @@ class _Encoder:
             return {"array": place}
         if isinstance(value, Hierarchy):
             return {"hierarchy": [self.encode(value.table), bool(value.totals)]}
+        if isinstance(value, PastErrors):
+            return {"errors": [self.encode(vars(value))]}
         name = f"{type(value).__module__}:{type(value).__qualname__}"
         values = [self.encode(getattr(value, each)) for each in _fields(name)]
         return {"object": [name, ",".join(_fields(name)), values]}
@@ -136,6 +140,10 @@ class _Decoder:
             return np.frombuffer(self._data, np.dtype(kind), count, start).reshape(shape)
         if tag == "hierarchy":
             return Hierarchy(*content)
+        if tag == "errors":
+            errors = object.__new__(PastErrors)
+            vars(errors).update(*content)
+            return errors
         name, names, values = content
         if names != ",".join(_fields(name)):
             raise ValueError(f"{name} has other fields now.")

@@ -42,6 +42,10 @@ class Outcome:
     """NaN for a period of several steps, as only the steps' bands are kept."""
     hi80: float
     actual: float
+    scenario: str = ""
+    """The one that the plan used."""
+    scenario_change: float = 0
+    """What that added to the model's figure."""
 
     @property
     def miss(self) -> float:
@@ -58,7 +62,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class OverrideOutcome:
-    """An override of a period that has passed, beside the model's figure that it replaced."""
+    """An override of a period that has passed, beside the model's figure under the scenario."""
 
     series: str
     period: str
@@ -95,14 +99,23 @@ class TrackRecord:
             + _describe_misses([each for each in self.outcomes if each.series == name])
             for name in names[:_MOST_SERIES_IN_A_SUMMARY]
         ]
+        sentences += _describe_scenarios(self.outcomes)
         return " ".join(filter(None, [*sentences, _describe_overrides(self.overrides)]))
 
     def rows(self) -> Iterator[Row]:
         """Headings for people, and a row for each outcome."""
-        yield "Series", "Period", "Data up to", "Model", "Plan", "Actual", "Miss", "In 80% band"
+        headings = "Model", "Plan", "Actual", "Miss", "In 80% band"
+        yield "Series", "Period", "Data up to", *headings, "Scenario"
         for each in self.outcomes:
             numbers = each.model, each.plan, each.actual, each.miss
-            yield each.series, each.period, each.issued, *numbers, IN_BAND[each.in_band]
+            yield (
+                each.series,
+                each.period,
+                each.issued,
+                *numbers,
+                IN_BAND[each.in_band],
+                each.scenario,
+            )
 
     def override_rows(self) -> Iterator[Row]:
         """Headings for people, and a row for each override."""
@@ -179,9 +192,21 @@ def _outcomes(
         issued = period_title(calendar, issue.until, issue.until)
         steps = enumerate(issue.figures[node].T.tolist(), calendar.position(issue.starts[node]))
         known = {at: [*numbers, actuals[at]] for at, numbers in steps if at in actuals}
-        for at, title, (model, plan, *band, actual) in by_period(forecast, node, per, known):
+        for at, title, (model, tried, plan, *band, actual) in by_period(forecast, node, per, known):
             low, high = band if per == "step" else (np.nan, np.nan)
-            latest[at] = Outcome(name, issued, title, at, model, plan, low, high, actual)
+            latest[at] = Outcome(
+                name,
+                issued,
+                title,
+                at,
+                model,
+                plan,
+                low,
+                high,
+                actual,
+                issue.scenario,
+                tried - model,
+            )
     return [latest[at] for at in sorted(latest)]
 
 
@@ -205,7 +230,7 @@ def _override_outcomes(
             continue
         # A period that had begun was forecast with what had already happened of it.
         points = dict(
-            enumerate(issue.figures[node][0].tolist(), calendar.position(issue.starts[node]))
+            enumerate(issue.figures[node][1].tolist(), calendar.position(issue.starts[node]))
         )
         kind = forecast.hierarchy.series(node)[0].kind
         yield OverrideOutcome(
@@ -245,6 +270,17 @@ def _describe_misses(outcomes: Sequence[Outcome]) -> str:
         f"From {outcomes[0].period} to {outcomes[-1].period} the plan missed by "
         f"{amount(np.abs(misses).mean())} on average{lean}.{band * has_band}"
     )
+
+
+def _describe_scenarios(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    for name in dict.fromkeys(each.scenario for each in outcomes if each.scenario):
+        gain = sum(
+            abs(each.model - each.actual) - abs(each.model + each.scenario_change - each.actual)
+            for each in outcomes
+            if each.scenario == name
+        )
+        verdict = "helped" if gain > 0 else "hurt" if gain < 0 else "made no difference"
+        yield f"The plan used the scenario “{name}”, which by itself {verdict}."
 
 
 def _describe_overrides(overrides: Sequence[OverrideOutcome]) -> str:

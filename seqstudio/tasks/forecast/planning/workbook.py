@@ -6,6 +6,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.wording import figure
@@ -13,7 +15,14 @@ from seqstudio.data.export import WORKBOOK_COLUMNS, WORKBOOK_ROWS, new_workbook
 from seqstudio.tasks.forecast.planning.facts import Facts, Section
 from seqstudio.tasks.forecast.planning.figures import Figures
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
-from seqstudio.tasks.forecast.planning.outlook import Outlook, Time, Value, row_decimals
+from seqstudio.tasks.forecast.planning.outlook import (
+    Outlook,
+    Time,
+    Value,
+    measured,
+    percent_change,
+    row_decimals,
+)
 from seqstudio.tasks.forecast.planning.plan import Node
 from seqstudio.tasks.forecast.planning.rows import key_cells, key_headings, override_notes
 from seqstudio.tasks.forecast.planning.workbook_chart import CHART_ROWS, native_chart
@@ -84,6 +93,10 @@ class _Writer:
         column = node.column if node.keys else self.hierarchy.name(node)
         return [*key_cells(node), *([column] if self._by_column else [])]
 
+    def _cells(self, node: Node, values: np.ndarray) -> list[float]:
+        series = self.forecast.forecasts[node].series
+        return [measured(series, each) for each in values.tolist()]
+
     def _write_plan(self) -> None:
         depths, position = _depths(self.hierarchy), self.forecast.table.calendar.position
         distinct = {each.times[0]: each for each in self.figures.values()}.values()
@@ -99,7 +112,7 @@ class _Writer:
         def cells(node: Node) -> list[Value]:
             figures = self.figures[node]
             kind = ["Total" if node.is_total else "Series"] if self.hierarchy.totals else []
-            own = dict(zip(figures.times, figures.plan[POINT].tolist(), strict=True))
+            own = dict(zip(figures.times, self._cells(node, figures.plan[POINT]), strict=True))
             adds_up = self.forecast.forecasts[node].series.kind == "amount"
             total = [sum(own.values()) if adds_up else None] if summed else []
             return [*self._names(node), *kind, *map(own.get, times), *total]
@@ -136,9 +149,11 @@ class _Writer:
             for node in self.monitor.track(nodes, "Writing the details"):
                 own, names = self.figures[node], self._names(node)
                 notes = override_notes(forecast, node, own, overrides)
-                for index, bands in enumerate(own.plan.T.tolist()):
-                    more = [own.model[POINT, index], notes[index]] if changed else []
-                    yield [*names, Time(own.times[index], own.titles[index]), *bands, *more]
+                model = self._cells(node, own.model[POINT])
+                for index, bands in enumerate(own.plan.T):
+                    more = [model[index], notes[index]] if changed else []
+                    period = titled(Time(own.times[index], own.titles[index]))
+                    yield [*names, period, *self._cells(node, bands), *more]
 
         headings = [*self._headings, "Period", *_BANDS, *(_CHANGES if changed else ())]
         Worksheet(self.book, name).add_table(headings, rows(), self.monitor)
@@ -195,5 +210,6 @@ def _comments(figures: Figures) -> Iterator[tuple[str, str]]:
     periods = zip(figures.times, figures.model[POINT], figures.overrides, strict=True)
     for time, model, override in periods:
         if override:
-            text = f"Set by hand. The model expected {figure(model)}.\n{override.note}"
+            how = "" if override.change is None else f", as {percent_change(override.change)}"
+            text = f"Set by hand{how}. The model expected {figure(model)}.\n{override.note}"
             yield time, text.strip()[:_LONGEST_COMMENT]

@@ -12,6 +12,8 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.export import WORKBOOK_COLUMNS, workbook_date, write_text_cell
 from seqstudio.tasks.forecast.planning.outlook import (
     Change,
+    Percent,
+    Points,
     Share,
     Time,
     Value,
@@ -27,7 +29,12 @@ ROWS_TO_MEASURE = 200
 _HEADING = {"bold": True, "font_color": "#ffffff", "bg_color": ACCENT, "valign": "vcenter"}
 # The indent keeps a heading clear of its filter's button.
 _NUMBER = {"align": "right", "indent": 2}
-_PERCENT_FORMATS: dict[type, str] = {Share: "0%", Change: "+0%;-0%;0%"}
+_PERCENT_FORMATS: dict[type, str] = {
+    Share: "0%",
+    Change: "+0%;-0%;0%",
+    Percent: '0.0#"%"',
+    Points: '+0.0" points";-0.0" points";0.0" points"',
+}
 _A4, _WIDEST_COLUMN, _TALLEST_ROW, _LINE_HEIGHT, _FONT_SIZE = 9, 60, 409, 1.4, 11
 # The titles of periods, and the formats that show a date in the same way.
 _DATE_FORMATS = (

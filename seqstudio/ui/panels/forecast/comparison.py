@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor, QFont, QPixmap
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from seqstudio.data.export import csv_blocks
-from seqstudio.ui.panels.forecast.entry import decimals_for, written
+from seqstudio.ui.panels.forecast.entry import decimals_for, signed, written
 from seqstudio.ui.theme import SERIES_COLOURS, Colours, theme
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.plot import Plot
@@ -31,7 +31,8 @@ class Comparison:
     """The forecast of one series or total in the base, which comes first, and in each scenario."""
 
     names: Sequence[str]
-    in_use: int
+    chosen: int
+    """The one on show."""
     titles: Sequence[str]
     values: np.ndarray
     """(scenarios, periods)"""
@@ -45,9 +46,7 @@ class Comparison:
 
     def difference(self, value: float, base: float) -> str:
         """With its sign. Empty if it is too small to show."""
-        if not round(value - base, self.decimals):
-            return ""
-        return f"{'+' if value > base else '−'}{written(abs(value - base), self.decimals)}"
+        return signed(value - base, self.decimals) if round(value - base, self.decimals) else ""
 
     def sentence(self, index: int) -> str:
         """How a scenario compares with the base over the whole horizon."""
@@ -65,7 +64,7 @@ def _colour(index: int) -> str:
 
 
 class _Model(QAbstractTableModel):
-    """The whole horizon and then each period, by the base and each scenario with its difference."""
+    """The whole horizon and then each period, by scenario. The one on show has its difference."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,7 +74,7 @@ class _Model(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.shown.titles) + 1
 
     def columnCount(self, parent: Index = _TOP) -> int:
-        return 0 if parent.isValid() else max(0, 2 * len(self.shown.names) - 1)
+        return 0 if parent.isValid() else len(self.shown.names) + bool(self.shown.chosen)
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         shown, row = self.shown, index.row()
@@ -87,7 +86,7 @@ class _Model(QAbstractTableModel):
                 shown.difference(value, base) if is_difference else written(value, shown.decimals)
             )
         if role == _Role.ToolTipRole and scenario and base > 0:
-            return f"{value / base - 1:+.1%} against the base"
+            return f"{value / base - 1:+z.1%} against the base"
         if role == _Role.FontRole and not row:
             font = QFont()
             font.setWeight(QFont.Weight.DemiBold)
@@ -99,7 +98,7 @@ class _Model(QAbstractTableModel):
     def headerData(self, section: int, side: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if side == Qt.Orientation.Vertical:
             title = self.shown.titles[section - 1] if section else self.shown.whole_title
-            return title if role == _Role.DisplayRole else None
+            return title.replace(" (", "\n(") if role == _Role.DisplayRole else None
         scenario, is_difference = self._column(section)
         if role == _Role.DecorationRole and not is_difference:
             swatch = QPixmap(_SWATCH, _SWATCH)
@@ -113,10 +112,10 @@ class _Model(QAbstractTableModel):
         }
         return answers.get(role)
 
-    @staticmethod
-    def _column(column: int) -> tuple[int, bool]:
+    def _column(self, column: int) -> tuple[int, bool]:
         """A column's scenario, and whether it holds the difference from the base."""
-        return (column + 1) // 2, column > 0 and column % 2 == 0
+        chosen = self.shown.chosen
+        return column - (0 < chosen < column), bool(chosen) and column == chosen + 1
 
 
 class ComparisonTable(QTableView):
@@ -139,10 +138,14 @@ class ComparisonTable(QTableView):
         model.endResetModel()
         for column in range(model.columnCount()):
             self.setColumnWidth(column, self._width_of(column))
+        tall = COMPACT_ROW_HEIGHT + self.fontMetrics().lineSpacing()
+        for row, title in enumerate(comparison.titles, 1):
+            if "(" in title:
+                self.setRowHeight(row, tall)
         bar = self.verticalScrollBar()
         sides = self.verticalHeader().sizeHint().width() + bar.sizeHint().width() + 4
         self.setMaximumWidth(self.horizontalHeader().length() + sides)
-        self.scrollTo(model.index(0, 2 * comparison.in_use))
+        self.scrollTo(model.index(0, comparison.chosen + bool(comparison.chosen)))
         bar.setValue(scrolled)
 
     def _width_of(self, column: int) -> int:
@@ -155,7 +158,7 @@ class ComparisonTable(QTableView):
 
 
 class ComparisonPlot(Plot):
-    """A line for the base and for each scenario. That of the one in use is heavier."""
+    """A line for the base and for each scenario. That of the one on show is heavier."""
 
     def __init__(self, banner: Banner) -> None:
         super().__init__("Scenarios", banner, small=True)
@@ -190,28 +193,28 @@ class ComparisonPlot(Plot):
     def _label_periods(self) -> None:
         """As many as there is room for, away from the edges, where they would be cut off."""
         if shown := self._shown:
-            width = self.fontMetrics().horizontalAdvance(shown.titles[0]) + _PADDING
-            count = len(shown.titles)
+            titles = [each.partition(" (")[0] for each in shown.titles]
+            width, count = self.fontMetrics().horizontalAdvance(titles[0]) + _PADDING, len(titles)
             every = math.ceil(count / max(1, self.item.vb.width() // width))
             places = range(every // 2, count - (every - 1) // 2, every)
-            self.item.getAxis("bottom").setTicks([[(at, shown.titles[at]) for at in places]])
+            self.item.getAxis("bottom").setTicks([[(at, titles[at]) for at in places]])
 
     def paint_with(self, colours: Colours) -> None:
         if not (shown := self._shown):
             return
         has_dots = len(shown.titles) <= _MOST_DOTS
         for index, curve in enumerate(self._curves):
-            colour, is_in_use = _colour(index), index == shown.in_use
+            colour, is_chosen = _colour(index), index == shown.chosen
             style = Qt.PenStyle.SolidLine if index else Qt.PenStyle.DashLine
-            heavy = self.pen(colour, 2.5 if is_in_use else 1.5, style)
+            heavy = self.pen(colour, 2.5 if is_chosen else 1.5, style)
             curve.setPen(
                 heavy if len(shown.titles) <= 4 * _MOST_DOTS else self.hairline(colour, style)
             )
             curve.setSymbol("o" if has_dots else None)
-            curve.setSymbolSize(6 if is_in_use else 4)
+            curve.setSymbolSize(6 if is_chosen else 4)
             curve.setSymbolBrush(colour)
             curve.setSymbolPen(None)
-            curve.setZValue(is_in_use)
+            curve.setZValue(is_chosen)
 
     def read_at(self, x: float) -> tuple[float, str] | None:
         if not (shown := self._shown):

@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DriverRow:
-    """One driver of a series or a total, with its values in the scenario in use."""
+    """One driver of a series or a total, with its values in the scenario on show."""
 
     effect: DriverEffect
     values: np.ndarray

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from seqstudio.core.errors import UserError
 from seqstudio.tasks.forecast.planning.scenario_edits import Change
+from seqstudio.tasks.forecast.planning.scenarios import driver_sentences
 from seqstudio.ui.panels.forecast.driver_entry import DriverRow, Place, pasted_cells
 from seqstudio.ui.panels.forecast.entry import to_clipboard_text
 from seqstudio.ui.theme import theme, tinted
@@ -74,10 +75,9 @@ class _Model(QAbstractTableModel):
             }
         else:
             effect = self.rows[section].effect
-            lines = filter(None, (effect.text, effect.range_text, effect.assumed))
             answers = {
                 _Role.DisplayRole: effect.name,
-                _Role.ToolTipRole: plain_tip("\n".join(lines)),
+                _Role.ToolTipRole: plain_tip("\n".join(driver_sentences(effect))),
             }
         return answers.get(_Role(role))
 

@@ -1,5 +1,6 @@
 """The part of the Forecast page that needs a table: it joins the plan, its jobs and its widgets."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -11,6 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
 from seqstudio.data.tables.series import Table
 from seqstudio.models.pinned import CHRONOS
+from seqstudio.tasks.forecast.planning.edits import gone_nodes
 from seqstudio.tasks.forecast.planning.loading import Loaded, Reading
 from seqstudio.tasks.forecast.planning.plan import Plan
 from seqstudio.tasks.forecast.planning.tracking import usable_issues
@@ -20,6 +22,7 @@ from seqstudio.ui.panels.forecast.exports import PlanExporter
 from seqstudio.ui.panels.forecast.frame import PageFrame
 from seqstudio.ui.panels.forecast.jobs import ForecastJobs
 from seqstudio.ui.panels.forecast.library import PlanLibrary
+from seqstudio.ui.panels.forecast.moving import ask_to_move
 from seqstudio.ui.panels.forecast.notices import Notices
 from seqstudio.ui.panels.forecast.plan_bar import PlanBar
 from seqstudio.ui.panels.forecast.results import Results
@@ -156,6 +159,7 @@ class PlanEditor(QObject):
     def _tell_of_refresh(self, before: Table) -> None:
         table = self.open_plan.table
         assert table
+        assert self.open_plan.hierarchy
         assert self.library.loaded
         calendar = table.calendar
         old_end, new_end = (max(each.end for each in own.series) for own in (before, table))
@@ -164,10 +168,13 @@ class PlanEditor(QObject):
         lasts = (calendar.position(each.last) for each in self.open_plan.plan.overrides)
         if passed := sum(old_end <= last < new_end for last in lasts):
             text += f" Kept, though now in the past: {counted(passed, 'override')}."
-        show = {"Track record": partial(self._show_tab, _TRACK_RECORD)}
-        has_record = usable_issues(self.open_plan.issues, table)
+        actions: dict[str, Callable[[], object]] = {}
+        if gone_nodes(self.open_plan.plan, self.open_plan.hierarchy):
+            actions["Move changes…"] = partial(ask_to_move, self._page, self.open_plan)
+        if usable_issues(self.open_plan.issues, table):
+            actions["Track record"] = partial(self._show_tab, _TRACK_RECORD)
         self._page.banner.clear()
-        self._page.banner.add_notes(text, *table.repairs, actions=show if has_record else None)
+        self._page.banner.add_notes(text, *table.repairs, actions=actions or None)
 
     def _settled(self) -> None:
         """Go on with what a reading interrupted, or with what was changed while it ran."""

@@ -71,6 +71,17 @@ def typed_number(text: str, current: float, pasted: bool = False, is_share: bool
     return value
 
 
+def is_percent_change(text: str) -> bool:
+    """Whether what was typed is a change such as +10%."""
+    return bool(_CHANGE.fullmatch(text.strip())) and any(sign in text for sign in _PERCENT)
+
+
+def signed(value: float, decimals: int) -> str:
+    """A difference, with its sign unless it is too small to show."""
+    sign = "" if not round(value, decimals) else "+" if value > 0 else "−"
+    return sign + written(abs(value), decimals)
+
+
 def _number(digits: str, typed: str) -> float:
     from seqstudio.data.tables.numbers import is_flagged, parse_numbers
 

@@ -1,7 +1,7 @@
 """The cells of the table of numbers, and the overrides that typing in them makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ from PySide6.QtGui import QColor, QFont
 from seqstudio.core.errors import UserError
 from seqstudio.data.tables.series import Series
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
+from seqstudio.tasks.forecast.planning.outlook import COVERING_RANGE, in_percent, percent_change
 from seqstudio.tasks.forecast.planning.plan import Node, Override, Per
 from seqstudio.tasks.forecast.results import HI80, HI95, LO80, LO95, POINT, Bands
 from seqstudio.ui.panels.forecast.entry import (
     Entry,
     PasteTarget,
     decimals_for,
+    is_percent_change,
     typed_number,
     written,
 )
@@ -29,7 +31,10 @@ HEADINGS = {
     "Period": "",
     "Plan": "The forecast with your overrides and scenario. Type over it to change it",
     "Model": "The model’s own figure, which your changes leave as it is",
-    "Likely range": "Four outcomes in five should fall in here (the 80% band)",
+    "Likely range": (
+        "Four outcomes in five should fall in here (the 80% band). After an override, it covers "
+        "both the model’s range and that range moved to your figure"
+    ),
     "Last year": "What happened in the same period a year earlier",
     "Note": "Why you changed it",
 }
@@ -49,11 +54,22 @@ class Sheet:
     spans: list[tuple[str, str]]
     plan: Bands
     model: np.ndarray
+    before_overrides: np.ndarray
     actual: np.ndarray
     last_year: np.ndarray
     overrides: list[Override | None]
     unmet: frozenset[Override]
     decimals: int
+    least: float
+    """What a running total has already reached."""
+
+    @property
+    def unit(self) -> str:
+        return "%" if in_percent(self.series) else ""
+
+    def follows_override(self, row: int) -> bool:
+        """Whether an override, here or elsewhere, has visibly moved the plan."""
+        return bool(round(self.plan[POINT, row] - self.before_overrides[row], self.decimals))
 
     def moved(self, row: int) -> int:
         """Whether the plan is visibly above the model (1), below it (-1), or neither."""
@@ -70,14 +86,17 @@ class Sheet:
         own, current = self.overrides[entry.row], float(self.plan[POINT, entry.row])
         old_note = own.note if own else ""
         note = old_note if entry.note is None else " ".join(entry.note.split())
-        value = self._value(entry.figure, current, pasted) if entry.figure else None
-        if pasted and value == round(current, self.decimals):
-            value = None
-        if value is None and note == old_note:
+        value = change = None
+        if entry.figure and is_percent_change(entry.figure):
+            value, change = self._changed_by(entry.figure, entry.row)
+        elif entry.figure:
+            value = self._value(entry.figure, current, pasted)
+            value = None if pasted and value == round(current, self.decimals) else value
+        if value is not None:
+            return Override(self.node, *self.spans[entry.row], self._possible(value), note, change)
+        if note == old_note:
             return None
-        if value is None:
-            value = own.value if own else current
-        return Override(self.node, *self.spans[entry.row], value, note)
+        return replace(own or Override(self.node, *self.spans[entry.row], current), note=note)
 
     def without_sum(self, entries: Sequence[Entry]) -> Sequence[Entry]:
         """Pasted entries, less a total that came with its periods, from which it will follow.
@@ -103,35 +122,45 @@ class Sheet:
         return periods
 
     def _value(self, text: str, current: float, pasted: bool) -> float:
+        return typed_number(text, current, pasted, is_share=in_percent(self.series))
+
+    def _changed_by(self, text: str, row: int) -> tuple[float, float | None]:
+        """The figure after a percentage of what is still to come, and that against the model's."""
+        actual = float(self.actual[row])
+        ahead = typed_number(text, float(self.plan[POINT, row]) - actual)
+        model = float(self.before_overrides[row]) - actual
+        return actual + ahead, round((ahead - model) / abs(model), 12) if model else None
+
+    def _possible(self, value: float) -> float:
         low, high = self.series.bounds
-        is_reading = self.series.kind == "reading"
-        value = typed_number(text, current, pasted, is_share=is_reading and high == 100)
-        if is_reading and np.isfinite(high) and not low <= value <= high:
-            raise UserError(
-                f"{written(value)} is not possible: these values lie between {low:g} and {high:g}."
-            )
-        return value
+        if self.series.kind == "reading" and np.isfinite(high) and not low <= value <= high:
+            why = f"these values lie between {low:g} and {high:g}"
+        elif value < round(self.least, self.decimals):
+            why = f"this running total has already reached {written(self.least, self.decimals)}"
+        else:
+            return max(value, self.least)
+        raise UserError(f"{written(value)} is not possible: {why}.")
 
 
 def sheet_of(forecast: PlanForecast, node: Node, per: Per) -> Sheet:
     """The rows for a node that has a forecast."""
-    whole, periods = forecast.whole(node), forecast.figures(node, per)
+    whole, periods = forecast.by(per).whole(node), forecast.figures(node, per)
     series = forecast.forecasts[node].series
-    # A period that has begun includes what has happened, and the horizon's total does not.
-    total = "Still to come" if periods.actual.any() else "Total"
     return Sheet(
         node,
         series,
-        [_TOTAL_TITLES.get(series.kind, total), *periods.titles],
+        [_TOTAL_TITLES.get(series.kind, "Total"), *periods.titles],
         ["", *periods.times],
         [*whole.spans, *periods.spans],
         np.hstack([whole.plan, periods.plan]),
         np.append(whole.model[POINT], periods.model[POINT]),
+        np.append(whole.before_overrides, periods.before_overrides),
         np.append(whole.actual, periods.actual),
         np.append(whole.last_year, periods.last_year),
         [*whole.overrides, *periods.overrides],
         frozenset(forecast.unmet),
         decimals_for(periods.model[POINT] if periods.model[POINT].any() else periods.plan[POINT]),
+        forecast.reached(node) if series.kind == "running total" else -np.inf,
     )
 
 
@@ -205,7 +234,8 @@ class FiguresModel(QAbstractTableModel):
             LAST_YEAR: [sheet.last_year[row]],
         }[column]
         between = " to " if min(numbers) < 0 else "–"
-        return between.join(written(each, sheet.decimals, grouped) for each in numbers)
+        unit = sheet.unit if grouped and np.isfinite(numbers).all() else ""
+        return between.join(written(each, sheet.decimals, grouped) for each in numbers) + unit
 
     def widest(self, column: int) -> Sequence[str]:
         """Texts among which is the column's widest, found without wording every row."""
@@ -226,22 +256,35 @@ class FiguresModel(QAbstractTableModel):
         assert sheet
         own = sheet.overrides[row]
         if column == RANGE:
-            low, high = (written(sheet.plan[band, row], sheet.decimals) for band in (LO95, HI95))
-            return f"19 outcomes in 20 should fall between {low} and {high} (the 95% band)."
+            ends = sheet.plan[[LO95, HI95], row]
+            low, high = (written(end, sheet.decimals) + sheet.unit for end in ends)
+            text = f"19 outcomes in 20 should fall between {low} and {high} (the 95% band)."
+            return f"{COVERING_RANGE}\n{text}" if sheet.follows_override(row) else text
         if column != PLAN:
             return self.text(row, NOTE) if column == NOTE else ""
         model, lines = f"The model has {self.text(row, MODEL)}.", []
         if own and own in sheet.unmet:
-            typed = written(own.value, sheet.decimals)
+            typed = (
+                written(own.value, sheet.decimals)
+                if own.change is None
+                else percent_change(own.change)
+            )
             lines += [
                 f"You typed {typed}, but other overrides, or its parts’ limits, prevent it.",
                 model,
             ]
+        elif own and own.change is not None:
+            base = "what is still to come" if sheet.actual[row] else "the model’s figure"
+            base += f" in “{self.scenario}”" if self.scenario else ""
+            lines += [f"Your override: {percent_change(own.change)} on {base}. {model}", own.note]
         elif own:
             lines += [f"Your override. {model}", own.note]
         elif sheet.moved(row):
-            scenario = f"the scenario “{self.scenario}” or " if self.scenario else ""
-            lines.append(f"Moved by {scenario}an override elsewhere. {model}")
+            is_overridden = not np.isclose(sheet.plan[POINT, row], sheet.before_overrides[row])
+            causes = ["an override elsewhere"] if is_overridden else []
+            if not np.isclose(sheet.before_overrides[row], sheet.model[row]):
+                causes.insert(0, f"the scenario “{self.scenario}”")
+            lines.append(f"Moved by {' and '.join(causes)}. {model}")
         if sheet.series.kind == "amount" and (actual := sheet.actual[row]):
             lines.append(
                 f"It includes {written(actual, sheet.decimals)} that has already happened."
@@ -254,7 +297,7 @@ class FiguresModel(QAbstractTableModel):
         return f"={text}" if is_negative else text
 
     def _look(self, row: int, column: int, role: int) -> Any:
-        """An override is bold, with a pencil. A figure that has moved is slanted, with an arrow."""
+        """An override is bold, with a pencil or %. A figure that has moved is slanted."""
         sheet, colours = self.sheet, theme().colours
         assert sheet
         own = sheet.overrides[row] if column == PLAN else None
@@ -269,7 +312,8 @@ class FiguresModel(QAbstractTableModel):
             font.setItalic(bool(moved))
             return font
         if own:
-            return glyph_icon("alert" if is_unmet else "pencil", colour)
+            sign = "pencil" if own.change is None else "percent"
+            return glyph_icon("alert" if is_unmet else sign, colour)
         return glyph_icon("arrow-up" if moved > 0 else "arrow-down", colours.own) if moved else None
 
 

@@ -34,12 +34,15 @@ class Headline(PlanView):
         # Most verdicts take two lines, and what is under them should not jump for a shorter one.
         self.verdict.setMinimumHeight(2 * self.verdict.fontMetrics().lineSpacing() + 2)
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.setLayout(column(self.name, self.verdict, gap=4))
+        self.scenario = label(role="heading", wrap=True)
+        self.setLayout(column(self.name, self.scenario, self.verdict, gap=4))
 
     def refresh(self) -> None:
         plan, forecast = self.open_plan, self.open_plan.shown
         assert plan.hierarchy
         self.name.setText(plan.hierarchy.name(plan.node))
+        self.scenario.setText(f"With the scenario “{plan.plan.scenario}”")
+        self.scenario.setVisible(bool(plan.plan.scenario))
         self.verdict.setText(self._verdict())
         self.verdict.setToolTip(plain_tip(forecast.details() if forecast else ""))
 

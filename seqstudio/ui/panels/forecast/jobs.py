@@ -7,10 +7,11 @@ from typing import Any
 
 from PySide6.QtCore import QObject
 
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Event, Failed, Monitor, Notice, Outcome, Partial, Phase, Point, Work
 from seqstudio.core.preferences import preferences
 from seqstudio.data.tables.series import Series
-from seqstudio.models.registry import open_model
+from seqstudio.models.registry import find_model, open_model
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.hierarchy import node_of
 from seqstudio.tasks.forecast.planning.loading import Loaded
@@ -98,7 +99,7 @@ class ForecastJobs(QObject):
         if not (loaded and self._loaded and loaded.table is self._loaded.table):
             self._cache, saved = {}, loaded and loaded.snapshot
         self._loaded, self._method, self._obstacle = loaded, method, obstacle
-        self._made = saved if saved and saved.method == method else None
+        self._made = saved if saved and saved.method == _identity(method) else None
         self._series, self._draft, self._is_ready = {}, None, False
         if self.is_current:
             self._show()
@@ -120,6 +121,8 @@ class ForecastJobs(QObject):
         self._stop()
         if self._loaded and not self._obstacle:
             assert self._open.table
+            if self._made and self._made.method != _identity(self._method):
+                self._made, self._series, self._cache = None, {}, {}
             own = set(self._open.table.series)
             self._series = {node: each for node, each in self._series.items() if each.series in own}
             self._open.busy = True
@@ -143,7 +146,12 @@ class ForecastJobs(QObject):
         reading = loaded.reading
         only_tests = self.is_current if made else len(request.table.series) == 1
         snapshot = partial(
-            Snapshot, reading.source.digest, reading.options, loaded.table, name, plan.marks
+            Snapshot,
+            reading.source.digest,
+            reading.options,
+            loaded.table,
+            _identity(name),
+            plan.marks,
         )
 
         def work(monitor: Monitor) -> None:
@@ -298,6 +306,14 @@ class ForecastJobs(QObject):
         else:
             stage = _DRAFT if self._draft and node_of(self._draft.series) == node else _FORECASTING
         return stage[0] if self._open.busy or self.series_runner.busy else stage[1]
+
+
+def _identity(method: str) -> str:
+    """What a forecast was made by. A model that is trained again under its name has another."""
+    try:
+        return f"{method} {find_model(method, TASK.name).revision}"
+    except UserError:
+        return method  # Opening the model says what is wrong with it.
 
 
 def _relay_test(report: Callable[[Event], None], event: Event) -> None:

@@ -346,7 +346,7 @@ class PlanLibrary(QObject):
         if number != self.number or self._is_newer(loaded.reading.source):
             # A refresh can come before the plan's model has run, if another made the snapshot.
             saved = loaded.snapshot.forecast if loaded.snapshot else None
-            self._whole = saved and saved.adjusted(plan.overrides, plan.edits)
+            self._whole = saved and saved.under(plan)
         self.loaded, self.view, self._saved, self._pending = loaded, view, plan, None
         self._source.show_options(loaded.reading.options)
         self._show_rows()

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from seqstudio.core.wording import counted
+from seqstudio.core.wording import counted, listed
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.tasks.forecast.planning.corrections import (
     mark_on,
@@ -18,13 +18,15 @@ from seqstudio.tasks.forecast.planning.corrections import (
     with_mark,
     without,
 )
-from seqstudio.tasks.forecast.planning.edits import node_name
+from seqstudio.tasks.forecast.planning.edits import gone_nodes, node_name
+from seqstudio.tasks.forecast.planning.outlook import anomaly_means, in_percent, percent_change
 from seqstudio.tasks.forecast.planning.periods import step_titles
 from seqstudio.tasks.forecast.planning.plan import Mark, Node, Override
 from seqstudio.tasks.forecast.planning.tracking import period_title
 from seqstudio.tasks.forecast.results import Anomaly
 from seqstudio.tasks.forecast.wording import span_title, step_noun
-from seqstudio.ui.panels.forecast.entry import decimals_for, written
+from seqstudio.ui.panels.forecast.entry import decimals_for, signed, written
+from seqstudio.ui.panels.forecast.moving import MOVE_TITLE, ask_to_move
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.plan_view import PlanView
 from seqstudio.ui.widgets.basics import button, column, frame, label, row
@@ -37,12 +39,19 @@ _UNUSUAL = (
     Column("When"),
     Column("What"),
     Column("Value", "For a run of values, their mean", 60),
-    Column("Expected", "What the season, holidays and drivers would have given", 78),
+    Column(
+        "Expected", "What the season, holidays and drivers would have given; of a run, the mean", 78
+    ),
     Column(
         "Status", "One that is set aside is replaced by the expected value, for the forecast", 60
     ),
 )
-_CHANGES = (Column("Series"), Column("When"), Column("Change", "", 92), Column("Note"))
+_CHANGES = (
+    Column("Series"),
+    Column("When"),
+    Column("Change", "Against the model’s figure, and what it comes to", 104),
+    Column("Note"),
+)
 _period_title = lru_cache(maxsize=4096)(period_title)
 
 
@@ -143,14 +152,14 @@ class UnusualValues(PlanView):
         assert self.open_plan.table
         return self.open_plan.table.calendar
 
-    def _fill(self, listed: list[Found]) -> None:
+    def _fill(self, found: list[Found]) -> None:
         hierarchy, before = self.open_plan.hierarchy, self._current()
         assert hierarchy
-        self.listed = listed
-        times = step_titles(self._calendar, np.array([each.anomaly.start for each in listed], int))
-        means = np.array([_means(each.anomaly) for each in listed])
+        self.listed = found
+        times = step_titles(self._calendar, np.array([each.anomaly.start for each in found], int))
+        means = np.array([anomaly_means(each.anomaly) for each in found])
         decimals, noun, rows = decimals_for(means), step_noun(self._calendar), []
-        for each, time, numbers in zip(listed, times, means.tolist(), strict=True):
+        for each, time, numbers in zip(found, times, means.tolist(), strict=True):
             length = f",\n{counted(len(each.steps), noun)}" if len(each.steps) > 1 else ""
             rows.append(
                 [
@@ -166,7 +175,7 @@ class UnusualValues(PlanView):
         if before:
             same = (
                 at
-                for at, each in enumerate(listed)
+                for at, each in enumerate(found)
                 if each.node == before.node and before.steps.start in each.steps
             )
             self.table.choose(*list(same)[:1])
@@ -207,13 +216,6 @@ class UnusualValues(PlanView):
         )
 
 
-def _means(anomaly: Anomaly) -> tuple[float, float]:
-    known = ~np.isnan(anomaly.values)
-    if not known.any():
-        return np.nan, float(anomaly.expected.mean())
-    return float(anomaly.values[known].mean()), float(anomaly.expected[known].mean())
-
-
 class Changes(PlanView):
     """All of the plan's overrides and marks, with their notes. Any can be removed."""
 
@@ -231,10 +233,11 @@ class Changes(PlanView):
         delete = self.table.addAction("Remove", QKeySequence.StandardKey.Delete, self._remove)
         delete.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
         self.about = label(role="muted", wrap=True)
+        self.scope = label(role="heading", wrap=True)
         self.button = button("Remove", self._remove)
-        self.setLayout(
-            column((self.table, 1), frame(row((self.about, 1), self.button), "tools"), gap=4)
-        )
+        self.move_button = button(MOVE_TITLE, lambda: ask_to_move(self, open_plan))
+        tools = frame(row((self.about, 1), self.move_button, self.button), "tools")
+        self.setLayout(column(self.scope, (self.table, 1), tools, gap=4))
         self.table.chosen.connect(self._choose)
         self.table.opened.connect(lambda index: self.opened.emit(self.listed[index]))
         self.table.selectionModel().selectionChanged.connect(self._enable)
@@ -242,23 +245,26 @@ class Changes(PlanView):
     def refresh(self) -> None:
         plan = self.open_plan
         assert plan.table
-        listed: list[Override | Mark] = [*plan.plan.overrides, *plan.plan.marks]
-        if (state := (listed, plan.hierarchy, plan.complete)) != self._state:
-            self._state, self.listed = state, listed
+        assert plan.hierarchy
+        changes: list[Override | Mark] = [*plan.plan.overrides, *plan.plan.marks]
+        if (state := (changes, plan.hierarchy, plan.complete, plan.plan.edits)) != self._state:
+            self._state, self.listed = state, changes
             self.table.fill(self._rows(plan.table.calendar))
         self.table.setColumnHidden(0, len(plan.table.series) == 1)
-        self.about.setText(
-            "Every override and mark of this plan."
-            if listed
-            else "Overrides typed in Numbers, and marks made on the plot, are listed here."
-        )
+        scenario = f", which uses the scenario “{name}”" if (name := plan.plan.scenario) else ""
+        self.scope.setText(f"All changes in the whole plan{scenario}")
+        gone = gone_nodes(plan.plan, plan.hierarchy)
+        self.move_button.setVisible(bool(gone))
+        about = "Overrides typed in Numbers, and marks made on the plot, are listed here."
+        if gone:
+            about = f"No longer in the table: {listed(map(node_name, gone), 2)}."
+        self.about.setText(about if gone or not changes else "")
         self._enable()
 
     def _rows(self, calendar: Calendar) -> list[list[Cell]]:
         plan, rows = self.open_plan, []
         spans = [steps_of(calendar, each) for each in self.listed]
         starts = step_titles(calendar, np.array([steps.start for steps in spans], int))
-        decimals = decimals_for(np.array([each.value for each in plan.plan.overrides]))
         unmet = set(plan.forecast.unmet if plan.forecast else ())
         for each, steps, title in zip(self.listed, spans, starts, strict=True):
             if len(steps) > 1:
@@ -266,7 +272,7 @@ class Changes(PlanView):
             if isinstance(each, Mark):
                 change, remark = Cell("Typical" if each.typical else "Not typical"), ""
             else:
-                change = Cell(written(each.value, decimals), each.value)
+                change = self._change(each)
                 is_past = plan.complete and plan.forecast and not plan.forecast.is_current(each)
                 remark = (
                     "(not met)" if each in unmet else "(not in this forecast)" if is_past else ""
@@ -281,6 +287,18 @@ class Changes(PlanView):
                 ]
             )
         return rows
+
+    def _change(self, override: Override) -> Cell:
+        """By how much it changes the model's figure, and to what."""
+        forecast, share = self.open_plan.forecast, override.change
+        if not (forecast and forecast.is_current(override)):
+            return Cell(f"to {written(override.value)}" if share is None else percent_change(share))
+        model, wanted = forecast.model_figure(override), forecast.wanted(override)
+        decimals = decimals_for(np.array([model, wanted]))
+        is_share = in_percent(forecast.forecasts[override.node].series)
+        by = signed(wanted - model, decimals) + " points" * is_share
+        to = written(wanted, decimals) + "%" * is_share
+        return Cell(f"{by if share is None else percent_change(share)}\nto {to}", wanted - model)
 
     def _enable(self) -> None:
         self.button.setEnabled(self.table.selectionModel().hasSelection())

@@ -91,7 +91,7 @@ class OpenPlan(QObject):
     def set_forecast(
         self, forecast: PlanForecast | None, complete: bool = True, status: str = ""
     ) -> None:
-        self.forecast = forecast and forecast.adjusted(self.plan.overrides, self.plan.edits)
+        self.forecast = forecast and forecast.under(self.plan).by(self.per)
         self.complete, self.status = complete and forecast is not None, status
         self.changed.emit()
 
@@ -126,7 +126,7 @@ class OpenPlan(QObject):
         if (plan.marks, plan.totals, plan.model) != (before.marks, before.totals, before.model):
             self.complete = False
         if self.forecast:
-            self.forecast = self.forecast.adjusted(plan.overrides, plan.edits)
+            self.forecast = self.forecast.under(plan)
         self.edited.emit(before, plan)
         self.changed.emit()
         if self.node != node:
@@ -139,7 +139,7 @@ class OpenPlan(QObject):
 
     def set_per(self, per: Per) -> None:
         if per != self.per:
-            self.per = per
+            self.per, self.forecast = per, self.forecast and self.forecast.by(per)
             self.selected.emit()
 
     def _replay(self, before: Plan, after: Plan) -> None:

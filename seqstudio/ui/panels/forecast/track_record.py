@@ -20,6 +20,7 @@ from seqstudio.tasks.forecast.planning.tracking import (
     track_record,
     usable_issues,
 )
+from seqstudio.tasks.forecast.wording import step_noun
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.plan_view import PlanView
@@ -31,7 +32,9 @@ from seqstudio.ui.widgets.table import ROW_HEIGHT, Cell, Column, SortableTable
 
 _OUTCOMES = (
     Column("Period"),
-    Column("Data up to", "The last period that was known when the forecast was made"),
+    Column(
+        "Data up to", "The last period that was known when the forecast was made, and its scenario"
+    ),
     Column("Model", "The model’s own forecast", 84),
     Column("Plan", "With your overrides and your scenario", 84),
     Column("Happened", "", 92),
@@ -41,7 +44,7 @@ _OUTCOMES = (
 _OVERRIDES = (
     Column("Override of"),
     Column("Note"),
-    Column("Model", "The figure that it replaced", 84),
+    Column("Model", "The figure that it replaced: the model’s, under the plan’s scenario", 84),
     Column("Yours", "", 84),
     Column("Happened", "", 92),
     Column("Gain", "How much nearer it was than the model", 84),
@@ -95,15 +98,19 @@ class TrackRecordView(PlanView):
         self._list_issues(plan.table.calendar, [each.until for each in issues])
         self._shown = state, (until := self.issue.currentData())
         chosen = [each for each in issues if until in ("", each.until)]
-        record = (
-            track_record(chosen, forecast, [node], per) if forecast and chosen else TrackRecord()
-        )
+        record, lead = TrackRecord(), ""
+        if forecast and chosen:
+            record = track_record(chosen, forecast, [node], per)
+            if per != "step" and not record.outcomes:
+                noun = step_noun(plan.table.calendar)
+                lead = f"No whole {per} has passed since a forecast, so this is by {noun}."
+                record, per = track_record(chosen, forecast, [node]), "step"
         self.record, name = record, plan.hierarchy.name(node)
         if not issues:
             return
         self.name.setText(name)
-        nothing = "No earlier forecast covers a whole period that has happened since."
-        summary = (nothing if not record.outcomes else "", record.summary())
+        nothing = f"No earlier forecast of {name} covers a period that has happened since."
+        summary = (lead if record.outcomes else nothing, record.summary())
         self.summary.setText(" ".join(summary).strip() if forecast else plan.status)
         past = by_period(forecast, node, per, happened(forecast, node)) if forecast else ()
         self.plot.show_record(record, list(past))
@@ -129,6 +136,7 @@ class TrackPlot(Plot):
         super().__init__("Track record", banner, small=True)
         self._record, self._range = TrackRecord(), (0.0, 1.0)
         self.item.setMouseEnabled(False, False)
+        self.item.getAxis("left").write = written
         self.band = pg.BarGraphItem(x=[0], y0=[0], y1=[0], width=0.5)
         self.item.addItem(self.band)
         self.actual, self.model, self.plan = (self.item.plot() for _ in range(3))
@@ -149,6 +157,8 @@ class TrackPlot(Plot):
         starts, titles, values = zip(
             *past[max(first - _PERIODS_OF_CONTEXT, 0) : last + 1], strict=True
         )
+        widest = written(np.nanmax(np.abs([*values, *plan, *model, *high])))
+        self.item.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance(f"-{widest}00"))
         few = len(starts) <= _MOST_DOTS
         self.actual.setData(starts, values, symbol="o" if few else None)
         self.plan.setData(at, plan, symbol="d" if few else None)
@@ -205,9 +215,10 @@ def _numbers(decimals: int, *values: float) -> list[Cell]:
 
 
 def _outcome_cells(each: Outcome, decimals: int) -> list[Cell]:
+    made = f"{each.issued}, “{each.scenario}”" if each.scenario else each.issued
     return [
         Cell(each.period, each.position),
-        Cell(each.issued, each.position),
+        Cell(made, each.position, help=made),
         *_numbers(decimals, each.model, each.plan, each.actual, each.miss),
         Cell(IN_BAND[each.in_band]),
     ]
