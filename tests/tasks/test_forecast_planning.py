@@ -12,6 +12,7 @@ from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.tables.calendars import DAY, HOUR, MONDAY, WEEK, Fixed, Months, Steps, Weekdays
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.methods import ready_method
+from seqstudio.tasks.forecast.planning.absorption import describe_absorption
 from seqstudio.tasks.forecast.planning.edits import explain_unmet, unused_edits, with_edits_moved
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
@@ -376,3 +377,16 @@ def test_edits_move_to_another_series_unless_one_would_be_lost():
     assert with_edits_moved(plan_on(old), old, NORTH_BEANS) == plan_on(NORTH_BEANS)
     with pytest.raises(UserError, match="already has a change"):
         with_edits_moved(plan_on(old), old, NORTH)
+
+
+def test_only_the_overrides_that_absorb_a_scenario_are_named(demand):
+    edits = [DriverEdit(BEANS, "Price", time, 2, True) for time in ("2027-03-01", "2027-05-01")]
+    overrides = [
+        Override(NORTH_BEANS, "2027-05-01", "2027-05-01", 900),
+        Override(EVERYTHING, "2027-04-01", "2027-06-01", 1, change=0.1),
+        Override(NORTH, *MARCH, 5000),
+    ]
+    changed = demand.adjusted(overrides, edits)
+    assert changed.absorbing(Node("Units", ("South", None))) == []
+    text = describe_absorption(changed, EVERYTHING, "{:,.0f}".format)
+    assert text.startswith("The override of North / All in Mar 2027 is fixed. Without it")

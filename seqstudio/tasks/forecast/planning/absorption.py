@@ -1,13 +1,13 @@
 """How much of a scenario's effect the user's fixed overrides take away."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from seqstudio.core.wording import listed
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
-from seqstudio.tasks.forecast.planning.plan import Node
+from seqstudio.tasks.forecast.planning.plan import Node, Override
 from seqstudio.tasks.forecast.planning.tracking import period_title
 
-_MOST_NAMED = 2
+_MOST_NAMED, _MOST_TRIED_SINGLY = 2, 6
 
 
 def describe_absorption(forecast: PlanForecast, node: Node, write: Callable[[float], str]) -> str:
@@ -17,14 +17,18 @@ def describe_absorption(forecast: PlanForecast, node: Node, write: Callable[[flo
     """
     if not (fixed := forecast.absorbing(node)):
         return ""
-    left_out = set(fixed)
-    others = [each for each in forecast.overrides if each not in left_out]
-    effect, freed = (
-        _effect(forecast, node),
-        _effect(forecast.adjusted(others, forecast.edits), node),
-    )
-    if write(abs(freed - effect)) == write(0):
+    freed = _effect(forecast, node, set(fixed))
+
+    def matters(left_out: Collection[Override]) -> bool:
+        return write(abs(_effect(forecast, node, left_out) - freed)) != write(0)
+
+    if not matters(()):
         return ""
+    if 1 < len(fixed) <= _MOST_TRIED_SINGLY:
+        # One within a total that follows the scenario, for example, takes nothing from that total.
+        for each in tuple(fixed):
+            if not matters(rest := [other for other in fixed if other != each]):
+                fixed = rest
     calendar, name = forecast.table.calendar, forecast.hierarchy.name
     names = listed(
         (f"{name(each.node)} in {period_title(calendar, each.first, each.last)}" for each in fixed),
@@ -39,5 +43,8 @@ def describe_absorption(forecast: PlanForecast, node: Node, write: Callable[[flo
     return f"The overrides of {names} are fixed. Without them, the scenario would {result}."
 
 
-def _effect(forecast: PlanForecast, node: Node) -> float:
-    return forecast.outline(node)[0] - forecast.adjusted(forecast.overrides).outline(node)[0]
+def _effect(forecast: PlanForecast, node: Node, left_out: Collection[Override]) -> float:
+    """What the scenario adds to a node's whole horizon, without some of the overrides."""
+    kept = [each for each in forecast.overrides if each not in left_out]
+    tried, base = forecast.adjusted(kept, forecast.edits), forecast.adjusted(kept)
+    return tried.outline(node)[0] - base.outline(node)[0]

@@ -141,15 +141,14 @@ class PlanForecast:
         return float(sum(each.values[-1] for each in self.hierarchy.series(node)))
 
     def absorbing(self, node: Node) -> list[Override]:
-        """The fixed overrides that hold some of a node's series against the scenario's effect."""
-        moved, members = ~np.isclose(self._tried, self._points), self.hierarchy.members[node]
-        return [
-            each
+        """The fixed overrides that hold a node's series against the scenario, the largest first."""
+        moved, members = np.abs(self._tried - self._points), self.hierarchy.members[node]
+        sizes = {
+            each: moved[target.series, target.steps.start : target.steps.stop].sum()
             for each, target in self._targets.items()
-            if each.change is None
-            and moved[target.series, target.steps.start : target.steps.stop].any()
-            and np.isin(target.series, members).any()
-        ]
+            if each.change is None and np.isin(target.series, members).any()
+        }
+        return sorted(filter(sizes.get, sizes), key=lambda each: -sizes[each])
 
     def figures(self, node: Node, per: Per = "step") -> Figures:
         """A node's figures for each period of the horizon."""

@@ -129,6 +129,7 @@ class ScenariosView(PlanView):
         scenario = (self.choice, 2), row(*tools, gap=0)
         top = row(*scenario, STRETCH, label("Change by"), self.percent, self.apply_button, gap=6)
         compared = row((self.table, 100), (self.plot, 1), gap=4)
+        compared.addStretch()
         drivers = column(self.grid, self.hint, gap=3)
         outcome = row((column(self.outcome, self.absorbed, gap=2), 1), self.use_button)
         work = column(top, self.banner, drivers, outcome, (compared, 1), gap=8)
