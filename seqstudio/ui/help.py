@@ -24,7 +24,7 @@ _KEYS = {
     "Ctrl+O, Ctrl+V": "Open a file; paste a photo or cells",
     "Ctrl+Z": "Undo; in Forecast, a mark, an override or a change to a scenario",
     "F5": "Refresh the plan from its file, in Forecast",
-    "Ctrl+F": "Search, in Translate, Caption and Embeddings",
+    "Ctrl+F": "Search, in Translate, Caption, Forecast and Embeddings",
     "Ctrl+S": "Save the translation, in Translate",
     "Ctrl+Shift+S": "Swap the languages, in Translate",
     "F8, Shift+F8": "Go to the next or the previous doubtful sentence, in Translate",

@@ -27,9 +27,11 @@ _OWN = Qt.FindChildOption.FindDirectChildrenOnly
 class Page(QWidget):
     """The base of every page: a banner, a background runner and a row of actions."""
 
+    banner_type = Banner
+
     def __init__(self) -> None:
         super().__init__()
-        self.banner = Banner()
+        self.banner = self.banner_type()
         self.runner = Runner(self)
         self.activity = Activity(self.runner)
         self.first_field: QWidget = self

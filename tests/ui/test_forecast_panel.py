@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 from python_calamine import CalamineWorkbook
 
 from seqstudio.core.jobs import Monitor
@@ -204,3 +204,59 @@ def test_a_question_comes_with_the_rows_that_it_is_about(user, write):
             user.drop(sales)
     page.banner.dismissed.emit()
     assert (source.file_name.text(), source.rows.item(0, 0).text()) == ("sales.csv", "2021")
+
+
+def shelf(write):
+    """Cola ends in a stock-out, Juice had a spike, Beer has stopped and Energy is new."""
+    rows = ["Month,Product,Units"]
+    for name, months in (
+        ("Water", range(48)),
+        ("Juice", range(48)),
+        ("Cola", range(48)),
+        ("Beer", range(30)),
+        ("Energy", range(43, 48)),
+    ):
+        for at in months:
+            odd = {("Cola", 46): 0, ("Cola", 47): 0, ("Juice", 30): 6000}
+            units = odd.get((name, at), 1000 + at * 37 % 50)
+            rows.append(f"{2023 + at // 12}-{at % 12 + 1:02}-01,{name},{units}")
+    return write("shelf.csv", "\n".join(rows))
+
+
+def test_the_banner_leads_with_the_assumption_and_lists_the_rest_once(user, write):
+    page = use(user, "classical")
+    user.drop(shelf(write))
+    banner, top = page.banner, page.stack.y()
+    assert banner.text.text().startswith("Cola: Nov 2026 to Dec 2026 came to 0")
+    assert banner.text.text().endswith("a stock-out that will end, and set aside.")
+    assert banner.notes[-1].startswith("Juice: Set aside")
+    for word, count in (("Cola", 1), ("stopped", 1), ("stood in", 0)):
+        assert sum(word.lower() in note.lower() for note in banner.notes) == count
+
+    user.qtbot.mouseClick(banner.more, Qt.MouseButton.LeftButton)
+    listed = [each.text() for each in banner.list.findChildren(QLabel) if each.wordWrap()]
+    assert (listed, banner.list.isVisible(), page.stack.y()) == (banner.notes, True, top)
+    user.qtbot.keyClick(banner.list, Qt.Key.Key_Escape)
+    assert not banner.list.isVisible()
+
+    page.open_plan.select(page.open_plan.hierarchy.leaves[-1])
+    show_tab(user, "Diagnostics")
+    assert "In this forecast: Naive stood in" in user.settle().results.evidence.fallbacks.text()
+
+
+def test_a_dismissed_banner_stays_away_and_its_notes_stay_at_hand(user, write):
+    page = use(user, "classical")
+    banner, shown = page.banner, []
+    [close] = [each for each in banner.findChildren(QPushButton) if each.toolTip() == "Dismiss"]
+
+    def dismiss(_event):
+        if banner.isVisible():
+            shown.append(banner.text.text())
+            user.click(close)
+
+    page.runner.reported.connect(dismiss)
+    user.drop(shelf(write))
+    assert len(shown) == 1
+    assert (banner.isVisible(), banner.opener.isVisible()) == (False, True)
+    assert banner.notes[0].startswith("Cola")
+    assert banner.opener.text().strip() == f"{len(banner.notes)} notes"

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QFrame, QPushButton
 
 from seqstudio.core.jobs import Failed, Outcome
@@ -14,7 +13,7 @@ from seqstudio.ui.widgets.basics import STRETCH, button, column, glyph, icon_but
 
 Actions = Mapping[str, Callable[[], object]]
 
-_MOST_NOTES, _MOST_FOLDED_NOTES, _MOST_BUTTONS_BESIDE = 4, 10, 3
+_MOST_NOTES, _MOST_BUTTONS_BESIDE = 4, 3
 
 
 def report_action(failure: Failed) -> Actions:
@@ -35,23 +34,18 @@ class Banner(QFrame):
         self.text = label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons: list[QPushButton] = []
-        self.folds_notes = False
-        """Whether added notes take one line until the user asks for more."""
-        self.more = button("More", self._unfold, "quiet")
-        self._is_folded = False
         self._notes: list[str] = []
         self._offered: Actions = {}
         self._pending = ""
         """The question or error on show, which the end of an export must not replace."""
         self._icon = glyph("information-outline", 20)
         self._actions, self._under = row(), row(STRETCH)
-        close = self._close = icon_button("Dismiss", self.clear, "close")
+        close = self._close = icon_button("Dismiss", self._dismiss, "close")
         close.clicked.connect(self.dismissed)
         middle = column(self.text, self._under, gap=0)
-        layout = row(self._icon, (middle, 1), self.more, self._actions, close, gap=10)
+        layout = row(self._icon, (middle, 1), self._actions, close, gap=10)
         layout.setContentsMargins(12, 7, 6, 7)
         self.setLayout(layout)
-        self.more.hide()
         self.hide()
 
     @property
@@ -73,12 +67,9 @@ class Banner(QFrame):
             return
         offered = actions or (self._offered if self._notes else {})
         notes = list(dict.fromkeys([*self._notes, *texts]))
-        most = _MOST_FOLDED_NOTES if self.folds_notes else _MOST_NOTES
-        more = f" And {len(notes) - most:,} more." if len(notes) > most else ""
-        folded = self._is_folded if self._notes else self.folds_notes
-        self.show_note(" ".join(notes[:most]) + more, offered)
+        more = f" And {len(notes) - _MOST_NOTES:,} more." if len(notes) > _MOST_NOTES else ""
+        self.show_note(" ".join(notes[:_MOST_NOTES]) + more, offered)
         self._notes, self._offered = notes, offered
-        self._fold(folded)
 
     def show_error(self, text: str, actions: Actions | None = None) -> None:
         self._show("error", text, actions or {})
@@ -108,26 +99,11 @@ class Banner(QFrame):
         if self._pending == text:
             self.clear()
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fold(self._is_folded)
-
-    def _fold(self, folded: bool) -> None:
-        self._is_folded, metrics = folded, self.text.fontMetrics()
-        self.text.setMaximumHeight(metrics.height() if folded else self.maximumHeight())
-        side = Qt.AlignmentFlag.AlignTop if folded else Qt.AlignmentFlag.AlignVCenter
-        self.text.setAlignment(Qt.AlignmentFlag.AlignLeft | side)
-        if folded and (layout := self.layout()):
-            layout.activate()
-        self.more.setVisible(
-            folded and metrics.horizontalAdvance(self.text.text()) > self.text.width()
-        )
-
-    def _unfold(self) -> None:
-        self._fold(False)
+    def _dismiss(self) -> None:
+        self.clear()
 
     def _report(self, text: str, show_alone: Callable[[], None]) -> None:
         if self._pending:
-            self._unfold()
             self.text.setText(f"{self._pending}\n{text}")
             self.setAccessibleName(self.text.text())
         else:
@@ -136,7 +112,6 @@ class Banner(QFrame):
 
     def _show(self, role: str, text: str, actions: Actions) -> None:
         self._notes = []
-        self._unfold()
         self._pending = text if actions or role == "error" else ""
         self.text.setText(text)
         self.setAccessibleName(text)
@@ -164,5 +139,5 @@ class Banner(QFrame):
         self.show()
 
     def _act(self, action: Callable[[], object]) -> None:
-        self.clear()
+        self._dismiss()
         action()

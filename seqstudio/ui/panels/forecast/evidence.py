@@ -26,10 +26,10 @@ _METHOD, _ERROR, _SHARE, _GAIN = range(4)
 _COLUMNS = (
     Column("Method"),
     Column("Error", "The mean miss, in the series’ units (MAE). Point at one for MASE", 112),
-    Column("As a\nshare", "That error over the mean of what happened", 62),
+    Column("As a\nshare", "That error over the mean of what happened", 72),
     Column("Against", "How much smaller the error was than that of the better simple rule", 150),
     Column("In the\nlikely range", "The share of outcomes inside the 80% band", 94),
-    Column("Time", "For one forecast", 66),
+    Column("Time", "For one forecast", 78),
 )
 _PATTERNS, _TRAINING = 1, 2
 _RULES = {"naive": "naive", "seasonal-naive": "seasonal naive"}
@@ -76,7 +76,7 @@ def _cells(entry: LeaderboardRow, table: Table, decimals: int) -> list[Cell]:
     cells = [
         Cell(_title(entry, table)),
         Cell(written(test.errors.mae, decimals), test.errors.mae),
-        Cell("–" if test.share is None else f"{test.share:.0%}", test.share),
+        Cell("–" if test.share is None else f"{test.share:.1%}", test.share),
         Cell(gain, test.gain),
         Cell(f"{test.errors.coverage80:.0%}", test.errors.coverage80),
         Cell(time, seconds),
@@ -165,9 +165,15 @@ class Evidence(PlanView):
             self.leaderboard.show_rows(rows, plan.table)
         if self.tabs.currentIndex() == _PATTERNS:
             self.patterns.show()
-        fallbacks = [each for one in rows for own in one.backtest.fallbacks for each in own]
-        self.fallbacks.setText(f"In some or all of these tests: {describe_fallbacks(fallbacks)}")
-        self.fallbacks.setVisible(bool(fallbacks))
+        fallbacks = [each for one in rows for test in one.backtest.fallbacks for each in test]
+        own = forecast.fallbacks if forecast else ()
+        lines = [
+            f"{place}: {describe_fallbacks(found)}"
+            for place, found in (("In this forecast", own), ("In some or all tests", fallbacks))
+            if found
+        ]
+        self.fallbacks.setText("\n".join(lines))
+        self.fallbacks.setVisible(bool(lines))
         weights = forecast.weights if forecast else {}
         shares = (
             f"{name} {share:.0%}".replace(" ", "\N{NO-BREAK SPACE}")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
-from seqstudio.core.jobs import Event
 from seqstudio.core.paths import library_folder
 from seqstudio.data.files import TABLE_SUFFIXES
 from seqstudio.tasks.forecast.task import TASK
 from seqstudio.ui.dialogs import choose_files, file_filter
 from seqstudio.ui.page import UsePage
+from seqstudio.ui.panels.forecast.notes_banner import NotesBanner
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     DropZone,
@@ -32,9 +32,12 @@ def choose_table(parent: QWidget, title: str) -> list[Path]:
 class PageFrame(UsePage):
     """The drop zone, the choice of model and the ways to open a table, with room for a plan."""
 
+    banner_type = NotesBanner
+    banner: NotesBanner
+
     def __init__(self) -> None:
         super().__init__("forecast")
-        self.banner.folds_notes = True
+        self.runner.started.connect(self.banner.allow_reopening)
         self.sample_button = button("Try a sample", self._load_sample)
         self.purpose = label(self.task.purpose, "muted")
         self._header = row(self.purpose, gap=14)
@@ -72,6 +75,8 @@ class PageFrame(UsePage):
     ) -> None:
         """Take the widgets of a plan."""
         self._header.addWidget(bar)
+        self._header.addWidget(self.banner.opener)
+        self.banner.opener.hide()
         for place, each in enumerate(notices):
             self._body.insertWidget(place, each)
         for layout, widgets in ((self._options, options), (self._actions, actions)):
@@ -82,11 +87,6 @@ class PageFrame(UsePage):
             self.setTabOrder(one, other)
         for child in self.findChildren(QWidget):
             child.setAcceptDrops(False)  # The window takes all drops.
-
-    def _job_reported(self, event: Event) -> None:
-        # The open plan's job goes on while the banner tells of another file.
-        if not self.banner.is_waiting:
-            super()._job_reported(event)
 
     def _choose(self) -> None:
         if paths := choose_table(self, "Open a table"):

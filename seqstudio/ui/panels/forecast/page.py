@@ -11,7 +11,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor
+from seqstudio.core.jobs import Event, Monitor, Notice, Partial
 from seqstudio.ui.dialogs import local_paths
 from seqstudio.ui.panels.forecast.frame import PageFrame
 from seqstudio.ui.widgets.basics import delayed
@@ -19,6 +19,7 @@ from seqstudio.ui.workers import Runner
 
 if TYPE_CHECKING:
     from seqstudio.ui.panels.forecast.editor import PlanEditor
+    from seqstudio.ui.panels.forecast.job_notes import JobNotes
     from seqstudio.ui.panels.forecast.open_plan import OpenPlan
     from seqstudio.ui.panels.forecast.results import Results
     from seqstudio.ui.panels.forecast.source import Source
@@ -71,6 +72,14 @@ class ForecastPage(PageFrame):
 
         return PlanEditor(self, self.source, self.results)
 
+    @cached_property
+    def _job_notes(self) -> "JobNotes":
+        from seqstudio.ui.panels.forecast.job_notes import JobNotes
+
+        notes = JobNotes()
+        self.runner.started.connect(notes.clear)
+        return notes
+
     @property
     def busy(self) -> bool:
         return super().busy or self._building.isActive()
@@ -104,6 +113,14 @@ class ForecastPage(PageFrame):
             self._when_built(self._first_action)
         else:
             self.editor.notices.look()
+
+    def _job_reported(self, event: Event) -> None:
+        if isinstance(event, Partial):
+            self._job_notes.add_result(event.value)
+        # The open plan's job goes on while the banner tells of another file.
+        elif isinstance(event, Notice) and not self.banner.is_waiting:
+            for note in self._job_notes.notes_for(event.text, self.open_plan.table):
+                self.banner.add_note(*note)
 
     def _when_built(self, action: Callable[[], object]) -> None:
         if not self._first_action:
