@@ -88,10 +88,18 @@ def for_review_of_a_plan(camera: Photographer) -> None:
     plan.edit(replace(plan.plan, overrides=(override,)), "Override")
     camera.shoot("plan")
     page.editor.library.refresh(cases / "demand-plan-feb.csv")
-    for index in range(page.results.count()):
-        camera.settle().results.setCurrentIndex(index)
+    shoot_tabs(camera, "plan-refreshed")
+    for name, file in (("one-series", "percentage-over-100.csv"), ("hourly", "calls.csv")):
+        page.open_paths([cases / file])
+        shoot_tabs(camera, name)
+
+
+def shoot_tabs(camera: Photographer, name: str) -> None:
+    results = camera.settle().results
+    for index in range(results.count()):
+        results.setCurrentIndex(index)
         camera.settle()
-        camera.shoot(f"plan-refreshed-{page.results.tabText(index).lower().replace(' ', '-')}")
+        camera.shoot(f"{name}-{results.tabText(index).lower().replace(' ', '-')}")
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastReadOptions
 from seqstudio.tasks.forecast.task import TASK
 from seqstudio.ui.panels.forecast import tree_rows as tree
-from seqstudio.ui.panels.forecast.figures_model import MODEL, NOTE, PERIOD, PLAN, RANGE
+from seqstudio.ui.panels.forecast.figures_model import LAST_YEAR, MODEL, NOTE, PERIOD, PLAN, RANGE
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.theme import theme
@@ -144,11 +144,11 @@ def plain(tip):
 def test_the_tree_is_browsed_regrouped_sorted_and_searched(planner):
     view, rows = planner.results.tree.view, planner.results.tree.texts
     assert rows() == [
-        ["All", "12,240", "0%", "0%"],
-        ["North", "2,820", "0%", "0%"],
-        ["Tea", "810", "0%", "0%"],
-        ["<b>Cake", "2,010", "0%", "0%"],
-        ["South", "9,420", "0%", "0%"],
+        ["All", "12,240", "0%", "0.0%"],
+        ["North", "2,820", "0%", "0.0%"],
+        ["Tea", "810", "0%", "0.0%"],
+        ["<b>Cake", "2,010", "0%", "0.0%"],
+        ["South", "9,420", "0%", "0.0%"],
     ]
     assert view.headerItem().text(tree.ERROR) == "Error on\npast months"
     planner.click_at(view, view.visualItemRect(view.currentItem()).center())
@@ -361,6 +361,8 @@ def test_the_table_and_the_plot_follow_the_period(planner):
     assert planner.plot.overrides.getData()[1].tolist() == pytest.approx([720])
     planner.choose(planner.results.period, "By year")
     assert planner.plot.part.getData()[1].tolist() == pytest.approx([1170])
+    assert planner.plot.same_part.getData()[1].tolist() == pytest.approx([810] * 4 + [1170])
+    assert planner.plot.part_label.toPlainText() == planner.column(PERIOD)[1]
     planner.choose(planner.results.period, "By month")
     assert planner.column(PLAN)[1:5] == ["220", "240", "260", "140"]
 
@@ -487,6 +489,8 @@ def test_the_other_assumption_is_one_click_away_and_so_is_the_way_back(stockout)
     stockout.run()
     assert stockout.open.shown.bands[0].mean() < 500
     assert not lines.assumption.isVisible()
+    assert "assumption" not in signs.toolTip(tree.SIGNS)
+    assert "marks" in signs.toolTip(tree.SIGNS)
     stockout.press(lines.answer.button)
     stockout.run()
     assert (stockout.open.plan.marks, stockout.column(PLAN)) == ((), before)
@@ -563,3 +567,75 @@ def test_the_tree_stays_at_hand_on_the_other_tabs_and_diagnostics_wait_to_be_wan
     assert (wanted, results.evidence.for_total.isVisible()) == ([NORTH_TEA, NORTH], True)
     planner.tab(results, 0)
     assert results.tree.height() == pytest.approx(height, abs=3)
+
+
+def monthly(*series, horizon=3):
+    return Table(list(series), Months(1), (12,), "Month", horizon=horizon)
+
+
+def test_a_part_period_after_whole_ones_is_in_the_table_but_not_the_plot(qtbot):
+    planner = Planner(qtbot, replace(shop(), horizon=7))
+    planner.choose(planner.results.period, "By quarter")
+    assert planner.column(PERIOD)[-1].startswith("Q3 2027")
+    assert planner.plot.line.getData()[1].tolist() == pytest.approx([630, 360, 450])
+    assert planner.plot.item.viewRange()[1][0] > 300
+    assert not planner.plot.same_part.isVisible()
+
+
+def test_a_forecast_near_zero_has_the_decimals_of_its_history(qtbot):
+    values = np.append(900 + np.arange(34.0), [0.4, 0.4])
+    series = Series("Cola", values, JAN_2023, column="Cola")
+    planner = Planner(qtbot, monthly(series), "naive", run=False)
+    ending = Mark(planner.open.node, "2025-11-01", "2025-12-01", typical=True)
+    planner.open.edit(replace(planner.open.plan, marks=(ending,)), "Mark")
+    planner.run()
+    assert planner.column(PLAN) == ["1", "0", "0", "0"]
+    assert planner.column(LAST_YEAR)[1] == "924"
+
+
+def test_a_share_keeps_its_sign_and_changes_by_points(qtbot):
+    values = np.linspace(82.4, 99.9, 36)
+    share = Series("Online", values, JAN_2023, column="Online", kind="reading", bounds=(0, 100))
+    orders = Series("Orders", 5000 + np.arange(36.0), JAN_2023, column="Orders")
+    planner = Planner(qtbot, monthly(share, orders), "naive")
+    rows = {name: cells for name, *cells in planner.results.tree.texts()}
+    assert rows["Online"][:2] == ["99.9%", "+5.0 points"]
+    assert rows["Orders"][0] == "15,105"
+    assert planner.plot.item.getAxis("left").tickStrings([90, 100], 1, 10) == ["90%", "100%"]
+    assert " · 99.9% · " in planner.plot.read_at(planner.plot.item.viewRange()[0][1])[1]
+
+
+def test_the_tree_and_the_verdict_give_the_same_error(qtbot):
+    table = shop()
+    noise = np.random.default_rng(0).normal(1, 0.02, 48)
+    series = [replace(each, values=each.values * noise) for each in table.series]
+    planner = Planner(qtbot, replace(table, series=series))
+    [error] = [row[-1] for row in planner.results.tree.texts() if row[0] == "Tea"]
+    assert f"or {error} of a typical month" in planner.results.verdict.text()
+
+
+@pytest.mark.parametrize("width", [780, 1060, 1220])
+def test_the_numbers_fit_their_width_with_room_for_a_note(qtbot, width):
+    table = shop()
+    large = [replace(each, values=10 * each.values) for each in table.series]
+    planner = Planner(qtbot, replace(table, series=large, horizon=7))
+    planner.open.select(EVERYTHING)
+    planner.choose(planner.results.period, "By quarter")
+    planner.results.resize(width, 520)
+    QApplication.processEvents()
+    grid = planner.grid
+    assert grid.columnViewportPosition(NOTE) + 50 <= grid.viewport().width()
+    assert grid.horizontalScrollBar().maximum() == 0
+    assert grid.rowHeight(3) > grid.rowHeight(2)
+    assert grid.isColumnHidden(MODEL) == (width < 1000)
+
+
+def test_focus_on_the_tabs_tints_only_the_current_one(planner):
+    bar = planner.results.tabBar()
+    planner.grid.setFocus()
+    before = planner.results.grab().toImage()
+    bar.setFocus()
+    after = planner.results.grab().toImage()
+    current, other = (bar.tabRect(at).topLeft() + QPoint(4, 4) for at in (0, 1))
+    assert after.pixel(current) != before.pixel(current)
+    assert after.pixel(other) == before.pixel(other)

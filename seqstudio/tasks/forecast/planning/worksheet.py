@@ -22,7 +22,7 @@ from seqstudio.tasks.forecast.planning.outlook import (
 )
 
 MUTED, RULE, ACCENT = "#5b6476", "#dfe3ea", "#3452cf"
-PAGE_WIDTHS = (22, 14, 14, 14, 14, 14, 14, 14)
+PAGE_WIDTHS = (22, 14, 14, 14, 16, 17, 14, 14)
 """The columns of a sheet of paragraphs, in characters."""
 ROWS_TO_MEASURE = 200
 

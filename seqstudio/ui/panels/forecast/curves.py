@@ -12,7 +12,7 @@ from seqstudio.tasks.forecast.planning.figures import PlanForecast
 from seqstudio.tasks.forecast.planning.periods import periods_between
 from seqstudio.tasks.forecast.planning.plan import Node, Per
 from seqstudio.tasks.forecast.results import POINT, Anomaly, Bands, Forecast
-from seqstudio.ui.panels.forecast.entry import written
+from seqstudio.ui.panels.forecast.units import with_unit
 
 
 class Points(NamedTuple):
@@ -46,8 +46,10 @@ class Curves:
     ahead: np.ndarray = field(default_factory=lambda: _NONE.positions)
     plan: Bands = field(default_factory=lambda: np.empty((5, 0)))
     model: np.ndarray = field(default_factory=lambda: _NONE.values)
-    ends_in_part: bool = False
-    """Whether the horizon cuts the last period short."""
+    part_title: str = ""
+    """That of the only period ahead, if the horizon cuts it short."""
+    same_part: Points = _NONE
+    """The same steps of each earlier period, with which that one can be compared."""
     overrides: Points = _NONE
     backtest: Points = _NONE
     last_year: Points = _NONE
@@ -66,6 +68,9 @@ class Curves:
         last = int(self.past.positions[-1])
         expected = self.expected.at(last) if last in self.set_aside.positions else None
         return float(self.past.values[-1]) if expected is None else expected
+
+    def written(self, value: float, decimals: int | None = None) -> str:
+        return with_unit(self.series, value, decimals)
 
     def title(self, position: int) -> str:
         return periods_between(self.table.calendar, position, position + 1, self.per).titles[0]
@@ -91,12 +96,12 @@ class Curves:
 
     def words_for_past(self, index: int) -> list[str]:
         position = int(self.past.positions[index])
-        words = [self.title(position), written(self.past.values[index])]
+        words = [self.title(position), self.written(self.past.values[index])]
         states = {"filled in": self.filled, "set aside": self.set_aside, "unusual": self.kept}
         words += [state for state, points in states.items() if points.at(position) is not None]
         for name, points in (("expected", self.expected), ("forecast then", self.backtest)):
             if (value := points.at(position)) is not None:
-                words.append(f"{name} {written(value)}")
+                words.append(f"{name} {self.written(value)}")
         return words
 
 
@@ -126,11 +131,18 @@ def plan_curves(plan: PlanForecast, node: Node, per: Per, before: Curves | None)
         curves = Curves(plan.table, node, per, forecast.series, past, past.where(~is_known[inner]))
         figures, stop = plan.figures(node, per), int(forecast.positions[-1]) + 1
         ahead = periods_between(forecast.calendar, int(forecast.positions[0]), stop, per)
-        curves.ahead, curves.plan, curves.model = ahead.starts, figures.plan, figures.model[POINT]
-        curves.ends_in_part = forecast.series.kind == "amount" and bool(ahead.stops[-1] > stop)
-        known = Points(ahead.starts, figures.last_year)
+        count = len(ahead.starts)
+        is_cut_short = forecast.series.kind == "amount" and ahead.stops[-1] > stop
+        if is_cut_short and count > 1:
+            count -= 1  # Beside whole periods it would look like a collapse.
+        elif is_cut_short:
+            curves.part_title = figures.titles[0]
+            curves.same_part = _first_steps(forecast.series, past.positions, stop - ahead.starts[0])
+        curves.ahead, curves.plan = ahead.starts[:count], figures.plan[:, :count]
+        curves.model = figures.model[POINT, :count]
+        known = Points(curves.ahead, figures.last_year[:count])
         curves.last_year = known.where(np.isfinite(known.values))
-        stops, ends = periods.stops[inner], np.minimum(ahead.stops, stop)
+        stops, ends = periods.stops[inner], np.minimum(ahead.stops[:count], stop)
     curves.forecast = forecast
     spans = (steps_of(forecast.calendar, each) for each in plan.overrides if each.node == node)
     own = {(each.start, each.stop) for each in spans}
@@ -138,6 +150,14 @@ def plan_curves(plan: PlanForecast, node: Node, per: Per, before: Curves | None)
     curves.overrides = Points(curves.ahead, curves.plan[POINT]).where(np.array(is_own, bool))
     _add_anomalies(curves, forecast.anomalies, stops)
     return curves
+
+
+def _first_steps(series: Series, starts: np.ndarray, steps: int) -> Points:
+    """The sum of so many steps from each of these positions."""
+    history = series.history()
+    return Points(
+        starts, np.array([history[at : at + steps].sum() for at in starts - series.first])
+    )
 
 
 def _add_anomalies(curves: Curves, anomalies: Sequence[Anomaly], stops: np.ndarray) -> None:

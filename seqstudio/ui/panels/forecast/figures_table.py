@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QItemSelectionModel, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QKeySequence
+from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractItemDelegate,
     QApplication,
@@ -30,6 +30,7 @@ from seqstudio.ui.panels.forecast.entry import (
 from seqstudio.ui.panels.forecast.figures_model import (
     HEADINGS,
     LAST_YEAR,
+    MODEL,
     NOTE,
     PERIOD,
     PLAN,
@@ -40,18 +41,31 @@ from seqstudio.ui.panels.forecast.figures_model import (
 )
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.plan_view import PlanView
+from seqstudio.ui.panels.forecast.units import max_decimals
 from seqstudio.ui.widgets.basics import column, label, styled
 from seqstudio.ui.widgets.table import COMPACT_ROW_HEIGHT, Index, make_plain
 
 _HINT = "Type over a figure to override it: a number, +10% or -200. Delete clears it."
-_ICON_SIZE, _CELL_PADDING, _MIN_NOTE_WIDTH = 13, 19, 48
+_ICON_SIZE, _CELL_PADDING, _MIN_NOTE_WIDTH = 13, 19, 52
+_TWO_LINE_ROW_HEIGHT = 38
 _Hint = QAbstractItemDelegate.EndEditHint
 _Select = QItemSelectionModel.SelectionFlag
 _Keys = QKeySequence.StandardKey
 
 
+def _title_lines(title: str) -> list[str]:
+    """A period's title, with any remark in brackets on a line of its own."""
+    period, bracket, remark = title.partition(" (")
+    return [period, f"({remark}"] if bracket else [period]
+
+
 class _Editor(QStyledItemDelegate):
     """Edits a cell as text. The view takes what was typed, so that it can refuse it."""
+
+    def initStyleOption(self, option: Any, index: Index) -> None:  # noqa: N802
+        super().initStyleOption(option, index)
+        if index.column() == PERIOD:
+            option.text = "\N{LINE SEPARATOR}".join(_title_lines(option.text))
 
     def createEditor(self, parent: QWidget, option: Any, index: Index) -> QWidget:  # noqa: N802
         editor = QLineEdit(parent)
@@ -199,9 +213,12 @@ class FiguresTable(PlanView):
         plan = self.open_plan
         forecast = plan.forecast if plan.has(plan.node) else None
         self.model.scenario = plan.plan.scenario
-        self.model.show_sheet(sheet_of(forecast, plan.node, plan.per) if forecast else None)
+        if sheet := sheet_of(forecast, plan.node, plan.per) if forecast else None:
+            sheet = replace(sheet, decimals=max_decimals(sheet.series, sheet.decimals))
+        self.model.show_sheet(sheet)
         self.message.setVisible(bool(forecast))
-        if sheet := self.model.sheet:
+        if sheet:
+            self._fit_rows(sheet)
             self._fit_columns(sheet)
             if not self.grid.currentIndex().isValid():
                 first = self.model.index(TOTAL_ROW + 1, PLAN)
@@ -214,15 +231,36 @@ class FiguresTable(PlanView):
         if self.model.sheet and span in (spans := self.model.sheet.spans):
             self.grid.setCurrentIndex(self.model.index(spans.index(span), PLAN))
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.model.sheet:
+            self._fit_columns(self.model.sheet)
+
+    def _fit_rows(self, sheet: Sheet) -> None:
+        """Only the first and the last period can be partial, and so have a remark."""
+        for row in {TOTAL_ROW, TOTAL_ROW + 1, len(sheet.titles) - 1}:
+            is_tall = len(_title_lines(sheet.titles[row])) > 1
+            self.grid.setRowHeight(row, _TWO_LINE_ROW_HEIGHT if is_tall else COMPACT_ROW_HEIGHT)
+
     def _fit_columns(self, sheet: Sheet) -> None:
+        """Where there is little room, Model and then Last year give way to Note."""
         bold = QFont(self.font())
         bold.setBold(True)
+        widths = {NOTE: _MIN_NOTE_WIDTH}
         for at, heading in enumerate(list(HEADINGS)[:NOTE]):
             metrics = QFontMetrics(bold if at in (PERIOD, PLAN) else self.font())
-            width = max(map(metrics.horizontalAdvance, (heading, *self.model.widest(at))))
-            self.grid.setColumnWidth(at, width + _CELL_PADDING + (_ICON_SIZE + 8) * (at == PLAN))
-        self.grid.setColumnWidth(NOTE, _MIN_NOTE_WIDTH)
-        self.grid.setColumnHidden(LAST_YEAR, not np.isfinite(sheet.last_year).any())
+            lines = [line for text in self.model.widest(at) for line in _title_lines(text)]
+            width = max(map(metrics.horizontalAdvance, (heading, *lines)))
+            widths[at] = width + _CELL_PADDING + (_ICON_SIZE + 8) * (at == PLAN)
+        if not np.isfinite(sheet.last_year).any():
+            del widths[LAST_YEAR]
+        room = self.width() - self.grid.verticalScrollBar().sizeHint().width()
+        for at in (MODEL, LAST_YEAR):
+            if sum(widths.values()) > room:
+                widths.pop(at, None)
+        for at in range(len(HEADINGS)):
+            self.grid.setColumnHidden(at, at not in widths)
+        for at, width in widths.items():
+            self.grid.setColumnWidth(at, width)
 
     def _take(self, text: str) -> bool:
         at = self.grid.currentIndex()

@@ -12,7 +12,6 @@ from PySide6.QtGui import QResizeEvent
 from seqstudio.data.export import to_csv
 from seqstudio.tasks.forecast.results import POINT, Forecast, forecast_rows
 from seqstudio.ui.panels.forecast.curves import Curves, Points
-from seqstudio.ui.panels.forecast.entry import written
 from seqstudio.ui.panels.forecast.plots import TimePlot, limit_zoom, nearest
 from seqstudio.ui.panels.forecast.shading import BAND_ALPHAS, BandShading, SpanShading, hatching
 from seqstudio.ui.theme import Colours, theme, tinted
@@ -44,11 +43,13 @@ class ForecastPlot(TimePlot):
         *self._swatches, self._marked = (
             pg.BarGraphItem(x=[], height=[], width=1) for _ in range(3)
         )
-        self.backtest, self.last_year, self.model, self.line, self.gaps = (
-            pg.PlotCurveItem(connect="finite", antialias=True) for _ in range(5)
+        self.backtest, self.last_year, self.model, self.line, self.gaps, self.same_part = (
+            pg.PlotCurveItem(connect="finite", antialias=True) for _ in range(6)
         )
         self.overrides = pg.ScatterPlotItem(size=7, symbol="s")
-        self.part = pg.ScatterPlotItem(size=8, symbol="t")
+        self.part = pg.ScatterPlotItem(size=9, symbol="o")
+        self.part_label = pg.TextItem(anchor=(1, 1.2))
+        self.item.addItem(self.part_label, ignoreBounds=True)
         self.filled = pg.ScatterPlotItem(size=6, symbol="o")
         self.anomalies = pg.ScatterPlotItem(size=9, symbol="x")
         self.kept = pg.ScatterPlotItem(size=9, symbol="t1")
@@ -58,15 +59,16 @@ class ForecastPlot(TimePlot):
             self.backtest: "Past forecasts",
             self.last_year: "Last year",
             self.overrides: "Override",
-            self.part: "Part period",
+            self.same_part: "Same part of each period",
             self.filled: "Filled",
             self.anomalies: "Set aside",
             self.kept: "Unusual",
             self.expected: "Expected",
         }
         lines = self.gaps, self.backtest, self.last_year, self.model, self.line
-        for item in dict.fromkeys((*lines, *self._extras)):
+        for item in dict.fromkeys((*lines, self.same_part, self.part, *self._extras)):
             self.item.addItem(item)
+        self.backtest.setZValue(-1)  # Close forecasts must not hide what happened.
         keys = zip(
             (self.curve, self.line, *self._swatches), ("History", "Plan", "80%", "95%"), strict=True
         )
@@ -84,6 +86,7 @@ class ForecastPlot(TimePlot):
         is_zoomed = self.item.viewRange() != self._framed
         self.use_calendar(curves.table)
         self.item.setLabels(left=html.escape(curves.node.column[:24]))
+        self.item.getAxis("left").write = curves.written
         if not before or before.past is not curves.past:
             self.show_curve(*curves.past)
         self.tools[-1].setEnabled(curves.forecast is not None)
@@ -154,12 +157,13 @@ class ForecastPlot(TimePlot):
             (self.model, colours.text, 1.2, dashed),
             (self.backtest, colours.contrast, 1.2, dashed),
             (self.last_year, colours.muted, 1.5, dotted),
+            (self.same_part, colours.accent, 1.5, dotted),
         ):
             line.setPen(self.pen(colour, width, style) if widen else self.hairline(colour, style))
             line.opts["antialias"] = widen
         for marker, edge, inside in (
             (self.overrides, colours.surface, colours.own),
-            (self.part, colours.accent, colours.surface),
+            (self.part, colours.surface, colours.accent),
             (self.filled, colours.muted, colours.surface),
             (self.anomalies, None, colours.error),
             (self.kept, colours.error, colours.surface),
@@ -169,6 +173,7 @@ class ForecastPlot(TimePlot):
             marker.setBrush(inside)
         for swatch, alpha in zip(self._swatches, (sum(BAND_ALPHAS), BAND_ALPHAS[1]), strict=True):
             swatch.setOpts(brush=tinted(colours.accent, alpha), pen=pg.mkPen(None))
+        self.part_label.setColor(colours.accent)
         self._marked.setOpts(brush=hatching(colours), pen=pg.mkPen(tinted(colours.own, 110)))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
@@ -177,9 +182,9 @@ class ForecastPlot(TimePlot):
         if (index := self.index_at(x)) is not None:
             return self._x[index], " · ".join(curves.words_for_past(index))
         step = nearest(self._ahead, x)
-        point, lo80, hi80, _, _ = map(written, curves.plan[:, step])
-        model = written(curves.model[step])
-        words = [curves.title(curves.ahead[step]), point, f"80%: {lo80} to {hi80}"]
+        point, lo80, hi80, _, _ = map(curves.written, curves.plan[:, step])
+        model = curves.written(curves.model[step])
+        words = [curves.title(curves.ahead[step]), point, f"likely {lo80} to {hi80}"]
         return self._ahead[step], " · ".join(words + [f"model {model}"] * (model != point))
 
     def csv(self) -> str:
@@ -213,10 +218,9 @@ class ForecastPlot(TimePlot):
         self._ahead = self.x_of(curves.ahead)
         if was_long != (len(self._ahead) > _MAX_POINTS_TO_WIDEN):
             self.paint_with(theme().colours)
-        # A period that the horizon cuts short would look like a collapse.
-        whole = len(self._ahead) - curves.ends_in_part
+        whole = 0 if curves.part_title else len(self._ahead)
         x, bands = self._ahead[:whole], np.vstack([curves.plan, curves.model])[:, :whole]
-        self.part.setData(self._ahead[whole:], curves.plan[POINT, whole:])
+        self._show_part(curves)
         if whole and len(self._x):
             # Starting from the last typical value joins the forecast to the history.
             x = np.append(self._x[-1], x)
@@ -225,6 +229,19 @@ class ForecastPlot(TimePlot):
         self.bands.show_bands(x, bands)
         differs = not np.allclose(bands[-1], bands[POINT], rtol=1e-6, atol=0)
         self.model.setData(*((x, bands[-1]) if differs else (_NOTHING, _NOTHING)))
+
+    def _show_part(self, curves: Curves) -> None:
+        """A period that the horizon cuts short continues the same part of the earlier ones."""
+        self.part_label.setText(curves.part_title)
+        if not curves.part_title:
+            self.part.setData(_NOTHING, _NOTHING)
+            self.same_part.setData(_NOTHING, _NOTHING)
+            return
+        x = np.append(self.x_of(curves.same_part.positions), self._ahead)
+        values = np.append(curves.same_part.values, curves.plan[POINT])
+        self.same_part.setData(x, values)
+        self.part.setData(x[-1:], values[-1:])
+        self.part_label.setPos(x[-1], values[-1])
 
     def _show_markers(self, curves: Curves) -> None:
         for line, points in ((self.backtest, curves.backtest), (self.last_year, curves.last_year)):
@@ -264,7 +281,7 @@ class ForecastPlot(TimePlot):
                 curves.expected.values[(positions[0] <= places) & (places <= positions[-1])]
             )
         if stop is None or stop >= len(self._x):
-            parts += [curves.plan.ravel(), curves.model]
+            parts += [curves.plan.ravel(), curves.model, curves.same_part.values]
             parts += [curves.last_year.values] if self.last_year.isVisible() else []
         return np.concatenate(parts)
 

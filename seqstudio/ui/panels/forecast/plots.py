@@ -4,7 +4,7 @@ import html
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QDateTime, Qt, QTimeZone
 from PySide6.QtWidgets import QWidget
 
 from seqstudio.core.wording import figure
@@ -87,11 +87,10 @@ class TimePlot(Plot):
         """Label the axis with the dates in view, which ticks such as “Aug” do not give."""
         if self._axis.dated and not self._small:
             span = max(span[0], self._x[0] if len(self._x) else span[0]), span[1]
-            unit = "D" if span[1] - span[0] < _SECONDS_IN_TWO_DAYS else "M"
-            ends = (
-                np.clip(span, -_LATEST_SECOND, _LATEST_SECOND).astype("M8[s]").astype(f"M8[{unit}]")
-            )
-            text = " to ".join(dict.fromkeys(map(str, ends)))
+            layout = "d MMM yyyy" if span[1] - span[0] < _SECONDS_IN_TWO_DAYS else "MMM yyyy"
+            seconds = np.clip(span, -_LATEST_SECOND, _LATEST_SECOND)
+            ends = (QDateTime.fromSecsSinceEpoch(int(each), QTimeZone.utc()) for each in seconds)
+            text = " to ".join(dict.fromkeys(each.toString(layout) for each in ends))
             if span[1] - span[0] > _SECONDS_IN_TWO_YEARS:
                 text = ""  # The ticks name the years.
             if text != self._axis.labelText:
@@ -215,10 +214,9 @@ class Patterns(QWidget):
         self.histogram = _BarPlot("Histogram", banner, "Value", "Count")
         for part in self.parts[1:]:
             part.item.setXLink(self.parts[0].item)
-        left = column(*self.parts, gap=0)
-        self.setLayout(
-            row((left, 3), (column(self.autocorrelation, self.histogram, gap=0), 2), gap=14)
-        )
+        left = column(*((part, 1) for part in self.parts), gap=0)
+        right = column((self.autocorrelation, 1), (self.histogram, 1), gap=0)
+        self.setLayout(row((left, 3), (right, 2), gap=14))
 
     def show_diagnostics(self, table: Table, found: Diagnostics) -> None:
         positions, components = found.positions, (found.trend, found.season, found.remainder)

@@ -22,7 +22,8 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import column, combo, frame, row
 
 _UNUSUAL, _CHANGES = 1, 2
-_TREE_WIDTH, _WIDEST_TABLE = 290, 620
+_TREE_WIDTH, _NARROWEST_PLOT = 300, 310
+_USUAL_TABLE, _WIDEST_TABLE = 556, 620
 
 
 class Results(QTabWidget):
@@ -90,10 +91,11 @@ class Results(QTabWidget):
         self.evidence.show_unfinished()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """The table gets half of a small window. What a large one adds goes to the plot."""
+        """The table gets the room for its columns. What a large window adds goes to the plot."""
         super().resizeEvent(event)
         if not self._has_moved_handle:
-            beside = min(self.width() // 2, _WIDEST_TABLE)
+            wanted = min(max(self.width() // 2, _USUAL_TABLE), _WIDEST_TABLE)
+            beside = min(wanted, self.width() - _NARROWEST_PLOT)
             self._halves.setSizes([self.width() - beside, beside])
 
     def _leave_handle(self) -> None:

@@ -29,12 +29,12 @@ from seqstudio.ui.widgets.table import plain_tip, sort_actions
 _TITLES = ("Series", "Signs", "Plan", "Change on last year", "Error")
 _HELP = (
     "",
-    "Signs for overrides, for an assumption to check, and for unusual values",
+    "Signs for your changes, and for an assumption or unusual values that you have yet to check",
     "Over the whole horizon, with your overrides and scenario",
     "The plan against the same period a year earlier. Of a longer horizon, its first year",
     "How far forecasts of the past were off, as a share of what happened. Point at one for MASE",
 )
-_CELL_PADDING, _MIN_NAME_WIDTH = 22, 150
+_CELL_PADDING, _MIN_NAME_WIDTH = 22, 130
 _MAX_MATCHES = 300
 _Align = Qt.AlignmentFlag
 
@@ -60,7 +60,7 @@ class SeriesTree(PlanView):
         self.grouping.setMinimumContentsLength(14)
         self.view = QTreeWidget(columnCount=len(_TITLES))
         self.view.setUniformRowHeights(True)
-        self.view.setIndentation(16)
+        self.view.setIndentation(14)
         self.view.setAccessibleName("Totals and series")
         self.view.setAllColumnsShowFocus(True)
         self.view.setIconSize(SIGNS_SIZE)
@@ -135,11 +135,12 @@ class SeriesTree(PlanView):
     def _fit_columns(self) -> None:
         """Where there is little room, the last columns give way to the names."""
         cells, titles, measure = self._current_cells(), self.view.headerItem(), self.fontMetrics()
-        largest = [cells.text(node, PLAN) for node in self._hierarchy.roots()[:20]]
-        used = self.view.iconSize().width() + 14
+        roots = self._hierarchy.roots()[:20]
+        used = self.view.iconSize().width() + 12
         self.view.setColumnWidth(SIGNS, used)
         for at in (PLAN, CHANGE, ERROR):
-            texts = [*titles.text(at).split("\n"), *([*largest, "000,000"] if at == PLAN else [])]
+            texts = [*titles.text(at).split("\n"), *(cells.text(node, at) for node in roots)]
+            texts.append("000,000")
             width = max(map(measure.horizontalAdvance, texts)) + _CELL_PADDING
             used += width
             self.view.setColumnHidden(at, at > PLAN and used + _MIN_NAME_WIDTH > self.width())

@@ -10,17 +10,20 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QTreeWidgetItem
 
+from seqstudio.tasks.forecast.planning.corrections import mark_on
+from seqstudio.tasks.forecast.planning.outlook import in_percent
 from seqstudio.tasks.forecast.planning.plan import Node
-from seqstudio.tasks.forecast.results import POINT
+from seqstudio.tasks.forecast.results import POINT, Anomaly, Assumption
 from seqstudio.tasks.forecast.wording import rule_title
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
+from seqstudio.ui.panels.forecast.units import with_unit
 from seqstudio.ui.theme import Colours, glyph_icon, theme
 from seqstudio.ui.widgets.table import plain_tip
 
 NAME, SIGNS, PLAN, CHANGE, ERROR = range(5)
 _SIGNS = (
-    ("pencil", "own", "Has overrides"),
+    ("pencil", "own", "Has overrides or marks"),
     ("help-circle", "accent", "Has an assumption to check"),
     ("close-thick", "error", "Has unusual values"),
 )
@@ -38,16 +41,31 @@ class TreeCells:
         self._forecast = forecast = open_plan.forecast
         self._forecasts = forecast.forecasts if forecast else {}
         self._numbers: dict[tuple[Node, int], float] = {}
-        self._overridden: set[Node] = set()
+        self._changed = {each.node for each in open_plan.plan.marks}
         for each in open_plan.plan.overrides:
-            if each.node not in self._overridden and (not forecast or forecast.is_current(each)):
-                self._overridden.add(each.node)
-        series = self._hierarchy.leaves
-        made = [self._forecasts.get(node) for node in series]
-        self._assumed = np.array([bool(each and each.assumption) for each in made])
-        self._unusual = np.array([bool(each and each.anomalies) for each in made])
-        sample = [self.number(node, PLAN) for node in series[:: 1 + len(series) // 20]]
+            if each.node not in self._changed and (not forecast or forecast.is_current(each)):
+                self._changed.add(each.node)
+        leaves = self._hierarchy.leaves
+        self._assumed, self._unusual = np.zeros((2, len(leaves)), bool)
+        for at, node in enumerate(leaves):
+            if made := self._forecasts.get(node):
+                ending = made.assumption
+                self._assumed[at] = bool(ending and not self._is_marked(node, ending))
+                self._unusual[at] = any(not self._is_marked(node, run) for run in made.anomalies)
+        sample = [self.number(node, PLAN) for node in leaves[:: 1 + len(leaves) // 20]]
         self._decimals = decimals_for(np.array(sample))
+
+    def _is_marked(self, node: Node, run: Anomaly | Assumption) -> bool:
+        """Whether the user has given their own word on these steps."""
+        steps, calendar = range(run.start, run.stop), self._hierarchy.table.calendar
+        return mark_on(self._plan.plan, calendar, node, steps) is not None
+
+    def _written(self, node: Node, value: float) -> str:
+        """A share has decimals of its own, as it can stand beside far larger numbers."""
+        series = self._forecasts[node].series
+        if in_percent(series):
+            return with_unit(series, value, 1)
+        return written(value, None if series.bounds[1] == 1 else self._decimals)
 
     def number(self, node: Node, column: int) -> float:
         """What a column is sorted by. NaN if it is not known."""
@@ -66,6 +84,8 @@ class TreeCells:
         if column == PLAN:
             return self._forecast.outline(node)[0]
         plan, last_year = self._beside_last_year(node)
+        if in_percent(self._forecasts[node].series):
+            return (plan - last_year) / 100
         return plan / last_year - 1 if last_year > 0 else math.nan
 
     def _beside_last_year(self, node: Node) -> tuple[float, float]:
@@ -90,9 +110,12 @@ class TreeCells:
         if math.isnan(number := self.number(node, column)):
             return "–"
         if column == PLAN:
-            return written(number, self._decimals)
-        sign = "+" if column == CHANGE and round(100 * number) > 0 else ""
-        return f"{sign}{written(100 * number, 0)}%"
+            return self._written(node, number)
+        if column == ERROR:
+            return f"{written(100 * number, 1)}%"
+        decimals, unit = (1, " points") if in_percent(forecast.series) else (0, "%")
+        sign = "+" if round(100 * number, decimals) > 0 else ""
+        return f"{sign}{written(100 * number, decimals)}{unit}"
 
     def remark(self, node: Node) -> str:
         """What must not be missed about a series, to go after its name."""
@@ -107,10 +130,8 @@ class TreeCells:
     def signs(self, node: Node) -> tuple[bool, bool, bool]:
         """Those of a total are those of anything in it."""
         members = self._hierarchy.members[node]
-        overridden = node in self._overridden or (
-            node.is_total and any(map(node.holds, self._overridden))
-        )
-        return overridden, bool(self._assumed[members].any()), bool(self._unusual[members].any())
+        changed = node in self._changed or (node.is_total and any(map(node.holds, self._changed)))
+        return changed, bool(self._assumed[members].any()), bool(self._unusual[members].any())
 
     def explanation(self, node: Node, column: int) -> list[str]:
         forecast = self._forecasts.get(node)
@@ -121,7 +142,7 @@ class TreeCells:
         if column == ERROR:
             return [forecast.verdict(), forecast.details()] if forecast and forecast.tested else []
         if column == CHANGE and not math.isnan(self.number(node, CHANGE)):
-            plan, last = (written(each, self._decimals) for each in self._beside_last_year(node))
+            plan, last = (self._written(node, each) for each in self._beside_last_year(node))
             return [f"{plan}, against {last} a year earlier"]
         return []
 
