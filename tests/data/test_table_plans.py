@@ -12,7 +12,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.calendars import DAY, MONDAY, WEEK, Fixed, Months
 from seqstudio.data.tables.holidays import find_place, places
-from seqstudio.data.tables.series import Series
+from seqstudio.data.tables.series import MarkedSpan, Series
 from seqstudio.data.tables.spans import with_marked_spans
 from seqstudio.tasks.forecast.settings import ForecastReadOptions, ForecastSettings
 from seqstudio.tasks.forecast.task import TASK
@@ -321,7 +321,7 @@ def test_an_excluded_span_includes_both_ends(read, step, text, expected):
 
 def test_steps_are_marked_by_number_where_there_are_no_dates(read):
     [series] = read(pd.DataFrame({"Sales": noise(1)}), exclude="3..5", keep="9").series
-    assert series.marks == ((2, 5, False), (8, 9, True))
+    assert series.marks == (MarkedSpan(2, 5), MarkedSpan(8, 9, typical=True, as_it_is=True))
 
 
 @pytest.mark.parametrize(
@@ -352,7 +352,7 @@ def test_a_span_that_makes_no_sense_gets_its_cause(read, text, cause):
 def test_a_calendars_own_labels_mark_exactly_their_steps(calendar, start, length):
     text = "..".join(calendar.labels(np.array([start, start + length])))
     [series], _ = with_marked_spans([Series("x", np.ones(90), 0)], calendar, text, False)
-    assert series.marks == ((start, start + length + 1, False),)
+    assert series.marks == (MarkedSpan(start, start + length + 1),)
 
 
 @pytest.mark.parametrize(

@@ -96,3 +96,36 @@ def test_a_running_total_that_levels_off_never_falls_and_beats_the_simple_rule(f
     assert (np.diff(rows[BANDS], axis=0, prepend=4090) >= 0).all()
     assert "lower than “same rise as yesterday”" in notes
     assert "Set aside" not in notes
+
+
+@pytest.fixture
+def drinks(write, capsys):
+    """Forecasts an export with no row for a month without sales."""
+    months, random = pd.date_range("2023-01-01", periods=48, freq="MS"), np.random.default_rng(0)
+    usual = 250 * (1 + 0.25 * np.sin((months.month - 4) * np.pi / 6))
+    sales = {name: (usual * random.normal(1, 0.1, 48)).round() for name in ("Cola", "Tea", "Root")}
+    sales["Root"] = np.where(np.arange(48) < 39, sales["Root"], 0)
+    sales["Energy"] = np.append(np.zeros(43), [432, 368, 253, 382, 213])
+    rows = pd.DataFrame(sales).assign(Month=months).melt("Month", None, "Product", "Units")
+    file = write("drinks.csv", rows[rows.Units > 0].to_csv(index=False))
+
+    def forecast(*options):
+        assert main(["forecast", str(file), "--set", "absent=zero", *options]) == 0
+        out, notes = capsys.readouterr()
+        return pd.read_csv(io.StringIO(out)).set_index("series"), notes
+
+    return forecast
+
+
+def test_a_discontinued_product_is_forecast_as_zero_until_its_gap_is_marked(drinks):
+    rows, notes = drinks("--model", "ets")
+    assert not rows.loc["Root", BANDS].to_numpy().any()
+    assert "forecast as zero: Root" in notes and "--exclude 2026-04-01..2026-12-01" in notes
+    rows, notes = drinks("--model", "ets", "--exclude", "2026-04-01..2026-12-01")
+    assert rows.forecast["Root"].mean() == pytest.approx(250, rel=0.15)
+    assert "Stopped" not in notes
+
+
+def test_a_new_product_has_wide_bands_but_not_absurd_ones(drinks):
+    energy = drinks()[0].loc["Energy"]
+    assert 432 < energy.hi95.max() < 1000 and energy.lo80.min() > 50

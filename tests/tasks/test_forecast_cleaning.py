@@ -12,6 +12,7 @@ from benchmarks.forecast_anomalies import FORMS, PACES, generate, with_anomalies
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.calendars import DAY, HOUR, Fixed, Months
 from seqstudio.data.tables.series import Covariate, MarkedSpan, Series, Table
+from seqstudio.data.tables.spans import with_marked_spans
 from seqstudio.tasks.forecast.cleaning import RECENT_VALUES, Cleaner, find_anomalies
 from seqstudio.tasks.forecast.forecaster import ForecastCache
 from seqstudio.tasks.forecast.methods import ready_method
@@ -105,6 +106,24 @@ def test_a_lasting_change_of_level_is_followed():
     table = monthly(sales(slice(44, None), 0.6))
     assert found(table) == [(44, 45, "change of level")]
     assert clean(table).cleaned.values == pytest.approx(0.6 * USUAL, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("change", "span", "rescaled"),
+    [
+        (44, "1900..2100", False),
+        (44, "1972..1974", False),
+        (44, "1973-01..1973-12", False),
+        (57, "1974", False),
+        (44, "1971", True),
+        (57, "1974-10..1974-12", True),
+    ],
+)
+def test_a_kept_span_that_holds_a_change_of_level_is_taken_as_it_is(change, span, rescaled):
+    [series], _ = with_marked_spans([sales(slice(change, None), 0.6)], Months(1), span, True)
+    cleaning = clean(monthly(series))
+    assert (cleaning.cleaned is not series) == rescaled
+    assert any(each.kind == "change of level" for each in cleaning.findings.anomalies) == rescaled
 
 
 @pytest.mark.parametrize("seed", range(4))

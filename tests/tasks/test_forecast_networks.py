@@ -4,15 +4,17 @@ import sys
 from dataclasses import replace
 from typing import get_args
 
+import holidays
 import numpy as np
+import pandas as pd
 import pytest
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Notice, Point
 from seqstudio.data.tables.calendars import Steps
-from seqstudio.data.tables.options import NATIONWIDE_UK
+from seqstudio.data.tables.options import HOLIDAYS, NATIONWIDE_UK
 from seqstudio.layers.encoders import ENCODERS
-from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.registry import get_task, open_model, read_options_for
 from seqstudio.tasks.forecast.methods import ready_method
 from seqstudio.tasks.forecast.results import ForecastRequest
 from seqstudio.tasks.forecast.settings import ForecastSettings
@@ -213,3 +215,41 @@ def test_settings_stored_without_prices_read_price_columns_as_values():
     settings = ForecastSettings.parse(stored)
     assert (settings.prices, settings.holidays) == ("values", NATIONWIDE_UK)
     assert ForecastSettings.parse({"holidays": "GB"}).prices == "auto"
+
+
+@pytest.mark.parametrize("scaling", ["window", "standard"])
+def test_marked_values_are_neither_targets_nor_inputs(scaling, write, monitor):
+    months, seen = pd.date_range("2015-01-01", periods=120, freq="MS"), []
+    marked = np.isin(np.arange(120), [0, 1, 2, 40, 41, 42, 90, 91])
+    settings = ForecastSettings(
+        network="linear",
+        scaling=scaling,
+        exclude="2015-01..2015-03, 2018-05..2018-07, 2022-07..2022-08",
+    )
+    for wild in (7, 900):
+        units = np.where(marked, wild, np.random.default_rng(0).normal(100, 10, 120))
+        file = write("t.csv", pd.DataFrame({"Month": months, "Units": units}).to_csv(index=False))
+        split = TASK.split(TASK.read([file], settings, monitor), settings, monitor)
+        windows = untrained(TASK, split, settings, monitor)[0].forecaster.windows
+        parts = (split.train.series, split.validation.series)
+        batches = [windows.examples(each, 1000, np.random.default_rng(0)) for each in parts]
+        seen.append(np.concatenate([array.ravel() for each in batches for array in each]))
+    assert np.isfinite(seen).all()
+    np.testing.assert_array_equal(*seen)
+
+
+def test_a_model_keeps_the_holidays_that_were_found_or_none(write, tiny, monitor):
+    days = pd.date_range("2024-01-01", "2025-12-31")
+    closed = np.isin(days.date, list(holidays.France(years=(2024, 2025))))
+    for name, factor, place in (("french", 0.3, "France"), ("plain", 1, "none")):
+        orders = np.random.default_rng(0).normal(500, 15, len(days)) * np.where(closed, factor, 1)
+        file = write(
+            f"{name}.csv", pd.DataFrame({"Day": days, "Orders": orders}).to_csv(index=False)
+        )
+        recipe = Recipe("forecast", tiny("forecast", network="linear"))
+        train(TASK, [file], name, recipe, monitor)
+        assert read_options_for(name) == {"holidays": place}
+    french = file.with_name("french.csv")
+    assert [each.column for each in read(french).series[0].covariates] == [HOLIDAYS]
+    older = ForecastSettings.parse(ForecastSettings().model_dump(exclude={"prices"}))
+    assert not TASK.read([french], older, monitor).series[0].covariates

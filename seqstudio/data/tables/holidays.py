@@ -102,6 +102,12 @@ def with_holidays(series: Sequence[Series], place: Place, calendar: Calendar) ->
     return [replace(each, covariates=(*each.covariates, added(each))) for each in series]
 
 
+def has_steps_within_a_day(calendar: Calendar) -> bool:
+    """Whether a holiday is made of whole steps."""
+    is_short = isinstance(calendar, Fixed) and calendar.size <= DAY
+    return is_short or isinstance(calendar, Weekdays | OpeningHours)
+
+
 def _holidays_by_step(
     place: Place, calendar: Calendar, first: int, stop: int
 ) -> list[tuple[range, str]]:
@@ -115,8 +121,7 @@ def _holidays_by_step(
     years = range(since, min(until, _LAST_YEAR) + 1)
     known = country_holidays(place.country, place.region or None, years, language="en_US")
     days = np.array(sorted(known), "M8[D]")
-    within_a_day = isinstance(calendar, Fixed) and calendar.size <= DAY
-    if within_a_day or isinstance(calendar, Weekdays | OpeningHours):
+    if has_steps_within_a_day(calendar):
         starts, stops = (np.searchsorted(edges[:-1], days + extra) for extra in (0, 1))
     else:
         starts = calendar.holding(days.astype("M8[ms]")) - first

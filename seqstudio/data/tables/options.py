@@ -55,8 +55,9 @@ class TableReading(ReadOptions):
         str,
         setting(
             "Holidays",
-            "A country or region whose public holidays move the values, such as England or US-CA.",
-            "None",
+            "A country or region whose public holidays move the values, such as England or US-CA; "
+            "or “none”. Left empty, those that clearly fit daily or hourly values are used.",
+            "Automatic",
         ),
     ] = ""
     prices: Annotated[

@@ -17,7 +17,8 @@ from seqstudio.data.tables.apply import apply_schema
 from seqstudio.data.tables.calendars import Calendar, Steps
 from seqstudio.data.tables.cells import Rows
 from seqstudio.data.tables.covariates import with_rows_as_covariates
-from seqstudio.data.tables.ends import planned_steps, with_common_end
+from seqstudio.data.tables.ends import planned_steps, with_common_end, with_discontinued
+from seqstudio.data.tables.holiday_detection import detect_holidays
 from seqstudio.data.tables.holidays import find_place, places, with_holidays
 from seqstudio.data.tables.keys import with_keys
 from seqstudio.data.tables.kinds import KINDS, kind_name, kind_notes, with_kinds
@@ -70,10 +71,19 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     series, keys = _described(series, schema, sheet, options)
     planned = planned_steps(series)
     if place:
-        series = with_holidays(series, place, calendar)
         sheet.repairs.append(place_note)
+    elif not options.holidays.strip() and (code := detect_holidays(series, calendar)):
+        place = find_place(code)[0]
+        sheet.repairs.insert(
+            0,
+            f"Days that stand out match the public holidays of {place.title}, so those are used. "
+            "Set Holidays to another place, or to “none”, if that is wrong.",
+        )
+    if place:
+        series = with_holidays(series, place, calendar)
     seasons = _seasons(series, calendar, schema.season)
     kinds = list(kind_notes(series, options.kind))
+    found = {"season": listed(seasons) or "None", "holidays": place.title if place else "None"}
     return Table(
         series,
         calendar,
@@ -81,7 +91,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
         ", ".join(schema.time),
         list(dict.fromkeys([*sheet.repairs, *reversed(earlier_repairs), *kinds])),
         choices=_choices(schema, sheet),
-        detected=_detected(schema, series) | {"season": listed(seasons) or "None"},
+        detected=_detected(schema, series) | found,
         excerpt=_excerpt(schema, sheet),
         roles=_roles(schema),
         planned=planned,
@@ -126,7 +136,7 @@ def _described(
     has_labelled_rows = sheet.row_labels or len(keys) < len(schema.groups)
     if has_labelled_rows and options.prices == "auto" and not options.covariates:
         series = with_rows_as_covariates(series)
-    series = with_common_end(series, keys, calendar)
+    series = with_discontinued(with_common_end(series, keys, calendar), calendar)
     for text, typical, note in (
         (options.exclude, False, "Set aside as not typical"),
         (options.keep, True, "Kept as typical"),
@@ -193,6 +203,7 @@ def _seasons(series: list[Series], calendar: Calendar, given: int) -> tuple[int,
 def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
     """What a form offers for each option."""
     free = [name for name in sheet.columns if name not in (*schema.time, *schema.keys)]
+    is_undated = isinstance(schema.calendar, Steps)
     return {
         "column": [name for name in sheet.numeric() if name not in schema.time],
         "time": [*sheet.columns, "none"],
@@ -200,7 +211,7 @@ def _choices(schema: Schema, sheet: Sheet) -> dict[str, Sequence[str]]:
         "covariates": [*(name for name in free if [name] != list(schema.values)), "all", "none"],
         "missing": ["none"],
         "kind": list(KINDS),
-        "holidays": [] if isinstance(schema.calendar, Steps) else [each.title for each in places()],
+        "holidays": [] if is_undated else [*(each.title for each in places()), "none"],
         "sheet": sheet.sheets,
     }
 

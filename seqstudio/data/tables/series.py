@@ -17,6 +17,8 @@ _LONGEST_SEASON = 400
 _LEAST_CORRELATION = 0.3
 _SERIES_TO_SAMPLE = 25
 _HOURS_IN_A_DAY, _HOURS_IN_A_WEEK = 24, 168
+# A mark on one month of all series must not bring back those that have stopped.
+_MARKED_SHARE_OF_A_PAUSE = 0.75
 
 Kind = Literal["amount", "stock", "running total", "reading"]
 """What values measure. Amounts, such as sales, add up over series and over time. Stocks and running
@@ -29,6 +31,8 @@ class MarkedSpan(NamedTuple):
     start: int
     stop: int
     typical: bool = False
+    as_it_is: bool = False
+    """Whether a change of level well inside a typical span is left in the history too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +77,24 @@ class Series:
     gap: int = 0
     """The steps from its end to its first forecast, so that it covers the same dates as others."""
     stopped: bool = False
-    """Whether it ended so long before the others that no more is expected of it."""
+    """Whether its values ended, or turned to zeros, so long ago that no more is expected of it.
+
+    Marking the time since then as not typical undoes that.
+    """
     marks: tuple[MarkedSpan, ...] = ()
     """Where they overlap, the later one holds."""
+
+    def __post_init__(self) -> None:
+        if self.stopped and self.marks:
+            pause = self.marked(self.active_length, len(self.values) + self.gap)[0]
+            if pause.any() and pause.mean() >= _MARKED_SHARE_OF_A_PAUSE:
+                object.__setattr__(self, "stopped", False)
+
+    @property
+    def active_length(self) -> int:
+        """The number of its values, less the zeros that an amount ends in."""
+        active = np.flatnonzero(np.nan_to_num(self.values))
+        return int(active[-1]) + 1 if self.kind == "amount" and len(active) else len(self.values)
 
     @property
     def end(self) -> int:
@@ -88,6 +107,20 @@ class Series:
     def history(self, stop: int | None = None) -> np.ndarray:
         """The values before `stop`, with gaps filled from those values alone."""
         return interpolated(self.values[:stop])
+
+    def marked(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """For the steps between two indices, which are marked as not typical, and which as so."""
+        state = np.zeros(stop - start, np.int8)
+        for mark in self.marks:
+            first, last = (max(at - self.first - start, 0) for at in (mark.start, mark.stop))
+            state[first:last] = 1 if mark.typical else -1
+        return state < 0, state > 0
+
+    def typical_values(self) -> np.ndarray:
+        """The values, with NaN for those that are marked as not typical."""
+        if not self.marks:
+            return self.values
+        return np.where(self.marked(0, len(self.values))[0], np.nan, self.values)
 
 
 def varies(values: np.ndarray) -> bool:

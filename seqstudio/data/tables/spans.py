@@ -32,7 +32,7 @@ def with_marked_spans(
                 f"The table has no history in “{piece}”. It runs from "
                 f"{_written(calendar, first, end)}, in steps of {calendar.step}."
             )
-        marks.append(MarkedSpan(max(start, first), min(stop, end), typical))
+        marks.append(MarkedSpan(max(start, first), min(stop, end), typical, as_it_is=typical))
         names.append(_written(calendar, *marks[-1][:2]))
     left = np.ones(end - first, bool)
     for mark in marks:

@@ -285,11 +285,24 @@ class Detector:
             return []
         return [Run(int(others[-1]) + 1, len(self.values), False)]
 
+    def _is_left_as_it_is(self, change: Run) -> bool:
+        """Whether the user kept a span that holds the change and begins well before it."""
+        position = self.series.first + self.start + change.start
+        # A span that begins about where the change does says that this is the new level.
+        before = max(position - max(self._pace.window // 4, 3), self.series.first)
+        own = (each for each in self.series.marks if each.as_it_is)
+        return any(each.start <= before and position < each.stop for each in own)
+
     def _with_ending(self, fit: Fit, runs: list[Run], shifts: list[Run]) -> Detection:
         """Decide whether what the series ends in will pass. The user's marks come first."""
         end = len(self.values)
         telling = ~np.isnan(fit.adjusted) & ~self.excluded & ~self._holidays
         ending = runs.pop() if runs and not telling[runs[-1].stop :].any() else None
+        if kept := [each for each in (*shifts, ending) if each and self._is_left_as_it_is(each)]:
+            others = [each for each in shifts if each not in kept]
+            if self.typical[kept[-1].start :].all():
+                return Detection(fit, [*runs, ending] if ending else runs, others, None)
+            shifts = others
         if ending and self.typical[ending.start : ending.stop].any():
             ending = ending._replace(slight=False)
             return Detection(fit, runs, [*shifts, ending], ending)

@@ -56,7 +56,7 @@ class Cleaner:
         """What happened after a case's origin, with NaN for each value that is not to be scored."""
         series, origin, _ = case
         outcome = case.outcome.copy()
-        outcome[_marks(series, origin, origin + len(outcome))[0]] = np.nan
+        outcome[series.marked(origin, origin + len(outcome))[0]] = np.nan
         for each in self.clean(series).findings.anomalies:
             if each.set_aside:
                 start, stop = (max(at - series.first - origin, 0) for at in (each.start, each.stop))
@@ -106,15 +106,6 @@ def find_anomalies(table: Table, monitor: Monitor) -> list[Findings]:
     return found
 
 
-def _marks(series: Series, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """For the steps between two indices, which are marked as not typical, and which as typical."""
-    state = np.zeros(stop - start, np.int8)
-    for mark in series.marks:
-        first, last = (max(at - series.first - start, 0) for at in (mark.start, mark.stop))
-        state[first:last] = 1 if mark.typical else -1
-    return state < 0, state > 0
-
-
 def _is_goods(series: Series) -> bool:
     """Whether its heading or a price says that it counts things sold, which can run out."""
     heading = keywords.spaced(series.column or series.name)
@@ -123,7 +114,7 @@ def _is_goods(series: Series) -> bool:
 
 def _detector(table: Table, series: Series, origin: int) -> Detector:
     start = max(0, origin - RECENT_VALUES)
-    return Detector(table, series, start, origin, *_marks(series, start, origin))
+    return Detector(table, series, start, origin, *series.marked(start, origin))
 
 
 def _fell_together(table: Table, siblings: list[Series]) -> bool:

@@ -110,11 +110,7 @@ def typical_values(series: Series, stop: int) -> np.ndarray:
     Drivers and seasons act on what a running total gains, so of one it gives the increments.
     """
     series = increments(series) if series.kind == "running total" else series
-    values, positions = series.values[:stop].copy(), series.positions()[:stop]
-    for mark in series.marks:
-        inside = (mark.start <= positions) & (positions < mark.stop)
-        values[inside] = series.values[:stop][inside] if mark.typical else np.nan
-    return values
+    return series.typical_values()[:stop].copy()
 
 
 def estimate(cache: TableCache, case: Case) -> Estimate | None:

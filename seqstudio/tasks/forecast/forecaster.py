@@ -20,6 +20,7 @@ from seqstudio.tasks.forecast.cleaning import Cleaner
 from seqstudio.tasks.forecast.notices import (
     covariate_notes,
     describe_findings,
+    describe_stop,
     fallback_notes,
     history_notes,
     stopped_notes,
@@ -91,7 +92,8 @@ class ForecastCache:
 
     def backtest_cases(self, method: "Forecaster", series: Series) -> list[Case]:
         """The method's past cases of a series, less those with no typical value to score."""
-        cases = [] if series.stopped else method.backtest_cases(self.table, series)
+        # One that ends in zeros is still scored: nobody knew back then that it would stop.
+        cases = [] if series.stopped and series.gap else method.backtest_cases(self.table, series)
         return [case for case in cases if not np.isnan(self.cleaner.outcome(case)).all()]
 
     def backtest(self, method: "Forecaster", cases: Sequence[Case]) -> Backtest:
@@ -202,7 +204,8 @@ class Forecaster(Model[ForecastRequest, list[Forecast]]):
         table, case = cache.table, self.next_case(cache.table, series)
         blank = Forecast(series, table.calendar, np.empty(0), {}, season=table.season)
         if series.stopped:
-            return replace(blank, bands=_stopped(case)[:, series.gap :])
+            bands = _stopped(case)[:, series.gap :]
+            return replace(blank, bands=bands, assumption=describe_stop(series, table.calendar))
         [bands], given = cache.final_forecasts(self, [case]), cache.as_given(self, case)
         found = cache.cleaner.clean(series).findings
         anomalies, assumption = found.anomalies, found.assumption

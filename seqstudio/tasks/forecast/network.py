@@ -168,6 +168,7 @@ class KerasForecaster(KerasModel[Table]):
 
         def sample(_monitor: Monitor) -> str:
             series = split.validation.series[0]
+            series = replace(series, values=series.typical_values())
             origin = np.array([series.scored_from])
             steps = min(5, info.horizon, len(series.values) - origin[0])
             rows = zip(

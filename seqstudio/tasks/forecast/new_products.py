@@ -1,4 +1,4 @@
-"""The season that a series too young to show one borrows from its siblings."""
+"""Series that are too young to show a season: the one that they borrow, and how far they move."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,6 +31,8 @@ _USUAL_TREND = 0.4
 # The first steps show the launch, and not the season.
 _LAUNCH_STEPS = 2
 _USUAL_NOISE, _VALUES_IN_THAT_BELIEF = 0.1, 2
+# In logarithms: the usual change from step to step, and how much of its variance may last.
+_USUAL_CHANGE, _LASTING_SHARES = 0.25, (0.1, 0.5)
 
 
 class BorrowedSeason(NamedTuple):
@@ -71,6 +73,18 @@ def borrowed_season(cache: TableCache, case: Case) -> BorrowedSeason | None:
     if (key := (borrowed_season, case)) not in cache.entries:
         cache.entries[key] = _borrow(cache, case, unseen, max(seen, default=1))
     return cache.entries[key]
+
+
+def widest_deviation(history: np.ndarray, horizon: int) -> np.ndarray:
+    """How far a few positive values may move by each step ahead, in logarithms.
+
+    Changes that undo each other are noise, which does not pile up as a rise after a launch does.
+    """
+    changes = np.diff(np.log(history))
+    squares = changes @ changes + _VALUES_IN_THAT_BELIEF * _USUAL_CHANGE**2
+    lasting = np.clip(1 + 2 * (changes[1:] @ changes[:-1]) / squares, *_LASTING_SHARES)
+    variance = squares / (len(changes) + _VALUES_IN_THAT_BELIEF)
+    return np.sqrt(variance * (1 + lasting * np.arange(horizon)))
 
 
 def _borrow(cache: TableCache, case: Case, seasons: list[int], lag: int) -> BorrowedSeason | None:

@@ -40,6 +40,16 @@ def describe_ending(anomaly: Anomaly, calendar: Calendar) -> Assumption:
     return Assumption(anomaly.start, anomaly.stop, False, text, "Treat it as the new level")
 
 
+def describe_stop(series: Series, calendar: Calendar) -> Assumption | None:
+    """How the zeros that a stopped series ends in were read, if it has no gap after them."""
+    start = series.first + series.active_length
+    if series.gap or start == series.end:
+        return None
+    span = span_title(calendar, start, series.end)
+    text = f"{span} came to nothing. This is taken to mean that it has stopped."
+    return Assumption(start, series.end, True, text, "Treat it as temporary")
+
+
 def describe_findings(found: Sequence[Findings]) -> Iterator[str]:
     """What was set aside, followed and assumed. Of many series, the first few are described."""
     unusual = [each for each in found if each.anomalies]
@@ -81,7 +91,7 @@ def stopped_notes(series: Sequence[Series]) -> Iterator[str]:
     for is_amount, text in ((True, "as zero"), (False, "at the last value")):
         names = [s.name for s in series if s.stopped and (s.kind == "amount") == is_amount]
         if names:
-            yield f"Stopped long before the others, and so forecast {text}: {listed(names)}."
+            yield f"Stopped long ago, and so forecast {text}: {listed(names)}."
 
 
 def history_notes(table: Table, series: Sequence[Series], horizon: int) -> Iterator[str]:

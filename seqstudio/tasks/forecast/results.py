@@ -296,7 +296,8 @@ class Forecast(Findings):
     def verdict(self) -> str:
         """What made the forecast, if not the method, and how the backtest went."""
         if self.series.stopped:
-            last = span_title(self.calendar, self.series.end - 1, self.series.end)
+            end = self.series.first + self.series.active_length
+            last = span_title(self.calendar, end - 1, end)
             how = "as zero" if self.series.kind == "amount" else "at its last value"
             return f"It stopped after {last}, and so is forecast {how}."
         own, test = self.replaced, self.backtest

@@ -114,5 +114,6 @@ class ForecastSettings(ForecastReadOptions, NetworkSettings):
         """A run or model that was stored before `prices` existed must find its data unchanged."""
         if "prices" in values or not values.keys() >= {"date_order", "decimal", "test_share"}:
             return values
-        is_uk = str(values.get("holidays")).casefold() in ("united kingdom", "gb", "gbr", "uk")
-        return values | {"prices": "values"} | ({"holidays": NATIONWIDE_UK} if is_uk else {})
+        holidays = values.get("holidays") or "none"
+        is_uk = str(holidays).casefold() in ("united kingdom", "gb", "gbr", "uk")
+        return values | {"prices": "values", "holidays": NATIONWIDE_UK if is_uk else holidays}

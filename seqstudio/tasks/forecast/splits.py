@@ -137,9 +137,9 @@ def _held_out(series: Sequence[Series], start: int, end: int) -> list[Series]:
 
 
 def _known(series: Series, end: int | None = None) -> np.ndarray:
-    """The indices of the values that are not missing, before the position `end`."""
+    """The indices of the values that are neither missing nor marked, before the position `end`."""
     stop = None if end is None else max(0, end - series.first)
-    return np.flatnonzero(~np.isnan(series.values[:stop]))
+    return np.flatnonzero(~np.isnan(series.typical_values()[:stop]))
 
 
 def seasons_seen(table: Table, length: int) -> list[int]:
@@ -214,7 +214,7 @@ class _PartlySeen(Series):
 
 
 def example_indices(series: Series) -> np.ndarray:
-    """The indices of the values that are neither missing nor only there as history."""
+    """The indices of the values that are not missing, marked or only there as history."""
     known = _known(series)
     return known[known >= _first_example(series)]
 

@@ -157,7 +157,12 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
             "for future rows)",
             "covariates",
         ),
-        Option("--holidays", "PLACE", "a country or region, or a code such as US-CA", "holidays"),
+        Option(
+            "--holidays",
+            "PLACE",
+            "a country or region, a code such as US-CA, or 'none' (default: detected)",
+            "holidays",
+        ),
         Option("--start", "DATE", "leave out earlier history", "start"),
     )
     starter = "auto"
@@ -203,6 +208,14 @@ class ForecastTask(NetworkTask["Forecaster", ForecastSettings, "Table"]):
     def resolve_settings(
         self, data: Table, settings: ForecastSettings, monitor: Monitor
     ) -> ForecastSettings:
+        from seqstudio.data.tables.holidays import has_steps_within_a_day
+
+        if not settings.holidays.strip() and has_steps_within_a_day(data.calendar):
+            # Another file may suggest another place, and the model must get the one it learned.
+            place = data.detected.get("holidays", "None")
+            settings = settings.model_copy(
+                update={"holidays": "none" if place == "None" else place}
+            )
         if not settings.start_from:
             return settings
         architecture = base_settings(settings.start_from, self.name, _ARCHITECTURE)

@@ -100,7 +100,7 @@ class SeriesInfo(BaseModel):
             step=table.calendar.step,
             covariates=_covariate_infos(table.series),
             scalers={
-                each.name: Scaler.of(each.values, settings.scaling)
+                each.name: Scaler.of(each.typical_values(), settings.scaling)
                 for each in table.series
                 if settings.scaling != "window"
             },
@@ -136,7 +136,7 @@ class WindowMaker:
             return self._bounded(windows - centre, unit), centre, unit
         # A series that the model has not met is scaled by its oldest values, which no test scores.
         third = len(series.values) // 3
-        opening = series.values[: max(3, min(third, series.scored_from or third))]
+        opening = series.typical_values()[: max(3, min(third, series.scored_from or third))]
         scaler = self.info.scalers.get(series.name) or Scaler.of(opening, self.scaling)
         centre, unit = (np.full((len(windows), 1), each) for each in (scaler.centre, scaler.unit))
         return self._bounded(windows - centre, unit), centre, unit
@@ -166,14 +166,18 @@ class WindowMaker:
     def examples(
         self, series: Sequence[Series], most: int, random: np.random.Generator
     ) -> tuple[np.ndarray, ...]:
-        """About `most` windows with their inputs, their targets, and which of those are known."""
+        """About `most` windows with their inputs, their targets, and which of those are known.
+
+        Values that are marked as not typical count as missing.
+        """
         origins = [self._origins(each) for each in series]
         share = min(1.0, most / sum(map(len, origins)))
         parts = []
         for each, own in zip(series, origins, strict=True):
             chosen = random.choice(own, int(np.ceil(len(own) * share)), replace=False)
-            windows, centre, unit = self.scaled(each, past(each.values, chosen, self.info.window))
-            ahead = future(each.values, chosen, self.info.horizon) - centre
+            values = each.typical_values()
+            windows, centre, unit = self.scaled(each, past(values, chosen, self.info.window))
+            ahead = future(values, chosen, self.info.horizon) - centre
             known = (~np.isnan(ahead)).astype(np.float32)
             targets = self._bounded(np.nan_to_num(ahead), unit)
             parts.append((windows, *self.inputs(each, chosen), targets, known))
@@ -183,8 +187,10 @@ class WindowMaker:
         return sum(len(self._origins(each)) for each in series)
 
     def _origins(self, series: Series) -> np.ndarray:
-        first = series.scored_from or min(self.info.window, len(series.values) // 2)
-        return first + np.flatnonzero(~np.isnan(series.values[first:]))
+        known = np.flatnonzero(~np.isnan(series.typical_values()))[1:]
+        last = known.max(initial=0)
+        first = series.scored_from or min(self.info.window, len(series.values) // 2, last)
+        return known[known >= first]
 
     def _bounded(self, deviations: np.ndarray, unit: np.ndarray) -> np.ndarray:
         scaled = np.divide(deviations, unit, out=np.zeros_like(deviations), where=unit > 0)
@@ -199,8 +205,11 @@ def spread(windows: np.ndarray) -> np.ndarray:
 
 
 def past(values: np.ndarray, origins: np.ndarray, length: int) -> np.ndarray:
-    """The `length` values before each origin. A gap is filled from before, never from after."""
-    latest_known = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
+    """The `length` values before each origin. A gap is filled from before, if anything is there."""
+    missing = np.isnan(values)
+    latest_known = np.maximum.accumulate(
+        np.where(missing, missing.argmin(), np.arange(len(values)))
+    )
     return values[latest_known[np.maximum(origins[:, None] - length + np.arange(length), 0)]]
 
 

@@ -16,13 +16,14 @@ from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.auto import Auto, Member
 from seqstudio.tasks.forecast.effects import Baseline, Effects, effects_at, widened
 from seqstudio.tasks.forecast.forecaster import NAIVE, ForecastCache, Forecaster
-from seqstudio.tasks.forecast.new_products import BorrowedSeason, borrowed_season
-from seqstudio.tasks.forecast.results import Bands, Case, Fallback
+from seqstudio.tasks.forecast.new_products import BorrowedSeason, borrowed_season, widest_deviation
+from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback, normal_bands
 from seqstudio.tasks.forecast.steady_level import SteadyLevel, steady_share
 
 # How far a new product may drift in a season that it has not lived through, in logarithms.
 _LAUNCH_DOUBT, _STEPS_WITH_NO_SEASON = 0.15, 12
 _MAX_VALUES_OF_A_BORROWER = 72
+_FEW_VALUES, _UNKNOWN_SEASON = 12, 0.25
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class AutoWithDrivers(Auto):
     @property
     def covariates_used(self) -> Literal["known ahead"]:
         return "known ahead"
+
+    def forecast(self, cache: ForecastCache, cases: Sequence[Case]) -> list[Bands]:
+        made = super().forecast(cache, cases)
+        return [_narrowed(cache, case, bands) for case, bands in zip(cases, made, strict=True)]
 
     def members(self, cache: ForecastCache, case: Case) -> list[Member]:
         if not _is_split(cache, case):
@@ -64,6 +69,25 @@ class AutoWithDrivers(Auto):
 
 def _is_split(cache: ForecastCache, case: Case) -> bool:
     return bool(case.series.covariates or borrowed_season(cache, case))
+
+
+def _narrowed(cache: ForecastCache, case: Case, bands: Bands) -> Bands:
+    """A new product's bands, no wider than its changes so far suggest.
+
+    From a handful of values, some members cannot rule out a hundredfold rise.
+    """
+    table = cache.table
+    if not table.seasons or case.origin >= min(_FEW_VALUES, 2 * table.season):
+        return bands
+    baseline, effects, season = _split(cache, case)
+    if baseline.history.min() <= 0 or bands[POINT].min() <= 0 or not effects.proportional:
+        return bands
+    doubt = np.hypot(_LAUNCH_DOUBT, season.doubt if season else _UNKNOWN_SEASON)
+    deviation = np.hypot(widest_deviation(baseline.history, case.horizon), doubt)
+    if effects.estimate:
+        deviation = np.hypot(deviation, effects.estimate.doubt)
+    widest = bands[POINT] * np.exp(normal_bands(np.zeros(case.horizon), deviation).clip(-10, 10))
+    return np.where(abs(widest - bands[POINT]) < abs(bands - bands[POINT]), widest, bands)
 
 
 def _describe_borrowing(cache: ForecastCache, case: Case) -> str:
