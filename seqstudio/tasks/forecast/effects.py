@@ -43,15 +43,6 @@ class DriverEffect:
     editable: bool = True
     """Holidays are not, nor the prices of other products."""
 
-    @property
-    def range_text(self) -> str:
-        if self.low == self.high:
-            return ""
-        low, high = (
-            f"{end:+.0%}" if self.proportional else figure(end) for end in (self.low, self.high)
-        )
-        return f"Likely between {low} and {high}"
-
 
 class Baseline(Series):
     """A series with its effects already taken out."""

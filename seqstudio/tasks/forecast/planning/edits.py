@@ -171,7 +171,6 @@ class Unused(NamedTuple):
     edit: Mark | Override | Scenario
     layout: Layout
     reason: str
-    has_passed: bool = False
 
 
 def unused_edits(plan: Plan, forecast: PlanForecast) -> Iterator[Unused]:

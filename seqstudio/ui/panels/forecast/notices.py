@@ -16,15 +16,18 @@ from seqstudio.tasks.forecast.planning.edits import (
     Unused,
     edits_of_other_layout,
     explain_unmet,
+    gone_nodes,
     node_name,
     unused_edits,
 )
+from seqstudio.tasks.forecast.planning.outlook import percent_change
 from seqstudio.tasks.forecast.planning.plan import Mark, Override, Plan, Scenario
 from seqstudio.tasks.forecast.planning.sources import SourceFile, as_it_is_now
 from seqstudio.tasks.forecast.planning.store import SavedPlan
 from seqstudio.tasks.forecast.planning.tracking import period_title
 from seqstudio.ui.dialogs import confirm
 from seqstudio.ui.panels.forecast.library import PlanLibrary
+from seqstudio.ui.panels.forecast.moving import MOVE_TITLE, ask_to_move
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.widgets.banner import Actions, Banner
 from seqstudio.ui.widgets.basics import STRETCH, button, column, label, row
@@ -142,6 +145,8 @@ class Notices(QObject):
             messages[text + more] = {"Remove it": partial(self._remove_override, first)}
         if text := _describe(self.unused):
             messages[text] = {"Show": self.list_unused}
+            if forecast and gone_nodes(self._open.plan, forecast.hierarchy):
+                messages[text][MOVE_TITLE] = partial(ask_to_move, self._page, self._open)
         return messages
 
     def _dismiss(self) -> None:
@@ -207,7 +212,8 @@ class UnusedDialog(QDialog):
         if isinstance(edit, Mark):
             what = "Marked as typical" if edit.typical else "Marked as not typical"
         else:
-            what = f"Override: {figure(edit.value)}"
+            typed = figure(edit.value) if edit.change is None else percent_change(edit.change)
+            what = f"Override: {typed}"
         return what, name, period, edit.note, unused.reason
 
 
@@ -217,8 +223,7 @@ def _without(plan: Plan, edits: Sequence[Mark | Override | Scenario]) -> Plan:
 
 
 def _describe(unused: Sequence[Unused]) -> str:
-    """Periods pass at every refresh, which says so itself."""
-    if not (unused := [each for each in unused if not each.has_passed]):
+    if not unused:
         return ""
     kinds = Counter(type(each.edit).__name__.lower() for each in unused)
     what = listed(counted(count, noun) for noun, count in kinds.items())
