@@ -29,9 +29,10 @@ def duration(seconds: float) -> str:
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def figure(value: float) -> str:
-    """A number with about four significant digits, and no exponent at everyday sizes."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+def figure(value: float, digits: int = 4) -> str:
+    """A number with about so many significant digits, and no exponent at everyday sizes."""
+    is_whole = 10 ** (digits - 1) <= abs(value) < 1e15
+    return f"{value:,.0f}" if is_whole else f"{value:.{digits}g}"
 
 
 def file_size(size: int) -> str:

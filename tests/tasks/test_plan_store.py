@@ -201,7 +201,7 @@ def test_earlier_forecasts_and_overrides_are_set_against_what_happened(tmp_path)
         ("Feb 2026", "Jan 2026", *map(pytest.approx, (103, 103, 101, 2))),
         ("Mar 2026", "Jan 2026", *map(pytest.approx, (103, 103, 102, 1))),
     ]
-    assert "missed by 1.333 (1%) on average, mostly too high" in record.summary()
+    assert "missed by 1.3 (1%) on average, mostly too high" in record.summary()
     assert record.summary().endswith("Your override helped.")
     assert list(track_record(issues, now, [total]).override_rows())[1:] == [
         ("A", "Jan 2026", pytest.approx(100), 104, 103, "Helped", "Fair"),

@@ -184,7 +184,7 @@ def _series_notes(series: list[Series], schema: Schema, asked: bool) -> list[str
         notes.append(f"Series that stop before {last} ({names}) are forecast {how}.")
     ahead = {c.name: None for each in series for c in each.covariates if c.lead > each.gap}
     if ahead:
-        notes.append(f"Known for the rows still to come, and so used ahead: {listed(ahead)}.")
+        notes.append(f"The forecast uses the table’s future values of {listed(ahead)}.")
     known = {c.column for each in series for c in each.covariates if c.name in ahead}
     every = dict.fromkeys(c.column for each in series for c in each.covariates)
     if past := [name for name in every if name not in known and not asked]:

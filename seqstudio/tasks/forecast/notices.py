@@ -28,7 +28,7 @@ def describe_ending(anomaly: Anomaly, calendar: Calendar) -> Assumption:
     known = ~np.isnan(anomaly.values)
     value, expected = (float(each[known].mean()) for each in (anomaly.values, anomaly.expected))
     each = f" a {noun}".replace("a hour", "an hour") if len(anomaly.values) > 1 else ""
-    seen = f"{span} came to {figure(value)}{each}, where {figure(expected)} was expected."
+    seen = f"{span} came to {figure(value, 3)}{each}, where {figure(expected, 3)} was expected."
     if not anomaly.set_aside:
         text = f"{seen} This is taken to be the new level."
         return Assumption(anomaly.start, anomaly.stop, True, text, "Treat it as temporary")

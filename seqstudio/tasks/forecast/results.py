@@ -327,13 +327,13 @@ class Forecast(Findings):
             comparison = f"{test.gain:.0%} lower than"
         else:
             comparison = "worse than" if test.gain else "no better than"
-        size = figure(test.errors.mae)
+        size = figure(test.errors.mae, 2)
         if self.series.kind in ("amount", "stock") and (share := test.share):
             percent = f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
             size += f", or {percent} of a typical {step_noun(self.calendar)}"
         text = (
             f"The {title} averaged {size}: {comparison} “{self.baseline_title}” "
-            f"({figure(test.baseline[1])})."
+            f"({figure(test.baseline[1], 2)})."
         )
         if early := test.windows_without_season:
             which = (

@@ -398,5 +398,5 @@ def _describe_errors(forecast: Forecast, rule: str) -> str:
     if not (test := forecast.backtest):
         return text
     if forecast.baseline_title != rule:
-        text += f" “{rule.capitalize()}” was off by {figure(test.seasonal_naive.mae)}."
+        text += f" “{rule.capitalize()}” was off by {figure(test.seasonal_naive.mae, 2)}."
     return f"{text} What happened lay in the likely range {test.errors.coverage80:.0%} of the time."

@@ -255,7 +255,7 @@ def _describe_misses(outcomes: Sequence[Outcome]) -> str:
     size = np.mean([abs(each.actual) for each in outcomes])
 
     def amount(miss: float) -> str:
-        return f"{figure(abs(miss))} ({abs(miss) / size:.0%})" if size else figure(abs(miss))
+        return f"{figure(abs(miss), 2)} ({abs(miss) / size:.0%})" if size else figure(abs(miss), 2)
 
     side = "high" if misses.sum() > 0 else "low"
     inside, has_band = sum(bool(each.in_band) for each in outcomes), outcomes[0].in_band is not None

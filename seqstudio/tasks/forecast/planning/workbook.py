@@ -211,5 +211,5 @@ def _comments(figures: Figures) -> Iterator[tuple[str, str]]:
     for time, model, override in periods:
         if override:
             how = "" if override.change is None else f", as {percent_change(override.change)}"
-            text = f"Set by hand{how}. The model expected {figure(model)}.\n{override.note}"
+            text = f"Set by hand{how}. The model expected {figure(model, 3)}.\n{override.note}"
             yield time, text.strip()[:_LONGEST_COMMENT]

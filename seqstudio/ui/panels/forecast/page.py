@@ -119,7 +119,7 @@ class ForecastPage(PageFrame):
             self._job_notes.add_result(event.value)
         # The open plan's job goes on while the banner tells of another file.
         elif isinstance(event, Notice) and not self.banner.is_waiting:
-            for note in self._job_notes.notes_for(event.text, self.open_plan.table):
+            for note in self._job_notes.notes_for(event.text, self.open_plan):
                 self.banner.add_note(*note)
 
     def _when_built(self, action: Callable[[], object]) -> None:
