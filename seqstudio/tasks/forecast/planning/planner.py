@@ -26,7 +26,7 @@ def with_marks(table: Table, marks: Sequence[Mark], before: Table | None = None)
     position, series = table.calendar.position, []
     for index, each in enumerate(table.series):
         spans = each.marks + tuple(
-            MarkedSpan(position(mark.first), position(mark.last) + 1, mark.typical)
+            MarkedSpan(position(mark.first), position(mark.last) + 1, mark.typical, mark.typical)
             for mark in marks
             if mark.node.holds(node_of(each))
         )
