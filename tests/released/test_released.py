@@ -52,7 +52,8 @@ def test_a_command_prints_what_the_release_did(recorded, families, capsys):
     assert main(recorded["command"]) == 0
     printed, expected = capsys.readouterr().out, recorded["output"]
     if recorded["command"][0] != "evaluate":
-        assert printed == expected
+        # The release's own int8 models print other words on a processor with only AVX2.
+        assert printed in (expected, recorded.get("on_avx2"))
         return
     scores, expected = json.loads(printed), json.loads(expected)
     # Fine-tuned SmolLM2 runs in int8, whose rounding depends on the processor.
