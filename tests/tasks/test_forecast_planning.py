@@ -156,6 +156,19 @@ def test_errors_go_together_in_a_random_walk_and_not_in_noise():
     assert PastErrors(noise.cumsum(), ()).correlation(0, 12) > 0.55
 
 
+def test_noise_cancels_over_a_period_that_seldom_fits_in_the_history():
+    assert PastErrors(np.random.default_rng(2).normal(size=1500), ()).correlation(0, 336) < 0.1
+
+
+def test_a_total_is_tested_without_a_product_that_began_since():
+    random = np.random.default_rng(5)
+    table = table_of({(name,): random.normal(100, 3, 48) for name in "abc"}, ("K",))
+    *old, new = table.series
+    new = replace(new, values=new.values[-4:], first=new.first + 44)
+    plan = plan_of(table.only([*old, new]), backtest=True)
+    assert plan.forecasts[plan.hierarchy.totals[0]].backtest.errors.mae < 15
+
+
 def test_the_band_of_a_sum_of_lopsided_parts_is_not_too_low():
     draws = np.random.default_rng(3).lognormal(0, 0.4, (12, 20_000))
     bands = np.quantile(draws, LEVELS, axis=1).T[..., None]

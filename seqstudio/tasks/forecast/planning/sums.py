@@ -26,6 +26,7 @@ from seqstudio.tasks.forecast.results import (
 
 _MAX_VALUES, _MAX_ORIGINS = 3000, 200
 _SMOOTHING = (0.03, 0.1, 0.25, 0.5, 0.9)
+_LONG_PERIOD = 24
 _NEXT_TO_NOTHING = 0.25
 _Z80 = NormalDist().inv_cdf(0.9)
 _OPPOSITE = [POINT, HI80, LO80, HI95, LO95]
@@ -94,17 +95,22 @@ class PastErrors:
 
     def correlation(self, start: int, stop: int) -> float:
         """The mean correlation between errors from `start` up to `stop` steps ahead."""
+        return self.in_future(self._past_correlation(start, stop))
+
+    def _past_correlation(self, start: int, stop: int) -> float:
         reach = min(stop, len(self._values) // 3)
-        count = min(stop - start, reach)
+        count, usual = min(stop - start, reach), _USUAL_CORRELATION
         if count < 2:
-            return self.in_future(_USUAL_CORRELATION)
+            return usual
+        if count > _LONG_PERIOD:
+            # Few such periods fit in a history, and errors far apart agree no more than near ones.
+            usual = min(usual, self._past_correlation(stop - count // 4, stop))
         stride = 1 + len(self._values) // _MAX_ORIGINS
         outcomes = sliding_window_view(self._values[1:], reach)[::stride, -count:]
         errors = outcomes - self._levels[:-reach:stride, None]
         evidence = (len(self._values) - reach) / count
         weight = evidence / (evidence + _HALF_EVIDENCE)
-        measured = _mean_correlation(errors.T)
-        return self.in_future(weight * measured + (1 - weight) * _USUAL_CORRELATION)
+        return weight * _mean_correlation(errors.T) + (1 - weight) * usual
 
     def in_future(self, correlation: float) -> float:
         """A correlation of past errors, with the shared errors that they do not show."""

@@ -24,8 +24,9 @@ from seqstudio.tasks.forecast.results import (
     sort_bands,
 )
 
-# A total is tested from the dates on which series that make up this much of it were.
-_MIN_SHARE_TESTED = 0.8
+# A total is tested if series that make up this much of it were, from one date. Other dates count
+# if they have nearly as much of it.
+_MIN_SHARE_TESTED, _LIKE_THE_BEST = 0.5, 0.8
 
 
 def past_errors(hierarchy: Hierarchy, baselines: Sequence[Series]) -> dict[Node, PastErrors]:
@@ -72,21 +73,23 @@ def sum_forecasts(
 def _backtest(
     table: Table, parts: Sequence[Forecast], correlation: float, monitor: Monitor
 ) -> Backtest | None:
-    """How the sums of the series' own past forecasts did."""
+    """How the sums of the series' own past forecasts did, leaving out series that began since."""
     sizes = [float(np.abs(each.bands[POINT]).sum()) + 1e-300 for each in parts]
     tested: Counter[int] = Counter()
     for each, size in zip(parts, sizes, strict=True):
         origins = each.backtest.origins if each.backtest else ()
         tested.update({each.series.first + origin: size for origin in origins})
+    most = max(tested.values(), default=0)
+    if most < _MIN_SHARE_TESTED * sum(sizes):
+        return None
+    positions = sorted(each for each, size in tested.items() if size >= _LIKE_THE_BEST * most)
+    # No forecast from those dates could have known of a product that came later.
+    parts = [each for each in parts if each.series.first < positions[0]]
     typical = [replace(each.series, values=each.typical) for each in parts]
     total, horizon = summed("", typical, table.season), parts[0].bands.shape[1]
-    cases = [
-        Case(total, position - total.first, horizon)
-        for position, size in sorted(tested.items())
-        if size >= _MIN_SHARE_TESTED * sum(sizes)
-    ]
+    cases = [Case(total, position - total.first, horizon) for position in positions]
     method = _SumOfBacktests(tuple(parts), correlation)
-    return ForecastCache(table, monitor, {}).backtest(method, cases) if cases else None
+    return ForecastCache(table, monitor, {}).backtest(method, cases)
 
 
 @dataclass(frozen=True)
