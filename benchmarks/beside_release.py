@@ -1,6 +1,7 @@
 """This tree beside a released one: cold commands, scores, and the window's memory and delays.
 
 git worktree add ../released ebe079a
+pip install loky  # The release needs it.
 python benchmarks/beside_release.py --data FOLDER --release ../released [PART]...
 """
 
@@ -15,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from harness import flickr8k, print_header, print_row, seconds
+from harness import flickr8k, generated_table, print_header, print_row, seconds
 
 HERE = Path(__file__).resolve().parent
 REPEATS = 5
@@ -69,6 +70,20 @@ def cold_commands(trees: list[Tree], data: Path) -> None:
         print_row([title, f"{then:.2f} s", f"{now:.2f} s", f"{then / now:.1f}×", *firsts])
 
 
+def many_series(trees: list[Tree], data: Path) -> None:
+    """Once each, after a first use that converts the network."""
+    shops = generated_table(trees[0].folder / "shops.csv", 96, "MS", 12, 500)
+    print_header("`forecast`", "Release", "Now", "Ratio")
+    for tree in trees:
+        tree.run("forecast", data / "forecasting/shampoo.csv")
+    for title, file in (
+        ("500 generated series of 96 months", shops),
+        ("500 car parts", data / "forecasting/car-parts.csv"),
+    ):
+        then, now = (seconds(lambda t=tree, f=file: t.run("forecast", f)) for tree in trees)
+        print_row([title, f"{then:.0f} s", f"{now:.0f} s", f"{then / now:.1f}×"])
+
+
 def scores(trees: list[Tree], data: Path) -> None:
     held_out = "--held-out"
     tests = [
@@ -115,7 +130,7 @@ def _trees(release: Path, scratch: Path) -> Iterator[Tree]:
 
 
 def main() -> None:
-    parts = {"commands": cold_commands, "scores": scores, "window": window}
+    parts = {"commands": cold_commands, "series": many_series, "scores": scores, "window": window}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
     parser.add_argument("--release", type=Path, required=True, help="a checkout of the release")

@@ -11,22 +11,9 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-import pandas as pd
 import psutil
 from driver import Driver
-from harness import print_header, print_row, scratch_library, seconds
-
-
-def table(file: Path, rows: int, step: str, season: int, series: int = 1, **layout: str) -> Path:
-    random, times = np.random.default_rng(rows), pd.date_range("2010", periods=rows, freq=step)
-    wave = 20 * np.sin(np.arange(rows) * 2 * np.pi / season)
-    noise = random.normal(0, 3, (series, rows)) + random.normal(
-        0, 9 / rows**0.5, (series, rows)
-    ).cumsum(1)
-    columns = {"time": np.tile(times, series), "value": (100 + wave + noise).ravel().round(3)}
-    names = {"shop": np.repeat([f"S{i}" for i in range(series)], rows)} if series > 1 else {}
-    pd.DataFrame(names | columns).to_csv(file, index=False, **layout)
-    return file
+from harness import generated_table, print_header, print_row, scratch_library, seconds
 
 
 def through_the_window(files: dict[str, Path]) -> None:
@@ -93,10 +80,14 @@ def command(*words: object) -> list[str]:
 def main(scratch: Path) -> None:
     german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}
     files = {
-        "150 months": table(scratch / "months.csv", 150, "MS", 12),
-        "2,000 days": table(scratch / "days.csv", 2000, "D", 7),
-        "A million rows, 5 minutes apart": table(scratch / "large.csv", 10**6, "5min", 288),
-        "The same, saved in German": table(scratch / "german.csv", 10**6, "5min", 288, **german),
+        "150 months": generated_table(scratch / "months.csv", 150, "MS", 12),
+        "2,000 days": generated_table(scratch / "days.csv", 2000, "D", 7),
+        "A million rows, 5 minutes apart": generated_table(
+            scratch / "large.csv", 10**6, "5min", 288
+        ),
+        "The same, saved in German": generated_table(
+            scratch / "german.csv", 10**6, "5min", 288, **german
+        ),
     }
     print_header("Command", "Time", "Peak memory")
     print_row(["150 months", *command(files["150 months"])])
@@ -105,7 +96,7 @@ def main(scratch: Path) -> None:
     )
     print_row(["A million rows", *command(scratch / "large.csv")])
     for count in (50, 500):
-        file = table(scratch / "many.csv", 96, "MS", 12, count)
+        file = generated_table(scratch / "many.csv", 96, "MS", 12, count)
         print_row([f"{count} series of 96 months", *command(file)])
     through_the_window(files)
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import psutil
 
 from seqstudio.core.jobs import Monitor
@@ -29,6 +31,20 @@ def lines_of(file: Path) -> list[str]:
 def flickr8k(data: Path) -> list[Path]:
     lists = (f"flickr8k.{part}.txt" for part in ("token", "train", "dev", "test"))
     return [data / "captioning" / name for name in ("images", *lists)]
+
+
+def generated_table(
+    file: Path, rows: int, step: str, season: int, series: int = 1, **layout: str
+) -> Path:
+    random, times = np.random.default_rng(rows), pd.date_range("2010", periods=rows, freq=step)
+    wave = 20 * np.sin(np.arange(rows) * 2 * np.pi / season)
+    noise = random.normal(0, 3, (series, rows)) + random.normal(
+        0, 9 / rows**0.5, (series, rows)
+    ).cumsum(1)
+    columns = {"time": np.tile(times, series), "value": (100 + wave + noise).ravel().round(3)}
+    names = {"shop": np.repeat([f"S{i}" for i in range(series)], rows)} if series > 1 else {}
+    pd.DataFrame(names | columns).to_csv(file, index=False, **layout)
+    return file
 
 
 @contextmanager
