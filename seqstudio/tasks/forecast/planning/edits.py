@@ -60,10 +60,11 @@ class Edits:
     overrides: tuple[Override, ...] = ()
     scenarios: tuple[Scenario, ...] = ()
     scenario: str = ""
+    confirmed: tuple[Mark, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan) -> "Edits":
-        return cls(plan.marks, plan.overrides, plan.scenarios, plan.scenario)
+        return cls(plan.marks, plan.overrides, plan.scenarios, plan.scenario, plan.confirmed)
 
     def __len__(self) -> int:
         return len(self.marks) + len(self.overrides) + len(self.scenarios)
@@ -78,7 +79,8 @@ class Edits:
         if old == new:
             return self
         scenarios = tuple(replace(each, edits=each_of(each.edits)) for each in self.scenarios)
-        return Edits(each_of(self.marks), each_of(self.overrides), scenarios, self.scenario)
+        marks, confirmed = each_of(self.marks), each_of(self.confirmed)
+        return Edits(marks, each_of(self.overrides), scenarios, self.scenario, confirmed)
 
 
 def merged(before: Plan, after: Plan, current: Plan) -> Plan:
@@ -89,6 +91,7 @@ def merged(before: Plan, after: Plan, current: Plan) -> Plan:
         if getattr(after, each.name) != getattr(before, each.name)
     }
     changes["marks"] = _merged(before.marks, after.marks, current.marks, _span)
+    changes["confirmed"] = _merged(before.confirmed, after.confirmed, current.confirmed, _span)
     changes["overrides"] = _merged(before.overrides, after.overrides, current.overrides, _span)
     changes["scenarios"] = _merged_scenarios(before.scenarios, after.scenarios, current.scenarios)
     plan = replace(current, **changes)

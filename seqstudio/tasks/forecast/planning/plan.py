@@ -89,6 +89,8 @@ class Plan:
     scenarios: tuple[Scenario, ...] = ()
     scenario: str = ""
     """The name of the one in use. Empty for the drivers as the table has them."""
+    confirmed: tuple[Mark, ...] = ()
+    """The assumed endings that the user found right. Unlike `marks`, they change no figure."""
 
     @property
     def edits(self) -> tuple[DriverEdit, ...]:

@@ -46,6 +46,8 @@ class Snapshot:
     forecast: PlanForecast
     is_tested: bool
     """Whether the backtests were finished."""
+    warnings: tuple[str, ...] = ()
+    """What the method said that it could not take into account."""
 
 
 def save_snapshot(folder: Path, snapshot: Snapshot) -> None:
