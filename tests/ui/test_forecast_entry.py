@@ -33,7 +33,7 @@ def english():
     ("locale", "text", "value"),
     [
         ("en_US", "1,300", 1300),
-        ("en_US", "1.300", 1.3),
+        ("en_US", "1.30", 1.3),
         ("en_US", " $1,200.50 ", 1200.5),
         ("en_US", "1.2k", 1200),
         ("en_US", "+10%", 1100),
@@ -44,7 +44,7 @@ def english():
         ("en_US", "(200)", -200),
         ("en_US", "-100%", 0),
         ("de_DE", "1.300", 1300),
-        ("de_DE", "1,300", 1.3),
+        ("de_DE", "1,30", 1.3),
         ("de_DE", "12.5", 12.5),
         ("de_DE", "+2,5%", 1025),
         ("fr_FR", "1 300,5 €", 1300.5),
@@ -67,13 +67,50 @@ def test_a_number_or_a_change_is_read_as_people_type_it(locale, text, value):
         ("en_US", "1e99", "too large"),
         ("en_US", "10%", r"Type \+10% or -10%"),
         ("en_US", "-1200", "below zero. If you mean that, type =-200"),
-        ("fr_FR", "1.300", "could be 1300 or 1,300"),
+        ("fr_FR", "20.300", "could be 20300 or 20,3"),
     ],
 )
 def test_what_is_no_number_or_could_be_two_is_refused_with_the_way_out(locale, text, message):
     QLocale.setDefault(QLocale(locale))
     with pytest.raises(UserError, match=message):
         typed_number(text, 1000)
+
+
+@pytest.mark.parametrize(
+    ("locale", "text", "current", "value"),
+    [
+        ("en_US", "1.200", 1011, 1200),
+        ("en_US", "+1.200", 5000, 6200),
+        ("en_US", "+1.500%", 1000, 1015),
+        ("en_US", "1.200", 1.1, 1.2),
+        ("en_US", "1.200", 0.01, 1.2),
+        ("en_US", "1,200", 0, 1200),
+        ("de_DE", "1,200", 1011, 1200),
+        ("de_DE", "1,200", 2, 1.2),
+        ("fr_FR", "1.200", 1011, 1200),
+    ],
+)
+def test_the_size_of_the_figure_decides_between_thousands_and_decimals(
+    locale, text, current, value
+):
+    QLocale.setDefault(QLocale(locale))
+    assert typed_number(text, current) == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "current", "whole", "decimal"),
+    [
+        ("1.200", 40, "1200", "1.2"),
+        ("1.200", 0, "1200", "1.2"),
+        ("1.234", 90_000, "1234", "1.2340"),
+        ("2,495", 2.4, "2495", "2.4950"),
+    ],
+)
+def test_two_readings_are_offered_where_the_size_does_not_decide(text, current, whole, decimal):
+    with pytest.raises(UserError, match=f"could be {whole} or {decimal}. "):
+        typed_number(text, current)
+    for answer in (whole, decimal):
+        assert typed_number(answer, current) == float(answer)
 
 
 def test_a_pasted_negative_is_a_number_and_a_share_may_be_typed_with_its_sign():

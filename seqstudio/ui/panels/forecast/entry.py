@@ -16,6 +16,8 @@ from seqstudio.data.export import to_csv
 
 _SIGNIFICANT_DIGITS, _MAX_DECIMALS = 3, 9
 _LARGEST = 1e15
+# A typed number within this factor of the figure that it replaces is of that figure's size.
+_SAME_SIZE = 10
 _CHANGE = re.compile(r"([-+−–])\s*(.*)", re.DOTALL)
 _THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 _KEPT_AS_TEXT = re.compile(r"^'(?=[-+=@])")
@@ -56,10 +58,13 @@ def typed_number(text: str, current: float, pasted: bool = False, is_share: bool
         if is_percent and not is_share:
             bare = text.lstrip("=")
             raise UserError(f"“{_brief(text)}” could be more or less. Type +{bare} or -{bare}.")
-        return _number(text.removeprefix("="), text)
+        return _number(text.removeprefix("="), text, abs(current), pasted)
     if _CHANGE.match(change[2]):
         raise _not_a_number(text)
-    size = _number(change[2], text) * (abs(current) / 100 if is_percent else 1)
+    if is_percent:
+        size = _number(change[2], text, 1, pasted) * (abs(current) / 100)
+    else:
+        size = _number(change[2], text, abs(current), pasted)
     value = current + size if change[1] == "+" else current - size
     if value < 0 <= current:
         if not round(value, decimals_for(np.array([current]))):
@@ -82,17 +87,15 @@ def signed(value: float, decimals: int) -> str:
     return sign + written(abs(value), decimals)
 
 
-def _number(digits: str, typed: str) -> float:
+def _number(digits: str, typed: str, usual: float, pasted: bool) -> float:
     from seqstudio.data.tables.numbers import is_flagged, parse_numbers
 
     locale, bare = QLocale(), digits.strip(f"{_PERCENT} ")
     mark = "," if locale.decimalPoint() == "," else "."
+    if unclear := _THOUSANDS_OR_DECIMALS.fullmatch(bare):
+        return _thousands_or_decimals(bare, unclear[1], mark, usual, pasted)
     if re.fullmatch(rf"-?[0-9]{{1,14}}([{mark}][0-9]+)?", bare):  # Thousands may be pasted at once.
         return float(bare.replace(mark, "."))
-    unclear = _THOUSANDS_OR_DECIMALS.fullmatch(bare)
-    if unclear and unclear[1] not in (mark, locale.groupSeparator()):
-        whole, decimal = bare.replace(unclear[1], ""), bare.replace(unclear[1], mark)
-        raise UserError(f"“{bare}” could be {whole} or {decimal}. Type one of those.")
     value = float(parse_numbers("", [bare], mark, mark)[0])
     if math.isnan(value):
         in_own_digits, is_read = locale.toDouble(bare)
@@ -103,6 +106,29 @@ def _number(digits: str, typed: str) -> float:
     if abs(value) >= _LARGEST:
         raise UserError(f"“{_brief(typed)}” is too large.")
     return value
+
+
+def _thousands_or_decimals(
+    text: str, separator: str, decimal_mark: str, usual: float, pasted: bool
+) -> float:
+    """1.200 or 1,200, read by the `usual` size: a file's way of writing may not be the locale's."""
+    whole = float(text.replace(separator, ""))
+    decimal = float(text.replace(separator, "."))
+    fits_whole, fits_decimal = (
+        usual / _SAME_SIZE <= abs(each) <= usual * _SAME_SIZE for each in (whole, decimal)
+    )
+    if separator == QLocale().groupSeparator():
+        if pasted or not fits_decimal:
+            return whole
+    elif fits_whole:
+        return whole
+    elif fits_decimal or (separator == decimal_mark and usual < abs(decimal) and (usual or pasted)):
+        return decimal
+    # With three decimals it would be asked about again.
+    clear = f"{decimal:.4f}" if whole % 10 else f"{decimal:g}"
+    raise UserError(
+        f"“{text}” could be {whole:.0f} or {clear.replace('.', decimal_mark)}. Type one of those."
+    )
 
 
 def _not_a_number(text: str) -> UserError:
