@@ -422,3 +422,93 @@ def test_a_horizon_can_be_a_length_of_time(read, step, horizon, steps, unit):
 def test_a_horizon_that_does_not_fit_gets_its_cause(read, options, cause):
     with pytest.raises(UserError, match=cause):
         read(wide({"Sales": noise(1)}), **options)
+
+
+def order_log(seed=0):
+    """Sixty days of orders between 10:00 and 18:00."""
+    random = np.random.default_rng(seed)
+    days = pd.date_range("2025-01-01", periods=60).repeat(14)
+    times = days + pd.to_timedelta(random.integers(600, 1080, len(days)), "min")
+    quantities = random.integers(1, 10, len(days))
+    return pd.DataFrame(
+        {
+            "Order no": [f"SO-{row}" for row in range(len(days))],
+            "Date": times.sort_values(),
+            "Region": random.choice(["North", "South"], len(days)),
+            "Qty": quantities,
+            "Amount": quantities * random.choice([40, 120, 300], len(days)),
+            "Status": random.choice(["Shipped", "Cancelled"], len(days), p=[0.9, 0.1]),
+        }
+    )
+
+
+def sum_of(table):
+    return sum(each.values.sum() for each in table.series)
+
+
+@pytest.mark.parametrize(
+    ("options", "kept", "note"),
+    [
+        ({"id": "Region"}, False, "Left out"),
+        ({"id": "none", "cancelled": "drop"}, False, "Left out"),
+        ({"id": "Region, Status"}, True, ""),
+        ({"id": "Region", "cancelled": "keep"}, True, "The sums"),
+        ({"id": "none"}, True, "The sums"),
+    ],
+)
+def test_cancelled_orders_stay_out_unless_asked_for(read, options, kept, note):
+    log = order_log()
+    table = read(log, column="Amount", **options)
+    assert sum_of(table) == log.Amount[kept | (log.Status == "Shipped")].sum()
+    assert "".join(each[:8] for each in table.repairs if "marked Cancelled" in each) == note
+
+
+def test_stored_settings_read_an_order_log_as_they_did(write):
+    log = order_log().drop(range(2))
+    path = write("t.csv", log.to_csv(index=False))
+    settings = ForecastSettings(id="Region", column="Amount")
+    stored = settings.model_dump(exclude={"cancelled", "opening_hours"})
+    table = TASK.read([path], ForecastSettings.parse(stored), Monitor())
+    assert sum_of(table) == log.Amount[log.Date >= "2025-01-02"].sum()
+    assert ForecastSettings.parse(settings.model_dump()) == settings
+
+
+def test_a_first_day_is_whole_if_it_covers_the_usual_hours(read):
+    def lost_first_day(log):
+        return any("unfinished first" in each for each in read(log, id="none").repairs)
+
+    logs = [order_log(seed) for seed in range(10)]
+    assert sum(map(lost_first_day, logs)) <= 1
+    assert all(lost_first_day(log[log.Date >= "2025-01-01 14:00"]) for log in logs)
+
+
+@pytest.mark.parametrize(
+    ("headings", "added"),
+    [
+        (["Qty", "Amount"], False),
+        (["sales_qty", "sales_value"], False),
+        (["Bestellmenge", "Nettoumsatz"], False),
+        (["Sales", "Footfall"], False),
+        (["Sales (EUR)", "Sales (USD)"], False),
+        (["Online sales", "Shop sales"], True),
+        (["Costa Rica", "Peru"], True),
+    ],
+)
+def test_only_columns_of_one_measure_are_alike(read, headings, added):
+    frame = wide({name: noise(seed) for seed, name in enumerate(headings)})
+    assert bool(read(frame, parts="alike").keys) == added
+
+
+def test_money_and_plain_numbers_are_not_alike(read):
+    assert not read(wide({"A": noise(1), "B": [f"€{n}" for n in noise(2)]}), parts="alike").keys
+    assert not read(order_log(), parts="alike").keys
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%b %d, %Y", "%Y-%m-%d"])
+def test_typed_dates_can_be_written_as_in_the_table(read, form):
+    days = pd.date_range("2024-01-01", periods=200).strftime(form)
+    frame = wide({"Sales": noise(0, count=200)}, days)
+    span, one = f"{days[32]}..{days[64]}", days[100]
+    [series] = read(frame, exclude=f"{span}, 2024-05-01", keep=one, start=days[2]).series
+    excluded, kept = (np.flatnonzero(each) + 2 for each in series.marked(0, 198))
+    assert (excluded.tolist(), kept.tolist()) == ([*range(32, 65), 121], [100])

@@ -197,10 +197,15 @@ def _whole_periods(
     starts, ends = calendar.times(period_positions), calendar.times(period_positions + 1)
     late, early = periods["min"].to_numpy() - starts, ends - periods["max"].to_numpy()
     spacing = np.median(np.diff(sorted_distinct(times)))
+    length = (ends - starts)[0]
+    if schema.has_opening_hours and length <= np.timedelta64(1, "D"):
+        # The night before an office opens is no part of its day.
+        length -= late.min() + early.min()
+        late, early = late - late.min(), early - early.min()
 
     def is_wide(gap: np.timedelta64, others: np.ndarray) -> bool:
         usual = np.sort(others)[len(others) * 19 // 20]  # The widest, bar the odd holiday.
-        return bool(gap > min(usual, max(np.median(others), (ends - starts)[0] / 3 + spacing)))
+        return bool(gap > min(usual, max(np.median(others), length / 3 + spacing)))
 
     opening, closing = calendar.labels(period_positions[[0, -1]])
     if is_wide(late[0], late[1:]):

@@ -1,5 +1,6 @@
 """A table's keys: the columns that group its series, and so say which of them add up to a total."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from seqstudio.core.wording import listed
 from seqstudio.data.tables import heuristics, keywords
+from seqstudio.data.tables.numbers import is_number
 from seqstudio.data.tables.series import Series
 from seqstudio.data.tables.sheet import Records, Sheet, folded, is_unnamed
 from seqstudio.data.tables.times import is_date
@@ -70,8 +72,7 @@ def with_keys(
     """
     if setting == "alike" and not names and not parts:
         columns = [each.column for each in series]
-        is_reading = any(keywords.RATE.search(n) or keywords.READING.search(n) for n in columns)
-        if not is_reading and not _names_measures("", columns):
+        if _are_alike(columns, sheet):
             setting, parts = "yes", columns
     added = setting == "yes" or (setting != "no" and sheet.had_total)
     if sheet.row_labels and not names and setting != "no":
@@ -87,6 +88,25 @@ def with_keys(
         ]
         return _without_measures(series, [*names, PART if PART not in names else "Column"], 1)
     return _without_measures(series, names, int(added and bool(sheet.row_labels)))
+
+
+def _are_alike(columns: Sequence[str], sheet: Sheet) -> bool:
+    """Whether columns may be parts of a whole: none is a reading, and all measure one thing."""
+    if any(keywords.RATE.search(name) or keywords.READING.search(name) for name in columns):
+        return False
+    measures = {_measure_of(name, sheet) for name in columns}
+    return len(measures) == 1 and not _names_measures("", columns)
+
+
+def _measure_of(name: str, sheet: Sheet) -> frozenset[str]:
+    """The words of a column's heading, and the signs in its cells, that say what it measures."""
+    heading = keywords.spaced(name)
+    cells = sheet.columns[name].sample if name in sheet.columns else []
+    text = " ".join([heading, *filter(is_number, cells)])
+    words = {found[0].casefold() for found in keywords.MEASURE_WORD.finditer(text)}
+    # A code that is the whole heading may as well be an airport's or a product's.
+    codes = set(re.findall(r"(?<=\W)[A-Z]{3}\b", text)) & keywords.currency_codes()
+    return frozenset({word.removesuffix("s") for word in words} | codes)
 
 
 def _partition(labels: Sequence[str]) -> list[int]:

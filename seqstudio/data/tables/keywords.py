@@ -116,8 +116,18 @@ MEASURE = _pattern(
     r"\b(sales|revenue|turnover|income|costs?|cogs|expenses?|opex|spend|profit|margin|ebitda?|units"
     r"|quantity|volume|price|orders|returns|visits|visitors|sessions|users|clicks|impressions"
     r"|customers|inventory|stock|headcount|actuals?|budget|forecast|target|imports|exports"
-    r"|temperature|humidity|pressure|rainfall|umsatz|kosten|gewinn|menge)\b"
+    r"|temperature|humidity|pressure|rainfall|umsatz|kosten|gewinn|menge|qty|amount|absatz|betrag)\b"
 )
+MEASURE_WORD = _pattern(
+    rf"{MEASURE.pattern}|(umsatz|kosten|menge|betrag|wert|anzahl|gewicht|stück|bestand)\b"
+    r"|\b(value|count|number|sold|demand|pieces|pcs|items|cases|pallets|weight|kg|tonnes|tons|litres"
+    r"|liters|[kmg]wh|km|miles|distance|duration|hours|minutes|calls|views|leads|tickets|bookings"
+    r"|shipments|transactions|staff|employees|gross|net|brutto|netto|tax(es)?|vat|fees?|tips?"
+    r"|shipping|discounts?|refunds?|d[eé]bits?|cr[eé]dits?|deposits?|withdrawals?|balance|montant"
+    r"|quantit[éàa]|vent[ae]s|importe|cantidad|importo|vendite|bedrag|aantal|omzet|belopp|antal"
+    r"|beløb|kwota|ilość|částka|сумма|количество)\b|金額|金额|数量|[$€£¥₹]"
+)
+"""Any word of a heading that says what its column measures, or in what unit."""
 NO_NAME = _pattern(r"(unique|series|item|ts)?[\s_]?(id|name)?|v1|y|values?|target|obs_value")
 """Headings that say nothing of what a series is."""
 TARGET = _pattern(r"target|forecast|goal|quota|prognose|\bziel|\bsoll\b")

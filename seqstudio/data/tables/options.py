@@ -121,6 +121,23 @@ class TableReading(ReadOptions):
             titles={"ask": "Auto", "sum": "Add up", "mean": "Average"},
         ),
     ] = "ask"
+    cancelled: Annotated[
+        Literal["auto", "drop", "keep"],
+        setting(
+            "Cancelled rows",
+            "Whether transactions marked as cancelled or refunded, and balances, are added up. "
+            "Left to itself, they are only if the series columns are “none”.",
+            titles={"drop": "Leave out"},
+        ),
+    ] = "auto"
+    opening_hours: Annotated[
+        Literal["auto", "none"],
+        setting(
+            "Opening hours",
+            "A first or last period of transactions is whole if it covers the hours that the "
+            "others do. With “none”, the hours that never have a row count against it too.",
+        ),
+    ] = "auto"
     parts: Annotated[
         Literal["auto", "alike", "yes", "no"],
         setting(

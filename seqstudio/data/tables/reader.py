@@ -68,7 +68,7 @@ def _read(path: Path, options: TableReading, monitor: Monitor) -> Table:
     except UserError as error:
         excerpt = [names[:_EXCERPT_SIZE], *first_rows]
         raise UnreadTableError(str(error), error.question, excerpt, names) from error
-    series, keys = _described(series, schema, sheet, options)
+    series, keys = _described(series, schema, records, options)
     planned = planned_steps(series)
     if place:
         sheet.repairs.append(place_note)
@@ -111,8 +111,10 @@ def _prepare(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Sch
     """The schema and its rows. Each stage of the schema says which rows the next may go by."""
     records, time = rows.read_records(sheet, options)
     schema = propose_row_type(records, time, options, monitor)
-    if schema.amounts and not options.id:
-        rows.drop_void_rows(records, word_columns(schema, records))
+    if schema.amounts:
+        chosen = schema.keys if options.id else ()
+        words = [name for name in word_columns(schema, records) if name not in chosen]
+        rows.drop_void_rows(records, words, options)
     schema = propose_columns(schema, records, options, monitor)
     if not schema.time:
         records.number_rows()
@@ -127,10 +129,10 @@ def _prepare(sheet: Sheet, options: TableReading, monitor: Monitor) -> tuple[Sch
 
 
 def _described(
-    series: list[Series], schema: Schema, sheet: Sheet, options: TableReading
+    series: list[Series], schema: Schema, records: Records, options: TableReading
 ) -> tuple[list[Series], tuple[str, ...]]:
     """The series with their keys, kinds, common end and marks; and the names of the keys."""
-    sources, calendar = [each.column for each in series], schema.calendar
+    sources, calendar, sheet = [each.column for each in series], schema.calendar, records.sheet
     series, keys = with_keys(series, schema.groups, sheet, schema.parts, options.parts)
     series = with_kinds(series, sources, schema.values, sheet, calendar, options.kind)
     has_labelled_rows = sheet.row_labels or len(keys) < len(schema.groups)
@@ -142,7 +144,7 @@ def _described(
         (options.keep, True, "Kept as typical"),
     ):
         if text.strip(" ,;"):
-            series, spans = with_marked_spans(series, calendar, text, typical)
+            series, spans = with_marked_spans(series, calendar, text, typical, records.date_order)
             sheet.repairs.append(f"{note}: {listed(spans)}.")
     sheet.repairs.extend(_series_notes(series, schema, bool(options.covariates)))
     return series, keys

@@ -15,7 +15,7 @@ from seqstudio.data.tables.numbers import DECIMAL_MARKS, is_number, parse_number
 from seqstudio.data.tables.options import TableReading
 from seqstudio.data.tables.sheet import ROWS_TO_COMPARE, Records, Sheet
 from seqstudio.data.tables.time_columns import TimeColumns, find_time_columns
-from seqstudio.data.tables.times import Precision, parse_times
+from seqstudio.data.tables.times import Precision, parse_typed_time
 
 _LEAST_TIMES_FOR_OUTLIERS = 10
 _LONGEST_SUBTOTAL = 400
@@ -43,24 +43,35 @@ def read_records(sheet: Sheet, options: TableReading) -> tuple[Records, tuple[st
     records = Records(sheet, DECIMAL_MARKS[options.decimal])
     if time:
         records.times, records.offsets = time.times.local, time.times.offset_minutes
+        records.date_order = time.times.order
         if time.times.note:
             sheet.repairs.append(time.times.note)
     records.keep(rows)
     return records, time.columns if time else ()
 
 
-def drop_void_rows(records: Records, names: Sequence[str]) -> None:
-    """Leave out cancelled orders, declined payments, and balances that are written as rows."""
+def drop_void_rows(records: Records, names: Sequence[str], options: TableReading) -> None:
+    """Leave out cancelled orders, declined payments, and balances that are written as rows.
+
+    If the settings keep them, that is reported instead.
+    """
+    is_one_sum = options.cancelled == "auto" and options.id.casefold() == "none"
     for name in names:
         column = records.sheet.columns[name]
         words = column.distinct() if column.codes.max() < ROWS_TO_COMPARE else []
         is_status = len(words) <= 12
         void = [w for w in words if _BALANCE.fullmatch(w) or (is_status and _VOID.fullmatch(w))]
         rows = np.isin(column.codes, [words.index(word) for word in void])
-        if void and rows.mean() < 0.5:
+        if not void or rows.mean() >= 0.5:
+            continue
+        which = f"{counted(int(rows.sum()), 'row')} marked {listed(void)} in “{name}”"
+        if is_one_sum or options.cancelled == "keep":
             records.sheet.repairs.append(
-                f"Left out {counted(int(rows.sum()), 'row')} marked {listed(void)} in “{name}”. "
-                "To keep them, set the series columns."
+                f"The sums include {which}. To leave them out, set “cancelled” to “drop”."
+            )
+        else:
+            records.sheet.repairs.append(
+                f"Left out {which}. To keep them, set “cancelled” to “keep”."
             )
             records.keep(np.flatnonzero(~rows))
 
@@ -72,10 +83,8 @@ def drop_rows_before(start: str, records: Records) -> None:
         example = "a step number, since the table has no dates"
     else:
         example = "year first, such as 2021, 2021-03 or 2021-03-15"
-        try:
-            edge = parse_times(Column([start])).local[0]
-        except UserError:
-            edge = np.nan
+        typed = parse_typed_time(start, records.date_order)
+        edge = typed.local[0] if typed else np.nan
     if pd.isna(edge):
         raise UserError(f"History cannot start at “{start}”. Write it as {example}.")
     if not len(rows := np.flatnonzero(records.known_times >= edge)):

@@ -69,6 +69,8 @@ class Schema:
     calendar: Calendar = field(default_factory=Steps)
     resampled: bool = False
     """Whether a step is a period that rows fall into, and not the rows' own spacing."""
+    has_opening_hours: bool = True
+    """Whether a period is whole without the times at its edges at which none has a row."""
     covariates: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     """The keys, and the columns that gather their series, in the file's order."""
@@ -168,6 +170,7 @@ def propose_steps(
     groups = grouping_columns(records, schema.keys, free)
     return replace(
         schema,
+        has_opening_hours=options.opening_hours == "auto",
         groups=tuple(groups),
         parts=_parts(schema, records, options),
         unused={n: why for n, why in schema.unused.items() if n not in (*covariates, *groups)},

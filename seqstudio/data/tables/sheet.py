@@ -98,6 +98,8 @@ class Records:
         self.times: np.ndarray | None = None
         self.offsets: np.ndarray | None = None
         """From UTC, in minutes."""
+        self.date_order = "auto"
+        """How the table writes dates such as 01.06.2026."""
         self.series = np.zeros(len(sheet.lines), np.int32)
         """The index of each row's series in `labels`."""
         self.labels = [""]

@@ -10,23 +10,26 @@ import pandas as pd
 from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted
 from seqstudio.data.tables.calendars import Calendar, OpeningHours, Steps, Weekdays
-from seqstudio.data.tables.cells import Column
 from seqstudio.data.tables.options import MAX_HORIZON
 from seqstudio.data.tables.series import MarkedSpan, Series
-from seqstudio.data.tables.times import Precision, parse_times
+from seqstudio.data.tables.times import Precision, parse_typed_time
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_COMMA_IN_A_DATE = re.compile(r"([^\W\d]\.? \d\d?), ?(?=\d{4}(?![\d-]))")  # Jun 1, 2026
 _MOMENT = np.timedelta64(1, "ms")
 
 
 def with_marked_spans(
-    series: Sequence[Series], calendar: Calendar, text: str, typical: bool
+    series: Sequence[Series], calendar: Calendar, text: str, typical: bool, order: str = "auto"
 ) -> tuple[list[Series], list[str]]:
-    """The series with marks over the spans in a text, and those spans as the calendar has them."""
+    """The series with marks over the spans in a text, and those spans as the calendar has them.
+
+    `order` is that of the table's own dates.
+    """
     first, end = min(each.first for each in series), max(each.end for each in series)
     marks, names = [], []
-    for piece in filter(None, map(str.strip, re.split("[,;]", text))):
-        start, stop = _span(piece, calendar)
+    for piece in filter(None, map(str.strip, re.split("[,;]", _COMMA_IN_A_DATE.sub(r"\1 ", text)))):
+        start, stop = _span(piece, calendar, order)
         if max(start, first) >= min(stop, end):
             raise UserError(
                 f"The table has no history in “{piece}”. It runs from "
@@ -57,24 +60,24 @@ def steps_ahead(calendar: Calendar, end: int, count: int, unit: str) -> int:
     return steps
 
 
-def _span(text: str, calendar: Calendar) -> tuple[int, int]:
+def _span(text: str, calendar: Calendar, order: str) -> tuple[int, int]:
     """The positions of the steps from the first time to the last, both included."""
     ends = [each.strip() for each in re.split(r"\.{2,}|…|\s(?:to|[-–])\s", text)]
     if len(ends) > 2 or not all(ends):
         raise UserError(f"“{text}” is not a span. Write it as FROM..TO, or as one date.")
-    (start, _), (_, stop) = (_period(each, calendar) for each in (ends[0], ends[-1]))
-    if stop < start or (stop == start and _period(ends[-1], calendar)[0] < start):
+    (start, _), (_, stop) = (_period(each, calendar, order) for each in (ends[0], ends[-1]))
+    if stop < start or (stop == start and _period(ends[-1], calendar, order)[0] < start):
         raise UserError(f"“{text}” ends before it starts. Write the earlier time first.")
     return start, stop
 
 
-def _period(text: str, calendar: Calendar) -> tuple[int, int]:
+def _period(text: str, calendar: Calendar, order: str) -> tuple[int, int]:
     """The steps of a year, month, day or moment: those dated in it, or else the one it is in."""
     if isinstance(calendar, Steps):
         if not re.fullmatch(r"-?\d{1,12}(\.\d+)?", text):
             raise UserError(f"“{text}” is not a step number, and the table has no dates.")
         return calendar.position(text), calendar.position(text) + 1
-    start, stop = _times(text)
+    start, stop = _times(text, order)
     near = calendar.positions(np.array([start, stop]))
     after = [
         position + int(np.searchsorted(calendar.times(position + np.arange(-2, 3)), time)) - 2
@@ -88,13 +91,9 @@ def _period(text: str, calendar: Calendar) -> tuple[int, int]:
     return own, own + 1
 
 
-def _times(text: str) -> tuple[np.datetime64, np.datetime64]:
+def _times(text: str, order: str) -> tuple[np.datetime64, np.datetime64]:
     """The start and the end of the period that a text names."""
-    try:
-        times = parse_times(Column([text]))
-    except UserError:
-        times = None
-    if not times or times.local.dtype.kind != "M" or pd.isna(times.local[0]):
+    if not (times := parse_typed_time(text, order)):
         raise UserError(
             f"“{text}” is not a clear date. Write it year first, such as 2026-03 or 2026-03-15, "
             "and a span as FROM..TO."

@@ -286,4 +286,4 @@ def _refined(times: Times, part: str, numbers: np.ndarray) -> Times:
         elapsed = numbers - 1 if unit == "D" else numbers
         local = times.local + elapsed.astype(f"timedelta64[{unit}]")
     precision = np.where(known, np.int8(_PARTS[part][1]), times.precision)
-    return Times(np.where(known, local, times.local), precision, times.offset_minutes, note)
+    return replace(times, local=np.where(known, local, times.local), precision=precision, note=note)

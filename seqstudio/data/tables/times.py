@@ -1,6 +1,7 @@
 """Dates and times as people write them, with one reading for a whole column."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum
@@ -70,6 +71,8 @@ _WORD = re.compile(r"(?<=1)[年月日]|[^\W\d_]+(?:-feira)?")
 # Japanese years count from the start of an era.
 _ERAS = {"s": 1925, "昭和": 1925, "h": 1988, "平成": 1988, "r": 2018, "令和": 2018}
 _ORDERS = {"auto": ("DMY", "MDY"), "day-first": ("DMY",), "month-first": ("MDY",)}
+_ORDERS |= {"year-first": ("YMD",)}
+_ORDER_NAMES = {orders[0]: name for name, orders in _ORDERS.items() if len(orders) == 1}
 _LONGEST = 80
 
 
@@ -81,6 +84,8 @@ class Times:
     precision: np.ndarray
     offset_minutes: np.ndarray | None = None
     note: str = ""
+    order: str = "auto"
+    """How dates such as 01.06.2026 were read, if there were any."""
 
 
 @dataclass(frozen=True)
@@ -154,7 +159,18 @@ def parse_times(column: Column, order: str = "auto") -> Times:
             offsets = np.zeros(len(column), np.int16) if offsets is None else offsets
             size = fields.get("O", 0) * 60 + fields.get("P", 0)
             offsets[rows] = -size if found.words["sign"] == "-" else size
-    return Times(local, precision, offsets, note)
+    if any("C" in fields for _, _, fields in groups):
+        order = _ORDER_NAMES[chosen]
+    return Times(local, precision, offsets, note, order)
+
+
+def parse_typed_time(text: str, order: str) -> Times | None:
+    """A time that the user typed, read in the table's order if it can be. None if it is unclear."""
+    for each in (order, "auto"):
+        with suppress(UserError):
+            if not np.isnat((times := parse_times(Column([text]), each)).local[0]):
+                return times
+    return None
 
 
 def dates(

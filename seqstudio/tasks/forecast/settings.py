@@ -111,8 +111,12 @@ class ForecastSettings(ForecastReadOptions, NetworkSettings):
     @model_validator(mode="before")
     @classmethod
     def _keep_stored_reading(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A run or model that was stored before `prices` existed must find its data unchanged."""
-        if "prices" in values or not values.keys() >= {"date_order", "decimal", "test_share"}:
+        """A run or model that was stored before a setting existed must find its data unchanged."""
+        if not values.keys() >= {"date_order", "decimal", "test_share"}:
+            return values
+        cancelled = "keep" if values.get("id") else "auto"
+        values = {"cancelled": cancelled, "opening_hours": "none"} | values
+        if "prices" in values:
             return values
         holidays = values.get("holidays") or "none"
         is_uk = str(holidays).casefold() in ("united kingdom", "gb", "gbr", "uk")
