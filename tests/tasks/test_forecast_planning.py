@@ -17,7 +17,15 @@ from seqstudio.tasks.forecast.planning.edits import explain_unmet, unused_edits,
 from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy
 from seqstudio.tasks.forecast.planning.overrides import Target, apply_targets
 from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods
-from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override, Plan, Scenario
+from seqstudio.tasks.forecast.planning.plan import (
+    DriverEdit,
+    Mark,
+    Move,
+    Node,
+    Override,
+    Plan,
+    Scenario,
+)
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
 from seqstudio.tasks.forecast.planning.sums import PastErrors, sum_bands
 from seqstudio.tasks.forecast.results import (
@@ -387,15 +395,16 @@ def test_edits_move_to_another_series_unless_one_would_be_lost():
         return Plan("Plan", marks=(Mark(node, *MARCH),), overrides=overrides, scenarios=scenarios)
 
     old = Node("Units", ("North", "Beans"))
-    assert with_edits_moved(plan_on(old), old, NORTH_BEANS) == plan_on(NORTH_BEANS)
+    moves = (Move(old, NORTH_BEANS),)
+    assert with_edits_moved(plan_on(old), moves) == replace(plan_on(NORTH_BEANS), moves=moves)
     with pytest.raises(UserError, match="already has a change"):
-        with_edits_moved(plan_on(old), old, NORTH)
+        with_edits_moved(plan_on(old), [Move(old, NORTH)])
 
 
 def test_only_the_overrides_that_absorb_a_scenario_are_named(demand):
     edits = [DriverEdit(BEANS, "Price", time, 2, True) for time in ("2027-03-01", "2027-05-01")]
     overrides = [
-        Override(NORTH_BEANS, "2027-05-01", "2027-05-01", 900),
+        Override(NORTH_BEANS, "2027-04-01", "2027-04-01", 900),
         Override(EVERYTHING, "2027-04-01", "2027-06-01", 1, change=0.1),
         Override(NORTH, *MARCH, 5000),
     ]

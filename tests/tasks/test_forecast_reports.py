@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months, Steps
+from seqstudio.data.tables.calendars import DAY, HOUR, MONDAY, WEEK, Fixed, Months, Steps
 from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.effects import DriverEffect
 from seqstudio.tasks.forecast.forecaster import SEASONAL_NAIVE
@@ -209,7 +209,10 @@ def test_the_workbook_has_a_native_chart_each_topic_and_no_formula(planned, repo
     assert (overrides["New shop"]["Model"], overrides[HOSTILE]["Override"]) == pytest.approx(
         (own, 2500)
     )
-    assert overrides["Long past"]["Does not hold"] == "No longer in the plan"
+    assert ("Long past" in overrides, "Does not hold" in header) == (False, False)
+    assert "1 earlier override is for a period now in the past." in next(
+        book["Summary"].iter_cols(values_only=True)
+    )
     _, base, dearer = book["Scenarios"].values
     assert dearer[1] < base[1]
 
@@ -290,3 +293,47 @@ def test_another_kind_of_file_is_refused(planned, report):
 def test_a_column_shares_its_decimals_unless_a_row_would_vanish():
     rows = [["Beans", 5400.0, Share(0.001)], ["Tea", 79.0], ["Gasket", 0.4]]
     assert [row_decimals(row, table_decimals(rows)) for row in rows] == [0, 0, 2]
+
+
+def test_a_percentage_is_of_the_total_with_its_scenario_and_narrower_overrides(planned, report):
+    march, south = ("2027-03-01", "2027-03-01"), Node("Units", ("South", None))
+    fixed, more = Override(BEANS, *march, 5000), Override(WHOLE, *march, 0, "Cold", 0.1)
+    deal = Scenario("Deal", (DriverEdit(BEANS, "Price", march[0], 0.5, True),))
+    plan = Plan("Plan", overrides=(fixed, more), scenarios=(deal,), scenario="Deal")
+    tried, base = planned[0].under(plan), planned[0].under(plan, "")
+    without = tried.adjusted([fixed], deal.edits).forecast(WHOLE).bands[0, 2]
+    assert tried.forecast(WHOLE).bands[0, 2] == pytest.approx(1.1 * without)
+    assert tried.forecast(BEANS).bands[0, 2] == pytest.approx(5000)
+    assert tried.forecast(south).bands[0] == pytest.approx(base.forecast(south).bands[0])
+
+    book = openpyxl.load_workbook(report(".xlsx", tried, plan))
+    header, *rows = book["Overrides"].values
+    [row] = [dict(zip(header, row, strict=True)) for row in rows if "Cold" in row]
+    assert (row["Set as"], row["Change"]) == ("+10%", pytest.approx(0.1))
+    model = tried.figures(WHOLE).model[0, 2]
+    assert (row["Model"], row["Without it"]) == pytest.approx((model, without))
+    assert "in Mar 2027 is fixed" in report(".html", tried, plan).read_text("utf-8")
+
+
+def test_months_made_of_weeks_are_named_and_explained(report):
+    calendar = Fixed(WEEK, MONDAY)
+    first = calendar.position("2027-01-04") - 60
+    series = Series("Units", np.arange(60.0), first, column="Units")
+    forecast = forecast_of(Table([series], calendar, (52,), "Week", horizon=13))
+    text = report(".html", forecast, per="month").read_text("utf-8")
+    assert ("Apr 2027 (week of 29 Mar)" in text, "the same weeks a year" in text) == (True, True)
+
+
+def test_a_forecast_that_was_not_tested_does_not_read_as_perfect(report):
+    forecast = forecast_of(monthly(Series("Units", np.array([3.0, 5]), 600, column="Units")))
+    text = report(".html", forecast).read_text("utf-8")
+    assert ("could not be tested on past months" in text, "No error" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "layout"), [((5400, 79, 30), "#,##0"), ((540, 79, 3), "#,##0.0")]
+)
+def test_the_plan_sheets_numbers_share_their_decimals(report, sizes, layout):
+    series = [Series(f"N{n}", np.full(30, n + 0.25), 600, column=f"N{n}") for n in sizes]
+    sheet = openpyxl.load_workbook(report(".xlsx", forecast_of(monthly(*series))))["Plan"]
+    assert {cell.number_format for cell in sheet["B"][1:]} == {layout}

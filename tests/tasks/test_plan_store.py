@@ -11,17 +11,31 @@ from hypothesis import strategies as st
 
 from seqstudio.core.jobs import Monitor, Notice
 from seqstudio.tasks.forecast.methods import ready_method
-from seqstudio.tasks.forecast.planning.edits import Layout, merged, unused_edits
+from seqstudio.tasks.forecast.planning.edits import (
+    Layout,
+    merged,
+    moves_like,
+    unused_edits,
+    with_edits_moved,
+)
 from seqstudio.tasks.forecast.planning.issues import issue_of, load_issues, save_issue
 from seqstudio.tasks.forecast.planning.loading import Reading, read
-from seqstudio.tasks.forecast.planning.plan import DriverEdit, Mark, Node, Override, Plan, Scenario
+from seqstudio.tasks.forecast.planning.plan import (
+    DriverEdit,
+    Mark,
+    Move,
+    Node,
+    Override,
+    Plan,
+    Scenario,
+)
 from seqstudio.tasks.forecast.planning.planner import forecast_plan, with_marks
 from seqstudio.tasks.forecast.planning.rows import plan_rows
 from seqstudio.tasks.forecast.planning.snapshot import Snapshot, load_snapshot, save_snapshot
 from seqstudio.tasks.forecast.planning.sources import as_it_is_now, keep_file, keep_pasted
 from seqstudio.tasks.forecast.planning.store import Contents, PlanStore, plan_folder
-from seqstudio.tasks.forecast.planning.tracking import track_record
-from seqstudio.tasks.forecast.results import ForecastRequest
+from seqstudio.tasks.forecast.planning.tracking import gone_from_record, track_record
+from seqstudio.tasks.forecast.results import HI80, LO80, ForecastRequest
 
 CASES = Path(__file__).parent / "forecast_cases"
 LAYOUT = Layout(("Region", "Product"), "1 month")
@@ -240,5 +254,42 @@ def test_the_track_record_names_the_scenario_and_does_not_blame_an_override_for_
     save_issue(tmp_path, "a", issue_of(issued))
     record = track_record(load_issues(tmp_path, Layout.of(now.table), Monitor()), now, [node])
     [override], tried = record.overrides, issued.before_overrides(node)[0]
-    assert (override.model, override.override) == pytest.approx((tried, 1.1 * tried))
+    assert (override.before, override.override) == pytest.approx((tried, 1.1 * tried))
     assert record.summary().endswith("“Dearer”, which by itself hurt. Your override helped.")
+
+
+def test_one_move_takes_a_renamed_products_changes_and_record_in_every_shop(store, tmp_path):
+    def sales(tea, months):
+        rows = [
+            f"{2024 + at // 12}-{at % 12 + 1:02}-01,{region},{product},{100 + at % 2}"
+            for at in range(months)
+            for region in ("North", "South")
+            for product in ("Beans", tea)
+        ]
+        return forecast_of(keep_pasted("\n".join(["Month,Region,Product,Units", *rows])))
+
+    everywhere, whole = Node("Units", (None, "Tea")), Node("Units", (None, None))
+    plan = Plan("Sales", overrides=(month(TEA, 1, 90), month(everywhere, 2, 150)))
+    issues, now = [issue_of(sales("Tea", 24).under(plan))], sales("Green tea", 26)
+    assert "2 overrides are left out" in track_record(issues, now, [whole]).summary()
+
+    north, south = (Node("Units", (region, "Green tea")) for region in ("North", "South"))
+    gone = gone_from_record(issues, now.hierarchy, ())
+    moved = with_edits_moved(plan, moves_like(Move(TEA, north), gone, now.hierarchy))
+    store.save(number := add(store), LAYOUT, Plan("Sales"), moved)
+    stored = store.plan(number, LAYOUT)
+    assert [each.node.keys for each in stored.overrides] == [north.keys, (None, "Green tea")]
+    record = track_record(issues, now, [whole], moves=stored.moves)
+    assert ([each.override for each in record.overrides], record.unscored) == ([90, 150], 0)
+    assert len(track_record(issues, now, [south], moves=stored.moves).outcomes) == 2
+    assert store.save(number, LAYOUT, moved, plan).moves == ()
+
+
+def test_a_longer_period_is_held_to_the_band_that_it_had(tmp_path):
+    a, before = Node("Units", ("A",)), forecast_of(shops(), horizon=6)
+    save_issue(tmp_path, "a", issue_of(before))
+    now = forecast_of(shops((100, 51), (101, 50), (100, 52)), horizon=6)
+    issues = load_issues(tmp_path, Layout.of(now.table), Monitor())
+    [outcome] = track_record(issues, now, [a], "quarter").outcomes
+    shown = before.figures(a, "quarter").plan[[LO80, HI80], 0]
+    assert ([outcome.lo80, outcome.hi80], outcome.in_band) == (pytest.approx(shown), True)

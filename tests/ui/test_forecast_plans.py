@@ -25,6 +25,7 @@ from seqstudio.training.trainer import train
 from seqstudio.ui import workers
 from seqstudio.ui.app import create_window
 from seqstudio.ui.panels.forecast.figures_model import PLAN
+from seqstudio.ui.panels.forecast.track_record import TrackRecordView
 from tests.ui.test_forecast_panel import export, show_tab, use
 
 CASES = Path(__file__).parents[1] / "tasks/forecast_cases"
@@ -443,7 +444,14 @@ def test_the_changes_of_a_renamed_series_are_moved_to_its_new_name(user, write):
     user.press("Move changes…")
     assert page.open_plan.forecast.forecast(new).bands[0, 1] == pytest.approx(7)
     assert (page.open_plan.plan.overrides[1], notice(page)) == (replace(march, node=new), "")
+    assert page.open_plan.plan.moves == ((old, new),)
+    page.open_plan.select(new)
+    view = page.findChild(TrackRecordView)
+    view.refresh()
+    assert [each.period for each in view.record.outcomes] == ["Jan 2026"]
     page.undo()
+    view.refresh()
+    assert (view.record.outcomes, view.move_button.isHidden()) == ([], False)
     page.results.side.setCurrentIndex(2)
     assert page.results.changes.move_button.isVisible()
 

@@ -241,7 +241,7 @@ def test_overridden_and_moved_cells_differ_by_more_than_colour(planner):
         "2027-01-01",
         "2027-06-01",
         pytest.approx(2320),
-        change=pytest.approx(2320 / 2820 - 1),
+        change=-0.2,
     )
     own, moved = (planner.cell(row, PLAN, Role.FontRole) for row in (1, 2))
     assert (own.bold(), own.italic(), moved.bold(), moved.italic()) == (True, False, False, True)

@@ -1,6 +1,6 @@
 """What the user typed into a plan: merging two versions of it, and which of it is not in use."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ from seqstudio.tasks.forecast.planning.plan import (
     ALL,
     DriverEdit,
     Mark,
+    Move,
     Node,
     Override,
     Plan,
@@ -61,10 +62,11 @@ class Edits:
     scenarios: tuple[Scenario, ...] = ()
     scenario: str = ""
     confirmed: tuple[Mark, ...] = ()
+    moves: tuple[Move, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan) -> "Edits":
-        return cls(plan.marks, plan.overrides, plan.scenarios, plan.scenario, plan.confirmed)
+        return cls(*(getattr(plan, each.name) for each in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.marks) + len(self.overrides) + len(self.scenarios)
@@ -80,7 +82,8 @@ class Edits:
             return self
         scenarios = tuple(replace(each, edits=each_of(each.edits)) for each in self.scenarios)
         marks, confirmed = each_of(self.marks), each_of(self.confirmed)
-        return Edits(marks, each_of(self.overrides), scenarios, self.scenario, confirmed)
+        moves = tuple(Move(*(old.moved(node, new) for node in each)) for each in self.moves)
+        return Edits(marks, each_of(self.overrides), scenarios, self.scenario, confirmed, moves)
 
 
 def merged(before: Plan, after: Plan, current: Plan) -> Plan:
@@ -94,6 +97,7 @@ def merged(before: Plan, after: Plan, current: Plan) -> Plan:
     changes["confirmed"] = _merged(before.confirmed, after.confirmed, current.confirmed, _span)
     changes["overrides"] = _merged(before.overrides, after.overrides, current.overrides, _span)
     changes["scenarios"] = _merged_scenarios(before.scenarios, after.scenarios, current.scenarios)
+    changes["moves"] = _merged(before.moves, after.moves, current.moves, lambda each: each)
     plan = replace(current, **changes)
     return plan if plan.scenario in _by_name(plan.scenarios) else replace(plan, scenario="")
 
@@ -148,23 +152,46 @@ def gone_nodes(plan: Plan, hierarchy: Hierarchy) -> list[Node]:
     return [node for node in dict.fromkeys(nodes) if not hierarchy.held_by(node)]
 
 
-def with_edits_moved(plan: Plan, old: Node, new: Node) -> Plan:
-    """The plan with the overrides, marks and scenario edits of one series on another."""
+def moves_like(move: Move, gone: Iterable[Node], hierarchy: Hierarchy) -> list[Move]:
+    """A move, and the same renaming of each other gone node that has the renamed keys."""
+    old, new = ((node.column, *node.keys) for node in move)
+    renamed = [at for at in range(len(old)) if old[at] != new[at]]
+    if any(None in (old[at], new[at]) for at in renamed):
+        return [move]
+    moves = [move]
+    for node in gone:
+        names: list[Any] = [node.column, *node.keys]
+        if node != move.old and all(names[at] == old[at] for at in renamed):
+            column, *keys = (new[at] if at in renamed else name for at, name in enumerate(names))
+            if hierarchy.held_by(target := Node(str(column), tuple(keys))):
+                moves.append(Move(node, target))
+    return moves
+
+
+def with_edits_moved(plan: Plan, moves: Sequence[Move]) -> Plan:
+    """The plan with the overrides, marks, scenario edits and track record of nodes on others."""
+    targets = {each.old: each.new for each in moves}
 
     def moved(items: Sequence[Placed], key: Callable[[Any], Hashable]) -> tuple[Placed, ...]:
-        result = tuple(replace(each, node=new) if each.node == old else each for each in items)
-        if len(set(map(key, result))) < len(set(map(key, items))):
-            raise UserError(
-                f"{node_name(new)} already has a change for one of the same periods. Remove one of "
-                "the two first."
-            )
+        taken = set(map(key, items))
+        result = tuple(replace(each, node=targets.get(each.node, each.node)) for each in items)
+        for before, after in zip(items, result, strict=True):
+            if before.node != after.node and key(after) in taken:
+                raise UserError(
+                    f"{node_name(after.node)} already has a change for one of the same periods. "
+                    "Remove one of the two first."
+                )
         return result
 
     return replace(
         plan,
         marks=moved(plan.marks, _span),
+        confirmed=tuple(
+            replace(each, node=targets.get(each.node, each.node)) for each in plan.confirmed
+        ),
         overrides=moved(plan.overrides, _span),
         scenarios=tuple(replace(each, edits=moved(each.edits, _cell)) for each in plan.scenarios),
+        moves=(*plan.moves, *moves),
     )
 
 

@@ -29,7 +29,7 @@ from seqstudio.tasks.forecast.planning.periods import step_titles
 from seqstudio.tasks.forecast.planning.plan import Node, Override, Per, Plan
 from seqstudio.tasks.forecast.planning.rows import unique_name
 from seqstudio.tasks.forecast.planning.scenarios import driver_effects, driver_sentences
-from seqstudio.tasks.forecast.planning.tracking import TrackRecord, period_title
+from seqstudio.tasks.forecast.planning.tracking import BEFORE_OVERRIDE, TrackRecord, period_title
 from seqstudio.tasks.forecast.results import POINT, Anomaly, Forecast, describe_fallbacks
 from seqstudio.tasks.forecast.wording import rule_title, step_noun
 
@@ -156,14 +156,29 @@ class Facts:
 
     def _overrides(self) -> Section | None:
         forecast = self.forecast
-        if not forecast.overrides:
-            return None
-        rows = list(map(self._override_row, sorted(forecast.overrides, key=self._largest_change)))
+        ahead = [each for each in forecast.overrides if not forecast.is_past(each)]
+        past = len(forecast.overrides) - len(ahead)
+        which = counted(
+            past, "earlier override is for a period", "earlier overrides are for periods"
+        )
+        earlier = [f"{which} now in the past."] if past else []
+        title = "What was overridden"
+        if not ahead:
+            return Section(title, "Overrides", earlier)
+        current = filter(forecast.is_current, ahead)
+        differs = any(forecast.figure_before(e) != forecast.model_figure(e) for e in current)
+        ahead.sort(key=self._largest_change)
+        rows = [self._override_row(each, differs) for each in ahead]
         unused = sum(bool(row[-1]) for row in rows)
         sentences = [
             f"{counted(len(rows), 'figure was', 'figures were')} set by hand, in place of the "
             "model’s."
         ]
+        if differs:
+            sentences.append(
+                f"“{BEFORE_OVERRIDE}” is the model’s figure with the scenario and any narrower "
+                "overrides, and the change is from that."
+            )
         if forecast.hierarchy.totals:
             sentences.append("The parts and totals follow, so that everything still adds up.")
         if unused < len(rows):
@@ -174,37 +189,43 @@ class Facts:
             "Series",
             "Period",
             "Model",
+            BEFORE_OVERRIDE,
             "Override",
             "Change",
             "Set as",
             "Why",
             "Does not hold",
         )
-        title = "What was overridden"
         return Section(
-            title, "Overrides", [" ".join(sentences)], headings, rows, _OVERRIDES_ON_A_PAGE
+            title,
+            "Overrides",
+            [" ".join(sentences), *earlier],
+            headings,
+            rows,
+            _OVERRIDES_ON_A_PAGE,
         )
 
     def _largest_change(self, override: Override) -> float:
         if not self.forecast.is_current(override):
             return np.inf
-        return -abs(self.forecast.wanted(override) - self.forecast.model_figure(override))
+        return -abs(self.forecast.wanted(override) - self.forecast.figure_before(override))
 
-    def _override_row(self, override: Override) -> list[Value]:
+    def _override_row(self, override: Override, with_before: bool) -> list[Value]:
         forecast, share = self.forecast, override.change
-        numbers: list[Value] = [None, override.value if share is None else None, None]
+        numbers: list[Value] = [None, None, override.value if share is None else None, None]
         status = "No longer in the plan"
         if forecast.is_current(override):
             series = forecast.forecasts[override.node].series
-            model, own = forecast.model_figure(override), forecast.wanted(override)
+            before, own = forecast.figure_before(override), forecast.wanted(override)
             numbers = [
-                measured(series, model),
+                measured(series, forecast.model_figure(override)),
+                measured(series, before) if with_before else None,
                 measured(series, own),
-                change_in(series, own, model),
+                change_in(series, own, before),
             ]
             status = "There is no room for it" if override in forecast.unmet else ""
         span = period_title(forecast.table.calendar, override.first, override.last)
-        how = None if share is None else f"Model {percent_change(share)}"
+        how = None if share is None else percent_change(share)
         return [self._name(override.node), span, *numbers, how, override.note, status]
 
     def _unusual_values(self) -> Section:
@@ -349,7 +370,9 @@ class Facts:
         yield Section("Track record", "Track record", sentences, list(map(str, headings)), rows)
         headings, *rows = record.override_rows()
         if rows:
-            sentences = ["Each override is set beside the model’s figure and what then happened."]
+            sentences = [
+                "Each override is set beside the figure that it replaced, and what then happened."
+            ]
             title = "Earlier overrides"
             yield Section(title, title, sentences, list(map(str, headings)), rows)
 
@@ -394,6 +417,9 @@ def _largest_first(parts: list[tuple[str, Outlook]]) -> list[tuple[str, Outlook]
 
 
 def _describe_errors(forecast: Forecast, rule: str) -> str:
+    if not forecast.backtest and forecast.untested_reason and not forecast.series.stopped:
+        steps = f"{step_noun(forecast.calendar)}s"
+        return f"This could not be tested on past {steps}: {forecast.untested_reason}."
     text = forecast.verdict()
     if not (test := forecast.backtest):
         return text

@@ -124,15 +124,25 @@ class PlanForecast:
         start, stop = self._horizon(override.node)
         return start <= self.table.calendar.position(override.last) < stop
 
+    def is_past(self, override: Override) -> bool:
+        """Whether its period was over before the horizon."""
+        if override.node not in self.forecasts:
+            return False
+        return self.table.calendar.position(override.last) < self._horizon(override.node)[0]
+
     def model_figure(self, override: Override) -> float:
-        """The figure that a current override replaces: the model's, under the scenario."""
-        return sum(self._model_parts(override))
+        """The model's own figure for the period of a current override."""
+        return sum(self._parts(override, self.forecasts[override.node].bands[POINT]))
+
+    def figure_before(self, override: Override) -> float:
+        """What a current override replaces: the figure with the scenario and narrower overrides."""
+        return sum(self._parts_before(override))
 
     def wanted(self, override: Override) -> float:
-        """The figure that an override asks for. That of a percentage follows the model's."""
+        """The figure that an override asks for. A percentage is of `figure_before`."""
         if override.change is None or not self.is_current(override):
             return override.value
-        happened, ahead = self._model_parts(override)
+        happened, ahead = self._parts_before(override)
         value = happened + ahead + abs(ahead) * override.change
         return min(value, self.forecasts[override.node].series.bounds[1])
 
@@ -144,9 +154,9 @@ class PlanForecast:
         """The fixed overrides that hold a node's series against the scenario, the largest first."""
         moved, members = np.abs(self._tried - self._points), self.hierarchy.members[node]
         sizes = {
-            each: moved[target.series, target.steps.start : target.steps.stop].sum()
-            for each, target in self._targets.items()
-            if each.change is None and np.isin(target.series, members).any()
+            each: moved[self.hierarchy.members[each.node], steps.start : steps.stop].sum()
+            for each, steps in self._current.items()
+            if each.change is None and np.isin(self.hierarchy.members[each.node], members).any()
         }
         return sorted(filter(sizes.get, sizes), key=lambda each: -sizes[each])
 
@@ -249,11 +259,41 @@ class PlanForecast:
         at = self.hierarchy.index[node]
         return self._by_scenario[at], self._by_overrides[at]
 
-    def _model_parts(self, override: Override) -> tuple[float, float]:
-        """The parts of `model_figure` that have happened, and that are still to come."""
+    def _parts_before(self, override: Override) -> tuple[float, float]:
+        if override not in self._known_parts:
+            at = self.hierarchy.index[override.node]
+            points = self.forecasts[override.node].bands[POINT] + self._by_scenario[at]
+            if narrower := self._narrower(override):
+                moved = self._solve(narrower)[0] - self._tried
+                points = points + moved[self.hierarchy.members[override.node]].sum(axis=0)
+            self._known_parts[override] = self._parts(override, points)
+        return self._known_parts[override]
+
+    def _narrower(self, override: Override) -> list[Override]:
+        """The overrides of its node's parts, and those of its node for a part of its period."""
+        node, own = override.node, self._steps(override)
+        found = {
+            each: steps
+            for each, steps in self._current.items()
+            if node.holds(each.node)
+            if each.node != node
+            or (own.start <= steps.start and steps.stop <= own.stop and steps != own)
+        }
+        # One that reaches past the period is itself shaped by the overrides out there.
+        reach = {step for steps in found.values() if _overlap(steps, own) for step in steps}
+        return [each for each, steps in found.items() if not reach.isdisjoint(steps)]
+
+    def _steps(self, override: Override) -> range:
+        """The steps of the horizon that an override sets. Of a running total, the increments."""
+        start, kind = self._horizon(override.node)[0], self.forecasts[override.node].series.kind
+        first, last = map(self.table.calendar.position, (override.first, override.last))
+        first = {"stock": last, "running total": start}.get(kind, max(first, start))
+        return range(first - start, last + 1 - start)
+
+    def _parts(self, override: Override, points: np.ndarray) -> tuple[float, float]:
+        """The parts of its period's figure that have happened, and that these points expect."""
         own, start = self.forecasts[override.node], self._horizon(override.node)[0]
         first, last = map(self.table.calendar.position, (override.first, override.last))
-        points = own.bands[POINT] + self._by_scenario[self.hierarchy.index[override.node]]
         ahead = points[max(first - start, 0) : last + 1 - start]
         if own.series.kind in _CLOSING_KINDS:
             return 0, float(ahead[-1])
@@ -292,13 +332,21 @@ class PlanForecast:
         return self.hierarchy.sums @ (self._solution[0] - self._tried)
 
     @cached_property
-    def _targets(self) -> dict[Override, Target]:
-        return {each: self._target(each) for each in self.overrides if self.is_current(each)}
+    def _known_parts(self) -> dict[Override, tuple[float, float]]:
+        return {}
+
+    @cached_property
+    def _current(self) -> dict[Override, range]:
+        return {each: self._steps(each) for each in self.overrides if self.is_current(each)}
 
     @cached_property
     def _solution(self) -> tuple[np.ndarray, list[Override]]:
-        """The series' figures under the scenario and the overrides, and the overrides not met."""
-        series, points, targets = self.table.series, self._tried.copy(), self._targets
+        return self._solve(list(self._current))
+
+    def _solve(self, overrides: Sequence[Override]) -> tuple[np.ndarray, list[Override]]:
+        """The series' figures under the scenario and these overrides, and those not met."""
+        series, points = self.table.series, self._tried.copy()
+        targets = {each: self._target(each) for each in overrides}
         bounds = np.tile([-np.inf, np.inf], (len(series), 1))
         for index in {index for target in targets.values() for index in target.series.tolist()}:
             bounds[index] = limits(series[index])
@@ -314,12 +362,12 @@ class PlanForecast:
         node, value, start = override.node, self.wanted(override), self._horizon(override.node)[0]
         first, last = map(self.table.calendar.position, (override.first, override.last))
         series, members = self.forecasts[node].series, self.hierarchy.members[node]
+        steps = self._steps(override)
         if series.kind == "stock":
-            return Target(members, range(last - start, last + 1 - start), value)
+            return Target(members, steps, value)
         if series.kind == "running total":
-            return Target(members, range(last + 1 - start), value - self.reached(node), True)
+            return Target(members, steps, value - self.reached(node), True)
         total = value * (last + 1 - first if series.kind == "reading" else 1)
-        steps = range(max(first - start, 0), last + 1 - start)
         return Target(members, steps, total - self._happened(series, first).sum(), first < start)
 
 
@@ -348,10 +396,19 @@ def _in_periods(calendar: Calendar, start: int, stop: int, per: Per, has_actual:
     if has_actual and periods.starts[0] < start:
         titles[0] += f" (incl. {_steps_in_brief(calendar, int(periods.starts[0]), start)} actual)"
     if periods.stops[-1] > stop:
-        end = f"to {step_titles(calendar, lasts[-1:])[0]})"
+        end = f"{_up_to(calendar, int(periods.starts[-1]), stop)})"
         titles[-1] = f"{titles[-1][:-1]}, {end}" if "(" in titles[-1] else f"{titles[-1]} ({end}"
     spans = list(zip(calendar.labels(periods.starts), calendar.labels(lasts), strict=True))
     return _Horizon(periods.starts, periods.labels, titles, spans)
+
+
+def _up_to(calendar: Calendar, start: int, stop: int) -> str:
+    """How far a period goes that is cut short: "to May 2027", "to week of 12 Apr"."""
+    [last] = step_titles(calendar, np.array([stop - 1]))
+    if step_noun(calendar) != "week":
+        return f"to {last}"
+    # A week can begin in the month before its own, and "Apr (to 29 Mar)" makes no sense.
+    return f"{'to ' * (stop - start > 1)}week of {last.rpartition(' ')[0]}"
 
 
 def _steps_in_brief(calendar: Calendar, start: int, stop: int) -> str:
@@ -365,6 +422,10 @@ def _steps_in_brief(calendar: Calendar, start: int, stop: int) -> str:
 @lru_cache(maxsize=32)
 def _year_before(calendar: Calendar, position: int) -> int | None:
     return calendar.year_before(position)
+
+
+def _overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
 
 
 def _between(values: np.ndarray, first: int, start: int, stop: int) -> np.ndarray:

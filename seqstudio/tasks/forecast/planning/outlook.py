@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from seqstudio.tasks.forecast.planning.periods import (
 from seqstudio.tasks.forecast.planning.plan import Node, Per
 from seqstudio.tasks.forecast.planning.rows import unique_name
 from seqstudio.tasks.forecast.results import HI80, LO80, POINT, Anomaly, Forecast
-from seqstudio.tasks.forecast.wording import span_title
+from seqstudio.tasks.forecast.wording import span_title, step_noun
 
 COVERING_RANGE = (
     "The range covers both the model’s own range and that range moved to the figures set by hand."
@@ -138,6 +138,16 @@ def table_decimals(rows: Iterable[Iterable[Value]]) -> int:
 def row_decimals(row: Iterable[Value], usual: int) -> int:
     """The table's usual decimals, or more where those would leave this row under two digits."""
     return max(usual, table_decimals([row]) - 1)
+
+
+def shared_decimals(rows: Iterable[Sequence[float]]) -> int:
+    """The decimals for rows that must all have the same.
+
+    They show three digits of the largest row and two of a typical one. Any row under 10 adds one.
+    """
+    needed = sorted(table_decimals([row]) for row in rows if any(row)) or [0]
+    typical = needed[len(needed) // 2]
+    return max(needed[0], typical - 1, min(needed[-1] - 1, 1))
 
 
 def tick_decimals(step: float) -> int:
@@ -282,11 +292,21 @@ class Outlook:
         if figures.actual.any() and self.own.series.kind == "amount":
             columns["Of which so far"] = [each or None for each in figures.actual.tolist()]
         if _differ(figures):
-            columns["Model alone"] = [*self._cells(figures.model[POINT])]
+            columns["Model"] = [*self._cells(figures.model[POINT])]
         if not np.isnan(before).all():
             columns["A year earlier"] = [*before]
             columns["Change"] = list(map(partial(change_in, self.own.series), plan, before))
         return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+    def period_note(self, per: Per) -> str:
+        """Why last year's figure for a period of weeks can differ from the chart's."""
+        has_last_year = not np.isnan(self.forecast.figures(self.node, per).last_year).all()
+        if step_noun(self.own.calendar) != "week" or per in ("step", "week") or not has_last_year:
+            return ""
+        return (
+            f"A week counts towards the {per} with most of its days. “A year earlier” is the same "
+            f"weeks a year before, so it can have a week more or less than that {per} in the chart."
+        )
 
     def coarse_enough(self, per: Per, most: int) -> Per:
         """This period, or the shortest longer one of which the horizon has at most so many."""

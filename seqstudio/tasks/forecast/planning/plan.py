@@ -48,8 +48,8 @@ class Override:
     value: float
     note: str = ""
     change: float | None = None
-    """If it was typed as a percentage, the share that it adds to the model's figure for the steps
-    still to come, under the scenario. `value` is then only what that came to at the time."""
+    """If it was typed as a percentage, the share that it adds to the steps still to come, as the
+    scenario and narrower overrides leave them. `value` is then only what it once came to."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,13 @@ class Scenario:
     edits: tuple[DriverEdit, ...] = ()
 
 
+class Move(NamedTuple):
+    """A series or total that has another name now. Its earlier forecasts count as the new one's."""
+
+    old: Node
+    new: Node
+
+
 @dataclass(frozen=True)
 class Plan:
     """The document. Each edit makes a new one, so undo is going back to the one before."""
@@ -91,6 +98,8 @@ class Plan:
     """The name of the one in use. Empty for the drivers as the table has them."""
     confirmed: tuple[Mark, ...] = ()
     """The assumed endings that the user found right. Unlike `marks`, they change no figure."""
+    moves: tuple[Move, ...] = ()
+    """In the order that they were made."""
 
     @property
     def edits(self) -> tuple[DriverEdit, ...]:

@@ -75,9 +75,11 @@ def _page(facts: Facts) -> str:
         (
             each,
             draw_chart(each.curves(facts.per)),
-            _table(*each.by_period(each.coarse_enough(facts.per, _MOST_PERIODS)), _MOST_PERIODS),
+            _table(*each.by_period(per), _MOST_PERIODS),
+            each.period_note(per),
         )
         for each in facts.headlines
+        for per in [each.coarse_enough(facts.per, _MOST_PERIODS)]
     ]
     return template.render(
         facts=facts,

@@ -14,13 +14,14 @@ from seqstudio.data.tables.calendars import Calendar
 from seqstudio.data.tables.series import Kind, Table
 from seqstudio.tasks.forecast.planning.edits import Layout
 from seqstudio.tasks.forecast.planning.figures import PlanForecast
-from seqstudio.tasks.forecast.planning.hierarchy import node_of
-from seqstudio.tasks.forecast.planning.issues import Issue
+from seqstudio.tasks.forecast.planning.hierarchy import Hierarchy, node_of
+from seqstudio.tasks.forecast.planning.issues import Issue, period_key
 from seqstudio.tasks.forecast.planning.periods import periods_between, possible_periods
-from seqstudio.tasks.forecast.planning.plan import Node, Per
+from seqstudio.tasks.forecast.planning.plan import Move, Node, Per
 from seqstudio.tasks.forecast.wording import span_title
 
 IN_BAND = {True: "Yes", False: "No", None: "–"}
+BEFORE_OVERRIDE = "Without it"
 _ROUNDING = 1e-9
 _MOST_SERIES_IN_A_SUMMARY = 3
 
@@ -39,7 +40,7 @@ class Outcome:
     plan: float
     """With the scenario and the overrides, like the band."""
     lo80: float
-    """NaN for a period of several steps, as only the steps' bands are kept."""
+    """NaN if the band of this period was not kept."""
     hi80: float
     actual: float
     scenario: str = ""
@@ -62,19 +63,19 @@ class Outcome:
 
 @dataclass(frozen=True)
 class OverrideOutcome:
-    """An override of a period that has passed, beside the model's figure under the scenario."""
+    """An override of a period that has passed, beside the figure that it replaced."""
 
     series: str
     period: str
     note: str
-    model: float
+    before: float
     override: float
     actual: float
 
     @property
     def gain(self) -> float:
-        """How much nearer to what happened it was than the model."""
-        return abs(self.model - self.actual) - abs(self.override - self.actual)
+        """How much nearer to what happened it was than the figure that it replaced."""
+        return abs(self.before - self.actual) - abs(self.override - self.actual)
 
     @property
     def verdict(self) -> str:
@@ -87,6 +88,8 @@ class TrackRecord:
 
     outcomes: Sequence[Outcome] = ()
     overrides: Sequence[OverrideOutcome] = ()
+    unscored: int = 0
+    """How many past overrides are of series that the table no longer has."""
 
     def __bool__(self) -> bool:
         return bool(self.outcomes or self.overrides)
@@ -100,7 +103,11 @@ class TrackRecord:
             for name in names[:_MOST_SERIES_IN_A_SUMMARY]
         ]
         sentences += _describe_scenarios(self.outcomes)
-        return " ".join(filter(None, [*sentences, _describe_overrides(self.overrides)]))
+        sentences.append(_describe_overrides(self.overrides))
+        if self.unscored:
+            which = counted(self.unscored, "override is", "overrides are")
+            sentences.append(f"{which} left out, as the table no longer has the series.")
+        return " ".join(filter(None, sentences))
 
     def rows(self) -> Iterator[Row]:
         """Headings for people, and a row for each outcome."""
@@ -119,9 +126,9 @@ class TrackRecord:
 
     def override_rows(self) -> Iterator[Row]:
         """Headings for people, and a row for each override."""
-        yield "Series", "Period", "Model", "Override", "Actual", "Result", "Note"
+        yield "Series", "Period", BEFORE_OVERRIDE, "Override", "Actual", "Result", "Note"
         for each in self.overrides:
-            numbers = each.model, each.override, each.actual
+            numbers = each.before, each.override, each.actual
             yield each.series, each.period, *numbers, each.verdict, each.note
 
 
@@ -133,16 +140,44 @@ def usable_issues(issues: Sequence[Issue], table: Table) -> list[Issue]:
 
 
 def track_record(
-    issues: Sequence[Issue], forecast: PlanForecast, nodes: Sequence[Node], per: Per = "step"
+    issues: Sequence[Issue],
+    forecast: PlanForecast,
+    nodes: Sequence[Node],
+    per: Per = "step",
+    moves: Sequence[Move] = (),
 ) -> TrackRecord:
     """Each period of these nodes, as the latest of the issues to cover it saw it.
 
     With them come the overrides on the nodes, on their parts and on the totals that hold them.
     """
-    issues = usable_issues(issues, forecast.table)
+    issues = _moved(issues, forecast.hierarchy, moves)
     nodes = [node for node in nodes if node in forecast.forecasts]
     outcomes = [each for node in nodes for each in _outcomes(issues, forecast, node, per)]
-    return TrackRecord(outcomes, list(_override_outcomes(issues, forecast, nodes)))
+    end = max(each.end for each in forecast.table.series)
+    unscored = {
+        (each.node, each.first, each.last)
+        for issue in issues
+        for each in issue.overrides
+        if forecast.table.calendar.position(each.last) < end
+        and any(node.holds(each.node) for node in nodes)
+        and not forecast.hierarchy.held_by(each.node)
+    }
+    return TrackRecord(outcomes, list(_override_outcomes(issues, forecast, nodes)), len(unscored))
+
+
+def gone_from_record(
+    issues: Sequence[Issue], hierarchy: Hierarchy, moves: Sequence[Move]
+) -> list[Node]:
+    """The series and totals that have earlier forecasts, and that the table no longer has."""
+    nodes = dict.fromkeys(
+        node for each in _moved(issues, hierarchy, moves) for node in each.figures
+    )
+    return [node for node in nodes if not hierarchy.held_by(node)]
+
+
+def _moved(issues: Sequence[Issue], hierarchy: Hierarchy, moves: Sequence[Move]) -> list[Issue]:
+    usable = usable_issues(issues, hierarchy.table)
+    return [each.moved(moves, hierarchy.index) for each in usable] if moves else usable
 
 
 def happened(forecast: PlanForecast, node: Node) -> dict[int, float]:
@@ -193,7 +228,11 @@ def _outcomes(
         steps = enumerate(issue.figures[node].T.tolist(), calendar.position(issue.starts[node]))
         known = {at: [*numbers, actuals[at]] for at, numbers in steps if at in actuals}
         for at, title, (model, tried, plan, *band, actual) in by_period(forecast, node, per, known):
-            low, high = band if per == "step" else (np.nan, np.nan)
+            key = period_key(per, calendar.labels(np.array([at]))[0])
+            unknown = np.nan, np.nan
+            low, high = (
+                band if per == "step" else issue.period_bands.get(node, {}).get(key, unknown)
+            )
             latest[at] = Outcome(
                 name,
                 issued,
@@ -215,29 +254,25 @@ def _override_outcomes(
 ) -> Iterator[OverrideOutcome]:
     calendar, actuals_of = forecast.table.calendar, cache(partial(happened, forecast))
     latest = {
-        (each.first, each.last, each.node): (each, issue)
+        (each.first, each.last, each.node): (each, before)
         for issue in issues
-        for each in issue.overrides
+        for each, before in zip(issue.overrides, issue.figures_before, strict=True)
         if each.node in forecast.forecasts
         and any(node.holds(each.node) or each.node.holds(node) for node in nodes)
     }
-    for override, issue in sorted(
+    for override, before in sorted(
         latest.values(), key=lambda pair: calendar.position(pair[0].last)
     ):
         node, actuals = override.node, actuals_of(override.node)
         span = range(calendar.position(override.first), calendar.position(override.last) + 1)
         if any(at not in actuals for at in span):
             continue
-        # A period that had begun was forecast with what had already happened of it.
-        points = dict(
-            enumerate(issue.figures[node][1].tolist(), calendar.position(issue.starts[node]))
-        )
         kind = forecast.hierarchy.series(node)[0].kind
         yield OverrideOutcome(
             forecast.hierarchy.name(node),
             period_title(calendar, override.first, override.last),
             override.note,
-            _over_time(kind, [points.get(at, actuals[at]) for at in span]),
+            before,
             override.value,
             _over_time(kind, [actuals[at] for at in span]),
         )
@@ -258,14 +293,15 @@ def _describe_misses(outcomes: Sequence[Outcome]) -> str:
         return f"{figure(abs(miss), 2)} ({abs(miss) / size:.0%})" if size else figure(abs(miss), 2)
 
     side = "high" if misses.sum() > 0 else "low"
-    inside, has_band = sum(bool(each.in_band) for each in outcomes), outcomes[0].in_band is not None
+    checked = [each.in_band for each in outcomes if each.in_band is not None]
+    inside, has_band = sum(checked), bool(checked)
     if len(outcomes) == 1:
         how = f"{amount(misses[0])} too {side}" if misses[0] else "exactly right"
         band = f" What happened was {'inside' if inside else 'outside'} its 80% band."
         return f"For {outcomes[0].period} the plan was {how}." + band * has_band
     # Misses in both directions cancel out, and say nothing of a bias.
     lean = f", mostly too {side}" if abs(misses.sum()) > np.abs(misses).sum() / 2 else ""
-    band = f" What happened was inside its 80% band in {inside:,} of {len(outcomes):,} periods."
+    band = f" What happened was inside its 80% band in {inside:,} of {len(checked):,} periods."
     return (
         f"From {outcomes[0].period} to {outcomes[-1].period} the plan missed by "
         f"{amount(np.abs(misses).mean())} on average{lean}.{band * has_band}"

@@ -21,7 +21,7 @@ from seqstudio.tasks.forecast.planning.outlook import (
     Value,
     measured,
     percent_change,
-    row_decimals,
+    shared_decimals,
 )
 from seqstudio.tasks.forecast.planning.plan import Node
 from seqstudio.tasks.forecast.planning.rows import key_cells, key_headings, override_notes
@@ -41,7 +41,7 @@ _TOTAL: dict[str, Any] = {"bold": True, "bg_color": "#f1f3f8"}
 _OVERRIDDEN: dict[str, Any] = {"font_color": "#00654a", "bg_color": "#dcf3ea", "italic": True}
 _PERIODS_IN_THE_SUMMARY, _COLUMNS_ON_A_PAGE, _DEEPEST_OUTLINE, _LONGEST_COMMENT = 36, 18, 7, 2000
 _BANDS = "Expected", "80% from", "80% to", "95% from", "95% to"
-_CHANGES = "Model alone", "Why"
+_CHANGES = "Model", "Why"
 _OWN_HEADINGS = "Series", "Measure", "Row", "Period", "Total", *_BANDS, *_CHANGES
 
 
@@ -122,11 +122,12 @@ class _Writer:
         out.sheet.outline_settings(visible=True, symbols_below=False)
         out.sheet.repeat_columns(0, len(names) - 1)
         out.sheet.fit_to_pages(math.ceil(len(headings) / _COLUMNS_ON_A_PAGE), 0)
+        # The rows are read down as well as across, so all have the decimals of a typical one.
+        places = shared_decimals(each.plan[POINT].tolist() for each in self.figures.values())
         columns = {time: column for column, time in enumerate(times, len(names))}
         for node in self.monitor.track(list(depths), "Writing the plan"):
             figures = self.figures[node]
             style = {} if not node.is_total else _TOTAL if any(node.keys) else _GRAND_TOTAL
-            places = row_decimals(figures.plan[POINT].tolist(), out.decimals)
             comments = {columns[time]: text for time, text in _comments(figures)}
             out.sheet.set_row(out.line, options={"level": min(depths[node], _DEEPEST_OUTLINE)})
             for column, value in enumerate(cells(node)):
@@ -183,12 +184,14 @@ class _Writer:
         chart = native_chart(outlook.name, outlook.curves(per), points)
         out.sheet.insert_chart(out.line, 0, chart, {"y_offset": 8, "description": outlook.name})
         out.line += CHART_ROWS
-        headings, rows = outlook.by_period(outlook.coarse_enough(per, _PERIODS_IN_THE_SUMMARY))
+        per = outlook.coarse_enough(per, _PERIODS_IN_THE_SUMMARY)
+        headings, rows = outlook.by_period(per)
         if len(rows) <= _PERIODS_IN_THE_SUMMARY:
             out.add_headings(headings, rows)
             for row in rows:
                 cells = [titled(each) if isinstance(each, Time) else each for each in row]
                 out.add_row(cells, bottom=1, bottom_color=RULE)
+            out.add_paragraph(outlook.period_note(per), 9, font_color=MUTED)
 
 
 def _depths(hierarchy: Hierarchy) -> dict[Node, int]:

@@ -28,7 +28,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "Likely range": {"fill": {"color": ACCENT, "transparency": 80}} | _NO_BORDER,
     "What happened": {"line": {"color": MUTED, "width": 1.25}},
     "Expected": {"line": {"color": ACCENT, "width": 2}},
-    "Model alone": {"line": {"color": "#d06a00", "width": 1.25, "dash_type": "dash"}},
+    "Model": {"line": {"color": "#d06a00", "width": 1.25, "dash_type": "dash"}},
 }
 
 
@@ -77,7 +77,7 @@ def _columns(curves: Curves) -> dict[str, np.ndarray]:
         "Expected": curves.joined(curves.plan),
     }
     if not np.isnan(curves.model).all():
-        columns["Model alone"] = curves.joined(curves.model)
+        columns["Model"] = curves.joined(curves.model)
     return columns
 
 

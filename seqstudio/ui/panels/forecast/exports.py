@@ -107,7 +107,7 @@ class PlanExporter(Exporter):
         def write(file: Path, monitor: Monitor) -> None:
             from seqstudio.tasks.forecast.planning.report import write_report
 
-            record = track_record(issues, forecast, forecast.hierarchy.roots())
+            record = track_record(issues, forecast, forecast.hierarchy.roots(), moves=plan.moves)
             write_report(file, forecast, plan, per, monitor, record or None)
 
         return write

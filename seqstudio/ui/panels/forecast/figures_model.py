@@ -125,11 +125,17 @@ class Sheet:
         return typed_number(text, current, pasted, is_share=in_percent(self.series))
 
     def _changed_by(self, text: str, row: int) -> tuple[float, float | None]:
-        """The figure after a percentage of what is still to come, and that against the model's."""
-        actual = float(self.actual[row])
-        ahead = typed_number(text, float(self.plan[POINT, row]) - actual)
-        model = float(self.before_overrides[row]) - actual
-        return actual + ahead, round((ahead - model) / abs(model), 12) if model else None
+        """The figure after a percentage of what is still to come, and that percentage.
+
+        It replaces an earlier percentage. Over a number that was typed, it gives another number.
+        """
+        own, actual = self.overrides[row], float(self.actual[row])
+        is_fixed = own is not None and own.change is None
+        shown = self.before_overrides if own and not is_fixed else self.plan[POINT]
+        before = float(shown[row]) - actual
+        ahead = typed_number(text, before)
+        change = round((ahead - before) / abs(before), 12) if before and not is_fixed else None
+        return actual + ahead, change
 
     def _possible(self, value: float) -> float:
         low, high = self.series.bounds
@@ -276,6 +282,10 @@ class FiguresModel(QAbstractTableModel):
         elif own and own.change is not None:
             base = "what is still to come" if sheet.actual[row] else "the model’s figure"
             base += f" in “{self.scenario}”" if self.scenario else ""
+            before = sheet.before_overrides[row]
+            alone = before + own.change * abs(before - sheet.actual[row])
+            if not np.isclose(sheet.plan[POINT, row], alone):
+                base += ", with your narrower overrides"
             lines += [f"Your override: {percent_change(own.change)} on {base}. {model}", own.note]
         elif own:
             lines += [f"Your override. {model}", own.note]

@@ -49,7 +49,7 @@ _UNUSUAL = (
 _CHANGES = (
     Column("Series"),
     Column("When"),
-    Column("Change", "Against the model’s figure, and what it comes to", 104),
+    Column("Change", "What it adds to the plan, and what that comes to", 104),
     Column("Note"),
 )
 _period_title = lru_cache(maxsize=4096)(period_title)
@@ -273,10 +273,7 @@ class Changes(PlanView):
                 change, remark = Cell("Typical" if each.typical else "Not typical"), ""
             else:
                 change = self._change(each)
-                is_past = plan.complete and plan.forecast and not plan.forecast.is_current(each)
-                remark = (
-                    "(not met)" if each in unmet else "(not in this forecast)" if is_past else ""
-                )
+                remark = self._remark(each, unmet)
             when = _words(title if steps else each.first)._replace(order=steps.start)
             rows.append(
                 [
@@ -288,17 +285,25 @@ class Changes(PlanView):
             )
         return rows
 
+    def _remark(self, override: Override, unmet: set[Override]) -> str:
+        forecast = self.open_plan.forecast
+        if override in unmet:
+            return "(not met)"
+        if not (self.open_plan.complete and forecast) or forecast.is_current(override):
+            return ""
+        return "(in the past)" if forecast.is_past(override) else "(not in this forecast)"
+
     def _change(self, override: Override) -> Cell:
-        """By how much it changes the model's figure, and to what."""
+        """By how much it changes the figure that it replaces, and to what."""
         forecast, share = self.open_plan.forecast, override.change
         if not (forecast and forecast.is_current(override)):
             return Cell(f"to {written(override.value)}" if share is None else percent_change(share))
-        model, wanted = forecast.model_figure(override), forecast.wanted(override)
-        decimals = decimals_for(np.array([model, wanted]))
+        before, wanted = forecast.figure_before(override), forecast.wanted(override)
+        decimals = decimals_for(np.array([before, wanted]))
         is_share = in_percent(forecast.forecasts[override.node].series)
-        by = signed(wanted - model, decimals) + " points" * is_share
+        by = signed(wanted - before, decimals) + " points" * is_share
         to = written(wanted, decimals) + "%" * is_share
-        return Cell(f"{by if share is None else percent_change(share)}\nto {to}", wanted - model)
+        return Cell(f"{by if share is None else percent_change(share)}\nto {to}", wanted - before)
 
     def _enable(self) -> None:
         self.button.setEnabled(self.table.selectionModel().hasSelection())

@@ -10,6 +10,7 @@ from PySide6.QtCore import QSignalBlocker
 from seqstudio.data.export import to_csv
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.tasks.forecast.planning.tracking import (
+    BEFORE_OVERRIDE,
     IN_BAND,
     Outcome,
     OverrideOutcome,
@@ -22,11 +23,12 @@ from seqstudio.tasks.forecast.planning.tracking import (
 )
 from seqstudio.tasks.forecast.wording import step_noun
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
+from seqstudio.ui.panels.forecast.moving import MOVE_TITLE, ask_to_move, movable_nodes
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.plan_view import PlanView
 from seqstudio.ui.theme import Colours, tinted
 from seqstudio.ui.widgets.banner import Banner
-from seqstudio.ui.widgets.basics import DropZone, column, combo, frame, label, row
+from seqstudio.ui.widgets.basics import DropZone, button, column, combo, frame, label, row
 from seqstudio.ui.widgets.plot import Plot
 from seqstudio.ui.widgets.table import ROW_HEIGHT, Cell, Column, SortableTable
 
@@ -44,10 +46,10 @@ _OUTCOMES = (
 _OVERRIDES = (
     Column("Override of"),
     Column("Note"),
-    Column("Model", "The figure that it replaced: the model’s, under the plan’s scenario", 84),
+    Column(BEFORE_OVERRIDE, "The model’s figure, with the scenario and narrower overrides", 92),
     Column("Yours", "", 84),
     Column("Happened", "", 92),
-    Column("Gain", "How much nearer it was than the model", 84),
+    Column("Gain", "How much nearer the plan came with it", 84),
     Column("Result", "", 76),
 )
 _PERIODS_OF_CONTEXT, _MOST_DOTS, _MOST_TICKS, _MOST_ROWS = 12, 60, 5, 4
@@ -65,6 +67,7 @@ class TrackRecordView(PlanView):
         self.name = label(role="heading", wrap=True)
         self.issue = combo("Which forecast")
         self.issue.setMinimumWidth(250)
+        self.move_button = button(MOVE_TITLE, lambda: ask_to_move(self, open_plan))
         self.outcomes = SortableTable("Forecasts against what happened", _OUTCOMES)
         self.overrides = SortableTable("Overrides against what happened", _OVERRIDES)
         advice = (
@@ -72,7 +75,7 @@ class TrackRecordView(PlanView):
             "and your overrides are then compared with what happened."
         )
         self._nothing, self._room = DropZone("history", "No track record yet", advice), column()
-        parts = row((self.name, 1), self.issue), self.summary, (self._room, 1)
+        parts = row((self.name, 1), self.move_button, self.issue), self.summary, (self._room, 1)
         self._record = frame(column(self.banner, *parts, self.outcomes, self.overrides, gap=6))
         self.setLayout(column(self._nothing, self._record))
         self.issue.currentIndexChanged.connect(lambda: self.invalidate())
@@ -89,7 +92,7 @@ class TrackRecordView(PlanView):
         assert plan.table
         assert plan.hierarchy
         forecast = plan.forecast if plan.has(node) else None
-        state = plan.table, node, per, plan.complete, not forecast
+        state = plan.table, node, per, plan.complete, not forecast, plan.plan.moves
         if (state, self.issue.currentData()) == self._shown:
             return
         issues = usable_issues(plan.issues, plan.table)
@@ -100,15 +103,19 @@ class TrackRecordView(PlanView):
         chosen = [each for each in issues if until in ("", each.until)]
         record, lead = TrackRecord(), ""
         if forecast and chosen:
-            record = track_record(chosen, forecast, [node], per)
+            record = track_record(chosen, forecast, [node], per, plan.plan.moves)
             if per != "step" and not record.outcomes:
                 noun = step_noun(plan.table.calendar)
                 lead = f"No whole {per} has passed since a forecast, so this is by {noun}."
-                record, per = track_record(chosen, forecast, [node]), "step"
+                record, per = (
+                    track_record(chosen, forecast, [node], "step", plan.plan.moves),
+                    "step",
+                )
         self.record, name = record, plan.hierarchy.name(node)
         if not issues:
             return
         self.name.setText(name)
+        self.move_button.setVisible(bool(forecast and not record.outcomes and movable_nodes(plan)))
         nothing = f"No earlier forecast of {name} covers a period that has happened since."
         summary = (lead if record.outcomes else nothing, record.summary())
         self.summary.setText(" ".join(summary).strip() if forecast else plan.status)
@@ -163,7 +170,7 @@ class TrackPlot(Plot):
         self.actual.setData(starts, values, symbol="o" if few else None)
         self.plan.setData(at, plan, symbol="d" if few else None)
         self.model.setData(at, model, symbol="s" if few else None)
-        if has_band := outcomes[0].in_band is not None:
+        if has_band := not np.isnan(high).any():
             self.band.setOpts(x=at, y0=low, y1=high, width=0.4 if few else 1)
         self.show_key(self.band, has_band)
         self.show_key(self.model, not np.array_equal(model, plan))
@@ -225,7 +232,7 @@ def _outcome_cells(each: Outcome, decimals: int) -> list[Cell]:
 
 
 def _override_cells(each: OverrideOutcome, selected: str) -> list[Cell]:
-    decimals = decimals_for(np.array([each.model, each.override, each.actual]))
-    numbers = _numbers(decimals, each.model, each.override, each.actual, each.gain)
+    decimals = decimals_for(np.array([each.before, each.override, each.actual]))
+    numbers = _numbers(decimals, each.before, each.override, each.actual, each.gain)
     what = each.period if each.series == selected else f"{each.period}, {each.series}"
     return [*(Cell(text, help=text) for text in (what, each.note)), *numbers, Cell(each.verdict)]
