@@ -512,3 +512,57 @@ def test_typed_dates_can_be_written_as_in_the_table(read, form):
     [series] = read(frame, exclude=f"{span}, 2024-05-01", keep=one, start=days[2]).series
     excluded, kept = (np.flatnonzero(each) + 2 for each in series.marked(0, 198))
     assert (excluded.tolist(), kept.tolist()) == ([*range(32, 65), 121], [100])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_subtotal_rows_become_keys(read, seed):
+    random, rows, expected = np.random.default_rng(seed), [], []
+
+    def with_total(label, own, total):
+        return [[label, *total], *own] if seed % 2 else [*own, [label, *total]]
+
+    for division in ("East", "West"):
+        inner, whole = [], 0
+        for team in (f"{division} sales", f"{division} costs"):
+            values = random.integers(1, 900, (random.integers(1, 4), COUNT))
+            own = [[f"{team} {index}", *each] for index, each in enumerate(values)]
+            inner += with_total(f"Subtotal {team}", own, values.sum(axis=0))
+            expected += [(division, team, row[0]) for row in own]
+            whole += values.sum(axis=0)
+        rows += with_total(f"{division} total", inner, whole)
+    table = read(pd.DataFrame(rows, columns=["Account", *MONTHS.strftime("%Y-%m")]))
+    assert table.keys == ("Group", "Group 2", "Account")
+    assert identities(table) == [("Value", *keys) for keys in expected]
+
+
+def test_a_bare_subtotal_takes_its_heading_and_a_wrong_one_makes_no_group(read):
+    frame = grid(["Item"], [(name,) for name in "-ab-cd-"]).astype(object)
+    frame.loc[0] = ["Fruit", *[""] * COUNT]
+    frame.loc[3] = ["Subtotal", *frame.iloc[1:3, 1:].sum()]
+    frame.loc[6, "Item"] = "Subtotal"
+    assert [each.keys[0] for each in read(frame).series] == ["Fruit"] * 2 + ["(blank)"] * 2
+
+
+def test_subtotals_do_not_repeat_a_key(read):
+    frame = grid(["Region", "Shop"], [(r, shop) for r in "NS" for shop in ("a", "b", "Total")])
+    for row in (2, 5):
+        frame.iloc[row, 2:] = frame.iloc[row - 2 : row, 2:].sum()
+    assert read(frame).keys == ("Region", "Shop")
+
+
+@pytest.mark.parametrize("mark", ",.")
+@pytest.mark.parametrize("across", [True, False])
+@pytest.mark.parametrize("evidence", ["total", "small numbers"])
+def test_other_cells_settle_the_decimal_mark(read, write, mark, across, evidence):
+    def table(frame):
+        cells = frame.map("{:,}".format).map(lambda cell: cell.replace(",", mark))
+        return read(write("t.tsv", (cells.T if across else cells).to_csv(sep="\t")))
+
+    frame = pd.DataFrame({"Rent": noise(0, 50_000)}, MONTHS.strftime("%Y-%m"))
+    with pytest.raises(UserError, match="decimal mark"):
+        table(frame)
+    if evidence == "total":
+        frame.loc["Total"] = frame.sum()
+    else:
+        frame["Post"] = noise(1, 1000)
+    assert table(frame).series[0].values.tolist() == frame.Rent[:COUNT].tolist()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count, islice
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from seqstudio.data.tables.times import is_date
 BLANK = "(blank)"
 PART = "Part"
 """The key of columns, or of unheaded rows, that are parts of one whole."""
+GROUP = "Group"
+"""The key that a grid's subtotal rows make."""
 WHOLE = "Value"
 """What the values of such parts are called."""
 
@@ -88,6 +91,21 @@ def with_keys(
         ]
         return _without_measures(series, [*names, PART if PART not in names else "Column"], 1)
     return _without_measures(series, names, int(added and bool(sheet.row_labels)))
+
+
+def with_subtotal_keys(
+    series: list[Series], names: tuple[str, ...], sheet: Sheet
+) -> tuple[list[Series], tuple[str, ...]]:
+    """A grid's series with a key for each level of its subtotals, and the names of all keys."""
+    if not names or any(each.name not in sheet.row_groups for each in series):
+        return series, names
+    groups = [[label or BLANK for label in sheet.row_groups[each.name]] for each in series]
+    headings = (f"{GROUP} {number}" if number > 1 else GROUP for number in count(1))
+    free = (heading for heading in headings if heading not in names)
+    keyed = [
+        replace(each, keys=(*own, *each.keys)) for each, own in zip(series, groups, strict=True)
+    ]
+    return keyed, (*islice(free, len(groups[0])), *names)
 
 
 def _are_alike(columns: Sequence[str], sheet: Sheet) -> bool:

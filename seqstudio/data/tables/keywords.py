@@ -40,6 +40,11 @@ TOTAL = _pattern(
     r"(grand |sub-?|overall )?(totals?|totale|totaal|sum|summe|zwischensumme|gesamt\w*|insgesamt"
     r"|average|avg|mean|mittelwert)\b.*|.*\b(sub)?totals?:?|итого|всего|合計|合计|总计"
 )
+TOTAL_WORDS = _pattern(
+    r"^(sub-?)?(totals?|totale|totaal|sum|summe|zwischensumme|gesamt|insgesamt|итого|всего|合計|合计)"
+    r"\b( of\b| for\b)?|\b(sub-?)?totals?:?$"
+)
+"""The part of a subtotal's label that does not say of what."""
 AVERAGE = _pattern(
     r"average|(^|[\W_])(avg|mean|median)($|[\W_])|mittel|durchschnitt|moyen|promedio"
 )

@@ -68,6 +68,16 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     }
 
 
+def implied_mark(cells: Sequence[str]) -> str:
+    """The decimal mark of a column whose whole numbers run on into the thousands, if they do."""
+    digits = [numeral.digits for numeral in map(_parse_numeral, cells) if numeral]
+    ambiguous = list(filter(_AMBIGUOUS.fullmatch, digits))
+    largest_bare = max((int(each) for each in digits if each.isdigit()), default=0)
+    if ambiguous and _runs_into_thousands(largest_bare, min(int(each[:-4]) for each in ambiguous)):
+        return _OTHER_MARK[ambiguous[0][-4]]
+    return ""
+
+
 def parse_numbers(name: str, cells: Column | Sequence[str], given: str, likely: str) -> np.ndarray:
     """Read a column, with NaN for all that is not a number.
 
@@ -90,11 +100,10 @@ def parse_numbers(name: str, cells: Column | Sequence[str], given: str, likely: 
     marks = proven or {likely}
     mark = given or (next(iter(marks)) if len(marks) == 1 else "")
     if ambiguous and not mark:
-        # Beside 987, 1.012 is a thousand and twelve. Beside 1, it could be either.
         numeral, _, digits = ambiguous[0]
         written = numeral.digits[-4]
         least = min(np.abs(_values(own, each, written)).min() for own, _, each in ambiguous)
-        if proven or not 10 * int(least) < largest_bare < 1000:
+        if proven or not _runs_into_thousands(largest_bare, least):
             _ask_for_mark(name, "".join(map(str, digits[0])), written)
         mark = _OTHER_MARK[written]
     for numeral, rows, digits in ambiguous:
@@ -105,6 +114,11 @@ def parse_numbers(name: str, cells: Column | Sequence[str], given: str, likely: 
         numbers[credit] *= -1
     numbers[np.isinf(numbers)] = np.nan
     return numbers
+
+
+def _runs_into_thousands(largest_bare: float, least_marked: float) -> bool:
+    """Beside 987, 1.012 is a thousand and twelve. Beside 1, it could be either."""
+    return 10 * int(least_marked) < largest_bare < 1000
 
 
 def _values(numeral: _Numeral, digits: np.ndarray, mark: str) -> np.ndarray:

@@ -20,7 +20,7 @@ from seqstudio.data.tables.covariates import with_rows_as_covariates
 from seqstudio.data.tables.ends import planned_steps, with_common_end, with_discontinued
 from seqstudio.data.tables.holiday_detection import detect_holidays
 from seqstudio.data.tables.holidays import find_place, places, with_holidays
-from seqstudio.data.tables.keys import with_keys
+from seqstudio.data.tables.keys import with_keys, with_subtotal_keys
 from seqstudio.data.tables.kinds import KINDS, kind_name, kind_notes, with_kinds
 from seqstudio.data.tables.layout import find_splitter, find_table
 from seqstudio.data.tables.options import TableReading
@@ -138,6 +138,7 @@ def _described(
     has_labelled_rows = sheet.row_labels or len(keys) < len(schema.groups)
     if has_labelled_rows and options.prices == "auto" and not options.covariates:
         series = with_rows_as_covariates(series)
+    series, keys = with_subtotal_keys(series, keys, sheet)
     series = with_discontinued(with_common_end(series, keys, calendar), calendar)
     for text, typical, note in (
         (options.exclude, False, "Set aside as not typical"),

@@ -19,6 +19,7 @@ from seqstudio.data.tables.keywords import (
 from seqstudio.data.tables.layout import YEAR, is_numbering, is_part_of_a_year, is_time_heading
 from seqstudio.data.tables.numbers import is_number, parse_numbers
 from seqstudio.data.tables.sheet import Sheet, is_unnamed, unnamed
+from seqstudio.data.tables.subtotals import subtotal_groups
 from seqstudio.data.tables.times import Precision, is_clock, is_date, is_time, parse_times
 
 _LEAST_STEPS_ACROSS = 30
@@ -66,6 +67,16 @@ def _label_columns(sheet: Sheet, across: Sequence[str]) -> dict[str, Column]:
     return labels
 
 
+def _totals_beside(sheet: Sheet, across: Sequence[str]) -> tuple[str, ...]:
+    """A sample of the numbers in a grid's columns of totals and averages."""
+    steps = set(across)
+    names = [name for name in sheet.numeric() if name not in steps]
+    first_step = list(sheet.columns).index(across[0])
+    before = set(list(sheet.columns)[:first_step])  # Such as an account's number, 1.2.
+    totals = [n for n in names if TOTAL.fullmatch(n) or not (n in before or is_key_name(n))]
+    return tuple(cell for name in totals for cell in sheet.columns[name].sample)
+
+
 def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
     """The sheet with a column for each of its rows."""
     headed = {
@@ -77,10 +88,11 @@ def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
     labels[:-1] = [each.filled_down() for each in labels[:-1]]
     count, cells = len(sheet.lines), Column.joined([sheet.columns[name] for name in steps])
     texts = list(zip(*(each.head(count) for each in labels), [""] * count, strict=True))
-    names = [list(filter(None, parts)) for parts in texts]
-    suspects = [any(map(TOTAL.fullmatch, [" / ".join(parts), *parts[-1:]])) for parts in names]
+    names = [list(filter(None, each)) for each in texts]
+    suspects = [any(map(TOTAL.fullmatch, [" / ".join(each), *each[-1:]])) for each in names]
     columns = {"Time": Column(steps)} if dated else {}
-    row_labels, had_total = {}, False
+    row_labels, parts, totals = {}, {}, {}
+    left_out = list(_totals_beside(sheet, steps))
     sheet.repairs.append("Each row was read as one series.")
     for index, line in enumerate(sheet.lines):
         name = " / ".join(names[index]) or f"Line {line}"
@@ -91,19 +103,24 @@ def _transposed(sheet: Sheet, steps: list[str], dated: bool) -> Sheet:
             is_total = _adds_up(step, suspects, index)
         if is_total:
             sheet.repairs.append(f"Left out line {line} (“{name}”), which is a total.")
-            had_total = had_total or not AVERAGE.search(name)
+            left_out += row.sample
+            if not AVERAGE.search(name):
+                totals[index] = int(line)
         elif row.sample:
             own = texts[index][:-1] or (name,)
             if name in columns:
                 name, own = f"{name} (line {line})", (*own[:-1], f"{own[-1]} (line {line})")
-            columns[name], row_labels[name] = row, own
+            columns[name], row_labels[name], parts[index] = row, own, name
+    groups = subtotal_groups(cells, [each[:-1] for each in texts], list(parts), totals)
     return replace(
         sheet,
         columns=columns,
         lines=np.arange(1, len(steps) + 1),
         row_headings=tuple(headed) or (unnamed(0),),
         row_labels=row_labels,
-        had_total=had_total,
+        had_total=bool(totals),
+        row_groups={parts[index]: own for index, own in groups.items()},
+        left_out=tuple(left_out),
     )
 
 
@@ -147,7 +164,13 @@ def _unpivoted(sheet: Sheet) -> Sheet | None:
     sheet.repairs.append("The rows and the headings together gave the times.")
     if rest := [name for name in sheet.columns if name not in across and name not in down]:
         sheet.repairs.append(f"Left out the columns beside them: {listed(rest)}.")
-    return replace(sheet, columns=columns | {"Value": cells}, lines=sheet.lines[rows], is_grid=True)
+    return replace(
+        sheet,
+        columns=columns | {"Value": cells},
+        lines=sheet.lines[rows],
+        is_grid=True,
+        left_out=_totals_beside(sheet, list(across)),
+    )
 
 
 def _precision(cell: str) -> int:

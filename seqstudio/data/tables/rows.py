@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,11 +36,14 @@ _BALANCE = re.compile(
 
 def read_records(sheet: Sheet, options: TableReading) -> tuple[Records, tuple[str, ...]]:
     """The rows of data with their times, and the columns that give those."""
-    sheet = _without_last_total(sheet)
+    whole, sheet = sheet, _without_last_total(sheet)
     time = find_time_columns(sheet, options)
     rows = _data_rows(sheet, time)
     if not len(rows):
         raise UserError("There are no rows of values. Add some under the header.")
+    used = time.columns if time else ()
+    totals = whole.numbers_in(np.delete(np.arange(len(whole.lines)), rows), used)
+    sheet = replace(sheet, left_out=sheet.left_out + totals)
     records = Records(sheet, DECIMAL_MARKS[options.decimal])
     if time:
         records.times, records.offsets = time.times.local, time.times.offset_minutes
@@ -47,7 +51,7 @@ def read_records(sheet: Sheet, options: TableReading) -> tuple[Records, tuple[st
         if time.times.note:
             sheet.repairs.append(time.times.note)
     records.keep(rows)
-    return records, time.columns if time else ()
+    return records, used
 
 
 def drop_void_rows(records: Records, names: Sequence[str], options: TableReading) -> None:

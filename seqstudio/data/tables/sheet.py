@@ -14,7 +14,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.wording import counted, listed
 from seqstudio.data.tables.calendars import sorted_distinct
 from seqstudio.data.tables.cells import Column, is_missing
-from seqstudio.data.tables.numbers import decimal_marks, is_number, parse_numbers
+from seqstudio.data.tables.numbers import decimal_marks, implied_mark, is_number, parse_numbers
 
 ROWS_TO_COMPARE = 20_000
 _MOST_COLUMNS_FOR_DECIMAL_MARK = 100
@@ -37,12 +37,21 @@ class Sheet:
     """Those labels, for each column that was a row."""
     had_total: bool = False
     """Whether one of those rows added up others."""
+    row_groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each such column, the subtotals that its row was in, the widest first."""
+    left_out: tuple[str, ...] = ()
+    """A sample of the numbers in totals that were left out. They may show the decimal mark."""
 
     def only(self, rows: np.ndarray) -> "Sheet":
         if len(rows) == len(self.lines):
             return self
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
+
+    def numbers_in(self, rows: np.ndarray, but: Sequence[str] = ()) -> tuple[str, ...]:
+        """A sample of these rows' cells in the columns of numbers, `but` for those named."""
+        names = [name for name in self.numeric() if name not in but] if len(rows) else []
+        return tuple(cell for name in names for cell in self.columns[name].take(rows).sample)
 
     def numeric(self) -> list[str]:
         """The columns that mostly hold numbers."""
@@ -223,4 +232,10 @@ class Records:
             return proven.pop()
         # Those who put the euro sign last write 4.346 € for over four thousand.
         euros = any(cell.endswith("€") for cell in sample)
-        return "." if self.sheet.delimiter in ("", ",") and not euros else ""
+        if self.sheet.delimiter in ("", ",") and not euros:
+            return "."
+        columns = [self.sheet.columns[name] for name in self.sheet.numeric()]
+        shapes = {shape for column in columns for shape in column.shapes}
+        marks = proven | decimal_marks([*shapes, *self.sheet.left_out])
+        marks = marks or {implied_mark(each.sample) for each in columns} - {""}
+        return marks.pop() if len(marks) == 1 else ""
