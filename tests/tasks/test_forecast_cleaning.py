@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 from benchmarks.forecast_anomalies import FORMS, PACES, generate, with_anomalies
 from seqstudio.core.jobs import Monitor
-from seqstudio.data.tables.calendars import DAY, HOUR, Fixed, Months
+from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months
 from seqstudio.data.tables.series import Covariate, MarkedSpan, Series, Table
 from seqstudio.data.tables.spans import with_marked_spans
 from seqstudio.tasks.forecast.cleaning import RECENT_VALUES, Cleaner, find_anomalies
@@ -100,6 +100,40 @@ def test_a_busy_day_before_christmas_is_set_aside_only_if_it_has_just_been():
 def test_the_zeros_of_intermittent_demand_and_those_before_a_launch_are_usual():
     assert found(daily(np.random.default_rng(0).poisson(0.4, 300) * 3.0)) == []
     assert not any(kind == "stock-out" for *_, kind in found(monthly(sales(slice(14), 0))))
+
+
+@given(SEEDS, st.sampled_from([104, 156]), st.floats(0.2, 0.6))
+def test_nothing_is_unusual_in_a_slow_mover_whose_zeros_coincide_by_chance(seed, weeks, rate):
+    series = Series("Units", np.random.default_rng(seed).poisson(rate, weeks) * 1.0, 0)
+    assert found(Table([series], Fixed(WEEK), (52,), "Week")) == []
+
+
+def test_a_change_of_level_never_expects_negative_sales():
+    values = np.append(np.zeros(40), np.full(60, 50.0))
+    values[0] = 1
+    values[40:] += np.tile([0, 20], 30)
+    table = Table([Series("Units", values, 0)], Fixed(DAY), (2,), "Day")
+    [change] = clean(table).findings.anomalies
+    assert change.kind == "change of level" and change.expected.min() >= 0
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([150, 187, 167, 167, 185, 242, 326], [190, 190, 190]),
+        ([100, 111, 119, 130, 141, 150, 159], [170, 180, 190]),
+    ],
+)
+def test_marked_steps_of_a_short_series_follow_only_a_sure_trend(values, expected):
+    series = Series("Units", np.array([*values, 0, 0, 0], float), 0, marks=(MarkedSpan(7, 10),))
+    assert clean(monthly(series)).cleaned.values[7:] == pytest.approx(expected, rel=0.15)
+
+
+def test_marked_weeks_out_of_season_stay_zero():
+    weeks = np.arange(156) % 52
+    values = np.random.default_rng(0).poisson(300 * np.sin((weeks - 13) * np.pi / 26).clip(0))
+    series = Series("Units", values * 1.0, 0, marks=(MarkedSpan(150, 156),))
+    assert not clean(Table([series], Fixed(WEEK), (52,), "Week")).cleaned.values[150:].any()
 
 
 def test_a_lasting_change_of_level_is_followed():

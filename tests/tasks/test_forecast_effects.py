@@ -327,3 +327,14 @@ def test_any_table_gives_finite_effects_that_can_be_undone(length, values, drive
     if not effects.proportional or effects.by_step.min() >= 0.5:
         undone = effects.put_back(effects.take_out(case.history), 0)
         assert undone == pytest.approx(case.history, abs=1e-9 * np.abs(case.history).max())
+
+
+@pytest.mark.parametrize("promoted", [[5, 6], [8, 9]])
+def test_marking_ordinary_months_of_a_new_product_changes_little(promoted):
+    promotion = np.isin(np.arange(11 + AHEAD), promoted) * 1.0
+    values = 170 * (1 + 0.4 * promotion[:11]) * np.random.default_rng(0).normal(1, 0.03, 11)
+    drivers = (Covariate("Promotion", "Promotion", promotion, AHEAD),)
+    new = Series("New", values, MONTHS - 11, drivers, keys=("New",))
+    marked = replace(new, marks=(MarkedSpan(MONTHS - 4, MONTHS),))
+    siblings = [product(seed, peak=3 * seed)[0] for seed in range(4)]
+    assert forecast(table_of(marked, *siblings))[POINT] == pytest.approx(170, rel=0.08)

@@ -152,12 +152,14 @@ class Detector:
 
     def _can_judge(self, fit: Fit) -> bool:
         """Not with few values, nor with intermittent demand, where zeros and lumps are usual."""
-        own = self.values[~np.isnan(self.values) & ~fit.quiet & ~self.excluded]
-        if len(own) < MIN_VALUES or not np.ptp(own):
+        known = ~np.isnan(self.values) & ~self.excluded
+        own = self.values[known & ~fit.quiet]
+        if len(own) < MIN_VALUES or not np.ptp(own) or _is_often_zero(own):
             return False
-        zeros = own == 0
-        spells = np.count_nonzero(zeros[1:] & ~zeros[:-1])
-        return bool(zeros.mean() < _INTERMITTENT_SHARE or spells <= 2)
+        # In a few cycles of a slow mover, chance alone makes many steps seem quiet.
+        since_launch = np.where(known, self.values, np.nan)[np.argmax(~fit.quiet & known) :]
+        often_zero = _is_often_zero(since_launch[~np.isnan(since_launch)])
+        return not often_zero or _zeros_recur(since_launch, self._season)
 
     def _near_zero(self, fit: Fit) -> np.ndarray:
         if np.nanmin(self.values) < 0:
@@ -341,6 +343,22 @@ def spans(mask: np.ndarray) -> list[tuple[int, int]]:
     """The start and stop of each run of true values."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def _is_often_zero(values: np.ndarray) -> bool:
+    zeros = values == 0
+    spells = np.count_nonzero(zeros[1:] & ~zeros[:-1])
+    return bool(zeros.mean() >= _INTERMITTENT_SHARE and spells > 2)
+
+
+def _zeros_recur(values: np.ndarray, season: int) -> bool:
+    """Whether a zero is far likelier a season after a zero than after any other value."""
+    before, after = values[:-season], values[season:]
+    paired = ~np.isnan(before + after)
+    was_zero, is_zero = before[paired] == 0, after[paired] == 0
+    if was_zero.all() or not was_zero.any():
+        return False
+    return bool(is_zero[was_zero].mean() - is_zero[~was_zero].mean() > 0.5)
 
 
 def _persistence(scores: np.ndarray) -> float:

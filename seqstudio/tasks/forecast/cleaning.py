@@ -6,6 +6,7 @@ A forecast's cleaning depends only on the values before its origin, so a backtes
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from seqstudio.data.tables.series import Series, Table
 from seqstudio.tasks.forecast.anomalies import Detection, Detector, Run, pace_of, spans
 from seqstudio.tasks.forecast.bounds import increments
 from seqstudio.tasks.forecast.drivers import own_price
-from seqstudio.tasks.forecast.expected import quantile
+from seqstudio.tasks.forecast.effects import Effects, effects_at
+from seqstudio.tasks.forecast.expected import cautious_level, quantile
 from seqstudio.tasks.forecast.notices import describe_ending, describe_findings
 from seqstudio.tasks.forecast.recurrence import step_days
 from seqstudio.tasks.forecast.results import Anomaly, AnomalyKind, Case, Findings
@@ -27,6 +29,8 @@ RECENT_VALUES = 20_000
 _SIBLINGS_ASKED, _SIBLINGS_AGREEING, _FALLEN = 24, 0.75, 0.85
 # After a launch or the like, the old values are too small to say what the new level's would be.
 _MAX_RESCALING = 4
+# Fewer typical values than this cannot settle a trend and the effects of drivers by themselves.
+_FEW_VALUES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +92,12 @@ class Cleaner:
             steps = self._entries[key]
         at_end = series.first + origin == series.end == self._end and steps.kind == "amount"
         unfinished = self._is_unfinished() if at_end else False
-        return _Examined(series, _detector(self._table, steps, origin), unfinished)
+        detector, effects = _detector(self._table, steps, origin), None
+        typical = np.count_nonzero(~np.isnan(detector.values) & ~detector.excluded)
+        if detector.excluded.any() and 0 < typical < _FEW_VALUES and not detector.start:
+            cache = SimpleNamespace(table=self._table, monitor=Monitor(), entries=self._entries)
+            effects = effects_at(cache, Case(series, origin, 1))
+        return _Examined(series, detector, unfinished, effects)
 
     def _is_unfinished(self) -> bool | None:
         """Whether the series fell together in the last step. None if there are too few to tell."""
@@ -152,6 +161,8 @@ class _Examined:
     detector: Detector
     unfinished: bool | None
     """Whether its last step is the table's, and the other series say that it is not over."""
+    effects: Effects | None
+    """For a short series with marks, the effects that its forecast will take out."""
 
     def cleaning(self) -> Cleaning:
         own, calendar = self.detector, self.detector.table.calendar
@@ -198,6 +209,23 @@ class _Examined:
 
     @cached_property
     def _expected(self) -> np.ndarray:
+        """What each value is replaced by, if it is set aside."""
+        own, expected = self.detector, self._fitted()
+        if self.effects is not None:
+            expected = np.where(own.excluded, self._from_few_values(self.effects), expected)
+        return np.where(self._found.fit.quiet & (own.values == 0), 0, expected)
+
+    def _from_few_values(self, effects: Effects) -> np.ndarray:
+        """A level with the forecast's own effects. The fit may take a promotion for a trend."""
+        own = self.detector
+        baseline = replace(own.series, values=effects.take_out(own.values), covariates=())
+        fit = replace(own, series=baseline).fit(self._set_aside)
+        if np.isnan(adjusted := np.where(self._set_aside, np.nan, fit.adjusted)).all():
+            return self._fitted()
+        level = cautious_level(adjusted, pace_of(own.table).window // 2 | 1)
+        return self._bounded(effects.put_back(fit.link.inverse(level + fit.season), 0))
+
+    def _fitted(self) -> np.ndarray:
         """The fit's values, drawn towards their neighbours' as far as errors tend to last."""
         fit = self._found.fit
         errors = fit.adjusted - fit.level
@@ -207,13 +235,14 @@ class _Examined:
         own = errors[rows].clip(*np.array([-3, 3]) * quantile(np.abs(errors[rows]), 0.9))
         memory = max(own[1:] @ own[:-1] / (own @ own or 1), 0)
         nearby = memory * np.interp(np.arange(len(errors)), rows, own)
-        expected = fit.link.inverse(fit.level + fit.season + fit.effects + nearby)
+        return self._bounded(fit.link.inverse(fit.level + fit.season + fit.effects + nearby))
+
+    def _bounded(self, expected: np.ndarray) -> np.ndarray:
         low, high = self.detector.series.bounds
-        return expected.clip(max(low, 0) if np.nanmin(fit.values) >= 0 else low, high)
+        return expected.clip(max(low, 0) if np.nanmin(self.detector.values) >= 0 else low, high)
 
     def _passing(self) -> Iterator[Anomaly]:
         own = self.detector
-        expected = np.where(self._found.fit.quiet & (own.values == 0), 0, self._expected)
         for start, stop in spans(own.excluded):
             yield self._anomaly(start, stop, "marked", self._expected, True)
         for run in self._found.passing:
@@ -222,7 +251,7 @@ class _Examined:
             for is_typical in (False, True):
                 for start, stop in spans(inside & (own.typical == is_typical)):
                     set_aside = not (is_typical or run.slight)
-                    yield self._anomaly(start, stop, self._kind(run), expected, set_aside)
+                    yield self._anomaly(start, stop, self._kind(run), self._expected, set_aside)
 
     def _kind(self, run: Run) -> AnomalyKind:
         own = self.detector
@@ -252,7 +281,7 @@ class _Examined:
             values[: shift.start] = self._rescaled(values[: shift.start], old, new)
         stop = shift.stop if shift == self._found.ending else shift.start + 1
         trend[: shift.start] = trend[stop:] = 0
-        expected = fit.link.inverse(old + trend + fit.season + fit.effects)
+        expected = self._bounded(fit.link.inverse(old + trend + fit.season + fit.effects))
         return self._anomaly(shift.start, stop, "change of level", expected, False)
 
     def _rescaled(self, values: np.ndarray, old: float, new: float) -> np.ndarray:

@@ -119,6 +119,22 @@ def running_level(values: np.ndarray, used: np.ndarray, window: int) -> np.ndarr
     return np.interp(steps, where, medians) + slope * steps.clip(where[0] - half, where[-1] + half)
 
 
+def cautious_level(values: np.ndarray, window: int) -> np.ndarray:
+    """At each step, the median of the nearest known values, with only the trend that is sure."""
+    steps, where = np.arange(len(values)), np.flatnonzero(~np.isnan(values))
+    own, count = values[where], len(where)
+    first, second = np.triu_indices(count, 1)
+    slopes = (own[second] - own[first]) / (where[second] - where[first])
+    # Sen's 95% range of the slope. Of all in it, the one nearest to zero is taken.
+    reach = np.sqrt(count * (count - 1) * (2 * count + 5) / 18) / max(len(slopes), 1)
+    slope = 0.0
+    if reach < 0.5:
+        slope = float(np.clip(0, quantile(slopes, 0.5 - reach), quantile(slopes, 0.5 + reach)))
+    nearest = np.argsort(np.abs(steps[:, None] - where), axis=1)[:, :window]
+    trend = slope * steps.clip(where[0] - count // 2, where[-1] + count // 2)
+    return np.median((own - slope * where)[nearest], axis=1) + trend
+
+
 def _choose_link(values: np.ndarray, usable: np.ndarray, season: int) -> Link:
     """Logarithms, unless a value is negative or changes are clearly steadier as differences."""
     known = values[usable]
