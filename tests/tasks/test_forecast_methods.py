@@ -14,11 +14,14 @@ from seqstudio.core.jobs import Monitor, Notice
 from seqstudio.data.tables.calendars import DAY, HOUR, WEEK, Fixed, Months
 from seqstudio.data.tables.series import Covariate, Series, Table
 from seqstudio.models.registry import get_task
+from seqstudio.tasks.forecast.adjustment import adjusted
 from seqstudio.tasks.forecast.analysis import diagnose, leaderboard
 from seqstudio.tasks.forecast.auto import combine, weigh
 from seqstudio.tasks.forecast.forecaster import ForecastCache
 from seqstudio.tasks.forecast.methods import ready_method
-from seqstudio.tasks.forecast.results import ForecastRequest, normal_bands
+from seqstudio.tasks.forecast.notices import covariate_notes
+from seqstudio.tasks.forecast.off_season import off_season
+from seqstudio.tasks.forecast.results import Case, ForecastRequest, normal_bands
 from seqstudio.tasks.forecast.splits import backtest_cases
 
 pytestmark = pytest.mark.usefixtures("chronos_weights")
@@ -102,6 +105,47 @@ def test_christmas_is_forecast_and_tested_a_year_earlier(name, step, length):
     result = forecast(name, Table([series], calendar, calendar.seasons, "t", horizon=horizon))
     assert result.bands[0] == pytest.approx(truth[length:], rel=0.17)
     assert length - 52 * WEEK // step in result.backtest.origins
+
+
+@pytest.mark.parametrize(("length", "most"), [(715, 0), (1100, 4)])
+def test_a_day_that_was_busy_by_chance_is_no_yearly_peak(length, most):
+    # In three years, some date is now and then very busy twice.
+    open_days, with_peaks = np.arange(length) % 7 < 5, 0
+    for seed in range(20):
+        series = Series("v", np.random.default_rng(seed).gamma(6, 1600, length) * open_days, 0)
+        cache = ForecastCache(Table([series], Fixed(DAY), (7, 365), "t"), Monitor(), {})
+        with_peaks += adjusted(cache, Case(series, length, 365), "short").peaks.any()
+    assert with_peaks <= most
+
+
+def test_a_fixed_yearly_payment_is_repeated_exactly():
+    payments = 24_000 * (np.arange(48) % 12 == 0)
+    assert (forecast("auto", table_of(payments[:36], horizon=12)).bands == payments[36:]).all()
+
+
+def test_a_product_is_zero_out_of_season_but_not_at_its_edge():
+    weeks = np.arange(156) % 52
+    values = np.where((weeks >= 14) & (weeks < 38), 300 + 30 * NOISE[:156], 0)
+    table = Table([Series("v", values, 0)], Fixed(WEEK), (52,), "t", horizon=20)
+    bands = forecast("auto", table, False).bands
+    assert not bands[:, :11].any() and bands[:, 13].any()
+    assert bands[0, 16:] == pytest.approx(300, rel=0.2)
+
+
+@given(st.integers(0, 10_000), st.floats(0.3, 3))
+def test_zeros_that_come_at_random_are_no_off_season(seed, rate):
+    table = table_of(np.random.default_rng(seed).poisson(rate, 48))
+    assert not off_season(table, Case(table.series[0], 48, 12)).any()
+
+
+def test_only_a_running_series_is_said_to_lack_a_plan():
+    def notes(**more):
+        planned = Series("Tea", NOISE[:30], 0, (Covariate("Price", "Price", NOISE[:36], 6),))
+        other = Series("Chips", NOISE[:30], 0, (Covariate("Price", "Price", NOISE[:30]),), **more)
+        return " ".join(covariate_notes([planned, other], 6, "known ahead"))
+
+    assert notes(stopped=True) == ""
+    assert "no plan for Price in Chips," in notes()
 
 
 @pytest.mark.parametrize(("length", "words"), [(10, "under a year"), (18, "under two"), (30, "")])

@@ -22,7 +22,7 @@ KeptSeasons = Literal["all", "short", "none"]
 _MIN_VALUES_TO_FIND_A_SEASON = 16
 # ETS estimates a state for each step of a season. Longer seasons are split off first.
 _MAX_DIRECT_SEASON = 24
-_MONTHS = 12
+_MONTHS, _DAYS = 12, 365
 # Smoothing forgets, so older history adds time and nothing else.
 _RECENT_VALUES, _RECENT_CYCLES = 600, 6
 # A fitted model's errors are typically a little smaller than a naive rule's.
@@ -30,8 +30,9 @@ _SHARE_OF_NAIVE_ERROR = 0.85
 # Each turn of a long cycle counts this much less than the next.
 _DECAY = 0.8
 # A single step stands out from its neighbours only at this many standard errors.
-_PEAK_SIGMAS = 2.5
+_PEAK_SIGMAS, _DAILY_PEAK_SIGMAS = 2.5, 5
 _PEAK_HEIGHT = 6
+_SIGMAS_AT_NINE_TENTHS = 1.645
 _NOVEMBER = 11
 _STEPS_PER_SIGMA = 52
 _MIN_PHASES_TO_SMOOTH = 24
@@ -190,7 +191,11 @@ def mean_cycle(history: np.ndarray, phases: np.ndarray, season: int) -> Cycle:
     sigma, medians = max(1.0, count / _STEPS_PER_SIGMA), median_of(level)
     squared_errors = (level - medians[own]) ** 2
     usual = 1.5 * np.median((mean_of(squared_errors) / freedom)[repeated])
-    noise = np.where(repeated, np.maximum(median_of(squared_errors) / freedom, usual), 4 * usual)
+    once = 4 * max(usual, _chance(level - smoothed(medians)[own]) ** 2)
+    if count >= _DAYS:  # So many steps give chance many tries.
+        chance = _chance((medians - smoothed(medians))[repeated])
+        usual = max(usual, (chance * _DAILY_PEAK_SIGMAS / _PEAK_SIGMAS) ** 2)
+    noise = np.where(repeated, np.maximum(median_of(squared_errors) / freedom, usual), once)
     peaks = np.zeros(count)
     # Peaks are taken out before smoothing again, or they would be smeared over their neighbours.
     for _ in range(6):
@@ -216,6 +221,11 @@ def _festive_peaks(history: np.ndarray, phases: np.ndarray, months: np.ndarray) 
     peaks = np.zeros(count)
     peaks[phases[: len(history)]] = np.where(tall & (months[: len(history)] >= _NOVEMBER), sharp, 0)
     return Cycle(peaks[phases], peaks[phases])
+
+
+def _chance(errors: np.ndarray) -> float:
+    """Their deviation, from the larger ones. A median would be that of closed days, and too low."""
+    return float(np.quantile(np.abs(errors), 0.9)) / _SIGMAS_AT_NINE_TENTHS
 
 
 def _shrinkage(noise: np.ndarray | float, signal: np.ndarray | float) -> np.ndarray:

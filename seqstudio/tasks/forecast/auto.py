@@ -26,6 +26,7 @@ from seqstudio.tasks.forecast.forecaster import (
 )
 from seqstudio.tasks.forecast.groups import group_of
 from seqstudio.tasks.forecast.intermittent import SmoothedRate, comes_at_random, is_intermittent
+from seqstudio.tasks.forecast.off_season import off_season, repeats_exactly
 from seqstudio.tasks.forecast.results import POINT, Bands, Case, Fallback, mase_scale, normal_bands
 from seqstudio.tasks.forecast.splits import seasons_seen
 
@@ -91,6 +92,8 @@ class Auto(Forecaster):
         """The methods to combine. A constant history needs none."""
         if not np.ptp(case.history):
             return []
+        if repeats_exactly(cache.table, case):
+            return [Member("seasonal naive", SEASONAL_NAIVE, 1)]
         if case.origin >= classical.MIN_VALUES and comes_at_random(cache.table, case):
             members = [
                 Member("IMAPA", classical.IMAPA, 1),
@@ -129,7 +132,8 @@ class Auto(Forecaster):
         if not (members := self.members(cache, case)):
             return naive(case.history, 1, case.horizon)
         made = np.array([cache.get(member.method, case) for member in members])
-        return combine(made, _weights(cache, case, members))
+        bands = combine(made, _weights(cache, case, members))
+        return np.where(off_season(cache.table, case), 0, bands)
 
 
 def _classical_members(cache: ForecastCache, case: Case) -> list[Member]:

@@ -128,14 +128,19 @@ def fallback_notes(found: Mapping[Series, Iterable[Fallback]]) -> list[str]:
 
 def covariate_notes(series: Sequence[Series], horizon: int, reads: str) -> Iterator[str]:
     """Which drivers a method that `reads` such covariates cannot use, and why."""
-    leads = {covariate.name: covariate.lead for each in series for covariate in each.covariates}
-    if reads == "none" and leads:
-        yield f"This method ignores drivers: {listed(leads)}."
+    series = [each for each in series if not each.stopped]
+    covariates = [covariate for each in series for covariate in each.covariates]
+    if reads == "none" and covariates:
+        yield f"This method ignores drivers: {listed(dict.fromkeys(c.name for c in covariates))}."
         return
-    if reads == "known ahead" and (past := [name for name, lead in leads.items() if not lead]):
+    if reads == "known ahead" and (past := dict.fromkeys(c.name for c in covariates if not c.lead)):
+        where = ""
+        lacking = [each.name for each in series if not all(c.lead for c in each.covariates)]
+        if len(lacking) < len(series):
+            where = f" in {listed(lacking, 3)}"
         yield (
-            f"The table has no plan for {listed(past)}, so a price is assumed to stay at its "
-            "recent regular level, and other drivers to be as usual. Add rows for the coming "
+            f"The table has no plan for {listed(past)}{where}, so a price is assumed to stay at "
+            "its recent regular level, and other drivers to be as usual. Add rows for the coming "
             "dates, or try a scenario."
         )
     new = {
@@ -147,8 +152,9 @@ def covariate_notes(series: Sequence[Series], horizon: int, reads: str) -> Itera
     }
     if new:
         yield f"Never changed in the past, so its effect cannot be learned: {listed(sorted(new))}."
-    if short := {name: lead for name, lead in leads.items() if 0 < lead < horizon}:
+    if short := [each for each in covariates if 0 < each.lead < horizon]:
+        names = listed(dict.fromkeys(each.name for each in short))
         yield (
-            f"Known for only {counted(min(short.values()), 'step')} of the {horizon:,} to "
-            f"forecast: {listed(short)}. Add rows to the table to plan further ahead."
+            f"Known for only {counted(min(each.lead for each in short), 'step')} of the "
+            f"{horizon:,} to forecast: {names}. Add rows to the table to plan further ahead."
         )
