@@ -310,6 +310,7 @@ def test_a_percentage_is_of_the_total_with_its_scenario_and_narrower_overrides(p
     header, *rows = book["Overrides"].values
     [row] = [dict(zip(header, row, strict=True)) for row in rows if "Cold" in row]
     assert (row["Set as"], row["Change"]) == ("+10%", pytest.approx(0.1))
+    assert book["Overrides"].cell(2, header.index("Change") + 1).number_format.endswith("_0_0_)")
     model = tried.figures(WHOLE).model[0, 2]
     assert (row["Model"], row["Without it"]) == pytest.approx((model, without))
     assert "in Mar 2027 is fixed" in report(".html", tried, plan).read_text("utf-8")
@@ -330,9 +331,7 @@ def test_a_forecast_that_was_not_tested_does_not_read_as_perfect(report):
     assert ("could not be tested on past months" in text, "No error" in text) == (True, False)
 
 
-@pytest.mark.parametrize(
-    ("sizes", "layout"), [((5400, 79, 30), "#,##0"), ((540, 79, 3), "#,##0.0")]
-)
+@pytest.mark.parametrize(("sizes", "layout"), [((5400, 79, 3), "#,##0"), ((540, 79, 0), "#,##0.0")])
 def test_the_plan_sheets_numbers_share_their_decimals(report, sizes, layout):
     series = [Series(f"N{n}", np.full(30, n + 0.25), 600, column=f"N{n}") for n in sizes]
     sheet = openpyxl.load_workbook(report(".xlsx", forecast_of(monthly(*series))))["Plan"]

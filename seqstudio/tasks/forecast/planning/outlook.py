@@ -143,11 +143,11 @@ def row_decimals(row: Iterable[Value], usual: int) -> int:
 def shared_decimals(rows: Iterable[Sequence[float]]) -> int:
     """The decimals for rows that must all have the same.
 
-    They show three digits of the largest row and two of a typical one. Any row under 10 adds one.
+    They show three digits of the largest row and two of a typical one. A row under 1 gets one.
     """
     needed = sorted(table_decimals([row]) for row in rows if any(row)) or [0]
     typical = needed[len(needed) // 2]
-    return max(needed[0], typical - 1, min(needed[-1] - 1, 1))
+    return max(needed[0], typical - 1, min(needed[-1] - 2, 1))
 
 
 def tick_decimals(step: float) -> int:

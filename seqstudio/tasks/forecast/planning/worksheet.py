@@ -22,7 +22,7 @@ from seqstudio.tasks.forecast.planning.outlook import (
 )
 
 MUTED, RULE, ACCENT = "#5b6476", "#dfe3ea", "#3452cf"
-PAGE_WIDTHS = (22, 14, 14, 14, 16, 17, 14, 14)
+PAGE_WIDTHS = (27, 14, 14, 14, 15, 15, 14, 14)
 """The columns of a sheet of paragraphs, in characters."""
 ROWS_TO_MEASURE = 200
 
@@ -35,6 +35,8 @@ _PERCENT_FORMATS: dict[type, str] = {
     Percent: '0.0#"%"',
     Points: '+0.0" points";-0.0" points";0.0" points"',
 }
+# LibreOffice drops the indent of a cell that differs from the one before only in its format.
+_PADDING = "_0_0_)"
 _A4, _WIDEST_COLUMN, _TALLEST_ROW, _LINE_HEIGHT, _FONT_SIZE = 9, 60, 409, 1.4, 11
 # The titles of periods, and the formats that show a date in the same way.
 _DATE_FORMATS = (
@@ -71,8 +73,7 @@ class Worksheet:
         if isinstance(value, str) and value:
             write_text_cell(self.sheet, self.line, column, value, self._style(style))
         elif isinstance(value, int | float) and math.isfinite(value):
-            layout = _PERCENT_FORMATS.get(type(value)) or number_format(places)
-            own = self._style(_NUMBER | style | {"num_format": layout})
+            own = self._style(_number_style(value, places) | style)
             self.sheet.write_number(self.line, column, value, own)
         elif style:
             self.sheet.write_blank(self.line, column, None, self._style(style))
@@ -154,6 +155,13 @@ class Worksheet:
 def number_format(places: int) -> str:
     """Excel's format for thousands separators and so many decimals."""
     return "#,##0" + ("." + "0" * places if places else "")
+
+
+def _number_style(value: float, places: int) -> dict[str, Any]:
+    if not (layout := _PERCENT_FORMATS.get(type(value))):
+        return _NUMBER | {"num_format": number_format(places)}
+    padded = ";".join(part + _PADDING for part in layout.split(";"))
+    return {"align": "right", "num_format": padded}
 
 
 def titled(time: Time) -> Value:
