@@ -1,4 +1,5 @@
 import csv
+import threading
 from xml.etree import ElementTree
 
 import pytest
@@ -9,8 +10,10 @@ from python_calamine import CalamineWorkbook
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.models.registry import get_task
+from seqstudio.tasks.forecast.forecaster import Rule
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.trainer import train
+from seqstudio.ui import workers
 
 pytestmark = pytest.mark.usefixtures("chronos_weights")
 
@@ -260,3 +263,72 @@ def test_a_dismissed_banner_stays_away_and_its_notes_stay_at_hand(user, write):
     assert (banner.isVisible(), banner.opener.isVisible()) == (False, True)
     assert banner.notes[0].startswith("Cola")
     assert banner.opener.text().strip() == f"{len(banner.notes)} notes"
+
+
+def test_the_notes_follow_each_answer_to_an_assumption(user, write):
+    page = use(user, "theta")
+    user.drop(shelf(write))
+    banner, lines, notes = page.banner, page.results.assumptions, page.banner.notes
+    assert "stock-out" in banner.text.text()
+    page.open_plan.select(page.open_plan.hierarchy.leaves[2])
+    for answer in (lines.assumption.button, lines.confirm_button):
+        user.until(answer.isVisible)
+        user.click(answer)
+        for _ in ("at once", "after the work"):
+            assert not any("stock-out" in each for each in (banner.text.text(), *banner.notes))
+            user.settle()
+        assert len(banner.notes) == len(notes) - 1
+        user.click(lines.answer.button)
+        assert sorted(user.settle().banner.notes) == sorted(notes)
+
+
+def test_a_reopened_plan_has_its_notes_and_its_confirmed_assumption(user, write, monkeypatch):
+    monkeypatch.setattr(workers, "warm_up", lambda _monitor: "Running on nothing")
+    page = use(user, "theta")
+    user.drop(shelf(write))
+    page.open_plan.select(page.open_plan.hierarchy.leaves[2])
+    user.until(page.results.assumptions.confirm_button.isVisible)
+    user.press("That’s right")
+    notes = user.settle().banner.notes
+    for words in ("have stopped: Beer", "under a year of history", "Juice: Set aside"):
+        assert any(words in note for note in notes)
+    user.quit()
+    user.launch()
+    page = user.settle()
+    assert sorted(page.banner.notes) == sorted(notes)
+    assert (page.banner.isVisible(), page.banner.opener.isVisible()) == (False, True)
+    assert "You confirmed this" in page.results.assumptions.answer.text.text()
+
+
+def test_a_series_that_ends_in_years_of_zeros_is_named_in_the_notes(user, write):
+    rows = [
+        f"{2020 + at // 12}-{at % 12 + 1:02}-01,{name},{(100 + at * 7 % 5) * (at < months)}"
+        for name, months in (("Tea", 72), ("Chips", 36))
+        for at in range(72)
+    ]
+    page = use(user, "naive")
+    user.drop(write("t.csv", "\n".join(["Month,Product,Units", *rows])))
+    note = "Stopped long ago, and so forecast as zero: Chips."
+    assert note in page.banner.notes
+    page.open_plan.select(page.open_plan.hierarchy.leaves[1])
+    user.until(page.results.assumptions.assumption.isVisible)
+    user.press("Treat it as temporary")
+    assert note not in user.settle().banner.notes
+
+
+def test_after_stop_nothing_is_said_to_be_under_way(user, write, monkeypatch):
+    page, forecast, is_held = use(user, "naive"), Rule.forecast, threading.Event()
+
+    def held(rule, cache, cases):
+        while any(each.series.name != "Water" for each in cases):
+            is_held.set()
+            cache.monitor.sleep(0.01)
+        return forecast(rule, cache, cases)
+
+    monkeypatch.setattr(Rule, "forecast", held)
+    page.open_paths([shelf(write)])
+    user.until(lambda: is_held.is_set() and page.activity.isVisible())
+    user.until(lambda: "Forecasting the other series" in page.results.verdict.text())
+    page.editor.jobs.series_runner.run(lambda monitor: monitor.sleep(600))
+    user.press("Stop")
+    assert "were not finished" in user.settle().results.verdict.text()

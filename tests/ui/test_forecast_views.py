@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QLocale, QPoint, QPointF, Qt
 from PySide6.QtGui import QTextDocumentFragment, QWheelEvent
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QLabel, QToolButton
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.tables.calendars import HOUR, Fixed, Months
@@ -362,7 +362,8 @@ def test_the_table_and_the_plot_follow_the_period(planner):
     planner.choose(planner.results.period, "By year")
     assert planner.plot.part.getData()[1].tolist() == pytest.approx([1170])
     assert planner.plot.same_part.getData()[1].tolist() == pytest.approx([810] * 4 + [1170])
-    assert planner.plot.part_label.toPlainText() == planner.column(PERIOD)[1]
+    assert planner.plot.legend.getLabel(planner.plot.part).text == planner.column(PERIOD)[1]
+    assert planner.plot.legend.getLabel(planner.plot.part).isVisible()
     planner.choose(planner.results.period, "By month")
     assert planner.column(PLAN)[1:5] == ["220", "240", "260", "140"]
 
@@ -495,6 +496,41 @@ def test_the_other_assumption_is_one_click_away_and_so_is_the_way_back(stockout)
     stockout.run()
     assert (stockout.open.plan.marks, stockout.column(PLAN)) == ((), before)
     assert (lines.assumption.isVisible(), lines.answer.isVisible()) == (True, False)
+
+
+def test_an_assumption_is_confirmed_with_one_click_that_changes_no_figure(stockout):
+    lines, signs = stockout.results.assumptions, stockout.results.tree.view.topLevelItem(0)
+    before = stockout.open.shown.bands.tolist()
+    stockout.press(lines.confirm_button)
+    assert stockout.open.complete
+    stockout.run()
+    assert stockout.open.shown.bands.tolist() == before
+    assert "assumption" not in signs.toolTip(tree.SIGNS)
+    assert (lines.assumption.isVisible(), lines.answer.isVisible()) == (False, True)
+    assert lines.answer.text.text().endswith("You confirmed this.")
+    stockout.press(lines.answer.button)
+    stockout.run()
+    assert "assumption" in signs.toolTip(tree.SIGNS)
+    stockout.open.undo()
+    stockout.run()
+    assert "assumption" not in signs.toolTip(tree.SIGNS)
+
+
+def test_a_range_that_is_longer_than_the_totals_is_not_cut(planner):
+    model = planner.grid.model()
+    plan = np.ones_like(model.sheet.plan)
+    plan[:, 0], plan[:, 3] = [24_118, 5, 9, 38_983, 40_000], 24_023
+    model.show_sheet(replace(model.sheet, plan=plan))
+    assert max(map(len, model.widest(RANGE))) == max(map(len, planner.column(RANGE)))
+
+
+def test_another_table_empties_the_search_box_of_its_clear_button_too(planner):
+    search = planner.results.tree.search
+    [clear] = search.findChildren(QToolButton)
+    search.setText("tea")
+    planner.qtbot.waitUntil(clear.isVisible)
+    planner.open.open(Plan("Other"), (table := shop()).only(table.series[:3]))
+    planner.qtbot.waitUntil(lambda: not search.text() and not clear.isVisible())
 
 
 def test_a_totals_unusual_values_are_shown_in_turn_and_kept_or_set_aside(stockout):

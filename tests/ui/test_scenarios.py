@@ -369,3 +369,13 @@ def test_the_horizon_has_its_unit(qtbot, form):
     field.selectAll()
     qtbot.keyClicks(field, "18")
     assert (form.values()["horizon"], field.text()) == (18, "18 months")
+
+
+def test_an_hours_heading_takes_two_short_lines(planner):
+    grid, across, roles = planner.grid, Qt.Orientation.Horizontal, Qt.ItemDataRole
+    title = "Mon 4 Jan 2027 13:00"
+    grid.fill(grid.model().rows, ["2027-01-04 13:00"], [title])
+    assert grid.model().headerData(0, across) == "Mon 4 Jan\n13:00"
+    assert grid.model().headerData(0, across, roles.ToolTipRole) == title
+    assert grid.columnWidth(0) < grid.fontMetrics().horizontalAdvance(title)
+    assert grid.viewport().height() >= grid.rowHeight(0) * grid.model().rowCount()

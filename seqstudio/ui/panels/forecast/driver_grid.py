@@ -1,5 +1,6 @@
 """The grid of drivers by future steps, in which a scenario is typed, pasted and filled."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -28,11 +29,17 @@ from seqstudio.ui.widgets.table import Index, plain_tip
 _Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
 _TOP = QModelIndex()
 _PADDING, _WIDEST_NAMES, _MOST_ROWS = 9, 230, 3.5
+_YEAR_BEFORE_CLOCK = re.compile(r" \d{4} (?=\d\d:\d\d)")
 
 
 class _Steps(NamedTuple):
     times: Sequence[str]
     titles: Sequence[str]
+
+
+def _heading(title: str) -> str:
+    """A step's title. A time of day goes under its date, with no year, so that more steps fit."""
+    return _YEAR_BEFORE_CLOCK.sub("\n", title)
 
 
 class _Model(QAbstractTableModel):
@@ -70,7 +77,8 @@ class _Model(QAbstractTableModel):
         if side == Qt.Orientation.Horizontal:
             alignment = _Align.AlignRight | _Align.AlignVCenter
             answers = {
-                _Role.DisplayRole: self.steps.titles[section],
+                _Role.DisplayRole: _heading(self.steps.titles[section]),
+                _Role.ToolTipRole: self.steps.titles[section],
                 _Role.TextAlignmentRole: alignment,
             }
         else:
@@ -201,7 +209,9 @@ class DriverGrid(QTableView):
         model.rows, model.steps = rows, steps
         if is_new:
             model.endResetModel()
-        texts = [*titles[:24], *(f"was {row.base_text(0)}0" for row in rows)]
+        sample = titles[:: 1 + len(titles) // 100]
+        lines = (line for title in sample for line in _heading(title).splitlines())
+        texts = [*lines, *(f"was {row.base_text(0)}0" for row in rows)]
         width = max(map(self.fontMetrics().horizontalAdvance, texts)) + 2 * _PADDING + 4
         self.horizontalHeader().setDefaultSectionSize(width)
         self.verticalHeader().setDefaultSectionSize(height := 2 * self.fontMetrics().height() + 10)

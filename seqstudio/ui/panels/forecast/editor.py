@@ -25,6 +25,7 @@ from seqstudio.ui.panels.forecast.library import PlanLibrary
 from seqstudio.ui.panels.forecast.moving import ask_to_move
 from seqstudio.ui.panels.forecast.notices import Notices
 from seqstudio.ui.panels.forecast.plan_bar import PlanBar
+from seqstudio.ui.panels.forecast.plan_notes import plan_notes
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.panels.forecast.source import Source
 from seqstudio.ui.state import recall, remember
@@ -100,6 +101,7 @@ class PlanEditor(QObject):
         self.totals.clicked.connect(self._switch_totals)
         self.open_plan.edited.connect(self._edited)
         self.open_plan.changed.connect(self._show_controls)
+        self.open_plan.changed.connect(self._show_notes)
         self.library.started.connect(self._reading_started)
         self.library.opened.connect(self._opened)
         self.library.settled.connect(self._settled)
@@ -255,6 +257,10 @@ class PlanEditor(QObject):
         self._options_wanted = self._page.side.isHidden()
         remember(_OPTIONS, [self._options_wanted])
         self._show_controls()
+
+    def _show_notes(self) -> None:
+        """Only a running job has news: the notes of a reopened plan wait behind their button."""
+        self._page.banner.set_plan_notes(plan_notes(self.open_plan), self.open_plan.busy)
 
     def _show_controls(self) -> None:
         table, is_unread = self.open_plan.table, self.library.shows_unread

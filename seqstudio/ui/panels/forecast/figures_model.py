@@ -249,12 +249,10 @@ class FiguresModel(QAbstractTableModel):
         assert sheet
         if column == PERIOD:
             return sorted(sheet.titles, key=len)[-12:]
-        values = np.nan_to_num(
-            {MODEL: sheet.model, LAST_YEAR: sheet.last_year}.get(column, sheet.plan[POINT])
-        )
-        return [
-            self.text(int(row), column) for row in (TOTAL_ROW, values.argmin(), values.argmax())
-        ]
+        values = {MODEL: sheet.model, LAST_YEAR: sheet.last_year, RANGE: sheet.plan[[LO80, HI80]]}
+        periods = np.nan_to_num(np.atleast_2d(values.get(column, sheet.plan[POINT]))[:, 1:])
+        rows = {TOTAL_ROW, *(periods.argmin(axis=1) + 1), *(periods.argmax(axis=1) + 1)}
+        return [self.text(int(row), column) for row in rows]
 
     def explanation(self, row: int, column: int) -> str:
         """Why a cell holds what it does."""

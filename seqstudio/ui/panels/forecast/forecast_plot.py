@@ -48,8 +48,6 @@ class ForecastPlot(TimePlot):
         )
         self.overrides = pg.ScatterPlotItem(size=7, symbol="s")
         self.part = pg.ScatterPlotItem(size=9, symbol="o")
-        self.part_label = pg.TextItem(anchor=(1, 1.2))
-        self.item.addItem(self.part_label, ignoreBounds=True)
         self.filled = pg.ScatterPlotItem(size=6, symbol="o")
         self.anomalies = pg.ScatterPlotItem(size=9, symbol="x")
         self.kept = pg.ScatterPlotItem(size=9, symbol="t1")
@@ -74,6 +72,8 @@ class ForecastPlot(TimePlot):
         )
         for item, name in (*keys, *self._extras.items(), (self._marked, "Not typical")):
             self.add_key(item, name)
+        self.add_key(self.part, "")
+        self.show_key(self.part, False)
         self.restyle()
 
     @property
@@ -173,7 +173,6 @@ class ForecastPlot(TimePlot):
             marker.setBrush(inside)
         for swatch, alpha in zip(self._swatches, (sum(BAND_ALPHAS), BAND_ALPHAS[1]), strict=True):
             swatch.setOpts(brush=tinted(colours.accent, alpha), pen=pg.mkPen(None))
-        self.part_label.setColor(colours.accent)
         self._marked.setOpts(brush=hatching(colours), pen=pg.mkPen(tinted(colours.own, 110)))
 
     def read_at(self, x: float) -> tuple[float, str] | None:
@@ -232,7 +231,7 @@ class ForecastPlot(TimePlot):
 
     def _show_part(self, curves: Curves) -> None:
         """A period that the horizon cuts short continues the same part of the earlier ones."""
-        self.part_label.setText(curves.part_title)
+        self.rename_key(self.part, curves.part_title)
         if not curves.part_title:
             self.part.setData(_NOTHING, _NOTHING)
             self.same_part.setData(_NOTHING, _NOTHING)
@@ -241,7 +240,6 @@ class ForecastPlot(TimePlot):
         values = np.append(curves.same_part.values, curves.plan[POINT])
         self.same_part.setData(x, values)
         self.part.setData(x[-1:], values[-1:])
-        self.part_label.setPos(x[-1], values[-1])
 
     def _show_markers(self, curves: Curves) -> None:
         for line, points in ((self.backtest, curves.backtest), (self.last_year, curves.last_year)):
@@ -265,6 +263,7 @@ class ForecastPlot(TimePlot):
         for item in self._extras:
             xs = item.getData()[0]
             self.show_key(item, item not in self._hidden and xs is not None and len(xs) > 0)
+        self.show_key(self.part, bool(self.curves and self.curves.part_title))
         self.gaps.setVisible(self.expected.isVisible())
         self.show_key(self._marked, bool(self.spans.marked))
         self.wrap_legend()

@@ -1,15 +1,15 @@
 """The lines beside the plot: what is on show, how good its forecast is, and what was assumed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QBoxLayout, QFrame
+from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton
 
 from seqstudio.data.tables.calendars import Calendar
 from seqstudio.tasks.forecast.planning.corrections import (
-    mark_on,
     mark_over,
     steps_of,
     with_mark,
@@ -17,12 +17,13 @@ from seqstudio.tasks.forecast.planning.corrections import (
 )
 from seqstudio.tasks.forecast.planning.plan import Mark
 from seqstudio.tasks.forecast.wording import span_title, step_noun
+from seqstudio.ui.panels.forecast.assumptions import confirmation_of, open_assumption
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.plan_view import PlanView
 from seqstudio.ui.widgets.basics import button, column, glyph, label, row, styled
 from seqstudio.ui.widgets.table import plain_tip
 
-_WIDTH_FOR_ONE_ROW = 440
+_MIN_TEXT_WIDTH = 300
 
 
 class Headline(PlanView):
@@ -59,26 +60,31 @@ class Headline(PlanView):
 
 
 class _Choice(QFrame):
-    """A statement, with the one button that changes it."""
+    """A statement, with the button that changes it, after any `others`."""
 
-    def __init__(self, icon: str, action: Callable[[], object]) -> None:
+    def __init__(self, icon: str, action: Callable[[], object], *others: QPushButton) -> None:
         super().__init__()
         self.text, self.button = label(wrap=True), button("", action)
-        self._parts = row((self.text, 1), self.button, gap=4)
+        self._buttons = row(*others, self.button, gap=6)
+        self._parts = row((self.text, 1), self._buttons, gap=4)
         layout = row(glyph(icon, 16, "accent"), (self._parts, 1))
         layout.setContentsMargins(8, 5, 6, 5)
         styled(self, "choice").setLayout(layout)
         self.hide()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
         ways = QBoxLayout.Direction
-        is_narrow = self.width() < _WIDTH_FOR_ONE_ROW
+        is_narrow = self.width() < _MIN_TEXT_WIDTH + self._buttons.sizeHint().width()
         self._parts.setDirection(ways.TopToBottom if is_narrow else ways.LeftToRight)
 
     def offer(self, text: str, action: str) -> None:
         self.text.setText(text)
         self.button.setText(action.replace("&", "&&"))
         self.button.setAccessibleName(action)
+        self._arrange()
 
 
 class Assumptions(PlanView):
@@ -87,18 +93,17 @@ class Assumptions(PlanView):
     def __init__(self, open_plan: OpenPlan) -> None:
         super().__init__(open_plan)
         self._answers: set[Mark] = set()
-        self.assumption = _Choice("help-circle", self._assume_other)
+        self.confirm_button = button("That’s right", self._confirm)
+        self.assumption = _Choice("help-circle", self._assume_other, self.confirm_button)
         self.answer = _Choice("pencil", self._take_back)
         self.setLayout(column(self.assumption, self.answer, gap=4))
 
     def refresh(self) -> None:
         plan, forecast = self.open_plan, self.open_plan.shown
         had_focus = self.assumption.button.hasFocus() or self.answer.button.hasFocus()
-        assumed = forecast.assumption if forecast else None
-        if assumed and mark_on(
-            plan.plan, self._calendar, plan.node, range(assumed.start, assumed.stop)
-        ):
-            assumed = None
+        had_focus |= self.confirm_button.hasFocus()
+        assumed = open_assumption(plan.plan, plan.node, forecast) if forecast else None
+        confirmed = self._confirmation()
         if assumed:
             self.assumption.offer(assumed.text, assumed.other)
         if mark := self._answer():
@@ -110,10 +115,12 @@ class Assumptions(PlanView):
                 else "not typical, so it is set aside"
             )
             self.answer.offer(f"You marked {when} as {text}.", "Let the model decide")
+        elif confirmed and forecast and forecast.assumption:
+            self.answer.offer(f"{forecast.assumption.text} You confirmed this.", "Ask again")
         self.assumption.setVisible(bool(assumed))
-        self.answer.setVisible(bool(mark))
-        if had_focus and (assumed or mark):
-            (self.answer if mark else self.assumption).button.setFocus()
+        self.answer.setVisible(bool(mark or confirmed))
+        if had_focus and (assumed or mark or confirmed):
+            (self.answer if mark or confirmed else self.assumption).button.setFocus()
 
     @property
     def _calendar(self) -> Calendar:
@@ -134,6 +141,22 @@ class Assumptions(PlanView):
         )
         return next(at_end, None)
 
+    def _confirmation(self) -> Mark | None:
+        plan = self.open_plan
+        return confirmation_of(plan.plan, plan.node, plan.shown) if plan.shown else None
+
+    def _confirm(self) -> None:
+        plan = self.open_plan
+        if plan.shown and (assumed := plan.shown.assumption):
+            steps = range(assumed.start, assumed.stop)
+            mark = mark_over(self._calendar, plan.node, steps, typical=assumed.lasting)
+            self._set_confirmation([mark], "Confirm the assumption")
+
+    def _set_confirmation(self, own: list[Mark], title: str) -> None:
+        plan = self.open_plan
+        others = [each for each in plan.plan.confirmed if each.node != plan.node]
+        plan.edit(replace(plan.plan, confirmed=(*others, *own)), title)
+
     def _assume_other(self) -> None:
         plan = self.open_plan
         if plan.shown and (assumed := plan.shown.assumption):
@@ -146,3 +169,5 @@ class Assumptions(PlanView):
     def _take_back(self) -> None:
         if mark := self._answer():
             self.open_plan.edit(without(self.open_plan.plan, [mark]), "Let the model decide")
+        else:
+            self._set_confirmation([], "Ask again")

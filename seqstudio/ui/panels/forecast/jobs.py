@@ -23,6 +23,7 @@ from seqstudio.tasks.forecast.results import Draft, Forecast, ForecastRequest
 from seqstudio.tasks.forecast.task import TASK
 from seqstudio.ui.page import Page
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
+from seqstudio.ui.panels.forecast.plan_notes import WarningFilter
 from seqstudio.ui.panels.forecast.results import Results
 from seqstudio.ui.widgets.basics import delayed
 from seqstudio.ui.workers import Runner
@@ -101,6 +102,7 @@ class ForecastJobs(QObject):
         self._loaded, self._method, self._obstacle = loaded, method, obstacle
         self._made = saved if saved and saved.method == _identity(method) else None
         self._series, self._draft, self._is_ready = {}, None, False
+        self._open.warnings = self._made.warnings if self._made else ()
         if self.is_current:
             self._show()
             self._run_for_selected()
@@ -123,6 +125,7 @@ class ForecastJobs(QObject):
             assert self._open.table
             if self._made and self._made.method != _identity(self._method):
                 self._made, self._series, self._cache = None, {}, {}
+                self._open.warnings = ()
             own = set(self._open.table.series)
             self._series = {node: each for node, each in self._series.items() if each.series in own}
             self._open.busy = True
@@ -157,8 +160,14 @@ class ForecastJobs(QObject):
         def work(monitor: Monitor) -> None:
             from seqstudio.tasks.forecast.analysis import forecast_first
 
+            notices, warnings = WarningFilter(request.table), list(made.warnings if made else ())
+
             def tell(event: Event) -> None:
-                if not (made and isinstance(event, Notice)):  # It was said the first time.
+                warning = notices.warning_in(event)
+                if not isinstance(event, Notice):
+                    monitor.report(event)
+                elif warning and not made:  # Otherwise it was said the first time.
+                    warnings.append(warning)
                     monitor.report(event)
 
             method, forecast = open_model(name, TASK, monitor), made.forecast if made else None
@@ -169,7 +178,8 @@ class ForecastJobs(QObject):
                 wanted = replace(request, backtest=tested)
                 stage = inner.relayed(partial(_relay_test, tell)) if tested else inner
                 forecast = forecast_plan(method, wanted, stage, plan.totals, forecast)
-                monitor.report(Partial(whole := snapshot(plan.totals, forecast, tested)))
+                whole = snapshot(plan.totals, forecast, tested, tuple(dict.fromkeys(warnings)))
+                monitor.report(Partial(whole))
                 try:
                     save_snapshot(plan_folder(reading.plan), whole)
                 except OSError as error:
@@ -194,6 +204,9 @@ class ForecastJobs(QObject):
             return
         if isinstance(event, Point):
             self._results.show_event(event)
+        elif isinstance(event, Notice) and event.text not in self._open.warnings:
+            self._open.warnings = (*self._open.warnings, event.text)
+            self._show()
         elif isinstance(event, Partial):
             self._take(event.value)
             if not self._is_ready and isinstance(event.value, Forecast | Snapshot):
@@ -234,8 +247,7 @@ class ForecastJobs(QObject):
 
     def _selected(self) -> None:
         if self._loaded and self._loaded.table is self._open.as_read:
-            if self._status() != self._open.status:
-                self._show()
+            self._update_status()
             self._run_for_selected()
 
     def _run_for_selected(self) -> None:
@@ -273,8 +285,14 @@ class ForecastJobs(QObject):
 
     def _series_ended(self, outcome: Outcome) -> None:
         self._page.banner.show_if_failed(outcome)
+        self._update_status()
         if self._series_request:
             self._results.show_unfinished()
+
+    def _update_status(self) -> None:
+        is_open = self._loaded and self._loaded.table is self._open.as_read
+        if is_open and self._status() != self._open.status:
+            self._show()
 
     def _show(self) -> None:
         self._redraw.stop()
@@ -305,7 +323,9 @@ class ForecastJobs(QObject):
             stage = _UNRECONCILED if hierarchy and hierarchy.totals else ("", "")
         else:
             stage = _DRAFT if self._draft and node_of(self._draft.series) == node else _FORECASTING
-        return stage[0] if self._open.busy or self.series_runner.busy else stage[1]
+        is_own_stage = stage in (_DRAFT, _FORECASTING)  # Only the plan's job ends the others.
+        is_working = self._open.busy or (is_own_stage and self.series_runner.busy)
+        return stage[0] if is_working else stage[1]
 
 
 def _identity(method: str) -> str:

@@ -1,5 +1,6 @@
 """The Forecast page's banner: one note at a time, and a list of them all that opens over it."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 from PySide6.QtCore import QPoint, Qt
@@ -30,6 +31,8 @@ class NotesBanner(Banner):
     def __init__(self) -> None:
         super().__init__()
         self._priorities: dict[str, Priority] = {}
+        self._plan_notes: dict[str, Priority] = {}
+        """They outlast `clear`, as they stay true while their plan is open."""
         self._is_dismissed = False
         self.list = NoteList(self)
         self.more = button("More", lambda: self._show_list(self.more), "quiet")
@@ -45,7 +48,8 @@ class NotesBanner(Banner):
     @property
     def notes(self) -> list[str]:
         """All of them, the most important first."""
-        return sorted(self._priorities, key=self._priorities.__getitem__)
+        every = self._priorities | self._plan_notes
+        return sorted(every, key=every.__getitem__)
 
     def clear(self) -> None:
         self._priorities, self._is_dismissed = {}, False
@@ -68,10 +72,27 @@ class NotesBanner(Banner):
         if text in self._priorities:
             return
         self._priorities[text] = priority
-        is_news = priority < Priority.DETAIL and not self._is_dismissed
-        if is_news and (self.isHidden() or self._notes != self.notes[:1]):
-            self._show_first({})
+        if priority < Priority.DETAIL:
+            self._announce()
         self._show_buttons()
+
+    def set_plan_notes(self, notes: Mapping[str, Priority], are_news: bool) -> None:
+        """Replace the notes on the open plan. If they `are_news`, a new one can open the banner."""
+        before = self._plan_notes
+        self._plan_notes = {text: before.get(text, own) for text, own in notes.items()}
+        if self._notes and self._notes[0] not in self.notes:
+            super().clear()
+            if any(own < Priority.DETAIL for own in (self._priorities | self._plan_notes).values()):
+                self._announce()
+        has_new = any(own < Priority.DETAIL for text, own in notes.items() if text not in before)
+        # The open plan's job goes on while the banner tells of another file.
+        if are_news and has_new and not self.is_waiting:
+            self._announce()
+        self._show_buttons()
+
+    def _announce(self) -> None:
+        if not self._is_dismissed and (self.isHidden() or self._notes != self.notes[:1]):
+            self._show_first({})
 
     def _show_first(self, actions: Actions) -> None:
         self.show_note(self.notes[0], actions)
@@ -83,12 +104,12 @@ class NotesBanner(Banner):
         self._show_buttons()
 
     def _dismiss(self) -> None:
-        self._is_dismissed = bool(self._priorities)
+        self._is_dismissed = bool(self.notes)
         super().clear()
         self._show_buttons()
 
     def _show_buttons(self) -> None:
-        count = len(self._priorities)
+        count = len(self.notes)
         self.more.setText(f"{count - 1:,} more")
         self.more.setVisible(bool(self._notes) and count > 1)
         self.opener.setText(f" {counted(count, 'note')}")

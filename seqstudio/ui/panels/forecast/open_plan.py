@@ -51,6 +51,8 @@ class OpenPlan(QObject):
         """Whether the forecast has every node, and is that of the plan as it is now."""
         self.status = ""
         """While the figures are not final, why not."""
+        self.warnings: Sequence[str] = ()
+        """What the method could not take into account."""
         self.busy = False
         """Whether a job is making the forecast."""
         self.issues: Sequence[Issue] = ()
@@ -78,7 +80,7 @@ class OpenPlan(QObject):
         be known of them.
         """
         self.plan, self.as_read, self.table = plan, table, marked
-        self.forecast, self.complete, self.status = None, False, ""
+        self.forecast, self.complete, self.status, self.warnings = None, False, "", ()
         self._arrange()
         self.changed.emit()
         self.selected.emit()
@@ -147,6 +149,7 @@ class OpenPlan(QObject):
         self.amend(merged(before, after, self.plan))
         nodes = {each.node for each in set(before.overrides) ^ set(after.overrides)}
         nodes |= {each.node for each in set(before.marks) ^ set(after.marks)}
+        nodes |= {each.node for each in set(before.confirmed) ^ set(after.confirmed)}
         if self.hierarchy and self.node not in nodes:
             self.select(next((each for each in self.hierarchy.nodes if each in nodes), self.node))
 

@@ -11,15 +11,15 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Event, Monitor, Notice, Partial
+from seqstudio.core.jobs import Event, Monitor, Notice
 from seqstudio.ui.dialogs import local_paths
 from seqstudio.ui.panels.forecast.frame import PageFrame
+from seqstudio.ui.panels.forecast.notes_banner import Priority
 from seqstudio.ui.widgets.basics import delayed
 from seqstudio.ui.workers import Runner
 
 if TYPE_CHECKING:
     from seqstudio.ui.panels.forecast.editor import PlanEditor
-    from seqstudio.ui.panels.forecast.job_notes import JobNotes
     from seqstudio.ui.panels.forecast.open_plan import OpenPlan
     from seqstudio.ui.panels.forecast.results import Results
     from seqstudio.ui.panels.forecast.source import Source
@@ -72,14 +72,6 @@ class ForecastPage(PageFrame):
 
         return PlanEditor(self, self.source, self.results)
 
-    @cached_property
-    def _job_notes(self) -> "JobNotes":
-        from seqstudio.ui.panels.forecast.job_notes import JobNotes
-
-        notes = JobNotes()
-        self.runner.started.connect(notes.clear)
-        return notes
-
     @property
     def busy(self) -> bool:
         return super().busy or self._building.isActive()
@@ -115,12 +107,9 @@ class ForecastPage(PageFrame):
             self.editor.notices.look()
 
     def _job_reported(self, event: Event) -> None:
-        if isinstance(event, Partial):
-            self._job_notes.add_result(event.value)
-        # The open plan's job goes on while the banner tells of another file.
-        elif isinstance(event, Notice) and not self.banner.is_waiting:
-            for note in self._job_notes.notes_for(event.text, self.open_plan):
-                self.banner.add_note(*note)
+        # A forecast's notices are kept with its plan.
+        if isinstance(event, Notice) and not (self.open_plan.busy or self.banner.is_waiting):
+            self.banner.add_note(event.text, Priority.WARNING)
 
     def _when_built(self, action: Callable[[], object]) -> None:
         if not self._first_action:

@@ -157,8 +157,10 @@ class SeriesTree(PlanView):
         self.grouping.setVisible(len(keys) > 1)
         roots = hierarchy.roots()
         self._expanded |= set(roots) if len(roots) == 1 else set()
-        with QSignalBlocker(self.search):
-            self.search.clear()
+        # Blocking its signals would leave its clear button on show.
+        self.search.textChanged.disconnect(self._rearrange)
+        self.search.clear()
+        self.search.textChanged.connect(self._rearrange)
         self._chosen = None
         self._build()
 

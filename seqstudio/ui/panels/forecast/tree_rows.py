@@ -10,11 +10,11 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QTreeWidgetItem
 
-from seqstudio.tasks.forecast.planning.corrections import mark_on
 from seqstudio.tasks.forecast.planning.outlook import in_percent
 from seqstudio.tasks.forecast.planning.plan import Node
-from seqstudio.tasks.forecast.results import POINT, Anomaly, Assumption
+from seqstudio.tasks.forecast.results import POINT
 from seqstudio.tasks.forecast.wording import rule_title
+from seqstudio.ui.panels.forecast.assumptions import is_marked, open_assumption
 from seqstudio.ui.panels.forecast.entry import decimals_for, written
 from seqstudio.ui.panels.forecast.open_plan import OpenPlan
 from seqstudio.ui.panels.forecast.units import with_unit
@@ -45,20 +45,16 @@ class TreeCells:
         for each in open_plan.plan.overrides:
             if each.node not in self._changed and (not forecast or forecast.is_current(each)):
                 self._changed.add(each.node)
-        leaves = self._hierarchy.leaves
+        plan, leaves = open_plan.plan, self._hierarchy.leaves
         self._assumed, self._unusual = np.zeros((2, len(leaves)), bool)
         for at, node in enumerate(leaves):
             if made := self._forecasts.get(node):
-                ending = made.assumption
-                self._assumed[at] = bool(ending and not self._is_marked(node, ending))
-                self._unusual[at] = any(not self._is_marked(node, run) for run in made.anomalies)
+                self._assumed[at] = open_assumption(plan, node, made) is not None
+                self._unusual[at] = any(
+                    not is_marked(plan, made.calendar, node, run) for run in made.anomalies
+                )
         sample = [self.number(node, PLAN) for node in leaves[:: 1 + len(leaves) // 20]]
         self._decimals = decimals_for(np.array(sample))
-
-    def _is_marked(self, node: Node, run: Anomaly | Assumption) -> bool:
-        """Whether the user has given their own word on these steps."""
-        steps, calendar = range(run.start, run.stop), self._hierarchy.table.calendar
-        return mark_on(self._plan.plan, calendar, node, steps) is not None
 
     def _written(self, node: Node, value: float) -> str:
         """A share has decimals of its own, as it can stand beside far larger numbers."""
