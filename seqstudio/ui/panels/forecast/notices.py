@@ -146,7 +146,8 @@ class Notices(QObject):
         if text := _describe(self.unused):
             messages[text] = {"Show": self.list_unused}
             if forecast and gone_nodes(self._open.plan, forecast.hierarchy):
-                messages[text][MOVE_TITLE] = partial(ask_to_move, self._page, self._open)
+                move = partial(ask_to_move, self._page, self._open)
+                messages[text] = {**messages[text], MOVE_TITLE: move}
         return messages
 
     def _dismiss(self) -> None:
