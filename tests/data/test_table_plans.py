@@ -450,10 +450,9 @@ def sum_of(table):
     ("options", "kept", "note"),
     [
         ({"id": "Region"}, False, "Left out"),
-        ({"id": "none", "cancelled": "drop"}, False, "Left out"),
+        ({"id": "none"}, False, "Left out"),
         ({"id": "Region, Status"}, True, ""),
         ({"id": "Region", "cancelled": "keep"}, True, "The sums"),
-        ({"id": "none"}, True, "The sums"),
     ],
 )
 def test_cancelled_orders_stay_out_unless_asked_for(read, options, kept, note):

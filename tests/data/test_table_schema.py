@@ -345,7 +345,7 @@ def test_cancelled_orders_and_balance_rows_are_no_sales(read):
     receipts = [f"R{1001 + row}" for row in range(len(EVENTS))]
     table = {"Receipt No": receipts, "Date": EVENTS, "Status": status, "Amount": AMOUNTS}
     assert values(read(table)) == {"Amount": daily(AMOUNTS * (status == "Completed"))}
-    assert values(read(table, id="none")) == {"Amount": daily(AMOUNTS)}
+    assert values(read(table, cancelled="keep")) == {"Amount": daily(AMOUNTS)}
 
 
 @pytest.mark.parametrize(

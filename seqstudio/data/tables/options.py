@@ -122,14 +122,13 @@ class TableReading(ReadOptions):
         ),
     ] = "ask"
     cancelled: Annotated[
-        Literal["auto", "drop", "keep"],
+        Literal["drop", "keep"],
         setting(
             "Cancelled rows",
-            "Whether transactions marked as cancelled or refunded, and balances, are added up. "
-            "Left to itself, they are only if the series columns are “none”.",
+            "Whether transactions marked as cancelled or refunded, and balances, are added up.",
             titles={"drop": "Leave out"},
         ),
-    ] = "auto"
+    ] = "drop"
     opening_hours: Annotated[
         Literal["auto", "none"],
         setting(

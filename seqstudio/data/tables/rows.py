@@ -59,7 +59,6 @@ def drop_void_rows(records: Records, names: Sequence[str], options: TableReading
 
     If the settings keep them, that is reported instead.
     """
-    is_one_sum = options.cancelled == "auto" and options.id.casefold() == "none"
     for name in names:
         column = records.sheet.columns[name]
         words = column.distinct() if column.codes.max() < ROWS_TO_COMPARE else []
@@ -69,7 +68,7 @@ def drop_void_rows(records: Records, names: Sequence[str], options: TableReading
         if not void or rows.mean() >= 0.5:
             continue
         which = f"{counted(int(rows.sum()), 'row')} marked {listed(void)} in “{name}”"
-        if is_one_sum or options.cancelled == "keep":
+        if options.cancelled == "keep":
             records.sheet.repairs.append(
                 f"The sums include {which}. To leave them out, set “cancelled” to “drop”."
             )

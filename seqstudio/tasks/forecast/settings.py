@@ -114,7 +114,7 @@ class ForecastSettings(ForecastReadOptions, NetworkSettings):
         """A run or model that was stored before a setting existed must find its data unchanged."""
         if not values.keys() >= {"date_order", "decimal", "test_share"}:
             return values
-        cancelled = "keep" if values.get("id") else "auto"
+        cancelled = "keep" if values.get("id") else "drop"
         values = {"cancelled": cancelled, "opening_hours": "none"} | values
         if "prices" in values:
             return values
