@@ -98,9 +98,9 @@ def edit(driver: Driver) -> None:
     for name, node in (("one series", series), ("all series", plan.hierarchy.roots()[0])):
         plan.select(node)
         driver.settle()
-        before = plan.shown.bands
+        before = results.scenarios.outcome.text()
         time_edits(f"Raise the prices of {name}", lambda _: results.scenarios.apply_button.click())
-        assert (plan.shown.bands != before).any()
+        assert results.scenarios.outcome.text() != before
     results.setCurrentIndex(0)
     plan.select(series)
 
