@@ -17,7 +17,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.data.images import read_photo
 from seqstudio.models.pinned import SMOLVLM
 from seqstudio.models.smolvlm import SIDE, SmolVlm, to_pixels
-from seqstudio.tasks.caption.captioner import STYLES
+from seqstudio.tasks.caption.prompted import STYLES
 from seqstudio.tasks.caption.sample import sample_photo
 
 QUESTION, REPOSITORY = STYLES["short"].question, SMOLVLM[0].repository

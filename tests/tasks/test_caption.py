@@ -21,8 +21,9 @@ from seqstudio.models.spec import deferred
 from seqstudio.models.vgg16 import FEATURES
 from seqstudio.models.vocabulary import END, START
 from seqstudio.tasks.caption import export
-from seqstudio.tasks.caption.captioner import STYLES, Draft, alt_text
+from seqstudio.tasks.caption.captioner import Draft
 from seqstudio.tasks.caption.network import CaptionNetwork
+from seqstudio.tasks.caption.prompted import STYLES, alt_text
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.scoring import cider
 from seqstudio.tasks.caption.settings import CaptionRequest, CaptionSettings
@@ -223,7 +224,7 @@ class Measurer:
 
 def test_a_second_ready_captioner_has_captions_of_its_own(smolvlm_weights, monkeypatch, capsys):
     build = deferred(
-        "seqstudio.tasks.caption.captioner:PromptedCaptioner", f"{__name__}:Measurer", ()
+        "seqstudio.tasks.caption.prompted:PromptedCaptioner", f"{__name__}:Measurer", ()
     )
     second = replace(SMOLVLM, name="measurer", files=(), memory=0, load=build)
     monkeypatch.setattr(type(TASK), "models", (*TASK.models, second))

@@ -174,7 +174,7 @@ def test_undo_is_not_offered_once_the_caption_has_changed_again(window, user):
 def test_a_second_ready_captioner_can_be_chosen(window, user, monkeypatch):
     assert not window().choices.general_picker.isVisible()
     family = "tests.tasks.test_caption:Measurer"
-    build = deferred("seqstudio.tasks.caption.captioner:PromptedCaptioner", family, ())
+    build = deferred("seqstudio.tasks.caption.prompted:PromptedCaptioner", family, ())
     second = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0, load=build)
     monkeypatch.setattr(type(TASK), "models", (*TASK.models, second))
     page = window()

@@ -58,7 +58,7 @@ SMOLVLM: ModelSpec[Captioner] = ModelSpec(
     capabilities=frozenset({"style"}),
     memory=500_000_000,
     load=deferred(
-        "seqstudio.tasks.caption.captioner:PromptedCaptioner",
+        "seqstudio.tasks.caption.prompted:PromptedCaptioner",
         "seqstudio.models.smolvlm:SmolVlm",
         pinned.SMOLVLM,
     ),

@@ -28,8 +28,9 @@ from seqstudio.training.evaluation import evaluate
 from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter, local_paths, save_text
 from seqstudio.ui.page import ModelPicker, UsePage
 from seqstudio.ui.panels.caption.detail import PhotoDetail
+from seqstudio.ui.panels.caption.exporter import CaptionExporter
 from seqstudio.ui.panels.caption.gallery import Gallery
-from seqstudio.ui.panels.caption.photo_list import CaptionExporter, PhotoList, Reviews
+from seqstudio.ui.panels.caption.photo_list import PhotoList, Reviews
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import (
