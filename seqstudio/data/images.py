@@ -1,7 +1,10 @@
 """Photos as the eye sees them: upright, in RGB, on white."""
 
 import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +54,22 @@ def read_photo(path: Path, side: int) -> Image.Image:
             f"{path.name} is not a photo, or it is damaged. "
             "JPEG, PNG, HEIC, AVIF, WebP, TIFF, GIF and BMP all work."
         ) from error
+
+
+def read_ahead(paths: Iterable[Path], side: int) -> Iterator[tuple[Path, Image.Image | UserError]]:
+    """Each photo, or why it cannot be read. The next is decoded while the caller uses one."""
+
+    def read(path: Path) -> tuple[Path, Image.Image | UserError]:
+        try:
+            return path, read_photo(path, side)
+        except UserError as error:
+            return path, error
+
+    with ThreadPoolExecutor(1) as pool:
+        reading = (pool.submit(read, path) for path in paths)
+        for current, _next in pairwise(chain(reading, [None])):
+            assert current
+            yield current.result()
 
 
 def page_count(path: Path) -> int:

@@ -1,6 +1,8 @@
 """The interface of every captioner, and what it makes of a photo."""
 
 from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from pydantic import BaseModel, Field
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor, Partial
 from seqstudio.data.captions import CaptionDataset
-from seqstudio.data.images import page_count, read_photo
+from seqstudio.data.images import page_count, read_ahead
 from seqstudio.models.spec import Model
 from seqstudio.tasks.caption.scoring import CaptionEvaluation, score
 from seqstudio.tasks.caption.settings import CaptionRequest
@@ -67,29 +69,55 @@ class Captioner(Model[CaptionRequest, list[CaptionResult]]):
     ) -> Description:
         """The description of the photo that was read from `path`."""
 
+    def describe_many(
+        self, photos: Iterable[tuple[Path, Image]], request: CaptionRequest, monitor: Monitor
+    ) -> Iterator[Description]:
+        """Their descriptions, in order. A model that is faster in batches overrides it."""
+        return (self.describe(path, photo, request, monitor) for path, photo in photos)
+
     def predict(self, request: CaptionRequest, monitor: Monitor) -> list[CaptionResult]:
-        results = []
-        for path in monitor.track(request.photos, "Captioning"):
-            results.append(self.caption(path, request, monitor))
+        results, made = [], self.captions(request.photos, request, monitor)
+        for _ in monitor.track(request.photos, "Captioning"):
+            results.append(next(made))
             monitor.report(Partial(results[-1]))
         return results
 
+    def captions(
+        self, paths: Iterable[Path], request: CaptionRequest, monitor: Monitor
+    ) -> Iterator[CaptionResult]:
+        """Each photo's result, in order. A file that cannot be read is no error of the job's."""
+        waiting: deque[tuple[Path, str]] = deque()
+
+        def readable() -> Iterator[tuple[Path, Image]]:
+            for path, photo in read_ahead(paths, self.side):
+                monitor.check()
+                waiting.append((path, str(photo) if isinstance(photo, UserError) else ""))
+                if not isinstance(photo, UserError):
+                    yield path, photo
+
+        def unreadable() -> Iterator[CaptionResult]:
+            while waiting and waiting[0][1]:
+                path, error = waiting.popleft()
+                yield CaptionResult(path, Description(), error)
+
+        for description in self.describe_many(readable(), request, monitor):
+            yield from unreadable()
+            path, _ = waiting.popleft()
+            if (pages := page_count(path)) > 1:
+                note = f"It has {pages} pages. The first was captioned."
+                description = description.model_copy(update={"note": note})
+            yield CaptionResult(path, description)
+        yield from unreadable()
+
     def caption(self, path: Path, request: CaptionRequest, monitor: Monitor) -> CaptionResult:
-        """One photo's result. A file that cannot be read is not an error of the job's."""
-        try:
-            photo = read_photo(path, self.side)
-        except UserError as error:
-            return CaptionResult(path, Description(), str(error))
-        description = self.describe(path, photo, request, monitor)
-        if (pages := page_count(path)) > 1:
-            note = f"It has {pages} pages. The first was captioned."
-            description = description.model_copy(update={"note": note})
-        return CaptionResult(path, description)
+        [result] = self.captions([path], request, monitor)
+        return result
 
     def evaluate(self, data: CaptionDataset, monitor: Monitor) -> CaptionEvaluation:
-        photos, captions, request = [], [], CaptionRequest()
-        for photo in monitor.track(data.photos, "Captioning"):
-            result = self.caption(photo.path, request, monitor.quiet())
+        photos, captions = [], []
+        paths = (photo.path for photo in data.photos)
+        made = self.captions(paths, CaptionRequest(), monitor.quiet())
+        for photo, result in zip(monitor.track(data.photos, "Captioning"), made, strict=True):
             if result.error:
                 monitor.notice(f"A photo was left out. {result.error}")
             else:
