@@ -162,7 +162,7 @@ class KerasCaptioner(KerasModel[CaptionDataset]):
 
         def sample(monitor: Monitor) -> str:
             shown = held_out[:3]
-            captions = captioner.captions(shown, monitor)
+            captions = captioner.sentences(shown, monitor)
             return "\n".join(
                 f"{photo.path.name} ({photo.captions[0]})\n→ {caption}"
                 for (photo, _), caption in zip(shown, captions, strict=True)

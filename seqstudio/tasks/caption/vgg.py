@@ -68,10 +68,10 @@ class VggCaptioner(Captioner):
     def score(self, encoded: Encoded, monitor: Monitor) -> CaptionEvaluation:
         captions: list[str] = []
         for start in monitor.track(range(0, len(encoded), _PHOTOS_AT_ONCE), "Scoring"):
-            captions += self.captions(encoded[start : start + _PHOTOS_AT_ONCE], monitor)
+            captions += self.sentences(encoded[start : start + _PHOTOS_AT_ONCE], monitor)
         return score([photo for photo, _ in encoded], captions, monitor)
 
-    def captions(self, encoded: Encoded, monitor: Monitor) -> list[str]:
+    def sentences(self, encoded: Encoded, monitor: Monitor) -> list[str]:
         found = self._search([np.load(file) for _, file in encoded], CaptionRequest().beam, monitor)
         return [self._sentence(best) for best, *_ in found]
 
