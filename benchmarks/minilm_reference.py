@@ -8,7 +8,7 @@ from harness import data_folder, lines_of, seconds
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.models.loader import load
-from seqstudio.tasks.classify.settings import MINILM
+from seqstudio.models.shared import MINILM
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 TESTED = ["A man is eating food.", "A man eats a piece of bread.", "The girl carries a baby, " * 80]

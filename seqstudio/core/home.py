@@ -22,7 +22,7 @@ from seqstudio.core.paths import (
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _FOLDERS = ("models", "runs", "locks")
 # Qt, SQLite and the log would create these readable by all.
-_DATABASES = ("captions", "corrections", "glossary", "drafts", "plans")
+_DATABASES = ("captions", "corrections", "glossary", "drafts", "plans", "search", "translations")
 _FILES = (*(f"{name}.sqlite" for name in _DATABASES), "window.ini", "seqstudio.log")
 _PRIVATE = (
     *_FOLDERS,

@@ -15,11 +15,12 @@ from seqstudio.data.labelled.examples import Example, Examples
 from seqstudio.data.labelled.reader import unlabelled_lines
 from seqstudio.models import archive, loader, store
 from seqstudio.models.registry import get_task, open_model
+from seqstudio.models.shared import MINILM
 from seqstudio.tasks.classify.classifier import report_on
 from seqstudio.tasks.classify.features import Tokenizer
 from seqstudio.tasks.classify.results import ClassifierInfo, read_results
 from seqstudio.tasks.classify.selection import best_thresholds
-from seqstudio.tasks.classify.settings import CLASSICS, MINILM, SENSOR_NETWORKS, ClassifySettings
+from seqstudio.tasks.classify.settings import CLASSICS, SENSOR_NETWORKS, ClassifySettings
 from seqstudio.tasks.classify.splitting import split_examples
 from seqstudio.training import evaluation, resume
 from seqstudio.training.recipes import Recipe

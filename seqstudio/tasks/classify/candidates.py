@@ -16,6 +16,7 @@ from seqstudio.data.dataset import Batch, Split
 from seqstudio.data.labelled.examples import Examples
 from seqstudio.data.vectors import VectorReading
 from seqstudio.models import loader
+from seqstudio.models.shared import MINILM
 from seqstudio.models.spec import Scores
 from seqstudio.models.word_vectors import open_vectors
 from seqstudio.tasks.classify.classifier import log_loss, probabilities, targets_of
@@ -38,7 +39,7 @@ from seqstudio.tasks.classify.predictors import (
     linear_logits,
     sentence_vectors,
 )
-from seqstudio.tasks.classify.settings import MINILM, TITLES, ClassifySettings
+from seqstudio.tasks.classify.settings import TITLES, ClassifySettings
 from seqstudio.training.checkpoints import Checkpoint, CheckpointStore, NestedCheckpointStore
 from seqstudio.training.runs import DivergedError
 from seqstudio.training.task import DataLoaders

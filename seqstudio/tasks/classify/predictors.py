@@ -12,6 +12,7 @@ from seqstudio.core.errors import ModelFileError
 from seqstudio.core.executor import run_in_worker
 from seqstudio.core.jobs import Monitor
 from seqstudio.models import loader
+from seqstudio.models.shared import MINILM
 from seqstudio.models.store import StoredModel
 from seqstudio.tasks.classify.features import (
     FIRST_WORD,
@@ -26,7 +27,7 @@ from seqstudio.tasks.classify.features import (
     summary_features,
 )
 from seqstudio.tasks.classify.results import CLASSIFIER_FILE
-from seqstudio.tasks.classify.settings import CLASSICS, MINILM, SENSOR_NETWORKS, ClassifySettings
+from seqstudio.tasks.classify.settings import CLASSICS, SENSOR_NETWORKS, ClassifySettings
 
 _BATCH_ROWS = 256
 

@@ -1,11 +1,9 @@
 """The classifiers on offer, and the settings with which one is trained."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from seqstudio.core.settings import setting
 from seqstudio.data.labelled.examples import LabelledReading
-from seqstudio.models import pinned
-from seqstudio.models.spec import ModelSpec, deferred
 from seqstudio.training.settings import (
     BatchSize,
     Dropout,
@@ -20,14 +18,6 @@ from seqstudio.training.settings import (
     Width,
 )
 
-MINILM = ModelSpec[Any](
-    name="minilm",
-    title="MiniLM",
-    about="It reads English sentences for the classifiers that were trained with it.",
-    files=pinned.MINILM,
-    memory=60_000_000,
-    load=deferred("seqstudio.models.minilm:MiniLM", *pinned.MINILM),
-)
 TEXT_NETWORKS = {
     "bag-mlp": "Bag of words, MLP",
     "dense": "Embedding, dense",

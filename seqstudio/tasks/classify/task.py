@@ -16,13 +16,13 @@ from seqstudio.core.wording import counted, listed
 from seqstudio.data.dataset import ExampleIds, Preview, Split
 from seqstudio.data.kinds import LABELLED, NUMBERS, PAIRS, PROSE, UNKNOWN
 from seqstudio.data.labelled.examples import Examples, LabelledReading, ModelReading
+from seqstudio.models.shared import MINILM
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import StoredModel
 from seqstudio.models.task import Metric, PageFiles, Verdict
 from seqstudio.tasks.classify.results import CLASSIFIER_FILE, read_info
 from seqstudio.tasks.classify.settings import (
     CLASSICS,
-    MINILM,
     SENSOR_NETWORKS,
     TEXT_NETWORKS,
     ClassifySettings,

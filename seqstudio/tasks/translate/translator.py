@@ -121,12 +121,15 @@ class Translator:
         finally:
             monitor.notice(*self._unread_notices(letters), *doubt_notices(doubtful))
 
+    def stream_each(
+        self, texts: Sequence[str], known: Mapping[str, Translation], monitor: Monitor
+    ) -> Iterator[list[Segment]]:
+        """The segments of each text, in order. The texts share their batches."""
+        return self._each(texts, known, self._glossary, monitor)
+
     def translate_each(self, texts: Sequence[str], monitor: Monitor) -> list[str]:
         """The models' own translation of each, for scoring: the glossary has no say."""
-        layouts = [list(text_document(text).pieces(self.source)) for text in texts]
-        chunks = self._chunks(chain.from_iterable(layouts), sum(map(len, texts)), {}, {}, monitor)
-        segments = chain.from_iterable(chunks)
-        by_text = [list(islice(segments, len(own))) for own in layouts]
+        by_text = list(self._each(texts, {}, {}, monitor))
         placed = [(f"pair {n:,}", each) for n, own in enumerate(by_text, start=1) for each in own]
         monitor.notice(*untranslated_notices(placed))
         return ["".join(each.text for each in own) for own in by_text]
@@ -170,6 +173,18 @@ class Translator:
                 f"The model cannot read {listed(letters)}, so words with those letters "
                 "were left as they are."
             )
+
+    def _each(
+        self,
+        texts: Sequence[str],
+        known: Mapping[str, Translation],
+        glossary: Mapping[str, str],
+        monitor: Monitor,
+    ) -> Iterator[list[Segment]]:
+        layouts = [list(text_document(text).pieces(self.source)) for text in texts]
+        pieces, characters = chain.from_iterable(layouts), sum(map(len, texts))
+        segments = chain.from_iterable(self._chunks(pieces, characters, known, glossary, monitor))
+        return (list(islice(segments, len(own))) for own in layouts)
 
     def _chunks(
         self,

@@ -8,6 +8,7 @@ from PySide6.QtCore import QSignalBlocker
 
 from seqstudio.core.preferences import preferences
 from seqstudio.data.languages import Detection, Pair, direction, language_name
+from seqstudio.models.spec import ModelSpec
 from seqstudio.models.task import Task
 from seqstudio.tasks.translate.planning import Plan, names_of, unavailable
 from seqstudio.tasks.translate.routes import (
@@ -108,12 +109,7 @@ class RoutePicker(ModelPicker):
         specs = self._translators.specs
         self._methods = {name: spec for name, spec in specs.items() if not spec.folder}
         self._list()
-        self._models = {
-            pair: name
-            for name, spec in specs.items()
-            for pair in directions_of(spec)
-            if recall(_model_key(pair), _BEST) == name
-        }
+        self._models = chosen_models(specs)
 
     def _first_entries(self) -> list[tuple[str, str]]:
         return [("Best for these languages", _BEST)]
@@ -251,6 +247,16 @@ class RouteOffer(DownloadOffer):
     def _remember_refusal(self) -> None:
         for leg in self._optional:
             remember(_declined(leg), True)
+
+
+def chosen_models(specs: Mapping[str, ModelSpec[Any]]) -> dict[Pair, str]:
+    """Those of the models that the user has chosen by name, by direction."""
+    return {
+        pair: name
+        for name, spec in specs.items()
+        for pair in directions_of(spec)
+        if recall(_model_key(pair), _BEST) == name
+    }
 
 
 def _model_key(languages: Pair) -> str:
