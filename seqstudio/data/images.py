@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -78,6 +79,13 @@ def page_count(path: Path) -> int:
     with suppress(Exception), Image.open(path) as image:
         return int(getattr(image, "n_frames", 1)) if image.format == "TIFF" else 1
     return 1
+
+
+def embedded_metadata(file: BinaryIO) -> tuple[bytes, bytes]:
+    """A photo's XMP and EXIF blocks, which are empty if it has none or is damaged."""
+    with suppress(Exception), Image.open(file) as image:
+        return image.info.get("xmp") or b"", image.info.get("exif") or b""
+    return b"", b""
 
 
 def _decoding_bytes(image: Image.Image) -> int:

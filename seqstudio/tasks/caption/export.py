@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from seqstudio.core.jobs import Monitor
@@ -20,11 +21,18 @@ class CaptionRecord(NamedTuple):
     caption: str
     source: str
     checked: bool = False
+    doubt: str = ""
+    keywords: tuple[str, ...] = ()
+    alt_text: str = ""
+    translations: Mapping[str, str] = MappingProxyType({})
+    """By language code."""
+    removed_keywords: tuple[str, ...] = ()
+    """Keywords that the photo has, and that the user has taken off it."""
 
 
 def caption_rows(records: Sequence[CaptionRecord]) -> Iterator[Row]:
     """The captions as a table, with its header."""
-    yield CaptionRecord._fields
+    yield CaptionRecord._fields[:4]
     for record in records:
         yield (
             record.file.as_posix(),
@@ -36,7 +44,10 @@ def caption_rows(records: Sequence[CaptionRecord]) -> Iterator[Row]:
 
 def to_json(records: Sequence[CaptionRecord]) -> str:
     """The captions as a JSON list."""
-    objects = [record._asdict() | {"file": record.file.as_posix()} for record in records]
+    objects = [
+        {"file": r.file.as_posix(), "caption": r.caption, "source": r.source, "checked": r.checked}
+        for r in records
+    ]
     text = json.dumps(objects, indent=2, ensure_ascii=False)
     # A file name that is not valid Unicode is kept as an escape.
     return text.encode(errors="backslashreplace").decode() + "\n"
