@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
 from seqstudio.tasks.caption.words import IRREGULAR, UNSPACED, split_words, stem, word_set
@@ -22,6 +23,7 @@ _QUOTES = str.maketrans(dict.fromkeys("“”„«»「」", '"') | {"\uff1a": "
 _TERM = re.compile(
     rf'(?:({"|".join(_FIELD_NAMES)}):\s*)?(?:"([^"]*)("?)|([^\s"]+)|$)', re.IGNORECASE | re.ASCII
 )
+_LIST_MARKS = re.compile("[,;/&+、。・\\uff0c\\uff1b]")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -47,24 +49,20 @@ def parse_query(query: str) -> list[Term]:
     for found in _TERM.finditer(query):
         field, phrase, closed, loose = found.groups()
         fields = (_FIELD_NAMES[field.lower()],) if field else FIELDS
-        words = split_words(phrase or loose or "")
-        groups = [words] if phrase else _loose_groups(words)
-        terms += [Term(tuple(group), fields, bool(phrase)) for group in groups if group]
-        if words and found.end() == len(query) and not closed and query[-1].isalnum():
+        groups = list(filter(None, [split_words(phrase)] if phrase else _loose_groups(loose or "")))
+        terms += [Term(tuple(group), fields, bool(phrase)) for group in groups]
+        if groups and found.end() == len(query) and not closed and query[-1].isalnum():
             terms[-1] = terms[-1]._replace(unfinished=True)
     telling = [term for term in terms if not (term.is_plain and term.words[0] in STOP_WORDS)]
     return list(dict.fromkeys(telling or terms))
 
 
-def _loose_groups(words: Iterable[str]) -> list[list[str]]:
-    """Each word by itself, but the characters of a script without spaces together."""
-    groups: list[list[str]] = []
-    for word in words:
-        if groups and UNSPACED.match(word) and UNSPACED.match(groups[-1][-1]):
-            groups[-1].append(word)
-        else:
-            groups.append([word])
-    return groups
+def _loose_groups(text: str) -> Iterator[list[str]]:
+    """Each word by itself, but a run of a script without spaces together."""
+    for part in _LIST_MARKS.split(text):
+        for is_unspaced, run in groupby(split_words(part), lambda w: bool(UNSPACED.match(w))):
+            words = list(run)
+            yield from [words] if is_unspaced else ([word] for word in words)
 
 
 class WordIndex(Generic[K]):
@@ -82,7 +80,7 @@ class WordIndex(Generic[K]):
         if self._given.get(key) == given:
             return
         self.remove(key)
-        names = dict.fromkeys([*re.split(r"[/\\]", name), *_camel_case_parts(name)])
+        names = dict.fromkeys([name, _CAMEL_CASE.sub(" ", name)])
         texts = _joined([caption]), _joined(given[1]), _joined(names)
         self._given[key], self._texts[key] = given, texts
         for postings, text in zip(self._postings, texts, strict=True):
@@ -128,6 +126,9 @@ class WordIndex(Generic[K]):
         own = [self._postings[field] for field in fields]
         return set[K]().union(*(each[word] for word in words for each in own if word in each))
 
+    def caption_words(self) -> Collection[str]:
+        return self._postings[CAPTION].keys()
+
     def forms_of(self, word: str) -> set[str]:
         """The forms of a word that some photo has."""
         forms = {word, *self._forms.get(stem(word), ())}
@@ -151,10 +152,6 @@ class WordIndex(Generic[K]):
         choices = ("|".join(map(re.escape, words)) for words in spellings)
         phrase = re.compile("".join(f" (?:{each})" for each in choices) + " ")
         return {key for field in fields for key in among if phrase.search(self._texts[key][field])}
-
-
-def _camel_case_parts(name: str) -> list[str]:
-    return [spaced] if (spaced := _CAMEL_CASE.sub(" ", name)) != name else []
 
 
 def _joined(parts: Iterable[str]) -> str:

@@ -7,18 +7,20 @@ import os
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from seqstudio.core.database import Database
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.paths import content_hash
 from seqstudio.tasks.caption.matching import WordIndex, parse_query
-from seqstudio.tasks.caption.meaning import MIN_SIMILARITY, WIDTH, encode, meaning_available
+from seqstudio.tasks.caption.meaning import MeaningIndex, encode, meaning_available
+from seqstudio.tasks.caption.words import singular
 
 # A photo's id is a hash of its row, so a reader sees what has changed from the ids alone.
 _SCHEMA = """
@@ -26,16 +28,11 @@ CREATE TABLE IF NOT EXISTS photos (
     id INTEGER PRIMARY KEY, path BLOB, digest TEXT, caption TEXT, keywords TEXT, device TEXT);
 CREATE INDEX IF NOT EXISTS photos_by_path ON photos (path);
 CREATE INDEX IF NOT EXISTS photos_by_digest ON photos (digest);
-CREATE INDEX IF NOT EXISTS photos_by_caption ON photos (caption);
-CREATE TABLE IF NOT EXISTS vectors (caption TEXT PRIMARY KEY, vector BLOB);
+CREATE TABLE IF NOT EXISTS vectors (text TEXT PRIMARY KEY, vector BLOB);
 CREATE TABLE IF NOT EXISTS revision (id INTEGER PRIMARY KEY, token INTEGER);
-CREATE TRIGGER IF NOT EXISTS unused_vectors AFTER DELETE ON photos BEGIN
-    DELETE FROM vectors WHERE caption = old.caption
-    AND NOT EXISTS (SELECT 1 FROM photos WHERE caption = old.caption);
-END;
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_VECTORS_AT_ONCE = 128
+_VECTORS_AT_ONCE = 256
 _NAMED_FOLDERS = 3
 
 
@@ -76,18 +73,49 @@ class _Row(NamedTuple):
     caption: str
     keywords: str
     device: str
+    """Of its drive, which tells a deleted folder from one that is not connected."""
+
+    def photo(self) -> IndexedPhoto:
+        path, keywords = Path(os.fsdecode(self.path)), tuple(json.loads(self.keywords))
+        return IndexedPhoto(path, self.digest, self.caption, keywords)
+
+    def state(self) -> Literal["present", "unavailable", "gone"]:
+        path = Path(os.fsdecode(self.path))
+        try:
+            if path.exists():
+                return "present"
+            # A drive's number can change, but the folder that one is mounted on is empty.
+            in_use = path.parent.is_dir() and any(path.parent.iterdir())
+        except OSError:
+            return "unavailable"
+        return "gone" if in_use or _device(path) == self.device else "unavailable"
 
 
 class _Loaded:
-    """The index in memory, which the threads of a process share."""
+    """The index in memory, which the threads of a process share. Photos go by small numbers."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.token: int | None = None
         self.rows: dict[int, _Row] = {}
+        self.numbers: dict[int, int] = {}
         self.words = WordIndex[int]()
-        self.places: dict[str, int] = {}
-        self.vectors = np.zeros((0, WIDTH), np.float32)
+        self.meanings = MeaningIndex(self.words)
+        self._free: list[int] = []
+
+    def add(self, row: _Row) -> None:
+        number = self._free.pop() if self._free else len(self.rows)
+        self.rows[number], self.numbers[row.id] = row, number
+        folder, name = os.path.split(os.fsdecode(row.path))
+        self.words.put(number, row.caption, json.loads(row.keywords), f"{_named(folder)}/{name}")
+        self.meanings.put(number, row.caption)
+
+    def remove(self, row_id: int) -> None:
+        number = self.numbers.pop(row_id)
+        del self.rows[number]
+        self.words.remove(number)
+        self.meanings.put(number, "")
+        self._free.append(number)
 
 
 @lru_cache(1)
@@ -101,55 +129,83 @@ class SearchIndex(Database):
     file_name, contents, version, schema = "search.sqlite", "search entries", 1, _SCHEMA
 
     def update(self, items: Iterable[IndexedPhoto]) -> None:
-        folder_of = cache(lambda folder: (folder.resolve(), _device(folder)))
-        rows = {}
-        for item in items:
-            folder, device = folder_of(item.path.parent)
-            caption = item.caption.strip().encode(errors="replace").decode()
-            fields = os.fsencode(folder / item.path.name), item.digest, caption
-            values = *fields, json.dumps(item.keywords), device
-            digest = hashlib.blake2b(ascii(values).encode(), digest_size=7).digest()
-            rows[values[0]] = _Row(int.from_bytes(digest), *values)
+        """Add or change photos. One with no caption and no keywords is taken out."""
+        rows, key, device = {}, _path_keys(), cache(_device)
+        for path, digest, caption, keywords in items:
+            # SQLite's JSON ends a text at a null character.
+            text = caption.replace("\0", " ").strip().encode(errors="replace").decode()
+            values = key(path), digest, text, json.dumps(keywords), device(path.absolute().parent)
+            row_hash = hashlib.blake2b(ascii(values).encode(), digest_size=7).digest()
+            rows[values[0]] = _Row(int.from_bytes(row_hash), *values)
         kept = [row for row in rows.values() if row.caption or row.keywords != "[]"]
+        copies = self._rows(f"WHERE digest {_AMONG}", [row.digest for row in kept])
+        moved = [(row.id,) for row in copies if row.path not in rows and row.state() == "gone"]
         with self._writing() as database:
-            database.executemany("INSERT OR IGNORE INTO photos VALUES (?, ?, ?, ?, ?, ?)", kept)
+            database.executemany("DELETE FROM photos WHERE id = ?", moved)
             replaced = ((row.path, row.id) for row in rows.values())
             database.executemany("DELETE FROM photos WHERE path = ? AND id != ?", replaced)
+            database.executemany("INSERT OR IGNORE INTO photos VALUES (?, ?, ?, ?, ?, ?)", kept)
 
     def add_vectors(self, monitor: Monitor) -> int:
+        """Store the vectors that are lacking, and count them. A stop keeps those that are done."""
         if not meaning_available():
             return 0
-        query = "SELECT caption FROM photos WHERE caption != '' EXCEPT SELECT caption FROM vectors"
-        with self._transaction() as database:
-            captions = [caption for (caption,) in database.execute(query)]
-        for start in monitor.track(range(0, len(captions), _VECTORS_AT_ONCE), "Indexing meanings"):
-            batch = captions[start : start + _VECTORS_AT_ONCE]
-            vectors = encode(batch, monitor).astype(np.float16)
-            with self._writing() as database:
-                rows = zip(batch, map(np.ndarray.tobytes, vectors), strict=True)
-                database.executemany("REPLACE INTO vectors VALUES (?, ?)", rows)
-        return len(captions)
+        with self._in_memory(monitor) as loaded:
+            texts = loaded.meanings.missing()
+        count = 0
+        for start in monitor.track(range(0, len(texts), _VECTORS_AT_ONCE), "Indexing by meaning"):
+            batch = texts[start : start + _VECTORS_AT_ONCE]
+            done = self._vectors(batch)  # By another window, meanwhile.
+            if batch := [text for text in batch if text not in done]:
+                vectors = map(np.ndarray.tobytes, encode(batch, monitor).astype(np.float16))
+                with self._writing() as database:
+                    rows = zip(batch, vectors, strict=True)
+                    database.executemany("REPLACE INTO vectors VALUES (?, ?)", rows)
+                count += len(batch)
+        return count
 
     def prune(self, monitor: Monitor) -> int:
-        with self._transaction() as database:
-            rows = list(map(_Row._make, database.execute("SELECT * FROM photos")))
-        gone = [row.id for row in monitor.track(rows, "Checking the photos") if _is_deleted(row)]
-        self._delete(gone)
-        return len(gone)
+        """Follow the photos that were moved nearby, drop the others that are gone, and count those.
+
+        Photos on a drive that is not connected stay.
+        """
+        rows = monitor.track(self._rows(), "Looking for the photos")
+        gone, subfolders = (
+            [row.photo() for row in rows if row.state() == "gone"],
+            cache(_subfolders),
+        )
+        moved = [
+            photo._replace(path=path)
+            for photo in monitor.track(gone, "Looking for moved photos")
+            if (path := _moved_to(photo, subfolders))
+        ]
+        # A photo that has been opened in its new place may have a newer caption there.
+        known = {row.path for row in self._rows()} if moved else set()
+        self.update(photo for photo in moved if os.fsencode(photo.path) not in known)
+        with self._writing() as database:
+            paths = ((os.fsencode(photo.path),) for photo in gone)
+            database.executemany("DELETE FROM photos WHERE path = ?", paths)
+        self._drop_unused_vectors(monitor)
+        return len(gone) - len(moved)
 
     def folders(self) -> dict[Path, int]:
+        """How many photos each folder has in the index."""
         with self._transaction() as database:
             paths = database.execute("SELECT path FROM photos ORDER BY path").fetchall()
-        counts = Counter(os.path.dirname(path) for (path,) in paths)  # noqa: PTH120
+        counts = Counter(os.path.split(path)[0] for (path,) in paths)
         return {Path(os.fsdecode(folder)): count for folder, count in counts.items()}
 
     def forget(self, folder: Path) -> int:
-        start = os.fsencode(folder.resolve() / "x")[:-1]
+        """Take out the photos of a folder and its subfolders, and count them."""
+        start = os.fsencode(str(folder.resolve()).rstrip(os.sep) + os.sep)
         with self._writing() as database:
             query = "DELETE FROM photos WHERE substr(path, 1, ?) = ?"
-            return database.execute(query, (len(start), start)).rowcount
+            count = database.execute(query, (len(start), start)).rowcount
+        self._drop_unused_vectors(Monitor())
+        return count
 
     def prepare(self, monitor: Monitor) -> None:
+        """Load the index and MiniLM, so that the first search is as quick as the rest."""
         self.search("photo", monitor, limit=0)
 
     def search(
@@ -160,60 +216,88 @@ class SearchIndex(Database):
         meaning: bool = True,
         within: Iterable[Path] | None = None,
     ) -> SearchResults:
+        """The photos that have the query's words, and then those that are similar in meaning."""
+        paths = None if within is None else set(map(_path_keys(), within))
+        rows, by_words, by_meaning = self._ranked(query, monitor, limit, meaning, paths)
+        states = [row.state() for row in rows]
+        if "gone" in states:
+            self.prune(monitor.quiet())
+            rows, by_words, by_meaning = self._ranked(query, monitor, limit, meaning, paths)
+            states = [row.state() for row in rows]
+        hits = [
+            Hit(*row.photo(), similar=place >= by_words, available=state == "present")
+            for place, (row, state) in enumerate(zip(rows, states, strict=True))
+        ]
+        return SearchResults(hits, by_words, by_meaning)
+
+    def _ranked(
+        self,
+        query: str,
+        monitor: Monitor,
+        limit: int | None,
+        meaning: bool,
+        paths: set[bytes] | None,
+    ) -> tuple[list[_Row], int, int]:
+        """The best rows, and how many match by words and by meaning."""
         if not (terms := parse_query(query)):
-            return SearchResults([])
+            return [], 0, 0
+        with self._in_memory(monitor) as loaded:
+            rows, found, similar = loaded.rows, loaded.words.having(terms), set[int]()
+            if meaning and meaning_available():
+                meanings = loaded.meanings.find(query, terms, monitor)
+                similarity, similar = meanings.similarity.tolist(), meanings.matches - found
+            else:
+                similarity = [0.0] * (max(rows, default=0) + 1)
+            if paths is not None:
+                allowed = {number for number, row in rows.items() if row.path in paths}
+                found, similar = found & allowed, similar & allowed
+            points = loaded.words.closeness(terms, found)
+
+            def rank(number: int) -> tuple[bool, int, float, int, bytes]:
+                # Where meaning does not tell, a shorter caption is more about the words.
+                row, is_similar = rows[number], number in similar
+                own = points.get(number, 0)
+                return is_similar, -own, -similarity[number], len(row.caption), row.path
+
+            best = heapq.nsmallest(len(rows) if limit is None else limit, found | similar, rank)
+            return [rows[number] for number in best], len(found), len(similar)
+
+    @contextmanager
+    def _in_memory(self, monitor: Monitor) -> Iterator[_Loaded]:
+        """The index for this thread alone, with what any window has changed since the last use."""
         loaded = _loaded(self._file)
         with monitor.holding(loaded.lock):
-            self._catch_up(loaded)
-            found = loaded.words.having(terms)
-            points = loaded.words.closeness(terms, found)
-            scores: dict[int, float] = {}
-            if meaning and loaded.places and meaning_available():
-                own = (loaded.vectors @ encode([query], monitor)[0]).tolist()
-                scores = {
-                    k: own[loaded.places[r.caption]]
-                    for k, r in loaded.rows.items()
-                    if r.caption in loaded.places
-                }
-            similar = {k for k, s in scores.items() if s >= MIN_SIMILARITY} - found
-            if within is not None:
-                paths = {os.fsencode(path.resolve()) for path in within}
-                own_ids = {k for k, r in loaded.rows.items() if r.path in paths}
-                found, similar = found & own_ids, similar & own_ids
-            best = heapq.nlargest(
-                len(loaded.rows) if limit is None else limit,
-                found | similar,
-                key=lambda k: (k in found, points[k], scores.get(k, 0)),
-            )
-            rows = [loaded.rows[key] for key in best]
-        hits = [_hit(row, row.id in similar) for row in rows if not _is_deleted(row)]
-        return SearchResults(hits, len(found), len(similar))
+            with self._transaction() as database:
+                [token] = database.execute("SELECT max(token) FROM revision").fetchone()
+            if token != loaded.token:
+                with self._transaction() as database:
+                    ids = {row_id for (row_id,) in database.execute("SELECT id FROM photos")}
+                for row_id in loaded.numbers.keys() - ids:
+                    loaded.remove(row_id)
+                for row in self._rows(f"WHERE id {_AMONG}", list(ids - loaded.numbers.keys())):
+                    loaded.add(row)
+                loaded.meanings.add_vectors(self._vectors(loaded.meanings.missing()))
+                loaded.token = token
+            yield loaded
 
-    def _catch_up(self, loaded: _Loaded) -> None:
+    def _rows(self, condition: str = "", *lists: Sequence[Any]) -> list[_Row]:
         with self._transaction() as database:
-            [token] = database.execute("SELECT max(token) FROM revision").fetchone()
-            if token == loaded.token:
-                return
-            ids = {key for (key,) in database.execute("SELECT id FROM photos")}
-            for key in loaded.rows.keys() - ids:
-                del loaded.rows[key]
-                loaded.words.remove(key)
-            new = json.dumps(list(ids - loaded.rows.keys()))
-            for row in map(
-                _Row._make, database.execute(f"SELECT * FROM photos WHERE id {_AMONG}", (new,))
-            ):
-                loaded.rows[row.id] = row
-                name = "/".join(Path(os.fsdecode(row.path)).parts[-_NAMED_FOLDERS - 1 :])
-                loaded.words.put(row.id, row.caption, json.loads(row.keywords), name)
-            stored = database.execute("SELECT * FROM vectors").fetchall()
-        loaded.places = {caption: place for place, (caption, _) in enumerate(stored)}
-        flat = np.frombuffer(b"".join(vector for _, vector in stored), np.float16)
-        loaded.vectors, loaded.token = flat.reshape(-1, WIDTH).astype(np.float32), token
+            query, values = f"SELECT * FROM photos {condition}", list(map(json.dumps, lists))
+            return list(map(_Row._make, database.execute(query, values)))
 
-    def _delete(self, ids: Sequence[int]) -> None:
-        if ids:
-            with self._writing() as database:
-                database.execute(f"DELETE FROM photos WHERE id {_AMONG}", (json.dumps(ids),))
+    def _vectors(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        with self._transaction() as database:
+            rows = database.execute(
+                f"SELECT * FROM vectors WHERE text {_AMONG}", [json.dumps(texts)]
+            )
+            return {text: np.frombuffer(vector, np.float16) for text, vector in rows}
+
+    def _drop_unused_vectors(self, monitor: Monitor) -> None:
+        with self._in_memory(monitor) as loaded:
+            words = json.dumps(list(map(singular, loaded.words.caption_words())))
+        unused = f"text NOT IN (SELECT caption FROM photos) AND text NOT {_AMONG}"
+        with self._transaction() as database:
+            database.execute(f"DELETE FROM vectors WHERE {unused}", [words])
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -225,18 +309,43 @@ class SearchIndex(Database):
                 database.execute("REPLACE INTO revision VALUES (0, random())")
 
 
-def _hit(row: _Row, similar: bool) -> Hit:
-    path, keywords = Path(os.fsdecode(row.path)), tuple(json.loads(row.keywords))
-    return Hit(path, row.digest, row.caption, keywords, similar, path.exists())
+def _path_keys() -> Callable[[Path], bytes]:
+    """A function that gives a path as it is stored, and resolves each folder only once."""
+    resolved = cache(Path.resolve)
+    return lambda path: os.fsencode(resolved(path.parent) / path.name)
+
+
+@lru_cache(1024)
+def _named(folder: str) -> str:
+    """The last folders of a path. The home folder is left out, as it names every photo alike."""
+    path = Path(folder)
+    own = path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
+    return "/".join(own.parts[-_NAMED_FOLDERS:])
 
 
 def _device(path: Path) -> str:
+    """The drive of the nearest folder that is there."""
     for each in (path, *path.parents):
-        if each.exists():
+        with suppress(OSError):
             return str(each.stat().st_dev)
     return ""
 
 
-def _is_deleted(row: _Row) -> bool:
-    path = Path(os.fsdecode(row.path))
-    return not path.exists() and _device(path) == row.device
+def _subfolders(folder: Path) -> list[Path]:
+    """Without the hidden ones, such as the trash."""
+    with suppress(OSError):
+        visible = (each for each in folder.iterdir() if not each.name.startswith((".", "$")))
+        return [each for each in visible if each.is_dir()]
+    return []
+
+
+def _moved_to(photo: IndexedPhoto, subfolders: Callable[[Path], list[Path]]) -> Path | None:
+    """The same file in a folder that was renamed, or one folder further down."""
+    base = next((folder for folder in photo.path.parents if folder.is_dir()), photo.path.parent)
+    parts = photo.path.relative_to(base).parts
+    for folder in subfolders(base):
+        for path in (folder.joinpath(*parts[1:]), folder.joinpath(*parts)):
+            with suppress(OSError):
+                if path.is_file() and content_hash(path) == photo.digest:
+                    return path.parent.resolve() / path.name
+    return None

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 
@@ -51,6 +52,35 @@ _NOT_VERB_FORMS = word_set("""
 IRREGULAR = frozenset({*_PLURALS, *_PLURALS.values(), *_VERB_FORMS, *_VERB_FORMS.values()})
 """The words whose forms are listed here."""
 
+FUNCTION_WORDS = word_set("""
+    a an the this that these those some any each every all both either neither no not none other
+    others another such same own many much more most few several lot lots various multiple
+    i me my we us our you your he him his she her hers it its they them their itself himself
+    herself themselves who whom whose which what where when why how while whilst there here
+    someone somebody something anything nothing everything everyone and or but nor so as if
+    than then though although because also too very just only still even almost about around
+    of in on at to for from by with without within into onto upon off out up down over under
+    above below beneath underneath behind beside besides between among amongst amid against along
+    alongside across through throughout toward towards past near nearby next atop inside outside
+    before after during until via like away apart together is are was were be been being am
+    has have had having do does did doing will would could should may might must
+""")
+COLOURS = word_set("""
+    black white grey gray red orange yellow green blue purple pink brown tan beige gold golden
+    silver teal turquoise maroon navy cream blond blonde brunette
+""")
+NUMBERS = word_set("""
+    one two three four five six seven eight nine ten eleven twelve twenty dozen hundred thousand
+    first second third
+""")
+# The commonest words of the other languages in Latin script, where English has none like them.
+_FOREIGN_WORDS = word_set("""
+    der das den dem ein eine einer einem einen und mit auf im ist sind zwei vor beim zum uber
+    le les un une des du et dans sur avec est au aux deux la el los las una unos en con del sobre
+    y dos um uma os com na da em numa il gli di che nel nella sul sulla della su e de het een op
+    och ett pa og med w z ve bir ja
+""")
+
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Korean joins particles to its nouns.
 UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -85,6 +115,14 @@ def _spaced(character: str) -> str:
         plain = _PLAIN_LETTERS.get(character, character)
         return f" {character} " if UNSPACED.match(character) else plain
     return f" {character} " if category == "So" and character >= _FIRST_EMOJI else " "
+
+
+def is_english(words: Sequence[str]) -> bool:
+    """Whether a caption's words may be English. A language identifier needs longer texts."""
+    foreign = sum(word in _FOREIGN_WORDS or not word.isascii() for word in words)
+    # Other languages have these too.
+    english = sum(word in FUNCTION_WORDS and word not in ("a", "in", "an", "do") for word in words)
+    return foreign <= english
 
 
 def singular(word: str) -> str:
