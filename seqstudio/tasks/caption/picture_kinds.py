@@ -56,15 +56,15 @@ def _is_screenshot(pixels: _Pixels, text: _Text) -> bool:
     edges = _level_edges(pixels)
     if edges >= 3:
         return True
-    if text.lines < 7:
-        return False
-    if text.dark < _INKED:
-        return text.share > 0.4
-    return edges > 0 and max(shape, 1 / shape) > 1.55
+    if text.dark < _INKED and text.lines >= 7 and text.share > 0.4:
+        return True
+    screen_shaped = shape > 1.45 or shape < 0.62
+    enough = text.words >= 35 and text.wide_lines >= 4
+    return screen_shaped and enough and edges + _level_edges(pixels.T) > 0
 
 
 def _is_page(pixels: _Pixels, text: _Text) -> bool:
-    enough = text.words >= 40 and text.share > 0.3 and text.wide_lines * text.share > 2.5
+    enough = text.words >= 40 and text.share > 0.3 and text.wide_lines * text.share > 2
     # The label of a product is darker than the backdrop; paper is not.
     on_paper = text.ground > float(np.median(pixels[::8, ::8])) - 30
     return enough and on_paper and text.dark >= _INKED
