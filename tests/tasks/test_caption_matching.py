@@ -91,10 +91,10 @@ def test_forms_share_a_stem_and_other_words_do_not():
         puppy,puppies carry,carried,carrying swim,swam,swimming dance,dancing,dances ear earring
         park,parks parked bus,buses leaf,leaves person,people fireman,firemen cookie,cookies
         dress,dresses,dressed smile,smiling fall,falling,fell sled,sledding red ring tie,ties,tied
-    """.split()
-    stems = [set(map(stem, group.split(","))) for group in groups]
+    """
+    stems = [set(map(stem, group.split(","))) for group in groups.split()]
     assert all(len(each) == 1 for each in stems)
-    assert len(set.union(*stems)) == len(groups)
+    assert len(set.union(*stems)) == len(stems)
 
 
 @given(st.text(), st.text())
@@ -126,7 +126,10 @@ def test_an_edited_index_matches_like_a_new_one(changes, query):
         ("A photo of a grand piano.", "grand piano"),
         ("Two brown teddy bears in front of a traffic light.", "teddy bear, traffic light"),
         ("Three children kick a soccer ball on the grass .", "child, soccer ball, grass"),
-        ("A dog swims in a lake, with mountains in the background", "dog, swimming, lake, mountain"),
+        (
+            "A dog swims in a lake, mountains in the background",
+            "dog, swimming, lake, mountain",
+        ),
         ("A man watches the waves.", "man, wave"),
         ("A man and woman stand in a garden.", "man, woman, garden"),
         ("A long-haired girl in a T-shirt and sunglasses", "girl, t-shirt, sunglasses"),
@@ -146,7 +149,9 @@ def test_keywords_are_the_things_places_and_activities(caption, keywords):
     assert ", ".join(suggest_keywords(caption)) == keywords
 
 
-@given(st.text() | st.lists(st.sampled_from(["a", "Dog", "runs", "-", "x-", "to", "'s"])).map(" ".join))
+@given(
+    st.text() | st.lists(st.sampled_from(["a", "Dog", "runs", "-", "x-", "to", "'s"])).map(" ".join)
+)
 def test_any_text_gives_a_few_distinct_keywords(caption):
     keywords = suggest_keywords(caption)
     assert len(set(keywords)) == len(keywords) <= MOST_KEYWORDS

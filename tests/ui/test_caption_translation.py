@@ -4,8 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Monitor
-from seqstudio.models.downloads import fetch
+from seqstudio.core.jobs import Phase
 from seqstudio.tasks.caption.store import Photo
 from seqstudio.tasks.caption.translations import (
     TranslationStore,
@@ -14,7 +13,6 @@ from seqstudio.tasks.caption.translations import (
 )
 from seqstudio.tasks.translate.glossary import GlossaryStore
 from seqstudio.tasks.translate.memory import CorrectionStore
-from seqstudio.tasks.translate.routes import find_route
 from seqstudio.tasks.translate.texts import TextTranslator
 from seqstudio.ui import workers
 from seqstudio.ui.panels.caption.translation import CaptionTranslator
@@ -123,31 +121,38 @@ def test_what_cannot_be_saved_is_saved_later(qtbot, launch, cat, home, monitor):
     assert widget.translations_job({cat: CAT})(monitor)[cat].exported == "Un chat"
 
 
-def test_captions_get_the_glossary_and_corrections_of_translate(registry, tmp_path, monitor):
-    texts = [CAT, f"{DOG} It is wet.", GERMAN, " "]
+def test_captions_get_the_glossary_and_corrections_of_translate(tmp_path, monitor):
+    texts = [CAT, f"{GERMAN} Er ist nass.", "Собака на пляже", " "]
     captions = {Photo(tmp_path / f"{at}.jpg", str(at)): text for at, text in enumerate(texts)}
 
     def translated():
-        return list(translate_captions(captions, TextTranslator("Portuguese"), monitor).values())
+        return list(translate_captions(captions, TextTranslator("English"), monitor).values())
 
-    for download in find_route("en", "pt").legs[0].downloads:
-        fetch(download, Monitor())
-    cat, _, german = translated()
-    assert "gato" in cat.text
+    english, german, russian = found = translated()
+    assert english.exported == CAT
+    assert "garden" in german.exported
+    assert not russian.exported
+    assert "Russian to English is not downloaded" in translation_summary(found)
+    monitor.events.clear()
+    assert translated() == found
+    assert Phase("Translating") not in monitor.events
+
     with closing(GlossaryStore()) as terms, closing(CorrectionStore()) as corrections:
-        terms.save(("en", "pt"), {"cat": "felino"})
-        corrections.save(("en", "pt"), {"It is wet.": "Que molhado!"})
-    cat, dog, _ = translated()
-    assert "felino" in cat.text
-    assert dog.text.endswith("praia. Que molhado!")
-    assert bool(german.text) or german.doubt
+        terms.save(("de", "en"), {"Garten": "backyard"})
+        corrections.save(("de", "en"), {"Er ist nass.": "Soaked!"})
+    german = translated()[1].text
+    assert "backyard" in german
+    assert german.endswith(". Soaked!")
 
 
-def test_only_foreign_captions_are_translated_into_english(cat, monitor):
-    other = Photo(cat.path.with_name("other.jpg"), "other")
-    found = translate_captions({cat: CAT, other: GERMAN}, TextTranslator("en"), monitor)
-    assert found[cat].text == CAT
-    assert "dog" in found[other].text
+def test_a_doubt_is_shown_until_the_translation_is_corrected(qtbot, launch, cat):
+    widget = launch()
+    widget.set_language("en")
+    widget.show_caption(cat, "Der Quastenflosser und die Schwertlilien ǂ sind in der Zwingburg.")
+    qtbot.waitUntil(lambda: bool(widget.box.toPlainText()), timeout=60_000)
+    assert widget.note.text().startswith("This may be wrong: ")
+    qtbot.keyClicks(widget.box, "So: ")
+    assert widget.note.text() == "Your translation"
 
 
 def test_an_unknown_language_is_refused(monitor):

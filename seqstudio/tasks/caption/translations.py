@@ -28,8 +28,8 @@ class Translator(Protocol):
 
     target: str
 
-    def key(self, monitor: Monitor) -> str:
-        """What changes whenever its translations may."""
+    def key(self, text: str, monitor: Monitor) -> str:
+        """What changes whenever the text's translation may. Empty if no model translates it."""
 
     def translate(self, texts: Iterable[str], monitor: Monitor) -> Iterator[tuple[str, str, str]]:
         """Each text with its translation, which may be empty, and the doubt about that."""
@@ -114,18 +114,19 @@ def translate_captions(
     language = translator.target
     captions = {photo: text.strip() for photo, text in captions.items() if text.strip()}
     with closing(TranslationStore()) as store:
-        own = {
-            photo: store.correction(photo, language, captions[photo])
-            for photo in monitor.track(list(captions), "Looking for earlier translations")
-        }
-        wanted = dict.fromkeys(text for photo, text in captions.items() if not own[photo])
-        maker = translator.key(monitor) if wanted else ""
-        made = {text: found for text in wanted if (found := store.made(language, text, maker))}
-        new = [text for text in wanted if text not in made]
+        own, made, makers = {}, {}, {}
+        for photo in monitor.track(list(captions), "Looking for earlier translations"):
+            caption = captions[photo]
+            own[photo] = store.correction(photo, language, caption)
+            if not own[photo] and caption not in makers:
+                makers[caption] = translator.key(caption, monitor)
+                if found := store.made(language, caption, makers[caption]):
+                    made[caption] = found
+        new = [caption for caption in makers if caption not in made]
         for caption, text, doubt in translator.translate(new, monitor):
             made[caption] = CaptionTranslation(text, doubt)
-            if text:
-                store.save_made(language, caption, maker, text, doubt)
+            if makers[caption]:
+                store.save_made(language, caption, makers[caption], text, doubt)
     return {photo: own[photo] or made[text] for photo, text in captions.items()}
 
 

@@ -80,6 +80,7 @@ _FOREIGN_WORDS = word_set("""
     y dos um uma os com na da em numa il gli di che nel nella sul sulla della su e de het een op
     och ett pa og med w z ve bir ja
 """)
+_IN_MANY_LANGUAGES = word_set("a an am as do i in no")
 
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Korean joins particles to its nouns.
 UNSPACED = re.compile(
@@ -120,8 +121,7 @@ def _spaced(character: str) -> str:
 def is_english(words: Sequence[str]) -> bool:
     """Whether a caption's words may be English. A language identifier needs longer texts."""
     foreign = sum(word in _FOREIGN_WORDS or not word.isascii() for word in words)
-    # Other languages have these too.
-    english = sum(word in FUNCTION_WORDS and word not in ("a", "in", "an", "do") for word in words)
+    english = sum(word in FUNCTION_WORDS and word not in _IN_MANY_LANGUAGES for word in words)
     return foreign <= english
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from hashlib import sha256
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.languages import (
     Pair,
+    detect_language,
     direction,
     language_code,
     language_name,
@@ -33,8 +35,11 @@ class TextTranslator:
         self.target = language_code(target)
         self._models, self._download = models or {}, download
         self._routes: dict[str, Route] = {}
-        self.missing: list[Route] = []
-        """The routes that texts have needed, and that are not on disk."""
+        self._keys: dict[str, str] = {}
+        self._obstacles: dict[str, str] = {}
+        self._language_of = cache(_language_of)
+        self.used: list[Route] = []
+        """The routes that texts have needed, whether or not they are on disk."""
 
     def route(self, source: str, monitor: Monitor) -> Route:
         """The models for texts in that language, or a refusal if there are none."""
@@ -50,13 +55,16 @@ class TextTranslator:
         if self.target != PIVOT:
             self.route(PIVOT, monitor)
 
-    def key(self, monitor: Monitor) -> str:
-        """What changes whenever the translation of an English text may."""
-        if self.target == PIVOT:
-            return PIVOT
-        own = glossary_for(PIVOT, self.target), corrections_for(PIVOT, self.target)
-        facts = self.route(PIVOT, monitor).key, *(sorted(each.items()) for each in own)
-        return sha256(ascii(facts).encode()).hexdigest()[:16]
+    def key(self, text: str, monitor: Monitor) -> str:
+        """What changes whenever the text's translation may. Empty if no model translates it."""
+        source = self._language_of(text)
+        if source not in self._keys:
+            self._keys[source] = ""
+            if source != self.target and not self._obstacle(source, monitor):
+                own = glossary_for(source, self.target), corrections_for(source, self.target)
+                facts = self.route(source, monitor).key, *(sorted(each.items()) for each in own)
+                self._keys[source] = sha256(ascii(facts).encode()).hexdigest()[:16]
+        return self._keys[source]
 
     def translate(self, texts: Iterable[str], monitor: Monitor) -> Iterator[tuple[str, str, str]]:
         """Each distinct text with its translation and the doubt about that, as they are made.
@@ -64,8 +72,8 @@ class TextTranslator:
         One that no model on disk can read has an empty translation, and the reason as its doubt.
         """
         by_language = defaultdict(list)
-        for text in monitor.track(list(dict.fromkeys(texts)), "Telling the languages"):
-            by_language[other_language(text, PIVOT) or PIVOT].append(text)
+        for text in dict.fromkeys(texts):
+            by_language[self._language_of(text)].append(text)
         yield from ((text, text, "") for text in by_language.pop(self.target, ()))
         for source, own in by_language.items():
             if obstacle := self._obstacle(source, monitor):
@@ -82,13 +90,20 @@ class TextTranslator:
                 yield text, "".join(each.text for each in segments), "; ".join(doubts)
 
     def _obstacle(self, source: str, monitor: Monitor) -> str:
-        try:
-            route = self.route(source, monitor)
-        except UserError:
-            if source == PIVOT:
-                raise
-            return f"it seems to be in {language_name(source)}, for which no model can be had"
-        if route.on_disk:
-            return ""
-        self.missing.append(route)
-        return f"the model for {direction(source, self.target)} is not downloaded yet"
+        """Why texts in that language cannot be translated, as a phrase; or nothing."""
+        if source not in self._obstacles:
+            try:
+                self.used.append(route := self.route(source, monitor))
+                way = direction(source, self.target)
+                obstacle = "" if route.on_disk else f"the model for {way} is not downloaded yet"
+            except UserError:
+                if source == PIVOT:
+                    raise
+                obstacle = f"it seems to be in {language_name(source)}, for which there is no model"
+            self._obstacles[source] = obstacle
+        return self._obstacles[source]
+
+
+def _language_of(text: str) -> str:
+    has_latin = any(letter.isascii() and letter.isalpha() for letter in text)
+    return (other_language(text, PIVOT) if has_latin else detect_language(text).code) or PIVOT

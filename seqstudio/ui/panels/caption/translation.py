@@ -7,6 +7,7 @@ from typing import NamedTuple
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
+from rapidfuzz.distance import Postfix, Prefix
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, Outcome
@@ -68,6 +69,7 @@ class CaptionTranslator(QWidget):
         self._subject: _Subject | None = None
         self._shown = CaptionTranslation("")
         self._draft: int | None = None
+        self._offered: Route | None = None
         self._unsaved: dict[_Subject, str | None] = {}
         self._store = TranslationStore()
         self.destroyed.connect(self._store.close)
@@ -99,6 +101,7 @@ class CaptionTranslator(QWidget):
             self.language = code
             remember(_LANGUAGE, code)
             self._list_languages()
+            self._offered = None
             self.offer.withdraw()
             self._refresh()
             self.language_changed.emit()
@@ -123,6 +126,7 @@ class CaptionTranslator(QWidget):
         self.languages.fill(codes, ready, self.language, {"": "No translation"})
 
     def _model_arrived(self) -> None:
+        self._offered = None
         self._list_languages()
         self._translate()
 
@@ -158,7 +162,8 @@ class CaptionTranslator(QWidget):
     def _take(self, result: tuple[CaptionTranslation, Route | None]) -> None:
         translation, route = result
         self._show(translation)
-        if route:
+        if route and route != self._offered:  # Not again at each photo, once it is declined.
+            self._offered = route
             self.offer.offer_for(route, has_text=True)
 
     def _ended(self, outcome: Outcome) -> None:
@@ -216,8 +221,7 @@ class CaptionTranslator(QWidget):
         if not self._subject:
             return
         self.runner.stop()
-        # Typing over all of it starts a new translation, and the one before is kept.
-        if len(text or "") <= 1 < len(self._shown.text) - 1:
+        if _is_typed_over(self._shown.text, text or ""):
             self._draft = None
         self._show(CaptionTranslation(text or "", corrected=text is not None))
         self._unsaved[self._subject] = text
@@ -237,6 +241,12 @@ class CaptionTranslator(QWidget):
             self._retry.start()
 
 
+def _is_typed_over(old: str, new: str) -> bool:
+    """Whether one edit took away most of a text, which is then kept under “Use another”."""
+    kept = Prefix.similarity(old, new) + Postfix.similarity(old, new)
+    return len(old) - kept > max(kept, 1)
+
+
 def _translator(language: str) -> TextTranslator:
     """With the models that are chosen on the Translate page."""
     return TextTranslator(language, chosen_models(Translators().specs))
@@ -250,5 +260,4 @@ def _translate_one(subject: _Subject, monitor: Monitor) -> tuple[CaptionTranslat
     """The translation, and the route whose models may be worth offering."""
     translator = _translator(subject.language)
     found = translate_captions({subject.photo: subject.caption}, translator, monitor)
-    usual = None if subject.language == PIVOT else translator.route(PIVOT, monitor)
-    return found[subject.photo], next(iter(translator.missing), usual)
+    return found[subject.photo], next(iter(translator.used), None)
