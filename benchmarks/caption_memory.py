@@ -22,8 +22,8 @@ def main() -> None:
         page.open_paths(batch)
         while page.runner.busy:
             driver.pause(0.5)
-            done = sum(bool(entry.descriptions) for entry in page.photo_list.entries)
-            page.gallery.list.setCurrentIndex(page.photo_list.index(max(0, done - 1)))
+            done = sum(bool(entry.captions) for entry in page.photo_list.entries)
+            page.gallery.list.setCurrentIndex(page.gallery.model.index(max(0, done - 1)))
             peak = max(peak, process.memory_info().rss)
         print_row([len(batch), "Both" if general else "VGG", f"{peak / 1e9:.2f} GB"])
     driver.close()

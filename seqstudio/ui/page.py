@@ -48,6 +48,9 @@ class Page(QWidget):
         """Take files that were dropped or opened."""
         raise NotImplementedError
 
+    def shut_down(self) -> None:
+        """Save what is waiting to be saved, as the window is closing."""
+
     def take_focus(self) -> None:
         (self.first_field if self.first_field.isVisibleTo(self) else self).setFocus()
 

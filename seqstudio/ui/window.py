@@ -234,6 +234,8 @@ class MainWindow(QMainWindow):
         remember("geometry", bytes(self.saveGeometry().toBase64().data()).decode())
         self.queue.waiting.clear()
         self.queue.stop()
+        for page in self.findChildren(Page):
+            page.shut_down()
         for timer in self.findChildren(QTimer):
             timer.stop()
         for runner in self.findChildren(workers.Runner):

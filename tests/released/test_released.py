@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,8 +10,9 @@ from seqstudio.__main__ import main
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.preferences import preferences
 from seqstudio.models.downloads import Download
+from seqstudio.tasks.caption.entry import Selection, load_entries
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, list_photos
+from seqstudio.tasks.caption.store import CaptionBatch, list_photos
 from seqstudio.training import reports, resume, runs
 from seqstudio.training.studies import Study
 from tests.released.write_library import SETTINGS, probe
@@ -72,7 +72,15 @@ def test_released_captions_and_corrections_are_kept(
     # The release left no marker beside its downloads.
     monkeypatch.setattr(Download, "marker", home / "absent")
     red, blue = list_photos([home / "data/red.png", home / "data/blue.png"], Monitor())
-    for model in ("vgg16-flickr8k", "smolvlm"):
-        assert red.path in CaptionBatch([red], model, CaptionRequest(), Monitor()).done
-    with closing(CaptionStore()) as notebook:
-        assert notebook.reviews([blue])[blue].caption == "A plain blue square."
+    vgg, general = (
+        CaptionBatch([red], model, CaptionRequest(), Monitor())
+        for model in ("vgg16-flickr8k", "smolvlm")
+    )
+    assert (vgg.pending, general.pending) == ([red], [])
+    first, second = load_entries([red, blue], Selection(general.variant, vgg.variant), Monitor())
+    assert (first.caption, first.source) == ("Red background with white text.", "smolvlm")
+    assert not first.judged
+    # VGG's was never judged for doubt, so it is made again, and stays on offer.
+    assert first.vgg is None
+    assert first.maker_of("A boy in a red shirt is running through the grass.")
+    assert (second.caption, second.checked) == ("A plain blue square.", True)

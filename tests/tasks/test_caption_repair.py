@@ -5,10 +5,8 @@ from contextlib import closing
 
 import numpy as np
 
-from seqstudio.core.paths import content_hash
-from seqstudio.models import store
-from seqstudio.models.pinned import VGG16
 from seqstudio.models.registry import open_model
+from seqstudio.tasks.caption import variants
 from seqstudio.tasks.caption.captioner import Description
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.settings import CaptionRequest
@@ -25,13 +23,11 @@ def test_features_older_than_the_download_are_made_again(only_vgg, monitor):
     assert np.array_equal(np.load(model.features_file(sample_photo(), monitor)), right)
 
 
-def test_captions_of_version_0_1_are_kept_until_the_download_is_damaged(only_vgg, monitor):
+def test_captions_of_version_0_1_are_kept_until_the_download_is_damaged(monitor, monkeypatch):
     photos, request = list_photos([sample_photo()], monitor), CaptionRequest()
-    maker = f"{content_hash(store.find(TASK.starter).folder / 'model.json')} {request.beam}"
     with closing(CaptionStore()) as stored:
+        maker = "d039ab0d4b9311b617e8ffec1d06c8464364aeb3 short"
         stored.save_description(photos[0], maker, Description(caption="Old."))
-    assert CaptionBatch(photos, TASK.starter, request, monitor).pending == []
-    VGG16.path.unlink()
-    with VGG16.path.open("wb") as zeroed:
-        zeroed.truncate(VGG16.size)
-    assert CaptionBatch(photos, TASK.starter, request, monitor).pending == photos
+    for is_intact, pending in ((True, []), (False, photos)):
+        monkeypatch.setattr(variants, "never_replaced", lambda *_, intact=is_intact: intact)
+        assert CaptionBatch(photos, "smolvlm", request, monitor).pending == pending

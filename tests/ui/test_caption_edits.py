@@ -10,6 +10,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 
 from seqstudio.core.errors import UserError
+from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.models.spec import deferred
 from seqstudio.tasks.caption import export
@@ -47,7 +48,7 @@ def window(hub, user, photo):
         page.show()
         page.open_paths([photo])
         user.until(lambda: page.photo_list.entries and not page.busy)
-        page.photo_list.add_captions("vgg", [CaptionResult(photo, MADE)])
+        page.photo_list.add_captions(page.photo_list.selection.vgg, [CaptionResult(photo, MADE)])
         return page
 
     yield window
@@ -128,7 +129,7 @@ def test_released_captions_open_whole_and_are_kept_when_replaced(home, photo):
         database.execute("INSERT INTO descriptions VALUES (?, 'vgg', ?)", made)
     with closing(CaptionStore()) as stored:
         assert stored.reviews([known]) == {known: Review("Rex", True, True)}
-        assert stored.description(known, "vgg") == MADE
+        assert stored.model_captions([known], Monitor())[known.digest]["vgg"].description == MADE
         stored.save_reviews({known: None})
         assert stored.own_captions(known) == ["Rex"]
 
@@ -172,13 +173,11 @@ def test_undo_is_not_offered_once_the_caption_has_changed_again(window, user):
 
 
 def test_a_second_ready_captioner_can_be_chosen(window, user, monkeypatch):
-    assert not window().choices.general_picker.isVisible()
     family = "tests.tasks.test_caption:Measurer"
     build = deferred("seqstudio.tasks.caption.prompted:PromptedCaptioner", family, ())
     second = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0, load=build)
     monkeypatch.setattr(type(TASK), "models", (*TASK.models, second))
     page = window()
-    assert page.choices.general_picker.isVisible()
     page.choices.general_picker.setCurrentText("Measurer")
     user.until(lambda: text(page) == "It is 32 pixels wide.")
-    assert page.detail.general_heading.text() == "General caption · Measurer"
+    assert page.detail.offered.general_heading.text() == "General caption · Measurer, short"

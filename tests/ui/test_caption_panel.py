@@ -35,21 +35,21 @@ def test_a_photo_dropped_on_a_text_field_is_captioned_and_so_is_a_pasted_one(onl
     page = user.drop(sample_photo(), onto=seed)
     dropped = page.detail.editor.toPlainText()
     assert (user.window.current, seed.toPlainText()) == ("caption", "")
-    assert dropped == page.detail.words.caption
+    assert dropped == page.detail.offered.words.caption
     assert "517 MB" in page.choices.general_offer.banner.text.text()
     assert not page.choices.vgg_offer.isVisible()
     user.drop(write("notes.jpg", "not a photo"))
     assert "notes.jpg is not a photo" in page.banner.text.text()
     assert page.detail.editor.toPlainText() == dropped
 
-    user.qtbot.mouseMove(page.detail.words, QPoint(60, 8))
-    user.qtbot.keyClick(page.detail.words, Key.Key_Right)
+    user.qtbot.mouseMove(page.detail.offered.words, QPoint(60, 8))
+    user.qtbot.keyClick(page.detail.offered.words, Key.Key_Right)
     assert page.detail.photo.shade.size().toTuple() == (7, 7)
 
     QApplication.clipboard().setImage(QImage(str(FLOWER)))
     user.qtbot.keyClick(page, Key.Key_V, Qt.KeyboardModifier.ControlModifier)
     assert user.settle().detail.editor.toPlainText() not in ("", dropped)
-    assert "daisy" in page.detail.objects.text()
+    assert "daisy" in page.detail.offered.objects.text()
     QApplication.clipboard().clear()
     user.press("Not now")
     assert not user.settle().choices.general.isChecked()
@@ -60,7 +60,7 @@ def test_the_general_caption_is_the_one_copied_unless_switched_off(
     vgg_weights, smolvlm_weights, user
 ):
     page = user.drop(FLOWER)
-    general, vgg = page.detail.general.text(), page.detail.words.caption
+    general, vgg = page.detail.offered.general.text(), page.detail.offered.words.caption
     assert "flower" in general
     assert vgg not in ("", general)
     user.press("Copy")
@@ -73,11 +73,13 @@ def test_the_general_caption_is_the_one_copied_unless_switched_off(
 
 def test_a_batch_is_stopped_resumed_reviewed_and_kept(only_vgg, user, album, tmp_path):
     page = user.go("caption")
-    page.photo_list.dataChanged.connect(
-        stop := lambda: page.photo_list.entries[0].caption and page.runner.stop()
+    page.photo_list.captioned.connect(
+        stop := lambda: (
+            any(each.captions for each in page.photo_list.entries) and page.runner.stop()
+        )
     )
     user.drop(album)
-    page.photo_list.dataChanged.disconnect(stop)
+    page.photo_list.captioned.disconnect(stop)
     assert "to go" in page.banner.text.text()
     user.press("Resume")
     entries = user.settle().photo_list.entries
@@ -93,8 +95,8 @@ def test_a_batch_is_stopped_resumed_reviewed_and_kept(only_vgg, user, album, tmp
         user.qtbot.keyClick(page.detail.editor, Key.Key_Return)
     assert [each.checked for each in entries[:4]] == [True, True, True, False]
 
-    user.type(page.gallery.search, "<b>")
-    assert (page.gallery.count.text(), page.gallery.entry) == ("1 of 7 found", entries[2])
+    user.type(page.gallery.search, "man and")
+    assert user.settle().gallery.entry is entries[2]
     user.type(page.gallery.search, "man")
     page.gallery.replacement.setText(r"boy\1")
     page.gallery.replace_button.click()
@@ -106,7 +108,7 @@ def test_a_batch_is_stopped_resumed_reviewed_and_kept(only_vgg, user, album, tmp
     user.quit()
     user.launch()
     page = user.go("caption")
-    user.press("Reopen the last photos")
+    user.until(lambda: page.photo_list.entries)
     user.settle().choices.beam.editors["beam"].setValue(1)
     entries = user.settle().photo_list.entries
     assert [(each.caption, each.checked) for each in entries[:3]] == before[:3]

@@ -1,9 +1,12 @@
 """Stored captions, the models' and the user's own, and batches that skip what is stored."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,16 +17,14 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.data.files import PHOTO_SUFFIXES, expand_folders
 from seqstudio.data.images import read_photo
-from seqstudio.models.downloads import never_replaced
 from seqstudio.models.loader import load
 from seqstudio.models.registry import find_model
-from seqstudio.models.spec import ModelSpec
 from seqstudio.tasks.caption.captioner import CaptionResult, Description
-from seqstudio.tasks.caption.settings import REQUEST_OPTIONS, CaptionRequest
-from seqstudio.tasks.caption.task import SMOLVLM, TASK
+from seqstudio.tasks.caption.settings import CaptionRequest
+from seqstudio.tasks.caption.task import TASK
+from seqstudio.tasks.caption.variants import Variant, VariantLookup
 
 FORMAT_VERSION = 1
-_RELEASED_SMOLVLM = "d039ab0d4b9311b617e8ffec1d06c8464364aeb3"
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS descriptions (
@@ -35,7 +36,14 @@ CREATE INDEX IF NOT EXISTS reviews_by_digest ON reviews (digest);
 CREATE TABLE IF NOT EXISTS replaced (
     path BLOB, digest TEXT, caption TEXT, PRIMARY KEY (path, digest, caption));
 CREATE INDEX IF NOT EXISTS replaced_by_digest ON replaced (digest);
+CREATE TABLE IF NOT EXISTS annotations (
+    path BLOB, digest TEXT, keywords TEXT, alt_text TEXT, PRIMARY KEY (path, digest));
+CREATE INDEX IF NOT EXISTS annotations_by_digest ON annotations (digest);
+CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT);
 """
+_ROWS_AT_ONCE = 500
+# A file that was written just now could change again within one tick of its disk's clock.
+_SETTLED_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,11 @@ class Photo:
     path: Path
     digest: str
     """Of the file's content. Empty if it cannot be read."""
+
+    @cached_property
+    def location(self) -> bytes:
+        """Its path as it is stored."""
+        return os.fsencode(self.path.resolve())
 
 
 @dataclass(frozen=True)
@@ -57,18 +70,49 @@ class Review:
     photo_changed: bool = False
 
 
+@dataclass(frozen=True)
+class Annotations:
+    """The keywords and alt text of a photo as the user typed them. None where they did not."""
+
+    keywords: str | None = None
+    alt_text: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelCaption:
+    """A description, and what made it."""
+
+    variant: Variant
+    description: Description
+    judged: bool = True
+    """False if it was stored before captions were judged for doubt."""
+
+
+class Position(NamedTuple):
+    """How far the store has been read. A row that is replaced gets the highest rowid."""
+
+    reviews: int = 0
+    annotations: int = 0
+
+
 class _Row(NamedTuple):
+    """A row of `reviews` or `annotations`."""
+
+    number: int
     path: bytes
     digest: str
-    caption: str | None
-    edited: int
-    checked: int
+    values: Sequence[Any]
+
+    @property
+    def is_blank(self) -> bool:
+        return all(not isinstance(value, str) for value in self.values)
 
     def review(self, photo: Photo) -> Review | None:
-        if self.caption is None:
+        caption, edited, checked = self.values
+        if caption is None:
             return None
         same = self.digest == photo.digest
-        return Review(self.caption, bool(self.edited), bool(self.checked) and same, not same)
+        return Review(caption, bool(edited), bool(checked) and same, not same)
 
 
 class CaptionStore(Database):
@@ -76,12 +120,22 @@ class CaptionStore(Database):
 
     file_name, contents, version, schema = "captions.sqlite", "captions", FORMAT_VERSION, _SCHEMA
 
-    def description(self, photo: Photo, model_key: str) -> Description | None:
-        query = "SELECT description FROM descriptions WHERE digest = ? AND maker = ?"
-        with self._transaction() as database, suppress(ValidationError):
-            for (text,) in database.execute(query, (photo.digest, model_key)).fetchall():
-                return Description.model_validate_json(text)
-        return None
+    def model_captions(
+        self, photos: Sequence[Photo], monitor: Monitor, only: Variant | None = None
+    ) -> dict[str, dict[str, ModelCaption]]:
+        """What models have written, by digest and then by variant's key, the newest last."""
+        lookup = VariantLookup(monitor, only)
+        found: dict[str, dict[str, ModelCaption]] = defaultdict(dict)
+        digests = {photo.digest for photo in photos}
+        for _, digest, maker, text in self._select("descriptions", "digest", digests):
+            monitor.check()
+            variant = lookup.variant(maker)
+            if only is None or variant.key == only.key:
+                with suppress(ValidationError):
+                    description = Description.model_validate_json(text)
+                    judged = "doubt" in description.model_fields_set
+                    found[digest][variant.key] = ModelCaption(variant, description, judged)
+        return dict(found)
 
     def save_description(self, photo: Photo, model_key: str, description: Description) -> None:
         with self._transaction() as database:
@@ -89,22 +143,8 @@ class CaptionStore(Database):
             database.execute("REPLACE INTO descriptions VALUES (?, ?, ?)", row)
 
     def reviews(self, photos: Sequence[Photo]) -> dict[Photo, Review | None]:
-        present = {photo.digest for photo in photos}
-        return {photo: self._review(photo, present) for photo in photos}
-
-    def _review(self, photo: Photo, present: set[str]) -> Review | None:
-        """The photo's own review; or one from before it was moved or copied; or changed."""
-        query = "SELECT * FROM reviews WHERE path = ? OR digest = ? ORDER BY rowid DESC"
-        key = _key(photo)
-        with self._transaction() as database:
-            rows = list(map(_Row._make, database.execute(query, (key, photo.digest))))
-        own = [row for row in rows if (row.path, row.digest) == (key, photo.digest)]
-        moved = [row for row in rows if row.digest == photo.digest and row.caption is not None]
-        moved.sort(key=lambda row: Path(os.fsdecode(row.path)).name != photo.path.name)
-        # Unless the photo that was at this path is now at another.
-        changed = [row for row in rows if row.digest not in present]
-        row = next(iter(own + moved + changed), None)
-        return row.review(photo) if row else None
+        rows = self._rows_for("reviews", photos)
+        return {photo: rows[photo].review(photo) if photo in rows else None for photo in photos}
 
     def save_reviews(
         self, reviews: Mapping[Photo, Review | None], draft: str | None = None
@@ -114,8 +154,8 @@ class CaptionStore(Database):
         None is stored too, or a copy's review would come back in its place.
         """
         rows = [
-            (_key(photo), photo.digest, *((r.caption, r.edited, r.checked) if r else (None, 0, 0)))
-            for photo, r in reviews.items()
+            (p.location, p.digest, *((r.caption, r.edited, r.checked) if r else (None, 0, 0)))
+            for p, r in reviews.items()
         ]
         set_aside = """
             REPLACE INTO replaced SELECT path, digest, caption FROM reviews
@@ -124,6 +164,41 @@ class CaptionStore(Database):
         with self._transaction() as database:
             database.executemany(set_aside, ((*row[:3], draft) for row in rows))
             database.executemany("REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)", rows)
+
+    def annotations(self, photos: Sequence[Photo]) -> dict[Photo, Annotations]:
+        """Of those photos that have any."""
+        rows = self._rows_for("annotations", photos)
+        return {photo: Annotations(*row.values) for photo, row in rows.items()}
+
+    def save_annotations(self, annotations: Mapping[Photo, Annotations]) -> None:
+        rows = [(p.location, p.digest, *astuple(each)) for p, each in annotations.items()]
+        with self._transaction() as database:
+            database.executemany("REPLACE INTO annotations VALUES (?, ?, ?, ?)", rows)
+
+    def carry_over(self, before: Photo, after: Photo) -> None:
+        """Give a photo whose file was rewritten, with the same pixels, all that it had."""
+        if before.digest == after.digest:
+            return
+        descriptions = """
+            INSERT OR IGNORE INTO descriptions
+            SELECT ?, maker, description FROM descriptions WHERE digest = ? ORDER BY rowid
+        """
+        replaced = """
+            INSERT OR IGNORE INTO replaced
+            SELECT ?, ?, caption FROM replaced WHERE digest = ? ORDER BY rowid
+        """
+        rows = {
+            table: self._rows_for(table, [before]).get(before)
+            for table in ("reviews", "annotations")
+        }
+        with self._transaction() as database:
+            database.execute(descriptions, (after.digest, before.digest))
+            database.execute(replaced, (after.location, after.digest, before.digest))
+            for table, row in rows.items():
+                # A row from before the photo itself changed must not become checked again.
+                if row and row.digest == before.digest:
+                    values = after.location, after.digest, *row.values
+                    database.execute(f"REPLACE INTO {table} VALUES ({_marks(values)})", values)
 
     def own_captions(self, photo: Photo) -> list[str]:
         """All that the user has written for this photo or its copies, the newest first."""
@@ -136,43 +211,119 @@ class CaptionStore(Database):
                 caption
                 for query in queries
                 for (caption,) in database.execute(
-                    f"{query} ORDER BY rowid DESC", (_key(photo), photo.digest)
+                    f"{query} ORDER BY rowid DESC", (photo.location, photo.digest)
                 )
             ]
         return [caption for caption in dict.fromkeys(found) if caption.strip()]
 
-    def changes(
-        self, photos: Iterable[Photo], since: int
-    ) -> tuple[dict[Photo, Review | None], int]:
-        """The reviews stored for these photos by anyone after `since`, and the next `since`."""
-        # A row that is replaced gets a higher rowid than any other.
-        query = "SELECT rowid, * FROM reviews WHERE rowid > ? ORDER BY rowid"
+    def reviewed_photos(self) -> list[Photo]:
+        """Every photo that has a review, as it was when it was last reviewed."""
+        query = "SELECT path, digest FROM reviews ORDER BY rowid"
         with self._transaction() as database:
-            if not (found := database.execute(query, (since,)).fetchall()):
-                return {}, since
-        rows = {(row.path, row.digest): row for row in (_Row._make(each[1:]) for each in found)}
-        digests = {digest for _, digest in rows}
-        own = ((p, rows.get((_key(p), p.digest))) for p in photos if p.digest in digests)
-        return {photo: row.review(photo) for photo, row in own if row}, found[-1][0]
+            digests = dict(database.execute(query))
+        return [Photo(Path(os.fsdecode(path)), digest) for path, digest in digests.items()]
+
+    def position(self) -> Position:
+        """Its end, from which `changes` gives what is stored later."""
+        query = "SELECT coalesce(max(rowid), 0) FROM {}"
+        with self._transaction() as database:
+            ends = (database.execute(query.format(table)) for table in Position._fields)
+            return Position(*(end.fetchone()[0] for end in ends))
+
+    def changes(
+        self, photos: Mapping[bytes, Photo], since: Position
+    ) -> tuple[dict[Photo, Review | None], dict[Photo, Annotations], Position]:
+        """What anyone has stored after `since` for these photos, by location; and the new end."""
+
+        def later(table: str, number: int) -> Iterator[tuple[Photo, _Row]]:
+            with self._transaction() as database:
+                found = database.execute(f"SELECT rowid, * FROM {table} WHERE rowid > ?", (number,))
+                for row in map(_row, found.fetchall()):
+                    if (photo := photos.get(row.path)) and photo.digest == row.digest:
+                        yield photo, row
+
+        end = self.position()
+        return (
+            {photo: row.review(photo) for photo, row in later("reviews", since.reviews)},
+            {p: Annotations(*row.values) for p, row in later("annotations", since.annotations)},
+            end,
+        )
+
+    def identify(self, paths: Sequence[Path], monitor: Monitor) -> list[Photo]:
+        """The photos at these paths. Only files that are new or have changed are read."""
+        names = [os.fsencode(path.absolute()) for path in paths]
+        stored = self._select("digests", "path", set(names))
+        known = {(name, stamp): digest for _, name, stamp, digest in stored}
+        photos, new = [], []
+        try:
+            for path, name in zip(monitor.track(paths, "Listing the photos"), names, strict=True):
+                digest = ""
+                with suppress(OSError):  # Captioning it will say why.
+                    facts = path.stat()
+                    stamp = (
+                        f"{facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns} {facts.st_ino}"
+                    )
+                    if not (digest := known.get((name, stamp), "")):
+                        age = time.time() - max(facts.st_mtime, facts.st_ctime)
+                        digest = content_hash(path)
+                        if age > _SETTLED_SECONDS:
+                            new.append((name, stamp, digest))
+                photos.append(Photo(path, digest))
+        finally:
+            with self._transaction() as database:
+                database.executemany("REPLACE INTO digests VALUES (?, ?, ?)", new)
+        return photos
+
+    def _rows_for(self, table: str, photos: Sequence[Photo]) -> dict[Photo, _Row]:
+        """Each photo's own row; or one from before it was moved or copied; or changed."""
+        present = {photo.digest for photo in photos}
+        by_path, by_digest = defaultdict(list), defaultdict(list)
+        for row in map(_row, self._select(table, "path", {photo.location for photo in photos})):
+            by_path[row.path].append(row)
+        for row in map(_row, self._select(table, "digest", present)):
+            if not row.is_blank:
+                by_digest[row.digest].append(row)
+
+        def candidates(photo: Photo) -> Iterator[_Row]:
+            here = by_path.get(photo.location, [])[::-1]
+            yield from (row for row in here if row.digest == photo.digest)
+            moved = by_digest.get(photo.digest, [])[::-1]
+            yield from sorted(
+                moved, key=lambda row: Path(os.fsdecode(row.path)).name != photo.path.name
+            )
+            # Unless the photo that was at this path is now at another.
+            yield from (row for row in here if row.digest not in present)
+
+        best = ((photo, next(candidates(photo), None)) for photo in photos)
+        return {photo: row for photo, row in best if row}
+
+    def _select(self, table: str, column: str, wanted: Collection[Any]) -> Iterator[Any]:
+        """The rows with these values in a column, with their rowids. A value's newest is last."""
+        values = list(wanted)
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            some = values[start : start + _ROWS_AT_ONCE]
+            query = f"SELECT rowid, * FROM {table} WHERE {column} IN ({_marks(some)})"
+            with self._transaction() as database:
+                rows = database.execute(f"{query} ORDER BY rowid", some).fetchall()
+            yield from rows
 
 
-def _key(photo: Photo) -> bytes:
-    return os.fsencode(photo.path.resolve())
+def _row(selected: Sequence[Any]) -> _Row:
+    number, path, digest, *values = selected
+    return _Row(number, path, digest, values)
+
+
+def _marks(values: Iterable[Any]) -> str:
+    return ", ".join("?" for _ in values)
 
 
 def list_photos(paths: Sequence[Path], monitor: Monitor) -> list[Photo]:
     """The photos at these paths, and in the folders among them."""
-
-    def digest(path: Path) -> str:
-        try:
-            return content_hash(path)
-        except OSError:
-            return ""  # Captioning it will say why.
-
     found = expand_folders(paths, PHOTO_SUFFIXES)
     if len(found) == 1:  # Refused now, and not after seconds of loading a network.
         read_photo(found[0], 1)
-    return [Photo(path, digest(path)) for path in monitor.track(found, "Listing the photos")]
+    with closing(CaptionStore()) as store:
+        return store.identify(found, monitor)
 
 
 class CaptionBatch:
@@ -182,35 +333,26 @@ class CaptionBatch:
         self, photos: Sequence[Photo], model: str, request: CaptionRequest, monitor: Monitor
     ) -> None:
         self._spec, self._request = find_model(model, TASK.name), request
-        taken = [name for name in REQUEST_OPTIONS if name in self._spec.capabilities]
-        options = " ".join(str(getattr(request, name)) for name in taken)
-        self._key = f"{self._spec.key} {options}"
-        keys = [self._key, *_released_keys(self._spec, options, monitor)]
-        self.done: dict[Path, CaptionResult] = {}
-        with closing(CaptionStore()) as captions:
-            for photo in monitor.track(photos, "Looking for earlier captions"):
-                stored = (captions.description(photo, key) for key in keys)
-                if description := next(filter(None, stored), None):
-                    self.done[photo.path] = CaptionResult(photo.path, description)
+        self.variant = Variant.of(self._spec, request)
+        monitor.phase("Looking for earlier captions")
+        with closing(CaptionStore()) as store:
+            stored = store.model_captions(photos, monitor, self.variant)
+        self.done = {
+            photo.path: CaptionResult(photo.path, made.description)
+            for photo in photos
+            for made in stored.get(photo.digest, {}).values()
+        }
         self.pending = [photo for photo in photos if photo.path not in self.done]
 
     def run(self, phase: str, monitor: Monitor) -> Iterator[CaptionResult]:
         """Caption the pending photos, and store each result as it comes."""
         if not self.pending:
             return
-        captioner = load(self._spec, monitor)
-        with closing(CaptionStore()) as captions:
+        paths = [photo.path for photo in self.pending]
+        results = load(self._spec, monitor).captions(paths, self._request, monitor)
+        with closing(CaptionStore()) as store, closing(results):
             for photo in monitor.track(self.pending, phase):
-                result = captioner.caption(photo.path, self._request, monitor)
+                result = next(results)
                 if photo.digest and not result.error:
-                    captions.save_description(photo, self._key, result.description)
+                    store.save_description(photo, self.variant.key, result.description)
                 yield result
-
-
-def _released_keys(spec: ModelSpec[Any], options: str, monitor: Monitor) -> list[str]:
-    """The keys under which earlier versions stored this model's captions."""
-    if not spec.folder and spec.key != SMOLVLM.key:
-        return []
-    key = f"{spec.revision if spec.folder else _RELEASED_SMOLVLM} {options}"
-    # Version 0.1 used the plain key, and could caption with a damaged download.
-    return [f"{key} checked", key] if never_replaced(spec.files, monitor) else [f"{key} checked"]

@@ -1,50 +1,40 @@
-"""One photo: what each model made of it, and the caption that is copied and saved."""
+"""One photo, with the caption, keywords and alt text that are copied and saved."""
 
-import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from html import escape
 
-from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import (
-    QFocusEvent,
-    QImage,
-    QKeyEvent,
-    QPainter,
-    QPainterPath,
-    QPaintEvent,
-    QPixmap,
-    QResizeEvent,
-    QTextCursor,
-)
-from PySide6.QtWidgets import QBoxLayout, QLabel, QMenu, QWidget, QWidgetAction
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QImage, QKeyEvent, QResizeEvent, QTextCursor
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLineEdit, QMenu, QWidget, QWidgetAction
 
-from seqstudio.tasks.caption.captioner import Description, Draft
+from seqstudio.tasks.caption.captioner import Draft
+from seqstudio.tasks.caption.entry import EDITED, EXISTING, Entry, join_keywords
 from seqstudio.tasks.caption.store import Review
-from seqstudio.ui.panels.caption.gallery import read_image
-from seqstudio.ui.panels.caption.photo_list import Entry, PhotoList
-from seqstudio.ui.theme import theme
+from seqstudio.tasks.caption.variants import Variant
+from seqstudio.ui.panels.caption.model_captions import ModelCaptions, variant_name
+from seqstudio.ui.panels.caption.photo_list import PhotoList
+from seqstudio.ui.panels.caption.pictures import PhotoView, read_image
+from seqstudio.ui.panels.caption.translation import CaptionTranslator
+from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.widgets.basics import (
-    STRETCH,
     check_box,
     column,
-    frame,
+    glyph,
+    icon_button,
     label,
     menu_button,
     row,
     scrolling,
-    styled,
     text_box,
 )
 from seqstudio.ui.workers import Runner
 
-_WIDE = 640
-_LEAST_PROBABILITY = 0.01
+_WIDE, _TALL = 520, 440
 _PREVIEW_SIDE = 1600
-_NO_WORD = -1
 
 
 class PhotoDetail(QWidget):
-    """The chosen photo, with each model's caption and an editor for the one that counts."""
+    """The chosen photo, with the captions on offer and an editor for the one that counts."""
 
     accepted = Signal()
     """The user is done with this caption."""
@@ -57,64 +47,78 @@ class PhotoDetail(QWidget):
         self._shown: Review | None = None
         self._typed: str | None = None
         self._saving = False
-        self._vgg = Description()
         self._draft: Draft | None = None
-        self._waiting = "…"
-        self._models: list[str] = []
+        self._expected: list[Variant] = []
+        self._running = False
         self._previewer = Runner(self)
-        self.photo = PhotoView()
+        self.photo, self.offered = PhotoView(), ModelCaptions()
         self.photo.setMinimumSize(80, 60)
-        self.note = label(role="muted", wrap=True)
-        self.general = label(role="prose", wrap=True)
-        self.words = styled(PointableCaption(), "prose")
-        self.alternatives, self.objects = (label(role="muted", wrap=True) for _ in range(2))
-        self._hint = label("Point at a word", "muted")
-        self.general_heading = label(role="heading")
-        self._general_block = frame(column(self.general_heading, self.general, gap=3))
-        vgg = (
-            row(label("VGG caption", "heading"), STRETCH, self._hint),
-            self.words,
-            self.alternatives,
-        )
-        self._vgg_block = frame(column(*vgg, self.objects, gap=3))
         self.editor = text_box("Caption to copy and save", "Type a caption", role="")
         self.editor.installEventFilter(self)
         self.source = label(role="muted")
         self.source.setMinimumWidth(40)
+        self.verdict, self._mark = label(wrap=True), glyph("check", 17)
         self.checked = check_box("Checked")
+        self.checked.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.others = menu_button("Use another", {}, "quiet")
-        menu = self.others.menu()
-        said = scrolling(column(self.note, self._general_block, self._vgg_block, STRETCH, gap=14))
-        self._top = column((self.photo, 1), (said, 1), gap=12)
-        title = row(
-            label("To copy and save", "heading"), (self.source, 1), self.others, self.checked
+        self.keywords = AnnotationField(
+            photo_list, "keywords", "Keywords", lambda entry: join_keywords(entry.keywords)
         )
-        self.setLayout(column((self._top, 1), column(title, self.editor, gap=2), gap=6))
-
+        self.keywords.field.setPlaceholderText("With commas between them")
+        self.alt_text = AnnotationField(
+            photo_list, "alt_text", "Alt text", lambda entry: entry.alt_text
+        )
+        self.alt_text.field.setPlaceholderText("One short sentence, for screen readers")
+        self.translator = CaptionTranslator()
+        self._lay_out()
+        menu = self.others.menu()
         menu.aboutToShow.connect(partial(self._offer_others, menu))
-        self.words.pointed.connect(self._show_attention)
+        self.offered.attended.connect(self.photo.set_spotlight)
         self.editor.textChanged.connect(self._edited)
-        self.checked.clicked.connect(lambda on: self.entry and photo_list.check(self.entry, on))
-        photo_list.dataChanged.connect(self.refresh)
+        self.checked.clicked.connect(self._check)
+        for each in (self.keywords, self.alt_text):
+            each.field.installEventFilter(self)
+        photo_list.changed.connect(self._refresh_if_among)
+
+    def _lay_out(self) -> None:
+        self._top = column((self.photo, 5), (scrolling(column(self.offered)), 4), gap=14)
+        title = row(label("Caption", "heading"), (self.source, 1), self.others, self.checked)
+        verdict = row(self._mark, (self.verdict, 1), gap=6)
+        verdict.setAlignment(self._mark, Qt.AlignmentFlag.AlignTop)
+        fields = QGridLayout()
+        fields.setSpacing(6)
+        for at, each in enumerate((self.keywords, self.alt_text)):
+            fields.addWidget(label(each.field.accessibleName(), "muted"), at, 0)
+            fields.addWidget(each, at, 1)
+        caption = column(title, verdict, self.editor, gap=4)
+        self.setLayout(column((self._top, 1), caption, fields, self.translator, gap=6))
+
+    @property
+    def caption(self) -> str:
+        """The caption as the user sees it."""
+        return self.editor.toPlainText() if self._is_held else self._entry_caption
 
     def show_entry(self, entry: Entry | None) -> None:
         self.entry, self._shown, self._typed = entry, None, None
-        self.editor.document().clearUndoRedoStacks()
         self.photo.set_image(QImage())
         self._previewer.stop()
+        with QSignalBlocker(self.editor):
+            self.editor.setPlainText(self._entry_caption)
+        if self.editor.hasFocus():
+            self.edit()
         if entry:
             path = entry.photo.path
             self._previewer.run(lambda _: read_image(path, _PREVIEW_SIDE), self.photo.set_image)
         self.refresh()
 
-    def expect(self, models: list[str], running: bool) -> None:
-        self._models, self._draft = models, None
-        self._waiting = "…" if running else "Not captioned yet."
+    def expect(self, variants: list[Variant], running: bool) -> None:
+        self._expected, self._running, self._draft = variants, running, None
         self.refresh()
 
     def show_draft(self, draft: Draft) -> None:
-        self._draft = draft
-        self.refresh()
+        if self.entry and draft.photo == self.entry.photo.path:
+            self._draft = draft
+            self.offered.show_entry(self.entry, self._expected, self._running, draft)
 
     def edit(self) -> None:
         self.editor.setFocus()
@@ -123,54 +127,63 @@ class PhotoDetail(QWidget):
     def refresh(self) -> None:
         if not (entry := self.entry):
             return
-        vgg = next((model for model in self._models if model != self._photo_list.general), "")
-        self._vgg = entry.descriptions.get(vgg, Description())
-        draft = self._draft if self._draft and self._draft.photo == entry.photo.path else None
-        drafted = Description(caption=draft.text if draft else "")
-        general = entry.descriptions.get(self._photo_list.general, drafted)
-        self.general.setText(general.caption or self._waiting)
-        self._general_block.setVisible(self._photo_list.general in self._models and not entry.error)
-        self._vgg_block.setVisible(bool(vgg) and not entry.error)
-        self.words.show_caption(self._vgg.caption or self._waiting, bool(self._vgg.attention))
-        self._hint.setVisible(bool(self._vgg.attention))
-        seen = [f"{name} {p:.0%}" for name, p in self._vgg.objects if p >= _LEAST_PROBABILITY]
-        notes = [entry.error, self._vgg.note or general.note]
-        if entry.review and entry.review.photo_changed:
-            notes.append("The file has changed since its caption was reviewed.")
-        if not self._models:
-            notes.append("Captions appear once a captioner is downloaded and on.")
-        for shown, opening, text in (
-            (self.note, "", " ".join(filter(None, notes))),
-            (self.alternatives, "Or: ", "\nOr: ".join(self._vgg.alternatives)),
-            (self.objects, "ImageNet objects: ", ", ".join(seen)),
-        ):
-            shown.setText(opening + text)
-            shown.setVisible(bool(text))
-        self._show_choice(entry)
+        self.offered.show_entry(entry, self._expected, self._running, self._draft)
+        if self._is_held:
+            self._show_verdict(
+                "information-outline",
+                "accent",
+                "A newer caption has arrived. It replaces this one unless you edit or check this.",
+            )
+            return
+        self._show_caption(entry)
+        self._show_verdict(*_verdict(entry))
+        self.source.setText(f"· {_source_name(entry)}" if entry.caption else "")
+        self.editor.setEnabled(not entry.error or bool(entry.review or entry.caption))
+        self.checked.setEnabled(bool(entry.caption))
+        self.checked.setChecked(entry.checked)
+        self.others.setEnabled(bool(entry.captions or entry.review))
+        self.translator.show_caption(entry.photo, entry.caption)
+        self.keywords.show_entry(entry)
+        self.alt_text.show_entry(entry)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusOut:
+            self.refresh()
         if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
             return False
-        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-        if event.key() == Qt.Key.Key_Escape:
+        entered = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if event.key() == Qt.Key.Key_Escape or (entered and watched is not self.editor):
             self.left.emit()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.entry and not shifted:
-            self._photo_list.check(self.entry, True)
+        elif entered and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._check(True)
             self.accepted.emit()
         else:
             return False
         return True
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        wide, ways = self.width() >= _WIDE or self.height() < 400, QBoxLayout.Direction
-        self._top.setDirection(ways.LeftToRight if wide else ways.TopToBottom)
-        self._top.setStretch(0, 5 if self.width() >= _WIDE else 3 if wide else 4)
-        self._top.setStretch(1, 4)
-        lines = 3 if self.height() >= 400 else 2
+        ways, beside = QBoxLayout.Direction, self.width() >= min(_WIDE, self.height() * 0.7)
+        self._top.setDirection(ways.LeftToRight if beside else ways.TopToBottom)
+        lines = 3 if self.height() >= _TALL else 2
         self.editor.setFixedHeight(lines * self.editor.fontMetrics().lineSpacing() + 20)
 
-    def _show_choice(self, entry: Entry) -> None:
-        if not self._saving and self.editor.toPlainText() != entry.caption:
+    @property
+    def _entry_caption(self) -> str:
+        return self.entry.caption if self.entry else ""
+
+    @property
+    def _is_held(self) -> bool:
+        """Whether a model's new caption waits, as the cursor is in the one before it."""
+        if not self.entry or self.entry.review or self._shown or not self.editor.hasFocus():
+            return False
+        return self.editor.toPlainText() not in ("", self.entry.caption)
+
+    def _refresh_if_among(self, entries: Sequence[Entry]) -> None:
+        if self.entry in entries:
+            self.refresh()
+
+    def _show_caption(self, entry: Entry) -> None:
+        if not self._saving and (before := self.editor.toPlainText()) != entry.caption:
             self._typed = None
             with QSignalBlocker(self.editor):
                 if self._shown and self._shown.edited:  # In one step that Undo takes back.
@@ -182,42 +195,47 @@ class PhotoDetail(QWidget):
                 else:
                     self.editor.setPlainText(entry.caption)
             if self.editor.hasFocus():
-                self.edit()
+                # Whoever was about to type in the empty box replaces what has just arrived.
+                self.edit() if before or entry.review else self.editor.selectAll()
         self._shown = entry.review
-        names = {
-            "edited": "yours",
-            "earlier model": "as checked",
-            self._photo_list.general: "general",
-        }
-        self.source.setText(f"· {names.get(entry.source, 'VGG')}" if entry.caption else "")
-        self.editor.setEnabled(not entry.error or bool(entry.review))
-        self.checked.setEnabled(bool(entry.caption))
-        self.checked.setChecked(entry.checked)
-        self.others.setEnabled(bool(entry.descriptions or entry.review))
+
+    def _show_verdict(self, icon: str, colour: str, text: str) -> None:
+        if text != self.verdict.text():
+            set_glyph(self._mark, icon, colour)
+            self.verdict.setText(text)
+            self.editor.setAccessibleDescription(text)
+
+    def _check(self, checked: bool) -> None:
+        if self.entry:
+            self._photo_list.check(self.entry, checked, self.caption)
 
     def _offer_others(self, menu: QMenu) -> None:
         menu.clear()
         if not (entry := self.entry):
             return
+        seen: set[str] = set()
 
-        def offer(text: str) -> None:
-            line = " ".join(text.split())
-            shown = menu.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, 520)
-            menu.addAction(shown.replace("&", "&&"), partial(self._choose, entry, text))
-
-        descriptions = entry.descriptions.values()
-        made = dict.fromkeys(t for d in descriptions for t in (d.caption, *d.alternatives))
-        for text in made:
-            offer(text)
-        if own := [text for text in self._photo_list.own_captions(entry) if text not in made]:
-            menu.addSeparator()
+        def offer(title: str, texts: Iterable[str]) -> None:
+            if not (new := [text for text in dict.fromkeys(texts) if text and text not in seen]):
+                return
+            seen.update(new)
             # A disabled entry would be too faint to read.
-            heading, title = QWidgetAction(menu), label("Your earlier captions", "heading")
-            title.setContentsMargins(12, 4, 12, 4)
-            heading.setDefaultWidget(title)
+            heading, shown = QWidgetAction(menu), label(title[0].upper() + title[1:], "heading")
+            shown.setContentsMargins(12, 6, 12, 2)
+            heading.setDefaultWidget(shown)
             menu.addAction(heading)
-            for text in own:
-                offer(text)
+            for text in new:
+                line = " ".join(text.split())
+                line = menu.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, 520)
+                menu.addAction(line.replace("&", "&&"), partial(self._choose, entry, text))
+
+        offer("Came with the photo", [entry.existing])
+        for made in filter(None, (entry.general, entry.vgg, *reversed(entry.captions.values()))):
+            description = made.description
+            first = description.caption if description.recognised else ""
+            doubtful = " · doubtful" if description.doubt else ""
+            offer(variant_name(made.variant) + doubtful, (first, *description.alternatives))
+        offer("Your earlier captions", self._photo_list.own_captions(entry))
         if entry.review:
             menu.addSeparator()
             menu.addAction("Discard my changes", partial(self._choose, entry, None))
@@ -238,9 +256,30 @@ class PhotoDetail(QWidget):
         finally:
             self._saving = False
 
-    def _show_attention(self, word: int) -> None:
-        known = word != _NO_WORD and word < len(self._vgg.attention)
-        self.photo.set_spotlight(bytes.fromhex(self._vgg.attention[word]) if known else b"")
+
+def _source_name(entry: Entry) -> str:
+    if made := entry.made:
+        return variant_name(made.variant)
+    return {EDITED: "yours", EXISTING: "the photo’s own"}.get(entry.source, "an earlier model")
+
+
+def _verdict(entry: Entry) -> tuple[str, str, str]:
+    """How far its caption can be trusted: an icon, its colour, and words."""
+    if entry.error:
+        return "alert-circle-outline", "error", entry.error
+    if entry.doubt:
+        said = dict.fromkeys(filter(None, (entry.statement or "Doubtful.", entry.doubt)))
+        return "alert", "contrast", " ".join(said)
+    for applies, icon, colour, text in (
+        (entry.checked, "check-circle-outline", "own", "You have checked it."),
+        (entry.source == EDITED, "pencil-outline", "own", "It is saved as you type."),
+        (not entry.caption, "dots-horizontal", "muted", "No caption yet."),
+        (entry.source == EXISTING, "tag-outline", "muted", "No model replaces it."),
+        (not entry.judged, "help-circle-outline", "muted", "It was never judged for doubt."),
+    ):
+        if applies:
+            return icon, colour, text
+    return "check", "muted", "No sign of doubt."
 
 
 def _mostly_stays(before: str, after: str) -> bool:
@@ -249,97 +288,45 @@ def _mostly_stays(before: str, after: str) -> bool:
     return after.startswith(before[:half]) or after.endswith(before[len(before) - half :])
 
 
-class PhotoView(QWidget):
-    """A photo, scaled to fit."""
+class AnnotationField(QWidget):
+    """A line that follows the caption until the user types in it, and is then saved as typed."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, photo_list: PhotoList, key: str, title: str, suggested: Callable[[Entry], str]
+    ) -> None:
         super().__init__()
-        self.setAccessibleName("Photo")
-        self.image = QImage()
-        self._fitted = QPixmap()
-        self.shade = QImage()
+        self._photo_list, self._key, self._suggested = photo_list, key, suggested
+        self._entry: Entry | None = None
+        self.field = QLineEdit()
+        self.field.setAccessibleName(title)
+        self.reset_button = icon_button(
+            f"Go back to the suggested {title.lower()}", self._reset, "restore"
+        )
+        self.setLayout(row((self.field, 1), self.reset_button, gap=2))
+        self.field.textEdited.connect(self._save)
 
-    def set_image(self, image: QImage) -> None:
-        self.image, self._fitted = image, QPixmap()
-        self.update()
+    def show_entry(self, entry: Entry) -> None:
+        typed = getattr(entry.annotations, self._key)
+        in_use = entry is self._entry and self.field.hasFocus()
+        self._entry = entry
+        text = self._suggested(entry) if typed is None else typed
+        if text != self.field.text() and not (in_use and self.field.text()):
+            self.field.setText(text)
+            self.field.selectAll() if in_use else self.field.setCursorPosition(0)
+        self.reset_button.setVisible(typed is not None)
 
-    def set_spotlight(self, levels: bytes) -> None:
-        """Dim the photo but where this square grid is bright. Empty for none."""
-        side = math.isqrt(len(levels))
-        shades = bytes(round(190 * (1 - (level / 255) ** 0.6)) for level in levels)
-        self.shade = QImage(shades, side, side, side, QImage.Format.Format_Alpha8).copy()
-        self.update()
+    def _save(self, text: str | None, entry: Entry | None = None) -> None:
+        if entry := entry or self._entry:
+            self._photo_list.annotate(entry, **{self._key: text})
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if self.image.isNull():
-            return
-        size = self.image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio)
-        pixels = size * self.devicePixelRatio()
-        if self._fitted.size() != pixels:
-            smooth = Qt.TransformationMode.SmoothTransformation
-            self._fitted = QPixmap.fromImage(self.image.scaled(pixels, mode=smooth))
-        rect = QRectF(0, 0, size.width(), size.height())
-        rect.moveCenter(QRectF(self.rect()).center())
-        corners = QPainterPath()
-        corners.addRoundedRect(rect, 8, 8)
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setClipPath(corners)
-            painter.drawPixmap(rect.toRect(), self._fitted)
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(rect, self.shade)
+    def _reset(self) -> None:
+        typed, title = self.field.text(), self.field.accessibleName().lower()
+        self.field.clear()
+        self.field.setFocus()
+        self._save(None)
+        undo = partial(self._undo_reset, typed, self._entry)
+        self._photo_list.noted.emit(f"Discarded your {title}: “{typed}”.", {"Undo": undo})
 
-
-class PointableCaption(QLabel):
-    """A caption whose words can be pointed at, with the mouse or the arrow keys."""
-
-    pointed = Signal(int)
-
-    def __init__(self) -> None:
-        super().__init__(textFormat=Qt.TextFormat.RichText, wordWrap=True)
-        self.setMinimumWidth(40)
-        self.setTextInteractionFlags(Qt.TextInteractionFlag.LinksAccessibleByMouse)
-        self.caption, self._pointable, self._at = "", False, _NO_WORD
-        self.linkHovered.connect(lambda link: self._point(int(link) if link else self._at))
-        theme().changed.connect(self._draw)
-
-    def show_caption(self, caption: str, pointable: bool) -> None:
-        if (caption, pointable) != (self.caption, self._pointable):
-            self.caption, self._pointable = caption, pointable
-            self.setAccessibleName(caption)
-            self.setFocusPolicy(Qt.FocusPolicy.TabFocus if pointable else Qt.FocusPolicy.NoFocus)
-            self._point(_NO_WORD)
-            self._draw()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        steps: dict[int, int] = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
-        if self._pointable and (step := steps.get(event.key())):
-            self._point((self._at + step) % len(self.caption.split()))
-        else:
-            super().keyPressEvent(event)
-
-    def focusInEvent(self, event: QFocusEvent) -> None:
-        self._point(0)
-
-    def focusOutEvent(self, event: QFocusEvent) -> None:
-        self._point(_NO_WORD)
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self._point(_NO_WORD)
-
-    def _point(self, at: int) -> None:
-        if at != self._at:
-            self._at = at
-            self._draw()
-            self.pointed.emit(at)
-
-    def _draw(self) -> None:
-        colours = theme().colours
-
-        def linked(at: int, word: str) -> str:
-            lit = f"color: {colours.accent}; background: {colours.accent_soft}"
-            look = lit if at == self._at else f"color: {colours.text}"
-            return f'<a href="{at}" style="text-decoration: none; {look}">{word}</a>'
-
-        words = list(map(escape, self.caption.split()))
-        self.setText(" ".join(map(linked, range(len(words)), words) if self._pointable else words))
+    def _undo_reset(self, typed: str, entry: Entry | None) -> None:
+        self.field.clearFocus()
+        self._save(typed, entry)

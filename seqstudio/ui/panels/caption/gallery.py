@@ -1,150 +1,48 @@
-"""The list of photos: thumbnails with their captions, and search and replace above them."""
+"""The list of photos, with its search, filter and sort, and Replace all."""
 
 import re
-from collections import OrderedDict
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtCore import QObject, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPainterPath
-from PySide6.QtWidgets import QLineEdit, QListView, QStyle, QStyledItemDelegate, QWidget
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QListView, QMenu, QWidget
 
 from seqstudio.core.errors import UserError
-from seqstudio.core.jobs import Event, Monitor, Partial
 from seqstudio.core.wording import counted
-from seqstudio.data.images import read_photo
-from seqstudio.tasks.caption.store import Photo
-from seqstudio.ui.panels.caption.photo_list import Entry, PhotoList
-from seqstudio.ui.theme import theme
+from seqstudio.models.shared import MINILM
+from seqstudio.tasks.caption.entry import Entry
+from seqstudio.tasks.caption.meaning import meaning_available
+from seqstudio.tasks.caption.search import SearchIndex
+from seqstudio.ui.panels.caption.photo_list import PhotoList
+from seqstudio.ui.panels.caption.rows import FILTERS, SORTS, GalleryModel, RowDelegate
+from seqstudio.ui.panels.caption.searching import Found, PhotoSearch
+from seqstudio.ui.panels.caption.session import GalleryView, Place
+from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import (
-    STRETCH,
     button,
-    check_box,
     column,
+    combo,
+    delayed,
     frame,
     icon_button,
     label,
+    menu_button,
     row,
     styled,
 )
-from seqstudio.ui.workers import Runner
 
-_PADDING, _CAPTION_LINES = 6, 3
-_THUMBNAIL_SIDE = 200
-# A few screens' worth, so that memory does not grow with the collection.
-_MOST_CACHED, _MOST_WAITING = 100, 16
-
-
-def read_image(path: Path, side: int) -> QImage:
-    """A photo as a Qt image that fits a square of this side."""
-    photo = read_photo(path, side // 2)
-    photo.thumbnail((side, side))
-    layout = QImage.Format.Format_RGB888
-    return QImage(photo.tobytes(), photo.width, photo.height, 3 * photo.width, layout).copy()
-
-
-class _Thumbnails(QObject):
-    """A cache of thumbnails, which reads those on the screen in the background."""
-
-    arrived = Signal()
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._cache: OrderedDict[Photo, QImage] = OrderedDict()
-        self._wanted: dict[Photo, None] = {}
-        self._runner = Runner(self)
-        self._runner.reported.connect(self._take)
-
-    def get(self, photo: Photo) -> QImage:
-        """The photo's thumbnail: a null image until it has been read, or if it cannot be."""
-        if photo in self._cache:
-            self._cache.move_to_end(photo)
-            return self._cache[photo]
-        self._wanted[photo] = None
-        self._read_wanted()
-        return QImage()
-
-    def _read_wanted(self) -> None:
-        if self._runner.busy:
-            return
-        photos = [photo for photo in self._wanted if photo not in self._cache][-_MOST_WAITING:]
-        self._wanted = {}
-
-        def read(monitor: Monitor) -> None:
-            for photo in photos:
-                monitor.check()
-                image = QImage()
-                with suppress(UserError):
-                    image = read_image(photo.path, _THUMBNAIL_SIDE)
-                monitor.report(Partial((photo, image)))
-
-        if photos:
-            self._runner.run(read, lambda _: self._read_wanted())
-
-    def _take(self, event: Event) -> None:
-        if isinstance(event, Partial):
-            photo, self._cache[photo] = event.value
-            while len(self._cache) > _MOST_CACHED:
-                self._cache.popitem(last=False)
-            self.arrived.emit()
-
-
-class _RowDelegate(QStyledItemDelegate):
-    def __init__(self, view: QListView, photo_list: PhotoList) -> None:
-        super().__init__(view)
-        self._photo_list, self._thumbnails = photo_list, _Thumbnails(self)
-        self._thumbnails.arrived.connect(view.viewport().update)
-
-    def sizeHint(self, option: Any, index: Any) -> QSize:
-        return QSize(100, (1 + _CAPTION_LINES) * option.fontMetrics.lineSpacing() + 2 * _PADDING)
-
-    def paint(self, painter: QPainter, option: Any, index: Any) -> None:
-        entry, colours = self._photo_list.entries[index.row()], theme().colours
-        painter.save()
-        painter.setRenderHints(
-            QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
-        )
-        if option.state & QStyle.StateFlag.State_Selected:
-            focused = option.state & QStyle.StateFlag.State_HasFocus
-            painter.setPen(QColor(colours.accent if focused else colours.accent_soft))
-            painter.setBrush(QColor(colours.accent_soft))
-            painter.drawRoundedRect(QRectF(option.rect).adjusted(0.5, 0.5, -0.5, -0.5), 8, 8)
-        inner = option.rect.adjusted(_PADDING, _PADDING, -_PADDING, -_PADDING)
-        self._paint_text(painter, inner.adjusted(inner.height() + 10, 0, 0, 0), entry)
-        self._paint_thumbnail(painter, QRectF(inner.x(), inner.y(), *[inner.height()] * 2), entry)
-        painter.restore()
-
-    def _paint_text(self, painter: QPainter, rect: QRect, entry: Entry) -> None:
-        colours, metrics = theme().colours, painter.fontMetrics()
-        status = "✓ Checked" if entry.checked else "Edited" if entry.review else ""
-        painter.setPen(QColor(colours.accent))
-        painter.drawText(rect, Qt.AlignmentFlag.AlignRight, status)
-        room = rect.width() - metrics.horizontalAdvance(f" {status}")
-        painter.setPen(QColor(colours.muted))
-        painter.drawText(
-            rect, 0, metrics.elidedText(entry.name, Qt.TextElideMode.ElideMiddle, room)
-        )
-        text = " ".join((entry.caption or entry.error or "No caption yet").split())
-        # Wrapping wastes some of each line.
-        room = round(0.85 * _CAPTION_LINES * rect.width())
-        faded = colours.error if entry.error else colours.faint
-        painter.setPen(QColor(colours.text if entry.caption else faded))
-        painter.drawText(
-            rect.adjusted(0, metrics.lineSpacing(), 0, 0),
-            Qt.TextFlag.TextWordWrap,
-            metrics.elidedText(text, Qt.TextElideMode.ElideRight, room),
-        )
-
-    def _paint_thumbnail(self, painter: QPainter, rect: QRectF, entry: Entry) -> None:
-        corners, image = QPainterPath(), self._thumbnails.get(entry.photo)
-        corners.addRoundedRect(rect, 6, 6)
-        painter.fillPath(corners, QColor(theme().colours.hover))
-        side = min(image.width(), image.height())
-        middle = QRectF((image.width() - side) / 2, (image.height() - side) / 2, side, side)
-        painter.setClipPath(corners, Qt.ClipOperation.IntersectClip)
-        painter.drawImage(rect, image, middle)
+_REFRESH_MILLISECONDS = 1000
+_MOST_FOLDERS = 30
+_SEARCH_HELP = (
+    "Words in any order: cat camera\n"
+    'Words that follow each other: "red car"\n'
+    "Only in keywords or file names: keyword:beach, name:2024"
+)
 
 
 class _ListView(QListView):
@@ -161,93 +59,289 @@ class _ListView(QListView):
 
 
 class Gallery(QWidget):
-    """The list of open photos, with search and replace."""
+    """The list of the open photos, or of those that a search found.
+
+    An edit never takes a row away or moves it, or the photo in hand would vanish.
+    """
 
     chosen = Signal()
+    """Another photo is the chosen one, or none is."""
+    view_changed = Signal()
+    search_left = Signal()
 
-    def __init__(self, photo_list: PhotoList, banner: Banner) -> None:
+    def __init__(self, photo_list: PhotoList, finder: PhotoSearch, banner: Banner) -> None:
         super().__init__()
-        self._photo_list, self._banner = photo_list, banner
+        self._photo_list, self._finder, self._banner = photo_list, finder, banner
+        self.entry: Entry | None = None
+        self._found: Found | None = None
+        self._before_search: Place | None = None
+        self._on_arrival: Place | None = None
+        """Where to go when a new search has its result. None to stay, as for a repeated one."""
+        self._meaning_declined = False
+        self.model = GalleryModel(self)
         self.list = styled(_ListView(), "plain")
         self.list.setAccessibleName("Photos")
         self.list.setUniformItemSizes(True)
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setModel(photo_list)
-        self.list.setItemDelegate(_RowDelegate(self.list, photo_list))
+        self.list.setModel(self.model)
+        self.list.setItemDelegate(RowDelegate(self.list, self.model))
         self.search, self.replacement = _field("Search"), _field("Replace with")
+        self.search.setToolTip(_SEARCH_HELP)
+        self.search.installEventFilter(self)
+        self.scope, self.filter, self.sort = map(combo, ("Where to search", "Show", "Sort by"))
+        self.scope.addItems(["In these photos", "In all captioned folders"])
+        for box, names in ((self.filter, FILTERS), (self.sort, SORTS)):
+            for name in names:
+                box.addItem(name, name)
         self.replace_button = button("Replace all", self._replace_all)
+        self.meaning_offer, self.count = DownloadOffer(), label(role="muted", wrap=True)
+        self.search_menu = menu_button("More", role="quiet")
+        self.search_menu.setAccessibleName("More about searching")
+        self._refresher = delayed(self, _REFRESH_MILLISECONDS, self._refresh)
+        self._lay_out()
+        self._connect()
+
+    def _lay_out(self) -> None:
         self._replacing = frame(row((self.replacement, 1), self.replace_button, gap=6))
         self._replacing.hide()
+        self._scoping = frame(row((self.scope, 1), self.search_menu, gap=4))
         opener = icon_button("Replace", self._toggle_replacing, "find-replace")
-        self.unchecked_only = check_box("Hide checked")
-        self.count = label(role="muted")
-        self.setLayout(
-            column(
-                row((self.search, 1), opener, gap=4),
-                self._replacing,
-                (self.list, 1),
-                row(self.count, STRETCH, self.unchecked_only),
-                gap=6,
-            )
+        tools = column(
+            row((self.search, 1), opener, gap=4),
+            self._replacing,
+            self._scoping,
+            row((self.filter, 1), (self.sort, 1), gap=6),
+            gap=6,
         )
-        self.list.selectionModel().currentChanged.connect(self.chosen)
+        self.setLayout(column(frame(tools, "tools"), (self.list, 1), self.count, gap=6))
+
+    def _connect(self) -> None:
+        self.list.selectionModel().currentChanged.connect(self._current_changed)
         self.list.check_pressed.connect(self.toggle_check)
-        self.search.textChanged.connect(self.filter)
+        self.list.verticalScrollBar().valueChanged.connect(self.view_changed)
+        self.search.textChanged.connect(self._query_changed)
+        self.scope.currentIndexChanged.connect(self._query_changed)
         self.search.returnPressed.connect(self.list.setFocus)
         self.replacement.returnPressed.connect(self.replace_button.click)
-        self.unchecked_only.toggled.connect(self.filter)
-        photo_list.dataChanged.connect(self._show_count)
+        self.filter.currentIndexChanged.connect(lambda: self._arrange(self._chosen_place()))
+        self.sort.currentIndexChanged.connect(lambda: self._arrange(Place()))
+        menu = self.search_menu.menu()
+        menu.aboutToShow.connect(partial(self._fill_search_menu, menu))
+        self.meaning_offer.arrived.connect(self._finder.add_meanings)
+        self.meaning_offer.declined.connect(self._decline_meaning)
+        self._photo_list.changed.connect(self._recount)
+        self._photo_list.captioned.connect(self._refresh_soon)
+        self._finder.found.connect(self._show_found)
+        self._finder.forgotten.connect(self._show_forgotten)
+        self._finder.outdated.connect(self._refresh_soon)
 
     @property
-    def entry(self) -> Entry | None:
-        index = self.list.currentIndex()
-        return self._photo_list.entries[index.row()] if index.isValid() else None
+    def everywhere(self) -> bool:
+        return self.scope.currentIndex() == 1
 
-    def start(self) -> None:
-        self.search.clear()
-        self.unchecked_only.setChecked(False)
-        self.filter()
+    @property
+    def is_searching(self) -> bool:
+        return bool(self.search.text().strip())
 
-    def filter(self) -> None:
-        """Hide what does not match. Not after an edit, or the photo in hand would vanish."""
-        wanted, hiding = self.search.text().casefold(), self.unchecked_only.isChecked()
-        for at, entry in enumerate(self._photo_list.entries):
-            found = wanted in f"{entry.name}\n{entry.caption or entry.error}".casefold()
-            if (hidden := not found or (hiding and entry.checked)) != self.list.isRowHidden(at):
-                self.list.setRowHidden(at, hidden)
-        self.replace_button.setEnabled(bool(wanted.strip()))
-        if not self.entry or self.list.isRowHidden(self.list.currentIndex().row()):
-            self._go_to(0)
-        self._show_count()
+    def view(self) -> GalleryView:
+        return GalleryView(
+            place=self._on_arrival or self._place(),
+            before_search=self._before_search,
+            sort=self.sort.currentData(),
+            filter=self.filter.currentData(),
+            search=self.search.text(),
+            everywhere=self.everywhere,
+        )
+
+    def start(self, view: GalleryView) -> None:
+        """Show the photos that were just opened."""
+        is_empty = not self._photo_list.entries
+        for box, index in (
+            (self.scope, int(view.everywhere or is_empty)),
+            (self.filter, self.filter.findData(view.filter)),
+            (self.sort, self.sort.findData(view.sort)),
+        ):
+            with QSignalBlocker(box):
+                box.setCurrentIndex(max(index, 0))
+        with QSignalBlocker(self.search):
+            self.search.setText(view.search)
+        self.scope.setEnabled(not is_empty)
+        self.model.forget()
+        self.model.set_photos([])
+        self._show_rows([], Place())
+        self._before_search = (view.before_search or Place()) if self.is_searching else None
+        self._show_query(view.place)
 
     def toggle_check(self) -> None:
-        if (entry := self.entry) and not self.list.isRowHidden(self.list.currentIndex().row()):
+        if entry := self.entry:
             self._photo_list.check(entry, not entry.checked)
             if entry.checked:
                 self.advance()
 
     def advance(self) -> None:
-        self._go_to(self.list.currentIndex().row() + 1)
-        if self.unchecked_only.isChecked():
-            self.filter()
+        """Go on to the next photo. Those that no longer pass the filter go."""
+        at = self.list.currentIndex().row() + 1
+        if at < len(self.model.shown):
+            self.list.setCurrentIndex(self.model.index(at))
+        if rows := self.model.still_passing(self.filter.currentData(), self.entry):
+            self._show_rows(rows, None)
 
-    def _go_to(self, first: int) -> None:
-        rows = (
-            at
-            for at in range(first, len(self._photo_list.entries))
-            if not self.list.isRowHidden(at)
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
+            return False
+        if event.key() == Qt.Key.Key_Escape:
+            self.search.clear()
+            self.search_left.emit()
+        elif event.key() != Qt.Key.Key_Down:
+            return False
+        self.list.setFocus()
+        return True
+
+    def _place(self) -> Place:
+        return self._chosen_place(self.list.verticalScrollBar().value())
+
+    def _chosen_place(self, scroll: int | None = None) -> Place:
+        return Place(chosen=str(self.entry.photo.path) if self.entry else "", scroll=scroll)
+
+    def _query_changed(self) -> None:
+        if self.is_searching:
+            self._before_search = self._before_search or self._place()
+            self._show_query(Place())
+        else:
+            place, self._before_search = self._before_search or self._place(), None
+            self._show_query(place)
+
+    def _show_query(self, place: Place) -> None:
+        searching = self.is_searching
+        self._scoping.setVisible(searching or not self._photo_list.entries)
+        self.search.setPlaceholderText(
+            "Search all captioned folders" if self.everywhere else "Search"
         )
-        if (at := next(rows, None)) is not None:
-            self.list.setCurrentIndex(self._photo_list.index(at))
+        self.sort.setItemText(0, "Best match" if searching else "Name")
+        self.replace_button.setEnabled(searching and not self.everywhere)
+        self.replace_button.setToolTip("Whole words, in the captions of the open photos")
+        if searching:
+            self._on_arrival = place
+            self._finder.search(self.search.text(), self.everywhere)
+            self.view_changed.emit()
+        else:
+            self._finder.stop()
+            self._found = self._on_arrival = None
+            self.meaning_offer.withdraw()
+            self.model.set_photos(self._photo_list.entries)
+            self._arrange(place)
 
-    def _show_count(self) -> None:
-        entries = self._photo_list.entries
-        text = f"{sum(entry.checked for entry in entries):,} of {len(entries):,} checked"
-        if self.search.text():
-            found = sum(not self.list.isRowHidden(at) for at in range(len(entries)))
-            text = f"{found:,} of {len(entries):,} found"
-        self.count.setText(text)
+    def _show_found(self, found: Found) -> None:
+        place, self._on_arrival, self._found = self._on_arrival, None, found
+        entries = found.entries
+        if place is None and self.entry and self.entry not in entries:
+            at = self.list.currentIndex().row()
+            entries = [*entries[:at], self.entry, *entries[at:]]
+        self.model.set_photos(entries, found.similar)
+        self._arrange(place)
+        if not found.entries and not self._meaning_declined:
+            self._offer_meaning()
+
+    def _refresh_soon(self) -> None:
+        if not self._refresher.isActive():
+            self._refresher.start()
+
+    def _refresh(self) -> None:
+        """Take in the captions that have arrived, and keep the chosen photo where it is."""
+        if not self.is_searching:
+            self._arrange(None)
+        elif self._finder.busy:
+            self._refresh_soon()
+        else:
+            self._finder.search(self.search.text(), self.everywhere)
+
+    def _arrange(self, place: Place | None) -> None:
+        kept = self.entry if place is None else None
+        wanted, order = self.filter.currentData(), self.sort.currentData()
+        self._show_rows(self.model.arranged(wanted, order, kept), place)
+
+    def _show_rows(self, rows: list[Entry], place: Place | None) -> None:
+        """Show these rows at a place. With None, the chosen one stays where it is on the screen."""
+        if place is not None or rows != self.model.shown:
+            bar, chosen = self.list.verticalScrollBar(), self.entry
+            was_at, scroll = self.list.currentIndex().row(), bar.value()
+            if place is not None:
+                chosen = self._photo_list.entry_at(Path(place.chosen))
+            at = rows.index(chosen) if chosen in rows else 0
+            self.model.show(rows)
+            self.list.setCurrentIndex(self.model.index(at))
+            self.list.executeDelayedItemsLayout()
+            if place is None:
+                bar.setValue(scroll + (at - max(was_at, 0)) * self.list.sizeHintForRow(0))
+            elif place.scroll is not None and chosen in rows:
+                bar.setValue(place.scroll)
+            else:
+                self.list.scrollTo(self.model.index(at))
+            self._current_changed()
+        self._show_counts()
+
+    def _current_changed(self) -> None:
+        index = self.list.currentIndex()
+        entry = self.model.shown[index.row()] if index.isValid() else None
+        if entry is not self.entry or entry is None:
+            self.entry = entry
+            self.chosen.emit()
+        self.view_changed.emit()
+
+    def _recount(self, changed: Sequence[Entry]) -> None:
+        self.model.recount(changed)
+        self.list.viewport().update()
+        self._show_counts()
+
+    def _show_counts(self) -> None:
+        count, total = self.model.count, len(self._photo_list.entries)
+        for at, name in enumerate(FILTERS):
+            self.filter.setItemText(at, f"{name} ({count(name):,})")
+        if not (found := self._found):
+            parts = [f"{count('Checked'):,} of {total:,} checked"] if total else []
+        elif not self.everywhere:
+            parts = [f"{found.total:,} of {total:,} found"]
+        elif found.total > len(found.entries):
+            parts = [f"The best {len(found.entries):,} of {found.total:,} found"]
+        else:
+            parts = [f"{found.total:,} found in all folders"]
+        if found and found.similar:
+            parts.append(f"{len(found.similar):,} by meaning")
+        elif doubtful := count("Doubtful"):
+            parts.append(f"{doubtful:,} doubtful")
+        self.count.setText(" · ".join(parts))
+
+    def _offer_meaning(self) -> None:
+        if not meaning_available():
+            reason = "With MiniLM, a search also finds captions that say it in other words."
+            self.meaning_offer.offer(reason, *MINILM.files)
+
+    def _decline_meaning(self) -> None:
+        self._meaning_declined = True
+
+    def _fill_search_menu(self, menu: QMenu) -> None:
+        menu.clear()
+        if not meaning_available():
+            menu.addAction("Search by meaning too…", self._offer_meaning)
+        try:
+            with closing(SearchIndex()) as index:
+                folders = Counter(index.folders()).most_common(_MOST_FOLDERS)
+        except UserError as error:
+            self._banner.show_error(str(error))
+            return
+        forgetting = menu.addMenu("Leave a folder out of searches")
+        forgetting.setEnabled(bool(folders))
+        for folder, count in sorted(folders):
+            title = f"{folder} ({count:,})".replace("&", "&&")
+            forgetting.addAction(title, partial(self._finder.forget, folder))
+
+    def _show_forgotten(self, folder: Path, count: int) -> None:
+        self._banner.show_note(
+            f"Searches leave out the {counted(count, 'photo')} in {folder} until you open it "
+            "again. Their captions are kept."
+        )
+        self._query_changed()
 
     def _toggle_replacing(self) -> None:
         self._replacing.setVisible(self._replacing.isHidden())

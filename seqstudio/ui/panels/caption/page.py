@@ -1,45 +1,46 @@
 """Caption: drop, open or paste photos, and review what is written about them."""
 
-from collections.abc import Sequence
-from contextlib import closing
+import re
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QMimeData, Signal
-from PySide6.QtGui import QImage, QKeySequence, QShortcut
-from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QStackedWidget, QTextBrowser, QWidget
+from PySide6.QtCore import QMimeData, Qt, QTimer
+from PySide6.QtGui import QImage, QKeySequence, QPaintEvent, QShortcut
+from PySide6.QtWidgets import QApplication, QMenu, QStackedWidget, QTextBrowser, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Done, Failed, Monitor, Outcome, Partial, Stopped, run_job
 from seqstudio.core.paths import content_hash, library_folder, replace, scratch_beside
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.files import PHOTO_SUFFIXES
-from seqstudio.models.downloads import all_on_disk
-from seqstudio.models.registry import declared_models
-from seqstudio.models.spec import ModelSpec
-from seqstudio.tasks.caption.captioner import CaptionResult, Draft
+from seqstudio.data.files import PHOTO_SUFFIXES, files_below
+from seqstudio.tasks.caption.captioner import Draft
+from seqstudio.tasks.caption.entry import Selection
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.scoring import CaptionEvaluation
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Photo, list_photos
-from seqstudio.tasks.caption.task import LEAST_PHOTOS, TASK, VGG16
+from seqstudio.tasks.caption.store import CaptionBatch, Photo, Position, list_photos
+from seqstudio.tasks.caption.task import LEAST_PHOTOS, TASK
+from seqstudio.tasks.caption.variants import Variant
 from seqstudio.training.evaluation import evaluate
 from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter, local_paths, save_text
-from seqstudio.ui.page import ModelPicker, UsePage
+from seqstudio.ui.page import UsePage
+from seqstudio.ui.panels.caption import session
+from seqstudio.ui.panels.caption.choices import ModelChoices, VggPicker
 from seqstudio.ui.panels.caption.detail import PhotoDetail
 from seqstudio.ui.panels.caption.exporter import CaptionExporter
 from seqstudio.ui.panels.caption.gallery import Gallery
-from seqstudio.ui.panels.caption.photo_list import PhotoList, Reviews
+from seqstudio.ui.panels.caption.photo_list import Loaded, PhotoList, load
+from seqstudio.ui.panels.caption.searching import PhotoSearch
+from seqstudio.ui.panels.caption.session import GalleryView
 from seqstudio.ui.state import recall, remember
-from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.basics import (
     STRETCH,
     DropZone,
     button,
-    check_box,
     column,
-    combo,
+    delayed,
     frame,
     label,
     menu_button,
@@ -47,92 +48,140 @@ from seqstudio.ui.widgets.basics import (
     side_card,
 )
 from seqstudio.ui.widgets.exporter import JobDialog
-from seqstudio.ui.widgets.form import SettingsForm
 
-_LAST = "caption/last-opened"
-
-Results = dict[str, list[CaptionResult]]
-"""By model."""
+_CHOICES_OPEN = "caption/choices-open"
+_SAVE_MILLISECONDS = 500
 
 
 class CaptionPage(UsePage):
     """The Caption task's Use page."""
 
     lists_methods = False
+    picker_type = VggPicker
+    picker: VggPicker
 
     def __init__(self) -> None:
         super().__init__(TASK.name)
-        self._opening = False
-        self._models: list[str] = []
+        self._opening = self._was_painted = False
+        self._expected: list[Variant] = []
         self.photo_list = PhotoList(self)
-        self.gallery, self.detail = (
-            Gallery(self.photo_list, self.banner),
-            PhotoDetail(self.photo_list),
-        )
-        self.choices = ModelChoices(self.picker)
+        self.finder = PhotoSearch(self.photo_list, self)
+        self.choices = ModelChoices(self.picker, self.banner)
+        self.choices_button = button("Captioners", self._toggle_choices, "quiet", "tune-variant")
+        self.choices_button.setToolTip("Show or hide the choice of captioners")
+        self.header = frame(row(self.choices.styles, self.choices_button), "tools")
+        self.gallery = Gallery(self.photo_list, self.finder, self.banner)
+        self.detail = PhotoDetail(self.photo_list)
         self.exporter = CaptionExporter(self.photo_list, self.banner)
         self.sample_button = button("Try a sample", lambda: self.open_paths([sample_photo()]))
         self.copy_button = button("Copy", self.copy)
         self.train_button = button("Train on these", self._train)
         self.train_button.setToolTip("Make a training set of the edited and checked captions")
-        last = [Path(name) for name in recall(_LAST, list[str]())]
-        again = [button("Reopen the last photos", partial(self.open_paths, last))] if last else []
-        self._stack = QStackedWidget()
+        self._saver = delayed(self, _SAVE_MILLISECONDS, self._save_view)
+        self._lay_out()
+        self._connect()
+        self._show_gallery(False)
+
+    def _lay_out(self) -> None:
+        self._stack, self._beside = QStackedWidget(), QStackedWidget()
         self._stack.addWidget(
             DropZone(
                 "image-outline",
                 "Drop a photo here",
                 "Or paste one. Several photos or a whole folder work too.",
                 self.sample_button,
-                *again,
+                button("Search captioned photos", self.search),
             )
         )
-        shown = row((self.gallery, 4), (self.detail, 5), gap=14, margin=12)
+        self.nothing = label(role="muted", wrap=True)
+        self.nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._way_out = button("", self._widen)
+        empty = column(STRETCH, self.nothing, row(STRETCH, self._way_out, STRETCH), STRETCH)
+        self._beside.addWidget(self.detail)
+        self._beside.addWidget(frame(empty))
+        self.gallery.setMaximumWidth(460)
+        shown = row((self.gallery, 1), (self._beside, 2), gap=14, margin=12)
         self._stack.addWidget(frame(shown, "card"))
         scorer = menu_button("Score on captioned photos")
         scoring = scorer.menu()
         scoring.aboutToShow.connect(partial(self._offer_scoring, scoring))
+        self._side = side_card(column(self.choices, STRETCH, scorer), 270)
         opener = menu_button("Open", {}, "primary", "folder-open-outline")
         opening = opener.menu()
         kinds = file_filter("Photos", PHOTO_SUFFIXES)
         opening.addAction("Photos…", lambda: self.open_paths(choose_files(self, "Open", kinds)))
         opening.addAction("A folder…", lambda: self.open_paths(choose_folder(self, "Open")))
-        side = side_card(column(self.choices, STRETCH, scorer), 270)
+        opening.addSeparator()
+        opening.addAction("Search captioned photos", partial(self.search, everywhere=True))
+        self._close_action = opening.addAction("Close these photos", self.close_photos)
+        offers = *self.choices.offers, self.gallery.meaning_offer, self.detail.translator.offer
         self.lay_out(
-            column(*self.choices.offers, (row((self._stack, 1), side, gap=12), 1), gap=10),
+            column(*offers, (row((self._stack, 1), self._side, gap=12), 1), gap=10),
             self.train_button,
             self.copy_button,
             self.exporter,
             button("Paste", self.paste),
             opener,
         )
-        self._connect()
-        self._enable_actions()
 
     def _connect(self) -> None:
         self.choices.changed.connect(self.run)
         self.runner.ended.connect(self._ended)
+        self.finder.failed.connect(self.banner.show_failure)
         self.photo_list.failed.connect(self.banner.show_error)
         self.photo_list.noted.connect(self.banner.show_note)
         self.photo_list.withdrawn.connect(self.banner.withdraw)
-        self.photo_list.dataChanged.connect(self._enable_actions)
+        self.photo_list.changed.connect(self._enable_actions)
         self.gallery.chosen.connect(self._show_chosen)
+        self.gallery.view_changed.connect(self._saver.start)
+        self.gallery.search_left.connect(self._leave_search)
         self.gallery.list.edit_pressed.connect(self.detail.edit)
         self.detail.accepted.connect(self.gallery.advance)
-        self.detail.left.connect(self.gallery.list.setFocus)
-        QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(
-            self.gallery.search.setFocus
-        )
+        self.detail.left.connect(self._focus_photos)
+        QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._was_painted:
+            self._was_painted = True
+            QTimer.singleShot(0, self, self._after_first_paint)
+
+    def shut_down(self) -> None:
+        if self._saver.isActive():
+            self._save_view()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         if paths:
+            paths = [path.absolute() for path in paths]
             self.banner.clear()
-            self.runner.run(partial(_open, paths), partial(self._show_photos, paths))
+            work = partial(_open, paths, self._select())
+            self.runner.run(work, partial(self._opened, paths))
             self._opening = True
 
+    def close_photos(self) -> None:
+        """Go back to the empty page. Every caption is kept."""
+        self.runner.stop()
+        self.banner.clear()
+        session.remember_paths([])
+        self._show_photos(Loaded([], Position()), GalleryView())
+
+    def search(self, everywhere: bool = False) -> None:
+        """Put the cursor in the search field. With no gallery open, it searches all folders."""
+        if not self.photo_list.entries and self._stack.currentIndex() == 0:
+            self._select()
+            self.gallery.start(GalleryView())
+        if everywhere or len(self.photo_list.entries) == 1:
+            self.gallery.scope.setCurrentIndex(1)
+        self._show_gallery(True)
+        self.gallery.search.setFocus()
+        self.gallery.search.selectAll()
+
+    def use_model(self, name: str) -> None:
+        self.choices.use(name)
+        self._side.show()
+
     def copy(self) -> None:
-        if (entry := self.gallery.entry) and entry.caption:
-            QApplication.clipboard().setText(entry.caption)
+        if caption := self.detail.caption:
+            QApplication.clipboard().setText(caption)
 
     def paste(self) -> None:
         self.open_mime(QApplication.clipboard().mimeData())
@@ -147,70 +196,164 @@ class CaptionPage(UsePage):
             self.banner.show_error("The clipboard holds no photo. Copy one, then paste again.")
 
     def run(self) -> None:
-        """Caption the open photos. Stored captions are shown at once, and not made again."""
-        if not self.photo_list.entries or self._opening:
+        """Caption the open photos that lack a caption by the captioners as they are now set."""
+        if self._opening:
+            return
+        self._select()
+        if not (entries := self.photo_list.entries):
             return
         self.banner.clear()
         self.choices.offer_downloads()
-        self._models = self.choices.usable()
-        general = self.choices.general_model
-        self.photo_list.general = general.name
-        self.photo_list.forget_captions()
-        self.detail.general_heading.setText(f"General caption · {general.label}")
-        self.detail.expect(self._models, running=True)
-        photos = [entry.photo for entry in self.photo_list.entries]
-        job = partial(_caption, photos, self._models, general.name, self.choices.request())
-        self.runner.run(job, self._show_results)
+        self.detail.expect(self._expected, running=True)
+        keys = {variant.model: variant.key for variant in self._expected}
+        wanted = {
+            model: [entry.photo for entry in entries if keys.get(model) not in entry.captions]
+            for model in self.choices.usable()
+        }
+        self.runner.run(partial(_caption, wanted, self.choices.request()))
         if not self.choices.vgg.isChecked() and not self.choices.general.isChecked():
+            self._side.show()
             self.banner.show_note("Both captioners are switched off. Tick one on the right.")
 
     def show_partial(self, value: Any) -> None:
         if isinstance(value, Draft):
             self.detail.show_draft(value)
         else:
-            self._show_results(value)
+            self.photo_list.add_captions(*value)
 
-    def _show_results(self, results: Results) -> None:
-        for model, own in results.items():
-            self.photo_list.add_captions(model, own)
+    def _after_first_paint(self) -> None:
+        self.finder.indexer.start()
+        if not self.runner.busy and self._stack.currentIndex() == 0:
+            self._reopen()
 
-    def _show_photos(self, paths: Sequence[Path], reviews: Reviews) -> None:
-        remember(_LAST, [str(path.absolute()) for path in paths])
-        self.photo_list.fill(reviews)
-        self.gallery.start()
-        self.gallery.setVisible(len(reviews) > 1)
-        self._stack.setCurrentIndex(1)
-        self.gallery.list.setFocus()
+    def _reopen(self) -> None:
+        """Show the gallery as it was left. No captioner starts unasked."""
+        paths, view = session.last_paths(), session.last_view()
+        if paths or view.search:
+            work = partial(_reopen, paths, session.last_errors(), self._select())
+            self.runner.run(work, partial(self._reopened, paths, view))
+            self._opening = True
+
+    def _reopened(self, paths: Sequence[Path], view: GalleryView, loaded: Loaded) -> None:
+        if paths and not loaded.entries:
+            self.banner.show_note(
+                f"The photos that you had open are not there now: {listed(paths, 2)}. "
+                "Their captions are kept.",
+                {"Look again": self._reopen, "Forget them": self.close_photos},
+            )
+            return
+        self._show_photos(loaded, view)
+        self.detail.expect(self._expected, running=False)
+        if left := self._left():
+            still = counted(left, "photo is", "photos are")
+            self.banner.show_note(f"{still} still to be captioned.", {"Resume": self.run})
+
+    def _opened(self, paths: list[Path], loaded: Loaded) -> None:
+        session.remember_paths(paths)
+        self._show_photos(loaded, GalleryView(sort=self.gallery.view().sort))
         self.run()
 
-    def _show_chosen(self) -> None:
-        self.detail.show_entry(self.gallery.entry)
+    def _select(self) -> Selection:
+        """Let the chosen captioners' captions count."""
+        selection, usable = self.choices.selection(), self.choices.usable()
+        chosen = selection.vgg, selection.general
+        self._expected = [variant for variant in chosen if variant and variant.model in usable]
+        self.photo_list.select(selection)
+        return selection
+
+    def _show_photos(self, loaded: Loaded, view: GalleryView) -> None:
+        self._select()
+        self.photo_list.fill(loaded)
+        self._show_gallery(len(loaded.entries) > 1 or bool(view.search))
+        self.gallery.start(view)
+        self._focus_photos()
+
+    def _show_gallery(self, shown: bool) -> None:
+        is_empty = not shown and not self.photo_list.entries
+        self.gallery.setVisible(shown)
+        self._stack.setCurrentIndex(0 if is_empty else 1)
+        self._side.setVisible(is_empty or recall(_CHOICES_OPEN, False))
+        self.first_field = self.gallery.list
         self._enable_actions()
 
+    def _toggle_choices(self) -> None:
+        self._side.setVisible(self._side.isHidden())
+        if self._stack.currentIndex():
+            remember(_CHOICES_OPEN, not self._side.isHidden())
+
+    def _focus_photos(self) -> None:
+        if self.isVisible():
+            self.take_focus()
+
+    def _leave_search(self) -> None:
+        if len(self.photo_list.entries) <= 1:
+            self._show_gallery(False)
+        self._focus_photos()
+
+    def _save_view(self) -> None:
+        self._saver.stop()
+        session.remember_view(self.gallery.view())
+
+    def _show_chosen(self) -> None:
+        gallery = self.gallery
+        self.detail.show_entry(gallery.entry)
+        self._beside.setCurrentIndex(0 if gallery.entry else 1)
+        if gallery.model.count("All"):
+            text, way = f"None of them is {gallery.filter.currentData().lower()}.", "Show all"
+        elif not gallery.is_searching:
+            text, way = "Search every photo that you have captioned, in any folder.", "Back"
+        elif gallery.everywhere:
+            text, way = "No captioned photo matches.", "Clear the search"
+        else:
+            text, way = "None of these photos matches.", "Search all captioned folders"
+        self.nothing.setText(text)
+        self._way_out.setText(way)
+        self._way_out.setAccessibleName(way)
+        self._enable_actions()
+
+    def _widen(self) -> None:
+        """The way out of an empty list, as `_show_chosen` names it."""
+        gallery = self.gallery
+        if gallery.model.count("All"):
+            gallery.filter.setCurrentIndex(0)
+        elif gallery.is_searching and not gallery.everywhere:
+            gallery.scope.setCurrentIndex(1)
+        else:
+            gallery.search.clear()
+            self._leave_search()
+
     def _enable_actions(self) -> None:
-        entry, entries = self.gallery.entry, self.photo_list.entries
-        self.copy_button.setEnabled(bool(entry and entry.caption))
+        entries = self.photo_list.entries
+        self.copy_button.setEnabled(bool(self.detail.caption))
         self.exporter.button.setEnabled(any(each.caption for each in entries))
         self.train_button.setVisible(len(entries) > 1)
+        self._close_action.setEnabled(bool(entries))
+
+    def _left(self) -> int:
+        """How many of the open photos still lack a caption that is expected."""
+        keys = {variant.key for variant in self._expected}
+        return sum(not e.error and not e.captions.keys() >= keys for e in self.photo_list.entries)
 
     def _ended(self, outcome: Outcome) -> None:
         opened, self._opening = self._opening, False
-        self.detail.expect(self._models, running=False)
-        entries, resume = self.photo_list.entries, {"Resume": self.run}
-        left = sum(
-            len(each.descriptions) < len(self._models) and not each.error for each in entries
-        )
-        unread = [each.name for each in entries if each.error]
+        if opened and isinstance(outcome, Done):
+            return
+        self.detail.expect(self._expected, running=False)
+        left, resume = self._left(), {"Resume": self.run}
+        unread = [each for each in self.photo_list.entries if each.error]
+        if not opened:
+            session.remember_errors({str(e.photo.path): [e.photo.digest, e.error] for e in unread})
         if isinstance(outcome, Stopped) and left:
             self.banner.show_note(f"Stopped with {counted(left, 'photo')} to go.", resume)
         elif isinstance(outcome, Failed) and opened and left:
             self.banner.show_error(outcome.message, resume)
-        elif isinstance(outcome, Done) and unread and not opened:
-            count = counted(len(unread), "file")
-            self.banner.show_error(f"{count} could not be read: {listed(unread)}.")
+        elif isinstance(outcome, Done) and unread:
+            count, names = counted(len(unread), "file"), listed(each.name for each in unread)
+            self.banner.show_error(f"{count} could not be read: {names}.")
 
     def _train(self) -> None:
-        if (count := len(self.photo_list.records(reviewed_only=True))) < LEAST_PHOTOS:
+        reviewed = (each for each in self.photo_list.entries if each.review)
+        if (count := sum(bool(each.caption.strip()) for each in reviewed)) < LEAST_PHOTOS:
             self.banner.show_note(
                 f"Training uses the captions that you edited or checked: {count} so far. It needs "
                 f"at least {LEAST_PHOTOS}, and a few hundred to be of use."
@@ -233,24 +376,42 @@ class CaptionPage(UsePage):
             menu.addAction(f"{model.replace('&', '&&')}…", partial(score, model))
 
 
-def _open(paths: Sequence[Path], monitor: Monitor) -> Reviews:
-    photos = list_photos(paths, monitor)
-    with closing(CaptionStore()) as store:
-        return store.reviews(photos)
+def _open(paths: Sequence[Path], selection: Selection, monitor: Monitor) -> Loaded:
+    photos = sorted(list_photos(paths, monitor), key=_natural_order)
+    return load(photos, selection, monitor)
 
 
-def _caption(
-    photos: list[Photo], models: list[str], general: str, request: CaptionRequest, monitor: Monitor
-) -> Results:
-    batches = {model: CaptionBatch(photos, model, request, monitor) for model in models}
-    results = {model: list(batch.done.values()) for model, batch in batches.items()}
-    monitor.report(Partial({model: own.copy() for model, own in results.items()}))
-    for model, batch in batches.items():
-        phase = "General captions" if model == general else "VGG captions"
+def _natural_order(photo: Photo) -> list[str]:
+    """The key that puts IMG_2 before IMG_10, as a file manager does."""
+    padded = re.sub(r"\d+", lambda number: number[0].zfill(20), photo.path.as_posix())
+    return padded.casefold().split("/")
+
+
+def _reopen(
+    paths: Sequence[Path], errors: Mapping[str, list[str]], selection: Selection, monitor: Monitor
+) -> Loaded:
+    """What is still there of the photos at these paths."""
+
+    def is_there(path: Path) -> bool:
+        return bool(files_below(path, PHOTO_SUFFIXES)) if path.is_dir() else path.exists()
+
+    loaded = _open(list(filter(is_there, paths)), selection, monitor)
+    for entry in loaded.entries:
+        match errors.get(str(entry.photo.path)):
+            case [entry.photo.digest, str(error)]:
+                entry.error = error
+    return loaded
+
+
+def _caption(wanted: Mapping[str, list[Photo]], request: CaptionRequest, monitor: Monitor) -> None:
+    """Caption each model's photos. Every result is reported with its variant, as it comes."""
+    batches = [CaptionBatch(photos, model, request, monitor) for model, photos in wanted.items()]
+    for batch in batches:
+        monitor.report(Partial((batch.variant, list(batch.done.values()))))
+    for batch in batches:
+        phase = "General captions" if batch.variant.general else "VGG captions"
         for result in batch.run(phase, monitor):
-            results[model].append(result)
-            monitor.report(Partial({model: [result]}))
-    return results
+            monitor.report(Partial((batch.variant, [result])))
 
 
 def _save_pasted(image: QImage, _monitor: Monitor) -> list[Path]:
@@ -260,83 +421,6 @@ def _save_pasted(image: QImage, _monitor: Monitor) -> list[Path]:
     if not image.save(str(scratch), None, 80):
         raise UserError("The pasted photo could not be saved. Check that the disk has room.")
     return [replace(scratch, scratch.with_name(f"pasted-{content_hash(scratch)[:10]}.png"))]
-
-
-class ModelChoices(QWidget):
-    """The choice of captioners, with their options. Its download `offers` go above the page."""
-
-    changed = Signal()
-
-    def __init__(self, picker: ModelPicker) -> None:
-        super().__init__()
-        self._picker = picker
-        self.general, self.vgg = self._switch("General caption"), self._switch("VGG caption")
-        self.styles, self.beam = (SettingsForm(CaptionRequest, [k]) for k in ("style", "beam"))
-        self.styles.set_values({"style": recall("caption/style", "short")})
-        self._ready = [spec for spec in declared_models() if spec.task == TASK.name]
-        self.general_picker, self._about = combo("General model"), label(role="muted", wrap=True)
-        self.general_picker.addItems([spec.label for spec in self._ready])
-        self.general_picker.setCurrentText(recall("caption/general", ""))
-        self.general_offer, self.vgg_offer = DownloadOffer(), DownloadOffer()
-        self.offers = (self.vgg_offer, self.general_offer)
-        picker.heading.hide()
-        general = frame(column(self.general_picker, self.styles, self._about, gap=8))
-        self.general_picker.setVisible(len(self._ready) > 1)
-        vgg = frame(column(picker, self.beam, picker.about, gap=8))
-        self.setLayout(
-            column(column(self.general, general, gap=8), column(self.vgg, vgg, gap=8), gap=18)
-        )
-        for switch, block, offer in (
-            (self.general, general, self.general_offer),
-            (self.vgg, vgg, self.vgg_offer),
-        ):
-            block.setVisible(switch.isChecked())
-            switch.toggled.connect(block.setVisible)
-            offer.arrived.connect(self.changed)
-            offer.declined.connect(partial(switch.setChecked, False))
-        self.styles.changed.connect(lambda: remember("caption/style", self.request().style))
-        for signal in (self.styles.changed, self.beam.changed, picker.changed):
-            signal.connect(self.changed)
-        self._general_chosen()
-        self.general_picker.currentIndexChanged.connect(self._general_chosen)
-
-    @property
-    def general_model(self) -> ModelSpec[Any]:
-        return self._ready[self.general_picker.currentIndex()]
-
-    def request(self) -> CaptionRequest:
-        return CaptionRequest(**self.styles.values(), **self.beam.values())
-
-    def usable(self) -> list[str]:
-        """The names of the captioners that are switched on and on disk, the quicker first."""
-        general = self.general_model
-        choices = (self.vgg, VGG16, self._picker.name), (self.general, general, general.name)
-        return [name for on, spec, name in choices if on.isChecked() and all_on_disk(spec.files)]
-
-    def offer_downloads(self) -> None:
-        general = self.general_model
-        more_right = f"General captions by {general.label} are more often right."
-        for switch, offer, spec, reason in (
-            (self.vgg, self.vgg_offer, VGG16, "VGG captions need the VGG16 network."),
-            (self.general, self.general_offer, general, more_right),
-        ):
-            if switch.isChecked() and not all_on_disk(spec.files):
-                offer.offer(reason, *spec.files)
-            else:
-                offer.withdraw()
-
-    def _general_chosen(self) -> None:
-        remember("caption/general", self.general_model.label)
-        self._about.setText(self.general_model.about)
-        self.styles.setVisible("style" in self.general_model.capabilities)
-        self.changed.emit()
-
-    def _switch(self, title: str) -> QCheckBox:
-        key, box = f"caption/{title}", check_box(title, "heading")
-        box.setChecked(recall(key, True))
-        box.toggled.connect(partial(remember, key))
-        box.toggled.connect(self.changed)
-        return box
 
 
 class ScoreDialog(JobDialog):

@@ -1,66 +1,51 @@
-"""The open photos with their captions, as a list model."""
+"""The open photos with their captions, and every change that the user makes to them."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from PySide6.QtCore import QAbstractListModel, QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from seqstudio.core.errors import UserError
-from seqstudio.tasks.caption.captioner import CaptionResult, Description
+from seqstudio.core.jobs import Monitor
+from seqstudio.data.photo_metadata import PhotoMetadata
+from seqstudio.tasks.caption.captioner import CaptionResult
+from seqstudio.tasks.caption.entry import EDITED, Entry, Selection, load_entries
 from seqstudio.tasks.caption.export import CaptionRecord
-from seqstudio.tasks.caption.store import CaptionStore, Photo, Review
+from seqstudio.tasks.caption.store import Annotations, CaptionStore, Photo, Position, Review
+from seqstudio.tasks.caption.variants import Variant
 
 Reviews = Mapping[Photo, Review | None]
 
 _SYNC_MILLISECONDS = 1000
 
 
-@dataclass
-class Entry:
-    """An open photo, with all that is known of it."""
+class Loaded(NamedTuple):
+    """Entries, and where the store ended just before they were read."""
 
-    photo: Photo
-    name: str
-    review: Review | None
-    descriptions: dict[str, Description] = field(default_factory=dict)
-    """By model. The first is the one whose caption counts."""
-    error: str = ""
-
-    @property
-    def caption(self) -> str:
-        if self.review:
-            return self.review.caption
-        return self.model_caption
-
-    @property
-    def model_caption(self) -> str:
-        return next((each.caption for each in self.descriptions.values()), "")
-
-    @property
-    def checked(self) -> bool:
-        return bool(self.review and self.review.checked)
-
-    @property
-    def source(self) -> str:
-        if self.review and self.review.edited:
-            return "edited"
-        return self.model_of(self.caption) or "earlier model"
-
-    def model_of(self, caption: str) -> str:
-        """The model that offers this caption. Empty if none does."""
-        return next(
-            (m for m, d in self.descriptions.items() if caption in (d.caption, *d.alternatives)), ""
-        )
+    entries: list[Entry]
+    position: Position
 
 
-class PhotoList(QAbstractListModel):
-    """The list model of the open photos. It saves each review at once."""
+def load(photos: Sequence[Photo], selection: Selection, monitor: Monitor) -> Loaded:
+    """What a `PhotoList` takes, read in a job."""
+    with closing(CaptionStore()) as store:
+        position = store.position()
+    return Loaded(load_entries(photos, selection, monitor), position)
 
+
+class PhotoList(QObject):
+    """The open photos, and those that a search found elsewhere. It saves each change at once."""
+
+    filled = Signal()
+    changed = Signal(object)
+    """These entries have changed."""
+    captioned = Signal()
+    """The models' captions have changed, and not by the user's hand."""
     failed = Signal(str)
     noted = Signal(str, object)
     """What became of a caption, and the buttons that bring back another."""
@@ -70,58 +55,95 @@ class PhotoList(QAbstractListModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.entries: list[Entry] = []
-        self.general = ""
-        """The name of the general captioner, which is more often right than the other."""
-        self._rows: dict[Path, int] = {}
+        """The open photos, by name."""
+        self.selection = Selection()
+        self._by_path: dict[Path, Entry] = {}
+        self._by_location: dict[bytes, Photo] = {}
         self._store = CaptionStore()
-        self._synced = 0
+        self._synced = Position()
         self._undoable: tuple[Photo, str] | None = None
         self._unsaved: dict[Photo, Review | None] = {}
+        self._unsaved_annotations: dict[Photo, Annotations] = {}
+        self._edited: set[Photo] = set()
         self._timer = QTimer(self, interval=_SYNC_MILLISECONDS)
         self._timer.timeout.connect(self.sync)
         self.destroyed.connect(self._store.close)
 
-    def rowCount(self, parent: Any = None) -> int:
-        return len(self.entries)
+    def entry_at(self, path: Path) -> Entry | None:
+        return self._by_path.get(path)
 
-    def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        if role != Qt.ItemDataRole.AccessibleTextRole:
-            return None
-        entry = self.entries[index.row()]
-        checked = ", checked" if entry.checked else ""
-        return f"{entry.name}{checked}: {entry.caption or entry.error}"
+    def known_entries(self) -> dict[bytes, Entry]:
+        """The open photos and those found elsewhere, by location."""
+        return {entry.photo.location: entry for entry in self._by_path.values()}
 
-    def fill(self, reviews: Reviews) -> None:
-        """Show these photos, each named by its path from the folder that holds them all."""
-        paths = [photo.path.absolute().parts for photo in reviews]
-        levels = zip(*(parts[:-1] for parts in paths), strict=False)
-        depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-        self.beginResetModel()
-        self.entries = [
-            Entry(photo, "/".join(parts[depth:]), review)
-            for (photo, review), parts in zip(reviews.items(), paths, strict=True)
-        ]
-        self._rows = {photo.path: row for row, photo in enumerate(reviews)}
-        self.endResetModel()
-        self._synced = 0
-        self._show(self._unsaved)
+    def fill(self, loaded: Loaded) -> None:
+        """Make these the open photos."""
+        self.entries, self._synced = loaded
+        self._by_path, self._by_location = {}, {}
+        self.adopt(loaded)
+        self.filled.emit()
+
+    def adopt(self, loaded: Loaded) -> None:
+        """Let these be edited too, though they may not be among the open photos."""
+        for entry in loaded.entries:
+            entry.selection = self.selection
+            self._by_path[entry.photo.path] = entry
+            self._by_location[entry.photo.location] = entry.photo
+        self._synced = Position(*map(min, self._synced, loaded.position))
+        self._show(self._unsaved, self._unsaved_annotations)
         self.sync()
         self._timer.start()
+
+    def select(self, selection: Selection) -> None:
+        """Let other captioners' captions count. No caption is dropped."""
+        if selection != self.selection:
+            self.selection = selection
+            for entry in self._by_path.values():
+                entry.selection = selection
+            self.changed.emit(list(self._by_path.values()))
+            self.captioned.emit()
+
+    def add_captions(self, variant: Variant, results: Sequence[CaptionResult]) -> None:
+        entries = [self._by_path[result.photo] for result in results]
+        for entry, result in zip(entries, results, strict=True):
+            entry.add(variant, result)
+        if entries:
+            self.changed.emit(entries)
+            self.captioned.emit()
+
+    def files_changed(self, files: Mapping[Photo, PhotoMetadata]) -> None:
+        """Take in photos as they are now that their metadata was written, with that metadata."""
+        entries = []
+        for photo, metadata in files.items():
+            if not (entry := self._by_path.get(photo.path)):
+                continue
+            before, entry.metadata = entry.photo, metadata
+            entry.photo = self._by_location[before.location] = photo
+            # What was typed while the file was written went to the photo as it was.
+            if before in self._edited and photo.digest != before.digest:
+                self._edited.add(entry.photo)
+                if not (entry.review and entry.review.photo_changed):
+                    self._unsaved[entry.photo] = entry.review
+                self._unsaved_annotations[entry.photo] = entry.annotations
+            entries.append(entry)
+        self._save()
+        self.changed.emit(entries)
 
     def sync(self) -> set[Photo]:
         """Take in what other windows have saved, and return the photos whose caption changed."""
         try:
-            if self._unsaved:
-                self._store.save_reviews(self._unsaved)
-                self._unsaved = {}
-            photos = (entry.photo for entry in self.entries)
-            stored, self._synced = self._store.changes(photos, self._synced)
+            self._write()
+            reviews, annotations, self._synced = self._store.changes(
+                self._by_location, self._synced
+            )
         except UserError:
             return set()  # Saving reports it.
-        entries = {photo: self.entries[self._rows[photo.path]] for photo in stored}
-        before = {photo: entry.caption for photo, entry in entries.items()}
-        self._show({p: review for p, review in stored.items() if review != entries[p].review})
-        return {photo for photo, entry in entries.items() if entry.caption != before[photo]}
+        known = self._by_path
+        reviews = {p: new for p, new in reviews.items() if new != known[p.path].review}
+        annotations = {p: new for p, new in annotations.items() if new != known[p.path].annotations}
+        before = {photo: known[photo.path].caption for photo in reviews}
+        self._show(reviews, annotations)
+        return {photo for photo, caption in before.items() if known[photo.path].caption != caption}
 
     def own_captions(self, entry: Entry) -> list[str]:
         """What the user has written for it before."""
@@ -131,38 +153,30 @@ class PhotoList(QAbstractListModel):
             self.failed.emit(str(error))
             return []
 
-    def forget_captions(self) -> None:
-        for entry in self.entries:
-            entry.descriptions, entry.error = {}, ""
-        self._changed(range(len(self.entries)))
-
-    def add_captions(self, model: str, results: Sequence[CaptionResult]) -> None:
-        rows = [self._rows[result.photo] for result in results]
-        for row, result in zip(rows, results, strict=True):
-            entry = self.entries[row]
-            entry.error = result.error
-            if not result.error:
-                new, old = {model: result.description}, entry.descriptions
-                entry.descriptions = new | old if model == self.general else old | new
-        self._changed(rows)
-
     def records(self, reviewed_only: bool = False, to_share: bool = False) -> list[CaptionRecord]:
         """The captions. Those `to_share` name each photo from the folder that holds them all."""
+        return self.records_job(reviewed_only, to_share)(Monitor())
+
+    def records_job(
+        self, reviewed_only: bool = False, to_share: bool = False
+    ) -> Callable[[Monitor], list[CaptionRecord]]:
+        """The work that gives `records`, as thousands take too long for the window's thread."""
         self.sync()
-        return [
-            CaptionRecord(
-                Path(entry.name) if to_share else entry.photo.path.absolute(),
-                entry.caption.strip(),
-                entry.source,
-                entry.checked,
-            )
-            for entry in self.entries
-            if entry.caption.strip() and (entry.review or not reviewed_only)
-        ]
+        entries = [entry for entry in self.entries if entry.review or not reviewed_only]
+
+        def work(monitor: Monitor) -> list[CaptionRecord]:
+            made = ((e, e.record()) for e in monitor.track(entries, "Gathering the captions"))
+            return [
+                record._replace(file=Path(entry.name)) if to_share else record
+                for entry, record in made
+                if record.caption
+            ]
+
+        return work
 
     def edit(self, entry: Entry, caption: str, draft: str | None = None) -> None:
         """Save what was typed. `draft` is the text a keystroke ago, if that need not be kept."""
-        overtaken = entry.photo in self.sync() and entry.source == "edited"
+        overtaken = entry.photo in self.sync() and entry.source == EDITED
         theirs = entry.caption
         self.set_reviews({entry.photo: Review(caption, True, entry.checked)}, draft)
         if overtaken:
@@ -172,30 +186,39 @@ class PhotoList(QAbstractListModel):
                 {"Use that one": partial(self.choose, entry, theirs)},
             )
 
-    def choose(self, entry: Entry, caption: str | None) -> None:
-        """Put another caption in place of the present one. None goes back to the model's."""
+    def annotate(self, entry: Entry, **typed: str | None) -> None:
+        """Save its `keywords` or `alt_text` as typed. None goes back to what is suggested."""
         self.sync()
-        before = entry.review
-        # What was checked is the caption that this replaces.
-        checked = entry.checked and caption == entry.caption
-        after = None if caption is None else Review(caption, not entry.model_of(caption), checked)
+        changes = {entry.photo: replace(entry.annotations, **typed)}
+        self._unsaved_annotations |= changes
+        self._edited.add(entry.photo)
+        self._save()
+        self._show({}, changes)
+
+    def choose(self, entry: Entry, caption: str | None) -> None:
+        """Put another caption in place of the present one. None discards the user's."""
+        self.sync()
+        before, after = entry.review, None
+        if caption is not None:
+            is_own = not entry.maker_of(caption) and caption != entry.existing
+            # What was checked is the caption that this replaces.
+            after = Review(caption, is_own, entry.checked and caption == entry.caption)
         self.set_reviews({entry.photo: after})
         if before and before.edited and before.caption != caption:
             note = f"Your caption for {entry.name} is kept under “Use another”."
             self._undoable = entry.photo, note
-            self.noted.emit(note, {"Undo": partial(self.set_reviews, {entry.photo: before})})
+            self.noted.emit(note, {"Undo": partial(self._restore, {entry: before})})
 
-    def check(self, entry: Entry, checked: bool) -> None:
-        """Set the check mark, which fixes the caption as it reads now."""
+    def check(self, entry: Entry, checked: bool, shown: str | None = None) -> None:
+        """Set the check mark. It fixes the caption as it reads now, or as it was `shown`."""
         if entry.photo in self.sync():
             self.noted.emit("Another window has changed this caption. Read it, then check it.", {})
             return
-        review = replace(
-            entry.review or Review(entry.caption), checked=checked, photo_changed=False
-        )
-        if entry.caption:
+        unreviewed = Review(entry.caption if shown is None else shown)
+        review = replace(entry.review or unreviewed, checked=checked, photo_changed=False)
+        if review.caption:
             # A pick among the models' captions outlasts its check.
-            is_pick = entry.model_of(review.caption) and review.caption != entry.model_caption
+            is_pick = entry.maker_of(review.caption) and review.caption != entry.default_caption
             is_own = checked or review.edited or is_pick
             self.set_reviews({entry.photo: review if is_own else None})
 
@@ -215,31 +238,45 @@ class PhotoList(QAbstractListModel):
 
         def undo() -> None:
             self.sync()
-            self.set_reviews({e.photo: old for e, old, after in changes if e.review == after})
+            self._restore({entry: old for entry, old, after in changes if entry.review == after})
 
         return len(changes), undo
 
     def set_reviews(self, reviews: Reviews, draft: str | None = None) -> None:
         """Save and show them. What cannot be saved now is tried again at each `sync`."""
         self._unsaved |= reviews
+        self._edited.update(reviews)
+        self._save(draft)
+        self._show(reviews, {})
+
+    def _restore(self, reviews: Mapping[Entry, Review | None]) -> None:
+        """By entry, as a photo's file may have been rewritten since."""
+        self.set_reviews({entry.photo: review for entry, review in reviews.items()})
+
+    def _save(self, draft: str | None = None) -> None:
         try:
-            self._store.save_reviews(self._unsaved, draft)
-            self._unsaved = {}
+            self._write(draft)
         except UserError as error:
             self.failed.emit(str(error))
-        self._show(reviews)
 
-    def _show(self, reviews: Reviews) -> None:
+    def _write(self, draft: str | None = None) -> None:
+        if self._unsaved:
+            self._store.save_reviews(self._unsaved, draft)
+            self._unsaved = {}
+        if self._unsaved_annotations:
+            self._store.save_annotations(self._unsaved_annotations)
+            self._unsaved_annotations = {}
+
+    def _show(self, reviews: Reviews, annotations: Mapping[Photo, Annotations]) -> None:
         if self._undoable and self._undoable[0] in reviews:  # Undo would now lose this change.
             self.withdrawn.emit(self._undoable[1])
             self._undoable = None
-        shown = {
-            self._rows[p.path]: review for p, review in reviews.items() if p.path in self._rows
-        }
-        for row, review in shown.items():
-            self.entries[row].review = review
-        self._changed(shown)
+        entries = self._entries_of({*reviews, *annotations})
+        for photo, entry in entries.items():
+            entry.review = reviews.get(photo, entry.review)
+            entry.annotations = annotations.get(photo, entry.annotations)
+        if entries:
+            self.changed.emit(list(entries.values()))
 
-    def _changed(self, rows: Iterable[int]) -> None:
-        if rows := list(rows):
-            self.dataChanged.emit(self.index(min(rows)), self.index(max(rows)))
+    def _entries_of(self, photos: Iterable[Photo]) -> dict[Photo, Entry]:
+        return {photo: self._by_path[photo.path] for photo in photos if photo.path in self._by_path}
