@@ -152,7 +152,8 @@ def test_a_doubt_is_shown_until_the_translation_is_corrected(qtbot, launch, cat)
     qtbot.waitUntil(lambda: bool(widget.box.toPlainText()), timeout=60_000)
     assert widget.note.text().startswith("This may be wrong: ")
     qtbot.keyClicks(widget.box, "So: ")
-    assert widget.note.text() == "Your translation"
+    assert widget.note.isHidden()
+    assert widget.own_mark.isVisible()
 
 
 def test_an_unknown_language_is_refused(monitor):

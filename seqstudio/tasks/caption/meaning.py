@@ -27,7 +27,7 @@ from seqstudio.tasks.caption.words import (
 # Both limits were chosen on Flickr8k's training captions: benchmarks/caption_search.py --limits.
 WORD_LIMIT = 1.03
 """For a word's similarity to a caption, plus that to the nearest of the caption's words."""
-SENTENCE_LIMIT = 0.55
+SENTENCE_LIMIT = 0.45
 """For a long query's similarity to a caption that has only half of its words."""
 
 _WIDTH = 384
@@ -123,7 +123,9 @@ class MeaningIndex:
         nearest = np.zeros((len(words), len(self._captions)), np.float32)
         vocabulary = list(self._vocabulary)
         for word, own, row in zip(words, nearest, alone @ self._word_vectors.T, strict=True):
-            near = np.flatnonzero(row >= _MIN_WORD_SIMILARITY) if _has_meaning(word) else []
+            if not _has_meaning(word):
+                continue
+            near = np.flatnonzero(row >= _MIN_WORD_SIMILARITY)
             for place in sorted(near, key=row.__getitem__):
                 own[list(self._words.with_any([vocabulary[place]]))] = row[place]
         return nearest + (self._captions @ with_article.T).T

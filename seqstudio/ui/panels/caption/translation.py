@@ -30,7 +30,6 @@ from seqstudio.ui.widgets.basics import (
     label,
     menu_button,
     row,
-    styled,
     text_box,
     text_of,
 )
@@ -79,12 +78,12 @@ class CaptionTranslator(QWidget):
         self.languages, self.offer = LanguageBox("Translate the caption into"), RouteOffer()
         self.box = text_box("Translation", "", role="")
         self.box.setFixedHeight(_LINES * self.box.fontMetrics().lineSpacing() + 22)
-        self.note = label(wrap=True)
+        self.note, self.own_mark = label(role="warning", wrap=True), label("Yours", "muted")
         self.keep_button = button("Still right", lambda: self._use(self._shown.text))
         self.others_button = menu_button("Use another", role="quiet")
         self.others_button.setAccessibleName("Use another translation")
-        heading = row(self.languages, STRETCH, self.keep_button, self.others_button)
-        self.setLayout(column(heading, self.box, self.note, gap=6))
+        heading = row(self.languages, self.own_mark, STRETCH, self.others_button)
+        self.setLayout(column(heading, self.box, row((self.note, 1), self.keep_button), gap=6))
         self.languages.activated.connect(lambda: self.set_language(self.languages.currentData()))
         self.others_button.menu().aboutToShow.connect(self._list_others)
         self.box.textChanged.connect(lambda: self._correct(text_of(self.box)))
@@ -178,6 +177,7 @@ class CaptionTranslator(QWidget):
         if text_of(self.box) != translation.text:
             with QSignalBlocker(self.box):
                 self.box.setPlainText(translation.text)
+        self.own_mark.setVisible(translation.corrected)
         self.keep_button.setVisible(translation.stale)
         self.others_button.setVisible(bool(self._subject))
         if translation.stale:
@@ -186,11 +186,10 @@ class CaptionTranslator(QWidget):
             verdict = "This may be wrong" if translation.text else "It was not translated"
             self._say(f"{verdict}: {translation.doubt}.")
         else:
-            self._say("Your translation" if translation.corrected else "", "muted")
+            self._say("")
 
-    def _say(self, text: str, role: str = "warning") -> None:
-        styled(self.note, role).setText(text)
-        self.note.style().polish(self.note)
+    def _say(self, text: str) -> None:
+        self.note.setText(text)
         self.note.setVisible(bool(text))
 
     def _list_others(self) -> None:
