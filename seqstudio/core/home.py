@@ -27,7 +27,7 @@ _FILES = (*(f"{name}.sqlite" for name in _DATABASES), "window.ini", "seqstudio.l
 _PRIVATE = (
     *_FOLDERS,
     *(f"{name}*" for name in _FILES),
-    *("cache", "pasted", "plans", "training sets", "preferences*.json", "library*.txt"),
+    *("cache", "hub", "pasted", "plans", "training sets", "preferences*.json", "library*.txt"),
 )
 _PUBLIC = ("samples", "examples", ".*.partial*", ".DS_Store")
 

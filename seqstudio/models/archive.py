@@ -10,6 +10,7 @@ from pathlib import Path
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import atomic, write_bytes
 from seqstudio.models import naming, store
+from seqstudio.models.checkpoint import WEIGHTS_FILE
 from seqstudio.models.store import CARD_FILE, read_card
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -98,7 +99,7 @@ def _members(archive: zipfile.ZipFile, file: Path) -> tuple[str, list[zipfile.Zi
 
 def _belongs(file_name: str) -> bool:
     is_text = file_name.endswith((".json", "_vocabulary.txt")) and not file_name.startswith(".")
-    return is_text or file_name in _BINARY_FILES
+    return is_text or file_name in _BINARY_FILES or bool(WEIGHTS_FILE.fullmatch(file_name))
 
 
 def _not_a(kind: str, file: Path) -> UserError:

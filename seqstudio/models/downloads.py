@@ -95,6 +95,10 @@ class Download(ABC):
         """Whether what is on disk has the right checksum."""
         return checksum(self.path, monitor, f"Checking {self.title}") == self.sha256
 
+    def accepts(self, digest: str) -> bool:
+        """Whether the `partial` file, which is complete and has this SHA-256, is the right one."""
+        return digest == self.sha256
+
     def retrieve(self, monitor: Monitor) -> None:
         """Download what is missing, check it and put it in place. Only `fetch` calls this."""
         from seqstudio.models.transfer import TransferError
@@ -108,11 +112,11 @@ class Download(ABC):
             cause = f"it could not be saved in {self.path.parent} ({error.strerror})."
             raise self.failed(cause) from error
         monitor.phase("Checking the download")
-        if monitor.wait_for(lambda: content_hash(self.partial)) == self.sha256:
+        if self.accepts(digest := monitor.wait_for(lambda: content_hash(self.partial))):
             # This replaces a link into the hub's cache, and leaves the file that it points to.
             replace(self.partial, self.path)
             self.marker.touch()
-            record_checksum(self.path, stamp(self.path), self.sha256)
+            record_checksum(self.path, stamp(self.path), digest)
             return
         self.partial.unlink()
         if not resumed:

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from seqstudio.core.cache import Stamp, stamp
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.memory import release_memory
-from seqstudio.models.downloads import fetch
+from seqstudio.core.wording import file_size
+from seqstudio.models.downloads import describe, fetch
 from seqstudio.models.spec import ModelSpec
 
 T = TypeVar("T")
@@ -52,6 +53,15 @@ def load(spec: ModelSpec[T], monitor: Monitor) -> T:
             release_memory()  # Converting and packing weights leaves as much again.
         entry.used = time.monotonic()
         return entry.value
+
+
+def download_notice(spec: ModelSpec[Any]) -> str:
+    """What to say before a model is downloaded: its size, terms and memory. Empty if it is not."""
+    files = (*spec.files, *spec.optional_files)
+    if not (absent := [each for each in files if not (each.on_disk or each.ban())]):
+        return ""
+    memory = f" It takes about {file_size(spec.memory)} of memory." if spec.memory else ""
+    return f"“{spec.name}” needs a one-time download ({describe(*absent)}).{memory}"
 
 
 def _make_room(needed: int) -> None:

@@ -5,16 +5,19 @@ A package adds a `Task` through the entry point group `seqstudio.tasks`, and a `
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
-from seqstudio.models import store
-from seqstudio.models.downloads import all_on_disk
+from seqstudio.models import hub, store
+from seqstudio.models.checkpoint import CONFIG_FILE, Checkpoint, checkpoint_in, require_type
+from seqstudio.models.downloads import HubFile, all_on_disk
 from seqstudio.models.loader import load
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import CARD_FILE, intact
@@ -56,12 +59,15 @@ def all_tasks() -> list[Task[Any]]:
 def declared_models(first: str = "") -> Iterator[ModelSpec[Any]]:
     """The ready models that have no folder, and the networks; those of the task `first` first.
 
-    Of a family, it gives only those on this computer.
+    Of a family, it gives only those on this computer. Of the hub's, those that were looked up.
     """
     for task in _tasks_from(first):
         yield from task.models
         yield from task.family.present() if task.family else ()
     yield from map(resolve_name, _added("models").values())
+    for checkpoint in hub.recorded_checkpoints():
+        with suppress(UserError):  # It was for a package that has since been removed.
+            yield _checkpoint_model(checkpoint, all_tasks())
 
 
 def models_for(task: str) -> list[ModelSpec[Any]]:
@@ -74,12 +80,16 @@ def models_for(task: str) -> list[ModelSpec[Any]]:
     return specs
 
 
-def find_model(name: str, task: str = "") -> ModelSpec[Any]:
-    """The spec of the model of that name. If `task` is given, it must be for that task."""
+def find_model(name: str, task: str = "", monitor: Monitor | None = None) -> ModelSpec[Any]:
+    """The spec of the model of that name. If `task` is given, it must be for that task.
+
+    The name may also be a checkpoint's folder, or its name on the hub. Only the first look-up of
+    that can need the network, and `monitor` stops it.
+    """
     # A user's model keeps its name, even if a later release has a ready one called the same.
     spec = None
     if not store.exists(name):
-        spec = _ready_model(name.casefold(), task)
+        spec = _ready_model(name.casefold(), task) or _outside_model(name, task, monitor)
     spec = spec or spec_of(store.find(name))
     if task and spec.task != task:
         kind = f"a model for the {spec.task} task" if spec.task else "a part of other models"
@@ -92,7 +102,35 @@ def _ready_model(name: str, first: str) -> ModelSpec[Any] | None:
         own = (spec for spec in task.models if spec.name == name)
         if spec := next(own, task.family.named(name) if task.family else None):
             return spec
-    return next((spec for spec in declared_models() if spec.name == name), None)
+    return next((spec for spec in declared_models() if name in _names_of(spec)), None)
+
+
+def _names_of(spec: ModelSpec[Any]) -> list[str]:
+    """Its own name and, if it is one download from the hub, its name there."""
+    repositories = {file.repository if isinstance(file, HubFile) else "" for file in spec.files}
+    on_hub = repositories - {""} if len(repositories) == 1 else ()
+    return [name.casefold() for name in (spec.name, *on_hub)]
+
+
+def _outside_model(name: str, task: str, monitor: Monitor | None) -> ModelSpec[Any] | None:
+    """The model in a checkpoint's folder, or on the hub; None if `name` is neither."""
+    tasks = [get_task(task)] if task else all_tasks()
+    if not (types := [kind for each in tasks for kind in each.checkpoint_types]):
+        return None
+    folder = Path(name)
+    if (folder / CONFIG_FILE).is_file() or (folder.is_dir() and len(folder.parts) > 1):
+        spec = _checkpoint_model(checkpoint_in(folder, types), tasks)
+        return replace(spec, name=str(folder.resolve()))
+    if hub.is_hub_name(name):
+        spec_for = partial(_checkpoint_model, tasks=tasks)
+        return spec_for(hub.look_up(name, types, spec_for, monitor or Monitor()))
+    return None
+
+
+def _checkpoint_model(checkpoint: Checkpoint, tasks: Sequence[Task[Any]]) -> ModelSpec[Any]:
+    takers = {kind: task for task in tasks for kind in task.checkpoint_types}
+    require_type(checkpoint.name, checkpoint.config, list(takers))
+    return takers[checkpoint.config["model_type"]].checkpoint_spec(checkpoint)
 
 
 def _tasks_from(first: str) -> Iterator[Task[Any]]:

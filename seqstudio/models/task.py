@@ -10,6 +10,7 @@ from seqstudio.core.jobs import Monitor
 from seqstudio.core.settings import ReadOptions
 from seqstudio.data.dataset import Dataset, ExampleIds
 from seqstudio.data.kinds import FileKind
+from seqstudio.models.checkpoint import Checkpoint
 from seqstudio.models.spec import Model, ModelFamily, ModelSpec
 from seqstudio.models.store import StoredModel
 
@@ -108,6 +109,8 @@ class Task(Generic[M]):
     """Its ready models that have no folder, and the pretrained networks that it uses."""
     family: ClassVar[ModelFamily | None] = None
     """More of its ready models."""
+    checkpoint_types: ClassVar[Sequence[str]] = ()
+    """The `model_type`s of the `transformers` checkpoints that `checkpoint_spec` takes."""
     read_options_type: ClassVar[type[ReadOptions]] = ReadOptions
     shorthands: ClassVar[Sequence[Option]] = ()
     report: ClassVar[Option | None] = None
@@ -126,6 +129,10 @@ class Task(Generic[M]):
     def model_in_file(self, path: Path, options: Mapping[str, Any]) -> ModelSpec[M] | None:
         """The model in a file of another program's, if the task uses such files as they are."""
         return None
+
+    def checkpoint_spec(self, checkpoint: Checkpoint) -> ModelSpec[M]:
+        """The model of a checkpoint, or a refusal of its config. It reads no weights."""
+        raise NotImplementedError
 
     def import_model(
         self,

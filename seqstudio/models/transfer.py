@@ -63,6 +63,27 @@ def receive(
                 monitor.sleep(seconds)
 
 
+def file_facts(url: str, token: str | None, monitor: Monitor) -> tuple[str, str]:
+    """The size and checksum that the hub states for a file, without its content."""
+    headers = {"Accept-Encoding": "identity"}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    with _client() as client:
+        try:
+            response = monitor.wait_for(lambda: client.head(url, headers=headers))
+        except httpx2.RequestError as error:
+            raise _connection_error(error) from error
+    if not response.is_success:
+        raise _status_error(response)
+    # A large file is served by another host, and the redirect to it has the hub's own facts.
+    answers = [each.headers for each in (*response.history, response)]
+    size, tag = (
+        next((each[linked] for each in answers if linked in each), response.headers.get(plain, ""))
+        for linked, plain in (("X-Linked-Size", "Content-Length"), ("X-Linked-ETag", "ETag"))
+    )
+    return size, tag.removeprefix("W/").strip('"')
+
+
 def _length(file: Path) -> int:
     return file.stat().st_size if file.exists() else 0
 

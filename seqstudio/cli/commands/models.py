@@ -17,8 +17,9 @@ from seqstudio.cli.terminal import Terminal, aligned
 from seqstudio.core.errors import UserError
 from seqstudio.core.paths import require_new
 from seqstudio.core.wording import file_size
-from seqstudio.models import naming, store
+from seqstudio.models import hub, naming, store
 from seqstudio.models.downloads import all_on_disk, describe, fetch
+from seqstudio.models.loader import download_notice, load
 from seqstudio.models.registry import (
     all_tasks,
     declared_models,
@@ -26,6 +27,7 @@ from seqstudio.models.registry import (
     find_model,
     get_task,
 )
+from seqstudio.models.spec import ModelSpec
 from seqstudio.training.recipes import Recipe
 from seqstudio.training.sharing import data_in, export_model, import_model
 from seqstudio.training.task import get_trainable, trainable_tasks, warning_for
@@ -66,7 +68,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     importing = actions.add_parser(
         "import",
-        help="add a .seqmodel file, or a translator from Mozilla, OPUS-MT, Argos or CTranslate2",
+        help="add a .seqmodel file; a translator from Mozilla, OPUS-MT, Argos or CTranslate2; "
+        "or a SmolVLM checkpoint, by its folder or hub name",
     )
     importing.add_argument("file", metavar="PATH", type=Path)
     importing.add_argument("--name", help="default: the name it was exported with")
@@ -81,15 +84,16 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
         case "show":
             terminal.print(_facts(options.model))
         case "download":
-            spec = find_model(options.model)
-            downloads = (*spec.files, *spec.optional_files)
-            if absent := [each for each in downloads if not (each.on_disk or each.ban())]:
-                terminal.say(f"“{spec.name}” needs a one-time download ({describe(*absent)}).")
-            for download in downloads:
-                fetch(download, terminal.monitor)
+            _download(options.model, terminal)
             terminal.say(f"“{options.model}” is ready, and needs no network.")
         case "export":
             _export(options, terminal)
+        case "import" if hub.is_hub_name(options.file.as_posix()):
+            if options.name:
+                raise UserError("A model from the hub keeps its name there. Leave out --name.")
+            spec = _download(options.file.as_posix(), terminal)
+            load(spec, terminal.monitor)
+            terminal.print(spec.name)
         case "import":
             name = import_model(
                 options.file,
@@ -112,6 +116,15 @@ def run(options: Namespace, terminal: Terminal) -> int | None:
             rows = [(each.title, file_size(each.size), each.consequence) for each in spaces()]
             terminal.print(aligned([("WHAT", "SIZE", "IF FREED"), *rows]))
     return None
+
+
+def _download(name: str, terminal: Terminal) -> ModelSpec[Any]:
+    spec = find_model(name, monitor=terminal.monitor)
+    if notice := download_notice(spec):
+        terminal.say(notice)
+    for download in (*spec.files, *spec.optional_files):
+        fetch(download, terminal.monitor)
+    return spec
 
 
 def _facts(name: str) -> str:
@@ -204,7 +217,7 @@ def _listing(in_full: bool) -> str:
         if spec.name in downloaded - stored:
             rows.append((spec.name, spec.task or "-", "downloaded", ""))
         elif spec.task and spec.name not in (*stored, *absent):
-            rows.append((spec.name, spec.task, "method", ""))
+            rows.append((spec.name, spec.task, "to download" if spec.files else "method", ""))
     absent = {name: spec for name, spec in absent.items() if name not in stored | downloaded}
     if in_full:
         rows += [(name, spec.task, "to download", "") for name, spec in absent.items()]

@@ -18,7 +18,8 @@ from seqstudio.data.kinds import MODEL_SUFFIX, PHOTO_FOLDER
 from seqstudio.data.translator_files import TRANSLATOR_SUFFIXES, distinct_packages
 from seqstudio.models import naming, store
 from seqstudio.models.downloads import fetch, own_files
-from seqstudio.models.registry import downloaded_networks, get_task, spec_of
+from seqstudio.models.loader import download_notice, load
+from seqstudio.models.registry import downloaded_networks, find_model, get_task, spec_of
 from seqstudio.models.spec import ModelSpec
 from seqstudio.models.store import Card
 from seqstudio.training.disk import Space, download_space, spaces
@@ -81,7 +82,8 @@ class ModelsPage(Page):
         self.update_button.setToolTip("Go on from this model with new data, as a new model")
         imports = {
             "A SeqStudio model or a translator’s package…": self._choose,
-            "A translator’s folder…": self._choose_folder,
+            "A translator’s or a captioner’s folder…": self._choose_folder,
+            "A captioner from Hugging Face…": self._choose_on_hub,
         }
         self.lay_out(
             row(
@@ -222,8 +224,27 @@ class ModelsPage(Page):
             self.open_paths(paths)
 
     def _choose_folder(self) -> None:
-        if paths := choose_folder(self, "Import a translator’s folder"):
+        if paths := choose_folder(self, "Import a model’s folder"):
             self.open_paths(paths)
+
+    def _choose_on_hub(self) -> None:
+        prompt = "The name of a SmolVLM checkpoint, as OWNER/NAME:"
+        typed, accepted = QInputDialog.getText(self, "Import from Hugging Face", prompt)
+        if accepted and (name := typed.strip()):
+            self.banner.clear()
+            self.runner.run(lambda monitor: find_model(name, monitor=monitor), self._add_from_hub)
+
+    def _add_from_hub(self, spec: ModelSpec[Any]) -> None:
+        def add(monitor: Monitor) -> None:
+            load(spec, monitor)
+
+        def done(_value: None) -> None:
+            self.refresh(select=spec.name)
+            self.banner.show_note(f"“{spec.label}” is ready, and needs no network.")
+
+        notice = download_notice(spec)
+        if not notice or confirm(self, f"Download “{spec.label}”?", notice, "Download"):
+            self.runner.run(add, done)
 
     def _export(self) -> None:
         if model := self.selected:

@@ -17,6 +17,7 @@ from seqstudio.data.files import require_memory
 from seqstudio.data.languages import Pair, direction
 from seqstudio.data.translator_files import AnyPath
 from seqstudio.models import archive, naming, store
+from seqstudio.models.checkpoint import folder_name
 from seqstudio.models.store import CARD_FILE, About, Card
 from seqstudio.tasks.translate.settings import ImportedSettings
 
@@ -38,11 +39,7 @@ class Package:
     @property
     def name(self) -> str:
         """What its makers call it."""
-        path = self.path.resolve()
-        for folder in (path, *path.parents[:2]):
-            if folder.name.startswith("models--"):  # The hub's cache: models--OWNER--NAME.
-                return folder.name.rpartition("--")[2]
-        return path.name if path.is_dir() else self.path.stem
+        return folder_name(self.path, "" if self.path.is_dir() else self.path.stem)
 
     def copy(self, file: AnyPath, target: Path) -> None:
         """Copy a file, unpacked if it is gzipped. Browsers unpack some and keep the name."""
