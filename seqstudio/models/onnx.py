@@ -26,6 +26,7 @@ class Session:
     """An ONNX graph, loaded. `weights` are those that its file only names.
 
     A `mapped` one leaves its matrices in their file: it loads at once, and runs a little slower.
+    With `unsigned`, 8-bit weights take slower kernels, which overflow on no processor.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Session:
         threads: int = 0,
         *,
         mapped: bool = False,
+        unsigned: bool = False,
     ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or thread_count()
@@ -43,6 +45,8 @@ class Session:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if mapped:
             options.add_session_config_entry("session.disable_prepacking", "1")
+        if unsigned:
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._weights = {
             name: onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(array, np.float32))
             for name, array in (weights or {}).items()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from seqstudio.models.checkpoint import Checkpoint
 from seqstudio.models.downloads import HubFile, WebFile
 
 VGG16 = HubFile(
@@ -36,7 +37,16 @@ def _apache_files(
     )
 
 
+def _smolvlm(files: tuple[HubFile, ...], **text: int) -> Checkpoint:
+    """A SmolVLM with what matters of its config.json, in which only `text` differs."""
+    vision = {"hidden_size": 768, "num_attention_heads": 12, "image_size": 512, "patch_size": 16}
+    shared = {"vocab_size": 49_280, "rms_norm_eps": 1e-5, "rope_theta": 100_000}
+    config = {"vision_config": vision, "text_config": shared | text, "scale_factor": 4}
+    return Checkpoint(name=files[0].title, config=config, downloads=files)
+
+
 _T5_PIECES = 791_656, "d60acb128cf7b7f2536e8f38a5b18a05535c9e14c7a355904270e15b0945ea86"
+_SMOLVLM_TOKENS = 3_548_256, "5ece781dc8d2b2f3e2f289ca0ae50b17cfc27dd27bfe7971bb8241e0b964331a"
 SMOLVLM = _apache_files(
     "SmolVLM",
     "HuggingFaceTB/SmolVLM-256M-Instruct",
@@ -46,11 +56,36 @@ SMOLVLM = _apache_files(
             513_028_808,
             "74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e",
         ),
-        "tokenizer.json": (
-            3_548_256,
-            "5ece781dc8d2b2f3e2f289ca0ae50b17cfc27dd27bfe7971bb8241e0b964331a",
-        ),
+        "tokenizer.json": _SMOLVLM_TOKENS,
     },
+)
+SMOLVLM_500M = _apache_files(
+    "SmolVLM 500M",
+    "HuggingFaceTB/SmolVLM-500M-Instruct",
+    "753c1752602b5e739af7a7fa6947a635051897a3",
+    {
+        "model.safetensors": (
+            1_015_025_832,
+            "d05b567eeaf534e83d375551f068ed57b5f52d37c657197f644af5ef9db091a2",
+        ),
+        "tokenizer.json": _SMOLVLM_TOKENS,
+    },
+)
+SMOLVLM_CHECKPOINT = _smolvlm(
+    SMOLVLM,
+    hidden_size=576,
+    intermediate_size=1536,
+    num_hidden_layers=30,
+    num_attention_heads=9,
+    num_key_value_heads=3,
+)
+SMOLVLM_500M_CHECKPOINT = _smolvlm(
+    SMOLVLM_500M,
+    hidden_size=960,
+    intermediate_size=2560,
+    num_hidden_layers=32,
+    num_attention_heads=15,
+    num_key_value_heads=5,
 )
 T5_SMALL = _apache_files(
     "T5 small",

@@ -15,6 +15,7 @@ from seqstudio.core.jobs import Cancelled, Monitor, Notice, Partial, Phase
 from seqstudio.data.captions import CaptionDataset, CaptionedPhoto, read_captions
 from seqstudio.data.export import to_csv
 from seqstudio.models import store
+from seqstudio.models.answers import Answer
 from seqstudio.models.onnx import open_graphs
 from seqstudio.models.registry import open_model
 from seqstudio.models.spec import deferred
@@ -213,13 +214,16 @@ sys.exit(main(sys.argv[1:]))
 class Measurer:
     """A second family of captioner, which tells a photo's size."""
 
-    side = 1000
+    side, batch_size = 1000, 2
 
-    def __init__(self, _files, _monitor):
+    def __init__(self, _checkpoint, _monitor):
         pass
 
-    def answers(self, photo, _question, _monitor):
-        yield f"It is {photo.width} pixels wide."
+    def encode(self, photos, _monitor):
+        return [photo.width for photo in photos]
+
+    def answer(self, widths, _prompt, _is_enough, _monitor):
+        return [Answer(f"It is {width} pixels wide.") for width in widths]
 
 
 def test_a_second_ready_captioner_has_captions_of_its_own(smolvlm_weights, monkeypatch, capsys):

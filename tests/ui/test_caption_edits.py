@@ -172,7 +172,8 @@ def test_undo_is_not_offered_once_the_caption_has_changed_again(window, user):
     assert (text(page), page.banner.isVisible()) == ("Rex at home", False)
 
 
-def test_a_second_ready_captioner_can_be_chosen(window, user, monkeypatch):
+def test_a_second_ready_captioner_can_be_chosen(window, user, photo, monkeypatch):
+    Image.effect_noise((32, 32), 60).save(photo)  # No model is asked about a blank one.
     family = "tests.tasks.test_caption:Measurer"
     build = deferred("seqstudio.tasks.caption.prompted:PromptedCaptioner", family, ())
     second = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0, load=build)

@@ -1,21 +1,42 @@
 """The captioner that prompts a vision-language model, and its styles."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Protocol
+from typing import Self, get_args
 
 from PIL.Image import Image
 
 from seqstudio.core.jobs import Monitor, Partial
-from seqstudio.models.downloads import Download
+from seqstudio.models.answers import Answer, Prompt, VisionLanguageModel
+from seqstudio.models.checkpoint import Checkpoint
 from seqstudio.tasks.caption.captioner import Captioner, Description, Draft
+from seqstudio.tasks.caption.picture_kinds import PictureKind, picture_kind
+from seqstudio.tasks.caption.plain_pictures import is_featureless, plain_colour
 from seqstudio.tasks.caption.settings import CaptionRequest
+from seqstudio.tasks.caption.words import COLOURS, FUNCTION_WORDS, NUMBERS
 
 ALT_TEXT_LIMIT = 125
+
+# On 150 development photos it marks 11 of 20 wrong subjects, and a fifth of the right ones.
+_LEAST_PROBABILITY = 0.2
+_WORD = re.compile(r"[\w'-]+")
+_UNREADABLE = "It cannot read small text, so what it says of the contents may be invented."
+_NONE = Description(
+    caption="Nothing was recognised.", doubt="The model gave no answer.", recognised=False
+)
+_EMPTY = "The picture shows next to nothing, so its subject may be invented."
+# Left to begin by itself, it often names a watermark or the weather, and not the subject.
+_PHOTO_OF = "A photo of"
+# What the question calls each kind of picture, and how the answer begins.
+_KINDS: dict[PictureKind, tuple[str, str]] = {
+    "photo": ("photo", _PHOTO_OF),
+    "screenshot": ("screenshot", "A screenshot of"),
+    "page": ("document", "A scanned page of"),
+}
 
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:St|Mr|Ms|Dr|Mt|No|vs|Jr))(?<!\bMrs)[.!?][\"”)]?(?=\s)"
@@ -47,30 +68,88 @@ _DANGLING = re.compile(
 )
 
 
-class VisionLanguageModel(Protocol):
-    """A pretrained family that answers questions about a photo."""
-
-    side: int
-
-    def answers(self, photo: Image, question: str, monitor: Monitor) -> Iterator[str]: ...
-
-
 class PromptedCaptioner(Captioner):
     """A captioner that has styles. `family` names its `VisionLanguageModel` as `module:Class`."""
 
-    def __init__(self, family: str, files: Sequence[Download], monitor: Monitor) -> None:
-        self.network: VisionLanguageModel = resolve_name(family)(files, monitor)
+    def __init__(self, family: str, checkpoint: Checkpoint, monitor: Monitor) -> None:
+        self.network: VisionLanguageModel = resolve_name(family)(checkpoint, monitor)
         self.side = self.network.side
 
     def describe(
         self, path: Path, photo: Image, request: CaptionRequest, monitor: Monitor
     ) -> Description:
-        style, text = STYLES[request.style], ""
-        for text in islice(self.network.answers(photo, style.question, monitor), style.max_tokens):
-            if style.is_enough(text):
-                break
-            monitor.report(Partial(Draft(path, text)))
-        return Description(caption=style.finish(text))
+        [description] = self.describe_many([(path, photo)], request, monitor)
+        return description
+
+    def describe_many(
+        self, photos: Iterable[tuple[Path, Image]], request: CaptionRequest, monitor: Monitor
+    ) -> Iterator[Description]:
+        """The first comes alone, so that it comes soon. The rest are decoded in batches."""
+        pictures, size = (_Picture.of(*each, self.side) for each in photos), 1
+        while batch := list(islice(pictures, size)):
+            yield from self._describe_batch(batch, STYLES[request.style], monitor)
+            size = self.network.batch_size
+
+    def _describe_batch(
+        self, batch: Sequence["_Picture"], style: "Style", monitor: Monitor
+    ) -> list[Description]:
+        made = {
+            each: Description(caption=f"A plain {each.colour} background.")
+            for each in batch
+            if each.colour
+        }
+        for kind in get_args(PictureKind):
+            if alike := [each for each in batch if each.kind == kind and not each.colour]:
+                answers = self._answers(alike, style, style.prompt(kind), monitor)
+                for picture, answer in zip(alike, answers, strict=True):
+                    caption = style.caption(answer.text)
+                    doubt = picture.doubt or doubt_of(answer, caption)
+                    said_any = answer.text != answer.opening
+                    made[picture] = Description(caption=caption, doubt=doubt) if said_any else _NONE
+        return [made[each] for each in batch]
+
+    def _answers(
+        self, pictures: Sequence["_Picture"], style: "Style", prompt: Prompt, monitor: Monitor
+    ) -> list[Answer]:
+        def is_enough(index: int, answer: Answer) -> bool:
+            if not (enough := style.is_enough(answer.text)):
+                monitor.report(Partial(Draft(pictures[index].path, _without_opening(answer.text))))
+            return enough
+
+        encoded = self.network.encode([each.image for each in pictures], monitor)
+        return self.network.answer(encoded, prompt, is_enough, monitor)
+
+
+@dataclass(frozen=True, eq=False)
+class _Picture:
+    """A picture, with what can be told of it without the network."""
+
+    path: Path
+    image: Image
+    kind: PictureKind
+    colour: str
+    """Its only colour, if it is blank."""
+    doubt: str
+
+    @classmethod
+    def of(cls, path: Path, photo: Image, side: int) -> Self:
+        # A batch of large scans would fill the memory.
+        factor = max(photo.width // (3 * side), 1), max(photo.height // (3 * side), 1)
+        kind, image = picture_kind(photo), photo.reduce(factor)
+        doubt = _UNREADABLE if kind != "photo" else _EMPTY if is_featureless(image) else ""
+        return cls(path, image, kind, plain_colour(image), doubt)
+
+
+def doubt_of(answer: Answer, caption: str) -> str:
+    """Why the caption that was made of an answer may be wrong, or nothing.
+
+    It goes by the weakest content word of the first sentence, which names the subject.
+    """
+    words = _WORD.finditer((_sentences(answer.text) or [answer.text])[0])
+    kept = set(_WORD.findall(caption.lower())) - FUNCTION_WORDS - COLOURS - NUMBERS
+    scored = [(answer.probability(*m.span()), m[0]) for m in words if m[0].lower() in kept]
+    probability, word = min(scored, default=(1, ""))
+    return f"It was unsure of “{word}”." if probability < _LEAST_PROBABILITY else ""
 
 
 @dataclass(frozen=True)
@@ -78,9 +157,23 @@ class Style:
     """The question that asks for a kind of caption, and how its answer is ended."""
 
     question: str
+    """With {} for the kind of picture."""
     max_tokens: int
     is_enough: Callable[[str], bool]
     finish: Callable[[str], str]
+
+    def prompt(self, kind: PictureKind) -> Prompt:
+        noun, opening = _KINDS[kind]
+        return Prompt(self.question.format(noun), self.max_tokens, opening)
+
+    def caption(self, text: str) -> str:
+        """The caption that an answer makes. A photo is not called one."""
+        return self.finish(_without_opening(text))
+
+
+def _without_opening(text: str) -> str:
+    text = text.removeprefix(_PHOTO_OF).lstrip()
+    return text[:1].upper() + text[1:]
 
 
 def _sentences(text: str) -> list[str]:
@@ -124,11 +217,11 @@ def _whole_sentences(text: str) -> str:
     return "".join(said.values()).strip() or text
 
 
-_ONE_SENTENCE = "Write a short one-sentence caption for this photo."
+_ONE_SENTENCE = "Write a short one-sentence caption for this {}."
 
 STYLES = {
     "short": Style(_ONE_SENTENCE, 64, _is_past_a_sentence, _first_sentence),
-    "detailed": Style("Describe this photo in detail.", 200, _has_strayed, _whole_sentences),
+    "detailed": Style("Describe this {} in detail.", 200, _has_strayed, _whole_sentences),
     # Asked for alt text by name, it writes fragments.
     "alt-text": Style(_ONE_SENTENCE, 64, _is_past_a_sentence, alt_text),
 }

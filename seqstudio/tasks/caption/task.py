@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -21,9 +21,12 @@ from seqstudio.data import kinds
 from seqstudio.data.captions import CaptionDataset, CaptionedPhoto, read_captions, role_of
 from seqstudio.data.dataset import ExampleIds, Split
 from seqstudio.models import pinned, store
+from seqstudio.models.checkpoint import Checkpoint
+from seqstudio.models.smolvlm_config import MODEL_TYPES
 from seqstudio.models.spec import ModelSpec, deferred
 from seqstudio.models.store import Assets, StoredModel
 from seqstudio.models.task import Metric, Option, PageFiles, Verdict
+from seqstudio.tasks.caption import general
 from seqstudio.tasks.caption.settings import CaptionSettings
 from seqstudio.training.task import DropPrompt, KerasModel, NetworkTask, Preset, RequiredFiles
 
@@ -41,6 +44,7 @@ _MOST_HELD_OUT_PHOTOS = 1000
 _SHAPE = ("decoder", "width", "embedding")
 _LEAST_CIDER, _CLEAR_CIDER_RATIO = 0.1, 1.5
 
+SMOLVLM = general.SMOLVLM
 VGG16: ModelSpec[Vgg16] = ModelSpec(
     name="vgg16",
     title="VGG16",
@@ -48,20 +52,6 @@ VGG16: ModelSpec[Vgg16] = ModelSpec(
     files=(pinned.VGG16,),
     memory=180_000_000,
     load=deferred("seqstudio.models.vgg16:Vgg16", pinned.VGG16),
-)
-SMOLVLM: ModelSpec[Captioner] = ModelSpec(
-    name="smolvlm",
-    task="caption",
-    title="SmolVLM",
-    about="SmolVLM knows most everyday subjects. It can still invent details.",
-    files=pinned.SMOLVLM,
-    capabilities=frozenset({"style"}),
-    memory=500_000_000,
-    load=deferred(
-        "seqstudio.tasks.caption.prompted:PromptedCaptioner",
-        "seqstudio.models.smolvlm:SmolVlm",
-        pinned.SMOLVLM,
-    ),
 )
 
 
@@ -93,7 +83,8 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
         "A few hundred photos are enough.",
         takes_folders=True,
     )
-    models = (SMOLVLM, VGG16)
+    models = (SMOLVLM, general.SMOLVLM_500M, VGG16)
+    checkpoint_types = MODEL_TYPES
     example_noun = "photo"
     report = Option("--gallery", "FILE", "write the best and worst captions as HTML")
     starter = "vgg16-flickr8k"
@@ -109,7 +100,8 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
     )
 
     def read(self, paths: Sequence[Path], options: ReadOptions, monitor: Monitor) -> CaptionDataset:
-        bases = {"start_from": [*store.cards_for(self.name), "none"]}
+        trained = [name for name, card in store.cards_for(self.name).items() if card.training]
+        bases = {"start_from": [*trained, "none"]}
         return replace(read_captions(paths, options.encoding, monitor), choices=bases)
 
     def resolve_settings(
@@ -188,6 +180,8 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
         return KerasCaptioner(VGG16, settings, Vocabulary.from_json(assets[TOKENIZER_FILE]))
 
     def load_model(self, model: StoredModel, monitor: Monitor) -> Captioner:
+        if general.is_imported(model):
+            return general.imported_spec(model).load(monitor)
         from seqstudio.models.onnx import open_graphs
         from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
         from seqstudio.tasks.caption.vgg import VggCaptioner
@@ -198,7 +192,21 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
         return VggCaptioner(VGG16, graphs, vocabulary, max_length)
 
     def stored_spec(self, model: StoredModel, spec: ModelSpec[Captioner]) -> ModelSpec[Captioner]:
+        if general.is_imported(model):
+            return general.stored_spec(model, spec)
         return replace(spec, files=VGG16.files, capabilities=frozenset({"beam"}))
+
+    def checkpoint_spec(self, checkpoint: Checkpoint) -> ModelSpec[Captioner]:
+        return general.checkpoint_spec(checkpoint)
+
+    def import_model(
+        self,
+        path: Path,
+        choose_name: Callable[[str], str],
+        options: Mapping[str, Any],
+        monitor: Monitor,
+    ) -> str | None:
+        return general.import_checkpoint(path, choose_name, monitor)
 
     def tunable(self, settings: Mapping[str, Any]) -> Sequence[str]:
         return [*super().tunable(settings), "label_smoothing"]
