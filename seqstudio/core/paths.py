@@ -185,15 +185,35 @@ def _rename_to_free_name(source: Path, wanted: Path) -> Path:
 
 def write_bytes(path: Path, content: bytes, *, new: bool = False) -> None:
     """Write a file atomically and durably, so that a power cut leaves the old one or the new."""
-    with atomic(path, new=new) as scratch, scratch.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    with atomic(path, new=new) as scratch:
+        _write_durably(scratch, content)
 
 
 def write_text(path: Path, text: str, *, new: bool = False) -> None:
     """Write a UTF-8 file, as `write_bytes` does."""
     write_bytes(path, text.encode(), new=new)
+
+
+def write_if_absent(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Write a new file as `write_bytes` does, or raise `FileExistsError` if the name is taken."""
+    scratch = scratch_beside(path)
+    try:
+        scratch.touch(mode)
+        _write_durably(scratch, content)
+        rename(scratch, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def content_hash(path: Path) -> str:

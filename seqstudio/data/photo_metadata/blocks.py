@@ -10,15 +10,15 @@ from typing import BinaryIO, NamedTuple
 MOST_BLOCK_BYTES = 64_000_000
 MALFORMED = (ValueError, struct.error, zlib.error)
 """What the parsers raise for bytes that do not follow their format."""
+OTHER_FORMAT = "only JPEG, PNG, TIFF and WebP files are written into"
+SIGNED = "a change would void the Content Credentials"
+SEVERAL_PACKETS = "there are several XMP blocks, which programs read differently"
 
 _COPY_BYTES = 1 << 20
 
 
 class CannotEmbedError(Exception):
     """A file cannot take new metadata without harm. The message says why, as a clause."""
-
-
-SIGNED = "a change would void the Content Credentials"
 
 
 @dataclass

@@ -17,6 +17,7 @@ _EXIF = re.compile(
     # Huawei's and other phones' shooting modes.
     | (?-i:(dav|cof|sdr|hdr|hdrpl|rhdr|mde|nor|rbt|rpt|btf|bty|fbt|ptr|edf|ozedf|qrf|smart)(_\w+)?)
     | (img|dsc[nf]?|pict|p)[_-]?\d+\w* | \S+\.(jpe?g|png|tiff?|dng|heic) | \d+ | oplus_\d+
+    | [0-9a-f]{32,} | gcm_tag | (\w{1,3}:\ *-?\d+\ +){4}.*
     | (processed|created|made|edited|converted|shot)\ with\ (vsco|gimp|snapseed|moldiv|dxo).*
     | creator:\ gd-jpeg.* | acd\ systems\ digital\ imaging | applemark | file\ written\ by\ .*
     | maker:.*date:.* | \w+=\S.* | \{.*\} | <\?xml.* | <ome\b.* | aperio\ .*

@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 from seqstudio.data.photo_metadata import jpeg, png, tiff, webp
 from seqstudio.data.photo_metadata.blocks import (
     MALFORMED,
+    OTHER_FORMAT,
     Blocks,
     CannotEmbedError,
     Changes,
@@ -51,7 +52,7 @@ def splices_for(file: BinaryIO, blocks: Blocks, changes: Changes) -> list[Splice
     """The changes to the bytes of a file that has these blocks."""
     found = _format_of(file)
     if not found or not found.splices:
-        raise CannotEmbedError("only JPEG, PNG, TIFF and WebP files are written into")
+        raise CannotEmbedError(OTHER_FORMAT)
     return found.splices(file, blocks, changes)
 
 

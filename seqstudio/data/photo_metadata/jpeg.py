@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from seqstudio.data.photo_metadata import iptc, tiff
 from seqstudio.data.photo_metadata.blocks import (
+    SEVERAL_PACKETS,
     SIGNED,
     Blocks,
     CannotEmbedError,
@@ -73,7 +74,7 @@ def splices(file: BinaryIO, blocks: Blocks, changes: Changes) -> list[Splice]:
         raise CannotEmbedError(SIGNED)
     packets, exif = holding(_APP1, _XMP), holding(_APP1, tiff.EXIF_HEADER)
     if len(packets) > 1:
-        raise CannotEmbedError("there are several XMP blocks, which programs read differently")
+        raise CannotEmbedError(SEVERAL_PACKETS)
     # JFIF and EXIF must come first.
     first_other = next(s for s in segments if s.marker != _APP0 and s not in exif).start
     start, end = (packets[0].start, packets[0].end) if packets else (first_other, first_other)

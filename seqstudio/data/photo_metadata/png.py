@@ -10,6 +10,7 @@ from seqstudio.data.photo_metadata import iptc, tiff
 from seqstudio.data.photo_metadata.blocks import (
     MALFORMED,
     MOST_BLOCK_BYTES,
+    SEVERAL_PACKETS,
     SIGNED,
     Blocks,
     CannotEmbedError,
@@ -69,7 +70,7 @@ def splices(file: BinaryIO, blocks: Blocks, changes: Changes) -> list[Splice]:
             continue
         result.append(Splice(chunk.start, chunk.end, _chunk(name, value)))
     if packets > 1:
-        raise CannotEmbedError("there are several XMP blocks, which programs read differently")
+        raise CannotEmbedError(SEVERAL_PACKETS)
     if not packets:
         result.append(Splice(chunks[0].end, chunks[0].end, _chunk(_XMP, changes.xmp)))
     starts = {chunk.kind: chunk.start for chunk in reversed(chunks)}

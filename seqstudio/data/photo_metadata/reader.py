@@ -54,9 +54,12 @@ class Sources:
     """All that a photo and the files beside it say about it."""
 
     def __init__(
-        self, blocks: Blocks, beside: dict[Path, xmp.Packet], text_file: Path | None
+        self,
+        blocks: Blocks,
+        beside: dict[Path, xmp.Packet] | None = None,
+        text_file: Path | None = None,
     ) -> None:
-        self.blocks, self.beside, self._text_file = blocks, beside, text_file
+        self.blocks, self.beside, self._text_file = blocks, beside or {}, text_file
         self.embedded: list[xmp.Packet] = []
         # Extended XMP is nearly always megabytes of depth map, and nothing else.
         is_wanted = b"/dc/elements/" in blocks.extended_xmp or b"Iptc4xmp" in blocks.extended_xmp
@@ -72,7 +75,7 @@ class Sources:
     def captions(self) -> Iterator[Found]:
         """Every caption, with the one that counts first."""
         for file, packet in self.beside.items():
-            yield from _xmp_caption(packet, xmp.DESCRIPTION, file.name)
+            yield from xmp_caption(packet, xmp.DESCRIPTION, file.name)
         yield from self.embedded_captions()
         yield from self._comments()
         if self._text_file and (text := _read_text_file(self._text_file)):
@@ -84,7 +87,7 @@ class Sources:
         in_xmp = [
             found
             for packet in self.embedded
-            for found in _xmp_caption(packet, xmp.DESCRIPTION, "the photo's XMP data")
+            for found in xmp_caption(packet, xmp.DESCRIPTION, "the photo's XMP data")
         ]
         in_iptc = [
             Found(text, "the photo's IPTC data")
@@ -114,7 +117,8 @@ class Sources:
 
     def embedded_keywords(self) -> tuple[str, ...]:
         in_xmp = [keyword for packet in self.embedded for keyword in packet.items(xmp.SUBJECT)]
-        in_iptc = iptc.texts(self.blocks.iptc, iptc.KEYWORD)
+        is_in_step = in_xmp and self.blocks.iptc_digest == iptc.digest(self.blocks.iptc)
+        in_iptc = [] if is_in_step else iptc.texts(self.blocks.iptc, iptc.KEYWORD)
         whole = [each for each in in_iptc if not _is_cut(each, iptc.KEYWORD_BYTES, in_xmp)]
         return distinct([*in_xmp, *whole, *self.blocks.exif.get(tiff.XP_KEYWORDS, "").split(";")])
 
@@ -128,8 +132,13 @@ class Sources:
         named = [(packet, file.name) for file, packet in self.beside.items()]
         for packet, origin in named + [(each, "the photo's XMP data") for each in self.embedded]:
             for name in (xmp.IMAGE_DESCRIPTION, xmp.USER_COMMENT):
-                found = _xmp_caption(packet, name, origin)
+                found = xmp_caption(packet, name, origin)
                 yield from (each for each in found if not is_exif_filler(each.text))
+
+
+def same_text(one: str, other: str) -> bool:
+    """Whether two texts differ at most in their spacing."""
+    return _tidy(one).split() == _tidy(other).split()
 
 
 def folded(keyword: str) -> str:
@@ -149,7 +158,8 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", xmp.storable(text).replace("\r", "\n"))
 
 
-def _xmp_caption(packet: xmp.Packet, name: str, origin: str) -> list[Found]:
+def xmp_caption(packet: xmp.Packet, name: str, origin: str) -> list[Found]:
+    """A property's first text that is a caption, as a list of one or none."""
     texts = (text for text in packet.alternatives(name).values() if not is_filler(text))
     return [Found(text, origin) for text in texts][:1]
 

@@ -28,6 +28,7 @@ EXIF_HEADER = b"Exif\0\0"
 
 _TEXT_TAGS = (IMAGE_DESCRIPTION, USER_COMMENT, XP_TITLE, XP_COMMENT, XP_KEYWORDS, XP_SUBJECT)
 _XMP, _IPTC, _PHOTOSHOP, _EXIF_DIRECTORY = 700, 33723, 34377, 34665
+_CAMERA_TAGS = (0x010F, 0x0110)  # Its make and model.
 _BYTE = 1
 _TYPE_SIZES = {3: 2, 4: 4, 5: 8, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4, 16: 8, 17: 8, 18: 8}
 
@@ -67,11 +68,14 @@ class Tiff:
         return read_at(self._file, entry.offset, entry.size) if entry else b""
 
     def texts(self) -> dict[int, str]:
-        """The tags that can hold a caption or keywords."""
+        """The tags that can hold a caption or keywords, unless one only names the camera."""
         found = {}
-        for tag in self.entries.keys() & _TEXT_TAGS:
+        for tag in self.entries.keys() & {*_TEXT_TAGS, *_CAMERA_TAGS}:
             with suppress(*MALFORMED):
                 found[tag] = self._decoded(tag, self.value(tag)).partition("\0")[0].strip()
+        camera = [found.pop(tag, "") for tag in _CAMERA_TAGS]
+        if found.get(IMAGE_DESCRIPTION) in (*camera, " ".join(camera), f"{camera[1]} Image"):
+            del found[IMAGE_DESCRIPTION]
         return found
 
     def encoded(self, texts: Mapping[int, str]) -> dict[int, bytes]:
@@ -162,7 +166,7 @@ class Tiff:
         return entries
 
     def _decoded(self, tag: int, raw: bytes) -> str:
-        if tag == IMAGE_DESCRIPTION:
+        if tag in (IMAGE_DESCRIPTION, *_CAMERA_TAGS):
             return undeclared_text(raw.partition(b"\0")[0])
         if tag != USER_COMMENT:
             return raw.decode("utf-16-le", "ignore")

@@ -58,11 +58,11 @@ class Packet:
             self._root = etree.fromstring(content if content.strip(b"\0") else _EMPTY, parser)
         except etree.XMLSyntaxError as error:
             raise ValueError(str(error)) from error
-        self._rdf = next(self._root.iter(f"{_RDF}RDF"), None)
-        if self._rdf is None or self._root.getroottree().docinfo.doctype:
+        found = list(self._root.iter(f"{_RDF}RDF"))
+        if not found or self._root.getroottree().docinfo.doctype:
             raise ValueError("This XML is not XMP.")
+        self._rdf = found[0]
         self._has_declaration = content.startswith(b"<?xml")
-        self.changed = False
 
     def to_bytes(self) -> bytes:
         before = reversed(list(self._root.itersiblings(preceding=True)))
@@ -122,7 +122,6 @@ class Packet:
 
     def _emptied(self, name: str) -> etree._Element:
         """A new element for a property, in place of any that it had."""
-        self.changed = True
         namespace, subjects = etree.QName(name).namespace, self._subjects()
         for subject in subjects:
             subject.attrib.pop(name, None)
