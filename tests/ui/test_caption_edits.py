@@ -140,6 +140,7 @@ def test_an_export_names_photos_without_their_folders(kind, window, user, tmp_pa
     user.save_as(file)
     [action] = [each for each in page.exporter.menu.actions() if kind in each.text()]
     action.trigger()
+    user.until(lambda: not page.exporter.runner.busy)
     assert "red.png" in file.read_text("utf-8")
     assert tmp_path.name not in file.read_text("utf-8")
 

@@ -123,8 +123,8 @@ def test_a_batch_is_stopped_resumed_reviewed_and_kept(only_vgg, user, album, tmp
 
 
 def test_captions_become_text_files_a_training_set_and_a_score(only_vgg, user, album, write):
-    mine = write("album/d.txt", "My own words")
     page = user.drop(album)
+    mine = write("album/d.txt", "My own words")
     export(user, page, ".txt")
     assert not (album / "e.txt").exists()
     user.press("Keep and write the rest")

@@ -5,8 +5,9 @@ import re
 # Photo managers copy these from EXIF into XMP and IPTC, so they are no caption anywhere.
 _CAMERA = re.compile(
     r"""(?-i:[A-Z0-9 .,&-]*DIGITAL\ (STILL\ )?(CAMERA|IMAGE)[A-Z0-9 .-]*)
-    | (olympus|minolta|konica\ minolta|sanyo|samsung)?\ ?digital\ (still\ )?camera
-    | sony\ dsc | samsung(\ (csc|camera\ pictures))? | exif_?jpeg\w* | dcim[\\/].* | <.*\ /\ .*>
+    | ((olympus|minolta|konica|sanyo|samsung|kodak)\ )*(digital\ (still\ )?camera|action\ cam)
+    | (sony|minolta|epson)\ dsc(\ picture)? | samsung(\ (csc|camera\ pictures))?
+    | exif_?jpeg\w* | dcim[\\/].* | <.*\ /\ .*>
     | <(digimax|samsung|kenox|vluu)\b.*> | lead\ technologies\ inc.* | created\ with\ (the\ )?gimp
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -17,7 +18,7 @@ _EXIF = re.compile(
     # Huawei's and other phones' shooting modes.
     | (?-i:(dav|cof|sdr|hdr|hdrpl|rhdr|mde|nor|rbt|rpt|btf|bty|fbt|ptr|edf|ozedf|qrf|smart)(_\w+)?)
     | (img|dsc[nf]?|pict|p)[_-]?\d+\w* | \S+\.(jpe?g|png|tiff?|dng|heic) | \d+ | oplus_\d+
-    | [0-9a-f]{32,} | gcm_tag | (\w{1,3}:\ *-?\d+\ +){4}.*
+    | [0-9a-f]{32,} | gcm_tag | (?-i:(?=[A-Z-]*+\d)[A-Z][A-Z0-9-]{6,}) | (\w{1,3}:\ *-?\d+\ +){4}.*
     | (processed|created|made|edited|converted|shot)\ with\ (vsco|gimp|snapseed|moldiv|dxo).*
     | creator:\ gd-jpeg.* | acd\ systems\ digital\ imaging | applemark | file\ written\ by\ .*
     | maker:.*date:.* | \w+=\S.* | \{.*\} | <\?xml.* | <ome\b.* | aperio\ .*

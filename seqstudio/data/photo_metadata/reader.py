@@ -78,7 +78,7 @@ class Sources:
             yield from xmp_caption(packet, xmp.DESCRIPTION, file.name)
         yield from self.embedded_captions()
         yield from self._comments()
-        if self._text_file and (text := _read_text_file(self._text_file)):
+        if self._text_file and (text := read_text_file(self._text_file)):
             yield Found(text, self._text_file.name)
 
     def embedded_captions(self) -> list[Found]:
@@ -171,7 +171,8 @@ def _is_cut(text: str, limit: int, whole_texts: Iterable[str]) -> bool:
     return is_full and any(whole.startswith(start) for whole in whole_texts)
 
 
-def _read_text_file(file: Path) -> str:
+def read_text_file(file: Path) -> str:
+    """The caption in a .txt file. Empty if it holds none."""
     try:
         raw = file.read_bytes() if file.stat().st_size <= _MOST_TEXT_BYTES else b""
         text = decode(raw, file.name).text if raw.strip() else ""

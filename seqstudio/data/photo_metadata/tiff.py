@@ -57,11 +57,11 @@ class Tiff:
         self._entry = struct.Struct(self.order + ("HHQQ" if self._width == 8 else "HHII"))
         self._first = self._number(read_at(file, self._width, self._width))
         self.entries = self._directory(self._first)
+        self._below: dict[int, Entry] = {}
         if _EXIF_DIRECTORY in self.entries:
             with suppress(*MALFORMED):
-                below = self._directory(self._number(self.value(_EXIF_DIRECTORY)))
-                own = {tag: below[tag] for tag in (USER_COMMENT, MAKER_NOTE) if tag in below}
-                self.entries |= own
+                self._below = self._directory(self._number(self.value(_EXIF_DIRECTORY)))
+        self.entries |= {t: e for t, e in self._below.items() if t in (USER_COMMENT, MAKER_NOTE)}
 
     def value(self, tag: int) -> bytes:
         entry = self.entries.get(tag)
@@ -97,7 +97,7 @@ class Tiff:
         """The changes that give tags these values. What they held before is erased."""
         size = self._file.seek(0, io.SEEK_END)
         old = {tag: self.entries[tag] for tag in values if tag in self.entries}
-        apart = {tag: entry for tag, entry in old.items() if entry.size > self._width}
+        apart = {t: e for t, e in old.items() if e.size > self._width and not self._is_shared(e)}
         # A value at the very end is written over, so that the file does not grow each time.
         end = min([size, *(e.offset for e in apart.values() if e.offset + e.size == size)])
         splices, rows, tail = [], {}, bytearray()
@@ -135,8 +135,7 @@ class Tiff:
             table = [changed.get(position, row) for position, row in listed.items()]
             table += [row for tag, row in rows.items() if tag not in old]
             table.sort(key=lambda row: self._number(row[:2]))
-            following = read_at(self._file, max(listed) + self._entry.size, self._width)
-            content = self._count.pack(len(table)) + b"".join(table) + following
+            content = self._count.pack(len(table)) + b"".join(table) + self._link(self._first)
             tail[directory - end : directory - end + len(content)] = content
             pointer = struct.pack(self.order + self._entry.format[-1], directory)
             splices.append(Splice(self._width, 2 * self._width, pointer))
@@ -155,6 +154,25 @@ class Tiff:
         start, step = offset + self._count.size, self._entry.size
         table = read_at(self._file, start, count * step)
         return {start + at: table[at : at + step] for at in range(0, len(table), step)}
+
+    def _link(self, offset: int) -> bytes:
+        """The offset of the directory that follows this one, as it is stored."""
+        end = offset + self._count.size + len(self._rows(offset)) * self._entry.size
+        return read_at(self._file, end, self._width)
+
+    def _is_shared(self, own: Entry) -> bool:
+        """Whether another tag's value, on any page, lies in the same bytes."""
+        others, seen, offset = list(self._below.values()), set(), self._first
+        with suppress(*MALFORMED):
+            while offset and offset not in seen:
+                seen.add(offset)
+                others += self._directory(offset).values()
+                offset = self._number(self._link(offset))
+        return any(
+            each.offset < own.offset + own.size and own.offset < each.offset + each.size
+            for each in others
+            if each != own
+        )
 
     def _directory(self, offset: int) -> dict[int, Entry]:
         entries = {}
@@ -201,7 +219,8 @@ def with_texts(block: bytes, texts: Mapping[int, str]) -> bytes:
 def read(file: BinaryIO, blocks: Blocks) -> None:
     """Add the metadata of a TIFF file's first page."""
     tiff = Tiff(file)
-    blocks.exif, blocks.xmp = tiff.texts(), tiff.value(_XMP)
+    blocks.exif = tiff.texts()
+    blocks.xmp = tiff.value(_XMP)
     blocks.iptc = tiff.value(_IPTC)
     iptc.read_resources(tiff.value(_PHOTOSHOP), blocks)
 

@@ -1,21 +1,21 @@
 """Captions as CSV, as JSON, and as text files beside the photos."""
 
 import json
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from seqstudio.core.jobs import Monitor
-from seqstudio.core.paths import rename, scratch_beside, write_text
+from seqstudio.core.paths import write_if_absent, write_text
+from seqstudio.core.wording import counted
 from seqstudio.data.export import Row
-from seqstudio.data.files import PHOTO_SUFFIXES
+from seqstudio.data.photo_metadata import sidecars
+from seqstudio.data.photo_metadata.reader import read_text_file, same_text
 
 
 class CaptionRecord(NamedTuple):
-    """A photo's caption as it is exported. `source` is its model, or `edited`."""
+    """A photo's caption as it is exported. `source` is its model, `edited` or `existing`."""
 
     file: Path
     caption: str
@@ -30,25 +30,72 @@ class CaptionRecord(NamedTuple):
     """Keywords that the photo has, and that the user has taken off it."""
 
 
-def caption_rows(records: Sequence[CaptionRecord]) -> Iterator[Row]:
-    """The captions as a table, with its header."""
-    yield CaptionRecord._fields[:4]
+class _Judged(Protocol):
+    @property
+    def doubt(self) -> str: ...
+
+    @property
+    def checked(self) -> bool: ...
+
+
+def doubt_summary(records: Sequence[_Judged]) -> str:
+    """How many of the captions are doubtful, and how many others are unchecked."""
+    if not records:
+        return ""
+    doubtful = sum(bool(record.doubt) for record in records)
+    unchecked = sum(not record.doubt and not record.checked for record in records)
+    if len(records) == 1:
+        status = "doubtful" if doubtful else "unchecked" if unchecked else "checked"
+        return f"The caption is {status}."
+    more = "more " if doubtful and unchecked else ""
+    return (
+        f"Of {len(records):,} captions, {counted(doubtful, 'is', 'are')} doubtful and "
+        f"{counted(unchecked, f'{more}is', f'{more}are')} unchecked."
+    )
+
+
+def caption_rows(
+    records: Sequence[CaptionRecord], existing: Mapping[Path, str] | None = None
+) -> Iterator[Row]:
+    """The captions as a table, with its header. `existing` adds those that the photos came with.
+
+    Alt text has no column, as training would take it for a second caption.
+    """
+    languages = sorted({code for record in records for code in record.translations})
+    yield (
+        *("file", "caption", "source", "checked", "doubt", "keywords"),
+        *(f"caption_{code}" for code in languages),
+        *([] if existing is None else ["existing_caption"]),
+    )
     for record in records:
         yield (
             record.file.as_posix(),
             record.caption,
             record.source,
             "yes" if record.checked else None,
+            record.doubt,
+            "; ".join(record.keywords),
+            *(record.translations.get(code) for code in languages),
+            *([] if existing is None else [existing[record.file]]),
         )
 
 
-def to_json(records: Sequence[CaptionRecord]) -> str:
-    """The captions as a JSON list."""
-    objects = [
-        {"file": r.file.as_posix(), "caption": r.caption, "source": r.source, "checked": r.checked}
-        for r in records
-    ]
-    text = json.dumps(objects, indent=2, ensure_ascii=False)
+def to_json(records: Sequence[CaptionRecord], existing: Mapping[Path, str] | None = None) -> str:
+    """The captions as a JSON list, with the same content as `caption_rows`."""
+
+    def fields(record: CaptionRecord) -> dict[str, Any]:
+        return {
+            "file": record.file.as_posix(),
+            "caption": record.caption,
+            "source": record.source,
+            "checked": record.checked,
+            "doubt": record.doubt,
+            "keywords": record.keywords,
+            "translations": dict(record.translations),
+            **({} if existing is None else {"existing_caption": existing[record.file]}),
+        }
+
+    text = json.dumps(list(map(fields, records)), indent=2, ensure_ascii=False)
     # A file name that is not valid Unicode is kept as an escape.
     return text.encode(errors="backslashreplace").decode() + "\n"
 
@@ -56,15 +103,8 @@ def to_json(records: Sequence[CaptionRecord]) -> str:
 def text_files(records: Sequence[CaptionRecord]) -> dict[Path, str]:
     """The text files for captions: dog.txt, or dog.jpg.txt if that or a dog.png exists."""
 
-    @cache
-    def stems(folder: Path) -> Counter[str]:
-        names = (Path(file.name.casefold()) for file in folder.iterdir())
-        return Counter(name.stem for name in names if name.suffix in PHOTO_SUFFIXES)
-
     def target(photo: Path) -> Path:
-        long = photo.with_name(f"{photo.name}.txt")
-        shared = stems(photo.parent)[photo.stem.casefold()] > 1
-        return long if shared or long.exists() else photo.with_suffix(".txt")
+        return sidecars.text_file(photo) or sidecars.new_text_file(photo)
 
     return {target(record.file): " ".join(record.caption.split()) + "\n" for record in records}
 
@@ -78,21 +118,20 @@ def write_text_files(
         if file in replace:
             write_text(file, files[file])
             continue
-        # Not under a numbered name if its own is taken, as that could be another photo's.
-        scratch = scratch_beside(file)
         try:
-            write_text(scratch, files[file])
-            rename(scratch, file)
+            # Not under a numbered name if its own is taken, as that could be another photo's.
+            write_if_absent(file, files[file].encode())
         except FileExistsError:
             skipped += conflicting_files({file: files[file]})
-        except OSError as error:
-            error.filename = str(file)
-            raise
-        finally:
-            scratch.unlink(missing_ok=True)
     return skipped
 
 
 def conflicting_files(files: Mapping[Path, str]) -> list[Path]:
     """The files that exist with other text in them."""
-    return [f for f, text in files.items() if f.exists() and f.read_bytes() != text.encode()]
+    return [
+        file
+        for file, text in files.items()
+        if file.exists()
+        and file.read_bytes() != text.encode()
+        and not same_text(read_text_file(file), text)
+    ]

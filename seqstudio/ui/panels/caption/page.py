@@ -72,7 +72,7 @@ class CaptionPage(UsePage):
         self.header = frame(row(self.choices.styles, self.choices_button), "tools")
         self.gallery = Gallery(self.photo_list, self.finder, self.banner)
         self.detail = PhotoDetail(self.photo_list)
-        self.exporter = CaptionExporter(self.photo_list, self.banner)
+        self.exporter = CaptionExporter(self.photo_list, self.banner, self.detail.translator)
         self.sample_button = button("Try a sample", lambda: self.open_paths([sample_photo()]))
         self.copy_button = button("Copy", self.copy)
         self.train_button = button("Train on these", self._train)
@@ -125,6 +125,7 @@ class CaptionPage(UsePage):
         )
 
     def _connect(self) -> None:
+        self.exporter.review_requested.connect(self.gallery.show_doubtful)
         self.choices.changed.connect(self.run)
         self.runner.ended.connect(self._ended)
         self.finder.failed.connect(self.banner.show_failure)
