@@ -116,9 +116,12 @@ def _is_prose(sample: FileSample) -> bool:
     return sample.path.is_dir() or sample.mostly(bool)
 
 
-MODEL = FileKind(
-    "model", (MODEL_SUFFIX, ARGOS_SUFFIX), lambda sample: is_translator_package(sample.path)
-)
+def _is_model(sample: FileSample) -> bool:
+    is_sharded = sample.path.is_dir() and (sample.path / "model.safetensors.index.json").is_file()
+    return is_sharded or is_translator_package(sample.path)
+
+
+MODEL = FileKind("model", (MODEL_SUFFIX, ARGOS_SUFFIX), _is_model)
 PHOTOS = FileKind("photos", tuple(PHOTO_SUFFIXES))
 PHOTO_FOLDER = FileKind("photo folder", (), _is_photo_folder)
 DOCUMENTS = FileKind("documents", _DOCUMENT_SUFFIXES, _is_document_folder)
