@@ -41,6 +41,18 @@ def store_captions(folder, captions, model=TASK.starter):
     return folder
 
 
+class Measurer:
+    """A family of general captioner, which tells a photo's size."""
+
+    side = 1000
+
+    def __init__(self, _files, _monitor):
+        pass
+
+    def answers(self, photo, _question, _monitor):
+        yield f"It is {photo.width} pixels wide."
+
+
 class Desk:
     """One Caption page at a time, without the rest of the window."""
 
@@ -130,8 +142,17 @@ def test_doubts_are_shown_sorted_filtered_and_counted(desk, page):
     assert (detail.isVisible(), page.nothing.text()) == (False, "None of them is unreadable.")
 
 
+def test_an_edited_photo_keeps_its_row_while_captions_arrive(desk, page):
+    pick(page.gallery.sort, "Doubtful first")
+    desk.type(page.detail.editor, "Olga")
+    made = CaptionResult(page.photo_list.entries[2].photo.path, CAPTIONS["2.png"])
+    page.photo_list.add_captions(page.photo_list.selection.general, [made])
+    desk.until(lambda: desk.names() == ["10.png", "2.png", "11.png", "1.png"])
+    assert page.gallery.entry.caption == "Olga"
+
+
 def test_a_general_caption_stays_through_a_stopped_change_of_style(desk, album, monkeypatch):
-    family = "tests.tasks.test_caption:Measurer"
+    family = f"{__name__}:Measurer"
     build = deferred("seqstudio.tasks.caption.prompted:PromptedCaptioner", family, ())
     ready = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0, load=build)
     monkeypatch.setattr(type(TASK), "models", (*TASK.models, ready))

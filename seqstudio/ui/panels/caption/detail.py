@@ -11,7 +11,7 @@ from seqstudio.tasks.caption.captioner import Draft
 from seqstudio.tasks.caption.entry import EDITED, EXISTING, Entry, join_keywords
 from seqstudio.tasks.caption.store import Review
 from seqstudio.tasks.caption.variants import Variant
-from seqstudio.ui.panels.caption.model_captions import ModelCaptions, variant_name
+from seqstudio.ui.panels.caption.model_captions import ModelCaptions, variant_name, with_doubt
 from seqstudio.ui.panels.caption.photo_list import PhotoList
 from seqstudio.ui.panels.caption.pictures import PhotoView, read_image
 from seqstudio.ui.panels.caption.translation import CaptionTranslator
@@ -19,6 +19,7 @@ from seqstudio.ui.theme import set_glyph
 from seqstudio.ui.widgets.basics import (
     check_box,
     column,
+    frame,
     glyph,
     icon_button,
     label,
@@ -29,7 +30,7 @@ from seqstudio.ui.widgets.basics import (
 )
 from seqstudio.ui.workers import Runner
 
-_WIDE, _TALL = 520, 440
+_WIDE, _HEIGHT_PER_LINE = 520, 100
 _PREVIEW_SIDE = 1600
 
 
@@ -86,12 +87,19 @@ class PhotoDetail(QWidget):
         verdict = row(self._mark, (self.verdict, 1), gap=6)
         verdict.setAlignment(self._mark, Qt.AlignmentFlag.AlignTop)
         fields = QGridLayout()
-        fields.setSpacing(6)
+        fields.setContentsMargins(0, 0, 0, 0)
+        fields.setHorizontalSpacing(10)
+        fields.setVerticalSpacing(6)
+        fields.setColumnStretch(1, 1)
         for at, each in enumerate((self.keywords, self.alt_text)):
             fields.addWidget(label(each.field.accessibleName(), "muted"), at, 0)
             fields.addWidget(each, at, 1)
+        translation = label("Translation", "muted")
+        translation.setFixedHeight(self.alt_text.sizeHint().height())
+        fields.addWidget(translation, 2, 0, Qt.AlignmentFlag.AlignTop)
+        fields.addWidget(self.translator, 2, 1)
         caption = column(title, verdict, self.editor, gap=4)
-        self.setLayout(column((self._top, 1), caption, fields, self.translator, gap=6))
+        self.setLayout(column((self._top, 1), caption, frame(fields, "tools"), gap=6))
 
     @property
     def caption(self) -> str:
@@ -136,6 +144,7 @@ class PhotoDetail(QWidget):
             )
             return
         self._show_caption(entry)
+        self._fit_editor()
         self._show_verdict(*_verdict(entry))
         self.source.setText(f"· {_source_name(entry)}" if entry.caption else "")
         self.editor.setEnabled(not entry.error or bool(entry.review or entry.caption))
@@ -164,8 +173,14 @@ class PhotoDetail(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         ways, beside = QBoxLayout.Direction, self.width() >= min(_WIDE, self.height() * 0.7)
         self._top.setDirection(ways.LeftToRight if beside else ways.TopToBottom)
-        lines = 3 if self.height() >= _TALL else 2
-        self.editor.setFixedHeight(lines * self.editor.fontMetrics().lineSpacing() + 20)
+        self._fit_editor()
+
+    def _fit_editor(self) -> None:
+        """Two lines, or more for a long caption if the photo can spare them."""
+        metrics = self.editor.fontMetrics()
+        needed = 1 + metrics.horizontalAdvance(self.caption) // max(self.width() - 60, 1)
+        lines = max(2, min(needed, self.height() // _HEIGHT_PER_LINE))
+        self.editor.setFixedHeight(lines * metrics.lineSpacing() + 20)
 
     @property
     def _entry_caption(self) -> str:
@@ -196,7 +211,10 @@ class PhotoDetail(QWidget):
                     self.editor.setPlainText(entry.caption)
             if self.editor.hasFocus():
                 # Whoever was about to type in the empty box replaces what has just arrived.
-                self.edit() if before or entry.review else self.editor.selectAll()
+                if before or entry.review:
+                    self.edit()
+                else:
+                    self.editor.selectAll()
         self._shown = entry.review
 
     def _show_verdict(self, icon: str, colour: str, text: str) -> None:
@@ -233,8 +251,8 @@ class PhotoDetail(QWidget):
         for made in filter(None, (entry.general, entry.vgg, *reversed(entry.captions.values()))):
             description = made.description
             first = description.caption if description.recognised else ""
-            doubtful = " · doubtful" if description.doubt else ""
-            offer(variant_name(made.variant) + doubtful, (first, *description.alternatives))
+            title = with_doubt(variant_name(made.variant), description)
+            offer(title, (first, *description.alternatives))
         offer("Your earlier captions", self._photo_list.own_captions(entry))
         if entry.review:
             menu.addSeparator()
@@ -274,8 +292,18 @@ def _verdict(entry: Entry) -> tuple[str, str, str]:
         (entry.checked, "check-circle-outline", "own", "You have checked it."),
         (entry.source == EDITED, "pencil-outline", "own", "It is saved as you type."),
         (not entry.caption, "dots-horizontal", "muted", "No caption yet."),
-        (entry.source == EXISTING, "tag-outline", "muted", "No model replaces it."),
-        (not entry.judged, "help-circle-outline", "muted", "It was never judged for doubt."),
+        (
+            entry.source == EXISTING,
+            "tag-outline",
+            "muted",
+            "It came with the photo. No model replaces it.",
+        ),
+        (
+            not entry.judged,
+            "help-circle-outline",
+            "muted",
+            "It may be wrong: it was never judged for doubt.",
+        ),
     ):
         if applies:
             return icon, colour, text
@@ -312,7 +340,9 @@ class AnnotationField(QWidget):
         text = self._suggested(entry) if typed is None else typed
         if text != self.field.text() and not (in_use and self.field.text()):
             self.field.setText(text)
-            self.field.selectAll() if in_use else self.field.setCursorPosition(0)
+            self.field.setCursorPosition(0)
+            if in_use:
+                self.field.selectAll()
         self.reset_button.setVisible(typed is not None)
 
     def _save(self, text: str | None, entry: Entry | None = None) -> None:

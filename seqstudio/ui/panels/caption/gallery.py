@@ -82,6 +82,7 @@ class Gallery(QWidget):
         self.list = styled(_ListView(), "plain")
         self.list.setAccessibleName("Photos")
         self.list.setUniformItemSizes(True)
+        self.list.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setModel(self.model)
@@ -173,6 +174,11 @@ class Gallery(QWidget):
         self._before_search = (view.before_search or Place()) if self.is_searching else None
         self._show_query(view.place)
 
+    def show_doubtful(self) -> None:
+        self.search.clear()
+        self.filter.setCurrentIndex(self.filter.findData("Doubtful"))
+        self.list.setFocus()
+
     def toggle_check(self) -> None:
         if entry := self.entry:
             self._photo_list.check(entry, not entry.checked)
@@ -193,6 +199,8 @@ class Gallery(QWidget):
         self.list.setFocus()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusIn:
+            self._finder.prepare()
         if event.type() != QEvent.Type.KeyPress or not isinstance(event, QKeyEvent):
             return False
         if event.key() == Qt.Key.Key_Escape:
@@ -223,7 +231,7 @@ class Gallery(QWidget):
         self.search.setPlaceholderText(
             "Search all captioned folders" if self.everywhere else "Search"
         )
-        self.sort.setItemText(0, "Best match" if searching else "Name")
+        self.sort.setItemText(0, "Best match" if searching else "By name")
         self.replace_button.setEnabled(searching and not self.everywhere)
         self.replace_button.setToolTip("Whole words, in the captions of the open photos")
         if searching:

@@ -28,6 +28,11 @@ def variant_name(variant: Variant) -> str:
     return ", ".join(filter(None, (variant.title or "an earlier model", style)))
 
 
+def with_doubt(heading: str, description: Description) -> str:
+    """The heading of a model's caption, which says if that is doubtful."""
+    return f"{heading} · doubtful" if description.doubt else heading
+
+
 class ModelCaptions(QWidget):
     """The captions on offer for a photo, with VGG's diagnostics folded away."""
 
@@ -39,8 +44,8 @@ class ModelCaptions(QWidget):
         self._vgg = Description()
         self.note, self.earlier = (label(role="muted", wrap=True) for _ in range(2))
         self.existing, self.general = (label(wrap=True) for _ in range(2))
-        self.existing_heading, self.general_heading = (
-            label(role="heading", wrap=True) for _ in range(2)
+        self.existing_heading, self.general_heading, self.vgg_heading = (
+            label(role="heading", wrap=True) for _ in range(3)
         )
         self.words = styled(PointableCaption(), "")
         self.alternatives, self.objects = (label(role="muted", wrap=True) for _ in range(2))
@@ -52,9 +57,7 @@ class ModelCaptions(QWidget):
         self.details.toggled.connect(lambda is_open: remember(_DETAILS_OPEN, is_open))
         self._existing_block = frame(column(self.existing_heading, self.existing, gap=2))
         self._general_block = frame(column(self.general_heading, self.general, self.earlier, gap=2))
-        self._vgg_block = frame(
-            column(label("VGG caption", "heading"), self.words, self.details, gap=2)
-        )
+        self._vgg_block = frame(column(self.vgg_heading, self.words, self.details, gap=2))
         blocks = self._existing_block, self._general_block, self._vgg_block
         self.setLayout(column(self.note, *blocks, STRETCH, gap=10))
         self.words.pointed.connect(self._point)
@@ -83,11 +86,12 @@ class ModelCaptions(QWidget):
         self._general_block.setVisible(bool(made) or (wanted in expected and not entry.error))
         if not wanted:
             return
-        variant, text = (made.variant, made.description.caption) if made else (wanted, waiting)
+        variant, shown = (made.variant, made.description) if made else (wanted, Description())
         if draft and draft.photo == entry.photo.path and wanted.key not in entry.captions:
-            variant, text = wanted, draft.text
-        self.general_heading.setText(f"General caption · {variant_name(variant)}")
-        self.general.setText(text)
+            variant, shown = wanted, Description(caption=draft.text)
+        heading = f"General caption · {variant_name(variant)}"
+        self.general_heading.setText(with_doubt(heading, shown))
+        self.general.setText(shown.caption or waiting)
         until = f"Kept until there is one by {variant_name(wanted)}."
         _show(self.earlier, "" if variant.key == wanted.key else until)
 
@@ -96,6 +100,7 @@ class ModelCaptions(QWidget):
         self._vgg = vgg = made.description if made else Description()
         is_expected = entry.selection.vgg in expected and not entry.error
         self._vgg_block.setVisible(bool(made) or is_expected)
+        self.vgg_heading.setText(with_doubt("VGG caption", vgg))
         self.words.show_caption(vgg.caption or waiting, bool(vgg.attention))
         seen = ", ".join(f"{name} {p:.0%}" for name, p in vgg.objects if p >= _LEAST_PROBABILITY)
         _show(self.objects, seen and f"Things that it may show: {seen}")

@@ -246,8 +246,8 @@ class CaptionPage(UsePage):
         self._show_photos(loaded, view)
         self.detail.expect(self._expected, running=False)
         if left := self._left():
-            still = counted(left, "photo is", "photos are")
-            self.banner.show_note(f"{still} still to be captioned.", {"Resume": self.run})
+            note = f"Captioning is not finished: {counted(left, 'photo')} to go."
+            self.banner.show_note(note, {"Resume": self.run})
 
     def _opened(self, paths: list[Path], loaded: Loaded) -> None:
         session.remember_paths(paths)

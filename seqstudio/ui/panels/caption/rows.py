@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from html import escape
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QObject, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QObject, QRect, QRectF, QSize, QStringListModel, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate
 
@@ -21,7 +21,7 @@ FILTERS: dict[str, tuple[Status, ...]] = {
     "Unreadable": ("unreadable",),
 }
 SORTS: dict[str, Callable[[Entry, Status], Any]] = {
-    "Name": lambda entry, status: 0,  # They come by name or, from a search, the best first.
+    "By name": lambda entry, status: 0,  # They come by name or, from a search, the best first.
     "Doubtful first": lambda entry, status: status != "doubtful",
     "Unchecked first": lambda entry, status: status not in FILTERS["Unchecked"],
     "Newest first": lambda entry, status: -entry.modified,
@@ -32,8 +32,11 @@ SORTS: dict[str, Callable[[Entry, Status], Any]] = {
 _PADDING, _CAPTION_LINES = 6, 3
 
 
-class GalleryModel(QAbstractListModel):
-    """Those of some photos that pass a filter, sorted. It counts them all by their status."""
+class GalleryModel(QStringListModel):
+    """Those of some photos that pass a filter, sorted. It counts them all by their status.
+
+    Its strings are empty. They let Qt count the rows, which it does for each row, without Python.
+    """
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -43,9 +46,6 @@ class GalleryModel(QAbstractListModel):
         self._statuses: dict[Entry, Status] = {}
         self._known: dict[Entry, Status] = {}
         self._counts = Counter[Status]()
-
-    def rowCount(self, parent: Any = None) -> int:
-        return len(self.shown)
 
     def data(self, index: Any, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role not in (Qt.ItemDataRole.AccessibleTextRole, Qt.ItemDataRole.ToolTipRole):
@@ -83,7 +83,14 @@ class GalleryModel(QAbstractListModel):
         """The rows for a filter and a sort. `kept` stays, though it may no longer pass."""
         statuses, passing, key = self._statuses, FILTERS[wanted], SORTS[order]
         rows = [entry for entry, status in statuses.items() if status in passing or entry is kept]
-        return sorted(rows, key=lambda entry: key(entry, statuses[entry]))
+        rows.sort(key=lambda entry: key(entry, statuses[entry]))
+        if kept and kept.review and kept in statuses and kept in self.shown:
+            # An edit must not move it, or the next photo would be another one.
+            following = self.shown[self.shown.index(kept) + 1 :][:1]
+            rows.remove(kept)
+            at = rows.index(following[0]) if following and following[0] in rows else len(rows)
+            rows.insert(at, kept)
+        return rows
 
     def still_passing(self, wanted: str, kept: Entry | None) -> list[Entry]:
         """The rows as they are, less those that no longer pass a filter, but for `kept`."""
@@ -91,9 +98,8 @@ class GalleryModel(QAbstractListModel):
         return [entry for entry in self.shown if statuses[entry] in passing or entry is kept]
 
     def show(self, rows: list[Entry]) -> None:
-        self.beginResetModel()
         self.shown = rows
-        self.endResetModel()
+        self.setStringList([""] * len(rows))
 
 
 def badge(entry: Entry) -> tuple[str, str, str]:
@@ -103,7 +109,7 @@ def badge(entry: Entry) -> tuple[str, str, str]:
         (entry.checked, "check-circle-outline", "own", "Checked"),
         (entry.doubt, "alert", "contrast", "Doubtful"),
         (entry.source == EDITED, "pencil-outline", "own", "Edited"),
-        (entry.caption and entry.source == EXISTING, "tag-outline", "muted", "Its own"),
+        (entry.caption and entry.source == EXISTING, "tag-outline", "muted", "From the file"),
         (entry.caption and not entry.judged, "help-circle-outline", "muted", "Not judged"),
     ):
         if applies:

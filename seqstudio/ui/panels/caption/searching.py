@@ -1,5 +1,7 @@
 """The page's search, and the upkeep of its index. Both run in the background."""
 
+import threading
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -139,18 +141,23 @@ class PhotoSearch(QObject):
         super().__init__(page)
         self._photo_list = photo_list
         self.indexer = Indexer(photo_list, self)
-        self._runner = Runner(page)
-        self._words = _OpenWords()
+        self._runner, self._preparer = Runner(page), Runner(self)
+        self._words = _OpenWords([])
         self._was_behind = False
         self._runner.reported.connect(self._reported)
         self._runner.ended.connect(self._ended)
         self.indexer.updated.connect(self._index_updated)
         self.indexer.failed.connect(self.failed)
-        photo_list.filled.connect(self._forget_words)
+        photo_list.filled.connect(self._read_words)
+        photo_list.changed.connect(lambda entries: self._words.changed.extend(entries))
 
     @property
     def busy(self) -> bool:
         return self._runner.busy
+
+    def prepare(self) -> None:
+        """Load the index and MiniLM ahead of a search, which reports any fault with them."""
+        self._preparer.run(partial(_prepare, self._words))
 
     def search(self, query: str, everywhere: bool) -> None:
         self.indexer.flush()
@@ -159,7 +166,7 @@ class PhotoSearch(QObject):
             known, selection = self._photo_list.known_entries(), self._photo_list.selection
             work = partial(_search_everywhere, query, known, selection)
         else:
-            work = partial(_search_open, query, self._photo_list.entries, self._words)
+            work = partial(_search_open, query, self._words)
         self._runner.run(work, self._take)
 
     def stop(self) -> None:
@@ -179,8 +186,9 @@ class PhotoSearch(QObject):
         self._was_behind = True
         self.indexer.add_meanings()
 
-    def _forget_words(self) -> None:
-        self._words = _OpenWords()
+    def _read_words(self) -> None:
+        self._words = _OpenWords(self._photo_list.entries)
+        self._preparer.run(partial(self._words.find, ""))
 
     def _index_updated(self) -> None:
         if self._was_behind:
@@ -201,34 +209,40 @@ class PhotoSearch(QObject):
 
 
 class _OpenWords:
-    """The words of the open photos. Only the search's jobs use it, one at a time."""
+    """The words of the open photos, which jobs bring up to date and search."""
 
-    def __init__(self) -> None:
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self.changed = deque(entries)
         self._index = WordIndex[Entry]()
-        self._read: dict[Entry, object] = {}
+        self._lock = threading.Lock()
 
-    def find(self, query: str, entries: Sequence[Entry], monitor: Monitor) -> list[Entry]:
-        for entry in entries:
-            text = entry.caption or entry.error
-            # Suggesting keywords is the slow part, so it waits for a change to what they are from.
-            if self._read.get(entry) != (sources := (text, entry.annotations, entry.metadata)):
+    def find(self, query: str, monitor: Monitor) -> list[Entry]:
+        with monitor.holding(self._lock):
+            while self.changed:
                 monitor.check()
-                self._index.put(entry, text, entry.keywords, entry.name)
-                self._read[entry] = sources
-        terms = parse_query(query)
-        found = self._index.having(terms)
-        points = self._index.closeness(terms, found)
-        return sorted((e for e in entries if e in found), key=lambda entry: -points[entry])
+                entry = self.changed.popleft()
+                self._index.put(entry, entry.caption or entry.error, entry.keywords, entry.name)
+            terms = parse_query(query)
+            found = self._index.having(terms)
+            points = self._index.closeness(terms, found)
+        return sorted((e for e in self.entries if e in found), key=lambda entry: -points[entry])
 
 
-def _search_open(query: str, entries: list[Entry], words: _OpenWords, monitor: Monitor) -> Found:
-    by_words = words.find(query, entries, monitor)
+def _prepare(words: _OpenWords, monitor: Monitor) -> None:
+    words.find("", monitor)
+    with closing(SearchIndex()) as index:
+        index.prepare(monitor)
+
+
+def _search_open(query: str, words: _OpenWords, monitor: Monitor) -> Found:
+    by_words = words.find(query, monitor)
     if not meaning_available():
         return Found(by_words, len(by_words))
     if by_words:  # MiniLM takes a moment to load.
         monitor.report(Partial(Found(by_words, len(by_words))))
     matched = set(by_words)
-    others = {entry.photo.location: entry for entry in entries if entry not in matched}
+    others = {entry.photo.location: entry for entry in words.entries if entry not in matched}
     with closing(SearchIndex()) as index:
         within = (entry.photo.path for entry in others.values())
         hits = index.search(query, monitor, _MOST_HITS, within=within).hits
