@@ -11,8 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.photo_metadata import read_metadata
-from seqstudio.models.spec import deferred
-from seqstudio.tasks.caption.captioner import CaptionResult, Description
+from seqstudio.tasks.caption.captioner import Captioner, CaptionResult, Description
 from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Review, list_photos
 from seqstudio.tasks.caption.task import SMOLVLM, TASK
@@ -41,16 +40,13 @@ def store_captions(folder, captions, model=TASK.starter):
     return folder
 
 
-class Measurer:
-    """A family of general captioner, which tells a photo's size."""
+class Measurer(Captioner):
+    """A general captioner that tells a photo's size."""
 
     side = 1000
 
-    def __init__(self, _files, _monitor):
-        pass
-
-    def answers(self, photo, _question, _monitor):
-        yield f"It is {photo.width} pixels wide."
+    def describe(self, _path, photo, _request, _monitor):
+        return Description(caption=f"It is {photo.width} pixels wide.")
 
 
 class Desk:
@@ -152,9 +148,8 @@ def test_an_edited_photo_keeps_its_row_while_captions_arrive(desk, page):
 
 
 def test_a_general_caption_stays_through_a_stopped_change_of_style(desk, album, monkeypatch):
-    family = f"{__name__}:Measurer"
-    build = deferred("seqstudio.tasks.caption.prompted:PromptedCaptioner", family, ())
-    ready = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0, load=build)
+    ready = replace(SMOLVLM, name="measurer", title="Measurer", files=(), memory=0)
+    ready = replace(ready, load=lambda _: Measurer())
     monkeypatch.setattr(type(TASK), "models", (*TASK.models, ready))
     desk.launch().use_model("measurer")
     page = desk.open(album)
