@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from harness import flickr8k, generated_table, print_header, print_row, seconds
+from PIL import Image
 
 HERE = Path(__file__).resolve().parent
 REPEATS = 5
@@ -68,6 +69,33 @@ def cold_commands(trees: list[Tree], data: Path) -> None:
         then, now = map(median, zip(*turns[1:], strict=True))
         firsts = (f"{each:.1f} s" for each in turns[0])
         print_row([title, f"{then:.2f} s", f"{now:.2f} s", f"{then / now:.1f}×", *firsts])
+
+
+def many_photos(trees: list[Tree], data: Path) -> None:
+    """VGG captions. The time for a lone photo is taken off, to leave out the start."""
+    photos, large = sorted(data.glob("captioning/images/*.jpg"))[:262], trees[0].folder / "large"
+    large.mkdir()
+    for photo in photos[202:]:
+        Image.open(photo).resize((4000, 3000)).save(large / photo.name, quality=92)
+
+    def times(*paths: Path) -> list[float]:
+        words = ("caption", *paths, "--model", "vgg16-flickr8k")
+        return [seconds(lambda t=tree: t.run(*words)) for tree in trees]
+
+    times(photos[0])
+    starts = times(photos[1])
+    print_header("`caption`", "Release", "Now", "Ratio", "Each: release", "Now", "Ratio")
+    for title, paths in (("small photos", photos[2:202]), ("of 12 megapixels", [*large.iterdir()])):
+        whole = times(*paths)
+        each = [
+            (took - start) / (len(paths) - 1) for took, start in zip(whole, starts, strict=True)
+        ]
+        cells = (
+            cell
+            for then, now in (whole, each)
+            for cell in (f"{then:.3g} s", f"{now:.3g} s", f"{then / now:.1f}×")
+        )
+        print_row([f"{len(paths)} {title}", *cells])
 
 
 def many_series(trees: list[Tree], data: Path) -> None:
@@ -130,7 +158,13 @@ def _trees(release: Path, scratch: Path) -> Iterator[Tree]:
 
 
 def main() -> None:
-    parts = {"commands": cold_commands, "series": many_series, "scores": scores, "window": window}
+    parts = {
+        "commands": cold_commands,
+        "photos": many_photos,
+        "series": many_series,
+        "scores": scores,
+        "window": window,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
     parser.add_argument("--release", type=Path, required=True, help="a checkout of the release")

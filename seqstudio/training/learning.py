@@ -164,6 +164,9 @@ def learn(
     if (base := base_name(vars(settings))) and not checkpoints.load(LOOP):
         model.warm_start(base)
     loaders = model.data_loaders(clean.split, monitor)
+    if loaders.assets:
+        assets = {**assets, **loaders.assets}
+        checkpoints.save(ASSETS, Checkpoint(dict(assets), {}))
     fitted = _fit(model.network, loaders, settings, monitor, checkpoints)
     dtype = "float16" if settings.half_precision else "float32"
     keeps_last = settings.keep_last and fitted.ending != "diverged"

@@ -113,6 +113,8 @@ class DataLoaders:
     """It needs no test part, so it is also made of a model that trained on all the data."""
     validation_interval: int = 0
     """The fewest steps between validations, where an epoch is short and validating is not."""
+    assets: Assets = field(default_factory=dict)
+    """More of the model's files, fitted to the training part once that was encoded."""
 
 
 class KerasModel(ABC, Generic[D]):

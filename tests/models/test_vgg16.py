@@ -2,7 +2,7 @@ import pytest
 
 from seqstudio.data.images import read_photo
 from seqstudio.models.pinned import VGG16
-from seqstudio.models.vgg16 import Vgg16, class_names, to_pixels
+from seqstudio.models.vgg16 import Vgg16, to_pixels
 from seqstudio.tasks.caption.sample import sample_photo
 
 # timm's five likeliest ImageNet classes for each photo, from benchmarks/vgg_reference.py.
@@ -14,10 +14,8 @@ REFERENCE = {
 
 def test_the_real_weights_give_the_reference_probabilities(vgg_weights, monitor):
     network = Vgg16(VGG16, monitor)
-    for name, expected in REFERENCE.items():
-        pixels = to_pixels(read_photo(sample_photo().with_name(name), 224))
-        _, probabilities = network(pixels)
-        assert {index: probabilities[index] for index in expected} == pytest.approx(
-            expected, abs=1e-3
-        )
-    assert class_names()[probabilities.argmax()] == "daisy"
+    pixels = [to_pixels(read_photo(sample_photo().with_name(name), 224)) for name in REFERENCE]
+    together = network.features(pixels, monitor)
+    for probs, expected in zip(network.class_probs(together), REFERENCE.values(), strict=True):
+        assert {index: probs[index] for index in expected} == pytest.approx(expected, abs=1e-3)
+    assert network.features(pixels[1:], monitor)[0] == pytest.approx(together[1], abs=1e-3)

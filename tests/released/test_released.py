@@ -1,6 +1,7 @@
 """What earlier releases stored must open whole. Never rewrite these folders."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def families(home, monkeypatch):
 def test_a_command_prints_what_the_release_did(recorded, families, capsys):
     assert main(recorded["command"]) == 0
     printed, expected = capsys.readouterr().out, recorded["output"]
-    # The release invented some text on a blank picture.
+    # On a blank picture, the release invented some text and a boy.
+    expected = re.sub(r"A boy in a \w+ shirt is running.*", "A blank picture.", expected)
     expected = expected.replace("Red background with white text.", "A plain red background.")
     if recorded["command"][0] != "evaluate":
         # The release's own int8 models print other words on a processor with only AVX2.

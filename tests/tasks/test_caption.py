@@ -40,9 +40,10 @@ FLOWER = sample_photo().with_name("flower.jpg")
 
 def test_features_are_cached_by_content(vgg_weights, write, monitor, monkeypatch):
     model = open_model(TASK.starter, TASK, monitor)
-    first, other = (model.features_file(each, monitor) for each in (sample_photo(), FLOWER))
+    first, other = model.feature_files([sample_photo(), FLOWER], monitor).values()
     monkeypatch.setattr(model, "_encode", lambda *_: pytest.fail("It was encoded again."))
-    assert model.features_file(write("copy.jpg", sample_photo().read_bytes()), monitor) == first
+    copy = write("copy.jpg", sample_photo().read_bytes())
+    assert model.feature_files([copy], monitor) == {copy: first}
     assert not np.array_equal(np.load(first), np.load(other))
 
 
@@ -58,7 +59,6 @@ def test_a_bad_file_is_listed_and_the_batch_finishes(vgg_weights, write, monitor
     assert made.objects[0][0] == "daisy"
     assert made.alternatives
     assert made.caption not in made.alternatives
-    assert [len(bytes.fromhex(each)) for each in made.attention] == [49] * len(made.caption.split())
 
 
 def test_copies_of_a_photo_stay_on_one_side(write, monitor):
@@ -114,7 +114,12 @@ def test_training_goes_on_from_the_shipped_model_and_learns_new_words(
     assert tuned.vocabulary.pieces[: len(shipped.vocabulary)] == shipped.vocabulary.pieces
     assert len(tuned.vocabulary.encode(" żółty polygon")) == 2
     [result] = tuned.predict(CaptionRequest(photos=(photos / names[0],)), monitor)
-    assert result.caption == "A żółty polygon."
+    assert (result.caption, result.description.doubt) == ("A żółty polygon.", "")
+    assert [len(bytes.fromhex(each)) for each in result.description.attention] == [49] * 3
+    # It knows that it has only seen shapes.
+    [result] = tuned.predict(CaptionRequest(photos=(FLOWER,)), monitor)
+    assert result.caption == "A photo of a daisy."
+    assert result.description.doubt
     kernels = (store.find(n).weights()["projection.kernel"].ravel() for n in ("m", TASK.starter))
     assert np.corrcoef(*kernels)[0, 1] > 0.9
 

@@ -16,11 +16,12 @@ from seqstudio.tasks.caption.task import TASK
 
 def test_features_older_than_the_download_are_made_again(only_vgg, monitor):
     model = open_model(TASK.starter, TASK, monitor)
-    file = model.features_file(sample_photo(), monitor)
+    [file] = model.feature_files([sample_photo()], monitor).values()
     right = np.load(file)
     np.save(file, right * 0)
     os.utime(file, (0, 0))
-    assert np.array_equal(np.load(model.features_file(sample_photo(), monitor)), right)
+    [file] = model.feature_files([sample_photo()], monitor).values()
+    assert np.array_equal(np.load(file), right)
 
 
 def test_captions_of_version_0_1_are_kept_until_the_download_is_damaged(monitor, monkeypatch):

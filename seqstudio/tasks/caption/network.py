@@ -31,6 +31,7 @@ from seqstudio.layers.recurrent import RecurrentStack
 from seqstudio.models.spec import Evaluation, ModelSpec
 from seqstudio.models.vgg16 import CHANNELS, FEATURES, REGIONS, SUMMARY, Vgg16
 from seqstudio.models.vocabulary import END, START, Vocabulary
+from seqstudio.tasks.caption.novelty import NOVELTY_FILE
 from seqstudio.tasks.caption.settings import CaptionSettings
 from seqstudio.tasks.caption.vgg import Encoded, VggCaptioner
 from seqstudio.training.task import DataLoaders, KerasModel
@@ -153,7 +154,8 @@ class KerasCaptioner(KerasModel[CaptionDataset]):
 
     def data_loaders(self, split: Split[CaptionDataset], monitor: Monitor) -> DataLoaders:
         captioner = self._captioner
-        train = self._examples(captioner.encode_all(split.train, "training", monitor), monitor)
+        encoded = captioner.encode_all(split.train, "training", monitor)
+        train, detector = self._examples(encoded, monitor), captioner.fit_detector(encoded, monitor)
         held_out = captioner.encode_all(split.validation, "validation", monitor)
         checked = self._examples(held_out, monitor)
         rows = max(1, min(self._settings.batch_size, len(train) // _LEAST_STEPS_PER_EPOCH))
@@ -175,6 +177,7 @@ class KerasCaptioner(KerasModel[CaptionDataset]):
             sample,
             lambda monitor: captioner.score(held_out[:_LIVE_SCORE_PHOTOS], monitor).scores,
             "tokens",
+            assets={NOVELTY_FILE: detector.to_json()},
         )
 
     def evaluate(self, data: CaptionDataset, monitor: Monitor) -> Evaluation:

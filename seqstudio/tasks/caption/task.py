@@ -41,6 +41,7 @@ SEEN_FILE = "photos.json"
 """Where released models keep the ids of the photos that they have seen, in hex."""
 
 _MOST_HELD_OUT_PHOTOS = 1000
+_CHECKS_VERSION = 1  # Raise it when checking changes, so that stored captions are made again.
 _SHAPE = ("decoder", "width", "embedding")
 _LEAST_CIDER, _CLEAR_CIDER_RATIO = 0.1, 1.5
 
@@ -184,17 +185,23 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
             return general.imported_spec(model).load(monitor)
         from seqstudio.models.onnx import open_graphs
         from seqstudio.models.vocabulary import TOKENIZER_FILE, Vocabulary
+        from seqstudio.tasks.caption.novelty import NOVELTY_FILE, NoveltyDetector
         from seqstudio.tasks.caption.vgg import VggCaptioner
 
-        vocabulary = Vocabulary.from_json(model.assets()[TOKENIZER_FILE])
+        assets = model.assets()
+        vocabulary = Vocabulary.from_json(assets[TOKENIZER_FILE])
+        # Version 0.1 stored none.
+        stored = assets.get(NOVELTY_FILE)
+        detector = NoveltyDetector.from_json(stored) if stored else None
         max_length = self.settings_of(model).max_length
         graphs = open_graphs(model, self.network_of, monitor, threads=1)
-        return VggCaptioner(VGG16, graphs, vocabulary, max_length)
+        return VggCaptioner(VGG16, graphs, vocabulary, max_length, detector)
 
     def stored_spec(self, model: StoredModel, spec: ModelSpec[Captioner]) -> ModelSpec[Captioner]:
         if general.is_imported(model):
             return general.stored_spec(model, spec)
-        return replace(spec, files=VGG16.files, capabilities=frozenset({"beam"}))
+        revision = f"{spec.revision} {_CHECKS_VERSION}"
+        return replace(spec, files=VGG16.files, capabilities=frozenset({"beam"}), revision=revision)
 
     def checkpoint_spec(self, checkpoint: Checkpoint) -> ModelSpec[Captioner]:
         return general.checkpoint_spec(checkpoint)
@@ -231,9 +238,11 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
         return {SEEN_FILE: b"[]"} if SEEN_FILE in model.assets() else {}
 
     def data_in(self, model: StoredModel) -> list[str]:
+        from seqstudio.tasks.caption.novelty import NOVELTY_FILE
         from seqstudio.training.sharing import text_model_data
 
-        return list(text_model_data(model))
+        summary = "A summary of the kinds of thing that its photos show, but no photo"
+        return [*text_model_data(model), *([summary] if NOVELTY_FILE in model.assets() else [])]
 
     def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
         if not scores.keys() >= {"cider", "photos"}:
