@@ -320,9 +320,9 @@ class Forecast(Findings):
         return self.backtest.details() if self.backtest else ""
 
     def _against_baseline(self) -> str:
-        title = error_title(self.calendar)
         if not (test := self.backtest):
-            return f"No {title}: {self.untested_reason}." if self.untested_reason else ""
+            reason, noun = self.untested_reason, step_noun(self.calendar)
+            return f"It was not tested on past {noun}s: {reason}." if reason else ""
         if test.gain > 0:
             comparison = f"{test.gain:.0%} lower than"
         else:
@@ -332,8 +332,8 @@ class Forecast(Findings):
             percent = f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
             size += f", or {percent} of a typical {step_noun(self.calendar)}"
         text = (
-            f"The {title} averaged {size}: {comparison} “{self.baseline_title}” "
-            f"({figure(test.baseline[1], 2)})."
+            f"The {error_title(self.calendar)} averaged {size}: "
+            f"{comparison} “{self.baseline_title}” ({figure(test.baseline[1], 2)})."
         )
         if early := test.windows_without_season:
             which = (
