@@ -193,11 +193,6 @@ class Gallery(QWidget):
         if rows := self.model.still_passing(self.filter.currentData(), self.entry):
             self._show_rows(rows, None)
 
-    def show_doubtful(self) -> None:
-        self.search.clear()
-        self.filter.setCurrentIndex(self.filter.findData("Doubtful"))
-        self.list.setFocus()
-
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn:
             self._finder.prepare()
