@@ -1,10 +1,11 @@
 """The few things that are asked in a dialog."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMimeData, Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QListView, QMessageBox, QWidget
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Failed, Monitor, run_job
@@ -24,9 +25,22 @@ def choose_files(parent: QWidget, title: str, kinds: str = "") -> list[Path]:
     return _remembered(names)
 
 
-def choose_folder(parent: QWidget, title: str) -> list[Path]:
+def choose_folder(parent: QWidget, title: str, start: Path | None = None) -> list[Path]:
     """Ask for a folder, as a list of one. None if the user cancels."""
-    return _remembered([QFileDialog.getExistingDirectory(parent, title, _last_folder())])
+    dialog = QFileDialog(parent, title, str(start or _last_folder()))
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    if field := dialog.findChild(QLineEdit, "fileNameEdit"):
+        field.textChanged.connect(partial(_prefer_typed_path, dialog))
+    chosen = _remembered(dialog.selectedFiles()[:1]) if dialog.exec() else []
+    dialog.deleteLater()
+    return chosen
+
+
+def _prefer_typed_path(dialog: QFileDialog, text: str) -> None:
+    """Qt's own dialog selects each folder that a typed path passes through, and returns one."""
+    if len(Path(text).parts) > 1 and (listing := dialog.findChild(QListView, "listView")):
+        listing.clearSelection()
 
 
 def choose_target(
