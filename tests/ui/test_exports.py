@@ -71,7 +71,10 @@ def test_a_question_or_an_error_outlasts_an_export(user, workbook, write, tmp_pa
     user.drop(workbook)
     user.drop(write("r.csv", content))
     said = page.banner.text.text()
-    assert export(user, page, 0, tmp_path / "x.csv") == f"{said}\nSaved x.csv."
+    assert export(user, page, 0, tmp_path / "x.csv") == said
+    report = page.banner.report
+    assert (report.isVisible(), report.property("role")) == (True, "info")
+    assert report.text.text() == "Saved x.csv."
     if content:
         user.press("code", within=page.banner)
         user.until(lambda: page.file_tab.result.data.items[0] == "superb1")

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QApplication, QFrame, QPushButton
+from PySide6.QtWidgets import QApplication, QFrame, QLayout, QPushButton, QWidget
 
 from seqstudio.core.jobs import Failed, Outcome
 from seqstudio.ui.theme import set_glyph
@@ -14,6 +14,7 @@ from seqstudio.ui.widgets.basics import STRETCH, button, column, glyph, icon_but
 Actions = Mapping[str, Callable[[], object]]
 
 _MOST_NOTES, _MOST_BUTTONS_BESIDE = 4, 3
+_ICONS = {"error": ("alert-circle-outline", "error"), "info": ("information-outline", "accent")}
 
 
 def report_action(failure: Failed) -> Actions:
@@ -22,7 +23,27 @@ def report_action(failure: Failed) -> Actions:
     return {"Copy report": copy} if failure.report else {}
 
 
-class Banner(QFrame):
+class _Strip(QFrame):
+    """An icon, a text and what goes with it, on the colour of a note or of an error."""
+
+    def __init__(self, under: QLayout, *beside: QLayout | QWidget) -> None:
+        super().__init__()
+        self.text = label(wrap=True)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._icon = glyph("information-outline", 20)
+        layout = row(self._icon, (column(self.text, under, gap=0), 1), *beside, gap=10)
+        layout.setContentsMargins(12, 7, 6, 7)
+        self.setLayout(layout)
+
+    def say(self, role: str, text: str) -> None:
+        self.text.setText(text)
+        self.setProperty("role", role)
+        self.style().polish(self)
+        set_glyph(self._icon, *_ICONS[role])
+        self.show()
+
+
+class Banner(QWidget):
     """A page's inline message: an error, notes, or a question with a button for each answer."""
 
     answered = Signal(str, str)
@@ -31,21 +52,22 @@ class Banner(QFrame):
 
     def __init__(self) -> None:
         super().__init__()
-        self.text = label(wrap=True)
-        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.buttons: list[QPushButton] = []
         self._notes: list[str] = []
         self._offered: Actions = {}
         self._pending = ""
         """The question or error on show, which the end of an export must not replace."""
-        self._icon = glyph("information-outline", 20)
         self._actions, self._under = row(), row(STRETCH)
         close = self._close = icon_button("Dismiss", self._dismiss, "close")
         close.clicked.connect(self.dismissed)
-        middle = column(self.text, self._under, gap=0)
-        layout = row(self._icon, (middle, 1), self._actions, close, gap=10)
-        layout.setContentsMargins(12, 7, 6, 7)
-        self.setLayout(layout)
+        self._message = _Strip(self._under, self._actions, close)
+        self.text = self._message.text
+        self.report: _Strip = _Strip(
+            row(), icon_button("Dismiss this report", lambda: self.report.hide(), "close")
+        )
+        """How an export ended, under a question or an error that is still on show."""
+        self.setLayout(column(self._message, self.report, gap=6))
+        self.report.hide()
         self.hide()
 
     @property
@@ -56,6 +78,7 @@ class Banner(QFrame):
     def clear(self) -> None:
         self._notes, self._pending = [], ""
         self.text.clear()
+        self.report.hide()
         self.hide()
 
     def show_note(self, text: str, actions: Actions | None = None) -> None:
@@ -89,10 +112,10 @@ class Banner(QFrame):
             self.show_failure(outcome)
 
     def report_saved(self, text: str) -> None:
-        self._report(text, partial(self.show_note, text))
+        self._report("info", text, partial(self.show_note, text))
 
     def report_unsaved(self, failure: Failed) -> None:
-        self._report(failure.message, partial(self.show_failure, failure))
+        self._report("error", failure.message, partial(self.show_failure, failure))
 
     def withdraw(self, text: str) -> None:
         """Remove a message with buttons, if it is still the one on show."""
@@ -102,10 +125,10 @@ class Banner(QFrame):
     def _dismiss(self) -> None:
         self.clear()
 
-    def _report(self, text: str, show_alone: Callable[[], None]) -> None:
+    def _report(self, role: str, text: str, show_alone: Callable[[], None]) -> None:
         if self._pending:
-            self.text.setText(f"{self._pending}\n{text}")
-            self.setAccessibleName(self.text.text())
+            self.report.say(role, text)
+            self.setAccessibleName(f"{self._pending}\n{text}")
         else:
             show_alone()
             self._pending = ""
@@ -113,16 +136,10 @@ class Banner(QFrame):
     def _show(self, role: str, text: str, actions: Actions) -> None:
         self._notes = []
         self._pending = text if actions or role == "error" else ""
-        self.text.setText(text)
+        self._message.say(role, text)
+        self.report.hide()
         self.setAccessibleName(text)
         self.setProperty("role", role)
-        self.style().polish(self)
-        icon = (
-            ("alert-circle-outline", "error")
-            if role == "error"
-            else ("information-outline", "accent")
-        )
-        set_glyph(self._icon, *icon)
         for old in self.buttons:
             old.hide()
             old.deleteLater()
