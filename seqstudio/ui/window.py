@@ -118,6 +118,7 @@ class MainWindow(QMainWindow):
             from seqstudio.ui.training.dock import TrainingDock
 
             self._dock = TrainingDock(self.queue)
+            self._dock.use_requested.connect(self._hide_idle_dock)
             self._dock.use_requested.connect(self.use_model)
             self._dock.run_requested.connect(self.show_run)
             self.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self._dock)
@@ -184,9 +185,13 @@ class MainWindow(QMainWindow):
             self.page.banner.show_error(str(error))
 
     def show_run(self, name: str) -> None:
-        if not self.queue.current:
-            self.dock.hide()  # The page shows the same curves, and needs the room.
+        self._hide_idle_dock()
         self.show_panel("runs").open_paths([library_folder("runs") / name])
+
+    def _hide_idle_dock(self) -> None:
+        """Give a page the dock's room, unless a run is going on."""
+        if not self.queue.current:
+            self.dock.hide()
 
     def _edit_recipe(self, recipe: Recipe, paths: Sequence[Path]) -> None:
         self.show_panel(recipe.task, "train").open_recipe(recipe, paths)

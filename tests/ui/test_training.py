@@ -54,6 +54,7 @@ def test_train_pause_stop_and_train_again_while_another_panel_works(user, poem, 
     assert endings == ["stopped", "finished"]
     user.press("Use it")
     assert (window.current, window.page.picker.name) == ("generate", "second")
+    assert dock.isHidden()
 
     user.quit()
     user.launch()
