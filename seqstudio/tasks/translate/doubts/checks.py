@@ -10,6 +10,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from seqstudio.data.documents.document import VERBATIM
+from seqstudio.data.languages import language_name
 from seqstudio.models.translation import Engine, Hypothesis
 from seqstudio.tasks.translate.doubts.names import name_doubt
 from seqstudio.tasks.translate.doubts.negation import negation_doubt
@@ -38,6 +39,7 @@ _CHANGE_RISK, _SIGN_RISK = 1.5, 0.5
 _MIN_COVERAGE, _MIN_UNCOVERED_LETTERS = 0.07, 6
 _LOW_COVERAGE, _MIN_UNCOVERED_WORDS = 0.2, 5
 _MAX_REASONS = 2
+_MIN_COPIED_SHARE, _MIN_COPIED_WORDS = 0.75, 2
 
 
 class Verdict(NamedTuple):
@@ -61,7 +63,7 @@ def judge(engine: Engine, sentence: str, found: Candidates, terms: Mapping[str, 
     length = len(translation)
     loss = -best.log_prob * length / (length + _SLACK_CHARACTERS) / engine.max_loss
     changes = [
-        found.problem,
+        found.problem or _copied(engine, source, target),
         *(check(source, target, languages) for check in (negation_doubt, number_doubt, name_doubt)),
     ]
     signs = [
@@ -79,6 +81,17 @@ def _prose(text: str, terms: Iterable[str]) -> str:
     for term in terms:
         text = re.sub(rf"(?i)(?<![a-z]){re.escape(term)}[a-z]{{0,2}}(?![a-z])", "…", text)
     return _VERBATIM.sub("…", text)
+
+
+def _copied(engine: Engine, source: str, target: str) -> str:
+    """A sentence that came back in its own words, however sure the model was. Names do not tell."""
+    own, words = set(WORD.findall(source.casefold())), WORD.findall(target)
+    copied = [word for word in words if word.casefold() in own]
+    plain = sum(word.islower() for word in copied)
+    is_copy = len(copied) >= _MIN_COPIED_SHARE * len(words) and 2 * plain >= len(words)
+    if is_copy and plain >= _MIN_COPIED_WORDS and engine.source != engine.target:
+        return f"it seems to be still in {language_name(engine.source)}"
+    return ""
 
 
 def _untranslated(engine: Engine, source: str, target: str, best: Hypothesis) -> str:
