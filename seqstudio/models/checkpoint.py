@@ -73,7 +73,7 @@ class Checkpoint:
         with file.open("rb") as opened:
             if opened.read(len(_LFS_START)) == _LFS_START:
                 cause = f"its {file.name} is only Git LFS’s pointer to the real file"
-                return unusable(self.name, cause, "Run `git lfs pull` in its folder.")
+                return unusable(self.name, cause, "Run “git lfs pull” in its folder.")
         return damaged(self.name, file.name)
 
 
@@ -103,7 +103,7 @@ def read_json(file: Path, name: str) -> dict[str, Any]:
 def require_type(name: str, config: Mapping[str, Any], types: Sequence[str]) -> None:
     """Refuse a checkpoint whose `model_type` is none of these."""
     if not config:
-        raise unusable(name, f"it has no {CONFIG_FILE}", "Choose a `transformers` checkpoint.")
+        raise unusable(name, f"it has no {CONFIG_FILE}", "Choose a Transformers checkpoint.")
     if (kind := config.get("model_type", "unnamed")) not in types:
         known = listed(f"“{each}”" for each in types)
         way_out = f"The types that work here are {known}."

@@ -182,7 +182,7 @@ def _status_error(response: httpx2.Response) -> TransferError:
     if status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return RefusedError(cause, "It does not have this file. Check any mirror in HF_ENDPOINT.")
     if "Authorization" in response.request.headers:
-        way_out = "It refused your token. Renew or remove it (HF_TOKEN, or `hf auth login`)."
+        way_out = "It refused your token. Renew or remove it (HF_TOKEN, or “hf auth login”)."
         return RefusedError(cause, way_out)
     way_out = "This network may block it, or a hub may want a token in HF_TOKEN."
     return RefusedError(cause, way_out)

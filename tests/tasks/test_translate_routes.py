@@ -49,7 +49,7 @@ def test_what_is_on_disk_is_used_and_mozillas_is_offered(registry):
     found = plan(GERMAN, download=True)
     assert (found.route.models, found.detection) == ([STARTER], ("de", True))
     assert found.remarks == (
-        "mozilla-de-en is better. `seqstudio models download mozilla-de-en` gets it "
+        "mozilla-de-en is better. “seqstudio models download mozilla-de-en” gets it "
         "(about 24 MB, MPL 2.0 licence, from Mozilla).",
     )
     assert not found.route.fallbacks

@@ -94,7 +94,7 @@ def import_checkpoint(
     if (size := sum(file.stat().st_size for file in files)) > archive.MAX_UNPACKED_BYTES:
         raise UserError(
             f"“{checkpoint.name}” takes {file_size(size)}, and the limit for an import is 4 GB. "
-            "Add it by its name on Hugging Face, or give its folder to `caption --model`."
+            "Add it by its name on Hugging Face, or give its folder to “caption --model”."
         )
     name = choose_name(checkpoint.name)
     with naming.reserved(name) as folder, store.new_folder(folder) as scratch:

@@ -150,7 +150,7 @@ def _download(leg: Leg, may_fall_back: bool, monitor: Monitor) -> None:
 
 def _advice(route: Route) -> Iterator[str]:
     def command(leg: Leg) -> str:
-        return f"`seqstudio models download {leg.model}` gets it ({describe(*leg.downloads)})."
+        return f"“seqstudio models download {leg.model}” gets it ({describe(*leg.downloads)})."
 
     if blocked := [leg for leg in route.better if leg.obstacle]:
         yield unavailable(blocked, has_other=True)

@@ -177,8 +177,8 @@ class Translators:
         steps = [pair] if PIVOT in pair else _through_english(pair)
         lacking = next((step for step in steps if step not in self.offered), pair)
         asking = (
-            f" If Mozilla has released one lately, `seqstudio models download "
-            f"{mozilla.model_name(lacking)}` or Models ▸ Download gets it."
+            f" If Mozilla has released one lately, “seqstudio models download "
+            f"{mozilla.model_name(lacking)}” or Models ▸ Download gets it."
         )
         return UserError(
             f"No model translates {direction(*pair)}. Import one, or train one."

@@ -166,7 +166,7 @@ def damaged_file(name: str, cause: str = "") -> UserError:
 def _require_content(name: str, opening: bytes) -> None:
     if opening.startswith(_LFS_START):
         raise UserError(
-            f"{name} is only Git LFS’s pointer to the real file. Run `git lfs pull` in its folder, "
+            f"{name} is only Git LFS’s pointer to the real file. Run “git lfs pull” in its folder, "
             "or download the file itself."
         )
     if _WEB_PAGE.match(opening):
