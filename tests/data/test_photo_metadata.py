@@ -19,6 +19,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.data.files import PHOTO_SUFFIXES, files_below
 from seqstudio.data.photo_metadata import PhotoMetadata, read_metadata, writer
 from seqstudio.data.photo_metadata.blocks import Splice
+from seqstudio.data.photo_metadata.filler import is_filler
 from seqstudio.data.photo_metadata.merging import NewMetadata
 from seqstudio.data.photo_metadata.reader import same_text
 from seqstudio.data.photo_metadata.writer import MetadataWriter, Written
@@ -454,3 +455,9 @@ def test_exiftool_reads_back_what_is_written_and_finds_all_else_unchanged(photo,
     assert faults == []
     assert sum(n for what, n in counts.items() if what.startswith("replaced")) == len(photos)
     assert counts["sidecar"] == len(photos)
+
+
+def test_a_programs_time_stamp_is_filler():
+    stamps = "Converted: Tue Sep 28 18:11:55 1993", "Created on 2004-03-01T10:22:05Z"
+    assert all(map(is_filler, stamps))
+    assert not any(map(is_filler, ("Converted barn, 1993", "Scanned 1993", "Saved at 18:11:55")))

@@ -9,6 +9,10 @@ _CAMERA = re.compile(
     | (sony|minolta|epson)\ dsc(\ picture)? | samsung(\ (csc|camera\ pictures))?
     | exif_?jpeg\w* | dcim[\\/].* | <.*\ /\ .*>
     | <(digimax|samsung|kenox|vluu)\b.*> | lead\ technologies\ inc.* | created\ with\ (the\ )?gimp
+    # A program's time stamp. A person's “Scanned 1993” has no seconds.
+    | (converted|created|creation\ time|modified|generated|saved|scanned|written|date)(\ on)?:?\ +
+      ([a-z]{3},?\ +){0,2}[\d:/.T\ -]*([a-z]{3}\ \d{4}\ )?
+      \d\d:\d\d:\d\d[\d\ :+-]*([a-z]{1,4}\ ?)?\d*
     """,
     re.IGNORECASE | re.VERBOSE,
 )

@@ -25,10 +25,11 @@ from seqstudio.tasks.caption.words import (
 MOST_KEYWORDS = 8
 
 _LONGEST_COMPOUND, _LONGEST_WORD, _MOST_CHARACTERS = 3, 30, 2000
-# Words that a sign shows, addresses, and the camera that someone looks at are not in the photo.
+# Words that a sign shows, addresses, hedges and the camera that is looked at are not in the photo.
 _NOT_SHOWN = re.compile(
     r"""["“][^"”]*["”]|\S*(?:://|@|www\.)\S*|['’]s\b|n['’]t\b"""
-    r"|\b(?:the|at a|at|to|towards?|facing) camera\b(?! lens)|\bclose[ -]up\b",
+    r"|\b(?:the|at a|at|to|towards?|facing) camera\b(?! lens)|\bclose[ -]up\b"
+    r"|\b(?:probably|possibly|perhaps|maybe)\b",
     re.IGNORECASE,
 )
 _TOKEN = re.compile(r"[^\W_]+(?:-[^\W_]+)*|\S")
