@@ -10,6 +10,8 @@ from PIL import Image
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.captions import read_captions
 from seqstudio.data.photo_metadata import read_metadata
+from seqstudio.data.photo_metadata.merging import NewMetadata
+from seqstudio.data.photo_metadata.writer import MetadataWriter
 from seqstudio.models.registry import find_model
 from seqstudio.tasks.caption.captioner import Description
 from seqstudio.tasks.caption.entry import Selection, load_entries
@@ -133,3 +135,42 @@ def test_translations_are_printed_and_written_beside_the_caption(run, album, reg
     assert f'xml:lang="pt">{translation}<' in (album / "cat.xmp").read_text("utf-8")
     assert read_metadata(album / "cat.jpg").caption == CAT
     assert [file.name for file in album.glob("*.txt")] == ["cat.txt"]
+
+
+def by_another_program(photo, **fields):
+    """Write into the file alone, as a program that knows no sidecars does."""
+    alone = photo.rename(photo.with_stem("alone"))
+    MetadataWriter(alone, NewMetadata(**fields), embed=True).write(replace=True)
+    alone.rename(photo)
+
+
+def test_a_caption_written_into_the_photo_later_outranks_our_sidecar(run, album):
+    run("caption", album, "--metadata")
+    by_another_program(album / "cat.jpg", caption="Annual entry by Sue")
+    cat = entries(album)[0]
+    assert (cat.caption, cat.source, cat.keywords) == ("Annual entry by Sue", "existing", ())
+    assert "another caption in the photo's XMP" in run("caption", album, "--metadata").err
+    assert rows(run("caption", "--search", "camera").out)[0]["caption"] == cat.caption
+    run("caption", album, "--metadata", "--force")
+    assert (entries(album)[0].caption, entries(album)[0].originals) == (CAT, [cat.caption])
+
+
+@pytest.mark.parametrize("way", ["--metadata", "--embed", "--txt"])
+def test_doubts_and_check_marks_outlast_a_change_that_leaves_the_pixels(run, album, way):
+    with closing(CaptionStore()) as store:
+        store.save_reviews({entries(album)[0].photo: Review(CAT, checked=True)})
+    run("caption", album, way)
+    for name in ("cat.jpg", "dog.png"):
+        by_another_program(album / name, keywords=("five stars",))
+    assert [entry.status for entry in entries(album)[:2]] == ["checked", "doubtful"]
+    Image.new("RGB", (32, 32), "green").save(album / "cat.jpg")
+    assert not entries(album)[0].checked
+
+
+def test_only_force_replaces_a_text_file_that_we_wrote(run, album):
+    run("caption", album, "--txt")
+    with closing(CaptionStore()) as store:
+        store.save_description(entries(album)[0].photo, variant().key, Description(caption=DOG))
+    assert run("caption", album, "--txt").status == 1
+    assert run("caption", album, "--txt", "--force").status == 0
+    assert (entries(album)[0].metadata.caption, entries(album)[0].originals) == (DOG, [])

@@ -9,9 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqstudio.data.photo_metadata import PhotoMetadata
+from seqstudio.data.photo_metadata.history import ExportHistory
 from seqstudio.tasks.caption import store as storing
 from seqstudio.tasks.caption.captioner import CaptionResult, Description
-from seqstudio.tasks.caption.entry import Entry, Selection, join_keywords, split_keywords
+from seqstudio.tasks.caption.entry import (
+    Entry,
+    Selection,
+    join_keywords,
+    load_entries,
+    split_keywords,
+)
 from seqstudio.tasks.caption.store import Annotations, CaptionStore, ModelCaption, Photo, Review
 from seqstudio.tasks.caption.variants import Variant
 
@@ -61,6 +68,7 @@ def test_an_exported_caption_is_still_its_models():
     entry = entry_with({VGG: GUESS}, metadata=exported)
     assert (entry.source, entry.doubt) == ("vgg", GUESS.doubt)
     entry = entry_with({VGG: GUESS, SHORT: "An ostrich."}, metadata=exported)
+    entry.history = ExportHistory(texts=("A man walks.",))
     assert entry.caption == entry.alt_text == "An ostrich."
     entry.selection = Selection()
     assert (entry.source, entry.doubt) == ("vgg", GUESS.doubt)
@@ -82,7 +90,7 @@ def test_keywords_are_the_photos_and_the_captions_until_the_user_types():
         {SHORT: "A dog on a beach."}, metadata=PhotoMetadata(keywords=("Rex", "Dog"))
     )
     assert entry.keywords == ("Rex", "Dog", "beach")
-    entry.annotations = Annotations(keywords="dog, Cornwall ,")
+    entry.annotations = entry.with_keywords("dog, Cornwall ,")
     record = entry.record()
     assert (record.keywords, record.removed_keywords) == (("dog", "Cornwall"), ("Rex",))
 
@@ -127,3 +135,47 @@ def test_a_file_is_read_again_only_once_it_has_changed(stored, write, monitor, m
     first, second = (stored.identify([file], monitor) for _ in range(2))
     assert (first, read) == (second, [file])
     assert stored.identify([write("a.jpg", "another")], monitor) != first
+
+
+def test_keywords_follow_the_caption_but_for_those_added_or_removed():
+    entry = entry_with({SHORT: "A dog with a ball on a beach."})
+    entry.annotations = entry.with_keywords("dog, beach, Rex, snow")
+    entry.review = Review("A fox in the snow.", edited=True)
+    assert entry.keywords == ("Rex", "snow", "fox")
+    entry.annotations = entry.with_keywords("Rex, snow, fox, 2024")
+    entry.review = Review("A cat with a ball.", edited=True)
+    assert entry.keyword_line == "Rex, snow, 2024, cat"
+    for typed in ("ca", "cat"):
+        entry.annotations = entry.with_keywords(typed)
+    entry.review = Review("A lynx.", edited=True)
+    assert entry.keywords == ("cat", "lynx")
+
+
+def test_a_photos_own_caption_gives_no_keywords_and_no_alt_text():
+    own = PhotoMetadata("Annual entry by Sue", keywords=("club",))
+    entry = entry_with({SHORT: "A dog."}, metadata=own)
+    assert (entry.keywords, entry.alt_text, entry.description) == (("club",), "", "A dog.")
+
+
+@pytest.mark.parametrize(
+    ("caption", "keyword"),
+    [("Probably an ostrich.", "ostrich"), ("Probably French bread.", "bread")],
+)
+def test_a_hedge_is_no_keyword(caption, keyword):
+    keywords = " ".join(entry_with({VGG: caption}).keywords)
+    assert (keyword in keywords, "probably" in keywords) == (True, False)
+
+
+def test_an_edit_stays_with_its_file_and_not_with_an_identical_one(stored, write, monitor):
+    def captions(*files):
+        entries = load_entries(stored.identify(files, monitor), Selection(), monitor)
+        return [entry.caption for entry in entries]
+
+    one, twin = write("a.jpg", "same"), write("b.jpg", "same")
+    captions(one, twin)
+    stored.save_reviews({stored.identify([one], monitor)[0]: Review("Mine", True)})
+    assert captions(one, twin) == ["Mine", ""]
+    twin = twin.rename(twin.with_name("c.jpg"))
+    assert captions(one, twin) == ["Mine", ""]
+    assert captions(one.rename(one.with_name("d.jpg")), twin) == ["Mine", ""]
+    assert captions(write("later/copy.jpg", "same")) == ["Mine"]

@@ -7,6 +7,8 @@ from PIL import Image
 
 from seqstudio.core.paths import content_hash
 from seqstudio.data.photo_metadata import read_metadata
+from seqstudio.data.photo_metadata.merging import NewMetadata
+from seqstudio.data.photo_metadata.writer import MetadataWriter
 from seqstudio.tasks.caption.captioner import CaptionResult, Description
 
 CAT, DOG = "A cat is on the bed.", "A dog runs."
@@ -77,17 +79,35 @@ def test_writing_into_photos_keeps_check_marks_and_asks_before_replacing(export,
     assert "into 1 photo" in export("into the photos", "Write")
     assert (cat.photo.digest, cat.checked) == (content_hash(cat.photo.path), True)
 
+    MetadataWriter(cat.photo.path, NewMetadata("Our Tom"), embed=True).write(replace=True)
     photos.edit(cat, "Tom asleep.")
-    photos.annotate(cat, keywords="Tom")
+    photos.annotate(cat, keywords="pets")
     assert "cat.jpg has another caption" in export("into the photos", "Write")
     assert "Left as they were: cat.jpg" in export(
         "into the photos", "Write", "Keep and write the rest"
     )
-    assert read_metadata(cat.photo.path).caption == CAT
+    assert read_metadata(cat.photo.path).caption == "Our Tom"
     export("into the photos", "Write", "Replace")
     found = read_metadata(cat.photo.path)
-    assert (found.caption, found.alt_text, found.keywords) == (
-        "Tom asleep.",
-        "Tom asleep.",
-        ("Tom",),
-    )
+    assert (found.caption, found.alt_text, found.keywords) == (cat.caption, cat.caption, ("pets",))
+
+    assert (cat.existing, cat.originals) == ("", ["Our Tom"])
+    (menu := page.detail.others.menu()).aboutToShow.emit()
+    next(action for action in menu.actions() if action.text() == "Our Tom").trigger()
+    assert cat.source == "existing"
+    export("into the photos", "Write")
+    found = read_metadata(cat.photo.path)
+    assert (found.caption, found.alt_text, found.keywords) == ("Our Tom", "", ("pets",))
+
+
+@pytest.mark.parametrize(
+    "steps", [("sidecar", "Write all"), ("into the photos", "Write all"), (".txt",)]
+)
+def test_an_earlier_export_is_updated_without_a_question(steps, export, page):
+    cat = page.photo_list.entries[0]
+    for caption, keywords in (("A dog on a sofa.", ("dog", "sofa")), ("A fox.", ("fox",))):
+        page.photo_list.edit(cat, caption)
+        export(*steps)
+        found = read_metadata(cat.photo.path)
+        assert (found.caption, cat.keywords, cat.originals) == (caption, keywords, [])
+        assert found.keywords == (() if steps == (".txt",) else keywords)

@@ -189,7 +189,7 @@ def test_a_photos_own_caption_counts_and_typed_keywords_are_kept(desk, album):
     detail = desk.open(album).detail
     assert detail.editor.toPlainText() == "Tom on the sofa"
     assert detail.offered.existing_heading.text() == "From 1.txt"
-    assert "sofa" in detail.keywords.field.text()
+    assert detail.keywords.field.text() == ""
     desk.type(detail.keywords.field, "Tom,  pets")
     desk.type(detail.alt_text.field, "A grey cat")
     page = desk.launch()
@@ -197,7 +197,7 @@ def test_a_photos_own_caption_counts_and_typed_keywords_are_kept(desk, album):
     record = page.photo_list.records()[0]
     assert (record.keywords, record.alt_text) == (("Tom", "pets"), "A grey cat")
     page.detail.keywords.reset_button.click()
-    assert "sofa" in page.detail.keywords.field.text()
+    assert page.detail.keywords.field.text() == ""
     page.banner.buttons[0].click()
     assert page.detail.keywords.field.text() == "Tom,  pets"
 

@@ -22,10 +22,11 @@ from seqstudio.tasks.caption.entry import Entry, Selection, load_entries
 from seqstudio.tasks.caption.export import CaptionRecord
 from seqstudio.tasks.caption.meaning import meaning_available
 from seqstudio.tasks.caption.metadata_export import MetadataExport
-from seqstudio.tasks.caption.search import IndexedPhoto, SearchIndex
+from seqstudio.tasks.caption.search import SearchIndex
 from seqstudio.tasks.caption.settings import REQUEST_OPTIONS, CaptionRequest
-from seqstudio.tasks.caption.store import CaptionBatch, Review, list_photos
+from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Review, list_photos
 from seqstudio.tasks.caption.task import SMOLVLM, TASK
+from seqstudio.tasks.caption.text_export import TextExport
 from seqstudio.tasks.caption.translations import Translator, translate_captions, translation_summary
 from seqstudio.tasks.caption.variants import Variant
 
@@ -139,7 +140,7 @@ class _Printer:
         self._writes_files = any((options.txt, options.metadata, options.embed, options.table))
         self.captioned: dict[Entry, CaptionResult] = {}
         self.printed: dict[Entry, CaptionRecord] = {}
-        self.for_text_files: list[CaptionRecord] = []
+        self.for_text_files: dict[Entry, CaptionRecord] = {}
 
     def show(self, entry: Entry, result: CaptionResult) -> None:
         path, description, say = entry.photo.path, result.description, self._terminal.say
@@ -152,7 +153,7 @@ class _Printer:
         if not description.recognised:
             doubt = doubt or "Nothing was recognised."
         text, remark = self._translated(result.caption)
-        record = CaptionRecord(path, text, entry.source, checked, doubt)
+        record = CaptionRecord(path, text, "", checked, doubt)
         notes = [description.note, f"Doubtful. {doubt}" if doubt else "", remark]
         if not description.recognised:
             notes.append("This caption is not written to any file." if self._writes_files else "")
@@ -160,7 +161,7 @@ class _Printer:
             # Read back, a translation would pass for the photo's own caption and lose its doubt.
             notes.append("Translated, it gets no .txt file.")
         else:
-            self.for_text_files.append(record)
+            self.for_text_files[entry] = record
         if any(notes):
             say(f"{path}: {' '.join(filter(None, notes))}")
         header = [] if self.printed else [("file", "caption")]
@@ -230,7 +231,7 @@ def _write_metadata(
     finally:
         for photo in batch.changed:
             by_path[photo.path].photo = photo
-            by_path[photo.path].metadata = read_metadata(photo.path)
+        _read_back([by_path[photo.path] for photo in batch.changed])
     for path, failure in batch.failures.items():
         terminal.say(f"seqstudio: {path}: {failure}")
     for path, conflict in batch.kept.items():
@@ -244,12 +245,22 @@ def _write_metadata(
     return not batch.failures and not batch.kept
 
 
-def _write_beside(records: Sequence[CaptionRecord], force: bool, terminal: Terminal) -> bool:
-    files = export.text_files(records)
-    skipped = export.write_text_files(files, files if force else ())
+def _write_beside(records: dict[Entry, CaptionRecord], force: bool, terminal: Terminal) -> bool:
+    batch = TextExport({entry.photo: record for entry, record in records.items()})
+    try:
+        skipped = batch.write(batch.files if force else (), terminal.monitor.quiet())
+    finally:
+        _read_back(list(records))
     if skipped:
         terminal.say(f"seqstudio: Left as they were: {listed(skipped)}. --force replaces them.")
     return not skipped
+
+
+def _read_back(entries: Sequence[Entry]) -> None:
+    with closing(CaptionStore()) as store:
+        histories = store.export_histories([entry.photo for entry in entries])
+    for entry in entries:
+        entry.metadata, entry.history = read_metadata(entry.photo.path), histories[entry.photo]
 
 
 def _index(entries: Sequence[Entry]) -> None:
@@ -258,9 +269,7 @@ def _index(entries: Sequence[Entry]) -> None:
     for entry in entries:
         entry.selection = replace(entry.selection, general=entry.selection.general or any_general)
     with closing(SearchIndex()) as index:
-        index.update(
-            IndexedPhoto(e.photo.path, e.photo.digest, e.caption, e.keywords) for e in entries
-        )
+        index.update(entry.indexed() for entry in entries)
 
 
 def _search(options: Namespace, terminal: Terminal) -> int:

@@ -1,11 +1,12 @@
 """Merging new metadata with what a photo has: what would be lost, and what each place gets."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from seqstudio.data.photo_metadata import iptc, tiff, xmp
 from seqstudio.data.photo_metadata.blocks import CannotEmbedError, Changes
 from seqstudio.data.photo_metadata.filler import is_exif_filler, is_filler
+from seqstudio.data.photo_metadata.history import ExportHistory, is_among
 from seqstudio.data.photo_metadata.reader import (
     COMMENT_TAGS,
     Found,
@@ -29,6 +30,9 @@ class NewMetadata:
     translations: Mapping[str, str] = field(default_factory=dict)
     """Of the caption, by language code."""
     removed_keywords: tuple[str, ...] = ()
+    alt_translations: Mapping[str, str] = field(default_factory=dict)
+    history: ExportHistory = field(default_factory=ExportHistory)
+    """What was written before, which is brought up to date without a conflict."""
 
 
 class Merger:
@@ -37,9 +41,14 @@ class Merger:
     def __init__(self, sources: Sources, new: NewMetadata) -> None:
         self.sources = sources
         self._caption, self._alt_text = xmp.storable(new.caption), xmp.storable(new.alt_text)
-        translations = {code: xmp.storable(text) for code, text in new.translations.items()}
-        self._translations = {code: text for code, text in translations.items() if text}
-        self._removed = set(map(folded, new.removed_keywords))
+        self._new, self._history = new, new.history
+        self._texts = {
+            xmp.DESCRIPTION: (self._caption, _storable(new.translations)),
+            xmp.ALT_TEXT: (self._alt_text, _storable(new.alt_translations)),
+        }
+        self._ours = set(map(folded, new.history.keywords))
+        outdated = self._ours - set(map(folded, new.keywords))
+        self._removed = set(map(folded, new.removed_keywords)) | outdated
         self._keywords = [*sources.keywords(), *new.keywords]
         # Read now, as `update` changes the sidecars' packets.
         self._shown = {name: sources.alternatives(name) for name in (xmp.DESCRIPTION, xmp.ALT_TEXT)}
@@ -49,33 +58,52 @@ class Merger:
 
     def conflict(self, embeds: bool) -> str:
         """The first thing that would be replaced, hidden or removed, in words."""
-        sources = self.sources
-        first = next(sources.captions(), None)
-        captions = [first] if first else []
+        sources, history = self.sources, self._history
+        captions = list(filter(None, [history.existing(list(sources.captions()))]))
         for file, packet in sources.beside.items():
-            captions += xmp_caption(packet, xmp.DESCRIPTION, file.name)
-        if others := self._others(captions) + self.replaced_inside * embeds:
+            found = xmp_caption(packet, xmp.DESCRIPTION, file.name)
+            captions += [each for each in found if not history.wrote(each.text)]
+        inside = [each for each in self.replaced_inside if not history.is_ours(each.text)]
+        if others := self._others(captions) + inside * embeds:
             return f"another caption in {others[0].origin}"
-        packets = [*sources.beside.values(), *sources.embedded * embeds]
-
-        def versions(name: str) -> list[dict[str, str]]:
-            return [self._shown[name], *(packet.alternatives(name) for packet in packets)]
-
-        alt_texts = [texts[xmp.DEFAULT] for texts in versions(xmp.ALT_TEXT) if texts]
-        if self._alt_text and not all(same_text(each, self._alt_text) for each in alt_texts):
+        if self._lost(xmp.ALT_TEXT, embeds):
             return "other alt text"
-        translated = {code.lower(): text for code, text in self._translations.items()}
-        for texts in versions(xmp.DESCRIPTION):
-            if any(not same_text(t, translated.get(code.lower(), t)) for code, t in texts.items()):
-                return "another translation"
+        # The caption itself has passed above, and some programs repeat it under its language.
+        lost = self._lost(xmp.DESCRIPTION, embeds)
+        if any(not is_filler(text) and not history.wrote(text) for text in lost):
+            return "another translation"
         keywords = [*sources.keywords(), *sources.embedded_keywords() * embeds]
-        return "a keyword that you removed" if any(map(self._is_removed, keywords)) else ""
+        is_lost = not (self._removed - self._ours).isdisjoint(map(folded, keywords))
+        return "a keyword that you removed" if is_lost else ""
+
+    def history_after(self, embeds: bool) -> ExportHistory:
+        """The history once this is written. Ask before `update` changes the packets."""
+        sources, before = self.sources, self._history
+        packets = *sources.beside.values(), *sources.embedded
+        present = [t for p in packets for name in self._texts for t in p.items(name)]
+        texts = [t for _, translations in self._texts.values() for t in translations.values()]
+        added = [text for text in texts if not is_among(text, present)]
+        if self._alt_text and not is_among(self._alt_text, self._shown[xmp.ALT_TEXT].values()):
+            added.append(self._alt_text)
+        inside = set(map(folded, sources.embedded_keywords()))
+        had = inside | set(map(folded, sources.keywords()))
+        keywords = [
+            k for k in self._new.keywords if folded(k) in self._ours or folded(k) not in had
+        ]
+        keywords += [k for k in before.keywords if not embeds and folded(k) in inside]
+        return replace(
+            before.with_captions([self._caption], (found.text for found in sources.captions())),
+            texts=tuple(dict.fromkeys((*before.texts, *added))),
+            keywords=distinct(keywords),
+        )
 
     def update(self, packet: xmp.Packet, more_keywords: Iterable[str] = ()) -> bool:
         """Put the new metadata into a packet, and return whether that changed it."""
         before = packet.to_bytes()
-        self._set_texts(packet, xmp.DESCRIPTION, self._caption, self._translations)
-        self._set_texts(packet, xmp.ALT_TEXT, self._alt_text, {})
+        for name, (text, translations) in self._texts.items():
+            self._set_texts(packet, name, text, translations)
+        if not self._alt_text and all(map(self._history.added, packet.items(xmp.ALT_TEXT))):
+            packet.remove(xmp.ALT_TEXT)
         present = packet.items(xmp.SUBJECT)
         known = set(map(folded, present))
         added = [k for k in distinct([*more_keywords, *self._keywords]) if folded(k) not in known]
@@ -135,6 +163,19 @@ class Merger:
                 texts[spelled] = wanted
         packet.set_alternatives(name, texts)
 
+    def _lost(self, name: str, embeds: bool) -> list[str]:
+        """The texts of a property, in any language, that would go and that no export added."""
+        text, translations = self._texts[name]
+        wanted = {code.lower(): each for code, each in {xmp.DEFAULT: text, **translations}.items()}
+        packets = *self.sources.beside.values(), *self.sources.embedded * embeds
+        lost: list[str] = []
+        for old in (self._shown[name], *(each.alternatives(name) for each in packets)):
+            stays = is_among(text, old.values())
+            for code, each in old.items():
+                if not same_text(each, wanted.get(code.lower(), each if stays else "")):
+                    lost.append(each)
+        return [each for each in lost if text and not self._history.added(each)]
+
     def _others(self, captions: Iterable[Found]) -> list[Found]:
         return [f for f in captions if self._caption and not same_text(f.text, self._caption)]
 
@@ -143,3 +184,7 @@ class Merger:
 
     def _is_removed(self, keyword: str) -> bool:
         return folded(keyword) in self._removed
+
+
+def _storable(translations: Mapping[str, str]) -> dict[str, str]:
+    return {code: text for code, each in translations.items() if (text := xmp.storable(each))}

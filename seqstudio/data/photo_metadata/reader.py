@@ -19,6 +19,13 @@ COMMENT_TAGS = (tiff.USER_COMMENT, tiff.XP_COMMENT, tiff.XP_TITLE, tiff.XP_SUBJE
 _MOST_TEXT_BYTES = 100_000
 
 
+class Found(NamedTuple):
+    """A caption, and where it is."""
+
+    text: str
+    origin: str
+
+
 @dataclass(frozen=True)
 class PhotoMetadata:
     """The caption, alt text and keywords that a photo came with."""
@@ -28,13 +35,13 @@ class PhotoMetadata:
     keywords: tuple[str, ...] = ()
     origin: str = ""
     """Where the caption was found: a file's name, or words such as "the photo's IPTC data"."""
+    hidden: tuple[Found, ...] = ()
+    """The captions in other places, which that one overrules."""
 
-
-class Found(NamedTuple):
-    """A caption, and where it is."""
-
-    text: str
-    origin: str
+    @property
+    def captions(self) -> tuple[Found, ...]:
+        """Every caption, with the one that counts first."""
+        return (Found(self.caption, self.origin), *self.hidden) if self.caption else ()
 
 
 def read_metadata(path: Path) -> PhotoMetadata:
@@ -68,9 +75,11 @@ class Sources:
                 self.embedded.append(xmp.Packet(content))
 
     def metadata(self) -> PhotoMetadata:
-        caption, origin = next(self.captions(), ("", ""))
+        found = [Found(_tidy(text), origin) for text, origin in self.captions()]
+        caption, origin = found[0] if found else ("", "")
+        hidden = tuple(each for each in found if each.text != caption)
         alt_text = self.alternatives(xmp.ALT_TEXT).get(xmp.DEFAULT, "")
-        return PhotoMetadata(_tidy(caption), _tidy(alt_text), self.keywords(), origin)
+        return PhotoMetadata(caption, _tidy(alt_text), self.keywords(), origin, hidden)
 
     def captions(self) -> Iterator[Found]:
         """Every caption, with the one that counts first."""
@@ -138,7 +147,7 @@ class Sources:
 
 def same_text(one: str, other: str) -> bool:
     """Whether two texts differ at most in their spacing."""
-    return _tidy(one).split() == _tidy(other).split()
+    return one == other or _tidy(one).split() == _tidy(other).split()
 
 
 def folded(keyword: str) -> str:

@@ -23,6 +23,7 @@ from seqstudio.data.photo_metadata.blocks import (
     copy_spliced,
 )
 from seqstudio.data.photo_metadata.formats import read_blocks, splices_for
+from seqstudio.data.photo_metadata.history import ExportHistory
 from seqstudio.data.photo_metadata.merging import PROPERTIES, Merger, NewMetadata
 from seqstudio.data.photo_metadata.reader import Sources
 
@@ -42,6 +43,7 @@ class Written:
     why_not_embedded: str = ""
     hides_caption: bool = False
     """Whether the photo still holds another caption, which the sidecar overrules."""
+    history: ExportHistory = field(default_factory=ExportHistory, compare=False)
 
 
 @dataclass
@@ -51,6 +53,7 @@ class _Plan:
     splices: list[Splice] = field(default_factory=list)
     sidecars: dict[Path, xmp.Packet] = field(default_factory=dict)
     refusal: str = ""
+    history: ExportHistory = field(default_factory=ExportHistory)
     hides_caption: bool = False
 
 
@@ -102,7 +105,12 @@ class MetadataWriter:
                 mode = opened.st_mode & 0o666 | PRIVATE_FILE
                 write_if_absent(sidecar, packet.to_bytes() + b"\n", mode)
         return Written(
-            "", bool(plan.splices), bool(plan.sidecars), plan.refusal, plan.hides_caption
+            "",
+            bool(plan.splices),
+            bool(plan.sidecars),
+            plan.refusal,
+            plan.hides_caption,
+            plan.history,
         )
 
     def _plan(self, file: BinaryIO) -> _Plan:
@@ -115,7 +123,7 @@ class MetadataWriter:
             except CannotEmbedError as reason:
                 plan.refusal = str(reason)
         embeds = self._embed and not plan.refusal
-        plan.conflict = merger.conflict(embeds)
+        plan.conflict, plan.history = merger.conflict(embeds), merger.history_after(embeds)
         plan.hides_caption = not embeds and bool(merger.replaced_inside)
         if not embeds and not beside:
             beside = {self._new_sidecar: self._empty_sidecar()}

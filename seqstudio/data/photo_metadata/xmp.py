@@ -104,6 +104,12 @@ class Packet:
             etree.SubElement(array, f"{_RDF}li", {_LANGUAGE: language}).text = text
         etree.indent(array.getparent(), " ", level=3)
 
+    def remove(self, name: str) -> None:
+        for subject in self._subjects():
+            subject.attrib.pop(name, None)
+            for element in subject.findall(name):
+                subject.remove(element)
+
     def _subjects(self) -> list[etree._Element]:
         """The descriptions of the photo itself, and not those nested in a property."""
         return list(self._rdf.iterchildren(etree.Element))

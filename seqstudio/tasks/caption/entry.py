@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal, Self
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.photo_metadata import PhotoMetadata, read_metadata
+from seqstudio.data.photo_metadata.history import ExportHistory, is_among
+from seqstudio.data.photo_metadata.reader import Found, distinct, folded
 from seqstudio.tasks.caption.captioner import CaptionResult
 from seqstudio.tasks.caption.export import CaptionRecord
 from seqstudio.tasks.caption.keywords import suggest_keywords
 from seqstudio.tasks.caption.prompted import alt_text
+from seqstudio.tasks.caption.search import IndexedPhoto
 from seqstudio.tasks.caption.store import Annotations, CaptionStore, ModelCaption, Photo, Review
 from seqstudio.tasks.caption.variants import Variant
 
@@ -54,6 +57,7 @@ class Entry:
     selection: Selection = field(default_factory=Selection)
     modified: float = 0
     """When the file was last changed, in seconds."""
+    history: ExportHistory = field(default_factory=ExportHistory)
     error: str = ""
 
     def add(self, variant: Variant, result: CaptionResult) -> None:
@@ -74,10 +78,31 @@ class Entry:
         return self._caption_for(self.selection.vgg)
 
     @property
+    def found(self) -> Found | None:
+        """The caption that the photo came with, and its place. None if an export replaced it."""
+        if not self.metadata.caption:
+            return None
+        return self.history.with_captions(self._model_captions).existing(self.metadata.captions)
+
+    @property
     def existing(self) -> str:
-        """The caption that the photo came with, unless it is a model's that was exported."""
-        caption = self.metadata.caption
-        return "" if caption and self.maker_of(caption) else caption
+        return found.text if (found := self.found) else ""
+
+    @property
+    def originals(self) -> list[str]:
+        """The captions that the photo came with, those that an export replaced too."""
+        return list(filter(None, (self.existing, *reversed(self.history.originals))))
+
+    @property
+    def has_original_caption(self) -> bool:
+        """Whether the caption that counts came with the photo, and so need not describe it."""
+        return is_among(self.caption, self.originals)
+
+    @property
+    def description(self) -> str:
+        """What a model saw, for a search to find a photo whose own caption may not say it."""
+        made = (self.general or self.vgg) if self.has_original_caption else None
+        return made.description.caption if made and made.description.recognised else ""
 
     @property
     def default_caption(self) -> str:
@@ -139,24 +164,58 @@ class Entry:
             return EDITED
         if made := self.made:
             return made.variant.model or EARLIER_MODEL
-        return EXISTING if self.caption == self.metadata.caption else EARLIER_MODEL
+        return EXISTING if self.has_original_caption or not self.caption else EARLIER_MODEL
 
     @property
     def keywords(self) -> tuple[str, ...]:
-        """The user's; or else the photo's own, and those suggested from the caption."""
-        if self.annotations.keywords is not None:
-            return split_keywords(self.annotations.keywords)
-        return _distinct((*self.metadata.keywords, *suggest_keywords(self.caption)))
+        """The photo's own and those suggested from the caption, as the user has changed them."""
+        edits, offered = self.annotations, self._offered_keywords
+        typed = _among(split_keywords(edits.keywords), (*split_keywords(edits.added), *offered))
+        return distinct((*typed, *_without(offered, split_keywords(edits.removed))))
+
+    @property
+    def keyword_line(self) -> str:
+        """The keywords for editing: as they were typed, while that is what they are."""
+        typed, keywords = self.annotations.keywords or "", self.keywords
+        return typed if split_keywords(typed) == keywords else join_keywords(keywords)
 
     @property
     def alt_text(self) -> str:
         """The user's; or else the photo's own; or else the caption, made short."""
         if self.annotations.alt_text is not None:
             return self.annotations.alt_text
-        # Alt text that was made from an exported caption follows the caption.
-        if self.metadata.alt_text not in ("", _alt_text(self.metadata.caption)):
+        if self.metadata.alt_text and not self.history.added(self.metadata.alt_text):
             return self.metadata.alt_text
-        return _alt_text(self.caption)
+        caption = self._describing_caption
+        return alt_text(caption) if caption else ""
+
+    @property
+    def alt_text_is_stale(self) -> bool:
+        """Whether the user typed the alt text for an earlier caption."""
+        return bool(self.annotations.alt_text) and self.annotations.caption not in (
+            "",
+            self.caption,
+        )
+
+    def with_keywords(self, text: str | None) -> Annotations:
+        """Its annotations once this is typed as its keywords. None undoes all such changes."""
+        edits, typed, offered = self.annotations, split_keywords(text), self._offered_keywords
+        if text is None:
+            return replace(edits, keywords=None, added=None, removed=None)
+        # One that was deleted and is typed anew is the user's; one that a keystroke split is not.
+        before = folded(edits.keywords or "")
+        retyped = [each for each in split_keywords(edits.removed) if folded(each) not in before]
+        added = _without(typed, _without(offered, (*split_keywords(edits.added), *retyped)))
+        removed = _without(distinct((*split_keywords(edits.removed), *offered)), typed)
+        return replace(
+            edits, keywords=text, added=join_keywords(added), removed=join_keywords(removed)
+        )
+
+    def with_alt_text(self, text: str | None) -> Annotations:
+        """Its annotations once this is typed as its alt text. None goes back to the suggested."""
+        return replace(
+            self.annotations, alt_text=text, caption=None if text is None else self.caption
+        )
 
     def maker_of(self, caption: str) -> ModelCaption | None:
         """The model's description that offers this caption, whatever its spacing."""
@@ -167,9 +226,12 @@ class Entry:
                     return made
         return None
 
+    def indexed(self) -> IndexedPhoto:
+        photo = self.photo
+        return IndexedPhoto(photo.path, photo.digest, self.caption, self.keywords, self.description)
+
     def record(self) -> CaptionRecord:
         keywords = self.keywords
-        kept = set(map(str.casefold, keywords))
         return CaptionRecord(
             self.photo.path,
             self.caption.strip(),
@@ -178,8 +240,26 @@ class Entry:
             doubt=self.doubt,
             keywords=keywords,
             alt_text=self.alt_text.strip(),
-            removed_keywords=tuple(k for k in self.metadata.keywords if k.casefold() not in kept),
+            removed_keywords=_without(self._own_keywords, keywords),
+            model_captions=self._model_captions,
         )
+
+    @property
+    def _model_captions(self) -> tuple[str, ...]:
+        """The captions in or beside the photo that a model here wrote."""
+        return tuple(text for text, _ in self.metadata.captions if self.maker_of(text))
+
+    @property
+    def _describing_caption(self) -> str:
+        return "" if self.has_original_caption else self.caption.strip()
+
+    @property
+    def _own_keywords(self) -> tuple[str, ...]:
+        return _without(self.metadata.keywords, self.history.keywords)
+
+    @property
+    def _offered_keywords(self) -> tuple[str, ...]:
+        return distinct((*self._own_keywords, *suggest_keywords(self._describing_caption)))
 
     def _caption_for(self, wanted: Variant | None) -> ModelCaption | None:
         """That variant's caption or, until it is there, an earlier one of the same kind."""
@@ -199,6 +279,8 @@ def load_entries(photos: Sequence[Photo], selection: Selection, monitor: Monitor
     """The photos with what is stored for them and what they came with."""
     monitor.phase("Looking for earlier captions")
     with closing(CaptionStore()) as store:
+        store.separate_copies(photos)
+        histories = store.export_histories(photos)
         reviews, annotations = store.reviews(photos), store.annotations(photos)
         captions = store.model_captions(photos, monitor)
     names = _names([photo.path for photo in photos])
@@ -212,14 +294,15 @@ def load_entries(photos: Sequence[Photo], selection: Selection, monitor: Monitor
             captions.get(photo.digest, {}),
             selection,
             _modified(photo.path),
+            histories[photo],
         )
         for photo, name in zip(monitor.track(photos, "Reading their captions"), names, strict=True)
     ]
 
 
-def split_keywords(text: str) -> tuple[str, ...]:
+def split_keywords(text: str | None) -> tuple[str, ...]:
     """Keywords as they are typed: between commas or, if it has any, between semicolons."""
-    return _distinct(each.strip() for each in text.split(";" if ";" in text else ","))
+    return distinct(text.split(";" if ";" in text else ",")) if text else ()
 
 
 def join_keywords(keywords: Sequence[str]) -> str:
@@ -229,15 +312,14 @@ def join_keywords(keywords: Sequence[str]) -> str:
     return ", ".join(keywords)
 
 
-def _distinct(keywords: Iterable[str]) -> tuple[str, ...]:
-    first: dict[str, str] = {}
-    for keyword in filter(None, keywords):
-        first.setdefault(keyword.casefold(), keyword)
-    return tuple(first.values())
+def _among(keywords: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+    wanted = set(map(folded, others))
+    return tuple(keyword for keyword in keywords if folded(keyword) in wanted)
 
 
-def _alt_text(caption: str) -> str:
-    return alt_text(caption) if caption.strip() else ""
+def _without(keywords: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+    unwanted = set(map(folded, others))
+    return tuple(keyword for keyword in keywords if folded(keyword) not in unwanted)
 
 
 def _modified(path: Path) -> float:

@@ -28,6 +28,8 @@ class CaptionRecord(NamedTuple):
     """By language code."""
     removed_keywords: tuple[str, ...] = ()
     """Keywords that the photo has, and that the user has taken off it."""
+    model_captions: tuple[str, ...] = ()
+    """The captions in or beside the photo that a model here wrote."""
 
 
 class _Judged(Protocol):

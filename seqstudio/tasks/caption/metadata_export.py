@@ -9,6 +9,7 @@ from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.core.wording import counted, listed
+from seqstudio.data.photo_metadata.history import ExportHistory
 from seqstudio.data.photo_metadata.merging import NewMetadata
 from seqstudio.data.photo_metadata.writer import MetadataWriter, Written
 from seqstudio.tasks.caption.export import CaptionRecord
@@ -24,12 +25,14 @@ class MetadataExport:
         self._embed = embed
         self._writers: dict[Photo, MetadataWriter] = {}
         self._records: dict[Path, CaptionRecord] = {}
+        self._histories: dict[Photo, ExportHistory] = {}
         self._outcomes: dict[Path, Written] = {}
         self.changed: list[Photo] = []
-        """The photos that were written into or got a sidecar, as they are now."""
+        """The photos that have new metadata or a new history, as they are now."""
         self.failures: dict[Path, str] = {}
 
     def prepare(self, records: Mapping[Photo, CaptionRecord], monitor: Monitor) -> None:
+        self._histories = export_histories(records)
         for photo, record in monitor.track(list(records.items()), "Looking for sidecars"):
             new = NewMetadata(
                 record.caption,
@@ -37,6 +40,7 @@ class MetadataExport:
                 record.keywords,
                 record.translations,
                 record.removed_keywords,
+                history=self._histories[photo],
             )
             self._writers[photo] = MetadataWriter(photo.path, new, self._embed)
             self._records[photo.path] = record
@@ -57,13 +61,17 @@ class MetadataExport:
                     self.failures[photo.path] = str(error)
                     continue
                 self._outcomes[photo.path] = outcome
+                # Replace can overrule a caption by a sidecar that needs no change.
+                is_news = not outcome.conflict and outcome.history != self._histories[photo]
+                if is_news or outcome.in_photo or outcome.in_sidecar:
+                    store.save_export(photo, outcome.history)
                 if outcome.in_photo:
                     rewritten.add(photo.path.resolve())
                 # A link's content changes with that of the file that it points to.
                 if rewritten and photo.path.resolve() in rewritten:
                     self.changed.append(Photo(photo.path, content_hash(photo.path)))
                     store.carry_over(photo, self.changed[-1])
-                elif outcome.in_sidecar:
+                elif is_news or outcome.in_sidecar:
                     self.changed.append(photo)
 
     @property
@@ -98,6 +106,13 @@ class MetadataExport:
                 "sidecars will show it."
             )
         return said
+
+
+def export_histories(records: Mapping[Photo, CaptionRecord]) -> dict[Photo, ExportHistory]:
+    """What was exported for these photos before."""
+    with closing(CaptionStore()) as store:
+        stored = store.export_histories(list(records))
+    return {p: stored[p].with_captions(record.model_captions) for p, record in records.items()}
 
 
 def names(files: Iterable[Path]) -> str:

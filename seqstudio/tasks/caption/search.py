@@ -24,10 +24,11 @@ from seqstudio.tasks.caption.words import singular
 
 # A photo's id is a hash of its row, so a reader sees what has changed from the ids alone.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS photos (
-    id INTEGER PRIMARY KEY, path BLOB, digest TEXT, caption TEXT, keywords TEXT, device TEXT);
-CREATE INDEX IF NOT EXISTS photos_by_path ON photos (path);
-CREATE INDEX IF NOT EXISTS photos_by_digest ON photos (digest);
+CREATE TABLE IF NOT EXISTS entries (
+    id INTEGER PRIMARY KEY, path BLOB, digest TEXT, caption TEXT, keywords TEXT, description TEXT,
+    device TEXT);
+CREATE INDEX IF NOT EXISTS entries_by_path ON entries (path);
+CREATE INDEX IF NOT EXISTS entries_by_digest ON entries (digest);
 CREATE TABLE IF NOT EXISTS vectors (text TEXT PRIMARY KEY, vector BLOB);
 CREATE TABLE IF NOT EXISTS revision (id INTEGER PRIMARY KEY, token INTEGER);
 """
@@ -43,6 +44,8 @@ class IndexedPhoto(NamedTuple):
     digest: str
     caption: str
     keywords: tuple[str, ...] = ()
+    description: str = ""
+    """A model's, which is searched along with a caption that came with the photo."""
 
 
 class Hit(NamedTuple):
@@ -72,12 +75,13 @@ class _Row(NamedTuple):
     digest: str
     caption: str
     keywords: str
+    description: str
     device: str
     """Of its drive, which tells a deleted folder from one that is not connected."""
 
     def photo(self) -> IndexedPhoto:
         path, keywords = Path(os.fsdecode(self.path)), tuple(json.loads(self.keywords))
-        return IndexedPhoto(path, self.digest, self.caption, keywords)
+        return IndexedPhoto(path, self.digest, self.caption, keywords, self.description)
 
     def state(self) -> Literal["present", "unavailable", "gone"]:
         path = Path(os.fsdecode(self.path))
@@ -107,8 +111,9 @@ class _Loaded:
         number = self._free.pop() if self._free else len(self.rows)
         self.rows[number], self.numbers[row.id] = row, number
         folder, name = os.path.split(os.fsdecode(row.path))
-        self.words.put(number, row.caption, json.loads(row.keywords), f"{_named(folder)}/{name}")
-        self.meanings.put(number, row.caption)
+        text = f"{row.caption} {row.description}".strip()
+        self.words.put(number, text, json.loads(row.keywords), f"{_named(folder)}/{name}")
+        self.meanings.put(number, text)
 
     def remove(self, row_id: int) -> None:
         number = self.numbers.pop(row_id)
@@ -131,20 +136,19 @@ class SearchIndex(Database):
     def update(self, items: Iterable[IndexedPhoto]) -> None:
         """Add or change photos. One with no caption and no keywords is taken out."""
         rows, key, device = {}, _path_keys(), cache(_device)
-        for path, digest, caption, keywords in items:
-            # SQLite's JSON ends a text at a null character.
-            text = caption.replace("\0", " ").strip().encode(errors="replace").decode()
-            values = key(path), digest, text, json.dumps(keywords), device(path.absolute().parent)
+        for path, digest, caption, keywords, description in items:
+            texts = _storable(caption), json.dumps(keywords), _storable(description)
+            values = key(path), digest, *texts, device(path.absolute().parent)
             row_hash = hashlib.blake2b(ascii(values).encode(), digest_size=7).digest()
             rows[values[0]] = _Row(int.from_bytes(row_hash), *values)
         kept = [row for row in rows.values() if row.caption or row.keywords != "[]"]
         copies = self._rows(f"WHERE digest {_AMONG}", [row.digest for row in kept])
         moved = [(row.id,) for row in copies if row.path not in rows and row.state() == "gone"]
         with self._writing() as database:
-            database.executemany("DELETE FROM photos WHERE id = ?", moved)
+            database.executemany("DELETE FROM entries WHERE id = ?", moved)
             replaced = ((row.path, row.id) for row in rows.values())
-            database.executemany("DELETE FROM photos WHERE path = ? AND id != ?", replaced)
-            database.executemany("INSERT OR IGNORE INTO photos VALUES (?, ?, ?, ?, ?, ?)", kept)
+            database.executemany("DELETE FROM entries WHERE path = ? AND id != ?", replaced)
+            database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", kept)
 
     def add_vectors(self, monitor: Monitor) -> int:
         """Store the vectors that are lacking, and count them. A stop keeps those that are done."""
@@ -184,14 +188,14 @@ class SearchIndex(Database):
         self.update(photo for photo in moved if os.fsencode(photo.path) not in known)
         with self._writing() as database:
             paths = ((os.fsencode(photo.path),) for photo in gone)
-            database.executemany("DELETE FROM photos WHERE path = ?", paths)
+            database.executemany("DELETE FROM entries WHERE path = ?", paths)
         self._drop_unused_vectors(monitor)
         return len(gone) - len(moved)
 
     def folders(self) -> dict[Path, int]:
         """How many photos each folder has in the index."""
         with self._transaction() as database:
-            paths = database.execute("SELECT path FROM photos ORDER BY path").fetchall()
+            paths = database.execute("SELECT path FROM entries ORDER BY path").fetchall()
         counts = Counter(os.path.split(path)[0] for (path,) in paths)
         return {Path(os.fsdecode(folder)): count for folder, count in counts.items()}
 
@@ -199,7 +203,7 @@ class SearchIndex(Database):
         """Take out the photos of a folder and its subfolders, and count them."""
         start = os.fsencode(str(folder.resolve()).rstrip(os.sep) + os.sep)
         with self._writing() as database:
-            query = "DELETE FROM photos WHERE substr(path, 1, ?) = ?"
+            query = "DELETE FROM entries WHERE substr(path, 1, ?) = ?"
             count = database.execute(query, (len(start), start)).rowcount
         self._drop_unused_vectors(Monitor())
         return count
@@ -225,7 +229,7 @@ class SearchIndex(Database):
             rows, by_words, by_meaning = self._ranked(query, monitor, limit, meaning, paths)
             states = [row.state() for row in rows]
         hits = [
-            Hit(*row.photo(), similar=place >= by_words, available=state == "present")
+            Hit(*row.photo()[:4], similar=place >= by_words, available=state == "present")
             for place, (row, state) in enumerate(zip(rows, states, strict=True))
         ]
         return SearchResults(hits, by_words, by_meaning)
@@ -271,7 +275,7 @@ class SearchIndex(Database):
                 [token] = database.execute("SELECT max(token) FROM revision").fetchone()
             if token != loaded.token:
                 with self._transaction() as database:
-                    ids = {row_id for (row_id,) in database.execute("SELECT id FROM photos")}
+                    ids = {row_id for (row_id,) in database.execute("SELECT id FROM entries")}
                 for row_id in loaded.numbers.keys() - ids:
                     loaded.remove(row_id)
                 for row in self._rows(f"WHERE id {_AMONG}", list(ids - loaded.numbers.keys())):
@@ -282,7 +286,7 @@ class SearchIndex(Database):
 
     def _rows(self, condition: str = "", *lists: Sequence[Any]) -> list[_Row]:
         with self._transaction() as database:
-            query, values = f"SELECT * FROM photos {condition}", list(map(json.dumps, lists))
+            query, values = f"SELECT * FROM entries {condition}", list(map(json.dumps, lists))
             return list(map(_Row._make, database.execute(query, values)))
 
     def _vectors(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
@@ -295,7 +299,8 @@ class SearchIndex(Database):
     def _drop_unused_vectors(self, monitor: Monitor) -> None:
         with self._in_memory(monitor) as loaded:
             words = json.dumps(list(map(singular, loaded.words.caption_words())))
-        unused = f"text NOT IN (SELECT caption FROM photos) AND text NOT {_AMONG}"
+        texts = "SELECT trim(caption || ' ' || description) FROM entries"
+        unused = f"text NOT IN ({texts}) AND text NOT {_AMONG}"
         with self._transaction() as database:
             database.execute(f"DELETE FROM vectors WHERE {unused}", [words])
 
@@ -307,6 +312,11 @@ class SearchIndex(Database):
             yield database
             if database.total_changes > before:
                 database.execute("REPLACE INTO revision VALUES (0, random())")
+
+
+def _storable(text: str) -> str:
+    # SQLite's JSON ends a text at a null character.
+    return text.replace("\0", " ").strip().encode(errors="replace").decode()
 
 
 def _path_keys() -> Callable[[Path], bytes]:

@@ -1,11 +1,13 @@
 """Stored captions, the models' and the user's own, and batches that skip what is stored."""
 
+import hashlib
+import json
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +15,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from seqstudio.core.database import Database
+from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
 from seqstudio.core.paths import content_hash
 from seqstudio.data.files import PHOTO_SUFFIXES, expand_folders
 from seqstudio.data.images import read_photo
+from seqstudio.data.photo_metadata import read_metadata
+from seqstudio.data.photo_metadata.history import ExportHistory
 from seqstudio.models.loader import load
 from seqstudio.models.registry import find_model
 from seqstudio.tasks.caption.captioner import CaptionResult, Description
@@ -36,12 +41,19 @@ CREATE INDEX IF NOT EXISTS reviews_by_digest ON reviews (digest);
 CREATE TABLE IF NOT EXISTS replaced (
     path BLOB, digest TEXT, caption TEXT, PRIMARY KEY (path, digest, caption));
 CREATE INDEX IF NOT EXISTS replaced_by_digest ON replaced (digest);
-CREATE TABLE IF NOT EXISTS annotations (
-    path BLOB, digest TEXT, keywords TEXT, alt_text TEXT, PRIMARY KEY (path, digest));
-CREATE INDEX IF NOT EXISTS annotations_by_digest ON annotations (digest);
+CREATE TABLE IF NOT EXISTS field_edits (
+    path BLOB, digest TEXT, keywords TEXT, alt_text TEXT, added TEXT, removed TEXT, caption TEXT,
+    PRIMARY KEY (path, digest));
+CREATE INDEX IF NOT EXISTS field_edits_by_digest ON field_edits (digest);
+CREATE TABLE IF NOT EXISTS exports (
+    path BLOB, digest TEXT, history TEXT, pixels TEXT, PRIMARY KEY (path, digest));
+CREATE INDEX IF NOT EXISTS exports_by_digest ON exports (digest);
 CREATE TABLE IF NOT EXISTS digests (path BLOB PRIMARY KEY, stamp TEXT, digest TEXT);
 """
+_BLANK_ROWS = {"reviews": (None, 0, 0), "field_edits": (None,) * 5, "exports": (None, None)}
+"""The tables whose rows follow a photo, and the values of a row that says nothing."""
 _ROWS_AT_ONCE = 500
+_COMPARED_SIDE = 128
 # A file that was written just now could change again within one tick of its disk's clock.
 _SETTLED_SECONDS = 3
 
@@ -76,6 +88,11 @@ class Annotations:
 
     keywords: str | None = None
     alt_text: str | None = None
+    added: str | None = None
+    """Those of the keywords that the user added. The others follow the caption."""
+    removed: str | None = None
+    caption: str | None = None
+    """The caption that the alt text was typed for."""
 
 
 @dataclass(frozen=True)
@@ -92,16 +109,20 @@ class Position(NamedTuple):
     """How far the store has been read. A row that is replaced gets the highest rowid."""
 
     reviews: int = 0
-    annotations: int = 0
+    field_edits: int = 0
 
 
 class _Row(NamedTuple):
-    """A row of `reviews` or `annotations`."""
+    """A row of a table that is kept by path and digest."""
 
     number: int
     path: bytes
     digest: str
     values: Sequence[Any]
+
+    @property
+    def file(self) -> Path:
+        return Path(os.fsdecode(self.path))
 
     @property
     def is_blank(self) -> bool:
@@ -167,13 +188,44 @@ class CaptionStore(Database):
 
     def annotations(self, photos: Sequence[Photo]) -> dict[Photo, Annotations]:
         """Of those photos that have any."""
-        rows = self._rows_for("annotations", photos)
+        rows = self._rows_for("field_edits", photos)
         return {photo: Annotations(*row.values) for photo, row in rows.items()}
 
     def save_annotations(self, annotations: Mapping[Photo, Annotations]) -> None:
         rows = [(p.location, p.digest, *astuple(each)) for p, each in annotations.items()]
         with self._transaction() as database:
-            database.executemany("REPLACE INTO annotations VALUES (?, ?, ?, ?)", rows)
+            database.executemany("REPLACE INTO field_edits VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def export_histories(self, photos: Sequence[Photo]) -> dict[Photo, ExportHistory]:
+        """What was exported for each photo."""
+        found = dict.fromkeys(photos, ExportHistory())
+        for photo, row in self._rows_for("exports", photos).items():
+            lists = json.loads(row.values[0] or "{}")
+            history = ExportHistory(**{name: tuple(each) for name, each in lists.items()})
+            # Another photo may have taken the name, and its keywords are its own.
+            if row.digest == photo.digest or history.wrote(read_metadata(photo.path).caption):
+                found[photo] = history
+        return found
+
+    def save_export(self, photo: Photo, history: ExportHistory) -> None:
+        row = photo.location, photo.digest, json.dumps(asdict(history)), _pixel_hash(photo.path)
+        with self._transaction() as database:
+            database.execute("REPLACE INTO exports VALUES (?, ?, ?, ?)", row)
+
+    def separate_copies(self, photos: Sequence[Photo]) -> None:
+        """Give identical files rows of their own, so that an edit of one never reaches another."""
+        counts = Counter(photo.digest for photo in photos)
+        copies = [photo for photo in photos if photo.digest and counts[photo.digest] > 1]
+        for table, blank in _BLANK_ROWS.items() if copies else ():
+            found = self._rows_for(table, copies)
+            rows = [
+                (photo.location, photo.digest, *(row.values if row else blank))
+                for photo in copies
+                if not (row := found.get(photo)) or row.digest == photo.digest
+            ]
+            query = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, {_marks(blank)})"
+            with self._transaction() as database:
+                database.executemany(query, rows)
 
     def carry_over(self, before: Photo, after: Photo) -> None:
         """Give a photo whose file was rewritten, with the same pixels, all that it had."""
@@ -187,10 +239,7 @@ class CaptionStore(Database):
             INSERT OR IGNORE INTO replaced
             SELECT ?, ?, caption FROM replaced WHERE digest = ? ORDER BY rowid
         """
-        rows = {
-            table: self._rows_for(table, [before]).get(before)
-            for table in ("reviews", "annotations")
-        }
+        rows = {table: self._rows_for(table, [before]).get(before) for table in _BLANK_ROWS}
         with self._transaction() as database:
             database.execute(descriptions, (after.digest, before.digest))
             database.execute(replaced, (after.location, after.digest, before.digest))
@@ -245,7 +294,7 @@ class CaptionStore(Database):
         end = self.position()
         return (
             {photo: row.review(photo) for photo, row in later("reviews", since.reviews)},
-            {p: Annotations(*row.values) for p, row in later("annotations", since.annotations)},
+            {p: Annotations(*row.values) for p, row in later("field_edits", since.field_edits)},
             end,
         )
 
@@ -272,7 +321,18 @@ class CaptionStore(Database):
         finally:
             with self._transaction() as database:
                 database.executemany("REPLACE INTO digests VALUES (?, ?, ?)", new)
+        self._follow_metadata_changes(photos, monitor)
         return photos
+
+    def _follow_metadata_changes(self, photos: Sequence[Photo], monitor: Monitor) -> None:
+        """Carry over the exported photos whose file another program changed, but not its pixels."""
+        rows = map(_row, self._select("exports", "path", {photo.location for photo in photos}))
+        latest = {row.path: row for row in rows if not row.is_blank}
+        for photo in photos:
+            if (row := latest.get(photo.location)) and photo.digest not in ("", row.digest):
+                monitor.check()
+                if row.values[1] and row.values[1] == _pixel_hash(photo.path):
+                    self.carry_over(Photo(photo.path, row.digest), photo)
 
     def _rows_for(self, table: str, photos: Sequence[Photo]) -> dict[Photo, _Row]:
         """Each photo's own row; or one from before it was moved or copied; or changed."""
@@ -281,16 +341,12 @@ class CaptionStore(Database):
         for row in map(_row, self._select(table, "path", {photo.location for photo in photos})):
             by_path[row.path].append(row)
         for row in map(_row, self._select(table, "digest", present)):
-            if not row.is_blank:
-                by_digest[row.digest].append(row)
+            by_digest[row.digest].append(row)
 
         def candidates(photo: Photo) -> Iterator[_Row]:
             here = by_path.get(photo.location, [])[::-1]
             yield from (row for row in here if row.digest == photo.digest)
-            moved = by_digest.get(photo.digest, [])[::-1]
-            yield from sorted(
-                moved, key=lambda row: Path(os.fsdecode(row.path)).name != photo.path.name
-            )
+            yield from _likely_origins(photo, by_digest.get(photo.digest, [])[::-1])
             # Unless the photo that was at this path is now at another.
             yield from (row for row in here if row.digest not in present)
 
@@ -311,6 +367,26 @@ class CaptionStore(Database):
 def _row(selected: Sequence[Any]) -> _Row:
     number, path, digest, *values = selected
     return _Row(number, path, digest, values)
+
+
+def _likely_origins(photo: Photo, rows: Sequence[_Row]) -> list[_Row]:
+    """The rows of identical files that a photo may have been moved or copied from, best first."""
+    file, ranked = Path(os.fsdecode(photo.location)), []
+    for row in rows:
+        remains, is_renamed = False, row.file.name != file.name
+        with suppress(OSError):
+            remains = row.file.exists()
+        # A blank row says only that this very file was never edited.
+        if not row.is_blank or not is_renamed or (not remains and row.file.parent == file.parent):
+            ranked.append(((remains, is_renamed, row.is_blank), row))
+    return [row for _, row in sorted(ranked, key=lambda each: each[0])]
+
+
+def _pixel_hash(path: Path) -> str:
+    """A hash of the picture, which no change of metadata alters. Empty if it cannot be read."""
+    with suppress(UserError, OSError):
+        return hashlib.sha256(read_photo(path, _COMPARED_SIDE).tobytes()).hexdigest()
+    return ""
 
 
 def _marks(values: Iterable[Any]) -> str:

@@ -8,7 +8,7 @@ from PySide6.QtGui import QImage, QKeyEvent, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLineEdit, QMenu, QWidget, QWidgetAction
 
 from seqstudio.tasks.caption.captioner import Draft
-from seqstudio.tasks.caption.entry import EDITED, EXISTING, Entry, join_keywords
+from seqstudio.tasks.caption.entry import EDITED, EXISTING, Entry
 from seqstudio.tasks.caption.store import Review
 from seqstudio.tasks.caption.variants import Variant
 from seqstudio.ui.panels.caption.model_captions import ModelCaptions, variant_name, with_doubt
@@ -63,7 +63,7 @@ class PhotoDetail(QWidget):
         self.checked.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.others = menu_button("Use another", {}, "quiet")
         self.keywords = AnnotationField(
-            photo_list, "keywords", "Keywords", lambda entry: join_keywords(entry.keywords)
+            photo_list, "keywords", "Keywords", lambda entry: entry.keyword_line
         )
         self.keywords.field.setPlaceholderText("With commas between them")
         self.alt_text = AnnotationField(
@@ -150,7 +150,7 @@ class PhotoDetail(QWidget):
         self.editor.setEnabled(not entry.error or bool(entry.review or entry.caption))
         self.checked.setEnabled(bool(entry.caption))
         self.checked.setChecked(entry.checked)
-        self.others.setEnabled(bool(entry.captions or entry.review))
+        self.others.setEnabled(bool(entry.captions or entry.review or entry.history.originals))
         self.translator.show_caption(entry.photo, entry.caption)
         self.keywords.show_entry(entry)
         self.alt_text.show_entry(entry)
@@ -247,7 +247,7 @@ class PhotoDetail(QWidget):
                 line = menu.fontMetrics().elidedText(line, Qt.TextElideMode.ElideMiddle, 520)
                 menu.addAction(line.replace("&", "&&"), partial(self._choose, entry, text))
 
-        offer("Came with the photo", [entry.existing])
+        offer("Came with the photo", entry.originals)
         for made in filter(None, (entry.general, entry.vgg, *reversed(entry.captions.values()))):
             description = made.description
             first = description.caption if description.recognised else ""
@@ -337,7 +337,7 @@ class AnnotationField(QWidget):
         typed = getattr(entry.annotations, self._key)
         in_use = entry is self._entry and self.field.hasFocus()
         self._entry = entry
-        text = self._suggested(entry) if typed is None else typed
+        text = self._suggested(entry)
         if text != self.field.text() and not (in_use and self.field.text()):
             self.field.setText(text)
             self.field.setCursorPosition(0)

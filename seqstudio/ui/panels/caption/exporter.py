@@ -19,6 +19,7 @@ from seqstudio.tasks.caption.entry import Entry
 from seqstudio.tasks.caption.export import CaptionRecord, doubt_summary
 from seqstudio.tasks.caption.metadata_export import MetadataExport, names
 from seqstudio.tasks.caption.store import Photo
+from seqstudio.tasks.caption.text_export import TextExport
 from seqstudio.tasks.caption.translations import translation_summary
 from seqstudio.ui.dialogs import choose_target
 from seqstudio.ui.panels.caption.photo_list import PhotoList
@@ -122,17 +123,19 @@ class CaptionExporter(Exporter):
         def save(monitor: Monitor) -> str | _Conflicts:
             found, remark = gather(monitor)
             records = list(found.values())
-            files = export.text_files(records)
-            if replace is None and (existing := export.conflicting_files(files)):
+            batch = TextExport(found)
+            if replace is None and (existing := batch.conflicts()):
                 count = counted(len(existing), ".txt file exists", ".txt files exist")
                 question = f"{count} with other text: {names(existing)}."
                 return _Conflicts(question, existing, self._save_text_files)
             try:
-                skipped = export.write_text_files(files, replace or (), monitor)
+                skipped = batch.write({*batch.outdated, *(replace or ())}, monitor)
             finally:
                 self._read_back(found)
             left = set(skipped)
-            saved = [each for file, each in zip(files, records, strict=True) if file not in left]
+            saved = [
+                each for file, each in zip(batch.files, records, strict=True) if file not in left
+            ]
             return _joined(
                 f"Saved {counted(len(saved), '.txt file')} beside the photos.",
                 doubt_summary(saved),

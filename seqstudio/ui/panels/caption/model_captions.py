@@ -67,7 +67,7 @@ class ModelCaptions(QWidget):
     ) -> None:
         """`expected` are the captioners that are on and downloaded."""
         waiting = "…" if running else "Not captioned yet."
-        self.existing_heading.setText(f"From {entry.metadata.origin}")
+        self.existing_heading.setText(f"From {entry.found.origin}" if entry.found else "")
         self.existing.setText(entry.existing)
         self._existing_block.setVisible(bool(entry.existing))
         self._show_general(entry, expected, waiting, draft)

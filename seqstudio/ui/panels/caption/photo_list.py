@@ -113,11 +113,16 @@ class PhotoList(QObject):
 
     def files_changed(self, files: Mapping[Photo, PhotoMetadata]) -> None:
         """Take in photos as they are now that their metadata was written, with that metadata."""
-        entries = []
+        entries, histories = [], {}
+        try:
+            histories = self._store.export_histories(list(files))
+        except UserError as error:
+            self.failed.emit(str(error))
         for photo, metadata in files.items():
             if not (entry := self._by_path.get(photo.path)):
                 continue
             before, entry.metadata = entry.photo, metadata
+            entry.history = histories.get(photo, entry.history)
             entry.photo = self._by_location[before.location] = photo
             # What was typed while the file was written went to the photo as it was.
             if before in self._edited and photo.digest != before.digest:
@@ -189,7 +194,11 @@ class PhotoList(QObject):
     def annotate(self, entry: Entry, **typed: str | None) -> None:
         """Save its `keywords` or `alt_text` as typed. None goes back to what is suggested."""
         self.sync()
-        changes = {entry.photo: replace(entry.annotations, **typed)}
+        if "keywords" in typed:
+            entry.annotations = entry.with_keywords(typed["keywords"])
+        if "alt_text" in typed:
+            entry.annotations = entry.with_alt_text(typed["alt_text"])
+        changes = {entry.photo: entry.annotations}
         self._unsaved_annotations |= changes
         self._edited.add(entry.photo)
         self._save()
@@ -200,7 +209,7 @@ class PhotoList(QObject):
         self.sync()
         before, after = entry.review, None
         if caption is not None:
-            is_own = not entry.maker_of(caption) and caption != entry.existing
+            is_own = not entry.maker_of(caption) and caption not in entry.originals
             # What was checked is the caption that this replaces.
             after = Review(caption, is_own, entry.checked and caption == entry.caption)
         self.set_reviews({entry.photo: after})
@@ -217,8 +226,9 @@ class PhotoList(QObject):
         unreviewed = Review(entry.caption if shown is None else shown)
         review = replace(entry.review or unreviewed, checked=checked, photo_changed=False)
         if review.caption:
-            # A pick among the models' captions outlasts its check.
-            is_pick = entry.maker_of(review.caption) and review.caption != entry.default_caption
+            # A pick among the captions on offer outlasts its check.
+            is_offered = entry.maker_of(review.caption) or review.caption in entry.originals
+            is_pick = is_offered and review.caption != entry.default_caption
             is_own = checked or review.edited or is_pick
             self.set_reviews({entry.photo: review if is_own else None})
 

@@ -14,7 +14,7 @@ from seqstudio.core.jobs import Done, Event, Failed, Monitor, Outcome, Partial
 from seqstudio.tasks.caption.entry import Entry, Selection, load_entries
 from seqstudio.tasks.caption.matching import WordIndex, parse_query
 from seqstudio.tasks.caption.meaning import meaning_available
-from seqstudio.tasks.caption.search import Hit, IndexedPhoto, SearchIndex
+from seqstudio.tasks.caption.search import Hit, SearchIndex
 from seqstudio.tasks.caption.store import CaptionStore, Photo
 from seqstudio.ui.panels.caption.photo_list import Loaded, PhotoList, load
 from seqstudio.ui.state import recall, remember
@@ -106,8 +106,7 @@ def _index(entries: Iterable[Entry], monitor: Monitor) -> None:
         monitor.check()
         # A photo stays findable while the captioner that described it is switched off.
         if entry.caption or entry.review or entry.statement or not entry.captions:
-            photo = entry.photo
-            items.append(IndexedPhoto(photo.path, photo.digest, entry.caption, entry.keywords))
+            items.append(entry.indexed())
     with closing(SearchIndex()) as index:
         index.update(items)
 
@@ -222,7 +221,8 @@ class _OpenWords:
             while self.changed:
                 monitor.check()
                 entry = self.changed.popleft()
-                self._index.put(entry, entry.caption or entry.error, entry.keywords, entry.name)
+                text = f"{entry.caption or entry.error} {entry.description}"
+                self._index.put(entry, text, entry.keywords, entry.name)
             terms = parse_query(query)
             found = self._index.having(terms)
             points = self._index.closeness(terms, found)
