@@ -1,4 +1,4 @@
-"""Photos as the eye sees them: upright, in RGB, on white."""
+"""Photos as the eye sees them: upright, in RGB, with no transparency."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -97,7 +97,7 @@ def _decoding_bytes(image: Image.Image) -> int:
 
 
 def _flattened(image: Image.Image) -> Image.Image:
-    """The image in RGB on white, reduced if huge. It goes by tiles, to copy no more than those."""
+    """The image in RGB, reduced if huge. It goes by tiles, to copy no more than those."""
     factor = math.ceil(math.sqrt(image.width * image.height / _MOST_PIXELS_KEPT))
     step = _TILE_SIDE * factor
     boxes = [
@@ -106,16 +106,27 @@ def _flattened(image: Image.Image) -> Image.Image:
         for left in range(0, image.width, step)
     ]
     white = _white_level(image, boxes) if image.mode.startswith(("I", "F")) else 0
+    backdrop = _backdrop(image)
     photo = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
     for box in boxes:
         tile = image.crop(box)
         if white:  # Pillow's own conversion clips everything above 255 to white.
             tile = Image.fromarray((_levels(tile) * (255 / white)).round().astype(np.uint8))
         if tile.has_transparency_data:
-            paper = Image.new("RGBA", tile.size, "white")
+            paper = Image.new("RGBA", tile.size, backdrop)
             tile = Image.alpha_composite(paper, tile.convert("RGBA"))
         photo.paste(tile.convert("RGB").reduce(factor), (box[0] // factor, box[1] // factor))
     return photo
+
+
+def _backdrop(image: Image.Image) -> str:
+    """The colour behind transparency: white, unless the picture would vanish on it."""
+    if not image.has_transparency_data:
+        return "white"
+    sample = np.asarray(image.resize((256, 256), Image.Resampling.NEAREST).convert("RGBA"))
+    is_visible = sample[..., 3] > 127
+    is_white = sample[is_visible, :3].min(axis=1) > 215
+    return "#404040" if 0 < is_visible.mean() < 0.9 and is_white.mean() > 0.5 else "white"
 
 
 def _white_level(image: Image.Image, boxes: list[tuple[int, int, int, int]]) -> float:

@@ -80,3 +80,11 @@ def test_a_rotated_photo_is_turned_once_in_any_format(tmp_path, suffix):
     exif[0x0112] = 6
     Image.new("RGB", (128, 64)).save(tmp_path / f"a.{suffix}", exif=exif.tobytes())
     assert read_photo(tmp_path / f"a.{suffix}", 224).size == (64, 128)
+
+
+@pytest.mark.parametrize(("ink", "backdrop"), [("white", (64, 64, 64)), ("navy", (255, 255, 255))])
+def test_a_logo_on_transparency_stays_visible(tmp_path, ink, backdrop):
+    logo = Image.new("RGBA", (80, 40))
+    logo.paste(ink, (20, 10, 60, 30))
+    logo.save(tmp_path / "logo.png")
+    assert read_photo(tmp_path / "logo.png", 224).getpixel((0, 0)) == backdrop
