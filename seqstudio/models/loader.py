@@ -60,7 +60,8 @@ def download_notice(spec: ModelSpec[Any]) -> str:
     files = (*spec.files, *spec.optional_files)
     if not (absent := [each for each in files if not (each.on_disk or each.ban())]):
         return ""
-    memory = f" It takes about {file_size(spec.memory)} of memory." if spec.memory else ""
+    is_known = spec.memory and not spec.folder  # A stored model's leaves out what it downloads.
+    memory = f" It takes about {file_size(spec.memory)} of memory." if is_known else ""
     return f"“{spec.name}” needs a one-time download ({describe(*absent)}).{memory}"
 
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Monitor
+from seqstudio.core.wording import listed
 from seqstudio.models import hub, store
 from seqstudio.models.checkpoint import CONFIG_FILE, Checkpoint, checkpoint_in, require_type
 from seqstudio.models.downloads import HubFile, all_on_disk
@@ -90,6 +91,9 @@ def find_model(name: str, task: str = "", monitor: Monitor | None = None) -> Mod
     spec = None
     if not store.exists(name):
         spec = _ready_model(name.casefold(), task) or _outside_model(name, task, monitor)
+        if not spec and task:
+            known = listed((each.name for each in models_for(task)), most=12)
+            raise UserError(f"There is no model named “{name}”. Choose from: {known}.")
     spec = spec or spec_of(store.find(name))
     if task and spec.task != task:
         kind = f"a model for the {spec.task} task" if spec.task else "a part of other models"
@@ -118,7 +122,7 @@ def _outside_model(name: str, task: str, monitor: Monitor | None) -> ModelSpec[A
     if not (types := [kind for each in tasks for kind in each.checkpoint_types]):
         return None
     folder = Path(name)
-    if (folder / CONFIG_FILE).is_file() or (folder.is_dir() and len(folder.parts) > 1):
+    if (folder / CONFIG_FILE).is_file() or (folder.is_dir() and name != folder.name):
         spec = _checkpoint_model(checkpoint_in(folder, types), tasks)
         return replace(spec, name=str(folder.resolve()))
     if hub.is_hub_name(name):

@@ -163,3 +163,12 @@ def test_nothing_is_looked_up_offline_or_for_a_ready_model_or_a_path(served, mon
     with pytest.raises(UserError, match="HF_HUB_OFFLINE"):
         find_model(NAME, "caption")
     assert served == []
+
+
+def test_a_wrong_name_or_folder_gets_its_cause(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "myvlm").mkdir()
+    with pytest.raises(UserError, match=r"no config\.json"):
+        find_model("./myvlm", "caption")
+    with pytest.raises(UserError, match=r"Choose from: smolvlm, smolvlm-500m, vgg16-flickr8k\.$"):
+        find_model("smolvml", "caption")
