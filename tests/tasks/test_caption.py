@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -118,7 +119,7 @@ def test_training_goes_on_from_the_shipped_model_and_learns_new_words(
     assert [len(bytes.fromhex(each)) for each in result.description.attention] == [49] * 3
     # It knows that it has only seen shapes.
     [result] = tuned.predict(CaptionRequest(photos=(FLOWER,)), monitor)
-    assert result.caption == "A photo of a daisy."
+    assert result.caption == "Probably a daisy."
     assert result.description.doubt
     kernels = (store.find(n).weights()["projection.kernel"].ravel() for n in ("m", TASK.starter))
     assert np.corrcoef(*kernels)[0, 1] > 0.9
@@ -196,9 +197,8 @@ def test_a_ready_captioner_needs_no_tensorflow(model, vgg_weights, smolvlm_weigh
         "from seqstudio.__main__ import main; sys.exit(main(sys.argv[1:]))"
     )
     command = [sys.executable, "-c", code, "caption", FLOWER, "--model", model]
-    assert (
-        "flower.jpg,A " in subprocess.run(command, check=True, capture_output=True).stdout.decode()
-    )
+    said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert re.search(r"flower\.jpg,.*(daisy|flower)", said)
 
 
 def test_ctrl_c_while_smolvlm_looks_ends_cleanly(smolvlm_weights):
@@ -356,3 +356,9 @@ def test_a_description_ends_at_a_loop_and_with_a_whole_sentence():
     assert style.is_enough(text)
     assert style.finish(f"{text} And") == "A cat. It sits."
     assert style.finish("A cat. In detail:\n\n1.") == "A cat."
+
+
+def test_a_score_on_too_few_photos_is_not_quoted():
+    scores = {"bleu4": 1.0, "cider": 0.0}
+    assert "too few photos" in TASK.describe_scores(scores | {"photos": 2})
+    assert "BLEU-4 1.000" in TASK.describe_scores(scores | {"photos": 20})

@@ -82,7 +82,7 @@ def test_a_familiar_photo_keeps_its_sentence_in_any_language(of_dogs):
     ("probability", "caption", "is_doubted"),
     [
         (0.95, "A photo of an ostrich.", False),
-        (0.6, "A photo of an ostrich.", True),
+        (0.6, "Probably an ostrich.", True),
         (0.3, "Possibly an ostrich.", True),
         (0.01, "The subject was not recognised.", True),
     ],
@@ -125,5 +125,5 @@ def test_the_shipped_model_invents_no_people(vgg_weights, tmp_path, monitor):
     Image.new("RGB", (300, 200), "blue").save(blank := tmp_path / "blank.png")
     request = CaptionRequest(photos=(sample_photo().with_name("flower.jpg"), blank))
     flower, nothing = open_model(TASK.starter, TASK, monitor).predict(request, monitor)
-    assert flower.caption == "A photo of a daisy."
+    assert flower.caption == "Probably a daisy."
     assert nothing.caption == "A blank picture."

@@ -17,7 +17,7 @@ from seqstudio.tasks.caption.settings import CaptionRequest
 PHOTO = read_photo(sample_photo(), 512)
 
 
-def answer_of(*tokens, opening="A photo of"):
+def answer_of(*tokens, opening="This photo shows"):
     answer = Answer(opening, opening)
     for text, probability in tokens:
         answer = answer.extended(answer.text + text, probability)
@@ -77,6 +77,11 @@ def test_the_weakest_content_word_is_named():
     assert doubt_of(answer_of(*tokens), "Two dogs fighting on.") == "It was unsure of “fighting”."
     assert doubt_of(answer_of(*tokens), "Two dogs.") == ""
     assert doubt_of(answer_of((" dogs.", 0.9), (" Cats", 0.01)), "Dogs. Cats") == ""
+
+
+def test_filler_and_digits_raise_no_doubt():
+    tokens = (" 3", 0.01), (" dogs", 0.9), (" looking", 0.01), (" up.", 0.9)
+    assert doubt_of(answer_of(*tokens), "3 dogs looking up.") == ""
 
 
 @given(st.tuples(*[st.integers(0, 255)] * 3))

@@ -21,6 +21,7 @@ _KINDS = {
     "page": "A scanned page of text.",
     "blank": "A blank picture.",
 }
+_OPENINGS = {_SURE: "A photo of", _LIKELY: "Probably", _POSSIBLE: "Possibly"}
 _UNLIKE = "This photo is unlike those that the model learned from"
 
 
@@ -46,7 +47,7 @@ def checked(
     subject, sureness = _subject(class_probs)
     if not subject:
         if novelty is Novelty.OUTSIDE:
-            return _unrecognised(written, f"{_UNLIKE}, and nothing in it was recognised.")
+            return _unrecognised(written, f"{_UNLIKE}.")
         return _doubted(written, f"{_UNLIKE}.") if novelty else written
 
     share = probability_of(subject, detector.class_shares) if detector else 0
@@ -56,7 +57,7 @@ def checked(
     # A model of one kind of thing may have its own words for it, in any language.
     is_learned = share >= _COMMON or (is_named and share >= _RARE)
     is_sure = sureness == _SURE
-    plain = f"{'A photo of' if sureness >= _LIKELY else 'Possibly'} {subject.phrase}."
+    plain = f"{_OPENINGS[sureness]} {subject.phrase}."
     if (novelty is Novelty.OUTSIDE and not is_learned) or (novelty and is_missed and is_sure):
         doubt = "" if is_sure else f"{_UNLIKE}, and “{subject.name}” is only its best guess."
         return _replaced(written, plain, doubt)

@@ -26,7 +26,7 @@ from seqstudio.models.spec import ModelSpec, deferred
 if TYPE_CHECKING:
     from seqstudio.tasks.caption.captioner import Captioner
 
-_REVISION = "2"
+_REVISION = "3"
 """Raise it when the graphs, prompts or doubts change, so that stored captions are made again."""
 _CHUNK_BYTES = 1 << 22
 

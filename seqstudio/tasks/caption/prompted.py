@@ -17,23 +17,29 @@ from seqstudio.tasks.caption.captioner import Captioner, Description, Draft
 from seqstudio.tasks.caption.picture_kinds import PictureKind, picture_kind
 from seqstudio.tasks.caption.plain_pictures import is_featureless, plain_colour
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.tasks.caption.words import COLOURS, FUNCTION_WORDS, NUMBERS
+from seqstudio.tasks.caption.words import COLOURS, FUNCTION_WORDS, NUMBERS, word_set
 
 ALT_TEXT_LIMIT = 125
 
-# On 150 development photos it marks 11 of 20 wrong subjects, and a fifth of the right ones.
+# A weak sign: docs/benchmarks.md has how many wrong and right captions it marks.
 _LEAST_PROBABILITY = 0.2
-_WORD = re.compile(r"[\w'-]+")
-_UNREADABLE = "It cannot read small text, so what it says of the contents may be invented."
+_WORD = re.compile(r"[^\W\d][\w'-]*")
+# A doubt about one of these is a choice between ways to say the same.
+_FILLER = word_set("""
+    likely possibly probably appears seems featuring features showing shows displaying depicting
+    including taken going looking located placed situated surrounded view close-up scene image photo
+""")
+_UNJUDGED = FUNCTION_WORDS | COLOURS | NUMBERS | _FILLER
+_UNREADABLE = "It cannot read small text, so anything that it says of the contents is a guess."
 _NONE = Description(
     caption="Nothing was recognised.", doubt="The model gave no answer.", recognised=False
 )
 _EMPTY = "The picture shows next to nothing, so its subject may be invented."
 # Left to begin by itself, it often names a watermark or the weather, and not the subject.
-_PHOTO_OF = "A photo of"
+_PHOTO_SHOWS = "This photo shows"
 # What the question calls each kind of picture, and how the answer begins.
 _KINDS: dict[PictureKind, tuple[str, str]] = {
-    "photo": ("photo", _PHOTO_OF),
+    "photo": ("photo", _PHOTO_SHOWS),
     "screenshot": ("screenshot", "A screenshot of"),
     "page": ("document", "A scanned page of"),
 }
@@ -146,7 +152,7 @@ def doubt_of(answer: Answer, caption: str) -> str:
     It goes by the weakest content word of the first sentence, which names the subject.
     """
     words = _WORD.finditer((_sentences(answer.text) or [answer.text])[0])
-    kept = set(_WORD.findall(caption.lower())) - FUNCTION_WORDS - COLOURS - NUMBERS
+    kept = set(_WORD.findall(caption.lower())) - _UNJUDGED
     scored = [(answer.probability(*m.span()), m[0]) for m in words if m[0].lower() in kept]
     probability, word = min(scored, default=(1, ""))
     return f"It was unsure of “{word}”." if probability < _LEAST_PROBABILITY else ""
@@ -172,7 +178,7 @@ class Style:
 
 
 def _without_opening(text: str) -> str:
-    text = text.removeprefix(_PHOTO_OF).lstrip()
+    text = text.removeprefix(_PHOTO_SHOWS).lstrip()
     return text[:1].upper() + text[1:]
 
 

@@ -41,7 +41,7 @@ SEEN_FILE = "photos.json"
 """Where released models keep the ids of the photos that they have seen, in hex."""
 
 _MOST_HELD_OUT_PHOTOS = 1000
-_CHECKS_VERSION = 1  # Raise it when checking changes, so that stored captions are made again.
+_CHECKS_VERSION = 2  # Raise it when checking changes, so that stored captions are made again.
 _SHAPE = ("decoder", "width", "embedding")
 _LEAST_CIDER, _CLEAR_CIDER_RATIO = 0.1, 1.5
 
@@ -243,6 +243,11 @@ class CaptionTask(NetworkTask["Captioner", CaptionSettings, CaptionDataset]):
 
         summary = "A summary of the kinds of thing that its photos show, but no photo"
         return [*text_model_data(model), *([summary] if NOVELTY_FILE in model.assets() else [])]
+
+    def describe_scores(self, scores: Mapping[str, Any]) -> str:
+        if scores.get("photos") in range(1, LEAST_PHOTOS):
+            return f"too few photos for a score, which takes at least {LEAST_PHOTOS}"
+        return super().describe_scores(scores)
 
     def verdict(self, scores: Mapping[str, Any]) -> Verdict | None:
         if not scores.keys() >= {"cider", "photos"}:
