@@ -10,9 +10,9 @@ def test_a_typed_folder_is_chosen_and_not_the_one_that_holds_it(qtbot, tmp_path)
     def type_path():
         dialog = QApplication.activeModalWidget()
         field = dialog.findChild(QLineEdit, "fileNameEdit")
-        field.setFocus()
+        qtbot.waitUntil(field.hasFocus)
         qtbot.keyClicks(field, album.as_posix())
-        dialog.accept()
+        dialog.done(dialog.DialogCode.Accepted)
 
     QTimer.singleShot(0, type_path)
     assert choose_folder(None, "Open", album.parent) == [album]
