@@ -63,7 +63,7 @@ class Banner(QWidget):
         self._message = _Strip(self._under, self._actions, close)
         self.text = self._message.text
         self.report: _Strip = _Strip(
-            row(), icon_button("Dismiss this report", lambda: self.report.hide(), "close")
+            row(STRETCH), icon_button("Dismiss this report", lambda: self.report.hide(), "close")
         )
         """How an export ended, under a question or an error that is still on show."""
         self.setLayout(column(self._message, self.report, gap=6))
