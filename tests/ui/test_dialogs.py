@@ -11,7 +11,10 @@ def test_a_typed_folder_is_chosen_and_not_the_one_that_holds_it(qtbot, tmp_path)
         dialog = QApplication.activeModalWidget()
         field = dialog.findChild(QLineEdit, "fileNameEdit")
         qtbot.waitUntil(field.hasFocus)
-        qtbot.keyClicks(field, album.as_posix())
+        field.setText(album.parent.as_posix())
+        field.clearFocus()  # As the list of completions does on X11.
+        field.hide()  # Or Qt would write its selection into it.
+        field.setText(album.as_posix())
         dialog.done(dialog.DialogCode.Accepted)
 
     QTimer.singleShot(0, type_path)
