@@ -160,10 +160,12 @@ class ModelChoices(QWidget):
 
     def offer_downloads(self) -> None:
         general = self.general_model
-        more_right = f"General captions by {general.label} are more often right."
+        why = f"General captions need {general.label}."
+        if general in TASK.models:  # Only these have been measured.
+            why = f"General captions by {general.label} are more often right."
         for switch, offer, spec, reason in (
             (self.vgg, self.vgg_offer, VGG16, "VGG captions need the VGG16 network."),
-            (self.general, self.general_offer, general, more_right),
+            (self.general, self.general_offer, general, why),
         ):
             if switch.isChecked() and not all_on_disk(spec.files):
                 offer.offer(reason, *spec.files)
