@@ -221,7 +221,9 @@ class _OpenWords:
             while self.changed:
                 monitor.check()
                 entry = self.changed.popleft()
-                text = f"{entry.caption or entry.error} {entry.description}"
+                # An error quotes the file's name, which must not rank as a caption's words do.
+                error = entry.error.replace(entry.photo.path.name, "")
+                text = f"{entry.caption or error} {entry.description}"
                 self._index.put(entry, text, entry.keywords, entry.name)
             terms = parse_query(query)
             found = self._index.having(terms)
