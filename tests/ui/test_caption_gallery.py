@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication, QToolButton
 
 from seqstudio.core.jobs import Monitor
 from seqstudio.data.photo_metadata import read_metadata
@@ -15,8 +16,12 @@ from seqstudio.tasks.caption.captioner import Captioner, CaptionResult, Descript
 from seqstudio.tasks.caption.settings import CaptionRequest
 from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Review, list_photos
 from seqstudio.tasks.caption.task import SMOLVLM, TASK
+from seqstudio.tasks.caption.translations import TranslationStore
 from seqstudio.ui import workers
+from seqstudio.ui.panels.caption import page as page_module
+from seqstudio.ui.panels.caption import translation
 from seqstudio.ui.panels.caption.page import CaptionPage
+from seqstudio.ui.panels.caption.rows import TRANSLATION_FILTER
 
 Key = Qt.Key
 CAPTIONS = {
@@ -128,6 +133,7 @@ def test_doubts_are_shown_sorted_filtered_and_counted(desk, page):
     assert "unlike" in gallery.model.index(0).data(Qt.ItemDataRole.AccessibleTextRole)
     pick(gallery.filter, "Doubtful")
     desk.qtbot.keyClick(gallery.list, Key.Key_Space)
+    gallery.filter.activated.emit(gallery.filter.currentIndex())
     assert (desk.names(), gallery.filter.currentText()) == (["11.png"], "Doubtful (1)")
     assert detail.verdict.text() == "Nothing was recognised. No subject."
     assert not detail.editor.toPlainText()
@@ -275,5 +281,115 @@ def test_the_gallery_reopens_where_it_was_or_says_that_it_is_gone(desk, tmp_path
     page = desk.launch()
     assert (page.sample_button.isVisible(), page.banner.property("role")) == (True, "info")
     shutil.move(moved, folder)
-    page.banner.buttons[0].click()
+    page.banner.buttons[1].click()
     assert seen(desk.settle().gallery) == before_search
+
+
+def test_a_checked_photo_keeps_its_row_so_that_the_check_can_be_taken_back(desk, page):
+    gallery = page.gallery
+    pick(gallery.filter, "Doubtful")
+    desk.qtbot.keyClick(gallery.list, Key.Key_Space)
+    gallery._refresh()
+    assert (desk.names(), gallery.filter.currentText()) == (["2.png", "11.png"], "Doubtful (1)")
+    for key in (Key.Key_Up, Key.Key_Space):
+        desk.qtbot.keyClick(gallery.list, key)
+    assert (gallery.entry.name, gallery.entry.status) == ("2.png", "doubtful")
+
+
+def test_a_renamed_folder_is_found_with_its_captions_and_named(desk, page, album, monkeypatch):
+    assert page.source.text() == "album"
+    desk.choose(2)
+    desk.type(page.detail.editor, "Ivan runs")
+    desk.quit()
+    desk.page = None
+    renamed = album.rename(album.with_name("summer"))
+    page = desk.launch()
+    assert str(album) in page.banner.text.text()
+    for answer in ([], [renamed]):
+        monkeypatch.setattr(page_module, "choose_folder", lambda *_, answer=answer: answer)
+        page.banner.buttons[0].click()
+    assert (desk.settle().gallery.entry.caption, page.source.text()) == ("Ivan runs", "summer")
+    assert desk.launch().gallery.entry.photo.path == renamed / "10.png"
+
+
+def test_a_pasted_picture_joins_the_gallery(desk, page):
+    desk.type(page.gallery.search, "cat")
+    image = QImage(8, 8, QImage.Format.Format_RGB888)
+    image.fill(Qt.GlobalColor.red)
+    QApplication.clipboard().setImage(image)
+    page.paste()
+    QApplication.clipboard().clear()
+    pasted = desk.settle().gallery.entry.name
+    assert pasted.startswith("pasted-")
+    assert (desk.names(), page.source.text()) == ([*CAPTIONS, pasted], "album")
+    desk.launch()
+    assert desk.names() == [*CAPTIONS, pasted]
+
+
+def test_the_clear_button_follows_a_search_that_is_restored_or_dropped(desk, page, album):
+    desk.type(page.gallery.search, "cat")
+    clear = desk.launch().gallery.search.findChild(QToolButton)
+    assert clear.isVisible()
+    desk.open(album)
+    desk.until(clear.isHidden)
+
+
+def test_a_word_in_a_file_name_ranks_after_one_in_a_caption(desk, tmp_path):
+    captions = {"logo-white.png": "A logo.", "z.png": "A white dog."}
+    folder = store_captions(
+        tmp_path / "a", {k: Description(caption=v) for k, v in captions.items()}
+    )
+    (folder / "a-white.png").write_text("no photo")
+    desk.launch()
+    page = desk.open(folder)
+    unread = page.photo_list.entries[0]
+    failure = CaptionResult(
+        unread.photo.path, Description(caption=""), error="a-white.png is not a photo."
+    )
+    page.photo_list.add_captions(page.photo_list.selection.vgg, [failure])
+    desk.type(page.gallery.search, "white")
+    assert desk.names() == ["z.png", "a-white.png", "logo-white.png"]
+
+
+class Doubter:
+    """A translator that doubts what it makes of a running man."""
+
+    used = ()
+
+    def __init__(self, target):
+        self.target = target
+
+    def key(self, _text, _monitor):
+        return "doubter"
+
+    def translate(self, texts, _monitor):
+        return ((text, text.upper(), "it is unsure" * ("running" in text)) for text in texts)
+
+
+def test_translations_to_check_are_marked_and_filtered(desk, page, monkeypatch):
+    monkeypatch.setattr(translation, "_translator", Doubter)
+    gallery, translator = page.gallery, page.detail.translator
+    assert gallery.filter.findData(TRANSLATION_FILTER) < 0
+    with closing(TranslationStore()) as store:
+        store.correct(page.photo_list.entries[1].photo, "de", "An earlier caption.", "Alt")
+    translator.set_language("de")
+    desk.until(lambda: "1 translation to check" in gallery.count.text())
+    assert "earlier caption" in gallery.model.index(1).data(Qt.ItemDataRole.AccessibleTextRole)
+    pick(gallery.filter, TRANSLATION_FILTER)
+    desk.until(lambda: desk.names() == ["2.png", "10.png"])
+    translator.keep_button.click()
+    desk.until(lambda: gallery.filter.currentText() == "Check translation (1)")
+    assert desk.names() == ["2.png", "10.png"]
+    translator.set_language("")
+    assert (desk.names(), gallery.filter.currentData()) == (list(CAPTIONS), "All")
+
+
+def test_only_a_measured_captioner_is_said_to_be_more_often_right(desk, monkeypatch):
+    added = replace(SMOLVLM, name="mine", title="Mine")
+    choices = desk.launch().choices
+    choices.offer_downloads()
+    assert "more often right" in choices.general_offer.banner.text.text()
+    choices.general_offer.withdraw()
+    monkeypatch.setattr(type(choices), "general_model", added)
+    choices.offer_downloads()
+    assert choices.general_offer.banner.text.text().startswith("General captions need Mine.")

@@ -50,6 +50,14 @@ class CaptionTranslation(NamedTuple):
         """The text, unless it may no longer say what the caption does."""
         return "" if self.stale else self.text.strip()
 
+    @property
+    def problem(self) -> str:
+        """Why a person should look at it. Empty if nothing is amiss."""
+        if self.stale:
+            return "Your translation is of an earlier caption."
+        verdict = "The translation may be wrong" if self.text else "It was not translated"
+        return f"{verdict}: {self.doubt}." if self.doubt else ""
+
 
 class TranslationStore(Database):
     """The database of translated captions."""
@@ -60,6 +68,13 @@ class TranslationStore(Database):
         query = "SELECT text, doubt FROM made WHERE language = ? AND caption = ? AND maker = ?"
         with self._transaction() as database:
             found = database.execute(query, (language, caption, maker)).fetchone()
+        return CaptionTranslation(*found) if found else None
+
+    def last_made(self, language: str, caption: str) -> CaptionTranslation | None:
+        """The caption's latest translation by any model."""
+        query = "SELECT text, doubt FROM made WHERE language = ? AND caption = ?"
+        with self._transaction() as database:
+            found = database.execute(query, (language, caption)).fetchone()
         return CaptionTranslation(*found) if found else None
 
     def save_made(self, language: str, caption: str, maker: str, text: str, doubt: str) -> None:
@@ -128,6 +143,21 @@ def translate_captions(
             if makers[caption]:
                 store.save_made(language, caption, makers[caption], text, doubt)
     return {photo: own[photo] or made[text] for photo, text in captions.items()}
+
+
+def stored_translations(
+    captions: Mapping[Photo, str], language: str, monitor: Monitor
+) -> dict[Photo, CaptionTranslation]:
+    """The translations that there are already, the user's before the model's."""
+    found = {}
+    with closing(TranslationStore()) as store:
+        for photo, text in captions.items():
+            monitor.check()
+            if caption := text.strip():
+                own = store.correction(photo, language, caption)
+                if translation := own or store.last_made(language, caption):
+                    found[photo] = translation
+    return found
 
 
 def translation_summary(translations: Iterable[CaptionTranslation]) -> str:

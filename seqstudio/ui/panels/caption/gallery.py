@@ -18,9 +18,16 @@ from seqstudio.tasks.caption.entry import Entry
 from seqstudio.tasks.caption.meaning import meaning_available
 from seqstudio.tasks.caption.search import SearchIndex
 from seqstudio.ui.panels.caption.photo_list import PhotoList
-from seqstudio.ui.panels.caption.rows import FILTERS, SORTS, GalleryModel, RowDelegate
+from seqstudio.ui.panels.caption.rows import (
+    FILTERS,
+    SORTS,
+    TRANSLATION_FILTER,
+    GalleryModel,
+    RowDelegate,
+)
 from seqstudio.ui.panels.caption.searching import Found, PhotoSearch
 from seqstudio.ui.panels.caption.session import GalleryView, Place
+from seqstudio.ui.panels.caption.translation_checker import TranslationChecker
 from seqstudio.ui.widgets.activity import DownloadOffer
 from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.basics import (
@@ -37,7 +44,7 @@ from seqstudio.ui.widgets.basics import (
 )
 
 _REFRESH_MILLISECONDS = 1000
-_MOST_FOLDERS = 30
+_MOST_FOLDERS, _LIST_MARGIN = 30, 24
 _SEARCH_HELP = (
     "Words in any order: cat camera\n"
     'Words that follow each other: "red car"\n'
@@ -61,7 +68,7 @@ class _ListView(QListView):
 class Gallery(QWidget):
     """The list of the open photos, or of those that a search found.
 
-    An edit never takes a row away or moves it, or the photo in hand would vanish.
+    An edit or a check takes no row away, so that it can be undone. Choosing the filter does.
     """
 
     chosen = Signal()
@@ -69,16 +76,23 @@ class Gallery(QWidget):
     view_changed = Signal()
     search_left = Signal()
 
-    def __init__(self, photo_list: PhotoList, finder: PhotoSearch, banner: Banner) -> None:
+    def __init__(
+        self,
+        photo_list: PhotoList,
+        finder: PhotoSearch,
+        checker: TranslationChecker,
+        banner: Banner,
+    ) -> None:
         super().__init__()
         self._photo_list, self._finder, self._banner = photo_list, finder, banner
+        self._checker = checker
         self.entry: Entry | None = None
         self._found: Found | None = None
         self._before_search: Place | None = None
         self._on_arrival: Place | None = None
         """Where to go when a new search has its result. None to stay, as for a repeated one."""
         self._meaning_declined = False
-        self.model = GalleryModel(self)
+        self.model = GalleryModel(self, checker.problems)
         self.list = styled(_ListView(), "plain")
         self.list.setAccessibleName("Photos")
         self.list.setUniformItemSizes(True)
@@ -102,6 +116,7 @@ class Gallery(QWidget):
         self._refresher = delayed(self, _REFRESH_MILLISECONDS, self._refresh)
         self._lay_out()
         self._connect()
+        self._offer_translation_filter()
 
     def _lay_out(self) -> None:
         self._replacing = frame(row((self.replacement, 1), self.replace_button, gap=6))
@@ -112,7 +127,7 @@ class Gallery(QWidget):
             row((self.search, 1), opener, gap=4),
             self._replacing,
             self._scoping,
-            row((self.filter, 1), (self.sort, 1), gap=6),
+            row((self.filter, 6), (self.sort, 5), gap=6),
             gap=6,
         )
         self.setLayout(column(frame(tools, "tools"), (self.list, 1), self.count, gap=6))
@@ -125,7 +140,9 @@ class Gallery(QWidget):
         self.scope.currentIndexChanged.connect(self._query_changed)
         self.search.returnPressed.connect(self.list.setFocus)
         self.replacement.returnPressed.connect(self.replace_button.click)
-        self.filter.currentIndexChanged.connect(lambda: self._arrange(self._chosen_place()))
+        self.filter.currentIndexChanged.connect(self._filter_chosen)
+        self.filter.activated.connect(self._filter_chosen)  # Also when it is the same one.
+        self._checker.changed.connect(self._translations_checked)
         self.sort.currentIndexChanged.connect(lambda: self._arrange(Place()))
         menu = self.search_menu.menu()
         menu.aboutToShow.connect(partial(self._fill_search_menu, menu))
@@ -165,8 +182,11 @@ class Gallery(QWidget):
         ):
             with QSignalBlocker(box):
                 box.setCurrentIndex(max(index, 0))
-        with QSignalBlocker(self.search):
-            self.search.setText(view.search)
+        # Blocking the field's signals would leave its clear button as it was.
+        self.search.textChanged.disconnect(self._query_changed)
+        self.search.setText(view.search)
+        self.search.textChanged.connect(self._query_changed)
+        self._checker.set_translating(False)
         self.scope.setEnabled(not is_empty)
         self.model.forget()
         self.model.set_photos([])
@@ -186,12 +206,10 @@ class Gallery(QWidget):
                 self.advance()
 
     def advance(self) -> None:
-        """Go on to the next photo. Those that no longer pass the filter go."""
+        """Go on to the next photo."""
         at = self.list.currentIndex().row() + 1
         if at < len(self.model.shown):
             self.list.setCurrentIndex(self.model.index(at))
-        if rows := self.model.still_passing(self.filter.currentData(), self.entry):
-            self._show_rows(rows, None)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn:
@@ -211,6 +229,28 @@ class Gallery(QWidget):
 
     def _chosen_place(self, scroll: int | None = None) -> Place:
         return Place(chosen=str(self.entry.photo.path) if self.entry else "", scroll=scroll)
+
+    def _filter_chosen(self) -> None:
+        self._checker.set_translating(self.filter.currentData() == TRANSLATION_FILTER)
+        self._arrange(self._chosen_place())
+
+    def _offer_translation_filter(self) -> None:
+        """List it only while captions are translated."""
+        at = self.filter.findData(TRANSLATION_FILTER)
+        if self._checker.language and at < 0:
+            self.filter.addItem(TRANSLATION_FILTER, TRANSLATION_FILTER)
+        elif not self._checker.language and at >= 0:
+            if self.filter.currentIndex() == at:
+                self.filter.setCurrentIndex(0)
+            self.filter.removeItem(at)
+
+    def _translations_checked(self) -> None:
+        self._offer_translation_filter()
+        if self.filter.currentData() == TRANSLATION_FILTER:
+            self._arrange(None)
+            if not self.entry:
+                self.chosen.emit()  # What stands in its place says whether the check has ended.
+        self._recount(())
 
     def _query_changed(self) -> None:
         if self.is_searching:
@@ -304,8 +344,11 @@ class Gallery(QWidget):
 
     def _show_counts(self) -> None:
         count, total = self.model.count, len(self._photo_list.entries)
-        for at, name in enumerate(FILTERS):
+        for at in range(self.filter.count()):
+            name = self.filter.itemData(at)
             self.filter.setItemText(at, f"{name} ({count(name):,})")
+        for box in (self.filter, self.sort):
+            box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + _LIST_MARGIN)
         if not (found := self._found):
             parts = [f"{count('Checked'):,} of {total:,} checked"] if total else []
         elif not self.everywhere:
@@ -318,6 +361,10 @@ class Gallery(QWidget):
             parts.append(f"{len(found.similar):,} by meaning")
         elif doubtful := count("Doubtful"):
             parts.append(f"{doubtful:,} doubtful")
+        if self._checker.translates and self._checker.busy:
+            parts.append("translating…")
+        elif to_check := count(TRANSLATION_FILTER):
+            parts.append(f"{counted(to_check, 'translation')} to check")
         self.count.setText(" · ".join(parts))
 
     def _offer_meaning(self) -> None:

@@ -1,6 +1,5 @@
 """Caption: drop, open or paste photos, and review what is written about them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,30 +9,30 @@ from PySide6.QtCore import QMimeData, Qt, QTimer
 from PySide6.QtGui import QImage, QKeySequence, QPaintEvent, QShortcut
 from PySide6.QtWidgets import QApplication, QMenu, QStackedWidget, QTextBrowser, QWidget
 
-from seqstudio.core.errors import UserError
 from seqstudio.core.jobs import Done, Failed, Monitor, Outcome, Partial, Stopped, run_job
-from seqstudio.core.paths import content_hash, library_folder, replace, scratch_beside
 from seqstudio.core.wording import counted, listed
-from seqstudio.data.files import PHOTO_SUFFIXES, files_below
+from seqstudio.data.files import PHOTO_SUFFIXES
 from seqstudio.tasks.caption.captioner import Draft
 from seqstudio.tasks.caption.entry import Selection
 from seqstudio.tasks.caption.sample import sample_photo
 from seqstudio.tasks.caption.scoring import CaptionEvaluation
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.tasks.caption.store import CaptionBatch, Photo, Position, list_photos
+from seqstudio.tasks.caption.store import CaptionBatch, Photo, Position
 from seqstudio.tasks.caption.task import LEAST_PHOTOS, TASK
 from seqstudio.tasks.caption.variants import Variant
 from seqstudio.training.evaluation import evaluate
 from seqstudio.ui.dialogs import choose_files, choose_folder, file_filter, local_paths, save_text
 from seqstudio.ui.page import UsePage
-from seqstudio.ui.panels.caption import session
+from seqstudio.ui.panels.caption import session, sources
 from seqstudio.ui.panels.caption.choices import ModelChoices, VggPicker
 from seqstudio.ui.panels.caption.detail import PhotoDetail
 from seqstudio.ui.panels.caption.exporter import CaptionExporter
 from seqstudio.ui.panels.caption.gallery import Gallery
-from seqstudio.ui.panels.caption.photo_list import Loaded, PhotoList, load
+from seqstudio.ui.panels.caption.photo_list import Loaded, PhotoList
+from seqstudio.ui.panels.caption.rows import TRANSLATION_FILTER
 from seqstudio.ui.panels.caption.searching import PhotoSearch
-from seqstudio.ui.panels.caption.session import GalleryView
+from seqstudio.ui.panels.caption.session import GalleryView, Place
+from seqstudio.ui.panels.caption.translation_checker import TranslationChecker
 from seqstudio.ui.state import recall, remember
 from seqstudio.ui.widgets.basics import (
     STRETCH,
@@ -42,15 +41,18 @@ from seqstudio.ui.widgets.basics import (
     column,
     delayed,
     frame,
+    glyph,
     label,
     menu_button,
     row,
     side_card,
 )
 from seqstudio.ui.widgets.exporter import JobDialog
+from seqstudio.ui.widgets.table import plain_tip
 
 _CHOICES_OPEN = "caption/choices-open"
 _SAVE_MILLISECONDS = 500
+_SOURCE_WIDTH = 200
 
 
 class CaptionPage(UsePage):
@@ -64,14 +66,20 @@ class CaptionPage(UsePage):
         super().__init__(TASK.name)
         self._opening = self._was_painted = False
         self._expected: list[Variant] = []
+        self._paths: list[Path] = []
+        """The files and folders that are open."""
         self.photo_list = PhotoList(self)
         self.finder = PhotoSearch(self.photo_list, self)
         self.choices = ModelChoices(self.picker, self.banner)
         self.choices_button = button("Captioners", self._toggle_choices, "quiet", "tune-variant")
         self.choices_button.setToolTip("Show or hide the choice of captioners")
-        self.header = frame(row(self.choices.styles, self.choices_button), "tools")
-        self.gallery = Gallery(self.photo_list, self.finder, self.banner)
+        self.source = label()
+        self._source = frame(row(glyph("folder-outline", 17), self.source, gap=5))
+        self._source.setContentsMargins(0, 0, 10, 0)
+        self.header = frame(row(self._source, self.choices.styles, self.choices_button), "tools")
         self.detail = PhotoDetail(self.photo_list)
+        self.checker = TranslationChecker(self.photo_list, self.detail.translator, self)
+        self.gallery = Gallery(self.photo_list, self.finder, self.checker, self.banner)
         self.exporter = CaptionExporter(self.photo_list, self.banner, self.detail.translator)
         self.sample_button = button("Try a sample", lambda: self.open_paths([sample_photo()]))
         self.copy_button = button("Copy", self.copy)
@@ -80,6 +88,7 @@ class CaptionPage(UsePage):
         self._saver = delayed(self, _SAVE_MILLISECONDS, self._save_view)
         self._lay_out()
         self._connect()
+        self._set_paths([])
         self._show_gallery(False)
 
     def _lay_out(self) -> None:
@@ -99,8 +108,8 @@ class CaptionPage(UsePage):
         empty = column(STRETCH, self.nothing, row(STRETCH, self._way_out, STRETCH), STRETCH)
         self._beside.addWidget(self.detail)
         self._beside.addWidget(frame(empty))
-        self.gallery.setMaximumWidth(460)
-        shown = row((self.gallery, 1), (self._beside, 2), gap=14, margin=12)
+        self.gallery.setMaximumWidth(400)
+        shown = row((self.gallery, 7), (self._beside, 9), gap=14, margin=12)
         self._stack.addWidget(frame(shown, "card"))
         scorer = menu_button("Score on captioned photos")
         scoring = scorer.menu()
@@ -126,6 +135,8 @@ class CaptionPage(UsePage):
 
     def _connect(self) -> None:
         self.exporter.review_requested.connect(self.gallery.show_doubtful)
+        self.exporter.runner.ended.connect(self.checker.check_all)
+        self.checker.failed.connect(self.banner.show_failure)
         self.choices.changed.connect(self.run)
         self.runner.ended.connect(self._ended)
         self.finder.failed.connect(self.banner.show_failure)
@@ -147,22 +158,26 @@ class CaptionPage(UsePage):
             QTimer.singleShot(0, self, self._after_first_paint)
 
     def shut_down(self) -> None:
+        self.checker.stop()
         if self._saver.isActive():
             self._save_view()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         if paths:
-            paths = [path.absolute() for path in paths]
-            self.banner.clear()
-            work = partial(_open, paths, self._select())
-            self.runner.run(work, partial(self._opened, paths))
-            self._opening = True
+            self._open([path.absolute() for path in paths])
+
+    def add_photos(self, files: Sequence[Path]) -> None:
+        """Open these beside the photos that are open, and go to the first of them."""
+        files = [file.absolute() for file in files]
+        paths = dict.fromkeys([*(path for path in self._paths if path.exists()), *files])
+        self._open(list(paths), Place(chosen=str(files[0])))
 
     def close_photos(self) -> None:
         """Go back to the empty page. Every caption is kept."""
         self.runner.stop()
         self.banner.clear()
         session.remember_paths([])
+        self._set_paths([])
         self._show_photos(Loaded([], Position()), GalleryView())
 
     def search(self, everywhere: bool = False) -> None:
@@ -189,9 +204,10 @@ class CaptionPage(UsePage):
 
     def open_mime(self, mime: QMimeData | None) -> None:
         if mime and (paths := local_paths(mime)):
-            self.open_paths(paths)
+            are_photos = all(path.suffix.lower() in PHOTO_SUFFIXES for path in paths)
+            (self.add_photos if are_photos else self.open_paths)(paths)
         elif mime and mime.hasImage():
-            self.runner.run(partial(_save_pasted, QImage(mime.imageData())), self.open_paths)
+            self.runner.run(partial(sources.save_pasted, QImage(mime.imageData())), self.add_photos)
             self._opening = True
         else:
             self.banner.show_error("The clipboard holds no photo. Copy one, then paste again.")
@@ -207,6 +223,7 @@ class CaptionPage(UsePage):
         self.choices.offer_downloads()
         self.detail.expect(self._expected, running=True)
         keys = {variant.model: variant.key for variant in self._expected}
+        entries = sorted(entries, key=lambda entry: entry is not self.gallery.entry)
         wanted = {
             model: [entry.photo for entry in entries if keys.get(model) not in entry.captions]
             for model in self.choices.usable()
@@ -231,28 +248,63 @@ class CaptionPage(UsePage):
         """Show the gallery as it was left. No captioner starts unasked."""
         paths, view = session.last_paths(), session.last_view()
         if paths or view.search:
-            work = partial(_reopen, paths, session.last_errors(), self._select())
+            work = partial(sources.reopen, paths, session.last_errors(), self._select())
             self.runner.run(work, partial(self._reopened, paths, view))
             self._opening = True
 
     def _reopened(self, paths: Sequence[Path], view: GalleryView, loaded: Loaded) -> None:
         if paths and not loaded.entries:
-            self.banner.show_note(
-                f"The photos that you had open are not there now: {listed(paths, 2)}. "
-                "Their captions are kept.",
-                {"Look again": self._reopen, "Forget them": self.close_photos},
-            )
+            self._offer_to_find(paths)
             return
+        self._set_paths(paths)
         self._show_photos(loaded, view)
         self.detail.expect(self._expected, running=False)
-        if left := self._left():
+        if missing := sources.missing_folders(paths):
+            self._offer_to_find(missing)
+        elif left := self._left():
             note = f"Captioning is not finished: {counted(left, 'photo')} to go."
             self.banner.show_note(note, {"Resume": self.run})
 
-    def _opened(self, paths: list[Path], loaded: Loaded) -> None:
-        session.remember_paths(paths)
-        self._show_photos(loaded, GalleryView(sort=self.gallery.view().sort))
-        self.run()
+    def _offer_to_find(self, missing: Sequence[Path]) -> None:
+        def find() -> None:
+            near = next(filter(Path.is_dir, missing[0].parents), None)
+            if not (chosen := choose_folder(self, f"Where is {missing[0].name} now?", near)):
+                self._offer_to_find(missing)
+                return
+            session.relocate(missing[0], chosen[0])
+            self._reopen()
+
+        def forget() -> None:
+            self._set_paths([path for path in session.last_paths() if path not in missing])
+            session.remember_paths(self._paths)
+
+        self.banner.show_note(
+            f"The photos that you had open are no longer at {listed(missing, 2)}. Were they moved "
+            "or renamed, or is a drive not connected? Their captions are kept.",
+            {"Find them…": find, "Look again": self._reopen, "Forget them": forget},
+        )
+
+    def _open(self, paths: list[Path], place: Place | None = None) -> None:
+        def opened(loaded: Loaded) -> None:
+            session.remember_paths(paths)
+            self._set_paths(paths)
+            view = GalleryView(place=place or Place(), sort=self.gallery.view().sort)
+            self._show_photos(loaded, view)
+            self.run()
+
+        self.banner.clear()
+        self.runner.run(partial(sources.read, paths, self._select()), opened)
+        self._opening = True
+
+    def _set_paths(self, paths: Sequence[Path]) -> None:
+        self._paths, folders = list(paths), sources.folders(paths)
+        names, cut = (
+            listed((each.name or each for each in folders), 1),
+            Qt.TextElideMode.ElideMiddle,
+        )
+        self.source.setText(self.source.fontMetrics().elidedText(names, cut, _SOURCE_WIDTH))
+        self._source.setToolTip(plain_tip(*map(str, folders[:10])))
+        self._source.setVisible(bool(folders))
 
     def _select(self) -> Selection:
         """Let the chosen captioners' captions count."""
@@ -299,7 +351,10 @@ class CaptionPage(UsePage):
         gallery = self.gallery
         self.detail.show_entry(gallery.entry)
         self._beside.setCurrentIndex(0 if gallery.entry else 1)
-        if gallery.model.count("All"):
+        if gallery.model.count("All") and gallery.filter.currentData() == TRANSLATION_FILTER:
+            text = "Translating…" if self.checker.busy else "No translation is marked."
+            way = "Show all"
+        elif gallery.model.count("All"):
             text, way = f"None of them is {gallery.filter.currentData().lower()}.", "Show all"
         elif not gallery.is_searching:
             text, way = "Search every photo that you have captioned, in any folder.", "Back"
@@ -377,33 +432,6 @@ class CaptionPage(UsePage):
             menu.addAction(f"{model.replace('&', '&&')}…", partial(score, model))
 
 
-def _open(paths: Sequence[Path], selection: Selection, monitor: Monitor) -> Loaded:
-    photos = sorted(list_photos(paths, monitor), key=_natural_order)
-    return load(photos, selection, monitor)
-
-
-def _natural_order(photo: Photo) -> list[str]:
-    """The key that puts IMG_2 before IMG_10, as a file manager does."""
-    padded = re.sub(r"\d+", lambda number: number[0].zfill(20), photo.path.as_posix())
-    return padded.casefold().split("/")
-
-
-def _reopen(
-    paths: Sequence[Path], errors: Mapping[str, list[str]], selection: Selection, monitor: Monitor
-) -> Loaded:
-    """What is still there of the photos at these paths."""
-
-    def is_there(path: Path) -> bool:
-        return bool(files_below(path, PHOTO_SUFFIXES)) if path.is_dir() else path.exists()
-
-    loaded = _open(list(filter(is_there, paths)), selection, monitor)
-    for entry in loaded.entries:
-        match errors.get(str(entry.photo.path)):
-            case [entry.photo.digest, str(error)]:
-                entry.error = error
-    return loaded
-
-
 def _caption(wanted: Mapping[str, list[Photo]], request: CaptionRequest, monitor: Monitor) -> None:
     """Caption each model's photos. Every result is reported with its variant, as it comes."""
     batches = [CaptionBatch(photos, model, request, monitor) for model, photos in wanted.items()]
@@ -413,15 +441,6 @@ def _caption(wanted: Mapping[str, list[Photo]], request: CaptionRequest, monitor
         phase = "General captions" if batch.variant.general else "VGG captions"
         for result in batch.run(phase, monitor):
             monitor.report(Partial((batch.variant, [result])))
-
-
-def _save_pasted(image: QImage, _monitor: Monitor) -> list[Path]:
-    """Save a pasted photo in the library, so that its caption can be reopened and trained on."""
-    scratch = scratch_beside(library_folder("pasted") / "photo.png")
-    # At this quality a PNG is lightly compressed, and so quick to write.
-    if not image.save(str(scratch), None, 80):
-        raise UserError("The pasted photo could not be saved. Check that the disk has room.")
-    return [replace(scratch, scratch.with_name(f"pasted-{content_hash(scratch)[:10]}.png"))]
 
 
 class ScoreDialog(JobDialog):

@@ -1,11 +1,11 @@
 """The gallery's rows: which photos are shown and in what order, and how each is drawn."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from html import escape
 from typing import Any
 
-from PySide6.QtCore import QObject, QRect, QRectF, QSize, QStringListModel, Qt
+from PySide6.QtCore import QObject, QRect, QRectF, QSize, QSizeF, QStringListModel, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate
 
@@ -20,6 +20,7 @@ FILTERS: dict[str, tuple[Status, ...]] = {
     "Checked": ("checked",),
     "Unreadable": ("unreadable",),
 }
+TRANSLATION_FILTER = "Check translation"
 SORTS: dict[str, Callable[[Entry, Status], Any]] = {
     "By name": lambda entry, status: 0,  # They come by name or, from a search, the best first.
     "Doubtful first": lambda entry, status: status != "doubtful",
@@ -38,8 +39,9 @@ class GalleryModel(QStringListModel):
     Its strings are empty. They let Qt count the rows, which it does for each row, without Python.
     """
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, translation_problems: Mapping[Entry, str]) -> None:
         super().__init__(parent)
+        self.translation_problems = translation_problems
         self.shown: list[Entry] = []
         self.similar: Collection[Entry] = ()
         """Those that a search found by meaning alone."""
@@ -52,12 +54,15 @@ class GalleryModel(QStringListModel):
             return None
         entry = self.shown[index.row()]
         title = ", ".join(filter(None, (entry.name, badge(entry)[2].lower())))
-        lines = list(dict.fromkeys(filter(None, (title, _text(entry), entry.doubt))))
+        parts = title, _text(entry), entry.doubt, self.translation_problems.get(entry)
+        lines = list(dict.fromkeys(filter(None, parts)))
         if role == Qt.ItemDataRole.AccessibleTextRole:
             return ". ".join(line.rstrip(".") for line in lines)
         return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
     def count(self, wanted: str) -> int:
+        if wanted == TRANSLATION_FILTER:
+            return len(self._passing(wanted))
         return sum(self._counts[status] for status in FILTERS[wanted])
 
     def forget(self) -> None:
@@ -80,9 +85,14 @@ class GalleryModel(QStringListModel):
                 self._statuses[entry] = status
 
     def arranged(self, wanted: str, order: str, kept: Entry | None = None) -> list[Entry]:
-        """The rows for a filter and a sort. `kept` stays, though it may no longer pass."""
-        statuses, passing, key = self._statuses, FILTERS[wanted], SORTS[order]
-        rows = [entry for entry, status in statuses.items() if status in passing or entry is kept]
+        """The rows for a filter and a sort.
+
+        `kept` stays, though it may no longer pass, and with it the rows that the user dealt with.
+        """
+        statuses, passing, key = self._statuses, self._passing(wanted), SORTS[order]
+        if kept:
+            passing |= {kept, *(e for e in self.shown if e.review or wanted == TRANSLATION_FILTER)}
+        rows = [entry for entry in statuses if entry in passing]
         rows.sort(key=lambda entry: key(entry, statuses[entry]))
         if kept and kept.review and kept in statuses and kept in self.shown:
             # An edit must not move it, or the next photo would be another one.
@@ -92,14 +102,14 @@ class GalleryModel(QStringListModel):
             rows.insert(at, kept)
         return rows
 
-    def still_passing(self, wanted: str, kept: Entry | None) -> list[Entry]:
-        """The rows as they are, less those that no longer pass a filter, but for `kept`."""
-        statuses, passing = self._statuses, FILTERS[wanted]
-        return [entry for entry in self.shown if statuses[entry] in passing or entry is kept]
-
     def show(self, rows: list[Entry]) -> None:
         self.shown = rows
         self.setStringList([""] * len(rows))
+
+    def _passing(self, wanted: str) -> set[Entry]:
+        if wanted == TRANSLATION_FILTER:
+            return {entry for entry in self.translation_problems if entry in self._statuses}
+        return {entry for entry, status in self._statuses.items() if status in FILTERS[wanted]}
 
 
 def badge(entry: Entry) -> tuple[str, str, str]:
@@ -155,19 +165,26 @@ class RowDelegate(QStyledItemDelegate):
     def _paint_title(self, painter: QPainter, rect: QRect, entry: Entry) -> None:
         colours, metrics = theme().colours, painter.fontMetrics()
         (icon, colour, word), room, side = badge(entry), rect.width(), metrics.height()
-        if word:
+        name = f"Similar · {entry.name}" if entry in self._model.similar else entry.name
+        icons = [(icon, colour)] if icon else []
+        if entry in self._model.translation_problems:
+            icons.append(("translate", "contrast"))
+        # The icon says enough where the word would cut the name.
+        if metrics.horizontalAdvance(name + word) + len(icons) * (side + 3) + 6 <= room:
             painter.setPen(QColor(colours.muted if colour == "muted" else colours.text))
             painter.drawText(rect, Qt.AlignmentFlag.AlignRight, word)
-            room -= metrics.horizontalAdvance(word) + side + 3
+            room -= metrics.horizontalAdvance(word)
+        for icon, colour in icons:
+            room -= side + 3
             place = QRect(rect.x() + room, rect.y(), side, side)
             glyph_icon(icon, getattr(colours, colour)).paint(painter, place)
-        name = f"Similar · {entry.name}" if entry in self._model.similar else entry.name
         painter.setPen(QColor(colours.muted))
         painter.drawText(rect, 0, metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room - 4))
 
     def _paint_caption(self, painter: QPainter, rect: QRect, entry: Entry) -> None:
         colours, metrics, text = theme().colours, painter.fontMetrics(), _text(entry)
         reason = "" if entry.doubt == text else entry.doubt
+        reason = reason or self._model.translation_problems.get(entry, "")
         wrap, cut, line = (
             Qt.TextFlag.TextWordWrap,
             Qt.TextElideMode.ElideRight,
@@ -194,9 +211,13 @@ class RowDelegate(QStyledItemDelegate):
 
     def _paint_thumbnail(self, painter: QPainter, rect: QRectF, entry: Entry) -> None:
         corners, image = QPainterPath(), self._thumbnails.get(entry.photo)
-        corners.addRoundedRect(rect, 6, 6)
+        if not image.isNull():
+            middle = rect.center()
+            rect.setSize(
+                QSizeF(image.size()).scaled(rect.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            )
+            rect.moveCenter(middle)
+        corners.addRoundedRect(rect, 4, 4)
         painter.fillPath(corners, QColor(theme().colours.hover))
-        side = min(image.width(), image.height())
-        middle = QRectF((image.width() - side) / 2, (image.height() - side) / 2, side, side)
         painter.setClipPath(corners, Qt.ClipOperation.IntersectClip)
-        painter.drawImage(rect, image, middle)
+        painter.drawImage(rect, image)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from seqstudio.ui.panels.caption.sources import relocated
 from seqstudio.ui.state import recall, remember
 
 _PATHS, _VIEW, _UNREADABLE = "caption/last-opened", "caption/view", "caption/unreadable"
@@ -50,6 +51,15 @@ def last_view() -> GalleryView:
 def remember_view(view: GalleryView) -> None:
     """Store the view."""
     remember(_VIEW, view.model_dump())
+
+
+def relocate(missing: Path, folder: Path) -> None:
+    """Store that the photos of a missing path are now in this folder."""
+    remember_paths([relocated(path, missing, folder) for path in last_paths()])
+    if (view := last_view()).place.chosen:
+        chosen = str(relocated(Path(view.place.chosen), missing, folder))
+        place = Place(chosen=chosen, scroll=view.place.scroll)
+        remember_view(view.model_copy(update={"place": place}))
 
 
 def last_errors() -> dict[str, list[str]]:

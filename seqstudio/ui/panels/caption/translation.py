@@ -58,6 +58,8 @@ class CaptionTranslator(QWidget):
     """
 
     language_changed = Signal()
+    translated = Signal(object)
+    """This photo's translation has been made or corrected."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -161,6 +163,7 @@ class CaptionTranslator(QWidget):
     def _take(self, result: tuple[CaptionTranslation, Route | None]) -> None:
         translation, route = result
         self._show(translation)
+        self.translated.emit(self._photo)
         if route and route != self._offered:  # Not again at each photo, once it is declined.
             self._offered = route
             self.offer.offer_for(route, has_text=True)
@@ -235,6 +238,7 @@ class CaptionTranslator(QWidget):
                 else:
                     self._store.correct(*subject, text)
                 del self._unsaved[subject]
+                self.translated.emit(subject.photo)
         except UserError as error:
             self._say(str(error))
             self._retry.start()
