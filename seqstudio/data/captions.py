@@ -6,7 +6,7 @@ import re
 import sys
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -275,7 +275,7 @@ def _json_pairs(content: Any) -> Iterator[Entry]:
         photos = (value for value in record.values() if _PHOTO_NAME.fullmatch(str(value)))
         name = record.get("file") or next(photos, "")
         for key, texts in record.items():
-            if _CAPTION_HEADING.fullmatch(key):
+            if _holds_captions(key, record):
                 own = texts if isinstance(texts, list) else [texts]
                 yield from ((name, text) for text in own if isinstance(text, str))
 
@@ -337,9 +337,15 @@ def _from_table(file: Path, grid: Grid, repairs: list[str]) -> Iterator[Entry]:
         repairs.append(f"Left out line {listed(skipped)} of {file.name}: no photo is named there.")
 
 
+def _holds_captions(heading: str, headings: Collection[str]) -> bool:
+    """Whether a column holds captions. In SeqStudio's own exports the alt text repeats them."""
+    is_export = all(each in headings for each in ("caption", "source", "checked"))
+    return bool(_CAPTION_HEADING.fullmatch(heading)) and not (is_export and heading == "alt_text")
+
+
 def _caption_columns(sample: list[Row], header: Row, others: list[int]) -> list[int]:
     """The columns whose heading says so; otherwise the one with the most words."""
-    if headed := [i for i in others if i < len(header) and _CAPTION_HEADING.fullmatch(header[i])]:
+    if headed := [i for i in others if i < len(header) and _holds_captions(header[i], header)]:
         return headed
 
     def words(index: int) -> int:

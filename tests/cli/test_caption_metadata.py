@@ -16,7 +16,7 @@ from seqstudio.models.registry import find_model
 from seqstudio.tasks.caption.captioner import Description
 from seqstudio.tasks.caption.entry import Selection, load_entries
 from seqstudio.tasks.caption.settings import CaptionRequest
-from seqstudio.tasks.caption.store import CaptionStore, Review, list_photos
+from seqstudio.tasks.caption.store import Annotations, CaptionStore, Review, list_photos
 from seqstudio.tasks.caption.task import SMOLVLM, TASK
 from seqstudio.tasks.caption.variants import Variant
 from tests import mozilla_registry
@@ -108,7 +108,7 @@ def test_the_table_reads_back_as_training_data(run, album, write, tmp_path, suff
     if suffix != "xlsx":
         cat, dog, _ = (json.loads if suffix == "json" else rows)(table.read_text("utf-8-sig"))
         assert (cat["existing_caption"], dog["doubt"]) == ("Our Tom", "It may not be a dog.")
-        assert "beach" in dog["keywords"]
+        assert ("beach" in dog["keywords"], dog["alt_text"]) == (True, DOG)
     assert "exists" in run("caption", album, "--table", table).err
 
 
@@ -174,3 +174,13 @@ def test_only_force_replaces_a_text_file_that_we_wrote(run, album):
     assert run("caption", album, "--txt").status == 1
     assert run("caption", album, "--txt", "--force").status == 0
     assert (entries(album)[0].metadata.caption, entries(album)[0].originals) == (DOG, [])
+
+
+def test_alt_text_is_translated_with_the_caption(run, album, registry, tmp_path):
+    with closing(CaptionStore()) as store:
+        store.save_annotations({entries(album)[1].photo: Annotations(alt_text="A black horse.")})
+    run("caption", album, "--to", "Portuguese", "--metadata", "--table", tmp_path / "t.csv")
+    cat, dog, _ = rows((tmp_path / "t.csv").read_text("utf-8-sig"))
+    assert (cat["alt_text_pt"], cat["doubt_pt"]) == (cat["caption_pt"], "")
+    assert "cavalo" in dog["alt_text_pt"]
+    assert f'xml:lang="pt">{dog["alt_text_pt"]}<' in (album / "dog.xmp").read_text("utf-8")

@@ -19,7 +19,10 @@ from seqstudio.tasks.caption.entry import (
     load_entries,
     split_keywords,
 )
+from seqstudio.tasks.caption.export import caption_rows
 from seqstudio.tasks.caption.store import Annotations, CaptionStore, ModelCaption, Photo, Review
+from seqstudio.tasks.caption.translated_records import RecordTranslation
+from seqstudio.tasks.caption.translations import CaptionTranslation
 from seqstudio.tasks.caption.variants import Variant
 
 VGG = Variant("v 3", "vgg")
@@ -179,3 +182,11 @@ def test_an_edit_stays_with_its_file_and_not_with_an_identical_one(stored, write
     assert captions(one, twin) == ["Mine", ""]
     assert captions(one.rename(one.with_name("d.jpg")), twin) == ["Mine", ""]
     assert captions(write("later/copy.jpg", "same")) == ["Mine"]
+
+
+def test_a_doubtful_translation_is_marked_in_the_table():
+    records = {PHOTO: entry_with({SHORT: "Two dogs."}).record()}
+    found = {PHOTO: CaptionTranslation("Trois chiens.", "a number differs")}
+    RecordTranslation("fr", records).add_to(records, found)
+    row = dict(zip(*caption_rows([records[PHOTO]]), strict=True))
+    assert (row["alt_text_fr"], row["doubt_fr"]) == ("Trois chiens.", "a number differs")

@@ -17,6 +17,8 @@ from seqstudio.tasks.caption import export
 from seqstudio.tasks.caption.captioner import CaptionResult, Description
 from seqstudio.tasks.caption.store import CaptionStore, Photo, Review
 from seqstudio.tasks.caption.task import SMOLVLM, TASK
+from seqstudio.tasks.caption.variants import Variant
+from seqstudio.ui.panels.caption.model_captions import variant_name
 from seqstudio.ui.panels.caption.page import CaptionPage
 
 MADE = Description(caption="A red square.", alternatives=("A wall.",))
@@ -183,3 +185,8 @@ def test_a_second_ready_captioner_can_be_chosen(window, user, photo, monkeypatch
     page.choices.general_picker.setCurrentText("Measurer")
     user.until(lambda: text(page) == "It is 32 pixels wide.")
     assert page.detail.offered.general_heading.text() == "General caption · Measurer, short"
+
+
+def test_a_long_model_name_is_shortened():
+    variant = Variant("key", "model", "Some-Lab/Tiny-VLM-500M-Instruct-tuned-on-birds", True)
+    assert variant_name(variant) == "Tiny-VLM-5…d-on-birds"

@@ -58,7 +58,7 @@ def test_every_export_counts_the_doubtful_and_the_unchecked(export, user, tmp_pa
         assert counts in export(title)
     cat, dog = csv.DictReader((tmp_path / "captions.csv").read_text("utf-8-sig").splitlines())
     assert (cat["file"], cat["doubt"], dog["doubt"]) == ("cat.jpg", "", "It may not be a dog.")
-    assert "cat" in cat["keywords"]
+    assert ("cat" in cat["keywords"], cat["alt_text"]) == (True, CAT)
 
 
 def test_a_doubtful_caption_goes_into_metadata_only_on_request(export, page, album):
@@ -95,7 +95,7 @@ def test_writing_into_photos_keeps_check_marks_and_asks_before_replacing(export,
     (menu := page.detail.others.menu()).aboutToShow.emit()
     next(action for action in menu.actions() if action.text() == "Our Tom").trigger()
     assert cat.source == "existing"
-    export("into the photos", "Write")
+    export("into the photos", "Write all")
     found = read_metadata(cat.photo.path)
     assert (found.caption, found.alt_text, found.keywords) == ("Our Tom", "", ("pets",))
 
@@ -111,3 +111,33 @@ def test_an_earlier_export_is_updated_without_a_question(steps, export, page):
         found = read_metadata(cat.photo.path)
         assert (found.caption, cat.keywords, cat.originals) == (caption, keywords, [])
         assert found.keywords == (() if steps == (".txt",) else keywords)
+
+
+def test_only_the_checked_captions_can_be_exported(export, page, album):
+    page.exporter.only_checked.trigger()
+    assert "No caption is checked" in export(".txt")
+    page.photo_list.check(page.photo_list.entries[0], True)
+    assert export(".txt").splitlines()[1:] == [
+        "The caption is checked.",
+        "Left out 1 unchecked caption.",
+    ]
+    page.exporter.only_checked.trigger()
+    assert "changes 2 original photo files" in export("into the photos")
+    export("sidecar", "Only the 1 checked")
+    assert sorted(file.name for file in album.glob("*.[tx]*")) == ["cat.txt", "cat.xmp"]
+    page.photo_list.check(page.photo_list.entries[1], True)
+    assert "Both captions are checked." in export("Copy all")
+
+
+def test_typed_alt_text_is_counted_and_marked_when_the_caption_changes(page, user):
+    alt_text = page.detail.alt_text
+    assert page.detail.verdict.text().startswith("Nobody has checked it.")
+    user.type(alt_text.field, "A grey cat")
+    assert (alt_text.count.text(), alt_text.notice.isHidden()) == ("10/125", True)
+    user.type(page.detail.editor, "A lynx.")
+    assert (alt_text.field.text(), alt_text.notice.isHidden()) == ("A grey cat", False)
+    user.press("Still right", alt_text)
+    assert alt_text.notice.isHidden()
+    one_line = alt_text.field.height()
+    alt_text.field.insertPlainText(" on a sofa" * 30)
+    user.until(lambda: alt_text.field.height() > one_line)

@@ -135,7 +135,7 @@ def test_doubts_are_shown_sorted_filtered_and_counted(desk, page):
     desk.qtbot.keyClick(gallery.list, Key.Key_Space)
     gallery.filter.activated.emit(gallery.filter.currentIndex())
     assert (desk.names(), gallery.filter.currentText()) == (["11.png"], "Doubtful (1)")
-    assert detail.verdict.text() == "Nothing was recognised. No subject."
+    assert detail.verdict.text() == "No caption. No subject."
     assert not detail.editor.toPlainText()
     assert [bool(record.doubt) for record in page.photo_list.records()] == [False] * 3
     desk.type(detail.editor, "A wall")

@@ -27,7 +27,8 @@ from seqstudio.tasks.caption.settings import REQUEST_OPTIONS, CaptionRequest
 from seqstudio.tasks.caption.store import CaptionBatch, CaptionStore, Review, list_photos
 from seqstudio.tasks.caption.task import SMOLVLM, TASK
 from seqstudio.tasks.caption.text_export import TextExport
-from seqstudio.tasks.caption.translations import Translator, translate_captions, translation_summary
+from seqstudio.tasks.caption.translated_records import RecordTranslation
+from seqstudio.tasks.caption.translations import Translator, translate_captions
 from seqstudio.tasks.caption.variants import Variant
 
 _CAPTIONING_OPTIONS = ("model", "style", "beam", "txt", "metadata", "embed", "force", "table", "to")
@@ -59,7 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--table",
         metavar="FILE",
         type=Path,
-        help="also write a new .csv, .xlsx or .json with doubts, keywords and existing captions",
+        help="also write a new .csv, .xlsx or .json with doubts, keywords, alt text and more",
     )
     parser.add_argument(
         "--search", metavar="WORDS", help="caption nothing, and search the photos captioned so far"
@@ -161,7 +162,7 @@ class _Printer:
             # Read back, a translation would pass for the photo's own caption and lose its doubt.
             notes.append("Translated, it gets no .txt file.")
         else:
-            self.for_text_files[entry] = record
+            self.for_text_files[entry] = record._replace(model_captions=entry.exported_by_models)
         if any(notes):
             say(f"{path}: {' '.join(filter(None, notes))}")
         header = [] if self.printed else [("file", "caption")]
@@ -199,12 +200,12 @@ def _records(
     if own:
         terminal.say(f"Using your own caption from the window for {listed(own, _MOST_NAMED)}.")
     if translator:
-        captions = {entry.photo: record.caption for entry, record in records.items()}
-        found = translate_captions(captions, translator, terminal.monitor)
-        for entry, record in records.items():
-            if entry.photo in found and (text := found[entry.photo].exported):
-                records[entry] = record._replace(translations={translator.target: text})
-        if summary := translation_summary(found.values()):
+        by_photo = {entry.photo: record for entry, record in records.items()}
+        translation = RecordTranslation(translator.target, by_photo)
+        found = translate_captions(translation.texts, translator, terminal.monitor)
+        summary = translation.add_to(by_photo, found)
+        records = {entry: by_photo[entry.photo] for entry in records}
+        if summary:
             terminal.say(summary)
     return records
 
@@ -238,7 +239,8 @@ def _write_metadata(
         terminal.say(
             f"seqstudio: {path} was left as it is: it has {conflict}. --force replaces it."
         )
-    terminal.say(" ".join(batch.summary()))
+    for sentence in batch.summary():
+        terminal.say(sentence)
     if doubtful := [record.file for record in batch.exported if record.doubt]:
         count = counted(len(doubtful), "doubtful caption is", "doubtful captions are")
         terminal.say(f"{count} in the metadata, unchecked: {listed(doubtful, _MOST_NAMED)}.")

@@ -82,7 +82,7 @@ class Entry:
         """The caption that the photo came with, and its place. None if an export replaced it."""
         if not self.metadata.caption:
             return None
-        return self.history.with_captions(self._model_captions).existing(self.metadata.captions)
+        return self.history.with_captions(self.exported_by_models).existing(self.metadata.captions)
 
     @property
     def existing(self) -> str:
@@ -241,11 +241,11 @@ class Entry:
             keywords=keywords,
             alt_text=self.alt_text.strip(),
             removed_keywords=_without(self._own_keywords, keywords),
-            model_captions=self._model_captions,
+            model_captions=self.exported_by_models,
         )
 
     @property
-    def _model_captions(self) -> tuple[str, ...]:
+    def exported_by_models(self) -> tuple[str, ...]:
         """The captions in or beside the photo that a model here wrote."""
         return tuple(text for text, _ in self.metadata.captions if self.maker_of(text))
 

@@ -30,6 +30,8 @@ class CaptionRecord(NamedTuple):
     """Keywords that the photo has, and that the user has taken off it."""
     model_captions: tuple[str, ...] = ()
     """The captions in or beside the photo that a model here wrote."""
+    alt_translations: Mapping[str, str] = MappingProxyType({})
+    translation_doubts: Mapping[str, str] = MappingProxyType({})
 
 
 class _Judged(Protocol):
@@ -49,27 +51,30 @@ def doubt_summary(records: Sequence[_Judged]) -> str:
     if len(records) == 1:
         status = "doubtful" if doubtful else "unchecked" if unchecked else "checked"
         return f"The caption is {status}."
-    more = "more " if doubtful and unchecked else ""
-    return (
-        f"Of {len(records):,} captions, {counted(doubtful, 'is', 'are')} doubtful and "
-        f"{counted(unchecked, f'{more}is', f'{more}are')} unchecked."
-    )
+    counts = {"doubtful": doubtful, "unchecked": unchecked}
+    if doubtful and unchecked:
+        return (
+            f"Of {len(records):,} captions, {counted(doubtful, 'is', 'are')} doubtful and "
+            f"{counted(unchecked, 'more is', 'more are')} unchecked."
+        )
+    status, count = next(((s, n) for s, n in counts.items() if n), ("checked", len(records)))
+    if count == len(records):
+        return f"{'Both' if count == 2 else f'All {count:,}'} captions are {status}."
+    return f"Of {len(records):,} captions, {counted(count, 'is', 'are')} {status}."
 
 
 def caption_rows(
     records: Sequence[CaptionRecord], existing: Mapping[Path, str] | None = None
 ) -> Iterator[Row]:
-    """The captions as a table, with its header. `existing` adds those that the photos came with.
-
-    Alt text has no column, as training would take it for a second caption.
-    """
-    languages = sorted({code for record in records for code in record.translations})
+    """The captions as a table, with its header. `existing` adds those that the photos came with."""
+    languages = sorted({code for r in records for code in (*r.translations, *r.alt_translations)})
     yield (
-        *("file", "caption", "source", "checked", "doubt", "keywords"),
-        *(f"caption_{code}" for code in languages),
+        *("file", "caption", "source", "checked", "doubt", "keywords", "alt_text"),
+        *(f"{name}_{code}" for code in languages for name in ("caption", "alt_text", "doubt")),
         *([] if existing is None else ["existing_caption"]),
     )
     for record in records:
+        translated = record.translations, record.alt_translations, record.translation_doubts
         yield (
             record.file.as_posix(),
             record.caption,
@@ -77,7 +82,8 @@ def caption_rows(
             "yes" if record.checked else None,
             record.doubt,
             "; ".join(record.keywords),
-            *(record.translations.get(code) for code in languages),
+            record.alt_text,
+            *(texts.get(code) for code in languages for texts in translated),
             *([] if existing is None else [existing[record.file]]),
         )
 
@@ -93,7 +99,10 @@ def to_json(records: Sequence[CaptionRecord], existing: Mapping[Path, str] | Non
             "checked": record.checked,
             "doubt": record.doubt,
             "keywords": record.keywords,
+            "alt_text": record.alt_text,
             "translations": dict(record.translations),
+            "alt_text_translations": dict(record.alt_translations),
+            "translation_doubts": dict(record.translation_doubts),
             **({} if existing is None else {"existing_caption": existing[record.file]}),
         }
 

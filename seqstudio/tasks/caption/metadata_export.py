@@ -40,7 +40,8 @@ class MetadataExport:
                 record.keywords,
                 record.translations,
                 record.removed_keywords,
-                history=self._histories[photo],
+                record.alt_translations,
+                self._histories[photo],
             )
             self._writers[photo] = MetadataWriter(photo.path, new, self._embed)
             self._records[photo.path] = record
@@ -92,7 +93,7 @@ class MetadataExport:
         same = sum(not each.in_photo and not each.in_sidecar for each in outcomes.values())
         places = [f"into {counted(inside, 'photo')}"] if inside else []
         places += [counted(beside, "XMP sidecar")] if beside else []
-        said = [f"Wrote {' and '.join(places) or 'no metadata'}."]
+        said = [f"Wrote {' and '.join(places)}."] if places else [] if same else ["Wrote nothing."]
         if same:
             said.append(f"{counted(same, 'photo was', 'photos were')} up to date already.")
         by_reason = defaultdict(list)

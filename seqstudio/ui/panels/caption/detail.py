@@ -1,16 +1,17 @@
 """One photo, with the caption, keywords and alt text that are copied and saved."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLineEdit, QMenu, QWidget, QWidgetAction
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QMenu, QWidget, QWidgetAction
 
 from seqstudio.tasks.caption.captioner import Draft
 from seqstudio.tasks.caption.entry import EDITED, EXISTING, Entry
 from seqstudio.tasks.caption.store import Review
 from seqstudio.tasks.caption.variants import Variant
+from seqstudio.ui.panels.caption.annotation_fields import AltTextField, KeywordsField
 from seqstudio.ui.panels.caption.model_captions import ModelCaptions, variant_name, with_doubt
 from seqstudio.ui.panels.caption.photo_list import PhotoList
 from seqstudio.ui.panels.caption.pictures import PhotoView, read_image
@@ -21,7 +22,6 @@ from seqstudio.ui.widgets.basics import (
     column,
     frame,
     glyph,
-    icon_button,
     label,
     menu_button,
     row,
@@ -62,14 +62,7 @@ class PhotoDetail(QWidget):
         self.checked = check_box("Checked")
         self.checked.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.others = menu_button("Use another", {}, "quiet")
-        self.keywords = AnnotationField(
-            photo_list, "keywords", "Keywords", lambda entry: entry.keyword_line
-        )
-        self.keywords.field.setPlaceholderText("With commas between them")
-        self.alt_text = AnnotationField(
-            photo_list, "alt_text", "Alt text", lambda entry: entry.alt_text
-        )
-        self.alt_text.field.setPlaceholderText("One short sentence, for screen readers")
+        self.keywords, self.alt_text = KeywordsField(photo_list), AltTextField(photo_list)
         self.translator = CaptionTranslator()
         self._lay_out()
         menu = self.others.menu()
@@ -91,13 +84,16 @@ class PhotoDetail(QWidget):
         fields.setHorizontalSpacing(10)
         fields.setVerticalSpacing(6)
         fields.setColumnStretch(1, 1)
-        for at, each in enumerate((self.keywords, self.alt_text)):
-            fields.addWidget(label(each.field.accessibleName(), "muted"), at, 0)
-            fields.addWidget(each, at, 1)
-        translation = label("Translation", "muted")
-        translation.setFixedHeight(self.alt_text.sizeHint().height())
-        fields.addWidget(translation, 2, 0, Qt.AlignmentFlag.AlignTop)
-        fields.addWidget(self.translator, 2, 1)
+        rows = {
+            "Keywords": self.keywords,
+            "Alt text": self.alt_text,
+            "Translation": self.translator,
+        }
+        for at, (name, widget) in enumerate(rows.items()):
+            heading = label(name, "muted")
+            heading.setFixedHeight(self.keywords.sizeHint().height())
+            fields.addWidget(heading, at, 0, Qt.AlignmentFlag.AlignTop)
+            fields.addWidget(widget, at, 1)
         caption = column(title, verdict, self.editor, gap=4)
         self.setLayout(column((self._top, 1), caption, frame(fields, "tools"), gap=6))
 
@@ -286,8 +282,12 @@ def _verdict(entry: Entry) -> tuple[str, str, str]:
     if entry.error:
         return "alert-circle-outline", "error", entry.error
     if entry.doubt:
-        said = dict.fromkeys(filter(None, (entry.statement or "Doubtful.", entry.doubt)))
-        return "alert", "contrast", " ".join(said)
+        # The model's own block and the list already say that it recognised nothing.
+        return (
+            "alert",
+            "contrast",
+            f"{'No caption' if entry.statement else 'Doubtful'}. {entry.doubt}",
+        )
     for applies, icon, colour, text in (
         (entry.checked, "check-circle-outline", "own", "You have checked it."),
         (entry.source == EDITED, "pencil-outline", "own", "It is saved as you type."),
@@ -302,61 +302,15 @@ def _verdict(entry: Entry) -> tuple[str, str, str]:
             not entry.judged,
             "help-circle-outline",
             "muted",
-            "It may be wrong: it was never judged for doubt.",
+            "Nobody has checked it, and it was never judged for doubt.",
         ),
     ):
         if applies:
             return icon, colour, text
-    return "check", "muted", "No sign of doubt."
+    return "eye-outline", "muted", "Nobody has checked it. It may be wrong."
 
 
 def _mostly_stays(before: str, after: str) -> bool:
     """Whether an edit left half of the text as it was, as a keystroke does."""
     half = len(before) // 2
     return after.startswith(before[:half]) or after.endswith(before[len(before) - half :])
-
-
-class AnnotationField(QWidget):
-    """A line that follows the caption until the user types in it, and is then saved as typed."""
-
-    def __init__(
-        self, photo_list: PhotoList, key: str, title: str, suggested: Callable[[Entry], str]
-    ) -> None:
-        super().__init__()
-        self._photo_list, self._key, self._suggested = photo_list, key, suggested
-        self._entry: Entry | None = None
-        self.field = QLineEdit()
-        self.field.setAccessibleName(title)
-        self.reset_button = icon_button(
-            f"Go back to the suggested {title.lower()}", self._reset, "restore"
-        )
-        self.setLayout(row((self.field, 1), self.reset_button, gap=2))
-        self.field.textEdited.connect(self._save)
-
-    def show_entry(self, entry: Entry) -> None:
-        typed = getattr(entry.annotations, self._key)
-        in_use = entry is self._entry and self.field.hasFocus()
-        self._entry = entry
-        text = self._suggested(entry)
-        if text != self.field.text() and not (in_use and self.field.text()):
-            self.field.setText(text)
-            self.field.setCursorPosition(0)
-            if in_use:
-                self.field.selectAll()
-        self.reset_button.setVisible(typed is not None)
-
-    def _save(self, text: str | None, entry: Entry | None = None) -> None:
-        if entry := entry or self._entry:
-            self._photo_list.annotate(entry, **{self._key: text})
-
-    def _reset(self) -> None:
-        typed, title = self.field.text(), self.field.accessibleName().lower()
-        self.field.clear()
-        self.field.setFocus()
-        self._save(None)
-        undo = partial(self._undo_reset, typed, self._entry)
-        self._photo_list.noted.emit(f"Discarded your {title}: “{typed}”.", {"Undo": undo})
-
-    def _undo_reset(self, typed: str, entry: Entry | None) -> None:
-        self.field.clearFocus()
-        self._save(typed, entry)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication
@@ -20,7 +20,7 @@ from seqstudio.tasks.caption.export import CaptionRecord, doubt_summary
 from seqstudio.tasks.caption.metadata_export import MetadataExport, names
 from seqstudio.tasks.caption.store import Photo
 from seqstudio.tasks.caption.text_export import TextExport
-from seqstudio.tasks.caption.translations import translation_summary
+from seqstudio.tasks.caption.translated_records import RecordTranslation
 from seqstudio.ui.dialogs import choose_target
 from seqstudio.ui.panels.caption.photo_list import PhotoList
 from seqstudio.ui.panels.caption.translation import CaptionTranslator
@@ -28,6 +28,7 @@ from seqstudio.ui.widgets.banner import Banner
 from seqstudio.ui.widgets.exporter import Exporter
 
 _Gathered = tuple[dict[Photo, CaptionRecord], str]
+_Wanted = Literal["all", "undoubted", "checked"]
 
 
 class _Conflicts(NamedTuple):
@@ -51,13 +52,22 @@ class CaptionExporter(Exporter):
         self._photo_list, self._translator = photo_list, translator
         self._written: dict[Photo, PhotoMetadata] = {}
         """Filled by a job, and taken by the window's thread once that has ended."""
-        self.menu.addAction("Copy all", self._copy_all)
-        self.menu.addAction("CSV…", lambda: self._save_table("captions.csv"))
-        self.menu.addAction("JSON…", lambda: self._save_table("captions.json"))
-        self.menu.addSeparator()
-        self.menu.addAction("A .txt file beside each photo", lambda: self._save_text_files())
-        self.menu.addAction("An XMP sidecar beside each photo", lambda: self._offer_metadata(False))
-        self.menu.addAction("Write into the photos…", lambda: self._offer_metadata(True))
+        tables = {
+            "Copy all": self._copy_all,
+            "CSV…": partial(self._save_table, "captions.csv"),
+            "JSON…": partial(self._save_table, "captions.json"),
+        }
+        with_photos = {
+            "A .txt file beside each photo": partial(self._save_text_files, None),
+            "An XMP sidecar beside each photo": partial(self._offer_metadata, False),
+            "Write into the photos…": partial(self._offer_metadata, True),
+        }
+        for group in (tables, with_photos):
+            for title, action in group.items():
+                self.menu.addAction(title, partial(self._unless_none_checked, action))
+            self.menu.addSeparator()
+        self.only_checked = self.menu.addAction("Only the checked captions")
+        self.only_checked.setCheckable(True)
         self.runner.ended.connect(self._take_written)
 
     def write_training_set(self) -> Path:
@@ -65,40 +75,49 @@ class CaptionExporter(Exporter):
         write_text(file, export.to_json(self._photo_list.records(reviewed_only=True)))
         return file
 
-    def _captioned(self) -> tuple[list[Entry], str]:
-        """The entries with a caption, and a remark on the rest."""
+    def _captioned(self, wanted: _Wanted = "all") -> tuple[list[Entry], str]:
+        """The entries to export, and a remark on the rest."""
         self._photo_list.sync()
         every = self._photo_list.entries
-        entries = [entry for entry in every if entry.caption.strip()]
-        rest = len(every) - len(entries)
-        return entries, f"Left out {counted(rest, 'photo')} with no caption." if rest else ""
+        entries = captioned = [entry for entry in every if entry.caption.strip()]
+        kind = "doubtful"
+        if wanted == "checked" or self.only_checked.isChecked():
+            entries, kind = [entry for entry in captioned if entry.checked], "unchecked"
+        elif wanted == "undoubted":
+            entries = [entry for entry in captioned if not entry.doubt]
+        unwanted, blank = len(captioned) - len(entries), len(every) - len(captioned)
+        rest = [counted(unwanted, f"{kind} caption")] if unwanted else []
+        rest += [f"{counted(blank, 'photo')} with no caption"] if blank else []
+        return entries, f"Left out {' and '.join(rest)}." if rest else ""
 
     def _records_job(
-        self, translated: bool = True, to_share: bool = False
+        self, wanted: _Wanted = "all", translated: bool = True, to_share: bool = False
     ) -> Callable[[Monitor], _Gathered]:
         """The work that gives each photo's record, and what to say of those it leaves out."""
-        entries, omitted = self._captioned()
+        entries, omitted = self._captioned(wanted)
         photos = {Path(e.name) if to_share else e.photo.path: e.photo for e in entries}
-        captions = {entry.photo: entry.caption.strip() for entry in entries}
         gather = self._photo_list.records_job(to_share=to_share)
-        translate = self._translator.translations_job(captions)
-        language = self._translator.language
+        language = self._translator.language if translated else ""
+        translation = RecordTranslation(language, {e.photo: e for e in entries if language})
+        translate = self._translator.translations_job(translation.texts)
 
         def work(monitor: Monitor) -> _Gathered:
             records = {photos[each.file]: each for each in gather(monitor) if each.file in photos}
-            found = translate(monitor) if translated else {}
-            for photo, record in records.items():
-                # A caption that has changed since the job began has no translation yet.
-                if photo in found and found[photo].exported and record.caption == captions[photo]:
-                    records[photo] = record._replace(translations={language: found[photo].exported})
-            return records, _joined(translation_summary(found.values()), omitted)
+            remark = translation.add_to(records, translate(monitor)) if language else ""
+            return records, _lines(remark, omitted)
 
         return work
+
+    def _unless_none_checked(self, action: Callable[[], None]) -> None:
+        if self.only_checked.isChecked() and not self._captioned()[0]:
+            self.banner.show_note("No caption is checked, and Export takes only the checked ones.")
+        else:
+            action()
 
     def _copy_all(self) -> None:
         entries, omitted = self._captioned()
         QApplication.clipboard().setText("\n".join(entry.caption.strip() for entry in entries))
-        self.banner.report_saved(_joined("Copied.", doubt_summary(entries), omitted))
+        self.banner.report_saved(_lines("Copied.", doubt_summary(entries), omitted))
 
     def _save_table(self, suggestion: str) -> None:
         if not (target := choose_target(self.banner, suggestion)):
@@ -112,7 +131,7 @@ class CaptionExporter(Exporter):
                 write_text(file, export.to_json(records))
             else:
                 write_rows(file, export.caption_rows(records), monitor)
-            monitor.notice(_joined(doubt_summary(records), remark))
+            monitor.notice(_lines(doubt_summary(records), remark))
 
         self.save(target, write)
 
@@ -136,8 +155,8 @@ class CaptionExporter(Exporter):
             saved = [
                 each for file, each in zip(batch.files, records, strict=True) if file not in left
             ]
-            return _joined(
-                f"Saved {counted(len(saved), '.txt file')} beside the photos.",
+            return _lines(
+                f"Saved {counted(len(saved), '.txt file')} beside the photos." if saved else "",
                 doubt_summary(saved),
                 _left_as_they_were(skipped),
                 remark,
@@ -149,52 +168,50 @@ class CaptionExporter(Exporter):
         """Ask first if photos would change, or if a doubtful caption would travel unmarked."""
         entries, _ = self._captioned()
         write = partial(self._save_metadata, embed)
-        if any(entry.doubt for entry in entries):
-            self.banner.show_note(
-                f"{doubt_summary(entries)} Other programs will not show the doubts.",
-                {
-                    "Leave out the doubtful": partial(write, False),
-                    "Review them": self.review_requested.emit,
-                    "Write all": partial(write, True),
-                },
-            )
-        elif embed:
-            self.banner.show_note(
-                f"This changes {counted(len(entries), 'photo file')}. The pixels stay as they are. "
-                + doubt_summary(entries),
-                {"Write": partial(write, False)},
-            )
-        else:
-            write(False)
+        doubtful, checked = any(e.doubt for e in entries), sum(e.checked for e in entries)
+        if not embed and not doubtful:
+            write("all")
+            return
+        answers: dict[str, Callable[[], object]] = {}
+        if 0 < checked < len(entries):
+            answers[f"Only the {checked:,} checked"] = partial(write, "checked")
+        if doubtful:
+            answers["Leave out the doubtful"] = partial(write, "undoubted")
+            answers["Review them"] = self.review_requested.emit
+        answers["Write all" if answers else "Write"] = partial(write, "all")
+        files = counted(len(entries), "original photo file")
+        warning = " Other programs will not show the doubts." if doubtful else ""
+        self.banner.show_note(
+            _lines(
+                f"This changes {files} and keeps no copy. The pixels stay as they are." * embed,
+                doubt_summary(entries) + warning,
+            ),
+            answers,
+        )
 
     def _save_metadata(
-        self, embed: bool, with_doubtful: bool, replace: Collection[Path] | None = None
+        self, embed: bool, wanted: _Wanted, replace: Collection[Path] | None = None
     ) -> None:
         """Write XMP. Conflicts are asked about first, then replaced if in `replace`."""
-        gather = self._records_job()
+        gather = self._records_job(wanted)
 
         def save(monitor: Monitor) -> str | _Conflicts:
-            found, remark = gather(monitor)
-            records = {
-                photo: each for photo, each in found.items() if with_doubtful or not each.doubt
-            }
-            doubtful = len(found) - len(records)
+            records, remark = gather(monitor)
             batch = MetadataExport(embed)
             batch.prepare(records, monitor)
             if replace is None and (conflicts := batch.conflicts(monitor)):
-                resume = partial(self._save_metadata, embed, with_doubtful)
+                resume = partial(self._save_metadata, embed, wanted)
                 return _Conflicts(_conflict_question(conflicts), list(conflicts), resume)
             try:
                 batch.write(replace or (), monitor)
             finally:
                 self._read_back(batch.changed)
             failed = f"Could not write for {names(batch.failures)}."
-            return _joined(
+            return _lines(
                 *batch.summary(),
                 doubt_summary(batch.exported),
-                _joined(failed, next(iter(batch.failures.values()))) if batch.failures else "",
+                f"{failed} {next(iter(batch.failures.values()))}" if batch.failures else "",
                 _left_as_they_were(batch.kept),
-                f"Left out {counted(doubtful, 'doubtful caption')}." if doubtful else "",
                 remark,
             )
 
@@ -237,5 +254,5 @@ def _left_as_they_were(files: Collection[Path]) -> str:
     return f"Left as they were: {names(files)}." if files else ""
 
 
-def _joined(*sentences: str) -> str:
-    return " ".join(filter(None, sentences))
+def _lines(*sentences: str) -> str:
+    return "\n".join(filter(None, sentences))

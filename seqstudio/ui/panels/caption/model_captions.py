@@ -17,6 +17,7 @@ STYLE_NAMES = {"short": "Short", "detailed": "Detailed", "alt-text": "Alt text"}
 
 _LEAST_PROBABILITY = 0.01
 _NO_WORD = -1
+_LONGEST_TITLE = 20
 _DETAILS_OPEN = "caption/details"
 
 
@@ -25,7 +26,10 @@ def variant_name(variant: Variant) -> str:
     if not variant.general:
         return "VGG" if variant.model else "an earlier model"
     style = STYLE_NAMES.get(variant.style, "").lower()
-    return ", ".join(filter(None, (variant.title or "an earlier model", style)))
+    title, half = variant.title.rpartition("/")[2] or "an earlier model", _LONGEST_TITLE // 2
+    if len(title) > _LONGEST_TITLE + 1:  # Related models' names often differ only at the end.
+        title = f"{title[:half]}…{title[-half:]}"
+    return ", ".join(filter(None, (title, style)))
 
 
 def with_doubt(heading: str, description: Description) -> str:
@@ -91,6 +95,7 @@ class ModelCaptions(QWidget):
             variant, shown = wanted, Description(caption=draft.text)
         heading = f"General caption · {variant_name(variant)}"
         self.general_heading.setText(with_doubt(heading, shown))
+        self.general_heading.setToolTip(variant.title and f"<p>{escape(variant.title)}</p>")
         self.general.setText(shown.caption or waiting)
         until = f"Kept until there is one by {variant_name(wanted)}."
         _show(self.earlier, "" if variant.key == wanted.key else until)
