@@ -3,16 +3,16 @@
 from functools import partial
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QMimeData, QRect, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtCore import QMimeData, QRect, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from seqstudio.tasks.caption.entry import Entry
 from seqstudio.tasks.caption.prompted import ALT_TEXT_LIMIT
 from seqstudio.ui.panels.caption.photo_list import PhotoList
 from seqstudio.ui.widgets.basics import button, column, frame, icon_button, label, row, text_of
 
-_MOST_LINES, _PADDING, _SIDES, _LEAST_WIDTH = 3, 15, 24, 60
+_MOST_LINES, _PADDING, _SIDES = 3, 15, 24
 
 
 class WrappingLine(QPlainTextEdit):
@@ -24,8 +24,8 @@ class WrappingLine(QPlainTextEdit):
         super().__init__(tabChangesFocus=True)
         self.document().setDocumentMargin(2)
         self.textChanged.connect(lambda: self.textEdited.emit(self.text()))
-        self.document().contentsChanged.connect(self.updateGeometry)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.textChanged.connect(self._fit)
+        self._fit()
 
     def text(self) -> str:
         return text_of(self)
@@ -33,22 +33,20 @@ class WrappingLine(QPlainTextEdit):
     def setText(self, text: str) -> None:  # noqa: N802
         with QSignalBlocker(self):
             self.setPlainText(text)
+        self._fit()
 
     def insertFromMimeData(self, source: QMimeData) -> None:
         self.insertPlainText(" ".join(source.text().splitlines()))
 
-    def sizeHint(self) -> QSize:
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
         metrics, room = self.fontMetrics(), QRect(0, 0, self.width() - _SIDES, 0)
         height = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, self.text()).height()
         lines = min(max(round(height / metrics.lineSpacing()), 1), _MOST_LINES)
-        return QSize(_LEAST_WIDTH, lines * (metrics.lineSpacing() + 1) + _PADDING)
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self.updateGeometry()
-
-    def minimumSizeHint(self) -> QSize:
-        return self.sizeHint()
+        self.setFixedHeight(lines * (metrics.lineSpacing() + 1) + _PADDING)
 
 
 Field = TypeVar("Field", QLineEdit, WrappingLine)

@@ -84,7 +84,7 @@ class PhotoDetail(QWidget):
         fields.setHorizontalSpacing(10)
         fields.setVerticalSpacing(6)
         fields.setColumnStretch(1, 1)
-        rows = {
+        rows: dict[str, QWidget] = {
             "Keywords": self.keywords,
             "Alt text": self.alt_text,
             "Translation": self.translator,

@@ -52,12 +52,12 @@ class CaptionExporter(Exporter):
         self._photo_list, self._translator = photo_list, translator
         self._written: dict[Photo, PhotoMetadata] = {}
         """Filled by a job, and taken by the window's thread once that has ended."""
-        tables = {
+        tables: dict[str, Callable[[], None]] = {
             "Copy all": self._copy_all,
             "CSV…": partial(self._save_table, "captions.csv"),
             "JSON…": partial(self._save_table, "captions.json"),
         }
-        with_photos = {
+        with_photos: dict[str, Callable[[], None]] = {
             "A .txt file beside each photo": partial(self._save_text_files, None),
             "An XMP sidecar beside each photo": partial(self._offer_metadata, False),
             "Write into the photos…": partial(self._offer_metadata, True),
