@@ -104,7 +104,7 @@ class CaptionPage(UsePage):
         )
         self.nothing = label(role="muted", wrap=True)
         self.nothing.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._way_out = button("", self._widen)
+        self._way_out = button("Show all", self._widen)
         empty = column(STRETCH, self.nothing, row(STRETCH, self._way_out, STRETCH), STRETCH)
         self._beside.addWidget(self.detail)
         self._beside.addWidget(frame(empty))
