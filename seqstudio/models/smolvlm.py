@@ -49,8 +49,7 @@ class SmolVlm:
         monitor.check()
         self._decoder = Session(folder / "decoder.onnx")
         # Stop leaves the encoder running, and an exit in mid-run would crash. It waits for a pool.
-        # With two tiles at once, each keeps the cores busy while the other has work for only one.
-        self._pool = ThreadPoolExecutor(2)
+        self._pool = ThreadPoolExecutor(1)
 
     def pixels(self, photo: Image.Image) -> np.ndarray:
         """The whole photo as the network's one tile."""
