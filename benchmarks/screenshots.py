@@ -44,7 +44,7 @@ def for_the_docs(camera: Photographer, home: Path) -> None:
     camera.settle()
     camera.train("good-fit")
     camera.until(lambda: window.dock.score.text())
-    camera.pause(25)
+    camera.pause(10)
     camera.shoot("window")
     for name in ("underfit", "overfit"):
         camera.train(name)
