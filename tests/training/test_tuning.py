@@ -208,7 +208,7 @@ def test_a_cluster_gives_the_local_results_and_survives_losing_a_worker(
     cluster, text, write, recorder, monitor
 ):
     address, workers, client = cluster
-    rows = [f"s{n},{2000 + t},{50 + n + t * t % 7}" for n in range(60) for t in range(20)]
+    rows = [f"s{n},{2000 + t},{50 + n + t * t % 7}" for n in range(150) for t in range(20)]
     table = FORECAST.read(
         [write("many.csv", "\n".join(["id,year,y", *rows]))], FORECAST.read_options_type(), monitor
     )
