@@ -143,8 +143,10 @@ CAPTIONS = (
     "from seqstudio.data.captions import read_entries",
     "read_entries(path, '', [], Monitor())",
 )
+# Libraries are loaded before the cap, which is for what a file takes. `places` loads the holidays.
 TABLE = (
-    "from seqstudio.data.tables.reader import TableReading, read_table; import chardet",
+    "from seqstudio.data.tables.reader import TableReading, places, read_table\n"
+    "import chardet; places()",
     "read_table(path, TableReading(), Monitor()).size()",
 )
 MODEL = "from seqstudio.models.archive import opened", "opened(path, 'a model').__enter__()"
