@@ -50,8 +50,8 @@ class Measurer(Captioner):
 
     side = 1000
 
-    def describe(self, _path, photo, _request, _monitor):
-        return Description(caption=f"It is {photo.width} pixels wide.")
+    def describe_many(self, photos, _request, _monitor):
+        return (Description(caption=f"It is {photo.width} pixels wide.") for _, photo in photos)
 
 
 class Desk:

@@ -64,16 +64,10 @@ class Captioner(Model[CaptionRequest, list[CaptionResult]]):
     """The width in pixels at which it looks at a photo."""
 
     @abstractmethod
-    def describe(
-        self, path: Path, photo: Image, request: CaptionRequest, monitor: Monitor
-    ) -> Description:
-        """The description of the photo that was read from `path`."""
-
     def describe_many(
         self, photos: Iterable[tuple[Path, Image]], request: CaptionRequest, monitor: Monitor
     ) -> Iterator[Description]:
-        """Their descriptions, in order. A model that is faster in batches overrides it."""
-        return (self.describe(path, photo, request, monitor) for path, photo in photos)
+        """A description of each photo, in order. Each photo comes with its file's path."""
 
     def predict(self, request: CaptionRequest, monitor: Monitor) -> list[CaptionResult]:
         results, made = [], self.captions(request.photos, request, monitor)

@@ -81,12 +81,6 @@ class PromptedCaptioner(Captioner):
         self.network: VisionLanguageModel = resolve_name(family)(checkpoint, monitor)
         self.side = self.network.side
 
-    def describe(
-        self, path: Path, photo: Image, request: CaptionRequest, monitor: Monitor
-    ) -> Description:
-        [description] = self.describe_many([(path, photo)], request, monitor)
-        return description
-
     def describe_many(
         self, photos: Iterable[tuple[Path, Image]], request: CaptionRequest, monitor: Monitor
     ) -> Iterator[Description]:

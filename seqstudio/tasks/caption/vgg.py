@@ -59,12 +59,6 @@ class VggCaptioner(Captioner):
         self._encoder, self._graphs, self._max_length = encoder, graphs, max_length
         self.vocabulary, self.detector = vocabulary, detector
 
-    def describe(
-        self, path: Path, photo: Image, request: CaptionRequest, monitor: Monitor
-    ) -> Description:
-        [description] = self.describe_many([(path, photo)], request, monitor)
-        return description
-
     def describe_many(
         self, photos: Iterable[tuple[Path, Image]], request: CaptionRequest, monitor: Monitor
     ) -> Iterator[Description]:
