@@ -48,7 +48,7 @@ class SmolVlm:
         )
         monitor.check()
         self._decoder = Session(folder / "decoder.onnx")
-        # Stop leaves the encoder running, and an exit in mid-run would crash. It waits for a pool.
+        # Stop leaves the encoder running, and an exit in mid-run would crash. Exit joins a pool.
         self._pool = ThreadPoolExecutor(1)
 
     def pixels(self, photo: Image.Image) -> np.ndarray:
@@ -65,12 +65,7 @@ class SmolVlm:
         def encode_one(photo: Image.Image) -> np.ndarray:
             return self._vision(np.ascontiguousarray(self.pixels(photo)[:covered, :covered]))[0][0]
 
-        futures = [self._pool.submit(encode_one, photo) for photo in photos]
-        try:
-            return [monitor.wait_for(future.result) for future in futures]
-        finally:
-            for future in futures:
-                future.cancel()
+        return [monitor.wait_for(self._pool.submit(encode_one, photo).result) for photo in photos]
 
     def answer(
         self,
