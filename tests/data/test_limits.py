@@ -145,8 +145,8 @@ CAPTIONS = (
 )
 # Libraries are loaded before the cap, which is for what a file takes. `places` loads the holidays.
 TABLE = (
-    "from seqstudio.data.tables.reader import TableReading, places, read_table\n"
-    "import chardet; places()",
+    "from seqstudio.data.tables.reader import TableReading, read_table; import chardet\n"
+    "from seqstudio.data.tables.holidays import places; places()",
     "read_table(path, TableReading(), Monitor()).size()",
 )
 MODEL = "from seqstudio.models.archive import opened", "opened(path, 'a model').__enter__()"
